@@ -1,0 +1,52 @@
+//! Runs real JVMs with the agent and reads their profiles back, for black-box tests and benchmarks.
+//!
+//! | Variable | Meaning | When unset |
+//! |---|---|---|
+//! | `JVMPROF_JDKS` | JDK homes, separated by colons | Those under `.jdks`, else the `java` on `PATH` |
+//! | `JVMPROF_BUILD` | The folder that holds `libprofiler.so` | A fresh `cargo build --release` |
+
+pub mod collapsed;
+pub mod compile;
+pub mod jdk;
+pub mod jvm;
+pub mod paths;
+pub mod process;
+pub mod recording;
+pub mod stack;
+pub mod tolerance;
+
+pub use collapsed::Collapsed;
+pub use jdk::Jdk;
+pub use jvm::Jvm;
+pub use process::{Finished, Running};
+pub use recording::{Recording, Sample};
+pub use stack::{Frame, FrameKind, Stack};
+
+/// Says that the current test did not run, and why. The line shows even when the test's output is captured.
+pub fn skip(reason: &str) {
+    use std::io::Write;
+
+    let line = format!("skipped {}: {reason}\n", std::thread::current().name().unwrap_or("a test"));
+    std::io::stderr().write_all(line.as_bytes()).expect("standard error is open");
+}
+
+/// Turns each `fn behaviour(jdk: &Jdk) -> anyhow::Result<()>` named here into the tests `behaviour::jdk8`
+/// to `behaviour::jdk25`. The test of a JDK that is not installed says that it was skipped.
+#[macro_export]
+macro_rules! on_every_jdk {
+    ($($behaviour:ident),+ $(,)?) => {$(
+        mod $behaviour {
+            $crate::on_every_jdk!(@tests $behaviour: jdk8 8, jdk11 11, jdk17 17, jdk21 21, jdk25 25);
+        }
+    )+};
+    (@tests $behaviour:ident: $($test:ident $version:literal),+) => {$(
+        #[test]
+        fn $test() -> ::anyhow::Result<()> {
+            let Some(jdk) = $crate::Jdk::find($version) else {
+                $crate::skip(concat!("JDK ", $version, " is not installed"));
+                return Ok(());
+            };
+            super::$behaviour(jdk)
+        }
+    )+};
+}

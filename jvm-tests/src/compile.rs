@@ -1,0 +1,72 @@
+//! Compiles workloads once, into a cache under the target folder that is keyed by their content.
+
+use std::fs::{self, File};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, anyhow};
+use nix::fcntl::{Flock, FlockArg};
+
+use crate::process::run_tool;
+use crate::{Jdk, paths};
+
+/// The class path of the Java 8 workloads.
+pub fn workloads() -> Result<PathBuf> {
+    java(&paths::workloads(), 8, &[])
+}
+
+/// Compiles the `.java` files directly inside `folder` for a Java `release`, and returns their class path.
+///
+/// Workloads that need a newer Java go in a folder of their own, with [`workloads`] as their `class_path`.
+pub fn java(folder: &Path, release: u32, class_path: &[PathBuf]) -> Result<PathBuf> {
+    let jdk = Jdk::all().iter().find(|jdk| jdk.version >= release);
+    let jdk = jdk.with_context(|| format!("{} needs JDK {release} or later", folder.display()))?;
+    let mut sources: Vec<PathBuf> = fs::read_dir(folder)?.flatten().map(|entry| entry.path()).collect();
+    sources.retain(|path| path.extension().is_some_and(|extension| extension == "java"));
+    sources.sort();
+
+    let mut javac = Command::new(jdk.tool("javac"));
+    // Not --release, which hides jdk.jfr from Java 8. The `options` lint only objects to that choice.
+    javac.args(["-source", &release.to_string(), "-target", &release.to_string()]);
+    javac.args(["-Xlint:all,-options", "-Werror", "-g", "-encoding", "UTF-8", "-d", "."]);
+    if !class_path.is_empty() {
+        javac.arg("-cp").arg(std::env::join_paths(class_path)?);
+    }
+    cached(javac, &sources)
+}
+
+/// Compiles `workloads/native/<source>`, C or C++, into `lib<stem>.so`, and returns the library's path.
+pub fn native(source: &str) -> Result<PathBuf> {
+    let (stem, extension) = source.split_once('.').context("a source file has an extension")?;
+    let library = format!("lib{stem}.so");
+    let include = Jdk::newest().home.join("include");
+    let folder = paths::workloads().join("native");
+
+    let mut cc = Command::new(if extension == "c" { "cc" } else { "c++" });
+    cc.args(["-Wall", "-Wextra", "-Werror", "-shared", "-fPIC", "-pthread", "-g", "-o", &library]);
+    // Unoptimised code keeps every function whole, each with its frame pointer.
+    cc.arg("-O0").arg("-I").arg(include.join("linux")).arg("-I").arg(include);
+    Ok(cached(cc, &[folder.join(source)])?.join(library))
+}
+
+/// Runs `compiler` on `sources` inside a folder of the cache, unless some process already has.
+fn cached(mut compiler: Command, sources: &[PathBuf]) -> Result<PathBuf> {
+    compiler.args(sources);
+    let mut key = DefaultHasher::new();
+    format!("{compiler:?}").hash(&mut key);
+    for source in sources {
+        fs::read(source).with_context(|| format!("cannot read {}", source.display()))?.hash(&mut key);
+    }
+
+    let folder = paths::target().join(format!("workloads/{:016x}", key.finish()));
+    fs::create_dir_all(&folder)?;
+    let lock = File::create(folder.join(".lock"))?;
+    let _held = Flock::lock(lock, FlockArg::LockExclusive).map_err(|(_, errno)| anyhow!(errno))?;
+    let done = folder.join(".done");
+    if !done.exists() {
+        run_tool(compiler.current_dir(&folder))?;
+        File::create(done)?;
+    }
+    Ok(folder)
+}

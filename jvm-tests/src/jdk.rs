@@ -1,0 +1,74 @@
+//! Finds the installed JDKs.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+use std::{env, fs};
+
+use anyhow::{Context, Result};
+
+use crate::paths;
+use crate::process::run_tool;
+
+#[derive(Debug)]
+pub struct Jdk {
+    pub home: PathBuf,
+    /// The feature release: 8, 11, 17...
+    pub version: u32,
+}
+
+impl Jdk {
+    /// Every JDK to test on, oldest first. There is at least one.
+    pub fn all() -> &'static [Jdk] {
+        static ALL: LazyLock<Vec<Jdk>> = LazyLock::new(|| {
+            let mut all: Vec<Jdk> = launchers()
+                .iter()
+                .map(|java| Jdk::behind(java).expect("a JDK runs; scripts/jdks.sh installs them"))
+                .collect();
+            all.sort_by_key(|jdk| jdk.version);
+            all
+        });
+        &ALL
+    }
+
+    pub fn find(version: u32) -> Option<&'static Jdk> {
+        Self::all().iter().find(|jdk| jdk.version == version)
+    }
+
+    /// The JDK for behaviour that does not depend on the JDK.
+    pub fn newest() -> &'static Jdk {
+        Self::all().last().expect("there is at least one JDK")
+    }
+
+    /// A program of this JDK, such as `java`, `javac` or `jfr`.
+    pub fn tool(&self, name: &str) -> PathBuf {
+        self.home.join("bin").join(name)
+    }
+
+    /// Asks the launcher, because not every JDK has a `release` file.
+    fn behind(java: &Path) -> Result<Jdk> {
+        let output = run_tool(Command::new(java).args(["-XshowSettings:properties", "-version"]))?;
+        let settings = String::from_utf8_lossy(&output.stderr);
+        let property = |name: &str| {
+            settings
+                .lines()
+                .find_map(|line| line.trim().strip_prefix(name)?.strip_prefix(" = "))
+                .with_context(|| format!("{} does not show {name}", java.display()))
+        };
+        let version = property("java.specification.version")?;
+        Ok(Jdk {
+            home: property("java.home")?.trim_end_matches("/jre").into(),
+            version: version.strip_prefix("1.").unwrap_or(version).parse()?,
+        })
+    }
+}
+
+fn launchers() -> Vec<PathBuf> {
+    if let Some(homes) = env::var_os("JVMPROF_JDKS") {
+        return env::split_paths(&homes).map(|home| home.join("bin/java")).collect();
+    }
+    let prefixes = fs::read_dir(paths::workspace().join(".jdks")).into_iter().flatten().flatten();
+    let installed: Vec<PathBuf> =
+        prefixes.map(|prefix| prefix.path().join("bin/java")).filter(|java| java.exists()).collect();
+    if installed.is_empty() { vec!["java".into()] } else { installed }
+}

@@ -1,0 +1,122 @@
+//! Describes a JVM to start.
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use crate::process::{Finished, Running};
+use crate::{Jdk, compile, paths};
+
+/// Only a hang takes this long, even on a loaded machine.
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
+
+type Adjustment = Box<dyn FnOnce(&mut Command)>;
+
+/// A JVM that runs in a temporary folder of its own, where relative `file=` paths end up.
+#[must_use]
+pub struct Jvm {
+    jdk: &'static Jdk,
+    wrapper: Vec<OsString>,
+    flags: Vec<OsString>,
+    class_path: Vec<PathBuf>,
+    main_class: String,
+    args: Vec<OsString>,
+    timeout: Duration,
+    adjustments: Vec<Adjustment>,
+}
+
+impl Jvm {
+    /// Runs `main_class`, from the Java 8 workloads unless [`Self::class_path`] says otherwise.
+    pub fn new(jdk: &'static Jdk, main_class: &str) -> Self {
+        Self {
+            jdk,
+            wrapper: Vec::new(),
+            flags: Vec::new(),
+            class_path: Vec::new(),
+            main_class: main_class.to_owned(),
+            args: Vec::new(),
+            timeout: DEFAULT_TIMEOUT,
+            adjustments: Vec::new(),
+        }
+    }
+
+    /// Loads our agent with these options.
+    pub fn agent(self, options: &str) -> Self {
+        self.flag(format!("-agentpath:{}={options}", paths::agent().display()))
+    }
+
+    /// Adds an option for the JVM itself.
+    pub fn flag(mut self, flag: impl AsRef<OsStr>) -> Self {
+        self.flags.push(flag.as_ref().to_owned());
+        self
+    }
+
+    pub fn flags(self, flags: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        flags.into_iter().fold(self, Self::flag)
+    }
+
+    /// Adds an argument for the main class.
+    pub fn arg(mut self, arg: impl AsRef<OsStr>) -> Self {
+        self.args.push(arg.as_ref().to_owned());
+        self
+    }
+
+    pub fn args(self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        args.into_iter().fold(self, Self::arg)
+    }
+
+    pub fn class_path(mut self, entry: impl AsRef<Path>) -> Self {
+        self.class_path.push(entry.as_ref().to_owned());
+        self
+    }
+
+    /// Starts `java` through another program, such as `["prlimit", "--nofile=1024"]`. Earlier calls are outer.
+    pub fn under(mut self, wrapper: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        self.wrapper.extend(wrapper.into_iter().map(|word| word.as_ref().to_owned()));
+        self
+    }
+
+    pub fn env(self, name: &'static str, value: impl AsRef<OsStr>) -> Self {
+        let value = value.as_ref().to_owned();
+        self.adjust(move |command| _ = command.env(name, value))
+    }
+
+    /// Changes the command just before it starts.
+    pub fn adjust(mut self, adjustment: impl FnOnce(&mut Command) + 'static) -> Self {
+        self.adjustments.push(Box::new(adjustment));
+        self
+    }
+
+    /// How long after its start the JVM counts as hung.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = timeout;
+        self
+    }
+
+    pub fn spawn(mut self) -> Result<Running> {
+        if self.class_path.is_empty() {
+            self.class_path.push(compile::workloads()?);
+        }
+        self.wrapper.push(self.jdk.tool("java").into());
+        let mut command = Command::new(&self.wrapper[0]);
+        command.args(&self.wrapper[1..]).args(&self.flags);
+        command
+            .arg("-cp")
+            .arg(std::env::join_paths(&self.class_path)?)
+            .arg(&self.main_class)
+            .args(&self.args);
+        command.env_remove("JAVA_TOOL_OPTIONS");
+        for adjustment in self.adjustments {
+            adjustment(&mut command);
+        }
+        Running::start(self.jdk, command, self.timeout)
+    }
+
+    /// Runs to the end. A hang, a crash or an exit status other than 0 is an error.
+    pub fn run(self) -> Result<Finished> {
+        self.spawn()?.wait()?.successful()
+    }
+}

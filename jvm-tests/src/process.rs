@@ -1,0 +1,213 @@
+//! A JVM while it runs, and what it leaves behind.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Output, Stdio};
+use std::time::{Duration, Instant};
+use std::{fmt, thread};
+
+use anyhow::{Context, Result, bail, ensure};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use tempfile::TempDir;
+
+use crate::{Collapsed, Jdk, Recording};
+
+const STDOUT: &str = "stdout.txt";
+const STDERR: &str = "stderr.txt";
+const POLL: Duration = Duration::from_millis(5);
+
+/// Runs a program other than a JVM under test. If it fails, the error holds what it printed.
+pub fn run_tool(command: &mut Command) -> Result<Output> {
+    let output = command.output().with_context(|| format!("cannot run {command:?}"))?;
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    ensure!(output.status.success(), "{command:?} ended with {}\n{stderr}", output.status);
+    Ok(output)
+}
+
+/// A child process that does not outlive its owner.
+struct KillOnDrop(Child);
+
+impl Drop for KillOnDrop {
+    fn drop(&mut self) {
+        _ = self.0.kill();
+        _ = self.0.wait();
+    }
+}
+
+/// A live JVM. Dropping it kills the JVM.
+pub struct Running {
+    child: KillOnDrop,
+    jdk: &'static Jdk,
+    command: String,
+    folder: TempDir,
+    deadline: Instant,
+    /// Lines of standard output that [`Self::wait_for`] has passed.
+    lines_seen: usize,
+}
+
+impl Running {
+    pub(crate) fn start(jdk: &'static Jdk, mut command: Command, timeout: Duration) -> Result<Self> {
+        let folder = TempDir::with_prefix("jvm-test-")?;
+        command.current_dir(&folder).stdin(Stdio::piped());
+        command.stdout(File::create(folder.path().join(STDOUT))?);
+        command.stderr(File::create(folder.path().join(STDERR))?);
+        let child = KillOnDrop(command.spawn().with_context(|| format!("cannot run {command:?}"))?);
+        let deadline = Instant::now() + timeout;
+        Ok(Self { child, jdk, command: format!("{command:?}"), folder, deadline, lines_seen: 0 })
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.child.0.id()
+    }
+
+    /// A file in the JVM's working folder.
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    /// Waits for the next line of standard output that starts with `prefix`, and returns the rest of it.
+    pub fn wait_for(&mut self, prefix: &str) -> Result<String> {
+        loop {
+            let exit = self.child.0.try_wait()?;
+            let stdout = read_text(&self.path(STDOUT))?;
+            let whole_lines = stdout.split_inclusive('\n').filter(|line| line.ends_with('\n'));
+            for line in whole_lines.skip(self.lines_seen) {
+                self.lines_seen += 1;
+                if let Some(rest) = line.strip_prefix(prefix) {
+                    return Ok(rest.trim().to_owned());
+                }
+            }
+            if let Some(status) = exit {
+                bail!("the JVM ended with {status} before it printed `{prefix}`\n{self}");
+            }
+            self.pause()?;
+        }
+    }
+
+    /// Sends an empty line to standard input, which lets a workload go on to its next step.
+    pub fn proceed(&mut self) -> Result<()> {
+        Ok(self.child.0.stdin.as_mut().context("standard input is closed")?.write_all(b"\n")?)
+    }
+
+    pub fn signal(&self, signal: Signal) -> Result<()> {
+        Ok(kill(Pid::from_raw(self.pid().try_into()?), signal)?)
+    }
+
+    /// Waits for the end, with any exit status. A hang or a crash report is an error.
+    pub fn wait(self) -> Result<Finished> {
+        let finished = self.wait_even_for_a_crash()?;
+        if let Some(report) = finished.crash_report()? {
+            let head: Vec<&str> = report.lines().take(80).collect();
+            bail!("the JVM crashed\n{finished}\n{}", head.join("\n"));
+        }
+        Ok(finished)
+    }
+
+    /// Closes standard input and waits for the end. Only a hang is an error.
+    pub fn wait_even_for_a_crash(mut self) -> Result<Finished> {
+        drop(self.child.0.stdin.take());
+        loop {
+            if let Some(status) = self.child.0.try_wait()? {
+                let (stdout, stderr) = (read_text(&self.path(STDOUT))?, read_text(&self.path(STDERR))?);
+                return Ok(Finished { status, stdout, stderr, process: self });
+            }
+            self.pause()?;
+        }
+    }
+
+    fn pause(&self) -> Result<()> {
+        ensure!(Instant::now() < self.deadline, "the JVM hangs\n{self}");
+        thread::sleep(POLL);
+        Ok(())
+    }
+}
+
+/// The command and the start of its output, for failure messages.
+impl fmt::Display for Running {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{}", self.command)?;
+        for stream in [STDOUT, STDERR] {
+            write!(out, "\n--- {stream}\n{:.4000}", read_text(&self.path(stream)).unwrap_or_default())?;
+        }
+        Ok(())
+    }
+}
+
+/// A JVM that has ended. Its working folder lasts as long as this does.
+pub struct Finished {
+    pub status: ExitStatus,
+    pub stdout: String,
+    pub stderr: String,
+    process: Running,
+}
+
+impl Finished {
+    /// Fails unless the exit status is 0.
+    pub fn successful(self) -> Result<Self> {
+        ensure!(self.status.success(), "the JVM failed\n{self}");
+        Ok(self)
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.process.pid()
+    }
+
+    /// A file in the JVM's working folder.
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.process.path(name)
+    }
+
+    /// The names of the files in the JVM's working folder.
+    pub fn files(&self) -> Result<Vec<String>> {
+        let entries = fs::read_dir(&self.process.folder)?;
+        entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect()
+    }
+
+    /// A file's text, which must be valid UTF-8.
+    pub fn text(&self, name: &str) -> Result<String> {
+        fs::read_to_string(self.path(name)).with_context(|| format!("cannot read {name}\n{self}"))
+    }
+
+    /// A JFR file, as the parser of the JDK that ran sees it.
+    pub fn recording(&self, name: &str) -> Result<Recording> {
+        Recording::read(self.process.jdk, &self.path(name)).with_context(|| format!("{name} of {self}"))
+    }
+
+    pub fn collapsed(&self, name: &str) -> Result<Collapsed> {
+        Collapsed::parse(&self.text(name)?)
+    }
+
+    /// The agent's lines on standard error, without their prefix.
+    pub fn messages(&self) -> Vec<&str> {
+        self.stderr.lines().filter_map(|line| line.strip_prefix("[jvmprof] ")).collect()
+    }
+
+    /// The number that the workload printed as `name=number`.
+    pub fn reported(&self, name: &str) -> Result<u64> {
+        let value = self.stdout.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix('='));
+        Ok(value.with_context(|| format!("the workload did not report {name}\n{self}"))?.parse()?)
+    }
+
+    /// The CPU time that the workload printed as `name=nanoseconds`.
+    pub fn cpu_time(&self, name: &str) -> Result<Duration> {
+        self.reported(name).map(Duration::from_nanos)
+    }
+
+    /// HotSpot's `hs_err` file, if it wrote one.
+    pub fn crash_report(&self) -> Result<Option<String>> {
+        let report = self.files()?.into_iter().find(|name| name.starts_with("hs_err"));
+        report.map(|name| read_text(&self.path(&name))).transpose()
+    }
+}
+
+impl fmt::Display for Finished {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{}: {}", self.status, self.process)
+    }
+}
+
+fn read_text(path: &Path) -> Result<String> {
+    Ok(String::from_utf8_lossy(&fs::read(path)?).into_owned())
+}

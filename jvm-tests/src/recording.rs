@@ -1,0 +1,176 @@
+//! Reads a JFR file through the JDK's own `RecordingFile`, by way of `workloads/reader/ReadRecording.java`.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::process::Command;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+use std::{fmt, fs};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::Value;
+
+use crate::process::run_tool;
+use crate::{Frame, Jdk, Stack, compile, paths};
+
+#[derive(Debug)]
+pub struct Thread {
+    /// The Java name, or the system's for a thread that has none.
+    pub name: String,
+    pub is_java: bool,
+    pub tid: u64,
+}
+
+/// A `jdk.ExecutionSample`.
+#[derive(Debug)]
+pub struct Sample {
+    pub time: SystemTime,
+    pub thread: Thread,
+    pub state: String,
+    pub stack: Arc<Stack>,
+    /// From the thread's latest `jvmprof.SampleWeight`; zero in files of other producers.
+    pub weight: Duration,
+}
+
+/// The sum of a file's `jvmprof.Accounting` events.
+#[derive(Debug, Default)]
+pub struct Accounting {
+    pub recorded: u64,
+    pub dropped: u64,
+    pub failed_walks: u64,
+    pub sampled_time: Duration,
+    pub process_cpu_time: Duration,
+}
+
+#[derive(Debug, Default)]
+pub struct Recording {
+    /// In file order.
+    pub samples: Vec<Sample>,
+    /// From `jdk.ActiveSetting`.
+    pub settings: HashMap<String, String>,
+    pub accounting: Accounting,
+    pub chunks: usize,
+}
+
+impl Recording {
+    pub fn read(jdk: &Jdk, file: &Path) -> Result<Self> {
+        let reader = compile::java(&paths::workloads().join("reader"), 8, &[])?;
+        let mut java = Command::new(jdk.tool("java"));
+        java.args(["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp"]).arg(reader);
+        let output = run_tool(java.arg("ReadRecording").arg(file))?;
+
+        let mut decoder = Decoder::default();
+        for row in serde_json::Deserializer::from_slice(&output.stdout).into_iter() {
+            let row = Row(row?);
+            decoder.add(&row).with_context(|| format!("in {}", row.0))?;
+        }
+        Ok(Self { chunks: count_chunks(&fs::read(file)?)?, ..decoder.recording })
+    }
+
+    pub fn count(&self, wanted: impl Fn(&Sample) -> bool) -> u64 {
+        self.samples.iter().filter(|sample| wanted(sample)).count() as u64
+    }
+
+    /// How many samples have a frame called `name`; see [`Frame::is`].
+    pub fn count_in(&self, name: &str) -> u64 {
+        self.count(|sample| sample.stack.has(name))
+    }
+
+    /// The CPU time that the wanted samples stand for.
+    pub fn weight(&self, wanted: impl Fn(&Sample) -> bool) -> Duration {
+        self.samples.iter().filter(|sample| wanted(sample)).map(|sample| sample.weight).sum()
+    }
+}
+
+/// The most frequent stacks, for failure messages.
+impl fmt::Display for Recording {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let mut counts = HashMap::<String, u64>::new();
+        for sample in &self.samples {
+            *counts.entry(format!("[{}]{}", sample.thread.name, sample.stack)).or_default() += 1;
+        }
+        let mut counts: Vec<(u64, String)> =
+            counts.into_iter().map(|(stack, count)| (count, stack)).collect();
+        counts.sort();
+        writeln!(out, "{} samples, {:?}", self.samples.len(), self.accounting)?;
+        counts.iter().rev().take(8).try_for_each(|(count, stack)| writeln!(out, "{count:6} {stack}"))
+    }
+}
+
+/// Follows the size in each chunk's header. After `kill -9` the last chunk may have a tail that is not counted.
+fn count_chunks(mut file: &[u8]) -> Result<usize> {
+    let mut chunks = 0;
+    while let Some(size) = file.strip_prefix(b"FLR\0").and_then(|header| header.get(4..12)) {
+        let size = usize::try_from(u64::from_be_bytes(size.try_into()?))?;
+        ensure!((1..=file.len()).contains(&size), "chunk {chunks} claims {size} of {} bytes", file.len());
+        file = &file[size..];
+        chunks += 1;
+    }
+    Ok(chunks)
+}
+
+/// One line of the reader's output: a JSON array that starts with its kind.
+struct Row(Value);
+
+impl Row {
+    fn text(&self, column: usize) -> Result<String> {
+        Ok(self.0[column].as_str().with_context(|| format!("column {column} is no text"))?.to_owned())
+    }
+
+    fn number(&self, column: usize) -> Result<u64> {
+        self.0[column].as_u64().with_context(|| format!("column {column} is no natural number"))
+    }
+
+    fn nanos(&self, column: usize) -> Result<Duration> {
+        self.number(column).map(Duration::from_nanos)
+    }
+}
+
+#[derive(Default)]
+struct Decoder {
+    recording: Recording,
+    frames: Vec<Arc<Frame>>,
+    stacks: Vec<Arc<Stack>>,
+    weight_by_tid: HashMap<u64, Duration>,
+}
+
+impl Decoder {
+    fn add(&mut self, row: &Row) -> Result<()> {
+        match row.text(0)?.as_str() {
+            "frame" => self.frames.push(Arc::new(Frame {
+                class: row.text(1)?,
+                method: row.text(2)?,
+                descriptor: row.text(3)?,
+                line: row.0[4].as_i64().context("the line is no number")?,
+                kind: row.text(5)?.parse()?,
+            })),
+            "stack" => {
+                let indices: Vec<usize> = serde_json::from_value(row.0[2].clone())?;
+                let frames = indices.into_iter().map(|index| self.frames[index].clone()).collect();
+                self.stacks.push(Arc::new(Stack { frames, truncated: row.0[1] == true }));
+            }
+            "sample" => {
+                let thread = Thread { tid: row.number(2)?, name: row.text(3)?, is_java: row.0[4] == true };
+                self.recording.samples.push(Sample {
+                    time: SystemTime::UNIX_EPOCH + row.nanos(1)?,
+                    weight: self.weight_by_tid.get(&thread.tid).copied().unwrap_or_default(),
+                    thread,
+                    state: row.text(5)?,
+                    stack: self.stacks[usize::try_from(row.number(6)?)?].clone(),
+                });
+            }
+            "weight" => _ = self.weight_by_tid.insert(row.number(1)?, row.nanos(2)?),
+            "setting" => _ = self.recording.settings.insert(row.text(1)?, row.text(2)?),
+            "accounting" => {
+                let total = &mut self.recording.accounting;
+                total.recorded += row.number(1)?;
+                total.dropped += row.number(2)?;
+                total.failed_walks += row.number(3)?;
+                total.sampled_time += row.nanos(4)?;
+                total.process_cpu_time += row.nanos(5)?;
+            }
+            kind => bail!("unknown row `{kind}`"),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,92 @@
+//! A stack trace of a JFR file.
+
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use anyhow::bail;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FrameKind {
+    Interpreted,
+    C1,
+    Compiled,
+    Inlined,
+    Native,
+    Cpp,
+    Kernel,
+}
+
+impl FromStr for FrameKind {
+    type Err = anyhow::Error;
+
+    fn from_str(name: &str) -> anyhow::Result<Self> {
+        Ok(match name {
+            "Interpreted" => Self::Interpreted,
+            "C1 compiled" => Self::C1,
+            "JIT compiled" => Self::Compiled,
+            "Inlined" => Self::Inlined,
+            "Native" => Self::Native,
+            "C++" => Self::Cpp,
+            "Kernel" => Self::Kernel,
+            _ => bail!("unknown frame type `{name}`"),
+        })
+    }
+}
+
+#[derive(Debug)]
+pub struct Frame {
+    /// A dotted Java class, or the file name of a library.
+    pub class: String,
+    pub method: String,
+    pub descriptor: String,
+    pub line: i64,
+    pub kind: FrameKind,
+}
+
+impl Frame {
+    /// Whether `name` is this frame's `method` or its `class.method`.
+    pub fn is(&self, name: &str) -> bool {
+        name == self.method
+            || name.strip_prefix(&self.class).and_then(|rest| rest.strip_prefix('.')) == Some(&self.method)
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Stack {
+    /// Leaf first.
+    pub frames: Vec<Arc<Frame>>,
+    pub truncated: bool,
+}
+
+impl Stack {
+    /// How far from the leaf the frame called `name` is; see [`Frame::is`].
+    pub fn depth_of(&self, name: &str) -> Option<usize> {
+        self.frames.iter().position(|frame| frame.is(name))
+    }
+
+    pub fn frame(&self, name: &str) -> Option<&Frame> {
+        self.depth_of(name).map(|depth| &*self.frames[depth])
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.depth_of(name).is_some()
+    }
+
+    /// Whether these frames, given caller first, follow each other with nothing in between.
+    pub fn has_calls(&self, names: &[&str]) -> bool {
+        let matches = |run: &[Arc<Frame>]| run.iter().rev().zip(names).all(|(frame, name)| frame.is(name));
+        self.frames.windows(names.len()).any(matches)
+    }
+
+    pub fn has_kind(&self, kind: FrameKind) -> bool {
+        self.frames.iter().any(|frame| frame.kind == kind)
+    }
+}
+
+/// The frames nearest to the leaf, for failure messages.
+impl fmt::Display for Stack {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        self.frames.iter().take(24).try_for_each(|frame| write!(out, " < {}.{}", frame.class, frame.method))
+    }
+}

@@ -1,0 +1,48 @@
+//! Statistical checks whose tolerance follows from the number of samples.
+//!
+//! Each allows five standard deviations of independent sampling. Periodic sampling varies less than that.
+//! A check with too few samples to tell right from wrong fails as well.
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+
+const SIGMAS: f64 = 5.0;
+
+/// Checks that `count` samples are what `cpu_time` earns at this `interval`.
+pub fn due_samples(count: u64, cpu_time: Duration, interval: Duration) -> Result<()> {
+    let due = cpu_time.div_duration_f64(interval);
+    let slack = SIGMAS * due.sqrt();
+    ensure!(slack < due, "{due:.0} samples are too few to judge");
+    ensure!((count as f64 - due).abs() <= slack, "{count} samples, expected {due:.0} ± {slack:.0}");
+    Ok(())
+}
+
+/// Checks that `part` of `total` samples is the `expected` share, from 0 to 1.
+pub fn share(part: u64, total: u64, expected: f64) -> Result<()> {
+    let (due, slack) = binomial(total, expected)?;
+    ensure!((part as f64 - due).abs() <= slack, "{part} of {total} samples, expected {due:.0} ± {slack:.0}");
+    Ok(())
+}
+
+/// Checks that `part` of `total` samples is the `expected` share, from 0 to 1, or more.
+pub fn share_at_least(part: u64, total: u64, expected: f64) -> Result<()> {
+    let (due, slack) = binomial(total, expected)?;
+    ensure!(part as f64 >= due - slack, "{part} of {total} samples, expected at least {:.0}", due - slack);
+    Ok(())
+}
+
+/// Checks that a time is within `fraction` of the `truth`, for sums of weights, which are not random.
+pub fn within(measured: Duration, truth: Duration, fraction: f64) -> Result<()> {
+    let slack = truth.mul_f64(fraction);
+    ensure!(measured.abs_diff(truth) <= slack, "{measured:?}, expected {truth:?} ± {slack:?}");
+    Ok(())
+}
+
+/// The expected count and the allowed distance from it.
+fn binomial(total: u64, share: f64) -> Result<(f64, f64)> {
+    let due = total as f64 * share;
+    let slack = SIGMAS * (due * (1.0 - share)).sqrt();
+    ensure!(slack < due, "{total} samples are too few to judge a share of {share:.2}");
+    Ok((due, slack))
+}

@@ -1,0 +1,3 @@
+//! Black-box tests of the agent on real JVMs, one module for each feature.
+
+mod fairness;

@@ -1,0 +1,114 @@
+import java.io.BufferedWriter;
+import java.io.IOException;
+import java.io.OutputStreamWriter;
+import java.io.Writer;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Paths;
+import java.time.Instant;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.IdentityHashMap;
+import java.util.List;
+import java.util.Map;
+import jdk.jfr.consumer.RecordedEvent;
+import jdk.jfr.consumer.RecordedFrame;
+import jdk.jfr.consumer.RecordedMethod;
+import jdk.jfr.consumer.RecordedStackTrace;
+import jdk.jfr.consumer.RecordedThread;
+import jdk.jfr.consumer.RecordingFile;
+
+/**
+ * Prints what the JDK's parser finds in a recording, one JSON array a line. Frames and stacks are
+ * printed once each, and later lines refer to them by their position.
+ */
+public final class ReadRecording {
+    private final Writer out = new BufferedWriter(new OutputStreamWriter(System.out, StandardCharsets.UTF_8));
+    private final Map<List<Object>, Integer> frames = new HashMap<>();
+    private final Map<RecordedStackTrace, Integer> stacks = new IdentityHashMap<>();
+
+    public static void main(String[] args) throws IOException {
+        ReadRecording reader = new ReadRecording();
+        try (RecordingFile file = new RecordingFile(Paths.get(args[0]))) {
+            while (file.hasMoreEvents()) {
+                reader.event(file.readEvent());
+            }
+        }
+        reader.out.flush();
+    }
+
+    private void event(RecordedEvent event) throws IOException {
+        switch (event.getEventType().getName()) {
+            case "jdk.ExecutionSample":
+                sample(event);
+                break;
+            case "jdk.ActiveSetting":
+                row("setting", event.getString("name"), String.valueOf(event.getString("value")));
+                break;
+            case "jvmprof.SampleWeight":
+                row("weight", event.getThread("sampledThread").getOSThreadId(), event.getLong("weight"));
+                break;
+            case "jvmprof.Accounting":
+                row("accounting", event.getLong("recorded"), event.getLong("dropped"),
+                        event.getLong("failedWalks"), event.getLong("sampledTime"),
+                        event.getLong("processCpuTime"));
+                break;
+            default:
+                break;
+        }
+    }
+
+    private void sample(RecordedEvent event) throws IOException {
+        RecordedThread thread = event.getThread("sampledThread");
+        boolean isJava = thread.getJavaName() != null;
+        Instant time = event.getStartTime();
+        row("sample", time.getEpochSecond() * 1_000_000_000L + time.getNano(), thread.getOSThreadId(),
+                isJava ? thread.getJavaName() : thread.getOSName(), isJava, event.getString("state"),
+                stack(event.getStackTrace()));
+    }
+
+    private int stack(RecordedStackTrace stack) throws IOException {
+        if (!stacks.containsKey(stack)) {
+            List<Integer> positions = new ArrayList<>();
+            for (RecordedFrame frame : stack.getFrames()) {
+                positions.add(frame(frame));
+            }
+            row("stack", stack.isTruncated(), positions);
+            stacks.put(stack, stacks.size());
+        }
+        return stacks.get(stack);
+    }
+
+    private int frame(RecordedFrame frame) throws IOException {
+        RecordedMethod method = frame.getMethod();
+        List<Object> row = Arrays.asList("frame", method.getType().getName(), method.getName(),
+                method.getDescriptor(), frame.getLineNumber(), frame.getType());
+        if (!frames.containsKey(row)) {
+            row(row.toArray());
+            frames.put(row, frames.size());
+        }
+        return frames.get(row);
+    }
+
+    private void row(Object... columns) throws IOException {
+        String separator = "[";
+        for (Object column : columns) {
+            out.write(separator);
+            out.write(column instanceof String ? quote((String) column) : String.valueOf(column));
+            separator = ",";
+        }
+        out.write("]\n");
+    }
+
+    private static String quote(String text) {
+        StringBuilder json = new StringBuilder("\"");
+        for (char c : text.toCharArray()) {
+            if (c < ' ' || c == '"' || c == '\\') {
+                json.append(String.format("\\u%04x", (int) c));
+            } else {
+                json.append(c);
+            }
+        }
+        return json.append('"').toString();
+    }
+}
