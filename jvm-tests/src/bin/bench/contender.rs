@@ -1,0 +1,110 @@
+//! The profilers that are compared, and one measured run of a JVM under one of them.
+
+use std::io::{self, Read};
+use std::time::{Duration, Instant};
+use std::{fmt, fs, mem};
+
+use anyhow::{Result, ensure};
+use jvm_tests::{Finished, Jvm};
+
+use crate::{Bench, build_folder};
+
+/// The file that every profiler writes.
+pub const RECORDING: &str = "out.jfr";
+
+pub const DEFAULT_INTERVAL: Duration = Duration::from_millis(10);
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Contender {
+    NoProfiler,
+    Jvmprof,
+    Peer,
+    Jfr,
+}
+
+impl fmt::Display for Contender {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(match self {
+            Self::NoProfiler => "no profiler",
+            Self::Jvmprof => "jvmprof",
+            Self::Peer => "async-profiler",
+            Self::Jfr => "JDK's JFR",
+        })
+    }
+}
+
+pub struct Run {
+    pub jvm: Finished,
+    pub elapsed: Duration,
+    pub cpu_time: Duration,
+    pub peak_resident_kib: u64,
+}
+
+impl Contender {
+    pub const ALL: [Self; 4] = [Self::NoProfiler, Self::Jvmprof, Self::Peer, Self::Jfr];
+    pub const PROFILERS: [Self; 3] = [Self::Jvmprof, Self::Peer, Self::Jfr];
+
+    /// Adds the flags that make this profiler record.
+    pub fn equip(self, bench: &Bench, interval: Duration, jvm: Jvm) -> Result<Jvm> {
+        let millis = interval.as_millis();
+        let options = format!("start,event=cpu,interval={millis}ms,file={RECORDING}");
+        Ok(match self {
+            Self::NoProfiler => jvm,
+            Self::Jvmprof => match &bench.settings.options {
+                Some(more) => jvm.agent(&format!("{options},{more}")),
+                None => jvm.agent(&options),
+            },
+            Self::Peer => jvm.flag(format!("-agentpath:{}={options}", bench.peer.display())),
+            Self::Jfr => {
+                let settings = build_folder()?.join(format!("samples-{millis}ms.jfc"));
+                fs::write(&settings, execution_samples_only(millis))?;
+                let settings = settings.display();
+                jvm.flag(format!("-XX:StartFlightRecording=settings={settings},filename={RECORDING}"))
+                    .flag("-XX:FlightRecorderOptions=stackdepth=2048")
+            }
+        })
+    }
+
+    pub fn run(self, bench: &Bench, interval: Duration, jvm: Jvm) -> Result<Run> {
+        let jvm = self.equip(bench, interval, jvm)?;
+        let start = Instant::now();
+        let running = jvm.spawn()?;
+        let usage = usage_at_exit(running.pid())?;
+        let elapsed = start.elapsed();
+        let jvm = running.wait()?.successful()?;
+        // An agent that cannot start lets the JVM run unprofiled, which would look cheap.
+        ensure!(self == Self::NoProfiler || has_recording(&jvm), "{self} wrote no recording\n{jvm}");
+
+        let duration =
+            |time: libc::timeval| Duration::from_micros((time.tv_sec * 1_000_000 + time.tv_usec) as u64);
+        let cpu_time = duration(usage.ru_utime) + duration(usage.ru_stime);
+        Ok(Run { jvm, elapsed, cpu_time, peak_resident_kib: usage.ru_maxrss as u64 })
+    }
+}
+
+fn execution_samples_only(millis: u128) -> String {
+    format!(
+        r#"<configuration version="2.0"><event name="jdk.ExecutionSample">
+             <setting name="enabled">true</setting><setting name="period">{millis} ms</setting>
+           </event></configuration>"#
+    )
+}
+
+fn has_recording(jvm: &Finished) -> bool {
+    let mut magic = [0; 4];
+    fs::File::open(jvm.path(RECORDING)).and_then(|mut file| file.read_exact(&mut magic)).is_ok()
+        && magic == *b"FLR\0"
+}
+
+/// Blocks until the child ends, and leaves it for the harness to reap. Only the raw call reports usage.
+fn usage_at_exit(pid: u32) -> io::Result<libc::rusage> {
+    // SAFETY: both structures are plain integers, valid as zeros, and outlive the call that fills them.
+    unsafe {
+        let (mut info, mut usage): (libc::siginfo_t, libc::rusage) = (mem::zeroed(), mem::zeroed());
+        let flags = libc::WEXITED | libc::WNOWAIT;
+        match libc::syscall(libc::SYS_waitid, libc::P_PID, pid, &raw mut info, flags, &raw mut usage) {
+            0 => Ok(usage),
+            _ => Err(io::Error::last_os_error()),
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! Measures jvmprof beside async-profiler and the JDK's JFR. `docs/benchmarks.md` describes the method.
+
+mod contender;
+mod javac;
+mod memory;
+mod probe;
+mod report;
+mod sample_cost;
+mod startup;
+mod statistics;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use clap::{Parser, ValueEnum};
+use jvm_tests::{Jdk, Jvm, compile, paths};
+
+use crate::report::Verdict;
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Figure {
+    /// Time added to hello world, start to exit
+    Startup,
+    /// Peak resident memory added
+    Memory,
+    /// The whole cost of one sample
+    SampleCost,
+    /// Slow-down of javac compiling jdk.compiler (takes about 20 minutes)
+    Javac,
+}
+
+/// Measures jvmprof beside async-profiler and the JDK's JFR. Exits with 1 if a target is missed.
+#[derive(Parser)]
+#[command(bin_name = "scripts/bench.sh")]
+struct Settings {
+    /// What to measure [default: everything]
+    figures: Vec<Figure>,
+    /// How often each contender runs [default: 5 to 15, by figure]
+    #[arg(long, value_parser = clap::value_parser!(u16).range(2..))]
+    rounds: Option<u16>,
+    /// The JDK's version, such as 21 [default: the newest]
+    #[arg(long)]
+    jdk: Option<u32>,
+    /// Stack depths for sample-cost
+    #[arg(long, value_delimiter = ',', default_value = "60", value_parser = clap::value_parser!(u16).range(10..=2000))]
+    depth: Vec<u16>,
+    /// Intervals in milliseconds for sample-cost and javac
+    #[arg(long, value_delimiter = ',', default_value = "1,10", value_parser = clap::value_parser!(u16).range(1..=100))]
+    interval: Vec<u16>,
+    /// More options for jvmprof's agent, such as cstack=fp
+    #[arg(long)]
+    options: Option<String>,
+}
+
+struct Bench {
+    settings: Settings,
+    jdk: &'static Jdk,
+    peer: PathBuf,
+    classes: PathBuf,
+}
+
+impl Bench {
+    fn new(settings: Settings) -> Result<Self> {
+        let jdk = match settings.jdk {
+            Some(version) => Jdk::find(version).with_context(|| format!("JDK {version} is not installed"))?,
+            None => Jdk::newest(),
+        };
+        let peer = std::env::var_os("PEER").context("PEER is not set; scripts/bench.sh sets it")?;
+        let peer = std::fs::canonicalize(&peer).with_context(|| format!("cannot find PEER, {peer:?}"))?;
+        Ok(Self { settings, jdk, peer, classes: compile::java(&sources(), 8, &[])? })
+    }
+
+    fn jvm(&self, main_class: &str) -> Jvm {
+        Jvm::new(self.jdk, main_class).class_path(&self.classes)
+    }
+
+    fn intervals(&self) -> impl Iterator<Item = Duration> {
+        self.settings.interval.iter().map(|&millis| Duration::from_millis(millis.into()))
+    }
+
+    /// Counts the rounds of a figure, and shows the progress.
+    fn rounds(&self, default: u16) -> impl Iterator<Item = usize> {
+        let rounds = usize::from(self.settings.rounds.unwrap_or(default));
+        (0..rounds).inspect(move |round| {
+            eprint!("round {} of {rounds}{}", round + 1, if round + 1 < rounds { '\r' } else { '\n' })
+        })
+    }
+
+    /// Measures every entrant once a round, and returns the results of each in the order of the rounds.
+    fn alternate<E, T>(
+        &self,
+        default_rounds: u16,
+        entrants: &[E],
+        mut measure: impl FnMut(&E) -> Result<T>,
+    ) -> Result<Vec<Vec<T>>> {
+        let mut results: Vec<Vec<T>> = entrants.iter().map(|_| Vec::new()).collect();
+        for round in self.rounds(default_rounds) {
+            for index in rotation(round, entrants.len()) {
+                results[index].push(measure(&entrants[index])?);
+            }
+        }
+        Ok(results)
+    }
+}
+
+/// The order of `count` entrants. Each turn starts one further on, so that none always has the same place.
+fn rotation(turn: usize, count: usize) -> impl Iterator<Item = usize> {
+    (0..count).map(move |place| (place + turn) % count)
+}
+
+/// The folder for what the benchmark generates.
+fn build_folder() -> Result<PathBuf> {
+    let folder = paths::target().join("bench");
+    std::fs::create_dir_all(&folder)?;
+    Ok(folder)
+}
+
+/// The folder of the benchmark's workloads.
+fn sources() -> PathBuf {
+    paths::workspace().join("jvm-tests/bench")
+}
+
+fn main() -> Result<ExitCode> {
+    let bench = Bench::new(Settings::parse())?;
+    println!(
+        "JDK {}, {} cores. Means, ± their 95% interval.",
+        bench.jdk.version,
+        std::thread::available_parallelism()?
+    );
+
+    let chosen = &bench.settings.figures;
+    let mut verdicts = Vec::new();
+    for figure in
+        Figure::value_variants().iter().filter(|figure| chosen.is_empty() || chosen.contains(figure))
+    {
+        match figure {
+            Figure::Startup => verdicts.push(startup::measure(&bench)?),
+            Figure::Memory => verdicts.push(memory::measure(&bench)?),
+            Figure::SampleCost => verdicts.extend(sample_cost::measure(&bench)?),
+            Figure::Javac => javac::measure(&bench)?,
+        }
+    }
+    Ok(if verdicts.contains(&Verdict::Missed) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
