@@ -1,0 +1,121 @@
+#!/usr/bin/env bash
+# Makes recordings with the agent, and checks that other projects' JFR parsers count the same samples in them:
+# in all, in a hot method and on a hot thread.
+
+# shellcheck source=scripts/common.sh
+source "$(dirname "$0")/common.sh"
+
+find_jdks
+build_agent
+make_scratch
+sources=jvm-tests/interop
+classes=$scratch/classes
+java=$newest_jdk/bin/java
+failures=0
+
+# The readers that can run here. `read_with` takes these names.
+readers=()
+declare -A home_of
+
+prepare_readers() {
+    mkdir "$classes"
+    strict_javac "$newest_jdk" -source 8 -target 8 -Xlint:-options -d "$classes" \
+        "$sources"/jdk/*.java jvm-tests/workloads/Cpu.java
+    local jdk
+    for jdk in "${jdks[@]}"; do
+        readers+=("JDK $(jdk_version "$jdk")")
+        home_of[${readers[-1]}]=$jdk
+    done
+
+    if (($(jdk_version "$newest_jdk") < 17)); then
+        skip "Mission Control and jfrconv" "they need JDK 17 or later"
+    elif needs mvn "Mission Control and jfrconv"; then
+        fetch_jars "$sources"
+        strict_javac "$newest_jdk" -cp "$classes:$jars/*" -d "$classes" "$sources"/tools/*.java
+        readers+=("Mission Control" jfrconv "jfrconv --cpu")
+    fi
+
+    if needs go Pyroscope; then
+        go build -C "$sources/pyroscope" -o "$scratch/pyroscope"
+        readers+=(Pyroscope)
+    fi
+}
+
+# read_with READER FOLDER: prints the three counts.
+read_with() {
+    case $1 in
+    JDK*) "${home_of[$1]}/bin/java" -cp "$classes" JdkReader "$2" ;;
+    "Mission Control") "$java" -cp "$classes:$jars/*" MissionControlReader "$2" ;;
+    jfrconv) "$java" -cp "$classes:$jars/*" ConverterReader "$2" | tail -n 1 ;;
+    "jfrconv --cpu") "$java" -cp "$classes:$jars/*" ConverterReader "$2" --cpu | tail -n 1 ;;
+    Pyroscope) "$scratch/pyroscope" "$2" ;;
+    esac
+}
+
+problem() {
+    echo "  FAILED: $*"
+    failures=$((failures + 1))
+}
+
+# record NAME plain|odd OPTIONS exit|kill: runs the workload in the new folder $folder.
+record() {
+    echo "$1"
+    folder=$scratch/${1// /-}
+    mkdir "$folder"
+    coproc JVM { cd "$folder" && exec "$java" "-agentpath:$JVMPROF_BUILD/libprofiler.so=start,event=cpu,file=out.jfr,$3" \
+        -cp "$classes" Workload "$2" 2>stderr.txt; }
+    local pid=$JVM_PID input=${JVM[1]} status=0 expected=0
+    timeout 120 grep -qx 'done' <&"${JVM[0]}" || problem "the workload did not finish"
+    if [[ $4 == kill ]]; then
+        kill -9 "$pid"
+        expected=137
+    fi
+    exec {input}>&-
+    timeout 120 tail --pid="$pid" --sleep-interval=0.1 -f /dev/null || kill -9 "$pid"
+    wait "$pid" || status=$?
+    ((status == expected)) || fail "the JVM ended with status $status: $(cat "$folder/stderr.txt")"
+}
+
+# compare CONDITION: all readers agree on $folder, and their counts meet this arithmetic condition.
+compare() {
+    local reader counts first="" total method thread
+    for reader in "${readers[@]}"; do
+        if ! counts=$(read_with "$reader" "$folder"); then
+            problem "$reader cannot read the file"
+            continue
+        fi
+        read -r total method thread <<<"$counts"
+        printf '  %-16s %5d samples, %5d in the hot method, %5d on the hot thread\n' "$reader" "$total" "$method" "$thread"
+        first=${first:-$counts}
+        [[ $counts == "$first" ]] || problem "$reader disagrees with the first reader"
+        (($1)) || problem "expected $1"
+    done
+}
+
+# The hot method burns 2,000 intervals of CPU. Its thread burns 200 more, and the main thread 700.
+# Five standard deviations are 224 samples, and kill -9 may lose a second's worth.
+whole='total > thread && thread > method && method >= 2000 - 224'
+all_but_a_second='total > thread && thread > method && method >= 1000 - 224'
+
+prepare_readers
+
+record "normal run" plain interval=1ms exit
+compare "$whole"
+
+record "several chunks" plain interval=1ms,chunktime=1s exit
+compare "$whole"
+chunks=$(LC_ALL=C grep -aoP 'FLR\x00\x00\x02' "$folder/out.jfr" | wc -l)
+((chunks > 1)) || problem "the file has one chunk"
+
+record "killed" plain interval=1ms kill
+compare "$all_but_a_second"
+
+record "odd names" odd interval=1ms exit
+compare "$whole"
+
+# Each thread's first period is drawn from the whole interval, so a sample comes once in 300,000 runs.
+record "no samples" plain interval=1000000s exit
+compare 'total == 0'
+
+((failures == 0)) || fail "$failures interop checks failed"
+echo "All readers agree."
