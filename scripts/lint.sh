@@ -1,0 +1,35 @@
+#!/usr/bin/env bash
+# Runs the formatters and linters of every language in the project.
+
+# shellcheck source=scripts/common.sh
+source "$(dirname "$0")/common.sh"
+
+find_jdks
+make_scratch
+
+echo "== Rust"
+cargo fmt --all --check
+cargo clippy --workspace --all-targets -- -D warnings
+
+echo "== Shell"
+if needs shellcheck "the shell linter"; then
+    shellcheck --external-sources scripts/*.sh .ci/run
+fi
+
+# interop.sh lints its own Java, which needs jars.
+echo "== Java"
+while read -r folder; do
+    strict_javac "$newest_jdk" -sourcepath jvm-tests/workloads -d "$scratch" "$folder"/*.java
+done < <(find examples jvm-tests/bench jvm-tests/workloads -name '*.java' -printf '%h\n' | sort -u)
+
+echo "== C and C++"
+while read -r file; do
+    cc -Wall -Wextra -Werror -fsyntax-only -I "$newest_jdk/include" -I "$newest_jdk/include/linux" "$file"
+done < <(find jvm-tests -name '*.c' -o -name '*.cpp')
+
+echo "== Go"
+if needs go "the Go linter"; then
+    unformatted=$(gofmt -l jvm-tests/interop/pyroscope)
+    [[ -z $unformatted ]] || fail "gofmt would change $unformatted"
+    go vet -C jvm-tests/interop/pyroscope
+fi
