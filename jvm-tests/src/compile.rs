@@ -33,6 +33,7 @@ pub fn java(folder: &Path, release: u32, class_path: &[PathBuf]) -> Result<PathB
     if !class_path.is_empty() {
         javac.arg("-cp").arg(std::env::join_paths(class_path)?);
     }
+    javac.args(&sources);
     cached(javac, &sources)
 }
 
@@ -47,12 +48,12 @@ pub fn native(source: &str) -> Result<PathBuf> {
     cc.args(["-Wall", "-Wextra", "-Werror", "-shared", "-fPIC", "-pthread", "-g", "-o", &library]);
     // Unoptimised code keeps every function whole, each with its frame pointer.
     cc.arg("-O0").arg("-I").arg(include.join("linux")).arg("-I").arg(include);
-    Ok(cached(cc, &[folder.join(source)])?.join(library))
+    cc.arg(folder.join(source)).arg("-ldl");
+    Ok(cached(cc, &[folder.join(source), folder.join("burn.h")])?.join(library))
 }
 
-/// Runs `compiler` on `sources` inside a folder of the cache, unless some process already has.
+/// Runs `compiler` inside a folder of the cache, unless some process already has for the same `sources`.
 fn cached(mut compiler: Command, sources: &[PathBuf]) -> Result<PathBuf> {
-    compiler.args(sources);
     let mut key = DefaultHasher::new();
     format!("{compiler:?}").hash(&mut key);
     for source in sources {

@@ -67,23 +67,40 @@ impl Running {
         self.folder.path().join(name)
     }
 
-    /// Waits for the next line of standard output that starts with `prefix`, and returns the rest of it.
-    pub fn wait_for(&mut self, prefix: &str) -> Result<String> {
+    /// Waits until `condition` holds. It is an error if the JVM ends or hangs first.
+    pub fn wait_until(&mut self, mut condition: impl FnMut(&Self) -> Result<bool>) -> Result<()> {
         loop {
             let exit = self.child.0.try_wait()?;
-            let stdout = read_text(&self.path(STDOUT))?;
-            let whole_lines = stdout.split_inclusive('\n').filter(|line| line.ends_with('\n'));
-            for line in whole_lines.skip(self.lines_seen) {
-                self.lines_seen += 1;
-                if let Some(rest) = line.strip_prefix(prefix) {
-                    return Ok(rest.trim().to_owned());
-                }
+            if condition(self)? {
+                return Ok(());
             }
             if let Some(status) = exit {
-                bail!("the JVM ended with {status} before it printed `{prefix}`\n{self}");
+                bail!("the JVM ended too early, with {status}\n{self}");
             }
             self.pause()?;
         }
+    }
+
+    /// Waits for the next line of standard output that starts with `prefix`, and returns the rest of it.
+    pub fn wait_for(&mut self, prefix: &str) -> Result<String> {
+        let mut found = None;
+        self.wait_until(|jvm| {
+            let stdout = read_text(&jvm.path(STDOUT))?;
+            let mut unseen = stdout.split_inclusive('\n').enumerate().skip(jvm.lines_seen);
+            found = unseen.find_map(|(index, line)| {
+                Some((index, line.strip_prefix(prefix)?.strip_suffix('\n')?.trim().to_owned()))
+            });
+            Ok(found.is_some())
+        })
+        .with_context(|| format!("waiting for `{prefix}`"))?;
+        let (index, rest) = found.expect("the wait ends when a line is found");
+        self.lines_seen = index + 1;
+        Ok(rest)
+    }
+
+    /// Waits until standard error contains `text`.
+    pub fn wait_for_message(&mut self, text: &str) -> Result<()> {
+        self.wait_until(|jvm| Ok(read_text(&jvm.path(STDERR))?.contains(text)))
     }
 
     /// Sends an empty line to standard input, which lets a workload go on to its next step.

@@ -1,6 +1,8 @@
 import java.io.IOException;
 import java.lang.management.ManagementFactory;
 import java.lang.management.ThreadMXBean;
+import java.nio.file.Files;
+import java.nio.file.Paths;
 
 /** What the workloads share: burning and measuring a thread's CPU time, and talking to the test. */
 public final class Cpu {
@@ -46,6 +48,26 @@ public final class Cpu {
             step.run();
         }
         return now() - start;
+    }
+
+    /** Runs a step in a daemon thread. If the step fails, so does the JVM. */
+    public static Thread start(String name, Step step) {
+        Thread thread = new Thread(() -> {
+            try {
+                step.run();
+            } catch (Exception | Error failure) {
+                failure.printStackTrace();
+                System.exit(1);
+            }
+        }, name);
+        thread.setDaemon(true);
+        thread.start();
+        return thread;
+    }
+
+    /** The kernel's id of this thread. */
+    public static long tid() throws IOException {
+        return Long.parseLong(Files.readSymbolicLink(Paths.get("/proc/thread-self")).getFileName().toString());
     }
 
     /** Reads an argument in milliseconds as nanoseconds. */

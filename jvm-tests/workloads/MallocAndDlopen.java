@@ -1,0 +1,14 @@
+/** Keeps fresh threads inside the allocator (first library) and the dynamic linker (second library). */
+public final class MallocAndDlopen {
+    private static final long TURN = 20 * Cpu.MILLISECOND;
+
+    public static void main(String[] args) throws Exception {
+        long hazards = Plugin.open(args[0]);
+        for (int round = 0; round < 20; round++) {
+            Thread allocating = Cpu.start("malloc", () -> Plugin.call(hazards, "churn_heap", TURN));
+            Thread loading = Cpu.start("dlopen", () -> Cpu.repeat(TURN, () -> Plugin.close(Plugin.open(args[1]))));
+            allocating.join();
+            loading.join();
+        }
+    }
+}
