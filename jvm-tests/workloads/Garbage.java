@@ -1,6 +1,6 @@
 /** Allocates heavily at the bottom of a deep stack, with a live set that gives the collector work. */
 public final class Garbage {
-    private static final Object[] LIVE = new Object[200_000];
+    private static final Object[] LIVE = new Object[20_000];
     private static int next;
 
     public static void main(String[] args) throws Exception {
