@@ -66,13 +66,15 @@ record() {
         -cp "$classes" Workload "$2" 2>stderr.txt; }
     local pid=$JVM_PID input=${JVM[1]} status=0 expected=0
     timeout 120 grep -qx 'done' <&"${JVM[0]}" || problem "the workload did not finish"
-    if [[ $4 == kill ]]; then
-        kill -9 "$pid"
-        expected=137
-    fi
-    exec {input}>&-
-    timeout 120 tail --pid="$pid" --sleep-interval=0.1 -f /dev/null || kill -9 "$pid"
-    wait "$pid" || status=$?
+    {
+        if [[ $4 == kill ]]; then
+            kill -9 "$pid"
+            expected=137
+        fi
+        exec {input}>&-
+        timeout 120 tail --pid="$pid" --sleep-interval=0.1 -f /dev/null || kill -9 "$pid"
+        wait "$pid" || status=$?
+    } 2>/dev/null # The shell would announce the kill.
     ((status == expected)) || fail "the JVM ended with status $status: $(cat "$folder/stderr.txt")"
 }
 
