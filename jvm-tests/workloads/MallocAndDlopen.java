@@ -3,6 +3,7 @@ public final class MallocAndDlopen {
     private static final long TURN = 20 * Cpu.MILLISECOND;
 
     public static void main(String[] args) throws Exception {
+        Plugin.call(Plugin.open(System.getenv("LD_PRELOAD")), "start_watching", 0);
         long hazards = Plugin.open(args[0]);
         for (int round = 0; round < 20; round++) {
             Thread allocating = Cpu.start("malloc", () -> Plugin.call(hazards, "churn_heap", TURN));

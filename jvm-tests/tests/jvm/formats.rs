@@ -76,7 +76,7 @@ fn a_recording_states_its_settings_and_its_threads() -> Result<()> {
     let run = Jvm::new(Jdk::newest(), "Shapes").agent(&options).run()?;
     let recording = total_is_sampled(&run, MILLISECOND, is_burning)?;
     let version = env!("CARGO_PKG_VERSION");
-    for (name, value) in [("event", "ctimer"), ("cstack", "no"), ("jstackdepth", "77"), ("version", version)]
+    for (name, value) in [("engine", "ctimer"), ("cstack", "no"), ("jstackdepth", "77"), ("version", version)]
     {
         ensure!(recording.settings[name] == value, "{:?}", recording.settings);
     }

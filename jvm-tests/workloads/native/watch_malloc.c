@@ -1,6 +1,4 @@
 /* For LD_PRELOAD: counts SIGPROF handlers and the allocator calls inside them, and prints both at exit. */
-#define _GNU_SOURCE
-#include <dlfcn.h>
 #include <errno.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -60,21 +58,16 @@ static void watch(int signal, siginfo_t *info, void *context) {
     handler_depth--;
 }
 
-int sigaction(int signal, const struct sigaction *action, struct sigaction *old) {
-    int (*next)(int, const struct sigaction *, struct sigaction *) = dlsym(RTLD_NEXT, "sigaction");
-    handler_fn earlier = watched_handler;
-    struct sigaction wrapped;
-    if (signal == SIGPROF && action != NULL && (action->sa_flags & SA_SIGINFO)) {
-        watched_handler = action->sa_sigaction;
-        wrapped = *action;
-        wrapped.sa_sigaction = watch;
-        action = &wrapped;
+/* Puts the watch around the SIGPROF handler that is installed now. */
+long start_watching(long unused) {
+    (void)unused;
+    struct sigaction action;
+    if (sigaction(SIGPROF, NULL, &action) != 0 || !(action.sa_flags & SA_SIGINFO)) {
+        abort();
     }
-    int result = next(signal, action, old);
-    if (result == 0 && old != NULL && old->sa_sigaction == watch) {
-        old->sa_sigaction = earlier;
-    }
-    return result;
+    watched_handler = action.sa_sigaction;
+    action.sa_sigaction = watch;
+    return sigaction(SIGPROF, &action, NULL);
 }
 
 static void careless_handler(int signal, siginfo_t *info, void *context) {
@@ -85,9 +78,9 @@ static void careless_handler(int signal, siginfo_t *info, void *context) {
 
 /* Commits the fault once, to show that it is noticed. */
 long allocate_in_a_handler(long unused) {
-    (void)unused;
     struct sigaction action = {.sa_sigaction = careless_handler, .sa_flags = SA_SIGINFO};
     sigaction(SIGPROF, &action, NULL);
+    start_watching(unused);
     return raise(SIGPROF);
 }
 
