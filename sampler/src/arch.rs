@@ -1,0 +1,95 @@
+//! All that is specific to x86-64.
+
+use core::arch::naked_asm;
+
+#[cfg(not(all(target_arch = "x86_64", target_os = "linux")))]
+compile_error!("jvmprof supports only Linux on x86-64");
+
+/// Bytes in a stack slot or a pointer.
+pub const WORD: u64 = 8;
+/// Bytes in a page of memory.
+pub const PAGE: usize = 4096;
+/// The ELF relocations that fill a slot with an imported function's address: `GLOB_DAT` and `JUMP_SLOT`.
+pub const IMPORT_RELOCATIONS: [u32; 2] = [6, 7];
+
+/// The registers that a stack walk follows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Registers {
+    pub pc: u64,
+    pub sp: u64,
+    pub fp: u64,
+}
+
+impl Registers {
+    /// The registers of the code that a signal interrupted.
+    pub fn of(context: &libc::ucontext_t) -> Self {
+        let saved = &context.uc_mcontext.gregs;
+        Self {
+            pc: saved[libc::REG_RIP as usize] as u64,
+            sp: saved[libc::REG_RSP as usize] as u64,
+            fp: saved[libc::REG_RBP as usize] as u64,
+        }
+    }
+}
+
+/// What [`guarded_load`] returns, in `rax` and `rdx`.
+#[repr(C)]
+pub(crate) struct Loaded {
+    pub value: u64,
+    pub faulted: u64,
+}
+
+/// Loads a word. The load is the first instruction, which is how [`resume_guarded_load`] knows it.
+///
+/// # Safety
+/// The fault handlers must be installed, and SIGSEGV and SIGBUS unblocked, unless `address` is readable.
+#[unsafe(naked)]
+pub(crate) unsafe extern "C" fn guarded_load(address: u64) -> Loaded {
+    naked_asm!("mov rax, [rdi]", "xor edx, edx", "ret")
+}
+
+#[unsafe(naked)]
+unsafe extern "C" fn failed_load() -> Loaded {
+    naked_asm!("mov edx, 1", "ret")
+}
+
+/// If `context` stopped in [`guarded_load`], makes that load report a fault and returns true.
+pub(crate) fn resume_guarded_load(context: &mut libc::ucontext_t) -> bool {
+    let pc = &mut context.uc_mcontext.gregs[libc::REG_RIP as usize];
+    let ours = *pc as usize == guarded_load as *const () as usize;
+    if ours {
+        *pc = failed_load as *const () as usize as i64;
+    }
+    ours
+}
+
+/// A function to jump to, and its first argument.
+#[repr(C)]
+pub struct Jump {
+    pub target: usize,
+    pub argument: usize,
+}
+
+/// Defines `$name`, which calls `$before(first argument) -> Jump` and then jumps as that says, with the
+/// second argument and the return address untouched. It leaves no frame, so the target sees the original
+/// caller: `dlsym` depends on that, and `pthread_exit` has nothing of ours to unwind.
+#[macro_export]
+macro_rules! detour {
+    ($name:ident, $before:path) => {
+        #[unsafe(naked)]
+        unsafe extern "C" fn $name() {
+            ::core::arch::naked_asm!(
+                ".cfi_startproc",
+                "push rsi",
+                ".cfi_adjust_cfa_offset 8",
+                "call {before}",
+                "pop rsi",
+                ".cfi_adjust_cfa_offset -8",
+                "mov rdi, rdx",
+                "jmp rax",
+                ".cfi_endproc",
+                before = sym $before,
+            )
+        }
+    };
+}

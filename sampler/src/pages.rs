@@ -1,0 +1,68 @@
+//! Memory straight from the kernel: it costs nothing until it is touched, and all of it goes back.
+
+use core::ptr::{self, NonNull};
+
+use crate::Errno;
+
+/// Types for which all-zero bytes are a value.
+///
+/// # Safety
+/// That must be true of the implementing type.
+pub(crate) unsafe trait Zeroed {}
+// SAFETY: zero is an integer.
+unsafe impl Zeroed for u64 {}
+// SAFETY: zero is an integer.
+unsafe impl Zeroed for core::sync::atomic::AtomicU64 {}
+// SAFETY: zero is the null pointer.
+unsafe impl<T> Zeroed for core::sync::atomic::AtomicPtr<T> {}
+// SAFETY: an array has no bytes but those of its elements.
+unsafe impl<T: Zeroed, const N: usize> Zeroed for [T; N] {}
+
+/// A zero-filled slice in a mapping of its own.
+pub(crate) struct Pages<T>(NonNull<[T]>);
+
+// SAFETY: `Pages` owns its elements, as a `Box` does.
+unsafe impl<T: Send> Send for Pages<T> {}
+// SAFETY: as above.
+unsafe impl<T: Sync> Sync for Pages<T> {}
+
+impl<T: Zeroed> Pages<T> {
+    pub fn new(len: usize) -> Result<Self, Errno> {
+        let bytes = len.checked_mul(size_of::<T>()).ok_or(Errno(libc::ENOMEM))?;
+        let start = map(bytes, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE, -1)?;
+        // SAFETY: the range is ours. A huge page would make 2 MB resident at the first touch.
+        unsafe { libc::madvise(start.as_ptr().cast(), bytes, libc::MADV_NOHUGEPAGE) };
+        Ok(Self(NonNull::slice_from_raw_parts(start.cast(), len)))
+    }
+}
+
+/// Maps readable and writable memory wherever the kernel likes.
+pub(crate) fn map(bytes: usize, flags: i32, fd: i32) -> Result<NonNull<u8>, Errno> {
+    // SAFETY: with no address given, the mapping replaces nothing.
+    let start =
+        unsafe { libc::mmap(ptr::null_mut(), bytes, libc::PROT_READ | libc::PROT_WRITE, flags, fd, 0) };
+    NonNull::new(start.cast()).filter(|_| start != libc::MAP_FAILED).ok_or_else(Errno::last)
+}
+
+impl<T> core::ops::Deref for Pages<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        // SAFETY: the mapping lives as long as `self`, and zeroes are valid elements.
+        unsafe { self.0.as_ref() }
+    }
+}
+
+impl<T> core::ops::DerefMut for Pages<T> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        // SAFETY: as in `deref`, and `self` is borrowed exclusively.
+        unsafe { self.0.as_mut() }
+    }
+}
+
+impl<T> Drop for Pages<T> {
+    fn drop(&mut self) {
+        // SAFETY: the mapping is ours, and no borrow of it outlives `self`.
+        unsafe { libc::munmap(self.0.as_ptr().cast(), size_of_val(&**self)) };
+    }
+}

@@ -1,0 +1,170 @@
+//! What handlers share during one profiling run: settings, rings and counts of what was lost.
+
+use core::ptr;
+use core::sync::atomic::{AtomicI32, AtomicPtr, AtomicU32, AtomicU64, Ordering};
+use core::time::Duration;
+
+use crate::Errno;
+use crate::clock::{self, nanos};
+use crate::pages::Pages;
+use crate::record::Packed;
+use crate::ring::Ring;
+use crate::threads::{ThreadTable, Tid};
+use crate::trigger::Shortfall;
+use crate::try_lock::{Held, TryLock};
+use crate::walk::{self, Workspace};
+
+const MOST_SHARDS: usize = 32;
+const SMALLEST_RING_WORDS: usize = 32 * 1024;
+/// Room for the kernel's frames, which it cuts at 127 by default.
+pub(crate) const KERNEL_DEPTH: usize = 128;
+
+/// What a handler needs to itself while it takes a sample. None of it would fit on a small stack.
+pub(crate) struct Scratch {
+    pub kernel: Pages<Packed>,
+    pub walk: Workspace,
+}
+
+pub(crate) struct Shard {
+    pub ring: Ring,
+    /// Holding this is also the right to write to the ring.
+    scratch: TryLock<Scratch>,
+}
+
+pub struct Session {
+    pub(crate) walk: walk::Settings,
+    pub(crate) threads: &'static ThreadTable,
+    shards: [Option<Shard>; MOST_SHARDS],
+    shard_count: usize,
+    /// The period of the process-wide timer, or 0 if threads have their own triggers.
+    process_period: u64,
+    /// How much of the process's CPU time that timer's samples stand for so far.
+    process_sampled: AtomicU64,
+    dropped: AtomicU64,
+    timer_cause: AtomicI32,
+    unsampled_cause: AtomicI32,
+    /// 1 when the collector has been asked to come early; it sleeps on this as a futex.
+    bell: AtomicU32,
+}
+
+static ACTIVE: AtomicPtr<Session> = AtomicPtr::new(ptr::null_mut());
+static IN_FLIGHT: AtomicU32 = AtomicU32::new(0);
+
+impl Session {
+    /// `process_timer` is the period of the process-wide timer, if that is what samples.
+    pub fn new(
+        threads: &'static ThreadTable,
+        walk: walk::Settings,
+        shards: usize,
+        process_timer: Option<Duration>,
+    ) -> Result<Self, Errno> {
+        let mut session = Self {
+            walk,
+            threads,
+            shards: [const { None }; MOST_SHARDS],
+            shard_count: shards.clamp(1, MOST_SHARDS),
+            process_period: process_timer.map_or(0, nanos),
+            process_sampled: AtomicU64::new(nanos(clock::process_cpu())),
+            dropped: AtomicU64::new(0),
+            timer_cause: AtomicI32::new(0),
+            unsampled_cause: AtomicI32::new(0),
+            bell: AtomicU32::new(0),
+        };
+        // Room for several of the deepest stacks.
+        let words = (walk.depth * size_of::<Packed>()).max(SMALLEST_RING_WORDS);
+        for shard in session.shards.iter_mut().take(session.shard_count) {
+            let scratch = Scratch { kernel: Pages::new(KERNEL_DEPTH)?, walk: Workspace::new(&walk)? };
+            *shard = Some(Shard { ring: Ring::new(words)?, scratch: TryLock::new(scratch) });
+        }
+        Ok(session)
+    }
+
+    /// Lets handlers use this session.
+    ///
+    /// # Safety
+    /// It must stay where it is until [`Session::deactivate`] has returned true.
+    pub unsafe fn activate(&self) {
+        ACTIVE.store(ptr::from_ref(self).cast_mut(), Ordering::SeqCst);
+    }
+
+    /// Keeps further handlers out, and says whether all earlier ones have left.
+    pub fn deactivate() -> bool {
+        ACTIVE.store(ptr::null_mut(), Ordering::SeqCst);
+        IN_FLIGHT.load(Ordering::SeqCst) == 0
+    }
+
+    pub(crate) fn with_active<R>(work: impl FnOnce(&Self) -> R) -> Option<R> {
+        IN_FLIGHT.fetch_add(1, Ordering::SeqCst);
+        // SAFETY: an active session stays alive until it is inactive and `IN_FLIGHT` has been seen at zero.
+        let result = unsafe { ACTIVE.load(Ordering::SeqCst).as_ref() }.map(work);
+        IN_FLIGHT.fetch_sub(1, Ordering::SeqCst);
+        result
+    }
+
+    /// Claims the thread's usual shard, else any other that is free.
+    pub(crate) fn claim(&self, tid: Tid) -> Option<(&Ring, Held<'_, Scratch>)> {
+        (0..self.shard_count).find_map(|step| {
+            let shard = self.shards.get((tid.0 as usize + step).checked_rem(self.shard_count)?)?.as_ref()?;
+            Some((&shard.ring, shard.scratch.try_hold()?))
+        })
+    }
+
+    pub fn rings(&self) -> impl Iterator<Item = &Ring> {
+        self.shards.iter().flatten().map(|shard| &shard.ring)
+    }
+
+    /// The count and weight of the samples that the process-wide timer owes, if it is in use. Its signals
+    /// merge without a trace, so the count comes from the process's CPU clock.
+    pub(crate) fn take_process_due(&self) -> Option<(u32, Duration)> {
+        let period = core::num::NonZeroU64::new(self.process_period)?;
+        let now = nanos(clock::process_cpu());
+        let sampled = self.process_sampled.load(Ordering::Relaxed);
+        let owed = now.saturating_sub(sampled) / period;
+        let next = sampled + owed * period.get();
+        let won = self.process_sampled.compare_exchange(sampled, next, Ordering::Relaxed, Ordering::Relaxed);
+        Some((if won.is_ok() { owed as u32 } else { 0 }, Duration::from_nanos(period.get())))
+    }
+
+    pub fn count_dropped(&self, samples: u32) {
+        self.dropped.fetch_add(samples.into(), Ordering::Relaxed);
+    }
+
+    /// The samples dropped since the last call.
+    pub fn take_dropped(&self) -> u64 {
+        self.dropped.swap(0, Ordering::Relaxed)
+    }
+
+    pub fn note(&self, outcome: Result<(), Shortfall>) {
+        match outcome {
+            Ok(()) => {}
+            Err(Shortfall::Timer(cause)) => self.timer_cause.store(cause.0, Ordering::Relaxed),
+            Err(Shortfall::Nothing(cause)) => self.unsampled_cause.store(cause.0, Ordering::Relaxed),
+        }
+    }
+
+    /// The latest shortfall of each kind that has been noted.
+    pub fn shortfalls(&self) -> [Option<Shortfall>; 2] {
+        let cause =
+            |cause: &AtomicI32| Some(Errno(cause.load(Ordering::Relaxed))).filter(|cause| cause.0 != 0);
+        [cause(&self.timer_cause).map(Shortfall::Timer), cause(&self.unsampled_cause).map(Shortfall::Nothing)]
+    }
+
+    /// Wakes the collector. It does not block.
+    pub fn ring_bell(&self) {
+        if self.bell.swap(1, Ordering::AcqRel) == 0 {
+            self.futex(libc::FUTEX_WAKE, 1, ptr::null());
+        }
+    }
+
+    /// Sleeps until the bell rings or `timeout` is over. For the collector alone.
+    pub fn await_bell(&self, timeout: Duration) {
+        self.futex(libc::FUTEX_WAIT, 0, &clock::timespec(nanos(timeout)));
+        self.bell.swap(0, Ordering::AcqRel);
+    }
+
+    fn futex(&self, operation: i32, value: u32, timeout: *const libc::timespec) {
+        let operation = operation | libc::FUTEX_PRIVATE_FLAG;
+        // SAFETY: `bell` is an aligned 32-bit word, and `timeout` is null or valid.
+        unsafe { libc::syscall(libc::SYS_futex, self.bell.as_ptr(), operation, value, timeout) };
+    }
+}

@@ -1,0 +1,82 @@
+//! Each thread's sampling state, found by thread id: a thread-local would reach `malloc` on first use.
+
+use core::ptr;
+use core::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
+
+use crate::Errno;
+use crate::arch::PAGE;
+use crate::pages::Pages;
+use crate::trigger::Trigger;
+use crate::try_lock::TryLock;
+
+/// The kernel's id of a thread.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Tid(pub u32);
+
+impl Tid {
+    /// The kernel's `PID_MAX_LIMIT`.
+    pub const LIMIT: u32 = 1 << 22;
+
+    pub fn current() -> Self {
+        // SAFETY: `gettid` has no arguments and cannot fail. The C library wraps it only since 2.30.
+        Self(unsafe { libc::syscall(libc::SYS_gettid) } as u32)
+    }
+}
+
+/// A thread, told apart from earlier ones that had the same id. The serial is 0 if the thread has no slot.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ThreadKey {
+    pub tid: Tid,
+    pub serial: u32,
+}
+
+/// One thread's state. Slots are reused but never freed, so a late signal cannot find a dangling one.
+pub struct Slot {
+    pub serial: AtomicU32,
+    pub(crate) trigger: TryLock<Trigger>,
+}
+
+impl Default for Slot {
+    fn default() -> Self {
+        Self { serial: AtomicU32::new(0), trigger: TryLock::new(Trigger::IDLE) }
+    }
+}
+
+impl Slot {
+    /// Changes the trigger from outside a handler, or returns `None` while the thread's handler has it.
+    pub fn try_with<R>(&self, change: impl FnOnce(&mut Trigger) -> R) -> Option<R> {
+        self.trigger.try_hold().map(|mut trigger| change(&mut trigger))
+    }
+}
+
+/// A slot pointer for every possible thread id. Only pages that hold a live thread are resident.
+pub struct ThreadTable(Pages<AtomicPtr<Slot>>);
+
+impl ThreadTable {
+    pub fn new() -> Result<Self, Errno> {
+        Pages::new(Tid::LIMIT as usize).map(Self)
+    }
+
+    pub fn get(&self, tid: Tid) -> Option<&'static Slot> {
+        // SAFETY: only `insert` stores anything but null, and it stores a `&'static Slot`.
+        unsafe { self.0.get(tid.0 as usize)?.load(Ordering::Acquire).as_ref() }
+    }
+
+    /// Calls of this and of `remove` must not overlap.
+    pub fn insert(&self, tid: Tid, slot: &'static Slot) {
+        if let Some(entry) = self.0.get(tid.0 as usize) {
+            entry.store(ptr::from_ref(slot).cast_mut(), Ordering::Release);
+        }
+    }
+
+    pub fn remove(&self, tid: Tid) {
+        const PER_PAGE: usize = PAGE / size_of::<usize>();
+        let index = tid.0 as usize;
+        let Some(page) = self.0.as_chunks::<PER_PAGE>().0.get(index / PER_PAGE) else { return };
+        page[index % PER_PAGE].store(ptr::null_mut(), Ordering::Release);
+        if page.iter().all(|entry| entry.load(Ordering::Relaxed).is_null()) {
+            // SAFETY: the page is ours and all zeroes, which is how it reads afterwards too.
+            unsafe { libc::madvise(page.as_ptr().cast_mut().cast(), PAGE, libc::MADV_DONTNEED) };
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! Java frames from HotSpot's `AsyncGetCallTrace`.
+
+use core::ffi::c_void;
+use core::ptr;
+
+use super::frames::Frames;
+use crate::jvm::{JavaThread, Jvm};
+use crate::memory::Memory;
+use crate::record::{Gap, Packed, RawFrame};
+
+/// `ASGCT_CallTrace`. An `ASGCT_CallFrame` is a 32-bit bytecode index and a method id: two words, as ours.
+#[repr(C)]
+pub struct CallTrace {
+    env: u64,
+    frame_count: i32,
+    frames: *mut Packed,
+}
+
+pub type AsyncGetCallTrace = unsafe extern "C" fn(*mut CallTrace, i32, *mut c_void);
+
+/// The counts that a thread in Java code gets: `ticks_unknown_Java`, `ticks_not_walkable_Java`, `ticks_deopt`.
+const FAILED_IN_JAVA: [i32; 3] = [-5, -6, -9];
+
+pub(crate) fn walk(
+    memory: &impl Memory,
+    jvm: &Jvm,
+    thread: JavaThread,
+    context: &libc::ucontext_t,
+    frames: &mut Frames,
+) {
+    let mut failed = false;
+    frames.fill(|free| {
+        if free.is_empty() {
+            return 0;
+        }
+        let mut trace =
+            CallTrace { env: thread.0 + jvm.env_offset, frame_count: 0, frames: free.as_mut_ptr() };
+        // SAFETY: this is the handler of a signal on that thread, and there is room for that many frames.
+        unsafe { (jvm.call_trace)(&mut trace, free.len() as i32, ptr::from_ref(context).cast_mut().cast()) };
+        failed = FAILED_IN_JAVA.contains(&trace.frame_count)
+            || trace.frame_count <= 0 && jvm.has_left_java(memory, thread);
+        let count = trace.frame_count.max(0) as usize;
+        for frame in free.iter_mut().take(count) {
+            *frame = RawFrame::JavaById { method: frame[1], bci: frame[0] as i32 }.pack();
+        }
+        count
+    });
+    if failed {
+        frames.push(RawFrame::Gap(Gap::UnknownJava));
+    }
+}
