@@ -1,0 +1,17 @@
+//! One table of options behind the agent string, the launcher's flags and the help text.
+
+#![forbid(unsafe_code)]
+
+mod file_name;
+mod outputs;
+mod parse;
+mod settings;
+mod table;
+mod values;
+
+pub use file_name::{FileName, Substitutes};
+pub use outputs::{Format, Target};
+pub use parse::Error;
+pub use settings::*;
+pub use table::{Spec, TABLE, Value};
+pub use values::seconds;

@@ -1,0 +1,87 @@
+//! Which format goes to which file.
+
+use crate::{Error, FileName, Options};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Jfr,
+    Collapsed,
+    /// At most this many hottest stacks, and hottest methods.
+    Text {
+        traces: usize,
+        flat: usize,
+    },
+}
+
+impl Format {
+    pub const DEFAULT_TEXT: Self = Self::Text { traces: 200, flat: 200 };
+
+    fn of_extension(file: &FileName) -> Result<Option<Self>, &'static str> {
+        let name = file.as_typed().to_lowercase();
+        let is = |extensions: &[&str]| extensions.iter().any(|extension| name.ends_with(extension));
+        if is(&[".html"]) {
+            Err("HTML")
+        } else if is(&[".pprof", ".pb.gz"]) {
+            Err("pprof")
+        } else if is(&[".jfr"]) {
+            Ok(Some(Self::Jfr))
+        } else {
+            Ok(is(&[".collapsed", ".folded"]).then_some(Self::Collapsed))
+        }
+    }
+}
+
+/// One output. Without a file it goes to standard output.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Target {
+    pub file: Option<FileName>,
+    pub format: Format,
+}
+
+impl Options {
+    /// The outputs that were asked for.
+    ///
+    /// One format and one file go together. Otherwise an extension decides where it can, the other files
+    /// take the formats that are left, in order, and formats left after that go to standard output.
+    pub fn targets(&self) -> Result<Vec<Target>, Error> {
+        if let ([file], [format]) = (&self.files[..], &self.formats[..]) {
+            return Ok(vec![Target { file: Some(file.clone()), format: *format }]);
+        }
+        let by_extension = self.files.iter().map(|file| {
+            Format::of_extension(file)
+                .map_err(|format| Error::UnsupportedFormat { file: file.as_typed().into(), format })
+        });
+        let by_extension: Vec<_> = by_extension.collect::<Result<_, _>>()?;
+        let mut left = self.formats.iter().copied().filter(|format| !by_extension.contains(&Some(*format)));
+        let mut previous = Format::DEFAULT_TEXT;
+        let mut targets = Vec::new();
+        for (file, format) in self.files.iter().zip(&by_extension) {
+            let format = format.unwrap_or_else(|| {
+                previous = left.next().unwrap_or(previous);
+                previous
+            });
+            targets.push(Target { file: Some(file.clone()), format });
+        }
+        for format in left {
+            if format == Format::Jfr {
+                return Err(Error::Conflict("jfr needs a file; add file=NAME.jfr"));
+            }
+            targets.push(Target { file: None, format });
+        }
+        Ok(targets)
+    }
+
+    pub(crate) fn add_format(&mut self, format: Format) {
+        for earlier in &mut self.formats {
+            if let (Format::Text { traces, flat }, Format::Text { traces: new_traces, flat: new_flat }) =
+                (&mut *earlier, format)
+            {
+                (*traces, *flat) = (new_traces.max(*traces), new_flat.max(*flat));
+                return;
+            }
+        }
+        if !self.formats.contains(&format) {
+            self.formats.push(format);
+        }
+    }
+}

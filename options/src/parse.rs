@@ -1,0 +1,64 @@
+//! From an agent string, or the launcher's list of options, to [`Options`].
+
+use crate::settings::SIGPROF;
+use crate::table::UNSUPPORTED;
+use crate::values::nearest;
+use crate::{Event, Options, TABLE, Value};
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error("unknown option '{key}'; the nearest is '{nearest}'")]
+    Unknown { key: String, nearest: &'static str },
+    #[error("option '{0}' is not supported")]
+    Unsupported(String),
+    #[error("bad option '{option}': {problem}")]
+    BadValue { option: String, problem: String },
+    #[error("cannot write {file}: {format} output is not supported; use .jfr, .collapsed or .txt")]
+    UnsupportedFormat { file: String, format: &'static str },
+    #[error("{0}")]
+    Conflict(&'static str),
+}
+
+impl Options {
+    /// Parses `key,key=value,...`.
+    pub fn parse(text: &str) -> Result<Self, Error> {
+        Self::from_items(text.split(',').map(str::trim).filter(|item| !item.is_empty()))
+    }
+
+    /// Parses items of the form `key` or `key=value`, in which a value may hold commas.
+    pub fn from_items<'a>(items: impl IntoIterator<Item = &'a str>) -> Result<Self, Error> {
+        let mut options = Self::default();
+        items.into_iter().try_for_each(|item| options.apply(item))?;
+        options.targets()?;
+        if options.event == Event::ProcessTimer && options.signal != SIGPROF {
+            return Err(Error::Conflict(
+                "event=itimer always uses SIGPROF; leave out signal=, or use event=ctimer",
+            ));
+        }
+        if options.user_only && options.event != Event::Cpu {
+            return Err(Error::Conflict(
+                "alluser needs event=cpu: timers cannot leave out time in the kernel",
+            ));
+        }
+        Ok(options)
+    }
+
+    fn apply(&mut self, item: &str) -> Result<(), Error> {
+        let (key, value) = item.split_once('=').map_or((item, None), |(key, value)| (key, Some(value)));
+        let Some(spec) = TABLE.iter().find(|spec| spec.key.eq_ignore_ascii_case(key)) else {
+            return Err(if UNSUPPORTED.iter().any(|known| known.eq_ignore_ascii_case(key)) {
+                Error::Unsupported(key.into())
+            } else {
+                Error::Unknown { key: key.into(), nearest: nearest(key, TABLE.iter().map(|spec| spec.key)) }
+            });
+        };
+        let outcome = match (spec.value, value) {
+            (Value::No, Some(_)) => Err("it takes no value".into()),
+            (Value::Required(name), None) | (Value::Required(name) | Value::Optional(name), Some("")) => {
+                Err(format!("it needs a value, as in {}={name}", spec.key))
+            }
+            _ => (spec.apply)(self, value.unwrap_or_default()),
+        };
+        outcome.map_err(|problem| Error::BadValue { option: item.into(), problem })
+    }
+}

@@ -1,0 +1,151 @@
+//! What the options say, once parsed.
+
+use std::time::Duration;
+
+use crate::{FileName, Format};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    Start,
+    Resume,
+    Stop,
+    Dump,
+    Status,
+    Metrics,
+    List,
+    Version,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Event {
+    /// The best source of CPU samples that this process may use.
+    Cpu,
+    /// A CPU timer for each thread.
+    ThreadTimer,
+    /// One CPU timer for the process.
+    ProcessTimer,
+}
+
+impl Event {
+    pub const ALL: [(&str, Self); 3] =
+        [("cpu", Self::Cpu), ("ctimer", Self::ThreadTimer), ("itimer", Self::ProcessTimer)];
+}
+
+/// How stacks are walked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StackMode {
+    FramePointer,
+    JavaOnly,
+}
+
+impl StackMode {
+    pub const ALL: [(&str, Self); 2] = [("fp", Self::FramePointer), ("no", Self::JavaOnly)];
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum LogLevel {
+    Debug,
+    Info,
+    Warn,
+    Error,
+    None,
+}
+
+impl LogLevel {
+    pub const ALL: [(&str, Self); 6] = [
+        ("debug", Self::Debug),
+        ("trace", Self::Debug),
+        ("info", Self::Info),
+        ("warn", Self::Warn),
+        ("error", Self::Error),
+        ("none", Self::None),
+    ];
+}
+
+/// The spelling of `choice` in its list of choices.
+pub fn name_of<T: PartialEq>(choices: &[(&'static str, T)], choice: T) -> &'static str {
+    choices.iter().find(|(_, candidate)| *candidate == choice).map_or("", |(name, _)| name)
+}
+
+/// A frame name in which `*` stands for any text.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Pattern(pub String);
+
+impl Pattern {
+    pub fn matches(&self, name: &str) -> bool {
+        let Some((first, others)) = self.0.split_once('*') else { return name == self.0 };
+        let (middle, last) = others.rsplit_once('*').unwrap_or(("", others));
+        let inner = name.strip_prefix(first).and_then(|rest| rest.strip_suffix(last));
+        inner
+            .and_then(|inner| middle.split('*').try_fold(inner, |rest, part| Some(rest.split_once(part)?.1)))
+            .is_some()
+    }
+}
+
+/// How stacks are spelled, filtered and counted in every output but JFR.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Shape {
+    pub threads: bool,
+    pub simple: bool,
+    pub dotted: bool,
+    pub normalize: bool,
+    pub signatures: bool,
+    pub annotate: bool,
+    pub libraries: bool,
+    pub lines: bool,
+    pub total: bool,
+    pub reverse: bool,
+    pub include: Vec<Pattern>,
+    pub exclude: Vec<Pattern>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Options {
+    pub action: Option<Action>,
+    pub event: Event,
+    pub interval: Duration,
+    pub user_only: bool,
+    pub signal: i32,
+    pub depth: usize,
+    /// How many frames are kept of a stack that is deeper than `depth`.
+    pub kept_depth: usize,
+    /// `None` leaves the choice to the agent.
+    pub stack_mode: Option<StackMode>,
+    pub files: Vec<FileName>,
+    pub formats: Vec<Format>,
+    pub shape: Shape,
+    pub memory_limit: usize,
+    pub chunk_size: u64,
+    pub chunk_time: Duration,
+    pub timeout: Option<Duration>,
+    pub log: Option<FileName>,
+    pub log_level: LogLevel,
+    pub quiet: bool,
+}
+
+pub(crate) const SIGPROF: i32 = 27;
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            action: None,
+            event: Event::Cpu,
+            interval: Duration::from_millis(10),
+            user_only: false,
+            signal: SIGPROF,
+            depth: 2048,
+            kept_depth: 2048,
+            stack_mode: None,
+            files: Vec::new(),
+            formats: Vec::new(),
+            shape: Shape::default(),
+            memory_limit: 64 << 20,
+            chunk_size: 100 << 20,
+            chunk_time: Duration::from_secs(3600),
+            timeout: None,
+            log: None,
+            log_level: LogLevel::Info,
+            quiet: false,
+        }
+    }
+}

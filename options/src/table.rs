@@ -1,0 +1,164 @@
+//! Every option: its key in the agent string, its flags in the launcher, its help and its effect.
+
+use crate::values::{self, Parsed, choice};
+use crate::{Action, Event, FileName, Format, LogLevel, Options, Pattern, StackMode};
+
+/// Whether an option takes a value, and what the help calls it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Value {
+    No,
+    Optional(&'static str),
+    Required(&'static str),
+}
+
+pub struct Spec {
+    pub key: &'static str,
+    /// The launcher's flags. Actions and formats have none: they are commands, and values of `-o`.
+    pub flags: &'static [&'static str],
+    pub value: Value,
+    pub help: &'static str,
+    /// Gets the empty string if no value was given.
+    pub(crate) apply: fn(&mut Options, &str) -> Parsed<()>,
+}
+
+macro_rules! table {
+    ($($key:literal $flags:tt $value:expr, $help:literal, |$options:pat_param, $text:pat_param| $effect:expr;)*) => {
+        &[$(Spec {
+            key: $key,
+            flags: &$flags,
+            value: $value,
+            help: $help,
+            apply: |$options, $text| {
+                let () = $effect;
+                Ok(())
+            },
+        }),*]
+    };
+}
+
+use Value::{No, Optional, Required};
+
+pub const TABLE: &[Spec] = table! {
+    "start" [] No, "Start profiling", |o, _| o.action = Some(Action::Start);
+    "resume" [] No, "Start profiling, and keep what was collected before", |o, _| o.action = Some(Action::Resume);
+    "stop" [] No, "Stop profiling and write the profile", |o, _| o.action = Some(Action::Stop);
+    "dump" [] No, "Write the profile so far, and go on", |o, _| o.action = Some(Action::Dump);
+    "status" [] No, "Say whether the profiler runs, and for how long", |o, _| o.action = Some(Action::Status);
+    "metrics" [] No, "Print the profiler's counters in Prometheus format", |o, _| o.action = Some(Action::Metrics);
+    "list" [] No, "List the events that can be profiled", |o, _| o.action = Some(Action::List);
+    "version" [] No, "Print the agent's version", |o, _| o.action = Some(Action::Version);
+
+    "event" ["-e", "--event"] Required("EVENT"), "What to sample: cpu (default), ctimer or itimer",
+        |o, text| o.event = event(text)?;
+    "cpu" [] Optional("TIME"), "Short for event=cpu, with an interval", |o, text| {
+        o.event = Event::Cpu;
+        if !text.is_empty() {
+            o.interval = values::interval(text)?;
+        }
+    };
+    "interval" ["-i", "--interval"] Required("TIME"), "CPU time between samples of a thread (default 10ms)",
+        |o, text| o.interval = values::interval(text)?;
+    "alluser" ["--all-user"] No, "Leave out time spent in the kernel", |o, _| o.user_only = true;
+    "signal" ["--signal"] Required("NUMBER"), "The signal to sample with (default 27, SIGPROF)",
+        |o, text| o.signal = values::signal(text)?;
+    "jstackdepth" ["-j", "--jstackdepth"] Required("N[/M]"), "Cut stacks deeper than N (default 2048) to M frames",
+        |o, text| (o.depth, o.kept_depth) = values::depths(text)?;
+    "cstack" ["--cstack"] Required("MODE"), "How to walk stacks: fp or no",
+        |o, text| o.stack_mode = Some(choice(text, &StackMode::ALL)?);
+
+    "file" ["-f", "--file"] Required("FILE"), "Where to write; may be repeated. Expands %p, %t, %n and %{ENV}",
+        |o, text| o.files.push(FileName::parse(text)?);
+    "jfr" [] No, "Write a JFR recording", |o, _| o.add_format(Format::Jfr);
+    "collapsed" [] No, "Write collapsed stacks", |o, _| o.add_format(Format::Collapsed);
+    "flat" [] Optional("N"), "Write the N hottest methods as text",
+        |o, text| o.add_format(Format::Text { traces: 0, flat: rows(text)? });
+    "traces" [] Optional("N"), "Write the N hottest stacks as text",
+        |o, text| o.add_format(Format::Text { traces: rows(text)?, flat: 0 });
+
+    "threads" ["-t", "--threads"] No, "Keep threads apart", |o, _| o.shape.threads = true;
+    "simple" ["-s", "--simple"] No, "Leave out package names", |o, _| o.shape.simple = true;
+    "dot" ["--dot"] No, "Spell classes with dots", |o, _| o.shape.dotted = true;
+    "norm" ["-n", "--norm"] No, "Leave out the numbers in names of lambdas and hidden classes",
+        |o, _| o.shape.normalize = true;
+    "sig" ["-g", "--sig"] No, "Show method signatures", |o, _| o.shape.signatures = true;
+    "ann" ["-a", "--ann"] No, "Mark Java frames as interpreted, compiled or inlined", |o, _| o.shape.annotate = true;
+    "lib" ["-l", "--lib"] No, "Show the library of native frames", |o, _| o.shape.libraries = true;
+    "lines" ["--lines"] No, "Show line numbers", |o, _| o.shape.lines = true;
+    "samples" ["--samples"] No, "Count samples (default)", |o, _| o.shape.total = false;
+    "total" ["--total"] No, "Count nanoseconds instead of samples", |o, _| o.shape.total = true;
+    "reverse" ["--reverse"] No, "Write collapsed stacks leaf first", |o, _| o.shape.reverse = true;
+    "include" ["-I", "--include"] Required("PATTERN"), "Keep only stacks with such a frame; may be repeated",
+        |o, text| o.shape.include.push(Pattern(text.into()));
+    "exclude" ["-X", "--exclude"] Required("PATTERN"), "Leave out stacks with such a frame; may be repeated",
+        |o, text| o.shape.exclude.push(Pattern(text.into()));
+
+    "timeout" ["--timeout"] Required("TIME"), "Stop and write the profile after this long",
+        |o, text| o.timeout = Some(values::seconds(text)?);
+    "chunksize" ["--chunksize"] Required("SIZE"), "Start a new JFR chunk at this size (default 100m)",
+        |o, text| o.chunk_size = values::size(text, 1)?;
+    "chunktime" ["--chunktime"] Required("TIME"), "Start a new JFR chunk after this long (default 1h)",
+        |o, text| o.chunk_time = values::seconds(text)?;
+    "memlimit" ["--memlimit"] Required("SIZE"), "The most memory for stacks and names (default 64m)",
+        |o, text| o.memory_limit = values::size(text, 10 << 10)? as usize;
+
+    "log" [] Required("FILE"), "Write messages here instead of to standard error",
+        |o, text| o.log = Some(FileName::parse(text)?);
+    "loglevel" ["-L", "--loglevel"] Required("LEVEL"), "debug, info (default), warn, error or none",
+        |o, text| o.log_level = choice(text, &LogLevel::ALL)?;
+    "quiet" [] No, "Say nothing when all is well", |o, _| o.quiet = true;
+
+    "mcache" [] Optional("AGE"), "No effect; taken for async-profiler's sake", |_, _| ();
+    "jfropts" ["--jfropts"] Required("OPTIONS"), "No effect; taken for async-profiler's sake", |_, _| ();
+    "clock" ["--clock"] Required("SOURCE"), "No effect; taken for async-profiler's sake", |_, _| ();
+    "tlab" ["--tlab"] No, "No effect; taken for async-profiler's sake", |_, _| ();
+};
+
+/// Options of async-profiler that we lack. They are refused as such, not as misspellings.
+pub const UNSUPPORTED: &[&str] = &[
+    "all",
+    "alloc",
+    "begin",
+    "end",
+    "fdtransfer",
+    "features",
+    "filter",
+    "flamegraph",
+    "inverted",
+    "jfrsync",
+    "jit",
+    "live",
+    "lock",
+    "loop",
+    "maxage",
+    "maxsize",
+    "minwidth",
+    "nativelock",
+    "nativemem",
+    "nobatch",
+    "nofree",
+    "nostop",
+    "otlp",
+    "pprof",
+    "proc",
+    "push",
+    "ratelimit",
+    "record-cpu",
+    "sched",
+    "server",
+    "summary",
+    "target-cpu",
+    "title",
+    "trace",
+    "tree",
+    "ttsp",
+    "wall",
+];
+
+fn event(text: &str) -> Parsed<Event> {
+    let name = if text.eq_ignore_ascii_case("cpu-clock") { "cpu" } else { text };
+    choice(name, &Event::ALL).map_err(|expected| format!("this event is not supported; {expected}"))
+}
+
+fn rows(text: &str) -> Parsed<usize> {
+    if text.is_empty() { Ok(usize::MAX) } else { values::count(text, 1..=u32::MAX as usize) }
+}

@@ -1,0 +1,120 @@
+//! Parsers of single values. An error says what would have been right.
+
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use crate::settings::SIGPROF;
+
+pub(crate) type Parsed<T> = Result<T, String>;
+
+/// A decimal number with one of `units`, in the unit whose factor is 1.
+fn quantity(text: &str, units: &[(&str, u64)], range: RangeInclusive<u64>) -> Option<u64> {
+    let (number, unit) =
+        text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
+    let (_, factor) = units.iter().find(|(name, _)| name.eq_ignore_ascii_case(unit.trim_start()))?;
+    let value = (number.parse::<f64>().ok()? * *factor as f64).round() as u64;
+    range.contains(&value).then_some(value)
+}
+
+const SECOND: u64 = 1_000_000_000;
+
+/// A sampling interval. Below the floor, taking the signals would leave a thread little time to run.
+pub(crate) fn interval(text: &str) -> Parsed<Duration> {
+    const UNITS: [(&str, u64); 9] = [
+        ("", 1),
+        ("n", 1),
+        ("ns", 1),
+        ("u", 1000),
+        ("us", 1000),
+        ("µs", 1000),
+        ("m", 1_000_000),
+        ("ms", 1_000_000),
+        ("s", SECOND),
+    ];
+    quantity(text, &UNITS, 50_000..=3600 * SECOND).map(Duration::from_nanos).ok_or_else(|| {
+        "expected a time from 50us to 3600s, such as 10ms; a bare number is in nanoseconds".into()
+    })
+}
+
+/// A length of time that is in seconds unless it says otherwise.
+pub fn seconds(text: &str) -> Result<Duration, String> {
+    const UNITS: [(&str, u64); 6] = [
+        ("", SECOND),
+        ("ms", 1_000_000),
+        ("s", SECOND),
+        ("m", 60 * SECOND),
+        ("h", 3600 * SECOND),
+        ("d", 86400 * SECOND),
+    ];
+    quantity(text, &UNITS, 1_000_000..=3650 * 86400 * SECOND)
+        .map(Duration::from_nanos)
+        .ok_or_else(|| "expected a time from 1ms to 3650d, such as 30s, 5m, 2h or 1d".into())
+}
+
+/// A size in bytes, from `least_kib` to a terabyte.
+pub(crate) fn size(text: &str, least_kib: u64) -> Parsed<u64> {
+    const UNITS: [(&str, u64); 8] = [
+        ("", 1),
+        ("b", 1),
+        ("k", 1 << 10),
+        ("kb", 1 << 10),
+        ("m", 1 << 20),
+        ("mb", 1 << 20),
+        ("g", 1 << 30),
+        ("gb", 1 << 30),
+    ];
+    quantity(text, &UNITS, least_kib << 10..=1 << 40).ok_or_else(|| {
+        let least = if least_kib < 1024 { format!("{least_kib}k") } else { format!("{}m", least_kib >> 10) };
+        format!("expected a size from {least} to 1024g")
+    })
+}
+
+pub(crate) fn count(text: &str, range: RangeInclusive<usize>) -> Parsed<usize> {
+    let (least, most) = (range.start(), range.end());
+    let count = text.parse().ok().filter(|count| range.contains(count));
+    count.ok_or_else(|| format!("expected a whole number from {least} to {most}"))
+}
+
+/// `N` or `N/M`: the deepest whole stack, and how much is kept of a deeper one.
+pub(crate) fn depths(text: &str) -> Parsed<(usize, usize)> {
+    let (depth, kept) = text.split_once('/').unwrap_or((text, text));
+    let depth = count(depth, 1..=65536)?;
+    Ok((depth, count(kept, 1..=depth)?))
+}
+
+/// A signal that neither the JVM nor the C library needs. A second one, after `/`, is for wall sampling.
+pub(crate) fn signal(text: &str) -> Parsed<i32> {
+    const USR1: i32 = 10;
+    const STKFLT: i32 = 16;
+    const VTALRM: i32 = 26;
+    const PWR: i32 = 30;
+    // The JDK's networking library wakes blocked threads with SIGRTMAX - 2.
+    let is_free =
+        |signal: &i32| matches!(*signal, USR1 | STKFLT | VTALRM | SIGPROF | PWR | 34..=61 | 63 | 64);
+    let one = |text: &str| {
+        text.parse()
+            .ok()
+            .filter(is_free)
+            .ok_or("expected a signal that the JVM leaves free: 10, 16, 26, 27, 30 or 34 to 61")
+    };
+    let (cpu, wall) = text.split_once('/').unwrap_or((text, text));
+    Ok(one(wall).and(one(cpu))?)
+}
+
+pub(crate) fn choice<T: Copy>(text: &str, choices: &[(&str, T)]) -> Parsed<T> {
+    let found = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(text));
+    found.map(|&(_, choice)| choice).ok_or_else(|| {
+        let names: Vec<_> = choices.iter().map(|&(name, _)| name).collect();
+        format!(
+            "expected one of {}; the nearest is {}",
+            names.join(", "),
+            nearest(text, names.iter().copied())
+        )
+    })
+}
+
+pub(crate) fn nearest<'a>(text: &str, names: impl Iterator<Item = &'a str>) -> &'a str {
+    let text: String = text.chars().take(64).flat_map(char::to_lowercase).collect();
+    let likeness = |name: &&str| strsim::normalized_damerau_levenshtein(&text, name);
+    names.max_by(|a, b| likeness(a).total_cmp(&likeness(b))).unwrap_or_default()
+}
