@@ -1,0 +1,147 @@
+//! The stream that every output is made from.
+//!
+//! Methods, stacks and threads are announced once under an id, and later events refer to the id. An id is
+//! never announced twice, and [`Event::Forget`] ends the life of all of them.
+
+use std::time::Duration;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct MethodId(pub u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct StackId(pub u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ThreadId(pub u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum MethodKind {
+    Java,
+    /// A C function, or one whose name has no mangling.
+    Native,
+    /// A C++ or Rust function.
+    Mangled,
+    Kernel,
+    /// Code that the JVM generated, but from no Java method.
+    Stub,
+    /// What stands in for frames that we could not get. Its name is in brackets.
+    Label,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Method {
+    pub kind: MethodKind,
+    /// A class as the JVM spells it, `java/lang/String`, or a library's file name.
+    pub owner: Box<str>,
+    pub name: Box<str>,
+    /// A Java method's descriptor, or a native function's whole name with its parameters.
+    pub signature: Box<str>,
+    pub modifiers: u16,
+}
+
+impl Method {
+    /// A method that belongs to no class or library.
+    pub fn bare(kind: MethodKind, name: &str) -> Self {
+        Self { kind, owner: "".into(), name: name.into(), signature: "".into(), modifiers: 0 }
+    }
+
+    pub fn text_len(&self) -> usize {
+        self.owner.len() + self.name.len() + self.signature.len()
+    }
+}
+
+/// How a frame's code was running.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Execution {
+    /// It is no Java frame, or the walker does not tell.
+    Unknown,
+    Interpreted,
+    /// Compiled at a tier from 1 to 4; 0 is the wrapper of a native method.
+    Compiled {
+        tier: u8,
+    },
+    /// Inlined into a method that was compiled at this tier.
+    Inlined {
+        tier: u8,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Frame {
+    pub method: MethodId,
+    /// 0 if it is not known.
+    pub line: u16,
+    pub bci: u16,
+    pub execution: Execution,
+}
+
+impl Frame {
+    pub fn of(method: MethodId) -> Self {
+        Self { method, line: 0, bci: 0, execution: Execution::Unknown }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Stack {
+    /// Leaf first.
+    pub frames: Vec<Frame>,
+    pub truncated: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Thread {
+    pub tid: u32,
+    pub name: Box<str>,
+    /// `Thread.getId()`, for a Java thread.
+    pub java_id: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Sample {
+    /// Since boot.
+    pub time: Duration,
+    pub thread: ThreadId,
+    pub stack: StackId,
+    /// The CPU time that each of the `count` samples stands for.
+    pub weight: Duration,
+    pub count: u32,
+}
+
+/// What became of the samples of some stretch of time. Samples taken = `recorded` + `dropped`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Accounting {
+    pub recorded: u64,
+    pub dropped: u64,
+    /// Those of the recorded samples that lack some of their frames.
+    pub failed_walks: u64,
+    /// The weight of the recorded samples.
+    pub sampled_time: Duration,
+    pub process_cpu_time: Duration,
+}
+
+impl std::ops::AddAssign for Accounting {
+    fn add_assign(&mut self, other: Self) {
+        self.recorded += other.recorded;
+        self.dropped += other.dropped;
+        self.failed_walks += other.failed_walks;
+        self.sampled_time += other.sampled_time;
+        self.process_cpu_time += other.process_cpu_time;
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Event<'a> {
+    Method(MethodId, &'a Method),
+    Stack(StackId, &'a Stack),
+    Thread(ThreadId, &'a Thread),
+    Sample(Sample),
+    /// The amounts since the last such event, at a time since boot.
+    Accounting(Duration, Accounting),
+    /// No id announced so far will be used again.
+    Forget,
+}
+
+/// Whatever takes the stream.
+pub trait Sink {
+    fn accept(&mut self, event: Event);
+}

@@ -1,0 +1,15 @@
+//! Estimates of the memory that tables take, for keeping within `memlimit`.
+
+use std::collections::HashMap;
+
+/// What `malloc` adds to the three strings of a name.
+pub const NAME_OVERHEAD: usize = 3 * 24;
+
+/// A hash table has a control byte for each bucket and fills seven of eight.
+pub fn of_table<Entry>(capacity: usize) -> usize {
+    capacity * (size_of::<Entry>() + 1) * 8 / 7
+}
+
+pub fn of_map<K, V, S>(map: &HashMap<K, V, S>) -> usize {
+    of_table::<(K, V)>(map.capacity())
+}

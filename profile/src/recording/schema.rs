@@ -1,0 +1,128 @@
+//! The types in our JFR files. `docs/recordings.md` says which reader fixes which of them.
+
+use jvmprof_jfr::{Annotation, Field, Kind, Type, TypeId};
+
+/// Declares an id for each type, and `TYPES`.
+macro_rules! types {
+    ($($constant:ident = $id:literal $kind:ident $name:literal $fields:tt $annotations:tt;)*) => {
+        $(pub(super) const $constant: TypeId = TypeId($id);)*
+        pub(super) const TYPES: &[Type] = &[$(Type {
+            id: $constant,
+            name: $name,
+            kind: Kind::$kind,
+            fields: &$fields,
+            annotations: &$annotations,
+        }),*];
+    };
+}
+
+macro_rules! note {
+    ($kind:ident $($key:literal = $value:literal)*) => {
+        Annotation { kind: $kind, values: &[$(($key, $value)),*] }
+    };
+}
+
+const START_TIME: Field = Field::new("startTime", LONG).with(&[note!(TIMESTAMP "value" = "TICKS")]);
+const SAMPLED_THREAD: Field = Field::pooled("sampledThread", THREAD);
+const NANOSECONDS: &[Annotation] = &[note!(TIMESPAN "value" = "NANOSECONDS")];
+const OURS: Annotation = note!(CATEGORY "value-0" = "jvmprof");
+
+types! {
+    BOOLEAN = 4 Plain "boolean" [] [];
+    CHAR = 5 Plain "char" [] [];
+    FLOAT = 6 Plain "float" [] [];
+    DOUBLE = 7 Plain "double" [] [];
+    BYTE = 8 Plain "byte" [] [];
+    SHORT = 9 Plain "short" [] [];
+    INT = 10 Plain "int" [] [];
+    LONG = 11 Plain "long" [] [];
+    STRING = 20 Plain "java.lang.String" [] [];
+
+    CLASS = 21 Plain "java.lang.Class" [
+        Field::pooled("classLoader", CLASS_LOADER),
+        Field::pooled("name", SYMBOL),
+        Field::pooled("package", PACKAGE),
+        Field::new("modifiers", INT),
+    ] [];
+    THREAD = 22 Plain "java.lang.Thread" [
+        Field::new("osName", STRING),
+        Field::new("osThreadId", LONG),
+        Field::new("javaName", STRING),
+        Field::new("javaThreadId", LONG),
+    ] [];
+    CLASS_LOADER = 23 Plain "jdk.types.ClassLoader" [Field::pooled("type", CLASS), Field::pooled("name", SYMBOL)] [];
+    FRAME_TYPE = 24 Simple "jdk.types.FrameType" [Field::new("description", STRING)] [];
+    THREAD_STATE = 25 Simple "jdk.types.ThreadState" [Field::new("name", STRING)] [];
+    STACK_TRACE = 26 Plain "jdk.types.StackTrace" [
+        Field::new("truncated", BOOLEAN),
+        Field::array("frames", STACK_FRAME),
+    ] [];
+    STACK_FRAME = 27 Plain "jdk.types.StackFrame" [
+        Field::pooled("method", METHOD),
+        Field::new("lineNumber", INT),
+        Field::new("bytecodeIndex", INT),
+        Field::pooled("type", FRAME_TYPE),
+    ] [];
+    METHOD = 28 Plain "jdk.types.Method" [
+        Field::pooled("type", CLASS),
+        Field::pooled("name", SYMBOL),
+        Field::pooled("descriptor", SYMBOL),
+        Field::new("modifiers", INT),
+        Field::new("hidden", BOOLEAN),
+    ] [];
+    PACKAGE = 29 Plain "jdk.types.Package" [Field::pooled("name", SYMBOL)] [];
+    SYMBOL = 30 Simple "jdk.types.Symbol" [Field::new("string", STRING)] [];
+
+    LABEL = 50 Annotation "jdk.jfr.Label" [Field::new("value", STRING)] [];
+    CATEGORY = 51 Annotation "jdk.jfr.Category" [Field::array("value", STRING)] [];
+    CONTENT_TYPE = 52 Annotation "jdk.jfr.ContentType" [] [];
+    TIMESTAMP = 53 Annotation "jdk.jfr.Timestamp" [Field::new("value", STRING)] [note!(CONTENT_TYPE)];
+    TIMESPAN = 54 Annotation "jdk.jfr.Timespan" [Field::new("value", STRING)] [note!(CONTENT_TYPE)];
+
+    EXECUTION_SAMPLE = 101 Event "jdk.ExecutionSample" [
+        START_TIME,
+        SAMPLED_THREAD,
+        Field::pooled("stackTrace", STACK_TRACE),
+        Field::pooled("state", THREAD_STATE),
+    ] [
+        note!(LABEL "value" = "Method Profiling Sample"),
+        note!(CATEGORY "value-0" = "Java Virtual Machine" "value-1" = "Profiling"),
+    ];
+    ACTIVE_SETTING = 102 Event "jdk.ActiveSetting" [
+        START_TIME,
+        Field::new("id", LONG),
+        Field::new("name", STRING),
+        Field::new("value", STRING),
+    ] [note!(LABEL "value" = "Recording Setting"), note!(CATEGORY "value-0" = "Flight Recorder")];
+    SAMPLE_WEIGHT = 110 Event "jvmprof.SampleWeight" [
+        START_TIME,
+        SAMPLED_THREAD,
+        Field::new("weight", LONG).with(NANOSECONDS),
+    ] [note!(LABEL "value" = "Sample Weight"), OURS];
+    ACCOUNTING = 111 Event "jvmprof.Accounting" [
+        START_TIME,
+        Field::new("recorded", LONG),
+        Field::new("dropped", LONG),
+        Field::new("failedWalks", LONG),
+        Field::new("sampledTime", LONG).with(NANOSECONDS),
+        Field::new("processCpuTime", LONG).with(NANOSECONDS),
+    ] [note!(LABEL "value" = "Sample Accounting"), OURS];
+}
+
+/// Frame types. Converters go by the id, and know no others.
+#[derive(Clone, Copy)]
+pub(super) enum FrameType {
+    Interpreted,
+    JitCompiled,
+    Inlined,
+    Native,
+    Cpp,
+    Kernel,
+    C1Compiled,
+}
+
+pub(super) const FRAME_TYPE_NAMES: [&str; 7] =
+    ["Interpreted", "JIT compiled", "Inlined", "Native", "C++", "Kernel", "C1 compiled"];
+
+/// The state of a CPU sample. Converters take every other state for a wall-clock sample's.
+pub(super) const CPU_STATE: (u64, &str) = (0, "STATE_DEFAULT");

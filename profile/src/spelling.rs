@@ -1,0 +1,110 @@
+//! How frames and threads are spelled in text.
+
+use std::fmt::Write;
+
+use jvmprof_options::Shape;
+
+use crate::{Execution, Frame, Method, MethodKind, Thread};
+
+/// Replaces what would move a terminal's cursor, end a line, or turn the text around.
+pub fn printable(text: &str) -> String {
+    let is_harmful =
+        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.replace(is_harmful, "\u{fffd}")
+}
+
+/// Makes a name fit to be one frame of a collapsed line.
+fn as_frame(name: &str) -> String {
+    printable(name).replace(';', "|")
+}
+
+pub(crate) fn thread(thread: &Thread) -> String {
+    let space = if thread.name.is_empty() { "" } else { " " };
+    as_frame(&format!("[{}{space}tid={}]", thread.name, thread.tid))
+}
+
+pub(crate) fn frame(method: &Method, frame: Frame, shape: &Shape) -> String {
+    let mut text = String::new();
+    match method.kind {
+        MethodKind::Java => {
+            text = format!("{}.{}", class(&method.owner, shape), method.name);
+            if shape.signatures {
+                text += &method.signature;
+            }
+            if shape.lines && frame.line != 0 {
+                _ = write!(text, ":{}", frame.line);
+            }
+            if shape.annotate {
+                text += annotation(frame.execution);
+            }
+        }
+        MethodKind::Native | MethodKind::Mangled => {
+            if shape.libraries {
+                text = format!("{}`", method.owner);
+            }
+            text += if shape.signatures && !method.signature.is_empty() {
+                &method.signature
+            } else {
+                &method.name
+            };
+        }
+        MethodKind::Kernel => text = format!("{}_[k]", method.name),
+        MethodKind::Stub | MethodKind::Label => text += &method.name,
+    }
+    as_frame(&text)
+}
+
+fn annotation(execution: Execution) -> &'static str {
+    match execution {
+        Execution::Unknown => "",
+        Execution::Interpreted => "_[0]",
+        Execution::Compiled { tier: 1..=3 } => "_[1]",
+        Execution::Compiled { .. } => "_[j]",
+        Execution::Inlined { .. } => "_[i]",
+    }
+}
+
+/// Splits off the address or number that the JVM adds to the name of a hidden class.
+pub(crate) fn split_hidden(class: &str) -> (&str, &str) {
+    let is_number = |suffix: &str| suffix.starts_with(|c: char| c.is_ascii_digit());
+    class
+        .rfind(['/', '.', '+'])
+        .filter(|&at| is_number(&class[at + 1..]))
+        .map_or((class, ""), |at| class.split_at(at))
+}
+
+fn class(name: &str, shape: &Shape) -> String {
+    let (mut name, mut suffix) = split_hidden(name);
+    if shape.normalize && !suffix.is_empty() {
+        suffix = "";
+        // Before JDK 21 a lambda's class also has a count of the lambdas that came before it.
+        let counted = name.trim_end_matches(|c: char| c.is_ascii_digit()).strip_suffix('$');
+        name = counted.filter(|name| name.ends_with("$$Lambda")).unwrap_or(name);
+    }
+    if shape.simple {
+        name = name.rsplit('/').next().unwrap_or(name);
+    }
+    if shape.dotted { name.replace('/', ".") + suffix } else { [name, suffix].concat() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn hidden_classes_of_every_jdk_normalise_alike() {
+        let shape = Shape { normalize: true, ..Shape::default() };
+        for name in
+            ["p/A$$Lambda$12/791452441", "p/A$$Lambda$3.0x0000000800c01000", "p/A$$Lambda.0x00007f2c0c000a08"]
+        {
+            assert_eq!(class(name, &shape), "p/A$$Lambda");
+        }
+        assert_eq!(class("p2/A$1", &shape), "p2/A$1");
+    }
+
+    #[test]
+    fn a_simple_name_keeps_its_hidden_suffix() {
+        let shape = Shape { simple: true, ..Shape::default() };
+        assert_eq!(class("p/A$$Lambda$1/791452441", &shape), "A$$Lambda$1/791452441");
+    }
+}
