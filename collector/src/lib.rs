@@ -1,0 +1,12 @@
+//! The collector: drains the rings, names frames and feeds the outputs.
+
+mod collector;
+mod java;
+pub mod native;
+mod outputs;
+mod stacks;
+mod threads;
+
+pub use collector::{Collector, Limits};
+pub use java::{JavaMethod, Vm};
+pub use outputs::Outputs;

@@ -1,0 +1,39 @@
+//! The JVM's `-XX` flags.
+
+use super::structs::{Structs, read, read_name};
+
+/// The low bits of a flag's attributes say who set it; 0 is nobody.
+const ORIGIN_MASK: i32 = 15;
+
+pub struct Flag {
+    value: u64,
+    is_default: bool,
+}
+
+impl Flag {
+    pub fn find(structs: &Structs, name: &str) -> Option<Self> {
+        let name_offset = structs.field("JVMFlag::_name|Flag::_name")?;
+        let size = structs.size("JVMFlag|Flag")?;
+        // SAFETY: the JVM's own description says where the table is, how long, and what it holds.
+        unsafe {
+            let first: u64 = read(structs.field("JVMFlag::flags|Flag::flags")?);
+            let count: u64 = read(structs.field("JVMFlag::numFlags|Flag::numFlags")?);
+            let flag = (0..count)
+                .map(|index| first + index * size)
+                .find(|flag| read_name(flag + name_offset) == name)?;
+            Some(Self {
+                value: read(flag + structs.field("JVMFlag::_addr|Flag::_addr")?),
+                is_default: read::<i32>(flag + structs.field("JVMFlag::_flags|Flag::_flags")?) & ORIGIN_MASK
+                    == 0,
+            })
+        }
+    }
+
+    /// Turns a boolean flag on, unless the user has chosen its value.
+    pub fn enable_by_default(&self) {
+        if self.is_default {
+            // SAFETY: the flag is a `bool` variable that compiler threads only read.
+            unsafe { (self.value as *mut bool).write_volatile(true) };
+        }
+    }
+}

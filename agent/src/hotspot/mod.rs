@@ -1,0 +1,81 @@
+//! What we know of HotSpot beyond JVMTI. Every offset comes from the running JVM's own tables.
+
+mod flags;
+mod structs;
+
+use std::ffi::c_void;
+use std::ops::Range;
+
+use jvmprof_sampler::jvm::{JavaThread, Jvm};
+use jvmprof_sampler::memory::Memory;
+use jvmprof_sampler::threads::Tid;
+use jvmprof_sampler::walk::call_trace::AsyncGetCallTrace;
+
+use flags::Flag;
+pub use structs::Library;
+use structs::Structs;
+
+/// glibc's `PTHREAD_KEYS_MAX`.
+const PTHREAD_KEYS: libc::pthread_key_t = 1024;
+/// No JVM's `JavaThread` is nearly this large.
+const LARGEST_THREAD: u64 = 8192;
+
+pub struct HotSpot {
+    structs: Structs,
+    call_trace: AsyncGetCallTrace,
+}
+
+impl HotSpot {
+    /// `address` is that of anything in `libjvm.so`.
+    pub fn find(address: *const c_void) -> Option<Self> {
+        let libjvm = Library::holding(address)?;
+        // SAFETY: the function has had this signature in every HotSpot.
+        let call_trace =
+            unsafe { std::mem::transmute::<u64, AsyncGetCallTrace>(libjvm.symbol("AsyncGetCallTrace")?) };
+        Some(Self { structs: Structs::read(&libjvm)?, call_trace })
+    }
+
+    /// Has the compilers describe all of their code, not just its safepoints. Otherwise time in an inlined
+    /// method goes to whichever one holds the next safepoint. Code that is already compiled stays as it is.
+    pub fn describe_all_compiled_code(&self) {
+        Flag::find(&self.structs, "DebugNonSafepoints").inspect(|flag| flag.enable_by_default());
+    }
+
+    fn code_cache(&self, memory: &impl Memory) -> Option<Range<u64>> {
+        let field = |name| self.structs.field(name);
+        if let (Some(low), Some(high)) = (field("CodeCache::_low_bound"), field("CodeCache::_high_bound")) {
+            return Some(memory.word(low)?..memory.word(high)?);
+        }
+        let space = memory.pointer(field("CodeCache::_heap")?)? + field("CodeHeap::_memory")?;
+        let bound = |name| memory.word(space + field(name)?);
+        Some(bound("VirtualSpace::_low_boundary")?..bound("VirtualSpace::_high_boundary")?)
+    }
+
+    /// What handlers need to know. `env` is the calling thread's `JNIEnv`.
+    pub fn for_handlers(&self, memory: &impl Memory, env: u64) -> Option<Jvm> {
+        // The environment lies inside the thread's `JavaThread`, and one pthread key points to that.
+        // SAFETY: glibc answers null for a key that does not exist.
+        let offset_from = |key| env.wrapping_sub(unsafe { libc::pthread_getspecific(key) } as u64);
+        let anchor = self.structs.field("JavaThread::_anchor")?;
+        let keys = (0..PTHREAD_KEYS).filter(|&key| offset_from(key) < LARGEST_THREAD);
+        let is_current =
+            |&key: &_| self.tid_of(memory, JavaThread(env - offset_from(key))) == Some(Tid::current());
+        let thread_key = keys.into_iter().find(is_current)?;
+        Some(Jvm {
+            thread_key,
+            env_offset: offset_from(thread_key),
+            jni_functions: memory.pointer(env)?,
+            last_java_sp_offset: anchor + self.structs.field("JavaFrameAnchor::_last_Java_sp")?,
+            code_cache: self.code_cache(memory)?,
+            call_trace: self.call_trace,
+        })
+    }
+
+    pub fn tid_of(&self, memory: &impl Memory, thread: JavaThread) -> Option<Tid> {
+        let os_thread =
+            memory.pointer(thread.0 + self.structs.field("JavaThread::_osthread|Thread::_osthread")?)?;
+        memory
+            .i32(os_thread.wrapping_add(self.structs.field("OSThread::_thread_id")?))
+            .map(|tid| Tid(tid as u32))
+    }
+}

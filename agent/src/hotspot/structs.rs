@@ -1,0 +1,94 @@
+//! The tables in which `libjvm.so` describes its own structures, for debuggers.
+
+use std::ffi::{CStr, CString, c_char, c_void};
+
+use foldhash::HashMap;
+
+/// The JVM's shared library.
+pub struct Library(*mut c_void);
+
+impl Library {
+    /// The library that holds `address`.
+    pub fn holding(address: *const c_void) -> Option<Self> {
+        // SAFETY: zeroes are a valid `Dl_info`, whose name is valid after a success.
+        let handle = unsafe {
+            let mut info: libc::Dl_info = std::mem::zeroed();
+            (libc::dladdr(address, &mut info) != 0)
+                .then(|| libc::dlopen(info.dli_fname, libc::RTLD_LAZY | libc::RTLD_NOLOAD))
+        };
+        handle.filter(|handle| !handle.is_null()).map(Self)
+    }
+
+    pub fn symbol(&self, name: &str) -> Option<u64> {
+        let name = CString::new(name).ok()?;
+        // SAFETY: the handle is never closed.
+        Some(unsafe { libc::dlsym(self.0, name.as_ptr()) } as u64).filter(|&address| address != 0)
+    }
+
+    fn variable(&self, name: &str) -> Option<u64> {
+        // SAFETY: callers name 64-bit variables.
+        self.symbol(name).map(|address| unsafe { *(address as *const u64) })
+    }
+
+    /// The rows of `gHotSpotVM<kind>s`, as the address of each of `columns`. The first one holds a name.
+    fn rows<const N: usize>(&self, kind: &str, columns: [&str; N]) -> Option<Vec<[u64; N]>> {
+        let stride = self.variable(&format!("gHotSpotVM{kind}EntryArrayStride"))?;
+        let offsets = columns.map(|column| self.variable(&format!("gHotSpotVM{kind}Entry{column}Offset")));
+        let offsets: [u64; N] = offsets.into_iter().collect::<Option<Vec<_>>>()?.try_into().ok()?;
+        let first = self.variable(&format!("gHotSpotVM{kind}s")).filter(|&first| first != 0)?;
+        let rows = (0..).map(|index| offsets.map(|offset| first + index * stride + offset));
+        // SAFETY: the table ends with a row whose name is null.
+        Some(rows.take_while(|row| unsafe { read::<u64>(row[0]) } != 0).collect())
+    }
+}
+
+/// # Safety
+/// `address` must hold a `T`.
+pub(super) unsafe fn read<T>(address: u64) -> T {
+    // SAFETY: promised by the caller.
+    unsafe { (address as *const T).read_unaligned() }
+}
+
+/// # Safety
+/// `address` must hold null, or a pointer to a C string in `libjvm.so`.
+pub(super) unsafe fn read_name(address: u64) -> &'static str {
+    // SAFETY: promised by the caller.
+    unsafe {
+        read::<*const c_char>(address).as_ref().map_or("", |name| CStr::from_ptr(name).to_str().unwrap_or(""))
+    }
+}
+
+pub struct Structs {
+    /// A field's offset, or a static field's address.
+    fields: HashMap<(&'static str, &'static str), u64>,
+    sizes: HashMap<&'static str, u64>,
+}
+
+impl Structs {
+    pub fn read(libjvm: &Library) -> Option<Self> {
+        let fields = libjvm.rows("Struct", ["TypeName", "FieldName", "IsStatic", "Offset", "Address"])?;
+        let types = libjvm.rows("Type", ["TypeName", "Size"])?;
+        // SAFETY: the columns have these types in every HotSpot.
+        unsafe {
+            let field = |[owner, name, is_static, offset, address]: [u64; 5]| {
+                (
+                    (read_name(owner), read_name(name)),
+                    read(if read::<i32>(is_static) != 0 { address } else { offset }),
+                )
+            };
+            Some(Self {
+                fields: fields.into_iter().map(field).collect(),
+                sizes: types.into_iter().map(|[name, size]| (read_name(name), read(size))).collect(),
+            })
+        }
+    }
+
+    /// The offset or address of `Type::field`. Fields move between types; `|` separates the spellings.
+    pub fn field(&self, spellings: &'static str) -> Option<u64> {
+        spellings.split('|').find_map(|spelling| self.fields.get(&spelling.rsplit_once("::")?).copied())
+    }
+
+    pub fn size(&self, spellings: &'static str) -> Option<u64> {
+        spellings.split('|').find_map(|spelling| self.sizes.get(spelling).copied())
+    }
+}

@@ -1,0 +1,171 @@
+//! JNI: attaching threads, references and fields.
+
+use std::ffi::{CStr, c_void};
+use std::marker::PhantomData;
+use std::ptr::null_mut;
+
+use jni_sys::{JNI_OK, JNI_VERSION_1_6, JNIEnv, JavaVM, JavaVMAttachArgs, jfieldID, jobject};
+
+use super::Jvmti;
+
+/// Calls a function of a JNI or invocation table.
+macro_rules! jni {
+    ($env:expr, $function:ident $(, $argument:expr)*) => {
+        ((**$env).$function.unwrap_unchecked())($env $(, $argument)*)
+    };
+}
+
+#[derive(Clone, Copy)]
+pub struct JavaVm(*mut JavaVM);
+
+// SAFETY: the invocation interface may be used from any thread.
+unsafe impl Send for JavaVm {}
+// SAFETY: as above.
+unsafe impl Sync for JavaVm {}
+
+impl JavaVm {
+    /// # Safety
+    /// `vm` must be the process's JVM.
+    pub unsafe fn new(vm: *mut JavaVM) -> Self {
+        Self(vm)
+    }
+
+    fn env(self, version: i32) -> Option<*mut c_void> {
+        let mut env = null_mut();
+        // SAFETY: `env` is valid for writing.
+        (unsafe { jni!(self.0, GetEnv, &mut env, version) } == JNI_OK).then_some(env)
+    }
+
+    pub fn new_jvmti(self) -> Option<Jvmti> {
+        self.env(jvmti_sys::JVMTI_VERSION_1_2 as i32).map(|env| Jvmti(env.cast()))
+    }
+
+    /// Runs `work` in a frame of local references, if this thread is attached.
+    pub fn with_jni<R>(self, work: impl FnOnce(&Jni) -> R) -> Option<R> {
+        let env: *mut JNIEnv = self.env(JNI_VERSION_1_6)?.cast();
+        // SAFETY: `env` is this thread's, and no reference outlives the frame, as they borrow the `Jni`.
+        unsafe {
+            (jni!(env, PushLocalFrame, 16) == JNI_OK).then(|| {
+                let result = work(&Jni(env));
+                jni!(env, PopLocalFrame, null_mut());
+                result
+            })
+        }
+    }
+
+    pub fn is_attached(self) -> bool {
+        self.env(JNI_VERSION_1_6).is_some()
+    }
+
+    /// Makes this thread a daemon thread of `group`.
+    pub fn attach(self, name: &CStr, group: &Weak) -> bool {
+        let mut arguments = JavaVMAttachArgs {
+            version: JNI_VERSION_1_6,
+            name: name.as_ptr().cast_mut(),
+            group: group.object,
+        };
+        // SAFETY: the arguments are valid for the call, and the JVM's own thread groups are never collected.
+        unsafe {
+            jni!(self.0, AttachCurrentThreadAsDaemon, &mut null_mut(), (&raw mut arguments).cast()) == JNI_OK
+        }
+    }
+
+    pub fn detach(self) {
+        // SAFETY: the call does nothing on a thread that is not attached.
+        unsafe { jni!(self.0, DetachCurrentThread) };
+    }
+}
+
+/// This thread's JNI environment, for the life of one frame of local references.
+pub struct Jni(pub(super) *mut JNIEnv);
+
+#[derive(Clone, Copy)]
+pub struct Local<'a>(jobject, PhantomData<&'a Jni>);
+
+impl Local<'_> {
+    pub(super) fn raw(self) -> jobject {
+        self.0
+    }
+}
+
+/// A `long` field of `java.lang.Thread`.
+#[derive(Clone, Copy)]
+pub struct ThreadField(jfieldID);
+
+// SAFETY: a field id is valid on every thread, and `Thread` is never unloaded.
+unsafe impl Send for ThreadField {}
+// SAFETY: as above.
+unsafe impl Sync for ThreadField {}
+
+impl Jni {
+    pub fn address(&self) -> u64 {
+        self.0 as u64
+    }
+
+    /// # Safety
+    /// `object` must be a local reference of this frame.
+    pub(super) unsafe fn adopt(&self, object: jobject) -> Local<'_> {
+        Local(object, PhantomData)
+    }
+
+    /// # Safety
+    /// As for `adopt`.
+    pub(super) unsafe fn adopt_all(&self, objects: Vec<jobject>) -> Vec<Local<'_>> {
+        objects.into_iter().map(|object| Local(object, PhantomData)).collect()
+    }
+
+    /// Tells `-Xcheck:jni` that so many references are meant.
+    pub fn expect_references(&self, count: usize) {
+        // SAFETY: the argument is a plain value. A refusal throws nothing.
+        unsafe { jni!(self.0, EnsureLocalCapacity, count as i32 + 16) };
+    }
+
+    pub fn thread_field(&self, name: &CStr) -> Option<ThreadField> {
+        // SAFETY: the names are C strings, and whatever a failure throws is cleared.
+        unsafe {
+            let class = jni!(self.0, FindClass, c"java/lang/Thread".as_ptr());
+            let field =
+                (!class.is_null()).then(|| jni!(self.0, GetFieldID, class, name.as_ptr(), c"J".as_ptr()));
+            jni!(self.0, ExceptionClear);
+            field.filter(|field| !field.is_null()).map(ThreadField)
+        }
+    }
+
+    /// `thread` must be a `java.lang.Thread`.
+    pub fn read(&self, thread: Local, field: ThreadField) -> u64 {
+        // SAFETY: the reference is live, and the field is a `long` of its class.
+        unsafe { jni!(self.0, GetLongField, thread.0, field.0) as u64 }
+    }
+
+    pub fn downgrade(&self, vm: JavaVm, object: Local) -> Option<Weak> {
+        // SAFETY: the reference is live.
+        let object = unsafe { jni!(self.0, NewWeakGlobalRef, object.0) };
+        (!object.is_null()).then(|| Weak { vm, object })
+    }
+
+    pub fn upgrade(&self, weak: &Weak) -> Option<Local<'_>> {
+        // SAFETY: the weak reference has not been deleted.
+        let object = unsafe { jni!(self.0, NewLocalRef, weak.object) };
+        (!object.is_null()).then_some(Local(object, PhantomData))
+    }
+}
+
+/// A reference that keeps nothing alive. Dropping it enters the JVM, so do that with no lock held.
+pub struct Weak {
+    vm: JavaVm,
+    object: jobject,
+}
+
+// SAFETY: a global reference is valid on every thread.
+unsafe impl Send for Weak {}
+// SAFETY: as above.
+unsafe impl Sync for Weak {}
+
+impl Drop for Weak {
+    fn drop(&mut self) {
+        if let Some(env) = self.vm.env(JNI_VERSION_1_6).map(|env| env.cast::<JNIEnv>()) {
+            // SAFETY: `env` is this thread's, and the reference is ours.
+            unsafe { jni!(env, DeleteWeakGlobalRef, self.object) };
+        }
+    }
+}

@@ -1,0 +1,202 @@
+//! Safe wrappers for the JVMTI and JNI functions that we use.
+
+pub mod events;
+mod jni;
+
+use std::ffi::{CStr, c_char};
+use std::ptr::null_mut;
+
+use jni_sys::{jint, jmethodID, jobject};
+use jvmti_sys::{jvmtiCapabilities, jvmtiEnv, jvmtiEvent, jvmtiEventCallbacks, jvmtiEventMode, jvmtiPhase};
+
+pub use jni::{JavaVm, Jni, Local, ThreadField, Weak};
+
+/// A JVMTI error code.
+#[derive(Clone, Copy, Debug)]
+pub struct Error(u32);
+
+impl std::fmt::Display for Error {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(out, "JVMTI error {}", self.0)
+    }
+}
+
+impl std::error::Error for Error {}
+
+type Result<T> = std::result::Result<T, Error>;
+
+/// Calls a JVMTI function, and takes its result as a number: the bindings' enum lacks newer error codes,
+/// and receiving one as that enum would be undefined behaviour.
+macro_rules! call {
+    (@any $argument:expr) => { _ };
+    ($jvmti:expr, $function:ident $(, $argument:expr)*) => {{
+        let env = $jvmti.0;
+        let function = (**env).$function.unwrap_unchecked();
+        if false {
+            // Only here to have the arguments' types checked.
+            function(env $(, $argument)*);
+        }
+        let function: unsafe extern "C" fn(*mut jvmtiEnv $(, call!(@any $argument))*) -> u32 =
+            std::mem::transmute_copy(&function);
+        match function(env $(, $argument)*) {
+            0 => Ok(()),
+            code => Err(Error(code)),
+        }
+    }};
+}
+
+/// The position of `can_get_line_numbers` among the capability bits.
+const CAN_GET_LINE_NUMBERS: u32 = 1 << 12;
+
+#[derive(Clone, Copy)]
+pub struct Jvmti(*mut jvmtiEnv);
+
+// SAFETY: a JVMTI environment may be used from any thread.
+unsafe impl Send for Jvmti {}
+// SAFETY: as above.
+unsafe impl Sync for Jvmti {}
+
+/// A method's names, as class files spell them.
+pub struct MethodNames {
+    pub class: String,
+    pub name: String,
+    pub descriptor: String,
+    pub modifiers: u16,
+}
+
+impl Jvmti {
+    fn configure(self, callbacks: &jvmtiEventCallbacks) -> Result<()> {
+        let capabilities =
+            jvmtiCapabilities { _bindgen_bitfield_1_: CAN_GET_LINE_NUMBERS, ..Default::default() };
+        // SAFETY: both structures are valid, and the JVM copies them.
+        unsafe {
+            call!(self, AddCapabilities, &raw const capabilities)?;
+            call!(self, SetEventCallbacks, std::ptr::from_ref(callbacks), size_of_val(callbacks) as jint)
+        }
+    }
+
+    pub fn set_events(self, events: &[jvmtiEvent], on: bool) -> Result<()> {
+        let mode = if on { jvmtiEventMode::JVMTI_ENABLE } else { jvmtiEventMode::JVMTI_DISABLE };
+        let every_thread: jobject = null_mut();
+        // SAFETY: the arguments are plain values.
+        events.iter().try_for_each(|&event| unsafe {
+            call!(self, SetEventNotificationMode, mode, event, every_thread)
+        })
+    }
+
+    /// Has the JVM report the stubs that it has generated so far.
+    pub fn replay_stubs(self) -> Result<()> {
+        // SAFETY: the argument is a plain value.
+        unsafe { call!(self, GenerateEvents, jvmtiEvent::JVMTI_EVENT_DYNAMIC_CODE_GENERATED) }
+    }
+
+    /// Whether the JVM has started and not yet died.
+    pub fn is_live(self) -> bool {
+        let mut phase = jvmtiPhase::JVMTI_PHASE_DEAD;
+        // SAFETY: `phase` is valid for writing.
+        unsafe { call!(self, GetPhase, &raw mut phase) }.is_ok()
+            && matches!(phase, jvmtiPhase::JVMTI_PHASE_LIVE)
+    }
+
+    /// Copies and frees an array that `get` has the JVM allocate.
+    unsafe fn array<T: Copy>(self, get: impl FnOnce(*mut jint, *mut *mut T) -> Result<()>) -> Result<Vec<T>> {
+        let (mut count, mut start) = (0, null_mut());
+        get(&raw mut count, &raw mut start)?;
+        // SAFETY: the caller promises that `get` has stored that many elements, in memory of JVMTI's.
+        unsafe {
+            let elements = (0..count as usize).map(|index| *start.add(index)).collect();
+            call!(self, Deallocate, start.cast::<u8>()).map(|()| elements)
+        }
+    }
+
+    /// Copies and frees a string that the JVM allocated.
+    unsafe fn string(self, text: *mut c_char) -> String {
+        if text.is_null() {
+            return String::new();
+        }
+        // SAFETY: the caller promises a C string in memory of JVMTI's.
+        unsafe {
+            let string = simd_cesu8::mutf8::decode_lossy(CStr::from_ptr(text).to_bytes()).into_owned();
+            _ = call!(self, Deallocate, text.cast::<u8>());
+            string
+        }
+    }
+
+    pub fn loaded_classes<'a>(self, jni: &'a Jni) -> Result<Vec<Local<'a>>> {
+        // SAFETY: the function returns an array of local references.
+        unsafe {
+            self.array(|count, start| call!(self, GetLoadedClasses, count, start))
+                .map(|all| jni.adopt_all(all))
+        }
+    }
+
+    pub fn all_threads<'a>(self, jni: &'a Jni) -> Result<Vec<Local<'a>>> {
+        // SAFETY: the function returns an array of local references.
+        unsafe {
+            self.array(|count, start| call!(self, GetAllThreads, count, start)).map(|all| jni.adopt_all(all))
+        }
+    }
+
+    pub fn top_thread_groups<'a>(self, jni: &'a Jni) -> Result<Vec<Local<'a>>> {
+        // SAFETY: the function returns an array of local references.
+        unsafe {
+            self.array(|count, start| call!(self, GetTopThreadGroups, count, start))
+                .map(|all| jni.adopt_all(all))
+        }
+    }
+
+    /// `AsyncGetCallTrace` cannot create method ids; asking for a class's methods does.
+    pub fn create_method_ids(self, class: Local) {
+        // SAFETY: `class` is a live reference. Classes that are not yet prepared give an error.
+        _ = unsafe {
+            self.array::<jmethodID>(|count, start| call!(self, GetClassMethods, class.raw(), count, start))
+        };
+    }
+
+    pub fn thread_name(self, thread: Local) -> Result<String> {
+        let mut info = jvmti_sys::jvmtiThreadInfo::default();
+        // SAFETY: `thread` is a live reference; the local references in `info` go with its frame.
+        unsafe { call!(self, GetThreadInfo, thread.raw(), &raw mut info).map(|()| self.string(info.name)) }
+    }
+
+    /// # Safety
+    /// `method` must be an id that the JVM gave out.
+    pub unsafe fn method_names(self, _frame: &Jni, method: jmethodID) -> Result<MethodNames> {
+        let (mut class, mut modifiers): (jobject, jint) = (null_mut(), 0);
+        let [mut class_name, mut name, mut descriptor] = [null_mut::<c_char>(); 3];
+        let unwanted = null_mut::<*mut c_char>();
+        // SAFETY: all pointers are valid for writing. The reference to the class comes first, as it keeps
+        // the class from being unloaded during the other calls.
+        unsafe {
+            call!(self, GetMethodDeclaringClass, method, &raw mut class)?;
+            call!(self, GetMethodModifiers, method, &raw mut modifiers)?;
+            call!(self, GetClassSignature, class, &raw mut class_name, unwanted)?;
+            let signature = self.string(class_name);
+            let class = signature
+                .strip_prefix('L')
+                .and_then(|rest| rest.strip_suffix(';'))
+                .unwrap_or(&signature)
+                .into();
+            call!(self, GetMethodName, method, &raw mut name, &raw mut descriptor, unwanted)?;
+            Ok(MethodNames {
+                class,
+                name: self.string(name),
+                descriptor: self.string(descriptor),
+                modifiers: modifiers as u16,
+            })
+        }
+    }
+
+    /// The bytecode index at which each line starts, and the line.
+    ///
+    /// # Safety
+    /// `method` must be an id that the JVM gave out, of a class that is loaded.
+    pub unsafe fn lines(self, method: jmethodID) -> Result<Box<[(u16, u16)]>> {
+        // SAFETY: the function returns an array of entries.
+        let table =
+            unsafe { self.array(|count, start| call!(self, GetLineNumberTable, method, count, start)) }?;
+        let pair =
+            |entry: &jvmti_sys::jvmtiLineNumberEntry| (entry.start_location as u16, entry.line_number as u16);
+        Ok(table.iter().map(pair).collect())
+    }
+}

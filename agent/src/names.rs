@@ -1,0 +1,62 @@
+//! The collector's questions, put to the JVM.
+
+use std::time::{Duration, Instant};
+
+use jvmprof_collector::JavaMethod;
+use jvmprof_profile::{Method, MethodKind, Thread};
+use jvmprof_sampler::threads::ThreadKey;
+
+use crate::vm::Vm;
+use crate::{stubs, threads};
+
+pub struct Names {
+    vm: &'static Vm,
+    /// When method ids were last created for all classes, and how long to wait before doing so again.
+    renewal: (Instant, Duration),
+}
+
+impl Names {
+    pub fn new(vm: &'static Vm) -> Self {
+        Self { vm, renewal: (Instant::now(), Duration::from_secs(1)) }
+    }
+
+    /// Redefining a class can add methods, which then have no id, and no event tells of it. Replaced
+    /// methods that still run never get one, hence the growing wait.
+    fn renew_method_ids(&mut self) {
+        let (last, wait) = self.renewal;
+        if last.elapsed() > wait {
+            self.vm.with_attached(|jni| self.vm.create_all_method_ids(jni));
+            self.renewal = (Instant::now(), wait * 2);
+        }
+    }
+}
+
+impl jvmprof_collector::Vm for Names {
+    fn method(&mut self, id: u64) -> Option<JavaMethod> {
+        if id == 0 {
+            self.renew_method_ids();
+            return None;
+        }
+        let jvmti = self.vm.jvmti;
+        // SAFETY: the id came from `AsyncGetCallTrace`, and `method_names` pins its class for this frame.
+        self.vm.with_attached(|jni| unsafe {
+            let names = jvmti.method_names(jni, id as _).ok()?;
+            let method = Method {
+                kind: MethodKind::Java,
+                owner: names.class.into(),
+                name: names.name.into(),
+                signature: names.descriptor.into(),
+                modifiers: names.modifiers,
+            };
+            Some(JavaMethod { method, lines: jvmti.lines(id as _).unwrap_or_default() })
+        })?
+    }
+
+    fn stub(&mut self, address: u64) -> Option<String> {
+        stubs::name_at(address)
+    }
+
+    fn thread(&mut self, key: ThreadKey) -> Thread {
+        threads::describe(self.vm, key)
+    }
+}

@@ -1,0 +1,25 @@
+//! Locks, threads and panics, as they must be inside someone else's process.
+
+use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// The standard mutex is a bare futex. `parking_lot` registers a thread-local destructor when it waits,
+/// which takes the loader's lock; we lock in threads that a library's constructor is waiting for.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Keeps a panic from crossing into the JVM.
+pub fn contain<R>(work: impl FnOnce() -> R) -> Option<R> {
+    catch_unwind(AssertUnwindSafe(work)).ok()
+}
+
+/// Starts a thread of our own. It is sampled like any other, so that profiles show what we cost.
+pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    let thread = std::thread::Builder::new().name(name.into()).spawn(|| {
+        crate::threads::enter_current();
+        work();
+    });
+    thread.map(drop)
+}

@@ -1,0 +1,97 @@
+//! Hooks on `pthread_create` and `dlsym` in every library.
+//!
+//! JVMTI tells only of Java threads, and late. A hook on `pthread_create` sees all of them from their first
+//! instruction. The JVM calls `dlsym` between loading a library and running any of its functions, which is
+//! the time to hook that library. `dlopen` itself is left alone: it searches the paths of its caller.
+
+use std::ffi::{c_int, c_void};
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use jvmprof_collector::native::loaded;
+use jvmprof_sampler::arch::Jump;
+use jvmprof_sampler::detour;
+
+use super::imports::{self, Redirection};
+use crate::sync::contain;
+
+/// The loader's generation for which all libraries have their hooks.
+static HOOKED: AtomicU64 = AtomicU64::new(0);
+
+/// Hooks the libraries that have been loaded since the last call. The hooks stay, idle, after a run.
+pub fn refresh() {
+    let generation = loaded::generation().0;
+    if HOOKED.load(Ordering::Acquire) == generation {
+        return;
+    }
+    let redirections = [
+        Redirection {
+            name: c"pthread_create",
+            from: libc::pthread_create as *const () as u64,
+            to: create_thread as *const () as u64,
+        },
+        Redirection {
+            name: c"dlsym",
+            from: libc::dlsym as *const () as u64,
+            to: dlsym_hook as *const () as u64,
+        },
+    ];
+    if imports::redirect(&redirections) {
+        HOOKED.store(generation, Ordering::Release);
+    }
+}
+
+fn keeping_errno(work: impl FnOnce()) {
+    // SAFETY: the C library returns the calling thread's own `errno`.
+    unsafe {
+        let errno = *libc::__errno_location();
+        contain(work);
+        *libc::__errno_location() = errno;
+    }
+}
+
+detour!(dlsym_hook, before_dlsym);
+
+extern "C" fn before_dlsym(handle: usize) -> Jump {
+    if super::is_open() {
+        keeping_errno(refresh);
+    }
+    Jump { target: libc::dlsym as *const () as usize, argument: handle }
+}
+
+type Routine = extern "C" fn(*mut c_void) -> *mut c_void;
+
+unsafe extern "C" fn create_thread(
+    thread: *mut libc::pthread_t,
+    attributes: *const libc::pthread_attr_t,
+    routine: Routine,
+    argument: *mut c_void,
+) -> c_int {
+    // SAFETY: the caller's arguments are passed on. The new thread owns `start` once it exists, and the
+    // detour takes the same argument as a routine. Running out of memory here must not abort, as `Box` would.
+    unsafe {
+        let start: *mut Jump =
+            if super::is_open() { libc::malloc(size_of::<Jump>()).cast() } else { std::ptr::null_mut() };
+        if start.is_null() {
+            return libc::pthread_create(thread, attributes, routine, argument);
+        }
+        start.write(Jump { target: routine as usize, argument: argument as usize });
+        let detour = std::mem::transmute::<unsafe extern "C" fn(), Routine>(thread_start);
+        let error = libc::pthread_create(thread, attributes, detour, start.cast());
+        if error != 0 {
+            libc::free(start.cast());
+        }
+        error
+    }
+}
+
+detour!(thread_start, before_routine);
+
+unsafe extern "C" fn before_routine(start: *mut Jump) -> Jump {
+    keeping_errno(super::enter_current);
+    // SAFETY: `create_thread` allocated and filled it for this thread alone.
+    unsafe {
+        let jump = start.read();
+        libc::free(start.cast());
+        jump
+    }
+}

@@ -1,0 +1,139 @@
+//! One round of the collector's work, and when to flush and to start a new chunk.
+
+use std::mem;
+use std::time::Duration;
+
+use jvmprof_profile::{Accounting, Event, Recording, Sample, Sink};
+use jvmprof_sampler::clock;
+use jvmprof_sampler::record::Record;
+use jvmprof_sampler::session::Session;
+
+use crate::native::Symbols;
+use crate::stacks::Stacks;
+use crate::threads::Threads;
+use crate::{Outputs, Vm};
+
+/// With the wait for a round on top, a killed JVM loses less than a second.
+const FLUSH_PERIOD: Duration = Duration::from_millis(500);
+const LARGEST_PENDING_WRITE: usize = 256 << 10;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// Bytes, of which a half is the profile's, a quarter for Java names and a quarter for ids.
+    pub memory: usize,
+    pub chunk_size: u64,
+    pub chunk_time: Duration,
+}
+
+impl Limits {
+    pub fn profile_memory(&self) -> usize {
+        self.memory / 2
+    }
+}
+
+pub struct Collector<V> {
+    vm: V,
+    pub outputs: Outputs,
+    limits: Limits,
+    stacks: Stacks,
+    threads: Threads,
+    /// Since the last flush.
+    accounting: Accounting,
+    flushed: Duration,
+    process_cpu_at_flush: Duration,
+    chunk_start: Duration,
+}
+
+impl<V: Vm> Collector<V> {
+    pub fn new(vm: V, symbols: Symbols, outputs: Outputs, limits: Limits) -> Self {
+        let now = clock::now();
+        Self {
+            vm,
+            outputs,
+            limits,
+            stacks: Stacks::new(symbols),
+            threads: Threads::default(),
+            accounting: Accounting::default(),
+            flushed: now,
+            process_cpu_at_flush: clock::process_cpu(),
+            chunk_start: now,
+        }
+    }
+
+    /// Takes what the rings hold, and flushes if that is due.
+    pub fn round(&mut self, session: &Session) {
+        self.drain(session);
+        let now = clock::now();
+        if now >= self.flushed + FLUSH_PERIOD.min(self.limits.chunk_time) {
+            self.flush_and_rotate(false);
+        }
+    }
+
+    /// Brings every output up to this moment.
+    pub fn catch_up(&mut self, session: &Session) {
+        self.drain(session);
+        self.flush();
+    }
+
+    fn drain(&mut self, session: &Session) {
+        let now = clock::now();
+        if self.stacks.symbols.refresh() {
+            self.stacks.forget_addresses();
+        }
+        let mut words = Vec::new();
+        for ring in session.rings() {
+            ring.drain(&mut words, |words| {
+                Record::parse(words).into_iter().for_each(|record| self.take(record, now));
+                words.clear();
+            });
+        }
+        self.accounting.dropped += session.take_dropped();
+        self.stacks.java.trim(self.limits.memory / 4);
+    }
+
+    fn take(&mut self, record: Record, now: Duration) {
+        let Record::Sample(header, frames) = record;
+        let stack = self.stacks.name(frames, &mut self.vm, &mut self.outputs);
+        let thread = self.threads.id(header.thread, now, &mut self.vm, &mut self.outputs);
+        let (time, weight, count) = (header.time, header.weight, header.count);
+        self.outputs.accept(Event::Sample(Sample { time, thread, stack: stack.id, weight, count }));
+        self.accounting += Accounting {
+            recorded: count.into(),
+            failed_walks: if stack.failed { count.into() } else { 0 },
+            sampled_time: weight * count,
+            ..Accounting::default()
+        };
+
+        // The next entry may double a table, so the ids get half of their quarter.
+        let of_recordings: usize = self.outputs.recordings().map(Recording::footprint).sum();
+        let is_full =
+            self.stacks.footprint() + self.threads.footprint() + of_recordings > self.limits.memory / 8;
+        if is_full
+            || self.outputs.recordings().any(|recording| recording.pending_len() > LARGEST_PENDING_WRITE)
+        {
+            self.flush_and_rotate(is_full);
+        }
+    }
+
+    fn flush(&mut self) {
+        let process_cpu = clock::process_cpu();
+        self.accounting.process_cpu_time =
+            process_cpu - mem::replace(&mut self.process_cpu_at_flush, process_cpu);
+        self.flushed = clock::now();
+        self.outputs.accept(Event::Accounting(self.flushed, mem::take(&mut self.accounting)));
+        self.outputs.flush(self.flushed);
+    }
+
+    fn flush_and_rotate(&mut self, out_of_memory: bool) {
+        self.flush();
+        if out_of_memory
+            || self.flushed >= self.chunk_start + self.limits.chunk_time
+            || self.outputs.recordings().any(|recording| recording.chunk_len() >= self.limits.chunk_size)
+        {
+            self.outputs.accept(Event::Forget);
+            self.stacks.forget();
+            self.threads.forget();
+            self.chunk_start = self.flushed;
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! What the collector asks of the JVM, and its memory of the answers.
+
+use std::mem;
+
+use foldhash::HashMap;
+use jvmprof_profile::footprint::{self, NAME_OVERHEAD};
+use jvmprof_profile::{Method, Thread};
+use jvmprof_sampler::threads::ThreadKey;
+
+pub trait Vm {
+    /// The method with this JVMTI id, or `None` if its class is gone.
+    fn method(&mut self, id: u64) -> Option<JavaMethod>;
+    /// The name of the stub that holds `address`.
+    fn stub(&mut self, address: u64) -> Option<String>;
+    fn thread(&mut self, key: ThreadKey) -> Thread;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct JavaMethod {
+    pub method: Method,
+    /// The bytecode index at which each line starts, and the line, in any order.
+    pub lines: Box<[(u16, u16)]>,
+}
+
+impl JavaMethod {
+    pub(crate) fn line_at(&self, bci: u16) -> u16 {
+        self.lines
+            .iter()
+            .filter(|(start, _)| *start <= bci)
+            .max_by_key(|(start, _)| start)
+            .map_or(0, |&(_, line)| line)
+    }
+
+    fn heap_bytes(&self) -> usize {
+        self.method.text_len() + size_of_val(&*self.lines) + NAME_OVERHEAD * 4 / 3
+    }
+}
+
+/// Methods are named once, at their first sample, so they keep their names after their class is unloaded.
+/// When the memory is full, those that have not been used since it last was are let go.
+pub(crate) struct JavaMethods {
+    recent: HashMap<u64, JavaMethod>,
+    older: HashMap<u64, JavaMethod>,
+    heap_bytes: usize,
+}
+
+impl JavaMethods {
+    pub fn new() -> Self {
+        Self { recent: HashMap::default(), older: HashMap::default(), heap_bytes: 0 }
+    }
+
+    pub fn get(&mut self, key: u64, ask: impl FnOnce() -> Option<JavaMethod>) -> Option<&JavaMethod> {
+        if !self.recent.contains_key(&key) {
+            let method = self.older.remove(&key).or_else(ask)?;
+            self.heap_bytes += method.heap_bytes();
+            self.recent.insert(key, method);
+        }
+        self.recent.get(&key)
+    }
+
+    /// Keeps both generations within `limit`, and says whether a new one began.
+    pub fn trim(&mut self, limit: usize) -> bool {
+        let is_full = footprint::of_map(&self.recent) + self.heap_bytes > limit / 2;
+        if is_full {
+            (self.older, self.heap_bytes) = (mem::take(&mut self.recent), 0);
+        }
+        is_full
+    }
+}

@@ -1,0 +1,112 @@
+//! A library's file and its separate debug file.
+//!
+//! They are read, never mapped: a mapped file that someone truncates would end the process with SIGBUS.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use object::elf::{self, FileHeader64, SectionHeader64};
+use object::read::elf::{FileHeader, SectionHeader, SectionTable};
+use object::{NativeEndian, ReadCache};
+
+use super::Identity;
+use super::table::SymbolTable;
+
+const DEBUG_ROOT: &str = "/usr/lib/debug";
+/// Larger sections are not read. The largest libraries in use have a tenth of this in names.
+const LARGEST_SECTION: u64 = 1 << 30;
+
+pub(super) struct ElfFile {
+    file: File,
+    cache: ReadCache<File>,
+}
+
+type Sections<'a> = SectionTable<'a, FileHeader64<NativeEndian>, &'a ReadCache<File>>;
+
+impl ElfFile {
+    fn open(path: &Path) -> Option<Self> {
+        // Opening a pipe that has taken the file's place must not block.
+        let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path).ok()?;
+        Some(Self { cache: ReadCache::new(file.try_clone().ok()?), file })
+    }
+
+    /// The file that a library was loaded from, unless it has been deleted or replaced.
+    pub fn of(library: &Identity) -> Option<Self> {
+        let (checksum, len) = library.head;
+        Self::open(&library.path)
+            .filter(|elf| elf.read(0, len as u64).is_some_and(|head| crc32fast::hash(&head) == checksum))
+    }
+
+    fn read(&self, offset: u64, len: u64) -> Option<Vec<u8>> {
+        let fits = len <= LARGEST_SECTION && offset.checked_add(len)? <= self.file.metadata().ok()?.len();
+        let mut bytes = fits.then(|| vec![0; len as usize])?;
+        self.file.read_exact_at(&mut bytes, offset).ok().map(|()| bytes)
+    }
+
+    fn sections(&self) -> Option<Sections<'_>> {
+        FileHeader64::parse(&self.cache).and_then(|header| header.sections(NativeEndian, &self.cache)).ok()
+    }
+
+    fn contents(&self, section: &SectionHeader64<NativeEndian>) -> Option<Vec<u8>> {
+        section.file_range(NativeEndian).and_then(|(offset, len)| self.read(offset, len))
+    }
+
+    fn section(&self, name: &str) -> Option<Vec<u8>> {
+        self.contents(self.sections()?.section_by_name(NativeEndian, name.as_bytes())?.1)
+    }
+
+    fn symbols(&self, kind: elf::SectionType) -> Option<SymbolTable> {
+        let sections = self.sections()?;
+        let symbols = sections.iter().find(|section| section.sh_type(NativeEndian) == kind)?;
+        let names = self.contents(sections.section(symbols.link(NativeEndian)).ok()?)?;
+        Some(SymbolTable::of_elf(object::pod::slice_from_all_bytes(&self.contents(symbols)?).ok()?, names))
+    }
+
+    fn build_id(&self) -> Option<Vec<u8>> {
+        // The note's header and the name "GNU" take 16 bytes.
+        Some(self.section(".note.gnu.build-id")?.get(16..)?.to_vec())
+    }
+
+    fn checksum(&self) -> Option<u32> {
+        let (mut reader, mut hasher) =
+            (BufReader::with_capacity(1 << 16, &self.file), crc32fast::Hasher::new());
+        std::io::Seek::rewind(&mut reader).ok()?;
+        while let bytes @ [_, ..] = reader.fill_buf().ok()? {
+            hasher.update(bytes);
+            let len = bytes.len();
+            reader.consume(len);
+        }
+        Some(hasher.finalize())
+    }
+
+    /// The debug file that belongs to this very build, from the places where GDB looks.
+    fn debug_file(&self, path: &Path) -> Option<Self> {
+        let build_id = self.build_id();
+        let link = self.section(".gnu_debuglink").unwrap_or_default();
+        let mut candidates = Vec::<PathBuf>::new();
+        if let Some([first, rest @ ..]) = build_id.as_deref() {
+            let rest: String = rest.iter().map(|byte| format!("{byte:02x}")).collect();
+            candidates.push(format!("{DEBUG_ROOT}/.build-id/{first:02x}/{rest}.debug").into());
+        }
+        if let Some(name @ [_, ..]) = link.split(|&byte| byte == 0).next() {
+            let (path, name) = (path.canonicalize().ok()?, OsStr::from_bytes(name));
+            let folder = path.parent()?;
+            let mirrored = Path::new(DEBUG_ROOT).join(folder.strip_prefix("/").ok()?);
+            candidates.extend([folder, &folder.join(".debug"), &mirrored].map(|folder| folder.join(name)));
+        }
+        candidates.iter().filter_map(|candidate| Self::open(candidate)).find(|debug| match &build_id {
+            Some(_) => debug.build_id() == build_id,
+            None => debug.checksum() == link.last_chunk().map(|&checksum| u32::from_ne_bytes(checksum)),
+        })
+    }
+}
+
+/// The fullest table of symbols that a library's files have.
+pub(super) fn read_symbols(library: &Identity) -> Option<SymbolTable> {
+    let elf = ElfFile::of(library)?;
+    elf.symbols(elf::SHT_SYMTAB).or_else(|| elf.debug_file(&library.path)?.symbols(elf::SHT_SYMTAB))
+}

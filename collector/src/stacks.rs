@@ -1,0 +1,181 @@
+//! From raw frames to announced stacks. A stack that has been seen before costs one hash and one lookup.
+
+use std::hash::{BuildHasher, Hash};
+
+use foldhash::HashMap;
+use foldhash::quality::RandomState;
+use jvmprof_profile::{
+    Event, Execution, Frame, Method, MethodId, MethodKind, Sink, Stack, StackId, footprint,
+};
+use jvmprof_sampler::record::{Gap, Packed, RawFrame};
+
+use crate::Vm;
+use crate::java::JavaMethods;
+use crate::native::Symbols;
+
+/// 128 bits of hash stand in for the thing itself: a billion of them collide with a chance of 10^-21.
+type Digest = [u64; 2];
+
+#[derive(Clone, Copy)]
+pub(crate) struct Named {
+    pub id: StackId,
+    /// Whether the walk failed somewhere.
+    pub failed: bool,
+}
+
+/// What has been announced since the last `Forget`.
+#[derive(Default)]
+struct Announced {
+    raw_stacks: HashMap<Digest, Named>,
+    stacks: HashMap<Digest, StackId>,
+    methods: HashMap<Digest, MethodId>,
+    /// `None` for generated code that is no stub.
+    raw_frames: HashMap<Packed, Option<Frame>>,
+}
+
+pub(crate) struct Stacks {
+    pub symbols: Symbols,
+    pub java: JavaMethods,
+    announced: Announced,
+    hashers: [RandomState; 2],
+    last_id: u32,
+    stack: Stack,
+}
+
+impl Stacks {
+    pub fn new(symbols: Symbols) -> Self {
+        Self {
+            symbols,
+            java: JavaMethods::new(),
+            announced: Announced::default(),
+            hashers: Default::default(),
+            last_id: 0,
+            stack: Stack::default(),
+        }
+    }
+
+    pub fn forget(&mut self) {
+        self.announced = Announced::default();
+    }
+
+    /// Addresses have changed their meaning.
+    pub fn forget_addresses(&mut self) {
+        self.announced.raw_stacks.clear();
+        self.announced.raw_frames.clear();
+    }
+
+    pub fn footprint(&self) -> usize {
+        let Announced { raw_stacks, stacks, methods, raw_frames } = &self.announced;
+        footprint::of_map(raw_stacks)
+            + footprint::of_map(stacks)
+            + footprint::of_map(methods)
+            + footprint::of_map(raw_frames)
+    }
+
+    fn digest(&self, value: &(impl Hash + ?Sized)) -> Digest {
+        self.hashers.each_ref().map(|hasher| hasher.hash_one(value))
+    }
+
+    /// Ids stay below 2^31, for readers that hold them in an `int`.
+    fn next_id(&mut self) -> u32 {
+        self.last_id = self.last_id % (i32::MAX as u32) + 1;
+        self.last_id
+    }
+
+    pub fn name(&mut self, raw: &[Packed], vm: &mut impl Vm, sink: &mut impl Sink) -> Named {
+        let raw_digest = self.digest(raw.as_flattened());
+        if let Some(&named) = self.announced.raw_stacks.get(&raw_digest) {
+            return named;
+        }
+        let failed = self.fill_stack(raw, vm, sink);
+        let digest = self.digest(&self.stack);
+        let id = self.announced.stacks.get(&digest).copied().unwrap_or_else(|| {
+            let id = StackId(self.next_id());
+            sink.accept(Event::Stack(id, &self.stack));
+            self.announced.stacks.insert(digest, id);
+            id
+        });
+        self.announced.raw_stacks.insert(raw_digest, Named { id, failed });
+        Named { id, failed }
+    }
+
+    /// Names `raw` into `self.stack`, and says whether the walk failed.
+    fn fill_stack(&mut self, raw: &[Packed], vm: &mut impl Vm, sink: &mut impl Sink) -> bool {
+        let mut failed = false;
+        self.stack.frames.clear();
+        self.stack.truncated = false;
+        for &packed in raw {
+            match RawFrame::unpack(packed) {
+                RawFrame::Gap(Gap::Truncated) => {
+                    self.stack.truncated = true;
+                    continue;
+                }
+                RawFrame::Gap(_) => failed = true,
+                _ => {}
+            }
+            let frame = self.announced.raw_frames.get(&packed).copied().unwrap_or_else(|| {
+                let frame = self.name_frame(RawFrame::unpack(packed), vm, sink);
+                self.announced.raw_frames.insert(packed, frame);
+                frame
+            });
+            self.stack.frames.extend(frame);
+        }
+        if self.stack.frames.is_empty() {
+            let frame = self.frame_of(&label("[no_Java_frame]"), sink);
+            self.stack.frames.push(frame);
+        }
+        failed
+    }
+
+    fn name_frame(&mut self, raw: RawFrame, vm: &mut impl Vm, sink: &mut impl Sink) -> Option<Frame> {
+        let stub = |name: String| Method::bare(MethodKind::Stub, &name);
+        let method = match raw {
+            RawFrame::Kernel(address) => self.symbols.kernel(address),
+            RawFrame::Native(address) => self
+                .symbols
+                .user(address)
+                .or_else(|| vm.stub(address).map(stub))
+                .unwrap_or_else(|| label("[unknown]")),
+            // The interpreter's own frame is that of the method that it runs.
+            RawFrame::Generated(address) => {
+                vm.stub(address).filter(|name| name != "Interpreter").map(stub)?
+            }
+            RawFrame::JavaById { method, bci } => {
+                return Some(self.java_frame(method, bci, Execution::Unknown, || vm.method(method), sink));
+            }
+            RawFrame::Gap(Gap::SignalBlocked) => label("[signal_blocked]"),
+            RawFrame::Gap(Gap::UnknownJava | Gap::Truncated) => label("[unknown_Java]"),
+        };
+        Some(self.frame_of(&method, sink))
+    }
+
+    fn java_frame(
+        &mut self,
+        key: u64,
+        bci: i32,
+        execution: Execution,
+        ask: impl FnOnce() -> Option<crate::JavaMethod>,
+        sink: &mut impl Sink,
+    ) -> Frame {
+        // A method that is still being entered has a negative index, and is at its first line.
+        let bci = u16::try_from(bci).unwrap_or(0);
+        match self.java.get(key, ask).map(|java| (java.method.clone(), java.line_at(bci))) {
+            Some((method, line)) => Frame { line, bci, execution, ..self.frame_of(&method, sink) },
+            None => self.frame_of(&label("[unknown_method]"), sink),
+        }
+    }
+
+    fn frame_of(&mut self, method: &Method, sink: &mut impl Sink) -> Frame {
+        let digest = self.digest(method);
+        Frame::of(self.announced.methods.get(&digest).copied().unwrap_or_else(|| {
+            let id = MethodId(self.next_id());
+            sink.accept(Event::Method(id, method));
+            self.announced.methods.insert(digest, id);
+            id
+        }))
+    }
+}
+
+fn label(name: &str) -> Method {
+    Method::bare(MethodKind::Label, name)
+}
