@@ -62,7 +62,7 @@ record() {
     echo "$1"
     folder=$scratch/${1// /-}
     mkdir "$folder"
-    coproc JVM { cd "$folder" && exec "$java" "-agentpath:$JVMPROF_BUILD/libprofiler.so=start,event=cpu,file=out.jfr,$3" \
+    coproc JVM { cd "$folder" && exec "$java" "-agentpath:$JVMPROF_BUILD/libprofiler.so=start,file=out.jfr,$3" \
         -cp "$classes" Workload "$2" 2>stderr.txt; }
     local pid=$JVM_PID input=${JVM[1]} status=0 expected=0
     timeout 120 grep -qx 'done' <&"${JVM[0]}" || problem "the workload did not finish"
@@ -101,22 +101,22 @@ all_but_a_second='total > thread && thread > method && method >= 1000 - 224'
 
 prepare_readers
 
-record "normal run" plain interval=1ms exit
+record "normal run" plain event=cpu,interval=1ms exit
 compare "$whole"
 
-record "several chunks" plain interval=1ms,chunktime=1s exit
+record "several chunks" plain event=cpu,interval=1ms,chunktime=1s exit
 compare "$whole"
 chunks=$(LC_ALL=C grep -aoP 'FLR\x00\x00\x02' "$folder/out.jfr" | wc -l)
 ((chunks > 1)) || problem "the file has one chunk"
 
-record "killed" plain interval=1ms kill
+record "killed" plain event=cpu,interval=1ms kill
 compare "$all_but_a_second"
 
-record "odd names" odd interval=1ms exit
+record "odd names" odd event=cpu,interval=1ms exit
 compare "$whole"
 
-# Each thread's first period is drawn from the whole interval, so a sample comes once in 300,000 runs.
-record "no samples" plain interval=1000000s exit
+# Only itimer waits a whole interval for its first sample; the other engines draw that period at random.
+record "no samples" plain event=itimer,interval=3600s exit
 compare 'total == 0'
 
 ((failures == 0)) || fail "$failures interop checks failed"
