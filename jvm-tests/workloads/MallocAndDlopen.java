@@ -5,9 +5,10 @@ public final class MallocAndDlopen {
     public static void main(String[] args) throws Exception {
         Plugin.call(Plugin.open(System.getenv("LD_PRELOAD")), "start_watching", 0);
         long hazards = Plugin.open(args[0]);
+        Cpu.Step reload = () -> Plugin.close(Plugin.open(args[1]));
         for (int round = 0; round < 20; round++) {
             Thread allocating = Cpu.start("malloc", () -> Plugin.call(hazards, "churn_heap", TURN));
-            Thread loading = Cpu.start("dlopen", () -> Cpu.repeat(TURN, () -> Plugin.close(Plugin.open(args[1]))));
+            Thread loading = Cpu.start("dlopen", () -> Cpu.repeat(TURN, reload));
             allocating.join();
             loading.join();
         }

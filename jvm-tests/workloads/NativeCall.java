@@ -2,6 +2,7 @@ import java.nio.file.Files;
 import java.nio.file.Paths;
 
 /** Arguments: how to load ({@code dlopen}, {@code load} or {@code load-and-delete}), library, function, ms. */
+@SuppressWarnings("restricted")
 public final class NativeCall {
     public static void main(String[] args) throws Exception {
         if (args[0].startsWith("load")) {

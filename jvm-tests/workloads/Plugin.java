@@ -1,4 +1,5 @@
 /** Loads libraries behind the JVM's back, and calls their functions of the form {@code long f(long)}. */
+@SuppressWarnings("restricted")
 public final class Plugin {
     static {
         System.load(System.getProperty("plugin"));

@@ -93,12 +93,13 @@ fn a_recording_without_samples_is_valid(jdk: &'static Jdk) -> Result<()> {
 }
 
 fn a_chunk_without_samples_is_valid(jdk: &'static Jdk) -> Result<()> {
-    let options = "start,interval=10ms,chunktime=1s,file=out.jfr";
-    let run = Jvm::new(jdk, "Intermission").agent(options).arg("2500").run()?;
+    // The agent's own thread earns a sample now and then, so it takes many chunks to be sure of an empty one.
+    let options = "start,interval=5ms,chunktime=100ms,file=out.jfr";
+    let run = Jvm::new(jdk, "Intermission").agent(options).arg("1200").run()?;
     let recording = run.recording("out.jfr")?;
     ensure!(recording.chunks >= 3, "{} chunks", recording.chunks);
     ["before", "after"].into_iter().try_for_each(|method| {
-        tolerance::due_samples(recording.count_in(method), run.cpu_time(method)?, 10 * MILLISECOND)
+        tolerance::due_samples(recording.count_in(method), run.cpu_time(method)?, 5 * MILLISECOND)
             .showing(&recording)
     })
 }

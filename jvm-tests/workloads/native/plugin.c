@@ -18,7 +18,8 @@ JNIEXPORT jlong JNICALL Java_Plugin_open(JNIEnv *env, jclass owner, jstring path
     return (intptr_t)library;
 }
 
-JNIEXPORT jlong JNICALL Java_Plugin_call(JNIEnv *env, jclass owner, jlong library, jstring name, jlong argument) {
+JNIEXPORT jlong JNICALL Java_Plugin_call(JNIEnv *env, jclass owner, jlong library, jstring name,
+                                         jlong argument) {
     (void)owner;
     const char *text = (*env)->GetStringUTFChars(env, name, NULL);
     long (*function)(long) = found(env, dlsym((void *)(intptr_t)library, text));
