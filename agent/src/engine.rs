@@ -1,11 +1,11 @@
 //! Choosing what triggers samples, and saying what that choice cannot see.
 
 use jvmprof_collector::native::KernelSymbols;
-use jvmprof_options::{Event, LogLevel, Options};
+use jvmprof_control::{Message, Severity};
+use jvmprof_options::{Event, Options};
 use jvmprof_sampler::Errno;
 use jvmprof_sampler::trigger::{self, Plan, Scope, Shortfall};
 
-use crate::log::Message;
 use crate::vm::os_error;
 
 const TIMERS_LOSE: &str = "no kernel stacks, and no finer than the scheduler's tick";
@@ -22,8 +22,8 @@ impl Engine {
     /// The best engine that `options` allow and the kernel permits, and the line that says so.
     pub fn choose(options: &Options) -> (Self, Message) {
         let every = format!("every {:?}", options.interval);
-        let info = |engine, text| (engine, Message { level: LogLevel::Info, text });
-        let warn = |engine, text| (engine, Message { level: LogLevel::Warn, text });
+        let info = |engine, text| (engine, Message { severity: Severity::Info, text });
+        let warn = |engine, text| (engine, Message { severity: Severity::Warning, text });
         let (full, user) = (Self::Counters(Scope::UserAndKernel), Self::Counters(Scope::User));
         match options.event {
             Event::ThreadTimer => {

@@ -1,13 +1,16 @@
 //! `libprofiler.so`: the JVMTI agent.
 
-mod commands;
 mod engine;
+mod hooks;
 mod hotspot;
 mod jvmti;
 mod log;
 mod names;
 mod outputs;
+mod profiler;
 mod run;
+mod server;
+mod status;
 mod stubs;
 mod sync;
 mod threads;
@@ -15,8 +18,14 @@ mod vm;
 
 use std::ffi::{CStr, c_char, c_void};
 
+use anyhow::{Context, Result};
 use jni_sys::{JNI_ERR, JNI_OK, JavaVM, jint};
-use jvmprof_options::Options;
+use jvmprof_control::Severity;
+use jvmprof_options::{Action, Options};
+
+use outputs::Output;
+use profiler::Command;
+use vm::Vm;
 
 /// Called before the JVM starts. Only bad options keep it from starting.
 ///
@@ -54,24 +63,51 @@ enum Failure {
     Other,
 }
 
-unsafe fn enter(vm: *mut JavaVM, options: *const c_char) -> Result<(), Failure> {
+unsafe fn enter(vm: *mut JavaVM, text: *const c_char) -> Result<(), Failure> {
     let outcome = sync::contain(|| {
         // SAFETY: promised by the caller.
-        let text = if options.is_null() { c"" } else { unsafe { CStr::from_ptr(options) } };
-        let parsed = text.to_str().map_err(|_| "the options are not UTF-8".to_owned());
-        let options = parsed
-            .and_then(|text| Options::parse(text).map_err(|error| error.to_string()))
-            .map_err(|error| {
-                log::error(&error);
-                Failure::BadOptions
-            })?;
+        let text = if text.is_null() { c"" } else { unsafe { CStr::from_ptr(text) } };
+        let under_run = text.to_bytes() == jvmprof_control::FROM_ENVIRONMENT.as_bytes();
+        let options = parse(text, under_run).map_err(|error| {
+            log::write(&log::failure(&error));
+            if under_run { Failure::Other } else { Failure::BadOptions }
+        })?;
         log::configure(&options);
         // SAFETY: promised by the caller.
-        let outcome = unsafe { vm::Vm::get_or_init(vm) }.and_then(|vm| commands::execute_here(vm, &options));
-        outcome.map_err(|error| {
-            log::error(&format!("{error:#}"));
-            Failure::Other
-        })
+        let outcome = unsafe { Vm::get_or_init(vm) }
+            .and_then(|vm| Ok(profiler::execute(vm, command(options, under_run)?).0));
+        let messages = outcome.unwrap_or_else(|error| vec![log::failure(&error)]);
+        messages.iter().for_each(log::write);
+        if messages.iter().any(|message| message.severity == Severity::Error) {
+            Err(Failure::Other)
+        } else {
+            Ok(())
+        }
     });
     outcome.unwrap_or(Err(Failure::Other))
+}
+
+fn parse(text: &CStr, under_run: bool) -> Result<Options> {
+    if !under_run {
+        return Ok(Options::parse(text.to_str().context("the options are not UTF-8")?)?);
+    }
+    let variable = jvmprof_control::OPTIONS_VARIABLE;
+    let items: Vec<String> =
+        serde_json::from_str(&std::env::var(variable).context(variable)?).context(variable)?;
+    Ok(Options::from_items(items.iter().map(String::as_str))?)
+}
+
+/// The command that an agent string gives: its files are opened here, by the JVM.
+fn command(options: Options, under_run: bool) -> Result<Command> {
+    let console = |format| Output::console(&std::io::stdout(), format);
+    let starts = matches!(options.action, Some(Action::Start | Action::Resume));
+    let sequence = profiler::runs().saturating_sub(usize::from(!starts));
+    let targets = if options.action.is_some() { options.targets()? } else { Vec::new() };
+    let outputs = targets.iter().map(|target| match &target.file {
+        Some(name) if starts => Output::open(name, target.format, sequence)?.claim(under_run),
+        Some(name) => Output::open(name, target.format, sequence),
+        None => console(target.format),
+    });
+    let outputs = outputs.collect::<Result<_>>()?;
+    Ok(Command { options, outputs, console: Box::new(console), tether: None, console_stays: true })
 }

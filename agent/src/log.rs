@@ -4,6 +4,8 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::sync::Mutex;
 
+use anyhow::anyhow;
+use jvmprof_control::{Message, Severity};
 use jvmprof_options::{LogLevel, Options};
 use jvmprof_profile::printable;
 
@@ -17,36 +19,28 @@ struct Log {
 
 static LOG: Mutex<Log> = Mutex::new(Log { file: None, level: LogLevel::Info });
 
-#[derive(Clone, Debug)]
-pub struct Message {
-    pub level: LogLevel,
-    pub text: String,
-}
-
 pub fn configure(options: &Options) {
-    let level = options.log_level.max(if options.quiet { LogLevel::Warn } else { LogLevel::Debug });
-    lock(&LOG).level = level;
+    lock(&LOG).level = options.effective_log_level();
     let Some(name) = &options.log else { return };
-    let file = outputs::expand(name, 0)
-        .and_then(|path| outputs::open(&path, File::options().create(true).append(true)));
-    match file {
+    let path = name.expand(std::process::id(), 0).map_err(|problem| anyhow!(problem));
+    match path.and_then(|path| outputs::open(&path, "log", File::options().create(true).append(true))) {
         Ok(file) => lock(&LOG).file = Some(file),
-        Err(cause) => error(&format!("{cause:#}")),
+        Err(error) => write(&failure(&error)),
     }
 }
 
-pub fn write(level: LogLevel, text: &str) {
+pub fn failure(error: &anyhow::Error) -> Message {
+    Message { severity: Severity::Error, text: format!("{error:#}") }
+}
+
+pub fn write(message: &Message) {
     let log = lock(&LOG);
-    if level >= log.level {
-        let line = format!("[jvmprof] {}\n", printable(text));
+    if message.severity.level() >= log.level {
+        let line = format!("[jvmprof] {}\n", printable(&message.text));
         // There is nowhere left to report a failure.
         _ = match log.file.as_ref() {
             Some(mut file) => file.write_all(line.as_bytes()),
             None => io::stderr().write_all(line.as_bytes()),
         };
     }
-}
-
-pub fn error(text: &str) {
-    write(LogLevel::Error, text);
 }

@@ -3,11 +3,12 @@
 use std::time::{Duration, Instant};
 
 use jvmprof_collector::JavaMethod;
+use jvmprof_collector::native::Departure;
 use jvmprof_profile::{Method, MethodKind, Thread};
 use jvmprof_sampler::threads::ThreadKey;
 
 use crate::vm::Vm;
-use crate::{stubs, threads};
+use crate::{hooks, stubs, threads};
 
 pub struct Names {
     vm: &'static Vm,
@@ -58,5 +59,9 @@ impl jvmprof_collector::Vm for Names {
 
     fn thread(&mut self, key: ThreadKey) -> Thread {
         threads::describe(self.vm, key)
+    }
+
+    fn departures(&mut self) -> Vec<Departure> {
+        hooks::take_departures()
     }
 }

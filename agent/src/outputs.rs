@@ -2,93 +2,132 @@
 
 use std::fs::{File, OpenOptions};
 use std::io::{self, BufWriter, Seek, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::fd::AsFd;
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail};
-use jvmprof_options::{FileName, Format, Shape, Substitutes, Target};
+use anyhow::{Context, Result, anyhow};
+use jvmprof_control::{Message, Severity};
+use jvmprof_options::{FileName, Format, Shape};
 use jvmprof_profile::{Profile, write_collapsed, write_text};
+use nix::fcntl::{FcntlArg, OFlag, fcntl};
+
+use crate::log;
 
 pub struct Output {
     /// What messages call it.
     pub name: String,
     pub format: Format,
-    /// `None` for standard output.
-    pub file: Option<File>,
+    pub file: File,
+    /// Whether it is the standard output of whoever gave the command.
+    pub is_console: bool,
+    /// Whether others write to it as well, so that it is only ever added to.
+    is_stream: bool,
 }
 
-pub fn expand(name: &FileName, sequence: usize) -> Result<PathBuf> {
-    let time = if name.as_typed().contains("%t") {
-        jiff::Zoned::now().strftime("%Y%m%d-%H%M%S").to_string()
-    } else {
-        String::new()
-    };
-    let with = Substitutes {
-        pid: std::process::id(),
-        time: &time,
-        sequence,
-        variable: &|name| std::env::var_os(name),
-    };
-    name.expand(&with).map_err(|problem| anyhow!(problem))
-}
-
-pub fn open(path: &Path, how: &mut OpenOptions) -> Result<File> {
+/// `option` is the one that named the file.
+pub fn open(path: &Path, option: &str, how: &mut OpenOptions) -> Result<File> {
     // A pipe without a reader must not hold up the JVM's start.
     let file = how.custom_flags(libc::O_NONBLOCK).open(path).map_err(|error| {
-        // SAFETY: `geteuid` cannot fail.
-        let user = unsafe { libc::geteuid() };
-        anyhow!("cannot open {}: {error} (the JVM runs as uid {user}); choose another path", path.display())
+        let user = nix::unistd::geteuid();
+        anyhow!(
+            "cannot open {}: {error} (the JVM runs as uid {user}); choose another path with {option}=",
+            path.display()
+        )
     })?;
-    // SAFETY: the descriptor is open, and the commands take numbers.
-    unsafe {
-        let fd = std::os::fd::AsRawFd::as_raw_fd(&file);
-        libc::fcntl(fd, libc::F_SETFL, libc::fcntl(fd, libc::F_GETFL) & !libc::O_NONBLOCK);
-    }
+    let flags = OFlag::from_bits_retain(fcntl(&file, FcntlArg::F_GETFL)?);
+    fcntl(&file, FcntlArg::F_SETFL(flags - OFlag::O_NONBLOCK))?;
     Ok(file)
 }
 
+/// `out.jfr` becomes `out.1234.jfr`.
+fn with_own_pid(path: &Path) -> PathBuf {
+    let mut extension = std::ffi::OsString::from(std::process::id().to_string());
+    path.extension().inspect(|original| extension.extend([".".as_ref(), *original]));
+    path.with_extension(extension)
+}
+
 impl Output {
-    /// What the file holds stays until there is something to replace it with.
-    pub fn open(target: &Target, sequence: usize) -> Result<Self> {
-        let Some(name) = &target.file else {
-            return Ok(Self { name: "standard output".into(), format: target.format, file: None });
-        };
-        let path = expand(name, sequence)?;
-        let file = open(&path, File::options().create(true).write(true).read(target.format == Format::Jfr))?;
-        Ok(Self { name: path.display().to_string(), format: target.format, file: Some(file) })
+    pub fn file(name: String, file: File, format: Format) -> Self {
+        Self { name, format, file, is_console: false, is_stream: false }
+    }
+
+    pub fn console(stream: &impl AsFd, format: Format) -> Result<Self> {
+        let file = stream.as_fd().try_clone_to_owned().context("cannot use standard output")?.into();
+        Ok(Self { name: "standard output".into(), format, file, is_console: true, is_stream: true })
+    }
+
+    /// Opens a file by its name. What it holds stays until there is something to replace it with.
+    pub fn open(name: &FileName, format: Format, sequence: usize) -> Result<Self> {
+        Self::at(&name.expand(std::process::id(), sequence).map_err(|problem| anyhow!(problem))?, format)
+    }
+
+    fn at(path: &Path, format: Format) -> Result<Self> {
+        // /dev/stdout may lead to a file that holds the application's own output.
+        let is_stream = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"]
+            .iter()
+            .any(|stream| path.starts_with(stream));
+        let is_jfr = format == Format::Jfr;
+        let file = open(
+            path,
+            "file",
+            File::options().create(true).write(true).read(is_jfr).append(is_stream && !is_jfr),
+        )?;
+        Ok(Self { is_stream, ..Self::file(path.display().to_string(), file, format) })
+    }
+
+    /// Takes the file for a whole run. Child JVMs inherit options, and two in one file would ruin it, so a
+    /// latecomer gets a name with its pid in it. With `unless_empty`, so does one that finds it written.
+    pub fn claim(self, unless_empty: bool) -> Result<Self> {
+        let metadata = self.file.metadata()?;
+        // SAFETY: the descriptor is open.
+        let is_taken = || unsafe { libc::flock(std::os::fd::AsRawFd::as_raw_fd(&self.file), libc::LOCK_EX | libc::LOCK_NB) } != 0
+            && nix::Error::last() == nix::Error::EWOULDBLOCK;
+        if self.is_stream || !metadata.is_file() || !(is_taken() || unless_empty && metadata.len() > 0) {
+            return Ok(self);
+        }
+        let own = Self::at(&with_own_pid(self.name.as_ref()), self.format)?;
+        let text = format!("another profile is using {}, so this JVM writes {}", self.name, own.name);
+        log::write(&Message { severity: Severity::Warning, text });
+        Ok(own)
     }
 
     /// The file, emptied if it is one that can be.
-    pub fn emptied(&self) -> io::Result<Option<&File>> {
-        let Some(mut file) = self.file.as_ref() else { return Ok(None) };
-        if file.metadata()?.is_file() && !self.name.starts_with("/dev/") {
+    pub fn emptied(&self) -> io::Result<&File> {
+        let mut file = &self.file;
+        if !self.is_stream && file.metadata()?.is_file() {
             file.set_len(0)?;
             file.rewind()?;
-        } else {
-            // Such as /dev/stdout, which may lead to a file that the application writes to as well.
-            _ = file.seek(io::SeekFrom::End(0));
         }
-        Ok(Some(file))
+        Ok(file)
     }
 
-    pub fn write(&self, profile: &Profile, shape: &Shape, stdout: &mut dyn Write) -> Result<()> {
-        let detail = profile.detail();
-        if shape.threads && !detail.threads || shape.lines && !detail.lines {
-            bail!("cannot write {}: threads and lines are kept apart only if start asks for that", self.name);
-        }
-        let mut write = || {
-            let mut file = self.emptied()?;
-            let out: &mut dyn Write = if let Some(file) = &mut file { file } else { stdout };
-            let mut out = BufWriter::new(out);
+    pub fn write(&self, profile: &Profile, shape: &Shape) -> Result<()> {
+        let write = || {
+            let mut out = BufWriter::new(self.emptied()?);
             match self.format {
                 Format::Collapsed => write_collapsed(profile, shape, &mut out)?,
                 Format::Text { traces, flat } => write_text(profile, shape, traces, flat, &mut out)?,
-                Format::Jfr => {
-                    return Err(io::Error::other("JFR is written while profiling runs; name it at start"));
-                }
+                Format::Jfr => return Err(io::Error::other("JFR is written only while profiling runs")),
             }
             out.flush()
         };
         write().with_context(|| format!("cannot write {}", self.name))
+    }
+
+    /// Makes this a copy of `recording`, unless it is that very file.
+    pub fn copy_from(&self, recording: &File) -> Result<()> {
+        let copy = || -> io::Result<()> {
+            let (from, to) = (recording.metadata()?, self.file.metadata()?);
+            if (from.dev(), from.ino()) != (to.dev(), to.ino()) {
+                let (mut out, mut buffer, mut offset) = (self.emptied()?, vec![0; 1 << 16], 0);
+                while let len @ 1.. = recording.read_at(&mut buffer, offset)? {
+                    out.write_all(&buffer[..len])?;
+                    offset += len as u64;
+                }
+            }
+            Ok(())
+        };
+        copy().with_context(|| format!("cannot write {}", self.name))
     }
 }

@@ -8,8 +8,11 @@ use jvmprof_sampler::memory::Guarded;
 use jvmprof_sampler::signal::Sigaction;
 use jvmprof_sampler::{Errno, fault};
 
+use jvmti_sys::jvmtiEvent;
+
 use crate::hotspot::{HotSpot, Library};
 use crate::jvmti::{JavaVm, Jni, Jvmti, ThreadField, Weak, events};
+use crate::{log, server};
 
 pub struct Vm {
     pub java: JavaVm,
@@ -61,6 +64,9 @@ impl Vm {
         if jvmti.is_live() {
             java.with_jni(|jni| vm.on_live(jni));
         }
+        if let Err(error) = server::start(vm).context("launchers cannot reach this JVM") {
+            log::write(&log::failure(&error));
+        }
         Ok(vm)
     }
 
@@ -98,6 +104,12 @@ impl Vm {
             self.java.attach(c"jvmprof", &self.live()?.system_group);
         }
         self.java.with_jni(work)
+    }
+
+    /// Once the JVM has started, it takes such calls only from attached threads.
+    pub fn set_events(&self, events: &[jvmtiEvent], on: bool) -> Result<()> {
+        self.with_attached(|_| ());
+        self.jvmti.set_events(events, on).context("cannot switch the JVM's events")
     }
 
     pub fn create_all_method_ids(&self, jni: &Jni) {

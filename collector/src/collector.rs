@@ -6,6 +6,7 @@ use std::time::Duration;
 use jvmprof_profile::{Accounting, Event, Recording, Sample, Sink};
 use jvmprof_sampler::clock;
 use jvmprof_sampler::record::Record;
+use jvmprof_sampler::ring::Ring;
 use jvmprof_sampler::session::Session;
 
 use crate::native::Symbols;
@@ -77,12 +78,14 @@ impl<V: Vm> Collector<V> {
 
     fn drain(&mut self, session: &Session) {
         let now = clock::now();
-        if self.stacks.symbols.refresh() {
+        // Only what was sampled before the libraries are listed is taken, so that the list covers it.
+        let ends: Vec<_> = session.rings().map(Ring::end).collect();
+        if self.stacks.symbols.refresh(now, || self.vm.departures()) {
             self.stacks.forget_addresses();
         }
         let mut words = Vec::new();
-        for ring in session.rings() {
-            ring.drain(&mut words, |words| {
+        for (ring, end) in session.rings().zip(ends) {
+            ring.drain(end, &mut words, |words| {
                 Record::parse(words).into_iter().for_each(|record| self.take(record, now));
                 words.clear();
             });
@@ -93,6 +96,9 @@ impl<V: Vm> Collector<V> {
 
     fn take(&mut self, record: Record, now: Duration) {
         let Record::Sample(header, frames) = record;
+        if self.stacks.symbols.travel(header.time) {
+            self.stacks.forget_addresses();
+        }
         let stack = self.stacks.name(frames, &mut self.vm, &mut self.outputs);
         let thread = self.threads.id(header.thread, now, &mut self.vm, &mut self.outputs);
         let (time, weight, count) = (header.time, header.weight, header.count);

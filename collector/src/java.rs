@@ -7,12 +7,16 @@ use jvmprof_profile::footprint::{self, NAME_OVERHEAD};
 use jvmprof_profile::{Method, Thread};
 use jvmprof_sampler::threads::ThreadKey;
 
+use crate::native::Departure;
+
 pub trait Vm {
     /// The method with this JVMTI id, or `None` if its class is gone.
     fn method(&mut self, id: u64) -> Option<JavaMethod>;
     /// The name of the stub that holds `address`.
     fn stub(&mut self, address: u64) -> Option<String>;
     fn thread(&mut self, key: ThreadKey) -> Thread;
+    /// The libraries that have been unloaded since the last call.
+    fn departures(&mut self) -> Vec<Departure>;
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

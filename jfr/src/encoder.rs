@@ -1,6 +1,7 @@
 //! Values as JFR spells them when integers are compressed.
 
 const NULL_STRING: u8 = 0;
+const EMPTY_STRING: u8 = 1;
 const UTF8_STRING: u8 = 3;
 
 #[derive(Default)]
@@ -29,8 +30,13 @@ impl Encoder {
         self
     }
 
-    /// Always as UTF-8, even when empty: some readers know no other form.
     pub fn string(&mut self, text: &str) -> &mut Self {
+        if text.is_empty() { self.long(EMPTY_STRING.into()) } else { self.utf8(text) }
+    }
+
+    /// A string in the one form that all readers know. The JDK reads an empty one as null unless it has
+    /// read another in the same chunk.
+    pub fn utf8(&mut self, text: &str) -> &mut Self {
         self.0.push(UTF8_STRING);
         self.long(text.len() as u64).0.extend(text.as_bytes());
         self

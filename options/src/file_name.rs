@@ -67,7 +67,19 @@ impl FileName {
         self.parts.contains(&Part::Pid)
     }
 
-    pub fn expand(&self, with: &Substitutes) -> Result<PathBuf, String> {
+    /// The name with this process's time and environment.
+    pub fn expand(&self, pid: u32, sequence: usize) -> Result<PathBuf, String> {
+        let now = || jiff::Zoned::now().strftime("%Y%m%d-%H%M%S").to_string();
+        let time = self.parts.contains(&Part::Time).then(now).unwrap_or_default();
+        self.expand_with(&Substitutes {
+            pid,
+            time: &time,
+            sequence,
+            variable: &|name| std::env::var_os(name),
+        })
+    }
+
+    pub fn expand_with(&self, with: &Substitutes) -> Result<PathBuf, String> {
         let mut path = OsString::new();
         for part in &self.parts {
             match part {

@@ -42,7 +42,7 @@ impl Options {
     /// The outputs that were asked for.
     ///
     /// One format and one file go together. Otherwise an extension decides where it can, the other files
-    /// take the formats that are left, in order, and formats left after that go to standard output.
+    /// take the formats that are left, in order, or else the last. Formats left after that go to standard output.
     pub fn targets(&self) -> Result<Vec<Target>, Error> {
         if let ([file], [format]) = (&self.files[..], &self.formats[..]) {
             return Ok(vec![Target { file: Some(file.clone()), format: *format }]);
@@ -53,13 +53,10 @@ impl Options {
         });
         let by_extension: Vec<_> = by_extension.collect::<Result<_, _>>()?;
         let mut left = self.formats.iter().copied().filter(|format| !by_extension.contains(&Some(*format)));
-        let mut previous = Format::DEFAULT_TEXT;
+        let last = self.formats.last().copied().unwrap_or(Format::DEFAULT_TEXT);
         let mut targets = Vec::new();
         for (file, format) in self.files.iter().zip(&by_extension) {
-            let format = format.unwrap_or_else(|| {
-                previous = left.next().unwrap_or(previous);
-                previous
-            });
+            let format = format.or_else(|| left.next()).unwrap_or(last);
             targets.push(Target { file: Some(file.clone()), format });
         }
         for format in left {

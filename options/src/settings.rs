@@ -123,6 +123,12 @@ pub struct Options {
     pub quiet: bool,
 }
 
+impl Options {
+    pub fn effective_log_level(&self) -> LogLevel {
+        self.log_level.max(if self.quiet { LogLevel::Warn } else { LogLevel::Debug })
+    }
+}
+
 pub(crate) const SIGPROF: i32 = 27;
 
 impl Default for Options {

@@ -78,7 +78,7 @@ fn formats_find_their_files() {
 fn file_names_expand_their_patterns() {
     let variable = |name: &str| (name == "HOST").then(|| "web%p".into());
     let with = Substitutes { pid: 7, time: "T", sequence: 5, variable: &variable };
-    let expand = |name: &str| Options::parse(&format!("file={name}")).unwrap().files[0].expand(&with);
+    let expand = |name: &str| Options::parse(&format!("file={name}")).unwrap().files[0].expand_with(&with);
     assert_eq!(expand("%p-%t-%n-%n{3}-%{HOST}-%%p-%é%").unwrap().to_str(), Some("7-T-5-2-web%p-%p-%é%"));
     assert!(expand("%{UNSET}").unwrap_err().contains("UNSET is not set"));
 }

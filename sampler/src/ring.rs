@@ -8,6 +8,9 @@ use crate::pages::Pages;
 #[repr(align(64))]
 struct Position(AtomicU64);
 
+#[derive(Clone, Copy)]
+pub struct End(u64);
+
 /// Each record is its length, then that many words. Positions count words and never wrap.
 pub struct Ring {
     words: Pages<AtomicU64>,
@@ -58,9 +61,13 @@ impl Ring {
         true
     }
 
-    /// Takes out the records that are there now, each through `buffer`. One reader at a time.
-    pub fn drain<B: Extend<u64>>(&self, buffer: &mut B, mut each: impl FnMut(&mut B)) {
-        let end = self.written.0.load(Ordering::Acquire);
+    /// Where the records that are there now end.
+    pub fn end(&self) -> End {
+        End(self.written.0.load(Ordering::Acquire))
+    }
+
+    /// Takes out the records up to `end`, each through `buffer`. One reader at a time.
+    pub fn drain<B: Extend<u64>>(&self, End(end): End, buffer: &mut B, mut each: impl FnMut(&mut B)) {
         let mut position = self.read.0.load(Ordering::Relaxed);
         while position < end {
             let next = position + 1 + self.at(position).load(Ordering::Relaxed);

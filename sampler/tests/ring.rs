@@ -10,7 +10,7 @@ use proptest::test_runner::RngSeed;
 
 fn drain(ring: &Ring) -> Vec<Vec<u64>> {
     let mut records = Vec::new();
-    ring.drain(&mut Vec::new(), |words| records.push(std::mem::take(words)));
+    ring.drain(ring.end(), &mut Vec::new(), |words| records.push(std::mem::take(words)));
     records
 }
 

@@ -9,7 +9,7 @@ use jvmti_sys::{jvmtiEnv, jvmtiEvent, jvmtiEventCallbacks};
 use super::{Jni, Jvmti, Local};
 use crate::sync::contain;
 use crate::vm::Vm;
-use crate::{commands, stubs, threads};
+use crate::{profiler, stubs, threads};
 
 /// On while a profiling run lasts.
 pub const WHILE_PROFILING: &[jvmtiEvent] =
@@ -40,11 +40,11 @@ unsafe fn with_object(env: *mut JNIEnv, object: jobject, body: impl FnOnce(&'sta
 
 unsafe extern "C" fn on_vm_init(_: *mut jvmtiEnv, env: *mut JNIEnv, thread: jobject) {
     // SAFETY: these are the JVM's arguments.
-    unsafe { with_object(env, thread, |vm, jni, _| commands::on_vm_init(vm, jni)) }
+    unsafe { with_object(env, thread, |vm, jni, _| profiler::on_vm_init(vm, jni)) }
 }
 
 unsafe extern "C" fn on_vm_death(_: *mut jvmtiEnv, _: *mut JNIEnv) {
-    contain(commands::on_vm_death);
+    contain(profiler::on_vm_death);
 }
 
 unsafe extern "C" fn on_thread_start(_: *mut jvmtiEnv, env: *mut JNIEnv, thread: jobject) {

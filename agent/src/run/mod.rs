@@ -3,6 +3,7 @@
 mod sampling;
 mod worker;
 
+use std::fs::File;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
@@ -34,6 +35,8 @@ pub struct Run {
     session: Arc<Session>,
     jobs: Sender<Job>,
     ended: Receiver<Ended>,
+    /// The first JFR file, for commands that want a copy.
+    recording: Option<Arc<File>>,
 }
 
 fn settings(options: &Options, engine: Engine) -> Vec<(&'static str, String)> {
@@ -51,10 +54,7 @@ fn settings(options: &Options, engine: Engine) -> Vec<(&'static str, String)> {
 }
 
 fn start_recording(output: &Output, settings: Vec<(&'static str, String)>) -> Result<(String, Recording)> {
-    let start = || {
-        let file = output.emptied()?.ok_or(std::io::ErrorKind::NotSeekable)?;
-        Recording::start(file.try_clone()?, settings, clock::now())
-    };
+    let start = || Recording::start(output.emptied()?.try_clone()?, settings, clock::now());
     Ok((output.name.clone(), start().with_context(|| format!("cannot write {}", output.name))?))
 }
 
@@ -65,7 +65,7 @@ impl Run {
         options: &Options,
         engine: Engine,
         outputs: Vec<Output>,
-        earlier: Option<Profile>,
+        earlier: &mut Option<Profile>,
     ) -> Result<Self> {
         let limits = Limits {
             memory: options.memory_limit,
@@ -73,13 +73,15 @@ impl Run {
             chunk_time: options.chunk_time,
         };
         let detail = Detail { threads: options.shape.threads, lines: options.shape.lines };
-        let mut profile =
-            earlier.unwrap_or_else(|| Profile::new(detail, options.interval, limits.profile_memory()));
-        profile.resume(detail, options.interval, limits.profile_memory());
         let (recordings, reports): (Vec<_>, _) =
             outputs.into_iter().partition(|output| output.format == Format::Jfr);
-        let recordings = recordings.iter().map(|output| start_recording(output, settings(options, engine)));
-        let outputs = Outputs::new(profile, recordings.collect::<Result<_>>()?);
+        let started = recordings.iter().map(|output| start_recording(output, settings(options, engine)));
+        let started = started.collect::<Result<_>>()?;
+        let recording = recordings.into_iter().next().map(|output| Arc::new(output.file));
+        let mut profile =
+            earlier.take().unwrap_or_else(|| Profile::new(detail, options.interval, limits.profile_memory()));
+        profile.resume(detail, options.interval, limits.profile_memory());
+        let outputs = Outputs::new(profile, started);
 
         let kernel = KernelSymbols::default();
         let worker = Worker {
@@ -114,12 +116,23 @@ impl Run {
             // If this fails, the collector reads them when it first needs them.
             _ = sync::spawn("jvmprof-symbols", move || kernel.load());
         }
-        Ok(Self { session, jobs, ended })
+        Ok(Self { session, jobs, ended, recording })
     }
 
     fn send(&self, job: impl FnOnce(&mut Worker) + Send + 'static) {
         _ = self.jobs.send(Box::new(job));
         self.session.ring_bell();
+    }
+
+    /// Runs `job` on the collector thread, with every output up to date. `None` if the run has ended.
+    pub fn ask<R: Send + 'static>(&self, job: impl FnOnce(&mut Worker) -> R + Send + 'static) -> Option<R> {
+        let (answer, answered) = mpsc::channel();
+        self.send(move |worker| drop(answer.send(job(worker))));
+        answered.recv().ok()
+    }
+
+    pub fn recording(&self) -> Option<Arc<File>> {
+        self.recording.clone()
     }
 
     /// Stops sampling and writes the outputs. `None` if that takes longer than `patience`.

@@ -14,7 +14,7 @@ use crate::engine::Engine;
 use crate::jvmti::{Jni, events};
 use crate::threads::{self, Scanner};
 use crate::vm::{Vm, os_error};
-use crate::{stubs, sync};
+use crate::{hooks, stubs, sync};
 
 /// A handler that has not left after this long is stuck, and its memory is never freed.
 const LONGEST_HANDLER: Duration = Duration::from_secs(2);
@@ -48,7 +48,7 @@ impl Sampling {
         if !handler::is_installed(vm.sigaction, signal) {
             bail!("something else in the JVM has taken signal {signal}; choose another with signal=");
         }
-        vm.jvmti.set_events(&[events::WHILE_PROFILING, events::FOR_METHOD_IDS].concat(), true)?;
+        vm.set_events(&[events::WHILE_PROFILING, events::FOR_METHOD_IDS].concat(), true)?;
 
         // The kernel's first perf_event_open takes 15-25 ms. A JVM that is starting does not wait for that:
         // its threads have timers until another thread has been through it.
@@ -60,7 +60,7 @@ impl Sampling {
         // SAFETY: `stop` keeps the session alive for as long as a handler may use it.
         unsafe { session.activate() };
         threads::open(threads::table().map_err(os_error)?, session.clone(), first_plan);
-        threads::hooks::refresh();
+        hooks::refresh();
         let mut outcome =
             vm.live().and_then(|_| vm.with_attached(|jni| meet_live_vm(vm, jni))).unwrap_or(Ok(()));
         let sampling = Self { vm, session, engine, signal, scanner: Scanner::scan() };
@@ -85,7 +85,7 @@ impl Sampling {
 
     /// Catches the libraries and threads that no hook has told us of.
     pub fn poll(&mut self) {
-        threads::hooks::refresh();
+        hooks::refresh();
         self.scanner.poll();
     }
 
@@ -110,7 +110,7 @@ impl Sampling {
             }
             sync::contain(|| collect(&self.session));
         });
-        _ = self.vm.jvmti.set_events(&[events::WHILE_PROFILING, events::FOR_METHOD_IDS].concat(), false);
+        _ = self.vm.set_events(&[events::WHILE_PROFILING, events::FOR_METHOD_IDS].concat(), false);
         stubs::clear();
     }
 }

@@ -1,19 +1,18 @@
 //! The collector thread.
 
-use std::io;
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
 use jvmprof_collector::Collector;
-use jvmprof_options::{LogLevel, Shape};
+use jvmprof_control::{Message, Severity};
+use jvmprof_options::Shape;
 use jvmprof_profile::Profile;
 use jvmprof_sampler::session::Session;
 
 use super::sampling::Sampling;
-use crate::log::{self, Message};
 use crate::names::Names;
 use crate::outputs::Output;
-use crate::{engine, sync, threads};
+use crate::{engine, log, sync, threads};
 
 /// Methods are named by their id, which works only while their class is loaded.
 const ROUND: Duration = Duration::from_millis(10);
@@ -35,21 +34,20 @@ pub struct Worker {
 /// What is left of a run.
 pub struct Ended {
     pub profile: Profile,
-    pub shape: Shape,
     pub problems: Vec<Message>,
 }
 
 impl Worker {
     pub fn run(mut self, mut sampling: Sampling, jobs: &Receiver<Job>) -> Ended {
         if sync::contain(|| self.serve(&mut sampling, jobs)).is_none() {
-            self.complain(LogLevel::Error, "profiling stopped early on an internal error".into());
+            self.complain(Severity::Error, "profiling stopped early on an internal error".into());
         }
         sampling.stop(|session| {
             self.collector.catch_up(session);
             self.check(session);
         });
-        self.write_reports();
-        Ended { profile: self.collector.outputs.profile, shape: self.shape, problems: self.problems }
+        self.write_reports(true);
+        Ended { profile: self.collector.outputs.profile, problems: self.problems }
     }
 
     fn serve(&mut self, sampling: &mut Sampling, jobs: &Receiver<Job>) {
@@ -76,7 +74,7 @@ impl Worker {
                     let text = format!(
                         "something else in the JVM has taken signal {signal}, so samples may be lost; choose another with signal="
                     );
-                    self.complain(LogLevel::Warn, text);
+                    self.complain(Severity::Warning, text);
                 }
             }
         }
@@ -84,34 +82,32 @@ impl Worker {
 
     fn check(&mut self, session: &Session) {
         for shortfall in session.shortfalls().into_iter().flatten() {
-            self.complain(LogLevel::Warn, engine::explain(shortfall));
+            self.complain(Severity::Warning, engine::explain(shortfall));
         }
         for error in self.collector.outputs.take_errors() {
-            self.complain(LogLevel::Error, error);
+            self.complain(Severity::Error, error);
         }
     }
 
     /// Says each thing once.
-    fn complain(&mut self, level: LogLevel, text: String) {
+    fn complain(&mut self, severity: Severity, text: String) {
         if self.problems.iter().all(|problem| problem.text != text) {
-            log::write(level, &text);
-            self.problems.push(Message { level, text });
+            let problem = Message { severity, text };
+            log::write(&problem);
+            self.problems.push(problem);
         }
     }
 
-    pub fn write_reports(&mut self) {
+    /// Standard output cannot be written over, so it gets only the `last` report.
+    pub fn write_reports(&mut self, last: bool) {
         let profile = &self.collector.outputs.profile;
-        let failures = self
-            .reports
-            .iter()
-            .filter_map(|report| report.write(profile, &self.shape, &mut io::stdout()).err());
-        let failures: Vec<_> = failures.collect();
+        let reports = self.reports.iter().filter(|report| last || !report.is_console);
+        let failures: Vec<_> =
+            reports.filter_map(|report| report.write(profile, &self.shape).err()).collect();
         if profile.overflowed() && !self.reports.is_empty() {
-            self.complain(
-                LogLevel::Warn,
-                "new stacks were dropped for want of memory; raise memlimit=, or write JFR".into(),
-            );
+            let text = "new stacks were dropped for want of memory; raise memlimit=, or write JFR";
+            self.complain(Severity::Warning, text.into());
         }
-        failures.into_iter().for_each(|error| self.complain(LogLevel::Error, format!("{error:#}")));
+        failures.into_iter().for_each(|error| self.complain(Severity::Error, format!("{error:#}")));
     }
 }

@@ -1,10 +1,8 @@
 //! Finding every thread, giving it a trigger, and knowing its name.
 //!
-//! Threads report in from [`hooks`] as they start and end. A [`Scanner`] finds those that do not: threads
+//! Threads report in from [`crate::hooks`] as they start and end. A [`Scanner`] finds those that do not: threads
 //! older than the run, and those from code that we could not hook.
 
-pub mod hooks;
-mod imports;
 pub mod java;
 mod registry;
 

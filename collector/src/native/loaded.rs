@@ -26,9 +26,12 @@ const DT_JMPREL: u64 = 23;
 const DT_GNU_HASH: u64 = 0x6fff_fef5;
 const DT_RELACOUNT: u64 = 0x6fff_fff9;
 
-/// Changes whenever a library is loaded or unloaded.
+/// How many libraries have ever been loaded and unloaded.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Generation(pub u64);
+pub struct Generation {
+    pub loads: u64,
+    pub unloads: u64,
+}
 
 /// A library that cannot be unmapped while this is borrowed. It may still be waiting to be relocated.
 pub struct Image<'a>(&'a libc::dl_phdr_info);
@@ -59,7 +62,32 @@ pub fn for_each(mut visit: impl FnMut(&Image)) {
 }
 
 pub fn generation() -> Generation {
-    find_map(|image| Some(Generation(image.0.dlpi_adds + image.0.dlpi_subs))).unwrap_or_default()
+    find_map(|image| Some(Generation { loads: image.0.dlpi_adds, unloads: image.0.dlpi_subs }))
+        .unwrap_or_default()
+}
+
+/// Visits at least the libraries that came after the first `loads`, and returns how many have come by now.
+pub fn for_each_since(loads: u64, mut visit: impl FnMut(&Image)) -> u64 {
+    // The outer call holds the loader's lock, which is recursive, across the inner ones.
+    let all = find_map(|_| {
+        let (now, mut count) = (generation().loads, 0);
+        if now != loads {
+            for_each(|_| count += 1);
+            for_each(|image| {
+                // New libraries join the end of the list.
+                count -= 1;
+                (count < now - loads).then(|| visit(image));
+            });
+        }
+        Some(now)
+    });
+    all.unwrap_or(loads)
+}
+
+pub fn identities() -> Vec<Identity> {
+    let mut all = Vec::new();
+    for_each(|image| all.extend(image.identity()));
+    all
 }
 
 impl<'a> Image<'a> {

@@ -6,14 +6,14 @@ mod kernel;
 pub mod loaded;
 mod table;
 
-use std::cell::OnceCell;
 use std::ops::Range;
 use std::path::PathBuf;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
+use std::time::Duration;
 
 use jvmprof_profile::{Method, MethodKind};
 
-use loaded::{Generation, Image};
+use loaded::Generation;
 use table::SymbolTable;
 
 /// The kernel's symbols, read on first use. That takes 40-50 ms, so another thread may get it done early.
@@ -49,7 +49,7 @@ pub struct Identity {
 
 struct Library {
     identity: Identity,
-    symbols: OnceCell<SymbolTable>,
+    symbols: OnceLock<SymbolTable>,
 }
 
 impl Library {
@@ -67,13 +67,22 @@ impl Library {
     }
 }
 
+/// A library that was unloaded, and when.
+pub struct Departure {
+    pub library: Identity,
+    pub time: Duration,
+}
+
 #[derive(Default)]
 pub struct Symbols {
     kernel: KernelSymbols,
     generation: Generation,
-    libraries: Vec<Library>,
-    /// Those unloaded since the round before, whose samples may still be in the rings.
-    departed: Vec<Library>,
+    libraries: Vec<Arc<Library>>,
+    /// Those whose samples may still be in the rings, in the order in which they left.
+    departed: Vec<(Duration, Arc<Library>)>,
+    /// How many of those had left at the time of the sample that is being named.
+    era: usize,
+    refreshed: Duration,
 }
 
 impl Symbols {
@@ -81,32 +90,51 @@ impl Symbols {
         Self { kernel, ..Self::default() }
     }
 
+    /// The library that we already know under `identity`, with its symbols, or a new one.
+    fn library(&self, identity: Identity) -> Arc<Library> {
+        let mut known = self.libraries.iter().chain(self.departed.iter().map(|(_, library)| library));
+        let known = known.find(|library| library.identity == identity).cloned();
+        known.unwrap_or_else(|| Arc::new(Library { identity, symbols: OnceLock::new() }))
+    }
+
     /// Catches up with the loader, and says whether an address may now have another name.
-    pub(crate) fn refresh(&mut self) -> bool {
-        let had_departed = !std::mem::take(&mut self.departed).is_empty();
+    pub(crate) fn refresh(&mut self, now: Duration, departures: impl FnOnce() -> Vec<Departure>) -> bool {
         let generation = loaded::generation();
-        if generation == self.generation {
-            return had_departed;
+        let (expiry, earlier) = (std::mem::replace(&mut self.refreshed, now), self.departed.len());
+        if generation == self.generation && earlier == 0 {
+            return false;
         }
         self.generation = generation;
-        let mut earlier = std::mem::take(&mut self.libraries);
-        loaded::for_each(|image: &Image| {
-            self.libraries.extend(image.identity().map(|identity| {
-                match earlier.iter().position(|library| library.identity == identity) {
-                    Some(index) => earlier.swap_remove(index),
-                    None => Library { identity, symbols: OnceCell::new() },
-                }
-            }));
-        });
-        self.departed = earlier;
+        // Listing first, a library that leaves meanwhile is in both lists rather than in neither.
+        let current: Vec<_> =
+            loaded::identities().into_iter().map(|identity| self.library(identity)).collect();
+        for Departure { library, time } in departures() {
+            self.departed.push((time, self.library(library)));
+        }
+        self.departed.retain(|&(time, _)| time >= expiry);
+        for library in std::mem::replace(&mut self.libraries, current) {
+            let mut accounted = self.libraries.iter().chain(self.departed.iter().map(|(_, library)| library));
+            if !accounted.any(|other| Arc::ptr_eq(other, &library)) {
+                self.departed.push((now, library));
+            }
+        }
+        self.departed.sort_by_key(|&(time, _)| time);
         true
     }
 
-    /// `None` if no library holds `address`, or one has just taken another's place and it could be either.
+    /// Goes to the time of a sample, and says whether an address may have another name there.
+    pub(crate) fn travel(&mut self, time: Duration) -> bool {
+        let era = self.departed.partition_point(|&(left, _)| left < time);
+        std::mem::replace(&mut self.era, era) != era
+    }
+
+    /// `None` if no library held `address`. Of those that held it in turn, it is the next one to leave.
     pub(crate) fn user(&self, address: u64) -> Option<Method> {
-        let all = self.libraries.iter().chain(&self.departed);
-        let mut holders = all.filter(|library| library.identity.code.contains(&address));
-        holders.next().filter(|_| holders.next().is_none()).map(|library| library.method(address))
+        let mut candidates =
+            self.departed.iter().skip(self.era).map(|(_, library)| library).chain(&self.libraries);
+        candidates
+            .find(|library| library.identity.code.contains(&address))
+            .map(|library| library.method(address))
     }
 
     pub(crate) fn kernel(&self, address: u64) -> Method {

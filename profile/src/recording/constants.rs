@@ -10,6 +10,7 @@ use crate::footprint::{self, NAME_OVERHEAD};
 use crate::{Execution, Method, MethodId, MethodKind, Stack, StackId, Thread, ThreadId, spelling};
 
 const NULL: u64 = 0;
+const NATIVE_DESCRIPTOR: &str = "()L;";
 const ACC_NATIVE: u16 = 0x100;
 /// No thread id is this high.
 const FIRST_SPARE_THREAD_KEY: u64 = 1 << 22;
@@ -38,6 +39,10 @@ impl Constants {
             writer.constant(schema::FRAME_TYPE, id).string(name);
         }
         writer.constant(schema::THREAD_STATE, schema::CPU_STATE.0).string(schema::CPU_STATE.1);
+        // Converters take symbols only as UTF-8, in which the empty one must follow another.
+        for text in [NATIVE_DESCRIPTOR, ""] {
+            self.symbol(writer, text);
+        }
     }
 
     pub fn footprint(&self) -> usize {
@@ -57,7 +62,7 @@ impl Constants {
     fn symbol(&mut self, writer: &mut Writer, text: &str) -> u64 {
         self.symbols.get(text).copied().unwrap_or_else(|| {
             let id = self.next_id();
-            writer.constant(schema::SYMBOL, id).string(text);
+            writer.constant(schema::SYMBOL, id).utf8(text);
             self.symbols.insert(text.into(), id);
             self.symbol_bytes += text.len() + NAME_OVERHEAD / 3;
             id
@@ -91,7 +96,7 @@ impl Constants {
         let (descriptor, modifiers) = match method.kind {
             MethodKind::Java => (&*method.signature, method.modifiers),
             MethodKind::Kernel => ("(Lk;)L;", ACC_NATIVE),
-            _ => ("()L;", ACC_NATIVE),
+            _ => (NATIVE_DESCRIPTOR, ACC_NATIVE),
         };
         let class = self.class(writer, &method.owner);
         let [name, descriptor] = [&method.name, descriptor].map(|text| self.symbol(writer, text));

@@ -26,7 +26,8 @@ const TYPE_SOFTWARE: u32 = 1;
 const CPU_CLOCK: u64 = 0;
 const SAMPLE_CALLCHAIN: u64 = 1 << 5;
 const DISABLED: u64 = 1;
-const EXCLUDE_KERNEL: u64 = 1 << 5;
+/// `exclude_kernel` and `exclude_callchain_kernel`. Newer kernels want both of the unprivileged.
+const WITHOUT_KERNEL: u64 = 1 << 5 | 1 << 21;
 const EXCLUDE_CALLCHAIN_USER: u64 = 1 << 22;
 const FLAG_FD_CLOEXEC: u64 = 8;
 const IOC_ENABLE: u64 = 0x2400;
@@ -58,7 +59,7 @@ impl Descriptor {
             config,
             sample_period: period,
             sample_type: SAMPLE_CALLCHAIN,
-            flags: DISABLED | EXCLUDE_CALLCHAIN_USER | if scope == Scope::User { EXCLUDE_KERNEL } else { 0 },
+            flags: DISABLED | EXCLUDE_CALLCHAIN_USER | if scope == Scope::User { WITHOUT_KERNEL } else { 0 },
             ..Attributes::default()
         };
         // SAFETY: `attributes` is as long as its `size` says.
@@ -206,6 +207,7 @@ mod tests {
         let mut theirs = kernel::perf_event_attr::default();
         theirs.set_disabled(1);
         theirs.set_exclude_kernel(1);
+        theirs.set_exclude_callchain_kernel(1);
         theirs.set_exclude_callchain_user(1);
         theirs.type_ = kernel::PERF_TYPE_SOFTWARE;
         theirs.config = kernel::PERF_COUNT_SW_CPU_CLOCK.into();
@@ -214,7 +216,7 @@ mod tests {
         let ours: Attributes = unsafe { core::mem::transmute_copy(&theirs) };
         assert_eq!(
             (ours.kind, ours.config, ours.sample_type, ours.flags),
-            (TYPE_SOFTWARE, CPU_CLOCK, SAMPLE_CALLCHAIN, DISABLED | EXCLUDE_KERNEL | EXCLUDE_CALLCHAIN_USER)
+            (TYPE_SOFTWARE, CPU_CLOCK, SAMPLE_CALLCHAIN, DISABLED | WITHOUT_KERNEL | EXCLUDE_CALLCHAIN_USER)
         );
         assert_eq!(size_of::<Attributes>(), kernel::PERF_ATTR_SIZE_VER0 as usize);
         assert_eq!(DATA_HEAD, offset_of!(kernel::perf_event_mmap_page, data_head));

@@ -3,28 +3,27 @@
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use jvmprof_collector::native::loaded::{self, Image};
+use jvmprof_collector::native::loaded::Image;
 use jvmprof_sampler::arch::PAGE;
 
 pub struct Redirection {
     pub name: &'static CStr,
-    pub from: u64,
-    pub to: u64,
+    pub from: *const (),
+    pub to: *const (),
 }
 
-/// Returns false if some library was still being loaded, and needs another try.
-pub fn redirect(redirections: &[Redirection]) -> bool {
+/// Returns false if the library is still being loaded, and needs another try.
+///
+/// While an image is borrowed the loader's list is locked, which keeps it mapped and other callers out.
+pub fn redirect(image: &Image, redirections: &[Redirection]) -> bool {
     let mut complete = true;
-    // The loader's list stays locked meanwhile, which keeps libraries mapped and other callers out.
-    loaded::for_each(|image| {
-        if image.code().is_some_and(|code| !code.contains(&(redirect as *const () as u64))) {
-            image.imports(|name, slot| {
-                if let Some(redirection) = redirections.iter().find(|redirection| redirection.name == name) {
-                    complete &= redirect_slot(image, slot, redirection);
-                }
-            });
-        }
-    });
+    if image.code().is_some_and(|code| !code.contains(&(redirect as *const () as u64))) {
+        image.imports(|name, slot| {
+            if let Some(redirection) = redirections.iter().find(|redirection| redirection.name == name) {
+                complete &= redirect_slot(image, slot, redirection);
+            }
+        });
+    }
     complete
 }
 
@@ -33,7 +32,7 @@ fn redirect_slot(image: &Image, address: u64, redirection: &Redirection) -> bool
     let slot = unsafe { AtomicU64::from_ptr(address as *mut u64) };
     let value = slot.load(Ordering::Relaxed);
     let is_lazy = image.code().is_some_and(|code| code.contains(&value));
-    if value != redirection.from && !is_lazy {
+    if value != redirection.from as u64 && !is_lazy {
         // Either it is not yet relocated, or it leads to us or to somebody else's hook, and stays so.
         return value > u32::MAX.into();
     }
@@ -44,11 +43,11 @@ fn redirect_slot(image: &Image, address: u64, redirection: &Redirection) -> bool
     // SAFETY: the page is the library's, and only its protection changes.
     let protect = |protection| unsafe { libc::mprotect(page as *mut _, PAGE, protection) == 0 };
     match (is_sealed, is_writable(address)) {
-        (false, true) => slot.store(redirection.to, Ordering::Relaxed),
+        (false, true) => slot.store(redirection.to as u64, Ordering::Relaxed),
         // The loader has not sealed the page yet, so it may still be writing there.
         (true, true) => return false,
         (true, false) if protect(libc::PROT_READ | libc::PROT_WRITE) => {
-            slot.store(redirection.to, Ordering::Relaxed);
+            slot.store(redirection.to as u64, Ordering::Relaxed);
             protect(libc::PROT_READ);
         }
         (_, false) => {}

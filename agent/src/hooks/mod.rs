@@ -1,43 +1,61 @@
-//! Hooks on `pthread_create` and `dlsym` in every library.
+//! Hooks on `pthread_create`, `dlsym` and `dlclose` in every library.
 //!
 //! JVMTI tells only of Java threads, and late. A hook on `pthread_create` sees all of them from their first
 //! instruction. The JVM calls `dlsym` between loading a library and running any of its functions, which is
 //! the time to hook that library. `dlopen` itself is left alone: it searches the paths of its caller.
+//! The time of a `dlclose` tells whose code a sample was in, when libraries take turns at one address.
+
+mod imports;
 
 use std::ffi::{c_int, c_void};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use jvmprof_collector::native::loaded;
+use jvmprof_collector::native::{Departure, loaded};
 use jvmprof_sampler::arch::Jump;
-use jvmprof_sampler::detour;
+use jvmprof_sampler::{clock, detour};
 
-use super::imports::{self, Redirection};
-use crate::sync::contain;
+use crate::sync::{contain, lock};
+use crate::threads;
+use imports::Redirection;
 
-/// The loader's generation for which all libraries have their hooks.
+/// How many of the libraries that were ever loaded have had their turn.
 static HOOKED: AtomicU64 = AtomicU64::new(0);
+static DEPARTURES: Mutex<Vec<Departure>> = Mutex::new(Vec::new());
 
 /// Hooks the libraries that have been loaded since the last call. The hooks stay, idle, after a run.
 pub fn refresh() {
-    let generation = loaded::generation().0;
-    if HOOKED.load(Ordering::Acquire) == generation {
-        return;
-    }
     let redirections = [
-        Redirection {
-            name: c"pthread_create",
-            from: libc::pthread_create as *const () as u64,
-            to: create_thread as *const () as u64,
-        },
-        Redirection {
-            name: c"dlsym",
-            from: libc::dlsym as *const () as u64,
-            to: dlsym_hook as *const () as u64,
-        },
+        Redirection { name: c"pthread_create", from: libc::pthread_create as _, to: create_thread as _ },
+        Redirection { name: c"dlsym", from: libc::dlsym as _, to: dlsym_hook as _ },
+        Redirection { name: c"dlclose", from: libc::dlclose as _, to: close_library as _ },
     ];
-    if imports::redirect(&redirections) {
-        HOOKED.store(generation, Ordering::Release);
+    let mut complete = true;
+    let hooked = HOOKED.load(Ordering::Acquire);
+    let loads = loaded::for_each_since(hooked, |image| complete &= imports::redirect(image, &redirections));
+    if complete {
+        HOOKED.fetch_max(loads, Ordering::Release);
     }
+}
+
+pub fn take_departures() -> Vec<Departure> {
+    std::mem::take(&mut lock(&DEPARTURES))
+}
+
+unsafe extern "C" fn close_library(handle: *mut c_void) -> c_int {
+    let before = contain(|| threads::is_open().then(|| (loaded::generation().unloads, loaded::identities())))
+        .flatten();
+    // SAFETY: the caller's argument is passed on.
+    let result = unsafe { libc::dlclose(handle) };
+    let time = clock::now();
+    if let Some((_, mut gone)) = before.filter(|&(unloads, _)| unloads != loaded::generation().unloads) {
+        keeping_errno(|| {
+            let left = loaded::identities();
+            gone.retain(|library| !left.contains(library));
+            lock(&DEPARTURES).extend(gone.into_iter().map(|library| Departure { library, time }));
+        });
+    }
+    result
 }
 
 fn keeping_errno(work: impl FnOnce()) {
@@ -52,7 +70,7 @@ fn keeping_errno(work: impl FnOnce()) {
 detour!(dlsym_hook, before_dlsym);
 
 extern "C" fn before_dlsym(handle: usize) -> Jump {
-    if super::is_open() {
+    if threads::is_open() {
         keeping_errno(refresh);
     }
     Jump { target: libc::dlsym as *const () as usize, argument: handle }
@@ -70,7 +88,7 @@ unsafe extern "C" fn create_thread(
     // detour takes the same argument as a routine. Running out of memory here must not abort, as `Box` would.
     unsafe {
         let start: *mut Jump =
-            if super::is_open() { libc::malloc(size_of::<Jump>()).cast() } else { std::ptr::null_mut() };
+            if threads::is_open() { libc::malloc(size_of::<Jump>()).cast() } else { std::ptr::null_mut() };
         if start.is_null() {
             return libc::pthread_create(thread, attributes, routine, argument);
         }
@@ -87,7 +105,7 @@ unsafe extern "C" fn create_thread(
 detour!(thread_start, before_routine);
 
 unsafe extern "C" fn before_routine(start: *mut Jump) -> Jump {
-    keeping_errno(super::enter_current);
+    keeping_errno(threads::enter_current);
     // SAFETY: `create_thread` allocated and filled it for this thread alone.
     unsafe {
         let jump = start.read();

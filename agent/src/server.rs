@@ -1,0 +1,116 @@
+//! The socket on which launchers give commands.
+//!
+//! It is abstract, so it leaves no file behind and needs no writable folder; and it works where the JVM
+//! forbids attaching. Anyone can connect to such a socket, so the agent checks who has.
+
+use std::fs::{self, File};
+use std::hash::{BuildHasher, RandomState};
+use std::io::{self, Read};
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use jvmprof_control::{self as control, Greeting, Reply, Request};
+use jvmprof_options::Options;
+use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
+
+use crate::outputs::Output;
+use crate::profiler::{self, Command};
+use crate::vm::Vm;
+use crate::{log, run, sync};
+
+/// How long a launcher may keep a thread of ours waiting in the middle of a request.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+pub fn start(vm: &'static Vm) -> io::Result<()> {
+    let prefix = control::socket_prefix(fs::metadata("/proc/self/ns/pid")?.ino(), std::process::id());
+    let name = format!("{prefix}{:016x}", RandomState::new().hash_one(()));
+    let listener = UnixListener::bind_addr(&SocketAddr::from_abstract_name(&name)?)?;
+    sync::spawn("jvmprof-control", move || {
+        // A program that closes descriptors it does not own may have given this number to a socket of its own.
+        while listener.local_addr().is_ok_and(|address| address.as_abstract_name() == Some(name.as_bytes())) {
+            match listener.accept() {
+                Ok((socket, _)) => admit(vm, socket),
+                Err(_) => std::thread::sleep(Duration::from_millis(100)),
+            }
+        }
+        std::mem::forget(listener);
+    })
+}
+
+fn admit(vm: &'static Vm, socket: UnixStream) {
+    if getsockopt(&socket, PeerCredentials).is_ok_and(|peer| may_control(peer.uid())) {
+        _ = sync::spawn("jvmprof-command", move || drop(serve(vm, &socket)));
+    } else {
+        _ = control::send(
+            &socket,
+            &Greeting::Refused("only the JVM's own user and root can control its profiler".into()),
+            &[],
+        );
+    }
+}
+
+fn may_control(uid: u32) -> bool {
+    // In a user namespace, every user from outside it appears under one id, which proves nothing.
+    let is_stranger = || {
+        let maps_everyone =
+            fs::read_to_string("/proc/self/uid_map").map_or(true, |map| map.contains("4294967295"));
+        let overflow =
+            fs::read_to_string("/proc/sys/kernel/overflowuid").ok().and_then(|text| text.trim().parse().ok());
+        !maps_everyone && uid == overflow.unwrap_or(65534)
+    };
+    (uid == 0 || uid == nix::unistd::geteuid().as_raw()) && !is_stranger()
+}
+
+fn serve(vm: &'static Vm, mut socket: &UnixStream) -> io::Result<()> {
+    socket.set_read_timeout(Some(PATIENCE))?;
+    socket.set_write_timeout(Some(PATIENCE))?;
+    while vm.live().is_none() {
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    control::send(
+        socket,
+        &Greeting::Welcome { version: env!("CARGO_PKG_VERSION").into(), runs: profiler::runs() },
+        &[],
+    )?;
+    let command = match control::receive_request(socket) {
+        Ok(None) => return Ok(()),
+        Ok(Some((request, files))) => command(request, files, socket),
+        Err(error) => Err(error).context("the JVM cannot receive the request"),
+    };
+    let tethered = command.as_ref().is_ok_and(|command| command.tether.is_some());
+    let (messages, run) = command
+        .map_or_else(|error| (vec![log::failure(&error)], 0), |command| profiler::execute(vm, command));
+    if !run::VM_IS_ENDING.load(Ordering::Acquire) {
+        vm.java.detach();
+    }
+    let started = tethered && messages.iter().all(|message| message.severity != control::Severity::Error);
+    let replied = control::send(socket, &Reply { messages }, &[]);
+    if started {
+        // The launcher hangs up when its time is over, and the kernel does so for it if it is killed.
+        _ = replied.and_then(|()| socket.set_read_timeout(None)).and_then(|()| socket.read_exact(&mut [0]));
+        profiler::release(run);
+    }
+    Ok(())
+}
+
+fn command(request: Request, files: Vec<File>, socket: &UnixStream) -> Result<Command> {
+    let options = Options::from_items(request.options.iter().map(String::as_str))?;
+    let targets = options.targets()?;
+    let named = targets.iter().filter(|target| target.file.is_some()).count();
+    ensure!(files.len() == named + 1 && request.file_names.len() == named, "the request lacks its files");
+    let mut files = files.into_iter();
+    let stdout = files.next().context("the request lacks its files")?;
+    let console = move |format| Output::console(&stdout, format);
+    let mut named = request.file_names.into_iter().zip(files);
+    let outputs = targets.iter().map(|target| match target.file.as_ref().and_then(|_| named.next()) {
+        Some((name, file)) => Ok(Output::file(name, file, target.format)),
+        None => console(target.format),
+    });
+    let outputs = outputs.collect::<Result<_>>()?;
+    let tether = request.tethered.then(|| socket.try_clone()).transpose()?;
+    Ok(Command { options, outputs, console: Box::new(console), tether, console_stays: request.tethered })
+}

@@ -1,0 +1,163 @@
+//! Reaching a JVM's attach listener, and starting it without harm.
+//!
+//! A JVM starts the listener when it gets SIGQUIT and finds a trigger file. The same signal ends a process
+//! that has no handler for it, and makes a JVM that forbids attaching print a thread dump.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::os::unix::net::UnixStream;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+use nix::fcntl::OFlag;
+use nix::sys::signal::{Signal, kill};
+use nix::sys::socket::{UnixAddr, getsockopt, sockopt::PeerCredentials};
+use nix::sys::statvfs::FsFlags;
+use nix::unistd::Pid;
+
+use crate::client;
+use crate::signals::Signals;
+use crate::target::{AsUser, Folder, PerfData, Process, path_of, split_arguments};
+
+const POLL: Duration = Duration::from_millis(5);
+/// A process that is younger may yet become a JVM, or may be one that is not ready for the signal.
+const START_UP: Duration = Duration::from_secs(2);
+const PATIENCE: Duration = Duration::from_secs(10);
+const PRELOAD_FIX: &str = "restart it with -agentpath:$(jvmprof agent-path), which needs no attach";
+
+/// The value that the command line or the environment gives a boolean `-XX` flag last.
+pub(super) fn last_flag(process: &Process, name: &str) -> Option<bool> {
+    let from = |variable| {
+        process
+            .variable(variable)
+            .unwrap_or_default()
+            .split_whitespace()
+            .map(String::from)
+            .collect::<Vec<_>>()
+    };
+    let typed = split_arguments(&process.arguments()).0.to_vec();
+    let all = [from("JAVA_TOOL_OPTIONS"), from("JDK_JAVA_OPTIONS"), typed, from("_JAVA_OPTIONS")].concat();
+    all.iter().rev().find_map(|option| Some(option.strip_prefix("-XX:")?.strip_suffix(name)? == "+"))
+}
+
+/// Connects if the listener runs. The socket must be the JVM's own: no link, and no other process's.
+fn try_connect(process: &Process, tmp: &Folder) -> Result<Option<UnixStream>> {
+    let _as_user = AsUser::of(process)?;
+    let name = format!(".java_pid{}", process.own_pid);
+    let (handle, metadata) = match tmp.inspect(&name) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+        found => found.with_context(|| format!("cannot look into the /tmp of JVM {}", process.pid))?,
+    };
+    let refusal =
+        || format!("/tmp/{name} is not the socket of JVM {}, so it is not used; remove it", process.pid);
+    ensure!(metadata.file_type().is_socket() && metadata.uid() == process.uid, refusal());
+    // A refusal means that the socket is left from an earlier process, and the JVM will replace it.
+    let Ok(socket) = client::connect_promptly(client::new_socket()?, &UnixAddr::new(&path_of(&handle))?)
+    else {
+        return Ok(None);
+    };
+    ensure!(getsockopt(&socket, PeerCredentials)?.pid() == process.pid, refusal());
+    Ok(Some(socket))
+}
+
+/// Why the signal cannot be sent yet, if it cannot. An error if it never can.
+fn obstacle(process: &Process, tmp: &Folder) -> Result<Option<String>> {
+    let pid = process.pid;
+    let (handles_quit, runtime) = (process.handles_quit()?, process.runtime()?);
+    let is_young = process.age().is_some_and(|age| age < START_UP);
+    if !runtime.jvm {
+        let reason =
+            format!("process {pid} ({}) is not a JVM; jvmprof ps lists those that are", process.name());
+        return if is_young { Ok(Some(reason)) } else { bail!(reason) };
+    }
+    ensure!(!runtime.openj9, "JVM {pid} is OpenJ9, and jvmprof supports only HotSpot");
+    ensure!(
+        !process.status_field("State")?.eq_ignore_ascii_case("t"),
+        "JVM {pid} is stopped; continue it with kill -CONT {pid}"
+    );
+    let counters = PerfData::of(process);
+    let has_started = counters.as_ref().map(PerfData::has_started);
+    let is_forbidden = match counters.filter(PerfData::has_started) {
+        Some(counters) => counters.forbids_attach(),
+        None => last_flag(process, "DisableAttachMechanism") == Some(true),
+    };
+    ensure!(!is_forbidden, "JVM {pid} runs with -XX:+DisableAttachMechanism; {PRELOAD_FIX}");
+    ensure!(
+        !tmp.is_mounted(FsFlags::ST_RDONLY),
+        "the /tmp of JVM {pid} is read-only, so it cannot make its attach socket; mount a tmpfs there, or {PRELOAD_FIX}"
+    );
+    // A program that has only loaded the JVM's library may have a handler that ends it.
+    let is_up = has_started
+        .unwrap_or_else(|| !is_young && (process.name() == "java" || process.has_thread("Signal Dispatch")));
+    Ok(match (is_up, handles_quit) {
+        (true, true) => None,
+        (true, false) => Some(format!(
+            "JVM {pid} has no attach socket and does not handle SIGQUIT, as with -Xrs once /tmp has been cleaned; {PRELOAD_FIX}"
+        )),
+        (false, _) => Some(format!("the JVM in process {pid} has not finished starting; try again")),
+    })
+}
+
+/// The file that tells a JVM what SIGQUIT is for. It is removed when this is dropped.
+struct Trigger<'a> {
+    process: &'a Process,
+    tmp: &'a Folder,
+    name: String,
+}
+
+impl<'a> Trigger<'a> {
+    fn create(process: &'a Process, tmp: &'a Folder) -> Result<Self> {
+        let _as_user = AsUser::of(process)?;
+        let name = format!(".attach_pid{}", process.own_pid);
+        let is_usable =
+            || tmp.inspect(&name).is_ok_and(|(_, file)| file.is_file() && file.uid() == process.uid);
+        match tmp.open(&name, OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_WRONLY, 0o600) {
+            Err(error) if !is_usable() => bail!("cannot create /tmp/{name} for JVM {}: {error}", process.pid),
+            _ => Ok(Self { process, tmp, name }),
+        }
+    }
+}
+
+impl Drop for Trigger<'_> {
+    fn drop(&mut self) {
+        _ = AsUser::of(self.process).map(|_as_user| fs::remove_file(self.tmp.path(&self.name)));
+    }
+}
+
+pub(super) fn connect(process: &Process) -> Result<UnixStream> {
+    let signals = Signals::hold(&[])?;
+    let deadline = Instant::now() + PATIENCE;
+    let tmp = loop {
+        // A process that is still setting up its container may change its root.
+        let tmp = Folder::root_of(process)?.resolve("/tmp");
+        let tmp = tmp.with_context(|| {
+            format!("process {} has no usable /tmp, where a JVM puts its attach socket", process.pid)
+        })?;
+        if let Some(socket) = try_connect(process, &tmp)? {
+            return Ok(socket);
+        }
+        match obstacle(process, &tmp)? {
+            None => break tmp,
+            Some(reason) if Instant::now() > deadline => bail!(reason),
+            Some(_) => signals.pause(POLL * 4)?,
+        }
+    };
+
+    let _trigger = Trigger::create(process, &tmp)?;
+    // Only one signal: a second that came after the listener had started would print a thread dump.
+    kill(Pid::from_raw(process.pid), Signal::SIGQUIT).map_err(|error| process.explain(error.into()))?;
+    let deadline = Instant::now() + PATIENCE;
+    while Instant::now() < deadline {
+        signals.pause(POLL)?;
+        process.status_field("State")?;
+        if let Some(socket) = try_connect(process, &tmp)? {
+            return Ok(socket);
+        }
+    }
+    bail!(
+        "JVM {} made no attach socket in {PATIENCE:?}: it may be in a long pause, or /tmp/.java_pid{} has been deleted; if so, {PRELOAD_FIX}",
+        process.pid,
+        process.own_pid
+    )
+}

@@ -1,0 +1,114 @@
+//! HotSpot's attach protocol, version 1, which JDK 8 to 25 speak.
+
+mod delivery;
+mod listener;
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::os::unix::net::UnixStream;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+
+pub use delivery::Delivery;
+
+use crate::signals::Signals;
+use crate::target::Process;
+
+/// The JVM's limit on one argument.
+const LONGEST_ARGUMENT: usize = 1024;
+const LONGEST_SHORT_ANSWER: u64 = 64 << 10;
+const LOAD_PATIENCE: Duration = Duration::from_secs(60);
+
+pub const DYNAMIC_LOADING_FIX: &str = "restart it with -agentpath:$(jvmprof agent-path), which loads the agent idle, or with -XX:+EnableDynamicAgentLoading";
+
+pub struct Answer {
+    pub succeeded: bool,
+    pub text: BufReader<UnixStream>,
+}
+
+/// Sends an operation and up to three arguments, and reads the answer's status.
+fn ask(process: &Process, words: &[&str], patience: Option<Duration>) -> Result<Answer> {
+    ensure!(
+        words.iter().all(|word| word.len() <= LONGEST_ARGUMENT),
+        "a JVM takes commands of at most {LONGEST_ARGUMENT} bytes"
+    );
+    let mut socket = listener::connect(process)?;
+    let request: String =
+        ["1"].iter().chain(words).chain(&[""; 3]).take(5).map(|word| format!("{word}\0")).collect();
+    socket.set_read_timeout(patience)?;
+    let sent = socket.write_all(request.as_bytes());
+    let (mut text, mut status) = (BufReader::new(socket), String::new());
+    sent.and_then(|()| (&mut text).take(16).read_line(&mut status))
+        .with_context(|| format!("JVM {} does not answer", process.pid))?;
+    let status: i32 = status.trim().parse().map_err(|_| {
+        anyhow!(
+            "JVM {} hung up; it takes commands only from its own user and group ({}, gid {}) and from root",
+            process.pid,
+            process.user(),
+            process.gid
+        )
+    })?;
+    Ok(Answer { succeeded: status == 0, text })
+}
+
+/// The text of a short answer, or that of the JVM's complaint.
+fn ask_briefly(process: &Process, words: &[&str]) -> Result<Result<String, String>> {
+    let (answer, mut bytes) = (ask(process, words, Some(LOAD_PATIENCE))?, Vec::new());
+    answer.text.take(LONGEST_SHORT_ANSWER).read_to_end(&mut bytes)?;
+    let text = String::from_utf8_lossy(&bytes).split_whitespace().collect::<Vec<_>>().join(" ");
+    Ok(if answer.succeeded { Ok(text) } else { Err(text) })
+}
+
+/// Runs a diagnostic command. It may take long, as a heap dump does.
+pub fn jcmd(process: &Process, command: &str) -> Result<Answer> {
+    ask(process, &["jcmd", command], None)
+}
+
+/// What a JVM thinks of loading an agent while it runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DynamicLoading {
+    Silent,
+    /// JDK 21 and later print a warning, unless the flag was given.
+    Warns,
+    Forbidden,
+}
+
+pub fn dynamic_loading(process: &Process) -> Result<DynamicLoading> {
+    let flag = ask_briefly(process, &["printflag", "EnableDynamicAgentLoading"])?.unwrap_or_default();
+    if flag.starts_with("-XX:-") {
+        return Ok(DynamicLoading::Forbidden);
+    }
+    let version = ask_briefly(process, &["jcmd", "VM.version"])?.unwrap_or_default();
+    let major =
+        version.rsplit_once(" JDK ").and_then(|(_, number)| number.split('.').next()?.parse::<u32>().ok());
+    let warns = major >= Some(21) && listener::last_flag(process, "EnableDynamicAgentLoading").is_none();
+    Ok(if warns { DynamicLoading::Warns } else { DynamicLoading::Silent })
+}
+
+/// Loads the agent, idle: from `library` as the JVM sees it, or else from a copy that we deliver.
+pub fn load_agent(process: &Process, library: Option<&str>) -> Result<DynamicLoading> {
+    let loading = dynamic_loading(process)?;
+    if loading == DynamicLoading::Forbidden {
+        bail!("JVM {} runs with -XX:-EnableDynamicAgentLoading; {DYNAMIC_LOADING_FIX}", process.pid);
+    }
+    // Ctrl-C waits until the copy has been removed again.
+    let _signals = Signals::hold(&[])?;
+    let delivery = library.is_none().then(|| Delivery::to(process)).transpose()?;
+    let path = delivery.as_ref().map(Delivery::path).or(library).unwrap_or_default();
+    match ask_briefly(process, &["load", path, "true", ""])? {
+        Ok(code) if code == "0" || code == "return code: 0" => Ok(loading),
+        Ok(reason) | Err(reason) => {
+            let hint = if process.runtime()?.musl {
+                "; it runs on musl, and the agent needs glibc"
+            } else {
+                "; its own output may say more"
+            };
+            bail!("JVM {} could not load {path} ({reason}){hint}", process.pid)
+        }
+    }
+}
+
+/// Waits until the JVM takes attach commands.
+pub fn await_listener(process: &Process) -> Result<()> {
+    listener::connect(process).map(drop)
+}

@@ -1,0 +1,142 @@
+//! A connection to the agent in a JVM.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader};
+use std::net::Shutdown;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use jvmprof_control::{self as control, Greeting, Message, Reply, Request, Severity};
+use nix::sys::socket::{
+    self, AddressFamily, SockFlag, SockType, UnixAddr, getsockopt, sockopt::PeerCredentials,
+};
+
+use crate::attach::{self, DynamicLoading};
+use crate::console::Log;
+use crate::target::{AsUser, Process};
+
+/// The agent gives up on a disk that hangs after 20 s.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+pub struct Client {
+    reader: BufReader<UnixStream>,
+    pid: i32,
+    /// How many runs the agent has started.
+    pub runs: usize,
+}
+
+pub fn new_socket() -> io::Result<OwnedFd> {
+    Ok(socket::socket(
+        AddressFamily::Unix,
+        SockType::Stream,
+        SockFlag::SOCK_CLOEXEC | SockFlag::SOCK_NONBLOCK,
+        None,
+    )?)
+}
+
+/// Connects without waiting for a listener whose queue is full.
+pub fn connect_promptly(socket: OwnedFd, address: &UnixAddr) -> io::Result<UnixStream> {
+    socket::connect(socket.as_raw_fd(), address)?;
+    let stream = UnixStream::from(socket);
+    stream.set_nonblocking(false).map(|()| stream)
+}
+
+/// Abstract names belong to a network namespace, and a socket looks them up in the one it was made in.
+fn new_socket_beside(process: &Process) -> Result<OwnedFd> {
+    if process.shares_namespace("net") {
+        return Ok(new_socket()?);
+    }
+    crate::target::in_network_of(process, new_socket)
+        .with_context(|| format!("cannot enter the network namespace of JVM {}", process.pid))
+}
+
+impl Client {
+    /// Connects to the agent, if the JVM has one.
+    pub fn find(process: &Process) -> Result<Option<Self>> {
+        let namespace = process.namespace("pid").map_err(|error| process.explain(error))?;
+        let prefix = control::socket_prefix(namespace, process.own_pid);
+        let sockets =
+            BufReader::new(File::open(process.entry("net/unix")).map_err(|error| process.explain(error))?);
+        for line in sockets.split(b'\n') {
+            let line = line?;
+            let name = line.rsplit(|&byte| byte == b' ').next().and_then(|path| path.strip_prefix(b"@"));
+            let Some(name) = name.filter(|name| name.starts_with(prefix.as_bytes())) else { continue };
+            let socket = new_socket_beside(process)?;
+            let _as_user = AsUser::of(process)?;
+            // Anyone can bind such a name, so only a socket that the JVM itself listens on will do.
+            let stream = connect_promptly(socket, &UnixAddr::new_abstract(name)?).ok();
+            if let Some(stream) = stream.filter(|stream| {
+                getsockopt(stream, PeerCredentials).is_ok_and(|peer| peer.pid() == process.pid)
+            }) {
+                return Self::greet(stream, process).map(Some);
+            }
+        }
+        Ok(None)
+    }
+
+    /// Connects to the agent, and loads it first if need be.
+    pub fn find_or_load(process: &Process, library: Option<&str>, log: Log) -> Result<Self> {
+        let _lock = process.lock();
+        if let Some(client) = Self::find(process)? {
+            return Ok(client);
+        }
+        // A JVM that is only just starting may be about to load an agent of its own.
+        attach::await_listener(process).or_else(|error| Self::find(process)?.map(drop).ok_or(error))?;
+        if let Some(client) = Self::find(process)? {
+            return Ok(client);
+        }
+        if attach::load_agent(process, library)? == DynamicLoading::Warns {
+            let text = "this JVM prints a warning that an agent was loaded dynamically; that is harmless, and starting it with -XX:+EnableDynamicAgentLoading hides it";
+            log.say(Severity::Info, text);
+        }
+        Self::find(process)?.with_context(|| {
+            format!(
+                "JVM {} loaded the library, but no agent answers; its own output may say why",
+                process.pid
+            )
+        })
+    }
+
+    fn greet(stream: UnixStream, process: &Process) -> Result<Self> {
+        let pid = process.pid;
+        if process.status_field("State")?.eq_ignore_ascii_case("t") {
+            bail!("JVM {pid} is stopped; continue it with kill -CONT {pid}");
+        }
+        stream.set_read_timeout(Some(PATIENCE))?;
+        stream.set_write_timeout(Some(PATIENCE))?;
+        let mut reader = BufReader::new(stream);
+        match control::receive(&mut reader)
+            .with_context(|| format!("the agent in JVM {pid} does not answer"))?
+        {
+            Some(Greeting::Welcome { runs, .. }) => Ok(Self { reader, pid, runs }),
+            Some(Greeting::Refused(reason)) => bail!("JVM {pid} refuses: {reason}"),
+            None => bail!("JVM {pid} hung up"),
+        }
+    }
+
+    pub fn request(&mut self, request: &Request, files: &[&File]) -> Result<Vec<Message>> {
+        control::send(self.reader.get_ref(), request, files)
+            .with_context(|| format!("cannot reach JVM {}", self.pid))?;
+        self.reply()?.with_context(|| format!("JVM {} ended before it answered", self.pid))
+    }
+
+    /// `None` if the JVM has gone.
+    pub fn reply(&mut self) -> Result<Option<Vec<Message>>> {
+        let reply: Option<Reply> = control::receive(&mut self.reader)
+            .with_context(|| format!("the agent in JVM {} does not answer", self.pid))?;
+        Ok(reply.map(|reply| reply.messages))
+    }
+
+    /// What to wait on for the next reply, or `None` if that is here already.
+    pub fn pending(&self) -> Option<BorrowedFd<'_>> {
+        self.reader.buffer().is_empty().then(|| self.reader.get_ref().as_fd())
+    }
+
+    /// Ends a tethered run.
+    pub fn hang_up(&self) {
+        // It fails only if the JVM has gone, which the next read shows.
+        _ = self.reader.get_ref().shutdown(Shutdown::Write);
+    }
+}

@@ -1,0 +1,194 @@
+//! `doctor`: tries each thing that profiling needs, and says how to fix what fails.
+
+use std::io;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Result;
+use jvmprof_collector::native::KernelSymbols;
+use jvmprof_sampler::Errno;
+use jvmprof_sampler::threads::{Slot, Tid};
+use jvmprof_sampler::trigger::{self, Plan, Scope};
+use perf_event_open_sys::bindings as perf;
+use serde::Serialize;
+
+use crate::attach::{self, Delivery, DynamicLoading};
+use crate::client::Client;
+use crate::console;
+use crate::target::{self, AsUser, Process};
+
+/// Locked memory for this many threads' counters is enough for most JVMs.
+const ENOUGH_THREADS: usize = 500;
+const SETUP: &str = "run setup-kernel.sh as root, or sysctl";
+const SECCOMP_FIX: &str = "let the seccomp profile allow perf_event_open (Docker: --cap-add SYS_ADMIN, or --security-opt seccomp=PROFILE)";
+
+#[derive(Serialize)]
+struct Check {
+    name: &'static str,
+    ok: bool,
+    detail: String,
+    fix: Option<String>,
+}
+
+fn pass(name: &'static str, detail: impl Into<String>) -> Check {
+    Check { name, ok: true, detail: detail.into(), fix: None }
+}
+
+fn fail(name: &'static str, detail: impl Into<String>, fix: impl Into<String>) -> Check {
+    Check { name, ok: false, detail: detail.into(), fix: Some(fix.into()) }
+}
+
+fn cause(errno: Errno) -> io::Error {
+    io::Error::from_raw_os_error(errno.0)
+}
+
+/// How many counters can be mapped at once, up to what is enough.
+fn counters_that_fit() -> usize {
+    // Their signal is one that is ignored, and they go when we exit.
+    let plan =
+        Plan { interval: Duration::from_secs(3600), signal: libc::SIGURG, counters: Some(Scope::User) };
+    let slots: Vec<Slot> = (0..ENOUGH_THREADS).map(|_| Slot::default()).collect();
+    slots
+        .iter()
+        .take_while(|slot| slot.try_with(|trigger| trigger.arm(Tid::current(), plan)) == Some(Ok(())))
+        .count()
+}
+
+fn open_cycle_counter() -> io::Result<()> {
+    let mut attributes = perf::perf_event_attr {
+        type_: perf::PERF_TYPE_HARDWARE,
+        size: size_of::<perf::perf_event_attr>() as u32,
+        ..Default::default()
+    };
+    attributes.config = perf::PERF_COUNT_HW_CPU_CYCLES.into();
+    attributes.set_exclude_kernel(1);
+    // SAFETY: the attributes are valid, and the descriptor is ours to close.
+    let fd = unsafe { perf_event_open_sys::perf_event_open(&mut attributes, 0, -1, -1, 0) };
+    if fd < 0 { Err(io::Error::last_os_error()) } else { Ok(nix::unistd::close(fd)?) }
+}
+
+fn kernel_checks(is_filtered: bool) -> Vec<Check> {
+    let user = trigger::warm_up(Scope::User);
+    // The kernel's own refusal is EACCES; filters answer with these.
+    let is_blocked = is_filtered && matches!(user, Err(Errno(libc::EPERM | libc::ENOSYS)));
+    let paranoid_fix =
+        if is_blocked { SECCOMP_FIX.into() } else { format!("{SETUP} kernel.perf_event_paranoid=1") };
+    let mut checks = vec![
+        match user {
+            Ok(()) => pass("perf_events", "a CPU counter opens"),
+            Err(errno) => {
+                fail("perf_events", format!("{}; CPU timers are used instead", cause(errno)), &paranoid_fix)
+            }
+        },
+        match trigger::warm_up(Scope::UserAndKernel) {
+            Ok(()) => pass("kernel stacks", "a counter that samples the kernel opens"),
+            Err(errno) => fail("kernel stacks", cause(errno).to_string(), &paranoid_fix),
+        },
+        match KernelSymbols::are_visible() {
+            true => pass("kernel symbols", "/proc/kallsyms shows addresses"),
+            false => fail(
+                "kernel symbols",
+                "/proc/kallsyms hides addresses",
+                format!("{SETUP} kernel.kptr_restrict=0 kernel.perf_event_paranoid=1"),
+            ),
+        },
+        match (is_blocked, is_filtered) {
+            (true, _) => fail("seccomp", "a filter blocks perf_event_open", SECCOMP_FIX),
+            (false, true) => pass("seccomp", "a filter is on, and does not block perf_event_open"),
+            (false, false) => pass("seccomp", "no filter"),
+        },
+    ];
+    if user.is_ok() {
+        checks.push(match counters_that_fit() {
+            ENOUGH_THREADS => {
+                pass("locked memory", format!("enough for the counters of {ENOUGH_THREADS} threads or more"))
+            }
+            count => fail(
+                "locked memory",
+                format!("enough for the counters of {count} threads; further ones get CPU timers"),
+                "raise ulimit -l or kernel.perf_event_mlock_kb by 8 KiB for each thread",
+            ),
+        });
+    }
+    checks.push(match open_cycle_counter() {
+        Ok(()) => pass("hardware counters", "the cycle counter opens"),
+        Err(error) if user.is_err() => fail("hardware counters", error.to_string(), paranoid_fix),
+        Err(error) => fail(
+            "hardware counters",
+            format!("{error}; CPU profiles do not need them"),
+            "in a virtual machine, turn on its virtual PMU",
+        ),
+    });
+    checks
+}
+
+/// Does all that an attach does, short of loading the agent.
+fn attach_check(process: &Process) -> Check {
+    let attempt = || -> Result<String> {
+        if Client::find(process)?.is_some() {
+            return Ok("its agent is loaded, and answers".into());
+        }
+        let loading = attach::dynamic_loading(process)?;
+        anyhow::ensure!(
+            loading != DynamicLoading::Forbidden,
+            "it runs with -XX:-EnableDynamicAgentLoading; {}",
+            attach::DYNAMIC_LOADING_FIX
+        );
+        anyhow::ensure!(!process.runtime()?.musl, "it runs on musl; use an image with glibc");
+        Delivery::to(process)?;
+        let warning = if loading == DynamicLoading::Warns {
+            ", with a warning that -XX:+EnableDynamicAgentLoading hides"
+        } else {
+            ""
+        };
+        Ok(format!("it answers, and can load the agent{warning}"))
+    };
+    match attempt() {
+        Ok(detail) => pass("attach", detail),
+        Err(error) => {
+            // Our errors end with their fix.
+            let text = format!("{error:#}");
+            let (detail, fix) =
+                text.rsplit_once("; ").unwrap_or((&text, "see that the JVM runs, and try again"));
+            fail("attach", detail, fix)
+        }
+    }
+}
+
+/// Fails only if a JVM was named and cannot be attached to: whatever else fails, profiling still works.
+pub fn doctor(target: Option<&str>, json: bool) -> Result<ExitCode> {
+    let process = target.map(target::choose).transpose()?;
+    let is_filtered = Process::open(std::process::id() as i32)?.status_field("Seccomp")? == "2";
+    // What counts is what the JVM's user may do.
+    let as_user = process.as_ref().map(AsUser::of).transpose()?;
+    let mut checks = kernel_checks(is_filtered);
+    drop(as_user);
+    if let Some(process) = process
+        .as_ref()
+        .filter(|process| !is_filtered && process.status_field("Seccomp").is_ok_and(|mode| mode == "2"))
+    {
+        let detail = format!(
+            "the JVM has a filter of its own; jvmprof list {} tries perf_events inside it",
+            process.pid
+        );
+        checks
+            .iter_mut()
+            .filter(|check| check.name == "seccomp")
+            .for_each(|check| check.detail.clone_from(&detail));
+    }
+    checks.extend(process.as_ref().map(attach_check));
+
+    if json {
+        console::print_json(&checks)?;
+    } else {
+        let rows = checks.iter().flat_map(|check| {
+            let finding =
+                [if check.ok { "ok" } else { "FAILED" }.into(), check.name.into(), check.detail.clone()];
+            [finding]
+                .into_iter()
+                .chain(check.fix.iter().map(|fix| [String::new(), String::new(), format!("fix: {fix}")]))
+        });
+        console::print(&console::table(&rows.collect::<Vec<_>>()))?;
+    }
+    Ok(console::exit_code(checks.iter().all(|check| check.ok || check.name != "attach")))
+}

@@ -1,0 +1,25 @@
+//! One function for each command.
+
+mod doctor;
+mod profile;
+mod run;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+pub use doctor::doctor;
+pub use profile::{collect, control};
+pub use run::run;
+
+use crate::{attach, console, target};
+
+pub fn jcmd(target: &str, words: &[String]) -> Result<ExitCode> {
+    let answer = attach::jcmd(&target::choose(target)?, &words.join(" "))?;
+    console::print_from(answer.text).map(|_| console::exit_code(answer.succeeded))
+}
+
+pub fn ps(json: bool) -> Result<ExitCode> {
+    let jvms = target::all_jvms();
+    if json { console::print_json(&jvms) } else { console::print(&target::table(&jvms)) }
+}

@@ -1,0 +1,133 @@
+//! `run`: starts a command so that every JVM in it loads the agent.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{BufReader, ErrorKind};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode, ExitStatus};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use jvmprof_control::{FROM_ENVIRONMENT, OPTIONS_VARIABLE, Severity};
+use jvmprof_options::{FileName, Format, Options};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::{AccessFlags, Pid, access};
+
+use crate::agent_file;
+use crate::cli::Request;
+use crate::console::{self, Log};
+use crate::signals::{Signals, Wakening};
+
+const TOOL_OPTIONS: &str = "JAVA_TOOL_OPTIONS";
+
+fn escaped(path: &Path) -> Result<String> {
+    Ok(path.to_str().with_context(|| format!("{} is not UTF-8", path.display()))?.replace('%', "%%"))
+}
+
+/// The `file=` option for a name, which holds in JVMs that start in other folders, and the file if it has
+/// one name for all JVMs. That is emptied: the first JVM that finds it so takes it.
+fn prepare(name: &FileName) -> Result<(String, Option<PathBuf>)> {
+    let path = name.expand(0, 0).map_err(|problem| anyhow!(problem))?;
+    let folder = if path.is_absolute() { String::new() } else { escaped(&std::env::current_dir()?)? + "/" };
+    let path = std::path::absolute(path)?;
+    let failure = |error: std::io::Error| {
+        anyhow!("cannot open {}: {error}; choose another path with -f", path.display())
+    };
+    if name.has_pid() {
+        access(path.parent().unwrap_or(&path), AccessFlags::W_OK).map_err(|error| failure(error.into()))?;
+        return Ok((format!("file={folder}{}", name.as_typed()), None));
+    }
+    let is_stream = path.starts_with("/dev") && !path.starts_with("/dev/shm");
+    let shared = (!is_stream).then(|| File::create(&path).map_err(failure)).transpose()?;
+    Ok((format!("file={}", escaped(&path)?), shared.map(|_| path)))
+}
+
+pub fn run(command: &[OsString], request: Request) -> Result<ExitCode> {
+    let log = Log(request.options.effective_log_level());
+    let agent = agent_file::unpack()?;
+    // What is meant for standard output waits here: a JVM's own may be a pipe to the script that started it.
+    let spool = tempfile::Builder::new().prefix("jvmprof-").tempdir()?;
+    let (mut items, mut shared) = (request.items, Vec::new());
+    items.retain(|item| !item.starts_with("file="));
+    let spooled = |index: usize, extension| {
+        Ok::<_, anyhow::Error>(format!("file={}/%p-{index}.{extension}", escaped(spool.path())?))
+    };
+    let targets = request.options.targets()?;
+    for (index, target) in targets.iter().enumerate() {
+        let (item, file) = match &target.file {
+            Some(name) => prepare(name)?,
+            None => {
+                (spooled(index, if target.format == Format::Collapsed { "collapsed" } else { "txt" })?, None)
+            }
+        };
+        items.push(item);
+        shared.extend(file);
+    }
+    if targets.is_empty() {
+        items.push(spooled(0, "txt")?);
+    }
+    Options::from_items(items.iter().map(String::as_str))?;
+
+    let Some(status) = start_and_wait(command, &agent, &items)? else { return Ok(ExitCode::from(127)) };
+    let mut spooled: Vec<_> =
+        fs::read_dir(spool.path())?.map(|entry| Ok(entry?.path())).collect::<Result<_>>()?;
+    spooled.sort();
+    for path in &spooled {
+        console::print_from(BufReader::new(File::open(path)?))?;
+    }
+    let (written, empty): (Vec<_>, Vec<_>) =
+        shared.iter().partition(|path| path.metadata().is_ok_and(|file| file.len() > 0));
+    written.iter().for_each(|path| log.say(Severity::Info, &format!("wrote {}", path.display())));
+    empty.iter().for_each(|path| {
+        log.say(Severity::Warning, &format!("no JVM has written anything to {}", path.display()))
+    });
+    if request.options.files.is_empty() && spooled.is_empty() {
+        log.say(
+            Severity::Warning,
+            &format!("no JVM was profiled; the command must start one and pass on {TOOL_OPTIONS}"),
+        );
+    }
+    Ok(ExitCode::from(status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0)) as u8))
+}
+
+/// `None` if there is no such command.
+fn start_and_wait(command: &[OsString], agent: &Path, items: &[String]) -> Result<Option<ExitStatus>> {
+    let agent = agent.to_str().filter(|path| !path.contains(['"', '=']));
+    let agent =
+        agent.context("a JVM cannot take the agent's path; choose a plainer one with XDG_DATA_HOME")?;
+    let mut tool_options = std::env::var_os(TOOL_OPTIONS).unwrap_or_default();
+    ensure!(std::env::var_os(OPTIONS_VARIABLE).is_none(), "this is already running under jvmprof run");
+    tool_options.push(format!(
+        "{}\"-agentpath:{agent}={FROM_ENVIRONMENT}\"",
+        if tool_options.is_empty() { "" } else { " " }
+    ));
+
+    let signals = Signals::hold(&[Signal::SIGCHLD])?;
+    let mask = signals.earlier;
+    let mut builder = Command::new(&command[0]);
+    builder
+        .args(&command[1..])
+        .env(TOOL_OPTIONS, tool_options)
+        .env(OPTIONS_VARIABLE, serde_json::to_string(items)?);
+    // SAFETY: setting the mask is safe between fork and exec.
+    let spawned = unsafe { builder.pre_exec(move || Ok(mask.thread_set_mask()?)) }.spawn();
+    let mut child = match spawned {
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            console::error(&format!("cannot run {}: {error}", command[0].display()));
+            return Ok(None);
+        }
+        spawned => spawned.with_context(|| format!("cannot run {}", command[0].display()))?,
+    };
+    loop {
+        if let Some(status) = child.try_wait()? {
+            return Ok(Some(status));
+        }
+        // The terminal sends its signals to the command as well; those from a process came only to us.
+        if let Wakening::Signal(info) = signals.wait(None, Duration::from_secs(1))?
+            && info.ssi_code <= 0
+        {
+            _ = kill(Pid::from_raw(child.id() as i32), Signal::try_from(info.ssi_signo as i32)?);
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! Results on standard output, messages on standard error. What a JVM tells us stays text.
+
+use std::io::{self, BufRead, IsTerminal, Write};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use jvmprof_control::{Message, Severity};
+use jvmprof_options::LogLevel;
+use jvmprof_profile::printable;
+
+pub fn error(text: &str) {
+    _ = writeln!(io::stderr(), "[jvmprof] {}", printable(text));
+}
+
+/// Shows messages at or above a level.
+#[derive(Clone, Copy)]
+pub struct Log(pub LogLevel);
+
+impl Log {
+    pub fn say(self, severity: Severity, text: &str) {
+        // A failure is never silent: the exit status needs its reason.
+        if severity.level() >= self.0 || severity == Severity::Error {
+            error(text);
+        }
+    }
+
+    /// Shows an agent's messages, and says whether all went well.
+    pub fn relay(self, messages: &[Message]) -> bool {
+        messages.iter().for_each(|message| self.say(message.severity, &message.text));
+        messages.iter().all(|message| message.severity != Severity::Error)
+    }
+}
+
+pub fn exit_code(succeeded: bool) -> ExitCode {
+    if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+/// Copies bytes. A terminal gets them as text, without the control characters that would command it.
+pub fn copy(mut from: impl BufRead, mut to: impl Write + IsTerminal) -> io::Result<()> {
+    let outcome = if to.is_terminal() {
+        from.split(b'\n').try_for_each(|line| {
+            let line =
+                String::from_utf8_lossy(&line?).split('\t').map(printable).collect::<Vec<_>>().join("\t");
+            writeln!(to, "{line}")
+        })
+    } else {
+        io::copy(&mut from, &mut to).and_then(|_| to.flush())
+    };
+    // As in `| head`: the reader has all that it wants.
+    outcome.or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
+}
+
+pub fn print_from(from: impl BufRead) -> Result<ExitCode> {
+    copy(from, io::stdout().lock()).context("cannot write to standard output").map(|()| ExitCode::SUCCESS)
+}
+
+pub fn print(text: &str) -> Result<ExitCode> {
+    print_from(text.as_bytes())
+}
+
+pub fn print_json(value: &impl serde::Serialize) -> Result<ExitCode> {
+    print(&(serde_json::to_string_pretty(value)? + "\n"))
+}
+
+/// Rows as columns that line up.
+pub fn table<const N: usize>(rows: &[[String; N]]) -> String {
+    let rows: Vec<_> = rows.iter().map(|row| row.each_ref().map(|cell| printable(cell))).collect();
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let widths: [usize; N] = std::array::from_fn(|column| if column + 1 < N { width(column) + 2 } else { 0 });
+    let line = |row: &[String; N]| {
+        row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect::<String>()
+    };
+    rows.iter().map(|row| line(row).trim_end().to_owned() + "\n").collect()
+}

@@ -1,0 +1,62 @@
+//! Signals that ask us to end, read when we are ready for them so that we can tidy up first.
+
+use std::os::fd::{AsFd, BorrowedFd};
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::signal::{SigSet, Signal};
+use nix::sys::signalfd::{SfdFlags, SignalFd, siginfo};
+
+const ENDING: [Signal; 4] = [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGQUIT];
+
+/// While this lives, the signals are queued.
+pub struct Signals {
+    queue: SignalFd,
+    /// The mask from before.
+    pub earlier: SigSet,
+}
+
+impl Signals {
+    pub fn hold(also: &[Signal]) -> Result<Self> {
+        let set: SigSet = ENDING.iter().chain(also).copied().collect();
+        let earlier = set.thread_swap_mask(nix::sys::signal::SigmaskHow::SIG_BLOCK)?;
+        Ok(Self {
+            queue: SignalFd::with_flags(&set, SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC)?,
+            earlier,
+        })
+    }
+
+    /// Waits until a signal comes, `other` is readable or `timeout` is over.
+    pub fn wait(&self, other: Option<BorrowedFd>, timeout: Duration) -> Result<Wakening> {
+        let watched = [Some(self.queue.as_fd()), other].into_iter().flatten();
+        let mut watched: Vec<_> = watched.map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
+        match poll(&mut watched, PollTimeout::try_from(timeout).unwrap_or(PollTimeout::NONE)) {
+            Ok(_) | Err(nix::Error::EINTR) => {}
+            Err(error) => return Err(error.into()),
+        }
+        let is_readable = watched.get(1).and_then(PollFd::any).unwrap_or(false);
+        let otherwise = if is_readable { Wakening::Readable } else { Wakening::Timeout };
+        Ok(self.queue.read_signal()?.map_or(otherwise, Wakening::Signal))
+    }
+
+    /// Sleeps, and fails if we are asked to end.
+    pub fn pause(&self, time: Duration) -> Result<()> {
+        if matches!(self.wait(None, time)?, Wakening::Signal(_)) {
+            bail!("interrupted");
+        }
+        Ok(())
+    }
+}
+
+pub enum Wakening {
+    Signal(siginfo),
+    Readable,
+    Timeout,
+}
+
+impl Drop for Signals {
+    fn drop(&mut self) {
+        _ = self.earlier.thread_set_mask();
+    }
+}

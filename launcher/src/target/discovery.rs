@@ -1,0 +1,137 @@
+//! Listing JVMs, and picking one by what the user typed.
+
+use std::fs;
+
+use anyhow::{Result, bail};
+use serde::Serialize;
+
+use super::{PerfData, Process};
+use crate::console;
+
+#[derive(Serialize)]
+pub struct Listed {
+    pid: i32,
+    user: String,
+    /// Known if the JVM publishes its counters.
+    java_version: Option<String>,
+    /// Its id inside its container, if it is in one.
+    container_pid: Option<u32>,
+    /// The main class, module or jar.
+    main: String,
+}
+
+/// The launcher options of `java` whose value is the next argument.
+const TAKE_VALUES: [&str; 14] = [
+    "-cp",
+    "-classpath",
+    "--class-path",
+    "-p",
+    "--module-path",
+    "--upgrade-module-path",
+    "--add-modules",
+    "--add-opens",
+    "--add-exports",
+    "--add-reads",
+    "--patch-module",
+    "--limit-modules",
+    "--enable-native-access",
+    "--source",
+];
+
+/// Splits the arguments of `java` into the JVM's own, and the program's name and arguments.
+pub fn split_arguments(arguments: &[String]) -> (&[String], &[String]) {
+    let mut index = 1;
+    while let Some(option) = arguments.get(index).filter(|argument| argument.starts_with(['-', '@'])) {
+        index += 1 + usize::from(TAKE_VALUES.contains(&option.as_str()));
+    }
+    arguments.split_at(index.min(arguments.len()))
+}
+
+fn describe(process: &Process) -> Option<Listed> {
+    // Another user's mappings are closed to us, but not the name of the process.
+    process.runtime().map_or_else(|_| process.name() == "java", |runtime| runtime.jvm).then_some(())?;
+    let counters = PerfData::of(process).unwrap_or_default();
+    let command = counters.text("sun.rt.javaCommand");
+    // The counter joins the arguments with blanks, and a path may have some; but only it sees into @files.
+    let typed = split_arguments(&process.arguments()).1.first().cloned();
+    let typed = typed.filter(|main| command.as_ref().is_none_or(|command| command.starts_with(main)));
+    Some(Listed {
+        pid: process.pid,
+        user: process.user(),
+        java_version: counters.text("java.property.java.version"),
+        container_pid: Some(process.own_pid).filter(|&own| own != process.pid as u32),
+        main: typed.or_else(|| Some(command?.split(' ').next()?.into())).unwrap_or_else(|| process.name()),
+    })
+}
+
+pub fn all_jvms() -> Vec<Listed> {
+    let names = fs::read_dir("/proc").into_iter().flatten().flatten().map(|entry| entry.file_name());
+    names.filter_map(|name| describe(&Process::open(name.to_str()?.parse().ok()?).ok()?)).collect()
+}
+
+pub fn table(jvms: &[Listed]) -> String {
+    let row = |jvm: &Listed| {
+        let inside = jvm.container_pid.map_or("-".into(), |pid| format!("pid {pid}"));
+        [
+            jvm.pid.to_string(),
+            jvm.user.clone(),
+            jvm.java_version.clone().unwrap_or("?".into()),
+            inside,
+            jvm.main.clone(),
+        ]
+    };
+    let heading = ["PID", "USER", "JAVA", "CONTAINER", "MAIN"].map(String::from);
+    console::table(&[heading].into_iter().chain(jvms.iter().map(row)).collect::<Vec<_>>())
+}
+
+/// Whether `name` is `main` in full or in short: a class without its package, a jar without its folder.
+fn is_called(main: &str, name: &str) -> bool {
+    let file = main.rsplit('/').next().unwrap_or(main);
+    let stem = file.strip_suffix(".jar").or(file.strip_suffix(".java"));
+    let short = stem.or_else(|| file.rsplit('.').next());
+    [Some(main), Some(file), short].into_iter().flatten().any(|spelling| spelling.eq_ignore_ascii_case(name))
+}
+
+pub fn choose(typed: &str) -> Result<Process> {
+    if let Ok(pid) = typed.parse() {
+        return Process::open(pid);
+    }
+    let (matching, others): (Vec<_>, Vec<_>) =
+        all_jvms().into_iter().partition(|jvm| typed == "jps" || is_called(&jvm.main, typed));
+    match (&matching[..], &others[..]) {
+        ([only], _) => Process::open(only.pid),
+        ([], []) => bail!("no JVM is running"),
+        ([], _) => {
+            eprint!("{}", table(&others));
+            bail!("no JVM is called {typed}; name one of those above by its pid")
+        }
+        _ => {
+            eprint!("{}", table(&matching));
+            bail!("{} JVMs match {typed}; name one of those above by its pid", matching.len())
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_program_answers_to_its_short_names_only() {
+        for (main, name) in [
+            ("a.b.Server", "server"),
+            ("mod/a.b.Server", "a.b.Server"),
+            ("/opt/my app-1.2.jar", "my app-1.2"),
+        ] {
+            assert!(is_called(main, name), "{main}");
+        }
+        assert!(!is_called("a.b.Server", "Serve") && !is_called("/opt/app.jar", "jar"));
+    }
+
+    #[test]
+    fn the_values_of_options_are_not_taken_for_the_main_class() {
+        let arguments: Vec<_> =
+            "java -cp lib --add-opens a/b=c -Xmx1g -jar app.jar -x".split(' ').map(String::from).collect();
+        assert_eq!(split_arguments(&arguments).1, ["app.jar", "-x"]);
+    }
+}

@@ -1,0 +1,70 @@
+//! Folders in the target's file system. No link in there leads out of it, or is followed to a file.
+
+use std::fs::{File, Metadata};
+use std::io;
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use nix::fcntl::{OFlag, OpenHow, ResolveFlag, openat, openat2};
+use nix::sys::stat::Mode;
+use nix::sys::statvfs::{FsFlags, fstatvfs};
+
+use super::Process;
+
+pub struct Folder(pub File);
+
+/// A path that leads to what `file` is open on, whatever has been renamed since.
+pub fn path_of(file: &impl AsRawFd) -> PathBuf {
+    format!("/proc/self/fd/{}", file.as_raw_fd()).into()
+}
+
+const FOLDER: OFlag = OFlag::O_PATH.union(OFlag::O_DIRECTORY).union(OFlag::O_CLOEXEC);
+
+impl Folder {
+    pub fn root_of(process: &Process) -> Result<Self> {
+        let root = File::options().read(true).custom_flags(libc::O_PATH).open(process.entry("root"));
+        root.map(Self).map_err(|error| process.explain(error))
+    }
+
+    /// The folder that `path` means to a process whose root this is.
+    pub fn resolve(&self, path: &str) -> io::Result<Self> {
+        let how = OpenHow::new()
+            .flags(FOLDER)
+            .resolve(ResolveFlag::RESOLVE_IN_ROOT | ResolveFlag::RESOLVE_NO_MAGICLINKS);
+        match openat2(&self.0, path, how) {
+            // Before Linux 5.6, or under an older seccomp profile, no link is followed at all.
+            Err(nix::Error::ENOSYS | nix::Error::EPERM) => {
+                path.split('/').skip(1).try_fold(Self(self.0.try_clone()?), |folder, name| folder.child(name))
+            }
+            outcome => Ok(Self(outcome?.into())),
+        }
+    }
+
+    pub fn child(&self, name: &str) -> io::Result<Self> {
+        self.open(name, FOLDER, 0).map(Self)
+    }
+
+    /// Opens an entry, unless it is a link. With `O_PATH` a link is opened as itself.
+    pub fn open(&self, name: &str, flags: OFlag, mode: u32) -> io::Result<File> {
+        let flags = flags | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC;
+        let fd: OwnedFd = openat(&self.0, name, flags, Mode::from_bits_truncate(mode))?;
+        Ok(fd.into())
+    }
+
+    /// Looks at an entry without opening what it stands for, which could be a pipe or a device.
+    pub fn inspect(&self, name: &str) -> io::Result<(File, Metadata)> {
+        let handle = self.open(name, OFlag::O_PATH, 0)?;
+        handle.metadata().map(|metadata| (handle, metadata))
+    }
+
+    /// A path to an entry, for calls that do not follow a link in the last place.
+    pub fn path(&self, name: &str) -> PathBuf {
+        path_of(&self.0).join(name)
+    }
+
+    pub fn is_mounted(&self, how: FsFlags) -> bool {
+        fstatvfs(&self.0).is_ok_and(|mount| mount.flags().contains(how))
+    }
+}
