@@ -15,6 +15,7 @@ mod stubs;
 mod sync;
 mod threads;
 mod vm;
+mod walking;
 
 use std::ffi::{CStr, c_char, c_void};
 

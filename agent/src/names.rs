@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use jvmprof_collector::JavaMethod;
 use jvmprof_collector::native::Departure;
-use jvmprof_profile::{Method, MethodKind, Thread};
+use jvmprof_profile::Thread;
 use jvmprof_sampler::threads::ThreadKey;
 
 use crate::vm::Vm;
@@ -38,19 +38,8 @@ impl jvmprof_collector::Vm for Names {
             self.renew_method_ids();
             return None;
         }
-        let jvmti = self.vm.jvmti;
-        // SAFETY: the id came from `AsyncGetCallTrace`, and `method_names` pins its class for this frame.
-        self.vm.with_attached(|jni| unsafe {
-            let names = jvmti.method_names(jni, id as _).ok()?;
-            let method = Method {
-                kind: MethodKind::Java,
-                owner: names.class.into(),
-                name: names.name.into(),
-                signature: names.descriptor.into(),
-                modifiers: names.modifiers,
-            };
-            Some(JavaMethod { method, lines: jvmti.lines(id as _).unwrap_or_default() })
-        })?
+        // SAFETY: the id came from `AsyncGetCallTrace`.
+        self.vm.with_attached(|jni| unsafe { self.vm.jvmti.method(jni, id as _) }.ok())?
     }
 
     fn stub(&mut self, address: u64) -> Option<String> {

@@ -25,6 +25,10 @@ pub fn name_at(address: u64) -> Option<String> {
     before.find(|((_, Reverse(end)), _)| address < *end).map(|(_, name)| name.to_string())
 }
 
+pub fn start_of(names: &[&str]) -> Option<u64> {
+    lock(&STUBS).iter().find(|(_, name)| names.contains(&&***name)).map(|(&(start, _), _)| start)
+}
+
 pub fn clear() {
     lock(&STUBS).clear();
 }

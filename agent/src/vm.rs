@@ -115,6 +115,6 @@ impl Vm {
     pub fn create_all_method_ids(&self, jni: &Jni) {
         let classes = self.jvmti.loaded_classes(jni).unwrap_or_default();
         jni.expect_references(classes.len());
-        classes.into_iter().for_each(|class| self.jvmti.create_method_ids(class));
+        classes.into_iter().for_each(|class| drop(self.jvmti.method_ids(class)));
     }
 }

@@ -83,6 +83,7 @@ impl<V: Vm> Collector<V> {
         if self.stacks.symbols.refresh(now, || self.vm.departures()) {
             self.stacks.forget_addresses();
         }
+        self.stacks.symbols.supply(&session.debug_frames);
         let mut words = Vec::new();
         for (ring, end) in session.rings().zip(ends) {
             ring.drain(end, &mut words, |words| {
@@ -91,16 +92,24 @@ impl<V: Vm> Collector<V> {
             });
         }
         self.accounting.dropped += session.take_dropped();
-        self.stacks.java.trim(self.limits.memory / 4);
+        if self.stacks.java.trim(self.limits.memory / 4) {
+            session.forget_names();
+        }
     }
 
     fn take(&mut self, record: Record, now: Duration) {
-        let Record::Sample(header, frames) = record;
+        let (header, mounted, frames) = match record {
+            Record::Sample(header, mounted, frames) => (header, mounted, frames),
+            Record::Definition(definition) => {
+                self.stacks.java.get(definition.key, || Some(definition.into()));
+                return;
+            }
+        };
         if self.stacks.symbols.travel(header.time) {
             self.stacks.forget_addresses();
         }
         let stack = self.stacks.name(frames, &mut self.vm, &mut self.outputs);
-        let thread = self.threads.id(header.thread, now, &mut self.vm, &mut self.outputs);
+        let thread = self.threads.id(header.thread, mounted, now, &mut self.vm, &mut self.outputs);
         let (time, weight, count) = (header.time, header.weight, header.count);
         self.outputs.accept(Event::Sample(Sample { time, thread, stack: stack.id, weight, count }));
         self.accounting += Accounting {

@@ -4,7 +4,8 @@ use std::mem;
 
 use foldhash::HashMap;
 use jvmprof_profile::footprint::{self, NAME_OVERHEAD};
-use jvmprof_profile::{Method, Thread};
+use jvmprof_profile::{Method, MethodKind, Thread};
+use jvmprof_sampler::record::{Bytes, Definition};
 use jvmprof_sampler::threads::ThreadKey;
 
 use crate::native::Departure;
@@ -24,6 +25,21 @@ pub struct JavaMethod {
     pub method: Method,
     /// The bytecode index at which each line starts, and the line, in any order.
     pub lines: Box<[(u16, u16)]>,
+}
+
+impl From<Definition<'_>> for JavaMethod {
+    fn from(definition: Definition) -> Self {
+        let text =
+            |bytes: Bytes| simd_cesu8::mutf8::decode_lossy(&bytes.iter().collect::<Vec<_>>()).into_owned();
+        let [class, name, signature] = definition.names.map(text);
+        // JVMTI spells a hidden class with a dot before its address.
+        let owner =
+            class.rsplit_once("+0x").map_or(class.clone(), |(name, address)| format!("{name}.0x{address}"));
+        let (owner, name, signature) = (owner.into(), name.into(), signature.into());
+        let method =
+            Method { kind: MethodKind::Java, owner, name, signature, modifiers: definition.modifiers };
+        Self { method, lines: definition.lines().collect() }
+    }
 }
 
 impl JavaMethod {

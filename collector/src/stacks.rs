@@ -7,7 +7,7 @@ use foldhash::quality::RandomState;
 use jvmprof_profile::{
     Event, Execution, Frame, Method, MethodId, MethodKind, Sink, Stack, StackId, footprint,
 };
-use jvmprof_sampler::record::{Gap, Packed, RawFrame};
+use jvmprof_sampler::record::{Code, Gap, Packed, RawFrame};
 
 use crate::Vm;
 use crate::java::JavaMethods;
@@ -101,7 +101,7 @@ impl Stacks {
 
     /// Names `raw` into `self.stack`, and says whether the walk failed.
     fn fill_stack(&mut self, raw: &[Packed], vm: &mut impl Vm, sink: &mut impl Sink) -> bool {
-        let mut failed = false;
+        let (mut failed, mut is_first_opinion) = (false, true);
         self.stack.frames.clear();
         self.stack.truncated = false;
         for &packed in raw {
@@ -110,7 +110,8 @@ impl Stacks {
                     self.stack.truncated = true;
                     continue;
                 }
-                RawFrame::Gap(_) => failed = true,
+                RawFrame::Gap(_) => failed |= is_first_opinion,
+                RawFrame::SecondOpinion => is_first_opinion = false,
                 _ => {}
             }
             let frame = self.announced.raw_frames.get(&packed).copied().unwrap_or_else(|| {
@@ -143,6 +144,19 @@ impl Stacks {
             RawFrame::JavaById { method, bci } => {
                 return Some(self.java_frame(method, bci, Execution::Unknown, || vm.method(method), sink));
             }
+            RawFrame::Java { method, bci, code } => {
+                let execution = match code {
+                    Code::Interpreter => Execution::Interpreted,
+                    Code::Compiled { tier, inlined: false } => Execution::Compiled { tier },
+                    Code::Compiled { tier, inlined: true } => Execution::Inlined { tier },
+                    Code::None => Execution::Unknown,
+                };
+                return Some(self.java_frame(method, bci.into(), execution, || None, sink));
+            }
+            RawFrame::Class(key) => Method::class(&self.java.get(key, || None)?.method.owner),
+            RawFrame::Address(address) => Method::bare(MethodKind::Stub, &format!("{address:#018x}")),
+            RawFrame::SecondOpinion => label("[AsyncGetCallTrace]"),
+            RawFrame::Gap(Gap::UnknownNative) => label("[unknown_native]"),
             RawFrame::Gap(Gap::SignalBlocked) => label("[signal_blocked]"),
             RawFrame::Gap(Gap::UnknownJava | Gap::Truncated) => label("[unknown_Java]"),
         };

@@ -3,7 +3,7 @@
 use crate::settings::SIGPROF;
 use crate::table::UNSUPPORTED;
 use crate::values::nearest;
-use crate::{Event, Options, TABLE, Value};
+use crate::{Event, Feature, Options, StackMode, TABLE, Value};
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
@@ -38,6 +38,14 @@ impl Options {
         if options.user_only && options.event != Event::Cpu {
             return Err(Error::Conflict(
                 "alluser needs event=cpu: timers cannot leave out time in the kernel",
+            ));
+        }
+        let needs_own_walker = [Feature::Receivers, Feature::CrossCheck, Feature::Interleaved];
+        if matches!(options.stack_mode, Some(StackMode::FramePointer | StackMode::Dwarf))
+            && options.features.iter().any(|feature| needs_own_walker.contains(feature))
+        {
+            return Err(Error::Conflict(
+                "the features vtable, crosscheck and mixed need our own walker; leave out cstack=",
             ));
         }
         Ok(options)

@@ -34,12 +34,49 @@ impl Event {
 /// How stacks are walked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum StackMode {
+    /// Our own walker, with the native frames that are on top.
+    Vm,
+    /// Our own walker, with all native frames.
+    Interleaved,
+    /// `AsyncGetCallTrace`, and native frames by frame pointer.
     FramePointer,
+    /// `AsyncGetCallTrace`, and native frames by unwind tables.
+    Dwarf,
+    /// Our own walker, with no native frames.
     JavaOnly,
 }
 
 impl StackMode {
-    pub const ALL: [(&str, Self); 2] = [("fp", Self::FramePointer), ("no", Self::JavaOnly)];
+    pub const ALL: [(&str, Self); 5] = [
+        ("vm", Self::Vm),
+        ("vmx", Self::Interleaved),
+        ("fp", Self::FramePointer),
+        ("dwarf", Self::Dwarf),
+        ("no", Self::JavaOnly),
+    ];
+}
+
+/// An addition to stack walking.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Feature {
+    Receivers,
+    Compilations,
+    Addresses,
+    Statistics,
+    CrossCheck,
+    /// The same as [`StackMode::Interleaved`].
+    Interleaved,
+}
+
+impl Feature {
+    pub const ALL: [(&str, Self); 6] = [
+        ("vtable", Self::Receivers),
+        ("comptask", Self::Compilations),
+        ("pcaddr", Self::Addresses),
+        ("stats", Self::Statistics),
+        ("crosscheck", Self::CrossCheck),
+        ("mixed", Self::Interleaved),
+    ];
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -111,6 +148,7 @@ pub struct Options {
     pub kept_depth: usize,
     /// `None` leaves the choice to the agent.
     pub stack_mode: Option<StackMode>,
+    pub features: Vec<Feature>,
     pub files: Vec<FileName>,
     pub formats: Vec<Format>,
     pub shape: Shape,
@@ -142,6 +180,7 @@ impl Default for Options {
             depth: 2048,
             kept_depth: 2048,
             stack_mode: None,
+            features: Vec::new(),
             files: Vec::new(),
             formats: Vec::new(),
             shape: Shape::default(),

@@ -1,7 +1,7 @@
 //! Every option: its key in the agent string, its flags in the launcher, its help and its effect.
 
 use crate::values::{self, Parsed, choice};
-use crate::{Action, Event, FileName, Format, LogLevel, Options, Pattern, StackMode};
+use crate::{Action, Event, Feature, FileName, Format, LogLevel, Options, Pattern, StackMode};
 
 /// Whether an option takes a value, and what the help calls it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,8 +63,12 @@ pub const TABLE: &[Spec] = table! {
         |o, text| o.signal = values::signal(text)?;
     "jstackdepth" ["-j", "--jstackdepth"] Required("N[/M]"), "Cut stacks deeper than N (default 2048) to M frames",
         |o, text| (o.depth, o.kept_depth) = values::depths(text)?;
-    "cstack" ["--cstack"] Required("MODE"), "How to walk stacks: fp or no",
+    "cstack" ["--cstack"] Required("MODE"), "How to walk stacks: vm (default), vmx, fp, dwarf or no",
         |o, text| o.stack_mode = Some(choice(text, &StackMode::ALL)?);
+    "features" ["-F", "--features"] Required("LIST"), "Any of vtable, comptask, pcaddr, stats, crosscheck and mixed, joined by +",
+        |o, text| for name in text.split(['+', ',']) {
+            o.features.push(choice(name, &Feature::ALL)?);
+        };
 
     "file" ["-f", "--file"] Required("FILE"), "Where to write; may be repeated. Expands %p, %t, %n and %{ENV}",
         |o, text| o.files.push(FileName::parse(text)?);
@@ -120,7 +124,6 @@ pub const UNSUPPORTED: &[&str] = &[
     "begin",
     "end",
     "fdtransfer",
-    "features",
     "filter",
     "flamegraph",
     "inverted",

@@ -202,7 +202,7 @@ impl Sink for Profile {
             Event::Thread(id, thread) if self.detail.threads => {
                 let (room, known) = (self.has_room(), self.threads.len());
                 self.ids.threads.extend(intern(&mut self.threads, thread, room).map(|index| (id, index)));
-                self.text_bytes += (self.threads.len() - known) * (thread.name.len() + NAME_OVERHEAD);
+                self.text_bytes += (self.threads.len() - known) * (thread.text_len() + NAME_OVERHEAD);
             }
             Event::Thread(..) => {}
             Event::Stack(id, stack) => {

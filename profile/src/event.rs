@@ -24,6 +24,8 @@ pub enum MethodKind {
     Kernel,
     /// Code that the JVM generated, but from no Java method.
     Stub,
+    /// No code, but the class of an object. Its name is as in Java source.
+    Class,
     /// What stands in for frames that we could not get. Its name is in brackets.
     Label,
 }
@@ -43,6 +45,25 @@ impl Method {
     /// A method that belongs to no class or library.
     pub fn bare(kind: MethodKind, name: &str) -> Self {
         Self { kind, owner: "".into(), name: name.into(), signature: "".into(), modifiers: 0 }
+    }
+
+    /// The frame for a class, given as the JVM spells it: `java/lang/String`, `[[I`.
+    pub fn class(name: &str) -> Self {
+        let element = name.trim_start_matches('[');
+        let dimensions = name.len() - element.len();
+        let element = match element {
+            _ if dimensions == 0 => element,
+            "B" => "byte",
+            "C" => "char",
+            "D" => "double",
+            "F" => "float",
+            "I" => "int",
+            "J" => "long",
+            "S" => "short",
+            "Z" => "boolean",
+            _ => element.get(1..element.len().saturating_sub(1)).unwrap_or(element),
+        };
+        Self::bare(MethodKind::Class, &(element.replace('/', ".") + &"[]".repeat(dimensions)))
     }
 
     pub fn text_len(&self) -> usize {
@@ -94,6 +115,24 @@ pub struct Thread {
     pub name: Box<str>,
     /// `Thread.getId()`, for a Java thread.
     pub java_id: Option<u64>,
+    /// The virtual thread whose samples these are. The other fields then describe its carrier.
+    pub carried: Option<VirtualThread>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct VirtualThread {
+    pub id: u64,
+    pub name: Box<str>,
+}
+
+impl Thread {
+    pub fn new(tid: u32, name: &str, java_id: Option<u64>) -> Self {
+        Self { tid, name: name.into(), java_id, carried: None }
+    }
+
+    pub fn text_len(&self) -> usize {
+        self.name.len() + self.carried.as_ref().map_or(0, |carried| carried.name.len())
+    }
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -18,9 +18,13 @@ fn as_frame(name: &str) -> String {
     printable(name).replace(';', "|")
 }
 
-pub(crate) fn thread(thread: &Thread) -> String {
-    let space = if thread.name.is_empty() { "" } else { " " };
-    as_frame(&format!("[{}{space}tid={}]", thread.name, thread.tid))
+/// The frames that stand for a thread, root first.
+pub(crate) fn thread(thread: &Thread) -> impl DoubleEndedIterator<Item = String> {
+    let frame =
+        |name: &str, id: String| as_frame(&format!("[{name}{}{id}]", if name.is_empty() { "" } else { " " }));
+    let carried =
+        thread.carried.as_ref().map(|carried| frame(&carried.name, format!("vthread={}", carried.id)));
+    [frame(&thread.name, format!("tid={}", thread.tid))].into_iter().chain(carried)
 }
 
 pub(crate) fn frame(method: &Method, frame: Frame, shape: &Shape) -> String {
@@ -49,6 +53,12 @@ pub(crate) fn frame(method: &Method, frame: Frame, shape: &Shape) -> String {
             };
         }
         MethodKind::Kernel => text = format!("{}_[k]", method.name),
+        MethodKind::Class => {
+            text = format!(
+                "{}_[i]",
+                class(&method.name, &Shape { normalize: shape.normalize, ..Shape::default() })
+            )
+        }
         MethodKind::Stub | MethodKind::Label => text += &method.name,
     }
     as_frame(&text)
@@ -75,7 +85,7 @@ pub(crate) fn split_hidden(class: &str) -> (&str, &str) {
 
 fn class(name: &str, shape: &Shape) -> String {
     let (mut name, mut suffix) = split_hidden(name);
-    if shape.normalize && !suffix.is_empty() {
+    if shape.normalize {
         suffix = "";
         // Before JDK 21 a lambda's class also has a count of the lambdas that came before it.
         let counted = name.trim_end_matches(|c: char| c.is_ascii_digit()).strip_suffix('$');
@@ -94,9 +104,12 @@ mod tests {
     #[test]
     fn hidden_classes_of_every_jdk_normalise_alike() {
         let shape = Shape { normalize: true, ..Shape::default() };
-        for name in
-            ["p/A$$Lambda$12/791452441", "p/A$$Lambda$3.0x0000000800c01000", "p/A$$Lambda.0x00007f2c0c000a08"]
-        {
+        for name in [
+            "p/A$$Lambda$12",
+            "p/A$$Lambda$12/791452441",
+            "p/A$$Lambda$3.0x0000000800c01000",
+            "p/A$$Lambda.0x00007f2c0c000a08",
+        ] {
             assert_eq!(class(name, &shape), "p/A$$Lambda");
         }
         assert_eq!(class("p2/A$1", &shape), "p2/A$1");

@@ -5,14 +5,14 @@ use core::sync::atomic::Ordering;
 use core::time::Duration;
 
 use crate::record::{Gap, Packed, RawFrame, SampleHeader};
-use crate::ring::Ring;
 use crate::session::{Scratch, Session};
 use crate::signal::{self, Sigaction};
 use crate::threads::{ThreadKey, Tid};
 use crate::trigger::Due;
 use crate::trigger::counter::Chain;
 use crate::trigger::timer::TIMER_MARK;
-use crate::{Errno, clock, walk};
+use crate::walk::{NativeFrames, Surroundings, Walked};
+use crate::{Errno, clock};
 
 /// The `si_code` of a counter's overflow.
 const POLL_IN: c_int = 1;
@@ -98,14 +98,19 @@ fn record(session: &Session, thread: ThreadKey, due: &Due, time: Duration, conte
     if due.count == 0 {
         return;
     }
-    let Some((ring, mut scratch)) = session.claim(thread.tid) else {
+    let Some((shard, mut scratch)) = session.claim(thread.tid) else {
         return session.count_dropped(due.count);
     };
     let Scratch { kernel, walk } = &mut *scratch;
-    let user = walk::walk(&session.walk, walk, context);
+    let (ring, names_epoch) = (&shard.ring, session.names_epoch.load(Ordering::Relaxed));
+    let surroundings =
+        Surroundings { settings: &session.walk, ring, debug_frames: &session.debug_frames, names_epoch };
+    let Walked { frames: user, mounted, needs_collector, is_starved } = walk.walk(&surroundings, context);
+    shard.count_walk(clock::now().saturating_sub(time));
     let write = |count: u32, kernel: &[Packed], user: &[Packed]| {
         let header = SampleHeader { time, thread, weight: due.weight, count };
-        if count > 0 && !push_sample(ring, &header, kernel, user) {
+        let record = [&header.pack(mounted.len()), mounted, kernel.as_flattened(), user.as_flattened()];
+        if count > 0 && (is_starved || !ring.push(&record)) {
             session.count_dropped(count);
         }
     };
@@ -119,18 +124,14 @@ fn record(session: &Session, thread: ThreadKey, due: &Due, time: Duration, conte
     } else {
         let mut left = due.count;
         for chain in overflows().take(due.count as usize) {
-            write(1, pack_chain(chain, kernel, session.walk.native), user);
+            write(1, pack_chain(chain, kernel, session.walk.native != NativeFrames::None), user);
             left -= 1;
         }
         write(left, &[], user);
     }
-    if ring.is_filling() {
+    if needs_collector || ring.is_filling() {
         session.ring_bell();
     }
-}
-
-fn push_sample(ring: &Ring, header: &SampleHeader, kernel: &[Packed], user: &[Packed]) -> bool {
-    ring.push(&[&header.pack(), kernel.as_flattened(), user.as_flattened()])
 }
 
 fn pack_chain<'a>(chain: Chain, buffer: &'a mut [Packed], wanted: bool) -> &'a [Packed] {

@@ -4,6 +4,7 @@ use core::ops::Range;
 use core::ptr;
 use core::sync::atomic::{AtomicPtr, Ordering};
 
+use crate::hotspot::Layout;
 use crate::memory::Memory;
 use crate::walk::call_trace::AsyncGetCallTrace;
 
@@ -19,6 +20,8 @@ pub struct Jvm {
     pub last_java_sp_offset: u64,
     pub code_cache: Range<u64>,
     pub call_trace: AsyncGetCallTrace,
+    /// `None` if our own walker does not understand this JVM.
+    pub layout: Option<Layout>,
 }
 
 /// The address of HotSpot's `JavaThread`.

@@ -2,6 +2,8 @@
 //!
 //! Code reached from [`handler::on_signal`] or [`fault::on_fault`] must not allocate, lock, wait, touch a
 //! thread-local or panic. `tests/gate.rs` enforces that at link time.
+//!
+//! Walkers compute addresses from garbage, so arithmetic wraps here in every build profile.
 
 #![cfg_attr(not(test), no_std)]
 
@@ -9,6 +11,7 @@ pub mod arch;
 pub mod clock;
 pub mod fault;
 pub mod handler;
+pub mod hotspot;
 pub mod jvm;
 pub mod memory;
 mod pages;
@@ -19,6 +22,7 @@ pub mod signal;
 pub mod threads;
 pub mod trigger;
 pub mod try_lock;
+pub mod unwind;
 pub mod walk;
 
 /// An error number from the kernel.

@@ -30,6 +30,15 @@ pub trait Memory {
         Some(value & u64::MAX.wrapping_shr(64u32.wrapping_sub(size as u32 * 8)))
     }
 
+    /// Whether the bytes at `address` are those of `expected`.
+    #[inline]
+    fn holds(&self, address: u64, expected: &[u8]) -> bool {
+        (address..).step_by(8).zip(expected.chunks(8)).all(|(at, part)| {
+            self.bytes(at, part.len() as u64)
+                == Some(part.iter().rfold(0, |sum, &byte| sum << 8 | u64::from(byte)))
+        })
+    }
+
     #[inline]
     fn u8(&self, address: u64) -> Option<u8> {
         self.bytes(address, 1).map(|value| value as u8)

@@ -6,16 +6,19 @@ use core::time::Duration;
 
 use crate::Errno;
 use crate::clock::{self, nanos};
+use crate::hotspot::method::LARGEST_DEFINITION;
 use crate::pages::Pages;
 use crate::record::Packed;
 use crate::ring::Ring;
 use crate::threads::{ThreadTable, Tid};
 use crate::trigger::Shortfall;
 use crate::try_lock::{Held, TryLock};
+use crate::unwind::debug_frames::DebugFrames;
 use crate::walk::{self, Workspace};
 
 const MOST_SHARDS: usize = 32;
 const SMALLEST_RING_WORDS: usize = 32 * 1024;
+const _: () = assert!(LARGEST_DEFINITION < SMALLEST_RING_WORDS * 3 / 4);
 /// Room for the kernel's frames, which it cuts at 127 by default.
 pub(crate) const KERNEL_DEPTH: usize = 128;
 
@@ -29,11 +32,24 @@ pub(crate) struct Shard {
     pub ring: Ring,
     /// Holding this is also the right to write to the ring.
     scratch: TryLock<Scratch>,
+    /// How many walks there have been, and their nanoseconds.
+    walks: [AtomicU64; 2],
+}
+
+impl Shard {
+    /// For the holder of the shard alone.
+    pub fn count_walk(&self, time: Duration) {
+        for (sum, amount) in self.walks.iter().zip([1, nanos(time)]) {
+            sum.store(sum.load(Ordering::Relaxed) + amount, Ordering::Relaxed);
+        }
+    }
 }
 
 pub struct Session {
     pub(crate) walk: walk::Settings,
     pub(crate) threads: &'static ThreadTable,
+    pub debug_frames: DebugFrames,
+    pub(crate) names_epoch: AtomicU64,
     shards: [Option<Shard>; MOST_SHARDS],
     shard_count: usize,
     /// The period of the process-wide timer, or 0 if threads have their own triggers.
@@ -61,6 +77,8 @@ impl Session {
         let mut session = Self {
             walk,
             threads,
+            debug_frames: DebugFrames::default(),
+            names_epoch: AtomicU64::new(0),
             shards: [const { None }; MOST_SHARDS],
             shard_count: shards.clamp(1, MOST_SHARDS),
             process_period: process_timer.map_or(0, nanos),
@@ -74,7 +92,11 @@ impl Session {
         let words = (walk.depth * size_of::<Packed>()).max(SMALLEST_RING_WORDS);
         for shard in session.shards.iter_mut().take(session.shard_count) {
             let scratch = Scratch { kernel: Pages::new(KERNEL_DEPTH)?, walk: Workspace::new(&walk)? };
-            *shard = Some(Shard { ring: Ring::new(words)?, scratch: TryLock::new(scratch) });
+            *shard = Some(Shard {
+                ring: Ring::new(words)?,
+                scratch: TryLock::new(scratch),
+                walks: Default::default(),
+            });
         }
         Ok(session)
     }
@@ -102,15 +124,28 @@ impl Session {
     }
 
     /// Claims the thread's usual shard, else any other that is free.
-    pub(crate) fn claim(&self, tid: Tid) -> Option<(&Ring, Held<'_, Scratch>)> {
+    pub(crate) fn claim(&self, tid: Tid) -> Option<(&Shard, Held<'_, Scratch>)> {
         (0..self.shard_count).find_map(|step| {
             let shard = self.shards.get((tid.0 as usize + step).checked_rem(self.shard_count)?)?.as_ref()?;
-            Some((&shard.ring, shard.scratch.try_hold()?))
+            Some((shard, shard.scratch.try_hold()?))
         })
     }
 
     pub fn rings(&self) -> impl Iterator<Item = &Ring> {
         self.shards.iter().flatten().map(|shard| &shard.ring)
+    }
+
+    /// How many stacks have been walked, and how long that took.
+    pub fn walks(&self) -> (u64, Duration) {
+        let sum = |index: usize| {
+            self.shards.iter().flatten().map(move |shard| shard.walks[index].load(Ordering::Relaxed))
+        };
+        (sum(0).sum(), Duration::from_nanos(sum(1).sum()))
+    }
+
+    /// Has handlers define each method again before they next refer to it.
+    pub fn forget_names(&self) {
+        self.names_epoch.fetch_add(1, Ordering::Relaxed);
     }
 
     /// The count and weight of the samples that the process-wide timer owes, if it is in use. Its signals

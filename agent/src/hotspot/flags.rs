@@ -29,6 +29,11 @@ impl Flag {
         }
     }
 
+    pub fn is_on(&self) -> bool {
+        // SAFETY: every flag has at least a byte.
+        unsafe { read::<u8>(self.value) != 0 }
+    }
+
     /// Turns a boolean flag on, unless the user has chosen its value.
     pub fn enable_by_default(&self) {
         if self.is_default {

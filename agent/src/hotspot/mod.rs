@@ -1,16 +1,22 @@
 //! What we know of HotSpot beyond JVMTI. Every offset comes from the running JVM's own tables.
 
+mod check;
 mod flags;
+mod layout;
+mod objects;
 mod structs;
 
 use std::ffi::c_void;
 use std::ops::Range;
 
+use anyhow::Result;
+use jvmprof_sampler::hotspot::Layout;
 use jvmprof_sampler::jvm::{JavaThread, Jvm};
 use jvmprof_sampler::memory::Memory;
 use jvmprof_sampler::threads::Tid;
 use jvmprof_sampler::walk::call_trace::AsyncGetCallTrace;
 
+use crate::jvmti::{FindBootClass, Jni, Jvmti};
 use flags::Flag;
 pub use structs::Library;
 use structs::Structs;
@@ -23,16 +29,21 @@ const LARGEST_THREAD: u64 = 8192;
 pub struct HotSpot {
     structs: Structs,
     call_trace: AsyncGetCallTrace,
+    find_boot_class: FindBootClass,
 }
 
 impl HotSpot {
     /// `address` is that of anything in `libjvm.so`.
     pub fn find(address: *const c_void) -> Option<Self> {
         let libjvm = Library::holding(address)?;
-        // SAFETY: the function has had this signature in every HotSpot.
-        let call_trace =
-            unsafe { std::mem::transmute::<u64, AsyncGetCallTrace>(libjvm.symbol("AsyncGetCallTrace")?) };
-        Some(Self { structs: Structs::read(&libjvm)?, call_trace })
+        // SAFETY: the functions have had these signatures in every HotSpot.
+        let (call_trace, find_boot_class) = unsafe {
+            (
+                std::mem::transmute::<u64, AsyncGetCallTrace>(libjvm.symbol("AsyncGetCallTrace")?),
+                std::mem::transmute::<u64, FindBootClass>(libjvm.symbol("JVM_FindClassFromBootLoader")?),
+            )
+        };
+        Some(Self { structs: Structs::read(&libjvm)?, call_trace, find_boot_class })
     }
 
     /// Has the compilers describe all of their code, not just its safepoints. Otherwise time in an inlined
@@ -42,17 +53,32 @@ impl HotSpot {
     }
 
     fn code_cache(&self, memory: &impl Memory) -> Option<Range<u64>> {
-        let field = |name| self.structs.field(name);
-        if let (Some(low), Some(high)) = (field("CodeCache::_low_bound"), field("CodeCache::_high_bound")) {
-            return Some(memory.word(low)?..memory.word(high)?);
-        }
-        let space = memory.pointer(field("CodeCache::_heap")?)? + field("CodeHeap::_memory")?;
-        let bound = |name| memory.word(space + field(name)?);
-        Some(bound("VirtualSpace::_low_boundary")?..bound("VirtualSpace::_high_boundary")?)
+        let heaps = layout::code_heaps(&self.structs, memory).ok()?.into_iter().map(|heap| heap.code);
+        heaps.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
+    }
+
+    /// The layout as far as a JVM that has just generated its interpreter has one.
+    pub fn layout(&self, memory: &impl Memory, release: u32) -> Result<Layout> {
+        layout::read(&self.structs, memory, release)
+    }
+
+    /// The whole layout, and whether it covers virtual threads if the JVM has them.
+    pub fn checked_layout(
+        &self,
+        memory: &impl Memory,
+        jvmti: Jvmti,
+        jni: &Jni,
+    ) -> Result<(Layout, Result<()>)> {
+        let mut layout = self.layout(memory, jvmti.release())?;
+        check::check(&self.structs, memory, &layout, &jvmti.methods_of_object(jni)?)?;
+        layout.heap = objects::heap(&self.structs, memory);
+        let outcome =
+            objects::continuations(self, memory, &layout, jni).map(|found| layout.continuations = found);
+        Ok((layout, outcome))
     }
 
     /// What handlers need to know. `env` is the calling thread's `JNIEnv`.
-    pub fn for_handlers(&self, memory: &impl Memory, env: u64) -> Option<Jvm> {
+    pub fn for_handlers(&self, memory: &impl Memory, env: u64, layout: Option<Layout>) -> Option<Jvm> {
         // The environment lies inside the thread's `JavaThread`, and one pthread key points to that.
         // SAFETY: glibc answers null for a key that does not exist.
         let offset_from = |key| env.wrapping_sub(unsafe { libc::pthread_getspecific(key) } as u64);
@@ -68,6 +94,7 @@ impl HotSpot {
             last_java_sp_offset: anchor + self.structs.field("JavaFrameAnchor::_last_Java_sp")?,
             code_cache: self.code_cache(memory)?,
             call_trace: self.call_trace,
+            layout,
         })
     }
 

@@ -2,7 +2,9 @@
 
 use std::ffi::{CStr, CString, c_char, c_void};
 
+use anyhow::{Context, Result};
 use foldhash::HashMap;
+use jvmprof_sampler::hotspot::Field;
 
 /// The JVM's shared library.
 pub struct Library(*mut c_void);
@@ -59,36 +61,72 @@ pub(super) unsafe fn read_name(address: u64) -> &'static str {
 }
 
 pub struct Structs {
-    /// A field's offset, or a static field's address.
-    fields: HashMap<(&'static str, &'static str), u64>,
+    /// A field's offset, or a static field's address, and its type.
+    fields: HashMap<(&'static str, &'static str), (u64, &'static str)>,
     sizes: HashMap<&'static str, u64>,
+    constants: HashMap<&'static str, i64>,
 }
 
 impl Structs {
     pub fn read(libjvm: &Library) -> Option<Self> {
-        let fields = libjvm.rows("Struct", ["TypeName", "FieldName", "IsStatic", "Offset", "Address"])?;
+        let fields = libjvm
+            .rows("Struct", ["TypeName", "FieldName", "TypeString", "IsStatic", "Offset", "Address"])?;
         let types = libjvm.rows("Type", ["TypeName", "Size"])?;
+        let (ints, longs) =
+            (libjvm.rows("IntConstant", ["Name", "Value"])?, libjvm.rows("LongConstant", ["Name", "Value"])?);
         // SAFETY: the columns have these types in every HotSpot.
         unsafe {
-            let field = |[owner, name, is_static, offset, address]: [u64; 5]| {
-                (
-                    (read_name(owner), read_name(name)),
-                    read(if read::<i32>(is_static) != 0 { address } else { offset }),
-                )
+            let field = |[owner, name, kind, is_static, offset, address]: [u64; 6]| {
+                let place = read(if read::<i32>(is_static) != 0 { address } else { offset });
+                ((read_name(owner), read_name(name)), (place, read_name(kind)))
             };
+            let ints = ints.into_iter().map(|[name, value]| (read_name(name), read::<i32>(value).into()));
             Some(Self {
                 fields: fields.into_iter().map(field).collect(),
                 sizes: types.into_iter().map(|[name, size]| (read_name(name), read(size))).collect(),
+                constants: ints
+                    .chain(longs.into_iter().map(|[name, value]| (read_name(name), read(value))))
+                    .collect(),
             })
         }
     }
 
+    fn typed_field(&self, spellings: &'static str) -> Option<(u64, &'static str)> {
+        // A field's name may hold `::` between brackets.
+        let split = |spelling: &'static str| {
+            let owner = spelling.split('[').next()?.rsplit_once("::")?.0;
+            Some((owner, &spelling[owner.len() + 2..]))
+        };
+        spellings.split('|').find_map(|spelling| self.fields.get(&split(spelling)?).copied())
+    }
+
     /// The offset or address of `Type::field`. Fields move between types; `|` separates the spellings.
     pub fn field(&self, spellings: &'static str) -> Option<u64> {
-        spellings.split('|').find_map(|spelling| self.fields.get(&spelling.rsplit_once("::")?).copied())
+        self.typed_field(spellings).map(|(place, _)| place)
     }
 
     pub fn size(&self, spellings: &'static str) -> Option<u64> {
         spellings.split('|').find_map(|spelling| self.sizes.get(spelling).copied())
     }
+
+    pub fn needed(&self, field: &'static str) -> Result<u64> {
+        exported(field, self.field(field))
+    }
+
+    pub fn needed_size(&self, kind: &'static str) -> Result<u64> {
+        exported(kind, self.size(kind))
+    }
+
+    pub fn integer(&self, field: &'static str) -> Result<Field> {
+        let (offset, kind) = exported(field, self.typed_field(field))?;
+        Ok(Field { offset, size: self.needed_size(if kind == "uint16_t" { "u2" } else { kind })? })
+    }
+
+    pub fn constant(&self, spellings: &'static str) -> Result<i64> {
+        exported(spellings, spellings.split('|').find_map(|spelling| self.constants.get(spelling).copied()))
+    }
+}
+
+fn exported<T>(spellings: &str, value: Option<T>) -> Result<T> {
+    value.with_context(|| format!("it does not describe {}", spellings.replace('|', " or ")))
 }

@@ -9,7 +9,7 @@ use jvmti_sys::{jvmtiEnv, jvmtiEvent, jvmtiEventCallbacks};
 use super::{Jni, Jvmti, Local};
 use crate::sync::contain;
 use crate::vm::Vm;
-use crate::{profiler, stubs, threads};
+use crate::{profiler, stubs, threads, walking};
 
 /// On while a profiling run lasts.
 pub const WHILE_PROFILING: &[jvmtiEvent] =
@@ -61,13 +61,16 @@ extern "C" fn on_class_load(_: *mut jvmtiEnv, _: *mut JNIEnv, _: jobject, _: job
 
 unsafe extern "C" fn on_class_prepare(_: *mut jvmtiEnv, env: *mut JNIEnv, _: jobject, class: jobject) {
     // SAFETY: these are the JVM's arguments.
-    unsafe { with_object(env, class, |vm, _, class| vm.jvmti.create_method_ids(class)) }
+    unsafe { with_object(env, class, |vm, _, class| drop(vm.jvmti.method_ids(class))) }
 }
 
 unsafe extern "C" fn on_stub(_: *mut jvmtiEnv, name: *const c_char, start: *const c_void, len: jint) {
     if !name.is_null() {
         // SAFETY: the JVM passes a C string.
         let name = unsafe { CStr::from_ptr(name) };
-        contain(|| stubs::add(&name.to_string_lossy(), start as u64..start as u64 + len as u64));
+        contain(|| {
+            stubs::add(&name.to_string_lossy(), start as u64..start as u64 + len as u64);
+            Vm::get().filter(|_| name == c"Interpreter").map(walking::meet_interpreter)
+        });
     }
 }

@@ -14,6 +14,7 @@ macro_rules! jni {
         ((**$env).$function.unwrap_unchecked())($env $(, $argument)*)
     };
 }
+pub(super) use jni;
 
 #[derive(Clone, Copy)]
 pub struct JavaVm(*mut JavaVM);
@@ -51,6 +52,11 @@ impl JavaVm {
                 result
             })
         }
+    }
+
+    /// The address of this thread's JNI environment.
+    pub fn env_address(self) -> Option<u64> {
+        self.env(JNI_VERSION_1_6).map(|env| env as u64)
     }
 
     pub fn is_attached(self) -> bool {
@@ -120,15 +126,31 @@ impl Jni {
         unsafe { jni!(self.0, EnsureLocalCapacity, count as i32 + 16) };
     }
 
-    pub fn thread_field(&self, name: &CStr) -> Option<ThreadField> {
-        // SAFETY: the names are C strings, and whatever a failure throws is cleared.
+    /// Says whether there was one.
+    pub(super) fn clear_exception(&self) -> bool {
+        // SAFETY: the environment is this thread's.
         unsafe {
-            let class = jni!(self.0, FindClass, c"java/lang/Thread".as_ptr());
-            let field =
-                (!class.is_null()).then(|| jni!(self.0, GetFieldID, class, name.as_ptr(), c"J".as_ptr()));
+            let was_thrown = jni!(self.0, ExceptionCheck) != 0;
             jni!(self.0, ExceptionClear);
-            field.filter(|field| !field.is_null()).map(ThreadField)
+            was_thrown
         }
+    }
+
+    /// The result of a call that gives null, and may throw, when it fails.
+    pub(super) fn checked<T>(&self, result: *mut T) -> Option<*mut T> {
+        (!self.clear_exception() && !result.is_null()).then_some(result)
+    }
+
+    pub(super) fn class(&self, name: &CStr) -> Option<Local<'_>> {
+        // SAFETY: the name is a C string, and the result a local reference.
+        unsafe { self.checked(jni!(self.0, FindClass, name.as_ptr())).map(|class| self.adopt(class)) }
+    }
+
+    pub fn thread_field(&self, name: &CStr) -> Option<ThreadField> {
+        let class = self.class(c"java/lang/Thread")?;
+        // SAFETY: the class is live, and the names are C strings.
+        self.checked(unsafe { jni!(self.0, GetFieldID, class.0, name.as_ptr(), c"J".as_ptr()) })
+            .map(ThreadField)
     }
 
     /// `thread` must be a `java.lang.Thread`.

@@ -2,14 +2,18 @@
 
 pub mod events;
 mod jni;
+mod offsets;
 
 use std::ffi::{CStr, c_char};
 use std::ptr::null_mut;
 
 use jni_sys::{jint, jmethodID, jobject};
+use jvmprof_collector::JavaMethod;
+use jvmprof_profile::{Method, MethodKind};
 use jvmti_sys::{jvmtiCapabilities, jvmtiEnv, jvmtiEvent, jvmtiEventCallbacks, jvmtiEventMode, jvmtiPhase};
 
 pub use jni::{JavaVm, Jni, Local, ThreadField, Weak};
+pub use offsets::{FieldOffsets, FindBootClass};
 
 /// A JVMTI error code.
 #[derive(Clone, Copy, Debug)]
@@ -56,14 +60,6 @@ unsafe impl Send for Jvmti {}
 // SAFETY: as above.
 unsafe impl Sync for Jvmti {}
 
-/// A method's names, as class files spell them.
-pub struct MethodNames {
-    pub class: String,
-    pub name: String,
-    pub descriptor: String,
-    pub modifiers: u16,
-}
-
 impl Jvmti {
     fn configure(self, callbacks: &jvmtiEventCallbacks) -> Result<()> {
         let capabilities =
@@ -88,6 +84,14 @@ impl Jvmti {
     pub fn replay_stubs(self) -> Result<()> {
         // SAFETY: the argument is a plain value.
         unsafe { call!(self, GenerateEvents, jvmtiEvent::JVMTI_EVENT_DYNAMIC_CODE_GENERATED) }
+    }
+
+    /// The JDK's feature release, which JVMTI has as its version since 9.
+    pub fn release(self) -> u32 {
+        let mut version = 0;
+        // SAFETY: `version` is valid for writing.
+        _ = unsafe { call!(self, GetVersionNumber, &raw mut version) };
+        (version as u32 >> 16 & 0xfff).max(8)
     }
 
     /// Whether the JVM has started and not yet died.
@@ -145,12 +149,18 @@ impl Jvmti {
         }
     }
 
-    /// `AsyncGetCallTrace` cannot create method ids; asking for a class's methods does.
-    pub fn create_method_ids(self, class: Local) {
-        // SAFETY: `class` is a live reference. Classes that are not yet prepared give an error.
-        _ = unsafe {
-            self.array::<jmethodID>(|count, start| call!(self, GetClassMethods, class.raw(), count, start))
-        };
+    /// `AsyncGetCallTrace` cannot create method ids; this does. A class that is not yet prepared has none.
+    pub fn method_ids(self, class: Local) -> Vec<jmethodID> {
+        // SAFETY: `class` is a live reference.
+        unsafe { self.array(|count, start| call!(self, GetClassMethods, class.raw(), count, start)) }
+            .unwrap_or_default()
+    }
+
+    pub fn methods_of_object(self, jni: &Jni) -> Result<Vec<JavaMethod>> {
+        let ids = jni.class(c"java/lang/Object").map(|class| self.method_ids(class)).unwrap_or_default();
+        jni.expect_references(ids.len());
+        // SAFETY: the JVM has just given out the ids.
+        ids.into_iter().map(|id| unsafe { self.method(jni, id) }).collect()
     }
 
     pub fn thread_name(self, thread: Local) -> Result<String> {
@@ -161,7 +171,7 @@ impl Jvmti {
 
     /// # Safety
     /// `method` must be an id that the JVM gave out.
-    pub unsafe fn method_names(self, _frame: &Jni, method: jmethodID) -> Result<MethodNames> {
+    pub unsafe fn method(self, _frame: &Jni, method: jmethodID) -> Result<JavaMethod> {
         let (mut class, mut modifiers): (jobject, jint) = (null_mut(), 0);
         let [mut class_name, mut name, mut descriptor] = [null_mut::<c_char>(); 3];
         let unwanted = null_mut::<*mut c_char>();
@@ -172,17 +182,22 @@ impl Jvmti {
             call!(self, GetMethodModifiers, method, &raw mut modifiers)?;
             call!(self, GetClassSignature, class, &raw mut class_name, unwanted)?;
             let signature = self.string(class_name);
-            let class = signature
+            let owner = signature
                 .strip_prefix('L')
                 .and_then(|rest| rest.strip_suffix(';'))
                 .unwrap_or(&signature)
                 .into();
             call!(self, GetMethodName, method, &raw mut name, &raw mut descriptor, unwanted)?;
-            Ok(MethodNames {
-                class,
-                name: self.string(name),
-                descriptor: self.string(descriptor),
-                modifiers: modifiers as u16,
+            let (name, signature) = (self.string(name).into(), self.string(descriptor).into());
+            Ok(JavaMethod {
+                method: Method {
+                    kind: MethodKind::Java,
+                    owner,
+                    name,
+                    signature,
+                    modifiers: modifiers as u16,
+                },
+                lines: self.lines(method).unwrap_or_default(),
             })
         }
     }
@@ -191,7 +206,7 @@ impl Jvmti {
     ///
     /// # Safety
     /// `method` must be an id that the JVM gave out, of a class that is loaded.
-    pub unsafe fn lines(self, method: jmethodID) -> Result<Box<[(u16, u16)]>> {
+    unsafe fn lines(self, method: jmethodID) -> Result<Box<[(u16, u16)]>> {
         // SAFETY: the function returns an array of entries.
         let table =
             unsafe { self.array(|count, start| call!(self, GetLineNumberTable, method, count, start)) }?;

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use jvmprof_collector::native::{KernelSymbols, Symbols};
 use jvmprof_collector::{Collector, Limits, Outputs};
-use jvmprof_options::{Event, Format, Options, StackMode, name_of};
+use jvmprof_options::{Event, Feature, Format, Options, StackMode, name_of};
 use jvmprof_profile::{Detail, Profile, Recording};
 use jvmprof_sampler::clock;
 use jvmprof_sampler::session::Session;
@@ -21,8 +21,8 @@ use jvmprof_sampler::trigger::Scope;
 use crate::engine::Engine;
 use crate::names::Names;
 use crate::outputs::Output;
-use crate::sync;
 use crate::vm::Vm;
+use crate::{sync, walking};
 use sampling::Sampling;
 pub use sampling::meet_live_vm;
 pub use worker::Ended;
@@ -47,7 +47,7 @@ fn settings(options: &Options, engine: Engine) -> Vec<(&'static str, String)> {
         ("requestedEvent", name_of(&Event::ALL, options.event).into()),
         ("interval", options.interval.as_nanos().to_string()),
         ("engine", engine.name().into()),
-        ("cstack", name_of(&StackMode::ALL, options.stack_mode.unwrap_or(StackMode::FramePointer)).into()),
+        ("cstack", name_of(&StackMode::ALL, walking::mode(options)).into()),
         ("jstackdepth", options.depth.to_string()),
         ("version", env!("CARGO_PKG_VERSION").into()),
     ]
@@ -90,6 +90,7 @@ impl Run {
             shape: options.shape.clone(),
             deadline: options.timeout.map(|timeout| Instant::now() + timeout),
             problems: Vec::new(),
+            tells_walk_time: options.features.contains(&Feature::Statistics),
         };
         let session = Sampling::new_session(options, engine)?;
         let (jobs, job_queue) = mpsc::channel();

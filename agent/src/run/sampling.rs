@@ -4,17 +4,16 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use jvmprof_options::{Options, StackMode};
-use jvmprof_sampler::jvm::Jvm;
+use jvmprof_options::Options;
+use jvmprof_sampler::handler;
 use jvmprof_sampler::session::Session;
 use jvmprof_sampler::trigger::{self, Plan};
-use jvmprof_sampler::{handler, walk};
 
 use crate::engine::Engine;
 use crate::jvmti::{Jni, events};
 use crate::threads::{self, Scanner};
 use crate::vm::{Vm, os_error};
-use crate::{hooks, stubs, sync};
+use crate::{hooks, stubs, sync, walking};
 
 /// A handler that has not left after this long is stuck, and its memory is never freed.
 const LONGEST_HANDLER: Duration = Duration::from_secs(2);
@@ -29,8 +28,8 @@ pub struct Sampling {
 
 impl Sampling {
     pub fn new_session(options: &Options, engine: Engine) -> Result<Arc<Session>> {
-        let native = options.stack_mode != Some(StackMode::JavaOnly);
-        let settings = walk::Settings { depth: options.depth, kept_depth: options.kept_depth, native };
+        let settings = walking::settings(options);
+        walking::begin(&settings);
         // A handler that is preempted keeps its shard, so there are more shards than processors.
         // SAFETY: the call takes and returns plain numbers.
         let shards = 2 + 2 * unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }.max(1) as usize;
@@ -48,7 +47,7 @@ impl Sampling {
         if !handler::is_installed(vm.sigaction, signal) {
             bail!("something else in the JVM has taken signal {signal}; choose another with signal=");
         }
-        vm.set_events(&[events::WHILE_PROFILING, events::FOR_METHOD_IDS].concat(), true)?;
+        vm.set_events(events::WHILE_PROFILING, true)?;
 
         // The kernel's first perf_event_open takes 15-25 ms. A JVM that is starting does not wait for that:
         // its threads have timers until another thread has been through it.
@@ -118,15 +117,8 @@ impl Sampling {
 /// The part of starting that needs a JVM that is up: at an attach, or once it has started.
 pub fn meet_live_vm(vm: &Vm, jni: &Jni) -> Result<()> {
     let memory = vm.guarded_memory()?;
-    vm.create_all_method_ids(jni);
-    if Jvm::published().is_none() {
-        let jvm = vm.hotspot.for_handlers(&memory, jni.address());
-        Box::leak(Box::new(
-            jvm.context("this JVM does not describe its threads, so Java stacks cannot be walked")?,
-        ))
-        .publish();
-    }
     vm.jvmti.replay_stubs()?;
+    walking::meet_live_vm(vm, jni)?;
     threads::java::link_all(vm, jni, &memory);
     Ok(())
 }

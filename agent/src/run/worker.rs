@@ -12,10 +12,12 @@ use jvmprof_sampler::session::Session;
 use super::sampling::Sampling;
 use crate::names::Names;
 use crate::outputs::Output;
-use crate::{engine, log, sync, threads};
+use crate::{engine, log, sync, threads, walking};
 
-/// Methods are named by their id, which works only while their class is loaded.
-const ROUND: Duration = Duration::from_millis(10);
+/// Waking up is most of what the collector costs. Handlers wake it early when a ring fills.
+const ROUND: Duration = Duration::from_millis(240);
+/// A method id can be named only while its class is loaded.
+const ROUND_WITH_METHOD_IDS: Duration = Duration::from_millis(10);
 const CHECK_PERIOD: Duration = Duration::from_millis(100);
 
 /// Something to do on the collector thread, after it has caught up.
@@ -29,6 +31,7 @@ pub struct Worker {
     pub deadline: Option<Instant>,
     /// Everything that has gone wrong during the run.
     pub problems: Vec<Message>,
+    pub tells_walk_time: bool,
 }
 
 /// What is left of a run.
@@ -45,6 +48,11 @@ impl Worker {
         sampling.stop(|session| {
             self.collector.catch_up(session);
             self.check(session);
+            if self.tells_walk_time {
+                let (walks, time) = session.walks();
+                let each = time.as_nanos() / u128::from(walks.max(1));
+                self.complain(Severity::Info, format!("walked {walks} stacks, {each} ns each"));
+            }
         });
         self.write_reports(true);
         Ended { profile: self.collector.outputs.profile, problems: self.problems }
@@ -53,12 +61,13 @@ impl Worker {
     fn serve(&mut self, sampling: &mut Sampling, jobs: &Receiver<Job>) {
         let mut checked = Instant::now();
         loop {
+            let round = if walking::uses_method_ids() { ROUND_WITH_METHOD_IDS } else { ROUND };
             let left =
-                self.deadline.map_or(ROUND, |deadline| deadline.saturating_duration_since(Instant::now()));
+                self.deadline.map_or(round, |deadline| deadline.saturating_duration_since(Instant::now()));
             if left.is_zero() {
                 return;
             }
-            sampling.session.await_bell(left.min(ROUND));
+            sampling.session.await_bell(left.min(round));
             self.collector.round(&sampling.session);
             threads::end_round();
             for job in jobs.try_iter() {
@@ -83,6 +92,9 @@ impl Worker {
     fn check(&mut self, session: &Session) {
         for shortfall in session.shortfalls().into_iter().flatten() {
             self.complain(Severity::Warning, engine::explain(shortfall));
+        }
+        if let Some(Message { severity, text }) = walking::shortcoming() {
+            self.complain(*severity, text.clone());
         }
         for error in self.collector.outputs.take_errors() {
             self.complain(Severity::Error, error);

@@ -36,7 +36,7 @@ pub fn on_end(vm: &Vm, jni: &Jni, thread: Local) {
 
 pub(super) fn describe(vm: &Vm, jni: &Jni, thread: Local, tid: Tid) -> Option<Thread> {
     let java_id = Some(jni.read(thread, vm.live()?.thread_id));
-    Some(Thread { tid: tid.0, name: vm.jvmti.thread_name(thread).ok()?.into(), java_id })
+    Some(Thread::new(tid.0, &vm.jvmti.thread_name(thread).ok()?, java_id))
 }
 
 /// Links the threads that started before we were told of such things.

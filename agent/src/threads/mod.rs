@@ -62,11 +62,7 @@ pub fn describe(vm: &Vm, key: ThreadKey) -> Thread {
     };
     known.unwrap_or_else(|| {
         let name = fs::read(format!("{TASKS}/{tid}/comm")).unwrap_or_default();
-        Thread {
-            tid,
-            name: String::from_utf8_lossy(name.strip_suffix(b"\n").unwrap_or(&name)).into(),
-            java_id: None,
-        }
+        Thread::new(tid, &String::from_utf8_lossy(name.strip_suffix(b"\n").unwrap_or(&name)), None)
     })
 }
 

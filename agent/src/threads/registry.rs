@@ -162,8 +162,7 @@ impl Registry {
         self.disarm(tid);
         let Some(Entry { slot, name }) = self.threads.remove(&tid) else { return };
         self.table.remove(tid);
-        let name =
-            name.unwrap_or_else(|| Name::Known(Thread { tid: tid.0, name: os_name().into(), java_id: None }));
+        let name = name.unwrap_or_else(|| Name::Known(Thread::new(tid.0, &os_name(), None)));
         self.ended[0].insert(ThreadKey { tid, serial: slot.serial.load(Ordering::Relaxed) }, name);
         lock(&SPARE_SLOTS).push(slot);
     }

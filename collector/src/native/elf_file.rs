@@ -10,8 +10,8 @@ use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use object::elf::{self, FileHeader64, SectionHeader64};
-use object::read::elf::{FileHeader, SectionHeader, SectionTable};
-use object::{NativeEndian, ReadCache};
+use object::read::elf::{ElfFile64, FileHeader, SectionHeader, SectionTable};
+use object::{NativeEndian, Object, ObjectSection, ReadCache};
 
 use super::Identity;
 use super::table::SymbolTable;
@@ -59,6 +59,18 @@ impl ElfFile {
         self.contents(self.sections()?.section_by_name(NativeEndian, name.as_bytes())?.1)
     }
 
+    fn debug_frame(&self) -> Option<Vec<u8>> {
+        let file = ElfFile64::<NativeEndian, _>::parse(&self.cache).ok()?;
+        let data = file.section_by_name(".debug_frame")?.compressed_data().ok()?;
+        Some(
+            Some(data)
+                .filter(|data| data.uncompressed_size <= LARGEST_SECTION)?
+                .decompress()
+                .ok()?
+                .into_owned(),
+        )
+    }
+
     fn symbols(&self, kind: elf::SectionType) -> Option<SymbolTable> {
         let sections = self.sections()?;
         let symbols = sections.iter().find(|section| section.sh_type(NativeEndian) == kind)?;
@@ -103,6 +115,13 @@ impl ElfFile {
             None => debug.checksum() == link.last_chunk().map(|&checksum| u32::from_ne_bytes(checksum)),
         })
     }
+}
+
+/// A library's `.debug_frame`, and its `e_shoff`.
+pub(super) fn read_debug_frame(library: &Identity) -> Option<(Vec<u8>, u64)> {
+    let elf = ElfFile::of(library)?;
+    let section = elf.debug_frame().or_else(|| elf.debug_file(&library.path)?.debug_frame())?;
+    Some((section, FileHeader64::<NativeEndian>::parse(&elf.cache).ok()?.e_shoff(NativeEndian)))
 }
 
 /// The fullest table of symbols that a library's files have.

@@ -7,6 +7,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::slice;
 
+use jvmprof_sampler::unwind::Loader;
 use object::NativeEndian;
 use object::elf::{FileHeader64, Rela64, Sym64};
 use object::pod::{self, Pod};
@@ -22,6 +23,7 @@ const DT_SYMTAB: u64 = 6;
 const DT_RELA: u64 = 7;
 const DT_RELASZ: u64 = 8;
 const DT_STRSZ: u64 = 10;
+const DT_DEBUG: u64 = 21;
 const DT_JMPREL: u64 = 23;
 const DT_GNU_HASH: u64 = 0x6fff_fef5;
 const DT_RELACOUNT: u64 = 0x6fff_fff9;
@@ -82,6 +84,20 @@ pub fn for_each_since(loads: u64, mut visit: impl FnMut(&Image)) -> u64 {
         Some(now)
     });
     all.unwrap_or(loads)
+}
+
+/// Where handlers find the list of libraries.
+pub fn loader() -> Loader {
+    let of_program = |image: &Image| {
+        // The loader points debuggers to its `r_debug`, whose second word is the list.
+        // SAFETY: that structure lives as long as the process.
+        let first = image
+            .dynamic(DT_DEBUG)
+            .filter(|&debug| debug != 0)
+            .map(|debug| unsafe { *((debug + 8) as *const u64) });
+        Some(Loader { first: first.unwrap_or(0), program: image.segment(libc::PT_LOAD)?.start })
+    };
+    find_map(of_program).unwrap_or_default()
 }
 
 pub fn identities() -> Vec<Identity> {

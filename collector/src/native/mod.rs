@@ -1,5 +1,6 @@
 //! Names for addresses in libraries and in the kernel.
 
+mod debug_frame;
 mod demangle;
 mod elf_file;
 mod kernel;
@@ -12,7 +13,9 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::Duration;
 
 use jvmprof_profile::{Method, MethodKind};
+use jvmprof_sampler::unwind::debug_frames::DebugFrames;
 
+use debug_frame::DebugFrame;
 use loaded::Generation;
 use table::SymbolTable;
 
@@ -50,6 +53,7 @@ pub struct Identity {
 struct Library {
     identity: Identity,
     symbols: OnceLock<SymbolTable>,
+    debug_frame: OnceLock<Option<DebugFrame>>,
 }
 
 impl Library {
@@ -94,7 +98,9 @@ impl Symbols {
     fn library(&self, identity: Identity) -> Arc<Library> {
         let mut known = self.libraries.iter().chain(self.departed.iter().map(|(_, library)| library));
         let known = known.find(|library| library.identity == identity).cloned();
-        known.unwrap_or_else(|| Arc::new(Library { identity, symbols: OnceLock::new() }))
+        known.unwrap_or_else(|| {
+            Arc::new(Library { identity, symbols: OnceLock::new(), debug_frame: OnceLock::new() })
+        })
     }
 
     /// Catches up with the loader, and says whether an address may now have another name.
@@ -120,6 +126,16 @@ impl Symbols {
         }
         self.departed.sort_by_key(|&(time, _)| time);
         true
+    }
+
+    /// Reads the `.debug_frame` that handlers have missed, once for each library.
+    pub(crate) fn supply(&self, handlers: &DebugFrames) -> Option<()> {
+        let address = handlers.take_wanted()?;
+        let library = self.libraries.iter().find(|library| library.identity.code.contains(&address))?;
+        library
+            .debug_frame
+            .get_or_init(|| DebugFrame::read(&library.identity).inspect(|read| handlers.supply(&read.table)));
+        Some(())
     }
 
     /// Goes to the time of a sample, and says whether an address may have another name there.

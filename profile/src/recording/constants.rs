@@ -118,6 +118,7 @@ impl Constants {
                     Some(MethodKind::Java) => FrameType::JitCompiled,
                     Some(MethodKind::Mangled) => FrameType::Cpp,
                     Some(MethodKind::Kernel) => FrameType::Kernel,
+                    Some(MethodKind::Class) => FrameType::Inlined,
                     _ => FrameType::Native,
                 },
             };
@@ -132,15 +133,20 @@ impl Constants {
     /// Converters show a thread's key as its thread id, so that is its key unless another thread, or the
     /// same one under another name, has it.
     pub fn thread(&mut self, writer: &mut Writer, id: ThreadId, thread: &Thread) {
-        let is_free =
-            self.tid_owners.iter().all(|owners| owners.get(&thread.tid).is_none_or(|owner| owner == thread));
+        let is_free = thread.carried.is_none()
+            && self
+                .tid_owners
+                .iter()
+                .all(|owners| owners.get(&thread.tid).is_none_or(|owner| owner == thread));
         let key = if is_free { thread.tid.into() } else { FIRST_SPARE_THREAD_KEY + u64::from(id.0) };
         self.thread_keys.insert(id, key);
         if is_free && self.tid_owners[0].insert(thread.tid, thread.clone()).is_some() {
             return;
         }
         let fields = writer.constant(schema::THREAD, key).string(&thread.name).long(thread.tid.into());
-        fields.optional_string(thread.java_id.map(|_| &*thread.name)).long(thread.java_id.unwrap_or(0));
+        let java = thread.carried.as_ref().map(|carried| (&*carried.name, carried.id));
+        let java = java.or(thread.java_id.map(|id| (&*thread.name, id)));
+        fields.optional_string(java.map(|(name, _)| name)).long(java.map_or(0, |(_, id)| id));
     }
 
     pub fn thread_key(&self, id: ThreadId) -> u64 {

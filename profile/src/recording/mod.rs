@@ -10,7 +10,7 @@ use std::time::{Duration, SystemTime};
 use foldhash::HashMap;
 use jvmprof_jfr::{Clock, Writer};
 
-use crate::{Accounting, Event, Sample, Sink, footprint};
+use crate::{Accounting, Event, Execution, Frame, Sample, Sink, Stack, StackId, footprint};
 use constants::Constants;
 
 pub struct Recording {
@@ -80,6 +80,27 @@ impl Recording {
         self.constants.footprint() + footprint::of_map(&self.weights)
     }
 
+    fn stack(&mut self, id: StackId, stack: &Stack) {
+        self.constants.stack(&mut self.writer, id, stack);
+        let tier = |frame: &Frame| match frame.execution {
+            Execution::Unknown => '-',
+            Execution::Interpreted => '0',
+            Execution::Compiled { tier } | Execution::Inlined { tier } => {
+                char::from_digit(tier.into(), 10).unwrap_or('-')
+            }
+        };
+        if stack
+            .frames
+            .iter()
+            .any(|frame| !matches!(frame.execution, Execution::Unknown | Execution::Interpreted))
+        {
+            let tiers: String = stack.frames.iter().map(tier).collect();
+            self.writer.event(schema::STACK_TIERS, self.ticks(self.flushed), |fields| {
+                fields.long(id.0.into()).string(&tiers);
+            });
+        }
+    }
+
     fn sample(&mut self, sample: Sample) {
         let (ticks, thread) = (self.ticks(sample.time), self.constants.thread_key(sample.thread));
         if self.weights.insert(thread, sample.weight) != Some(sample.weight) {
@@ -108,7 +129,7 @@ impl Sink for Recording {
     fn accept(&mut self, event: Event) {
         match event {
             Event::Method(id, method) => self.constants.method(&mut self.writer, id, method),
-            Event::Stack(id, stack) => self.constants.stack(&mut self.writer, id, stack),
+            Event::Stack(id, stack) => self.stack(id, stack),
             Event::Thread(id, thread) => self.constants.thread(&mut self.writer, id, thread),
             Event::Sample(sample) => self.sample(sample),
             Event::Accounting(time, amounts) => self.accounting(time, amounts),

@@ -1,4 +1,4 @@
-//! The types in our JFR files. `docs/recordings.md` says which reader fixes which of them.
+//! The types in our JFR files. `docs/outputs.md` says which reader fixes which of them.
 
 use jvmprof_jfr::{Annotation, Field, Kind, Type, TypeId};
 
@@ -107,6 +107,11 @@ types! {
         Field::new("sampledTime", LONG).with(NANOSECONDS),
         Field::new("processCpuTime", LONG).with(NANOSECONDS),
     ] [note!(LABEL "value" = "Sample Accounting"), OURS];
+    STACK_TIERS = 112 Event "jvmprof.StackTiers" [
+        START_TIME,
+        Field::pooled("stack", STACK_TRACE),
+        Field::new("tiers", STRING),
+    ] [note!(LABEL "value" = "Tiers of a Stack's Frames"), OURS];
 }
 
 /// Frame types. Converters go by the id, and know no others.

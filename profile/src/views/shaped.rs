@@ -63,7 +63,7 @@ impl<'a> Shaped<'a> {
             names.push(name);
         }
         if let Some(thread) = profile.thread(trace).filter(|_| self.shape.threads) {
-            names.push(self.intern(spelling::thread(thread)));
+            names.extend(spelling::thread(thread).rev().map(|frame| self.intern(frame)));
         }
         names
     }

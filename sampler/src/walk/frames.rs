@@ -1,5 +1,7 @@
 //! The list that a walk fills.
 
+use core::ops::Range;
+
 use super::Settings;
 use crate::record::{Gap, Packed, RawFrame};
 
@@ -13,18 +15,49 @@ impl<'a> Frames<'a> {
         Self { buffer, len: 0 }
     }
 
-    /// Returns `None` once the list is full, which is what bounds every walk.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Further frames are left out, and the walk may end.
+    pub fn is_full(&self) -> bool {
+        self.len >= self.buffer.len()
+    }
+
     #[inline]
-    pub fn push(&mut self, frame: RawFrame) -> Option<()> {
-        *self.buffer.get_mut(self.len)? = frame.pack();
-        self.len += 1;
-        Some(())
+    pub fn push(&mut self, frame: RawFrame) {
+        self.extend(&[frame.pack()]);
+    }
+
+    #[inline]
+    pub fn extend(&mut self, frames: &[Packed]) {
+        for &frame in frames {
+            let Some(free) = self.buffer.get_mut(self.len) else { return };
+            *free = frame;
+            self.len += 1;
+        }
     }
 
     /// Lets `fill` write into the free space; it returns how many frames it wrote.
     pub fn fill(&mut self, fill: impl FnOnce(&mut [Packed]) -> usize) {
         let free = self.buffer.get_mut(self.len..).unwrap_or_default();
         self.len += fill(free).min(free.len());
+    }
+
+    pub fn since(&self, start: usize) -> &[Packed] {
+        self.buffer.get(start..self.len).unwrap_or_default()
+    }
+
+    pub fn truncate(&mut self, len: usize) {
+        self.len = self.len.min(len);
+    }
+
+    pub fn remove(&mut self, Range { start, end }: Range<usize>) {
+        let old_len = core::mem::replace(&mut self.len, start);
+        for index in end..old_len {
+            let frame = self.buffer.get(index).copied();
+            self.extend(frame.as_slice());
+        }
     }
 
     /// The frames, cut and marked if there are too many.

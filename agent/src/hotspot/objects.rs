@@ -1,0 +1,100 @@
+//! The part of the walker's layout that is about Java objects, and so needs a JVM that has started.
+
+use anyhow::{Context, Result};
+use jvmprof_sampler::arch::frames::continuation_entry_offset;
+use jvmprof_sampler::hotspot::Layout;
+use jvmprof_sampler::hotspot::heap::{Bottom, Compression, Continuations, Heap, Moving};
+use jvmprof_sampler::memory::Memory;
+
+use super::HotSpot;
+use super::flags::Flag;
+use super::structs::Structs;
+use crate::jvmti::{FieldOffsets, Jni};
+use crate::stubs;
+
+fn is_on(structs: &Structs, flag: &str) -> Option<bool> {
+    Flag::find(structs, flag).map(|flag| flag.is_on())
+}
+
+pub(super) fn heap(structs: &Structs, memory: &impl Memory) -> Option<Heap> {
+    let compression = |flag, base, shift| {
+        if is_on(structs, flag) == Some(false) {
+            return Some(None);
+        }
+        let (base, shift) = (memory.word(structs.field(base)?)?, memory.i32(structs.field(shift)?)?);
+        Some(Some(Compression { base, shift: shift as u32 }))
+    };
+    let moving = if is_on(structs, "UseShenandoahGC") == Some(true) {
+        Moving::ByHeader
+    } else if is_on(structs, "UseZGC") == Some(true)
+        && structs.field("ZGlobalsForVMStructs::_ZPointerLoadShift").is_some()
+        && is_on(structs, "ZGenerational") != Some(false)
+    {
+        Moving::Coloured
+    } else {
+        Moving::Plainly
+    };
+    let has_compact_headers = is_on(structs, "UseCompactObjectHeaders") == Some(true);
+    Some(Heap {
+        references: compression(
+            "UseCompressedOops",
+            "CompressedOops::_base|CompressedOops::_narrow_oop._base|Universe::_narrow_oop._base",
+            "CompressedOops::_shift|CompressedOops::_narrow_oop._shift|Universe::_narrow_oop._shift",
+        )?,
+        classes: compression(
+            "UseCompressedClassPointers",
+            "CompressedKlassPointers::_base|CompressedKlassPointers::_narrow_klass._base|Universe::_narrow_klass._base",
+            "CompressedKlassPointers::_shift|CompressedKlassPointers::_narrow_klass._shift|Universe::_narrow_klass._shift",
+        )?,
+        class_in_header: if has_compact_headers {
+            Some(structs.constant("markWord::klass_shift").ok()? as u32)
+        } else {
+            None
+        },
+        moving,
+    })
+}
+
+/// `None` if this JVM has no continuations. Its stubs must have been reported.
+pub(super) fn continuations(
+    hotspot: &HotSpot,
+    memory: &impl Memory,
+    layout: &Layout,
+    jni: &Jni,
+) -> Result<Option<Continuations>> {
+    let structs = &hotspot.structs;
+    if is_on(structs, "VMContinuations") != Some(true) {
+        return Ok(None);
+    }
+    let return_barrier = stubs::start_of(&["cont_returnBarrier", "Cont thaw return barrier"]);
+    let return_barrier = return_barrier.context("the JVM reports no return barrier")?;
+    let offsets = FieldOffsets::new(jni, hotspot.find_boot_class).context("the JVM has no Unsafe")?;
+    let field =
+        |class, name| offsets.of(class, name).with_context(|| format!("{class:?} has no field {name:?}"));
+    let (thread, string, chunk) = (c"java/lang/Thread", c"java/lang/String", c"jdk/internal/vm/StackChunk");
+    Ok(Some(Continuations {
+        return_barrier,
+        stubs: layout
+            .code
+            .blob_at(memory, return_barrier)
+            .context("the return barrier is in no blob")?
+            .address,
+        entry: continuation_entry_offset(memory, return_barrier)
+            .context("the return barrier is of a new kind")?,
+        carrier: structs.needed("JavaThread::_threadObj")?,
+        current: structs.needed("JavaThread::_vthread")?,
+        instance_size: structs.needed("Klass::_layout_helper")?,
+        thread_id: field(thread, c"tid")?,
+        thread_name: field(thread, c"name")?,
+        string_bytes: field(string, c"value")?,
+        string_coder: field(string, c"coder")?,
+        array_bytes: offsets.of_bytes_in_array().context("arrays have no known start")?,
+        tail: field(c"jdk/internal/vm/Continuation", c"tail")?,
+        chunk_parent: field(chunk, c"parent")?,
+        chunk_size: field(chunk, c"size")?,
+        chunk_sp: field(chunk, c"sp")?,
+        chunk_bottom: field(chunk, c"bottom")
+            .map(Bottom::Field)
+            .or_else(|_| field(chunk, c"argsize").map(Bottom::BeforeArguments))?,
+    }))
+}

@@ -1,0 +1,106 @@
+//! What the instructions around an address say about the frame there.
+
+use super::{Register, Registers, WORD};
+use crate::memory::Memory;
+
+const PUSH_RBP: u8 = 0x55;
+const POP_RBP: u8 = 0x5d;
+const LEAVE: u8 = 0xc9;
+const RET: u8 = 0xc3;
+/// `push rbp; mov rbp, rsp`, as HotSpot encodes it.
+pub(super) const ENTER: [u8; 4] = [PUSH_RBP, 0x48, 0x8b, 0xec];
+
+/// The instruction that ends at a return address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Call {
+    To(u64),
+    Indirect,
+}
+
+pub fn call_before(memory: &impl Memory, pc: u64) -> Option<Call> {
+    // `mov r10, target; call r10` is how the compilers reach what may be far away.
+    if memory.holds(pc - 3, &[0x41, 0xff, 0xd2]) && memory.holds(pc - 13, &[0x49, 0xba]) {
+        return memory.bytes(pc - 11, 8).map(Call::To);
+    }
+    if memory.holds(pc - 5, &[0xe8]) {
+        return Some(Call::To(pc + memory.i32(pc - 4)? as u64));
+    }
+    // `ff /2`, with each length that its operand can have.
+    let is_call = |len: &u64| memory.u16(pc - len).is_some_and(|start| start & 0x38ff == 0x10ff);
+    [2, 3, 4, 6, 7].iter().any(is_call).then_some(Call::Indirect)
+}
+
+/// How much of its frame interrupted code has on the stack.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Built {
+    ReturnAddress,
+    /// The caller's frame pointer too.
+    Link,
+    /// All of its room, but the caller's frame pointer is still in the register.
+    Room,
+    Whole,
+}
+
+/// The stage of a frame that is being built or torn down in the usual way, if the instruction tells it.
+pub fn stage(memory: &impl Memory, pc: u64) -> Option<Built> {
+    let is_sub_rsp = memory.holds(pc, &[0x48, 0x83, 0xec]) || memory.holds(pc, &[0x48, 0x81, 0xec]);
+    match memory.u8(pc)? {
+        RET | PUSH_RBP => Some(Built::ReturnAddress),
+        POP_RBP => Some(Built::Link),
+        _ if memory.holds(pc - 1, &ENTER) => Some(Built::Link),
+        _ if is_sub_rsp && (memory.holds(pc - 1, &[PUSH_RBP]) || memory.holds(pc - 4, &ENTER)) => {
+            Some(Built::Link)
+        }
+        // `sub rsp, size` has run, and `mov [rsp + size - 8], rbp` is next.
+        _ if memory.holds(pc - 7, &[0x48, 0x81, 0xec])
+            && memory.bytes(pc, 4)? & 0xff3f_ffff == 0x242c_8948 =>
+        {
+            Some(Built::Room)
+        }
+        _ => None,
+    }
+}
+
+/// Compiled methods keep the stack aligned to two words, so with only a return address on it, it is not.
+pub fn stage_of_compiled(memory: &impl Memory, at: Registers) -> Built {
+    if at.sp.is_multiple_of(2 * WORD) {
+        stage(memory, at.pc).filter(|&stage| stage != Built::ReturnAddress).unwrap_or(Built::Whole)
+    } else {
+        Built::ReturnAddress
+    }
+}
+
+/// The interpreter has run the `leave` of `leave; pop return_address; mov rsp, sender_sp; ...; jmp`.
+pub struct Exit {
+    /// `None` while the return address is on top of the stack.
+    pub return_address: Option<Register>,
+    pub sender_sp: Register,
+}
+
+pub fn interpreter_exit(memory: &impl Memory, pc: u64) -> Option<Exit> {
+    const LONGEST_EXIT: u64 = 72;
+    let starting_at = |start: u64| {
+        memory.u8(start).filter(|&byte| byte == LEAVE)?;
+        let extended = u64::from(memory.holds(start + 1, &[0x41]));
+        let [pop, prefix, 0x8b, operands @ 0xe0..=0xe7, ..] =
+            memory.bytes(start + 1 + extended, 4)?.to_le_bytes()
+        else {
+            return None;
+        };
+        let number = |low: u8, high: u64| Register::in_instruction(u64::from(low & 7) + high * 8);
+        let exit = Exit {
+            return_address: number(pop, extended).filter(|_| pc > start + 1),
+            sender_sp: number(operands, u64::from(prefix & 1))?,
+        };
+        (pop & 0xf8 == 0x58 && prefix & 0xfe == 0x48).then_some((start, exit))
+    };
+    let (start, exit) = (1..=LONGEST_EXIT).find_map(|back| starting_at(pc - back))?;
+    // `jmp register` or `jmp [register + offset]` ends the sequence.
+    let has_jumped = |at| memory.u16(at).is_some_and(|code| matches!(code & 0xf8ff, 0xe0ff | 0xa0ff));
+    (!(start..pc - 1).any(has_jumped)).then_some(exit)
+}
+
+/// Whether the frame of a PLT entry at `pc` has grown by the index that it pushes.
+pub fn plt_has_pushed(pc: u64) -> bool {
+    pc % 16 >= 11
+}

@@ -1,0 +1,80 @@
+//! Where frames keep what a walk needs. HotSpot's part is from its `frame_x86.hpp`.
+
+use core::ops::Range;
+
+use super::code::{Built, ENTER};
+use super::{Register, Registers, WORD};
+use crate::memory::Memory;
+
+/// An interpreter frame's slots, in bytes below its frame pointer.
+pub(crate) const SENDER_SP: u64 = WORD;
+pub(crate) const METHOD: u64 = 3 * WORD;
+/// Only of JVMs that have virtual threads.
+pub(crate) const LOCALS: u64 = 7 * WORD;
+/// The bytecode pointer moved from the second to the first when frames got a slot for their class.
+pub(crate) const BYTECODE_POINTER: [u64; 2] = [8 * WORD, 7 * WORD];
+/// A return address and a saved frame pointer.
+pub(crate) const LINKAGE: u64 = 2 * WORD;
+
+/// While a method is entered, until its frame holds them.
+pub(crate) const METHOD_REGISTER: Register = Register(libc::REG_RBX);
+pub(crate) const SENDER_SP_REGISTER: Register = Register(libc::REG_R13);
+/// While the interpreter runs a bytecode.
+pub(crate) const BYTECODE_REGISTER: Register = Register(libc::REG_R13);
+/// The first argument of compiled code.
+pub(crate) const RECEIVER_REGISTER: Register = Register(libc::REG_RSI);
+/// Where adapters, exception stubs and intrinsics hold a return address that they have popped.
+pub(crate) const RETURN_REGISTERS: [Register; 3] =
+    [Register(libc::REG_RAX), Register(libc::REG_RDX), Register(libc::REG_RDI)];
+
+/// The caller whose frame ends at `sp`: `pc = [sp - 8]`, `fp = [sp - 16]`.
+#[inline]
+pub(crate) fn caller_at(memory: &impl Memory, sp: u64) -> Option<Registers> {
+    Some(Registers { pc: memory.word(sp - WORD)?, sp, fp: memory.word(sp - LINKAGE)? })
+}
+
+/// The caller of a frame of `size` bytes that is built so far.
+pub(crate) fn caller(memory: &impl Memory, at: Registers, built: Built, size: u64) -> Option<Registers> {
+    match built {
+        Built::ReturnAddress => Some(Registers { pc: memory.word(at.sp)?, sp: at.sp + WORD, fp: at.fp }),
+        Built::Link => caller_at(memory, at.sp + LINKAGE),
+        Built::Room => Some(Registers { fp: at.fp, ..caller_at(memory, at.sp + size)? }),
+        Built::Whole => caller_at(memory, at.sp + size),
+    }
+}
+
+/// The caller by the frame pointer, if that lies at most `largest` bytes up the stack.
+pub(crate) fn linked_caller(memory: &impl Memory, at: Registers, largest: u64) -> Option<Registers> {
+    (at.fp - at.sp <= largest).then(|| caller_at(memory, at.fp + LINKAGE))?
+}
+
+/// One of the interpreter's entries to a method. Those of intrinsics build no frame.
+#[derive(Clone, Debug, Default)]
+pub struct MethodEntry {
+    pub code: Range<u64>,
+    /// Where it pushes the frame pointer, or the end of its code.
+    link: u64,
+}
+
+impl MethodEntry {
+    pub fn new(memory: &impl Memory, code: Range<u64>) -> Self {
+        // The sender's stack pointer is pushed next.
+        let builds_frame = |&at: &u64| memory.holds(at, &ENTER) && memory.holds(at + 4, &[0x41, 0x55]);
+        Self { link: code.clone().find(builds_frame).unwrap_or(code.end), code }
+    }
+
+    /// `Whole` says that the frame pointer is the new frame's, whose slots may still be missing.
+    pub(crate) fn stage(&self, pc: u64) -> Built {
+        match pc.checked_sub(self.link) {
+            None | Some(0) => Built::ReturnAddress,
+            Some(1) => Built::Link,
+            Some(_) => Built::Whole,
+        }
+    }
+}
+
+/// Where a thread points to its innermost `ContinuationEntry`. The JVM does not export that, but its return
+/// barrier starts with `mov rsp, [r15 + offset]`.
+pub fn continuation_entry_offset(memory: &impl Memory, return_barrier: u64) -> Option<u64> {
+    memory.holds(return_barrier, &[0x49, 0x8b, 0xa7]).then(|| memory.bytes(return_barrier + 3, 4))?
+}

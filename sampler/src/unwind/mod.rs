@@ -1,0 +1,64 @@
+//! Unwind rules for native code. They are worked out in the handler, from the tables as they lie in memory:
+//! nothing is read at start-up, and no memory goes to code that never runs.
+
+pub mod debug_frames;
+pub mod entries;
+mod libraries;
+mod program;
+mod reader;
+pub(crate) mod rule;
+
+use crate::Errno;
+use crate::memory::Memory;
+use crate::pages::Pages;
+use debug_frames::DebugFrames;
+use entries::Section;
+pub use libraries::Loader;
+use rule::Rule;
+
+const CACHE_BITS: u32 = 11;
+
+/// The rules of recent addresses.
+pub(crate) struct Rules {
+    /// An address, the code there, and the packed rule. Other code at the address is another library's.
+    cache: Pages<[u64; 4]>,
+    /// Set when a rule was newly found to be missing, so that the collector should look for a table.
+    pub has_asked: bool,
+}
+
+impl Rules {
+    pub fn new() -> Result<Self, Errno> {
+        Ok(Self { cache: Pages::new(1 << CACHE_BITS)?, has_asked: false })
+    }
+
+    /// `pc` lies inside an instruction.
+    #[inline]
+    pub fn at(&mut self, memory: &impl Memory, loader: &Loader, supplied: &DebugFrames, pc: u64) -> Rule {
+        let Some(code) = memory.aligned(pc & !7) else { return Rule::NoCode };
+        let witness = code ^ supplied.version();
+        let index = pc.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - CACHE_BITS);
+        let Some(entry) = self.cache.get_mut(index as usize) else { return Rule::NoCode };
+        if (entry[0], entry[1]) != (pc, witness) {
+            let rule = find(memory, loader, supplied, pc);
+            self.has_asked |= rule == Rule::Missing;
+            let [small, offsets] = rule.pack();
+            *entry = [pc, witness, small, offsets];
+        }
+        let rule = Rule::unpack([entry[2], entry[3]]);
+        if rule == Rule::Missing {
+            supplied.want(pc);
+        }
+        rule
+    }
+}
+
+#[inline(never)]
+fn find(memory: &impl Memory, loader: &Loader, supplied: &DebugFrames, pc: u64) -> Rule {
+    let Some(library) = loader.library_at(memory, pc) else { return Rule::NoCode };
+    let covering = |(section, entry): (Section, u64)| {
+        section.function(memory, entry).filter(|function| function.code.contains(&pc))
+    };
+    let in_memory = library.entry_for(memory, pc).and_then(|entry| covering((Section::EhFrame, entry)));
+    let function = in_memory.or_else(|| covering(supplied.entry_for(memory, &library, pc)?));
+    function.and_then(|function| program::rule(memory, &function, pc)).unwrap_or(Rule::Missing)
+}

@@ -1,0 +1,186 @@
+//! Java frames from a place that is sure: each frame leads exactly to its caller, and is checked on the way.
+
+use super::native::{Cursor, Reached};
+use super::sites::SiteKey;
+use super::{NativeFrames, Walk};
+use crate::arch::Registers;
+use crate::arch::frames::{self, BYTECODE_POINTER, LINKAGE, METHOD, SENDER_SP};
+use crate::hotspot::Layout;
+use crate::hotspot::code::{Blob, Site};
+use crate::jvm::JavaThread;
+use crate::memory::Memory;
+use crate::record::{Code, RawFrame};
+
+/// Leftovers on a stack seldom form a chain this long. A walk that fails after it is not tried another way.
+const CONVINCING_FRAMES: u32 = 6;
+/// Guesses within guesses, and continuations within continuations. It bounds the handler's own stack.
+const DEEPEST_NESTING: u8 = 5;
+
+/// A walk of a thread that runs Java code. Methods return `Some` if they got to the end of its stack, or
+/// to the limit on depth.
+pub(super) struct JavaWalk<'w, 'a, 'f, M> {
+    pub walk: &'w mut Walk<'a, 'f, M>,
+    pub memory: &'a M,
+    pub layout: &'a Layout,
+    pub thread: JavaThread,
+    pub stack_base: u64,
+    /// How many frames lie on top of the first one in generated code.
+    pub first_frame: usize,
+    pub is_convinced: bool,
+    pub nesting: u8,
+}
+
+pub(super) enum Step {
+    To(Registers),
+    End,
+}
+
+impl<M: Memory> JavaWalk<'_, '_, '_, M> {
+    /// Runs `attempt`, and takes its frames back if it fails early.
+    pub fn attempt(&mut self, attempt: impl FnOnce(&mut Self) -> Option<()>) -> Option<()> {
+        (!self.is_convinced && self.nesting < DEEPEST_NESTING).then_some(())?;
+        let len = self.walk.frames.len();
+        self.nesting += 1;
+        let outcome = attempt(self);
+        self.nesting -= 1;
+        if outcome.is_none() && !self.is_convinced {
+            self.walk.frames.truncate(len);
+        }
+        outcome
+    }
+
+    /// From the frame that returns to `at.pc`.
+    pub fn follow(&mut self, mut at: Registers) -> Option<()> {
+        let mut steps = 0;
+        while !self.walk.frames.is_full() {
+            match self.walk.spend().and_then(|()| self.step(at)) {
+                Some(Step::To(caller)) => at = caller,
+                Some(Step::End) => break,
+                None => {
+                    self.is_convinced |= steps >= CONVINCING_FRAMES;
+                    return None;
+                }
+            }
+            steps += 1;
+        }
+        Some(())
+    }
+
+    fn step(&mut self, at: Registers) -> Option<Step> {
+        if self.layout.interpreter.contains(&at.pc) {
+            return self.interpreted(at, None).map(Step::To);
+        }
+        if at.pc == self.layout.call_stub_return {
+            return self.called_from_native(at);
+        }
+        let blob = self.layout.code.blob_at(self.memory, at.pc)?;
+        if self.is_thawing(blob) {
+            return self.below_thawed(at, false).map(|()| Step::End);
+        }
+        if !blob.is_compiled_method {
+            self.walk.frames.push(RawFrame::Generated(at.pc - 1));
+            if blob.frame_size == 0 {
+                return self.upcall(blob, at);
+            }
+        } else if self.is_entry_of_virtual_thread(at.sp) {
+            return Some(Step::End);
+        } else if self.push_compiled(blob, at.pc, Site::Call).is_none() {
+            self.push_compiled(
+                blob,
+                self.layout.code.replaced_pc(self.memory, blob, at.pc, at.sp)?,
+                Site::Call,
+            )?;
+        }
+        frames::caller_at(self.memory, at.sp + blob.frame_size).filter(|_| blob.frame_size > 0).map(Step::To)
+    }
+
+    /// Pushes an interpreter frame and returns its caller. The running frame has its bytecode pointer in a
+    /// `register`, unless that is in other use.
+    pub fn interpreted(&mut self, at: Registers, register: Option<u64>) -> Option<Registers> {
+        (at.sp..self.stack_base).contains(&at.fp).then_some(())?;
+        self.push_interpreted(at.fp, register)?;
+        Some(Registers {
+            sp: self.memory.word(at.fp - SENDER_SP)?,
+            ..frames::caller_at(self.memory, at.fp + LINKAGE)?
+        })
+    }
+
+    pub fn push_interpreted(&mut self, fp: u64, register: Option<u64>) -> Option<()> {
+        let (memory, methods) = (self.memory, &self.layout.methods);
+        let address = memory.pointer(fp - METHOD)?;
+        let method = methods.at(memory, address)?;
+        let bytecodes = methods.bytecodes(memory, &method)?;
+        let mut pointers =
+            register.into_iter().chain(BYTECODE_POINTER.iter().filter_map(|slot| memory.word(fp - slot)));
+        let bci = match pointers.find(|pointer| bytecodes.contains(pointer)) {
+            Some(pointer) => (pointer - bytecodes.start) as u16,
+            None => methods.is_native(memory, address).then_some(0)?,
+        };
+        let method = self.walk.caches.names.of_method(memory, self.walk.ring, methods, &method)?;
+        self.walk.frames.push(RawFrame::Java { method, bci, code: Code::Interpreter });
+        Some(())
+    }
+
+    /// Pushes the method that `blob` was compiled from and those inlined at `pc`.
+    #[inline]
+    pub fn push_compiled(&mut self, blob: Blob, pc: u64, site: Site) -> Option<()> {
+        let compile_id = self.memory.i32(blob.address + self.layout.code.compile_id)? as u32;
+        // No address has its top bit set.
+        let key = SiteKey { pc: pc | u64::from(site == Site::Instruction) << 63, compile_id };
+        if let Some(frames) = self.walk.caches.sites.get(key) {
+            self.walk.frames.extend(frames);
+            return Some(());
+        }
+        let start = self.walk.frames.len();
+        self.decode(blob, pc, site)?;
+        if !self.walk.frames.is_full() {
+            self.walk.caches.sites.insert(key, self.walk.frames.since(start));
+        }
+        Some(())
+    }
+
+    #[inline(never)]
+    fn decode(&mut self, blob: Blob, pc: u64, site: Site) -> Option<()> {
+        let (memory, Layout { code, methods, .. }) = (self.memory, self.layout);
+        let (own, tier) = (code.method_of(memory, blob)?, memory.u8(blob.address + code.tier)?);
+        let is_wrapper = methods.is_native(memory, own);
+        let is_described = !is_wrapper && code.is_past_prologue(memory, blob, pc) != Some(false);
+        let scope = if is_described { code.scope_at(memory, blob, pc, site)? } else { 0 };
+        let mut push = |method, bci, inlined| {
+            self.walk.spend()?;
+            self.walk.push_method(methods, method, bci, Code::Compiled { tier, inlined })
+        };
+        match scope {
+            0 if is_wrapper || site == Site::Instruction => push(own, 0, false),
+            0 => None,
+            _ => code.for_each_scope(memory, blob, scope, push),
+        }
+    }
+
+    /// The frame of the call stub. Its wrapper holds the last Java frame before the native code, if any.
+    fn called_from_native(&mut self, at: Registers) -> Option<Step> {
+        let threads = &self.layout.threads;
+        let on_stack =
+            |low: u64, address: u64| Some(address).filter(|address| (low..self.stack_base).contains(address));
+        let wrapper =
+            on_stack(at.fp, self.memory.word(on_stack(at.sp, at.fp)? + threads.call_wrapper as u64)?)?;
+        let earlier = threads.anchored(self.memory, wrapper + threads.call_wrapper_anchor);
+        earlier.map_or(Some(0), |earlier| on_stack(wrapper, earlier.sp))?;
+        if self.walk.settings.native == NativeFrames::Everywhere {
+            self.walk.frames.push(RawFrame::Generated(at.pc - 1));
+            self.walk.native(Cursor::returning_to(frames::caller_at(self.memory, at.fp + LINKAGE)?), true);
+        }
+        Some(earlier.map_or(Step::End, Step::To))
+    }
+
+    /// The frame of a stub through which foreign code calls Java.
+    fn upcall(&mut self, blob: Blob, at: Registers) -> Option<Step> {
+        self.layout.code.name_starts_with(self.memory, blob, b"upcall_stub").then_some(())?;
+        let caller = Cursor::returning_to(frames::caller_at(self.memory, at.fp + LINKAGE)?);
+        match self.walk.native(caller, self.walk.settings.native == NativeFrames::Everywhere) {
+            Reached::Generated(cursor) => Some(Step::To(cursor.at)),
+            Reached::End => Some(Step::End),
+            Reached::Lost => None,
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! Native frames, down to the first code that the JVM generated.
+
+use super::{NativeFrames, Walk};
+use crate::arch::code::{self, Built};
+use crate::arch::{Registers, Saved, frames};
+use crate::memory::Memory;
+use crate::record::{Gap, RawFrame};
+use crate::unwind::rule::Rule;
+
+/// A frame pointer further than this above the stack pointer is taken to be some other value.
+const LARGEST_FRAME: u64 = 1 << 20;
+
+/// A place in a stack.
+#[derive(Clone, Copy)]
+pub(super) struct Cursor {
+    pub at: Registers,
+    /// All registers, if a signal interrupted this frame. Otherwise its address is a return address.
+    pub saved: Option<Saved>,
+}
+
+impl Cursor {
+    pub fn returning_to(at: Registers) -> Self {
+        Self { at, saved: None }
+    }
+
+    /// An address inside the instruction that runs.
+    pub fn address(self) -> u64 {
+        self.at.pc - u64::from(self.saved.is_none())
+    }
+}
+
+pub(super) enum Reached {
+    Generated(Cursor),
+    /// The thread's start, or the limit on depth.
+    End,
+    Lost,
+}
+
+impl<M: Memory> Walk<'_, '_, M> {
+    fn rule_at(&mut self, address: u64) -> Rule {
+        self.caches.rules.at(self.memory, &self.settings.loader, self.debug_frames, address)
+    }
+
+    /// Whether `pc` can be a return address into a library.
+    pub(super) fn returns_to_native(&mut self, pc: u64) -> bool {
+        !self.code_cache.contains(&pc)
+            && code::call_before(self.memory, pc).is_some()
+            && self.rule_at(pc - 1) != Rule::NoCode
+    }
+
+    fn is_return_address(&mut self, pc: u64) -> bool {
+        self.code_cache.contains(&pc) || self.returns_to_native(pc)
+    }
+
+    /// The frames are `shown`, or only passed.
+    pub(super) fn native(&mut self, mut cursor: Cursor, shown: bool) -> Reached {
+        let by_tables = self.settings.native != NativeFrames::ByFramePointer;
+        let mut rule = None;
+        while self.spend().is_some() {
+            if self.code_cache.contains(&cursor.at.pc) {
+                return Reached::Generated(cursor);
+            }
+            if self.frames.is_full() {
+                return Reached::End;
+            }
+            let address = cursor.address();
+            let known = *rule.insert(self.rule_at(address));
+            if known == Rule::NoCode && cursor.saved.is_none() {
+                break;
+            }
+            let caller = self.native_caller(cursor, if by_tables { known } else { Rule::NoCode });
+            if let Some(caller) = caller {
+                self.push_compiled_method(cursor.at.sp..caller.at.sp);
+            }
+            if shown {
+                self.frames.push(RawFrame::Native(address));
+            }
+            let Some(caller) = caller else { break };
+            cursor = caller;
+        }
+        if rule == Some(Rule::Root) {
+            return Reached::End;
+        }
+        // Frame pointers end without notice in any code that lacks them.
+        if shown && by_tables {
+            self.frames.push(RawFrame::Gap(Gap::UnknownNative));
+        }
+        Reached::Lost
+    }
+
+    fn native_caller(&mut self, Cursor { at, saved }: Cursor, rule: Rule) -> Option<Cursor> {
+        let memory = self.memory;
+        let linked = || frames::linked_caller(memory, at, LARGEST_FRAME);
+        let caller = match rule {
+            Rule::Root => return None,
+            Rule::SignalFrame => {
+                let saved = Saved::in_context(at.sp);
+                return Some(Cursor { at: saved.registers(memory)?, saved: Some(saved) });
+            }
+            Rule::Frame(cfa, link) => cfa.caller(link, memory, at, saved).or_else(linked),
+            // Code that was written without tables is mostly in leaves, as is the end of `clone`.
+            Rule::Missing => saved
+                .and_then(|_| frames::caller(memory, at, Built::ReturnAddress, 0))
+                .filter(|caller| self.is_return_address(caller.pc))
+                .or_else(linked),
+            Rule::NoCode => linked(),
+        };
+        // `vfork` keeps its return address in a register, and so has a frame of no size.
+        caller.filter(|caller| caller.sp >= at.sp && *caller != at).map(Cursor::returning_to)
+    }
+}

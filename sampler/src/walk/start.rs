@@ -1,0 +1,123 @@
+//! The order of a walk: native frames, then Java frames from the best place that there is to start them.
+
+use super::frames::Frames;
+use super::java::JavaWalk;
+use super::native::{Cursor, Reached};
+use super::{NativeFrames, Walk};
+use crate::arch::code::Built;
+use crate::arch::frames;
+use crate::hotspot::Layout;
+use crate::hotspot::code::Site;
+use crate::jvm::JavaThread;
+use crate::memory::Memory;
+use crate::record::{Code, Gap, RawFrame};
+
+/// The stubs that native code calls have small frames.
+const LARGEST_STUB_FRAME: u64 = 1024;
+/// No native frame fits between the last Java frame and a stack pointer this close to it.
+const NEAR_ANCHOR: u64 = 32;
+
+impl<'a, M: Memory> Walk<'a, '_, M> {
+    /// `ask_jvm` pushes the frames that `AsyncGetCallTrace` gives.
+    pub(super) fn whole_stack(
+        &mut self,
+        layout: Option<&'a Layout>,
+        thread: Option<JavaThread>,
+        top: Cursor,
+        ask_jvm: impl FnOnce(&mut Frames),
+    ) {
+        let (memory, features) = (self.memory, self.settings.features);
+        if features.addresses {
+            self.frames.push(RawFrame::Address(top.at.pc));
+        }
+        let java = layout.zip(thread);
+        self.compilation = java.filter(|_| features.compilations).and_then(|(layout, thread)| {
+            let (place, method) = layout.threads.compilation(memory, thread, top.at.sp)?;
+            Some((place, self.method_frame(&layout.methods, method, 0, Code::None)?))
+        });
+        let is_in_java = java.is_some_and(|(layout, thread)| layout.threads.is_in_java(memory, thread));
+        // A native method's wrapper runs some instructions out of Java, and has leftovers in its frame.
+        let is_anchored = java.is_some_and(|(Layout { threads, .. }, thread)| {
+            threads
+                .anchored(memory, thread.0 + threads.anchor)
+                .is_some_and(|last| last.sp - top.at.sp < NEAR_ANCHOR)
+        });
+        let may_be_native = layout.is_some() && !is_in_java && !is_anchored;
+        let top = may_be_native.then(|| self.past_stub_of_native_code(top)).flatten().unwrap_or(top);
+
+        let own = java.filter(|_| self.settings.own_walker);
+        let is_needed = self.shows_native() || own.is_some();
+        let reached = if is_needed { self.native(top, self.shows_native()) } else { Reached::End };
+        self.push_compiled_method(0..u64::MAX);
+        let Some((layout, thread)) = own else {
+            if let Reached::Generated(cursor @ Cursor { saved: Some(_), .. }) = reached {
+                self.frames.push(RawFrame::Generated(cursor.address()));
+            }
+            return ask_jvm(self.frames);
+        };
+
+        self.continuation = layout.continuations.as_ref().and_then(|all| all.innermost(memory, thread));
+        let (stack_base, first_frame) =
+            (memory.word(thread.0 + layout.threads.stack_base).unwrap_or(0), self.frames.len());
+        let mut java = JavaWalk {
+            walk: self,
+            memory,
+            layout,
+            thread,
+            stack_base,
+            first_frame,
+            is_convinced: false,
+            nesting: 0,
+        };
+        let is_whole = java.all_frames(reached, is_in_java).is_some();
+        if (!is_whole || java.walk.frames.is_full()) && java.walk.continuation.is_some() {
+            java.describe_mounted();
+        }
+        if !is_whole {
+            self.frames.push(RawFrame::Gap(Gap::UnknownJava));
+        }
+        if features.second_opinion {
+            self.frames.push(RawFrame::SecondOpinion);
+            ask_jvm(self.frames);
+        }
+    }
+
+    /// The JVM's own code calls stubs too, as to flush the instruction cache.
+    fn past_stub_of_native_code(&mut self, Cursor { at, .. }: Cursor) -> Option<Cursor> {
+        (self.code_cache.contains(&at.pc) && self.settings.native != NativeFrames::ByFramePointer)
+            .then_some(())?;
+        let caller = frames::caller(self.memory, at, Built::ReturnAddress, 0);
+        let mut callers =
+            [caller, frames::linked_caller(self.memory, at, LARGEST_STUB_FRAME)].into_iter().flatten();
+        let caller = callers.find(|caller| self.returns_to_native(caller.pc))?;
+        self.frames.push(RawFrame::Generated(at.pc));
+        Some(Cursor::returning_to(caller))
+    }
+}
+
+impl<M: Memory> JavaWalk<'_, '_, '_, M> {
+    fn all_frames(&mut self, reached: Reached, is_in_java: bool) -> Option<()> {
+        let (memory, threads) = (self.memory, &self.layout.threads);
+        if self.walk.frames.is_full() {
+            return Some(());
+        }
+        if let Some((pc, caller)) = threads.being_deoptimized(memory, self.thread) {
+            self.push_compiled(self.layout.code.blob_at(memory, pc)?, pc, Site::Call)?;
+            return self.follow(caller);
+        }
+        let anchored = threads.anchored(memory, self.thread.0 + threads.anchor);
+        match (reached, anchored) {
+            // The anchor is set some instructions before the call that completes it.
+            (Reached::Generated(cursor @ Cursor { saved: Some(_), .. }), Some(anchored)) => self
+                .attempt(|this| this.start_at(cursor))
+                .or_else(|| self.attempt(|this| this.follow(anchored))),
+            (Reached::Generated(cursor), Some(anchored)) => self
+                .attempt(|this| this.follow(anchored))
+                .or_else(|| self.attempt(|this| this.start_at(cursor))),
+            (Reached::Generated(cursor), None) => self.start_at(cursor),
+            (_, Some(anchored)) => self.follow(anchored),
+            (Reached::Lost, None) if is_in_java => None,
+            (_, None) => Some(()),
+        }
+    }
+}

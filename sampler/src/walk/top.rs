@@ -1,0 +1,245 @@
+//! The top of the Java stack, where a frame may be half built, and stubs keep no frame that the JVM describes.
+//!
+//! The code at the address says where the return address should be. Each such guess is then put to the test
+//! of walking from it to the end of the stack.
+
+use super::java::JavaWalk;
+use super::native::{Cursor, Reached};
+use crate::arch::code::{self, Built, Call};
+use crate::arch::frames::{self, LINKAGE, METHOD, MethodEntry, SENDER_SP};
+use crate::arch::{Register, Registers, WORD};
+use crate::hotspot::code::{Blob, Site};
+use crate::memory::Memory;
+use crate::record::{Code, RawFrame};
+
+/// The most that stubs and barriers put on the stack, in words: every vector register, and some more.
+const LARGEST_SPILL: u64 = 384;
+/// The call stub's code reaches no further from the address that it returns to.
+const CALL_STUB_REACH: u64 = 400;
+
+/// What a call says about whether it led to some code.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Evidence {
+    For,
+    Neither,
+    Against,
+}
+
+impl<M: Memory> JavaWalk<'_, '_, '_, M> {
+    /// From generated code that was interrupted, or that called native code without leaving a trace.
+    pub fn start_at(&mut self, cursor: Cursor) -> Option<()> {
+        self.loose(cursor, true)
+    }
+
+    /// `is_sure` allows for words that compiled code has pushed on top of its frame.
+    fn loose(&mut self, cursor: Cursor, is_sure: bool) -> Option<()> {
+        let pc = cursor.at.pc;
+        self.walk.spend()?;
+        if self.layout.interpreter.contains(&pc) {
+            return match self.layout.method_entries.iter().find(|entry| entry.code.contains(&pc)) {
+                Some(entry) => self.entering(cursor, entry),
+                None => self.interpreting(cursor),
+            };
+        }
+        if pc == self.layout.call_stub_return {
+            return self.follow(cursor.at);
+        }
+        let blob = self.layout.code.blob_at(self.memory, pc)?;
+        if self.is_thawing(blob) {
+            let is_running = cursor.saved.is_some() || !self.is_return_barrier(pc);
+            self.below_thawed(cursor.at, is_running)
+        } else if blob.is_compiled_method {
+            self.compiled(cursor, blob, is_sure)
+        } else {
+            self.stub(cursor, blob)
+        }
+    }
+
+    fn register(&self, cursor: Cursor, register: Register) -> Option<u64> {
+        cursor.saved?.get(self.memory, register)
+    }
+
+    fn try_exactly(&mut self, caller: Option<Registers>) -> Option<()> {
+        let caller = caller.filter(|caller| self.walk.code_cache.contains(&caller.pc))?;
+        self.attempt(|this| this.follow(caller))
+    }
+
+    /// Whether the call that returns to `pc` led to `callee`.
+    fn evidence(&self, pc: u64, callee: Blob) -> Evidence {
+        let (memory, cache) = (self.memory, &self.layout.code);
+        let Some(Call::To(target)) = code::call_before(memory, pc) else { return Evidence::Neither };
+        let method_of = |blob: Blob| cache.method_of(memory, blob).filter(|_| blob.is_compiled_method);
+        match cache.blob_at(memory, target).map(|target| (target, method_of(target))) {
+            Some((target, _)) if target == callee => Evidence::For,
+            Some((_, Some(method))) if Some(method) == method_of(callee) => Evidence::For,
+            // The intrinsics of method handles are native, and pass calls on.
+            Some((_, Some(method))) if !self.layout.methods.is_native(memory, method) => Evidence::Against,
+            _ => Evidence::Neither,
+        }
+    }
+
+    fn compiled(&mut self, cursor: Cursor, blob: Blob, is_sure: bool) -> Option<()> {
+        let (memory, at) = (self.memory, cursor.at);
+        if cursor.saved.is_none() && self.try_exactly(Some(at)).is_some() {
+            return Some(());
+        }
+        let is_return = cursor.saved.is_some() || code::call_before(memory, at.pc).is_some();
+        (is_return && !self.is_convinced).then_some(())?;
+        if self.is_entry_of_virtual_thread(at.sp) {
+            return Some(());
+        }
+        self.push_compiled(blob, cursor.address(), Site::Instruction)?;
+        let built = if cursor.saved.is_some() { code::stage_of_compiled(memory, at) } else { Built::Whole };
+        let expected = frames::caller(memory, at, built, blob.frame_size);
+        let is_likely = expected.is_some_and(|caller| self.evidence(caller.pc, blob) != Evidence::Against);
+        if self.try_exactly(expected.filter(|_| is_likely)).is_some() {
+            return Some(());
+        }
+        for pushed in 0..if is_sure { LARGEST_SPILL } else { 0 } {
+            let caller = frames::caller_at(memory, at.sp + pushed * WORD + blob.frame_size)?;
+            let is_likely = self.walk.code_cache.contains(&caller.pc)
+                && self.evidence(caller.pc, blob) != Evidence::Against;
+            if self.try_exactly(Some(caller).filter(|_| is_likely)).is_some() {
+                return Some(());
+            }
+        }
+        None
+    }
+
+    fn stub(&mut self, cursor: Cursor, blob: Blob) -> Option<()> {
+        let (memory, at) = (self.memory, cursor.at);
+        self.push_receiver(cursor, blob);
+        self.walk.frames.push(RawFrame::Generated(cursor.address()));
+        let stage = cursor.saved.and_then(|_| code::stage(memory, at.pc));
+        let is_whole =
+            blob.frame_size > 0 && self.layout.code.is_past_prologue(memory, blob, at.pc) == Some(true);
+        let described = stage.or(is_whole.then_some(Built::Whole));
+        let described = described.and_then(|built| frames::caller(memory, at, built, blob.frame_size));
+        let linked = frames::linked_caller(memory, at, LARGEST_SPILL * WORD);
+
+        if at.pc.abs_diff(self.layout.call_stub_return) < CALL_STUB_REACH || self.is_upcall(blob) {
+            let caller = described.or(linked).filter(|caller| self.walk.returns_to_native(caller.pc));
+            if let Some(caller) = caller {
+                return match self.walk.native(Cursor::returning_to(caller), self.walk.shows_native()) {
+                    Reached::Generated(cursor) => self.start_at(cursor),
+                    Reached::End => Some(()),
+                    Reached::Lost => None,
+                };
+            }
+        }
+        if self.try_exactly(described.filter(|_| is_whole)).is_some() {
+            return Some(());
+        }
+        let on_top = frames::caller(memory, at, Built::ReturnAddress, 0);
+        for caller in [described, linked, on_top].into_iter().flatten() {
+            let is_caller =
+                self.walk.code_cache.contains(&caller.pc) && self.evidence(caller.pc, blob) == Evidence::For;
+            if is_caller && self.attempt(|this| this.loose(Cursor::returning_to(caller), true)).is_some() {
+                return Some(());
+            }
+        }
+        self.frameless(cursor, frames::SENDER_SP_REGISTER).or_else(|| self.search(at, Some(blob)))
+    }
+
+    fn is_upcall(&self, blob: Blob) -> bool {
+        self.layout.code.name_starts_with(self.memory, blob, b"upcall_stub")
+    }
+
+    fn push_receiver(&mut self, cursor: Cursor, blob: Blob) -> Option<()> {
+        let (memory, layout) = (self.memory, self.layout);
+        (self.walk.settings.features.receivers && layout.code.name_starts_with(memory, blob, b"vtable"))
+            .then_some(())?;
+        let class =
+            layout.heap.as_ref()?.class_of(memory, self.register(cursor, frames::RECEIVER_REGISTER)?)?;
+        let key = self.walk.caches.names.of_class(memory, self.walk.ring, &layout.methods, class)?;
+        self.walk.frames.push(RawFrame::Class(key));
+        Some(())
+    }
+
+    /// Code between two frames. Its return address is on top of the stack or in a register, and while it
+    /// moves arguments the caller's stack pointer is in `sender_sp`.
+    fn frameless(&mut self, cursor: Cursor, sender_sp: Register) -> Option<()> {
+        let at = cursor.at;
+        let moved = self.register(cursor, sender_sp).filter(|sp| (at.sp..self.stack_base).contains(sp));
+        let held =
+            frames::RETURN_REGISTERS.map(|register| self.register(cursor, register).map(|pc| (pc, at.sp)));
+        let on_top = self.memory.word(at.sp).map(|pc| (pc, at.sp + WORD));
+        on_top.into_iter().chain(held.into_iter().flatten()).find_map(|(pc, sp)| {
+            moved
+                .into_iter()
+                .chain([sp])
+                .find_map(|sp| self.try_exactly(Some(Registers { pc, sp, fp: at.fp })))
+        })
+    }
+
+    /// Takes the nearest word on the stack that works as a return address.
+    fn search(&mut self, at: Registers, callee: Option<Blob>) -> Option<()> {
+        for sp in (1..=LARGEST_SPILL).map(|slot| at.sp + slot * WORD) {
+            let linked = frames::caller_at(self.memory, sp)?;
+            if !self.walk.code_cache.contains(&linked.pc) {
+                continue;
+            }
+            let evidence = callee.map_or(Evidence::Neither, |callee| self.evidence(linked.pc, callee));
+            // The code has left the frame pointer alone, or has saved it next to the return address.
+            for caller in [Registers { fp: at.fp, ..linked }, linked] {
+                let is_sure = evidence == Evidence::For;
+                if evidence != Evidence::Against
+                    && self.attempt(|this| this.loose(Cursor::returning_to(caller), is_sure)).is_some()
+                {
+                    return Some(());
+                }
+            }
+        }
+        None
+    }
+
+    /// The interpreter is entering a method.
+    fn entering(&mut self, cursor: Cursor, entry: &MethodEntry) -> Option<()> {
+        let (memory, at) = (self.memory, cursor.at);
+        let built = entry.stage(at.pc);
+        let has = |slot: u64| built == Built::Whole && at.fp - slot >= at.sp;
+        if built == Built::Whole
+            && (cursor.saved.is_none() || code::interpreter_exit(memory, at.pc).is_some())
+        {
+            return self.interpreting(cursor);
+        }
+        let method = if has(METHOD) {
+            memory.word(at.fp - METHOD)
+        } else {
+            self.register(cursor, frames::METHOD_REGISTER)
+        };
+        // Intrinsics use the register for other things.
+        method.and_then(|method| self.walk.push_method(&self.layout.methods, method, 0, Code::Interpreter));
+        let sp = if has(SENDER_SP) {
+            memory.word(at.fp - SENDER_SP)
+        } else {
+            self.register(cursor, frames::SENDER_SP_REGISTER)
+        };
+        let caller = match built {
+            Built::ReturnAddress => {
+                return self.frameless(cursor, frames::SENDER_SP_REGISTER).or_else(|| self.search(at, None));
+            }
+            Built::Whole => frames::caller_at(memory, at.fp + LINKAGE),
+            _ => frames::caller(memory, at, built, 0),
+        };
+        self.follow(Registers { sp: sp?, ..caller? })
+    }
+
+    fn interpreting(&mut self, cursor: Cursor) -> Option<()> {
+        let (memory, at) = (self.memory, cursor.at);
+        // Once a frame is left, the frame pointer may be that of an older interpreter frame, with compiled
+        // ones in between.
+        if let Some(exit) = code::interpreter_exit(memory, at.pc) {
+            let pc =
+                exit.return_address.map_or(memory.word(at.sp), |register| self.register(cursor, register));
+            let caller =
+                pc.zip(self.register(cursor, exit.sender_sp)).map(|(pc, sp)| Registers { pc, sp, fp: at.fp });
+            return self
+                .try_exactly(caller)
+                .or_else(|| self.frameless(cursor, exit.sender_sp))
+                .or_else(|| self.search(at, None));
+        }
+        let caller = self.interpreted(at, self.register(cursor, frames::BYTECODE_REGISTER))?;
+        self.follow(caller)
+    }
+}
