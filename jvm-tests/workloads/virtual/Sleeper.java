@@ -1,0 +1,68 @@
+import java.util.concurrent.locks.LockSupport;
+
+/**
+ * A virtual thread named "sleeper" sleeps and computes in turn, deep in its stack, while the garbage
+ * collector moves its frozen frames. Prints that thread's id.
+ * Arguments: descents; their depth, in frames of {@code even} and {@code odd}; how many unnamed virtual
+ * threads run the same code first, to get all of it compiled.
+ */
+public final class Sleeper {
+    private static final int TURNS = 4;
+    private static final int DESCENTS_BETWEEN_COLLECTIONS = 16;
+
+    private static volatile boolean collect;
+
+    public static void main(String[] args) throws InterruptedException {
+        int descents = Integer.parseInt(args[0]);
+        int depth = Integer.parseInt(args[1]);
+        Thread[] warmers = new Thread[100];
+        for (int left = Integer.parseInt(args[2]); left > 0; left -= warmers.length) {
+            for (int i = 0; i < warmers.length; i++) {
+                warmers[i] = Thread.startVirtualThread(task(1, 4, 10, i % 10));
+            }
+            for (Thread warmer : warmers) {
+                warmer.join();
+            }
+        }
+
+        Thread sleeper = Thread.ofVirtual().name("sleeper").start(task(descents, depth, 1_000_000, 500_000));
+        Cpu.report("id", sleeper.threadId());
+        while (sleeper.isAlive()) {
+            sleeper.join(5);
+            if (collect) {
+                collect = false;
+                System.gc();
+            }
+        }
+    }
+
+    private static Runnable task(int descents, int depth, int rounds, long sleepNanos) {
+        return () -> repeat(descents, depth, rounds, sleepNanos);
+    }
+
+    static void repeat(int descents, int depth, int rounds, long sleepNanos) {
+        for (int i = 0; i < descents; i++) {
+            collect = i % DESCENTS_BETWEEN_COLLECTIONS == 0;
+            Cpu.sink = even(depth, rounds, sleepNanos);
+        }
+    }
+
+    static long even(int depth, int rounds, long sleepNanos) {
+        return odd(depth - 1, rounds, sleepNanos) + depth;
+    }
+
+    /** Also computes on the way back, when the frames below are still frozen. */
+    static long odd(int depth, int rounds, long sleepNanos) {
+        long below = depth > 1 ? even(depth - 1, rounds, sleepNanos) : bottom(rounds, sleepNanos);
+        return below + Cpu.spin(rounds >> 7);
+    }
+
+    static long bottom(int rounds, long sleepNanos) {
+        long sum = 0;
+        for (int turn = 0; turn < TURNS; turn++) {
+            LockSupport.parkNanos(sleepNanos);
+            sum += Cpu.spin(rounds);
+        }
+        return sum;
+    }
+}

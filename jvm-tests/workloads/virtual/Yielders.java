@@ -1,0 +1,29 @@
+/**
+ * Virtual threads named "yielder-N" that do little but yield. Prints how long each round took.
+ * Arguments: threads; yields of each thread in a round; rounds.
+ */
+public final class Yielders {
+    public static void main(String[] args) throws InterruptedException {
+        Thread[] threads = new Thread[Integer.parseInt(args[0])];
+        int yields = Integer.parseInt(args[1]);
+        for (int round = 1; round <= Integer.parseInt(args[2]); round++) {
+            long start = System.nanoTime();
+            for (int i = 0; i < threads.length; i++) {
+                threads[i] = Thread.ofVirtual().name("yielder-" + i).start(() -> keepYielding(yields));
+            }
+            for (Thread thread : threads) {
+                thread.join();
+            }
+            Cpu.report("round" + round, System.nanoTime() - start);
+        }
+    }
+
+    static void keepYielding(int yields) {
+        long sum = 0;
+        for (int i = 0; i < yields; i++) {
+            sum += Cpu.spin(20);
+            Thread.yield();
+        }
+        Cpu.sink = sum;
+    }
+}
