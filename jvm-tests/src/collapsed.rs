@@ -15,6 +15,20 @@ impl Line {
     pub fn has(&self, frame: &str) -> bool {
         self.frames.iter().any(|name| name == frame)
     }
+
+    /// Whether these frames, given caller first, follow each other with nothing in between.
+    pub fn has_calls(&self, frames: &[&str]) -> bool {
+        self.frames.windows(frames.len()).any(|run| run == frames)
+    }
+
+    pub fn leaf(&self) -> &str {
+        self.frames.last().expect("a line has a frame")
+    }
+
+    /// The name in a root frame `[name tid=123]`.
+    pub fn thread(&self) -> Option<&str> {
+        Some(self.frames[0].strip_prefix('[')?.rsplit_once(" tid=")?.0)
+    }
 }
 
 #[derive(Debug, Default)]

@@ -37,8 +37,50 @@ pub fn java(folder: &Path, release: u32, class_path: &[PathBuf]) -> Result<PathB
     cached(javac, &sources)
 }
 
+/// The class path of the workloads that need virtual threads, to be used beside [`workloads`].
+pub fn virtual_thread_workloads() -> Result<PathBuf> {
+    java(&paths::workloads().join("virtual"), 21, &[workloads()?])
+}
+
+/// The class path of the benchmark's workloads.
+pub fn bench_workloads() -> Result<PathBuf> {
+    java(&paths::workspace().join("jvm-tests/bench"), 8, &[])
+}
+
+/// Makes a jar for `-javaagent` that lets `class`, from the class path, redefine classes.
+pub fn java_agent(class: &str) -> Result<PathBuf> {
+    let folder = paths::target().join("workloads");
+    fs::create_dir_all(&folder)?;
+    let manifest = folder.join(format!("{class}.mf"));
+    fs::write(&manifest, format!("Premain-Class: {class}\nCan-Redefine-Classes: true\n"))?;
+    let mut jar = Command::new(Jdk::newest().tool("jar"));
+    jar.args(["cfm", "agent.jar"]).arg(&manifest);
+    Ok(cached(jar, &[manifest])?.join("agent.jar"))
+}
+
+/// The section that tells how to unwind a library without frame pointers.
+#[derive(Clone, Copy, Debug)]
+pub enum UnwindTable {
+    EhFrame,
+    DebugFrame,
+}
+
 /// Compiles `workloads/native/<source>`, C or C++, into `lib<stem>.so`, and returns the library's path.
 pub fn native(source: &str) -> Result<PathBuf> {
+    // Unoptimised code keeps every function whole, each with its frame pointer.
+    native_with(source, &["-O0"])
+}
+
+/// As [`native`], but optimised and without frame pointers. Every call keeps its caller's frame.
+pub fn frameless(source: &str, table: UnwindTable) -> Result<PathBuf> {
+    let table = match table {
+        UnwindTable::EhFrame => "-fasynchronous-unwind-tables",
+        UnwindTable::DebugFrame => "-fno-asynchronous-unwind-tables",
+    };
+    native_with(source, &["-O2", "-fomit-frame-pointer", "-fno-optimize-sibling-calls", table])
+}
+
+fn native_with(source: &str, flags: &[&str]) -> Result<PathBuf> {
     let (stem, extension) = source.split_once('.').context("a source file has an extension")?;
     let library = format!("lib{stem}.so");
     let include = Jdk::newest().home.join("include");
@@ -46,8 +88,7 @@ pub fn native(source: &str) -> Result<PathBuf> {
 
     let mut cc = Command::new(if extension == "c" { "cc" } else { "c++" });
     cc.args(["-Wall", "-Wextra", "-Werror", "-shared", "-fPIC", "-pthread", "-g", "-o", &library]);
-    // Unoptimised code keeps every function whole, each with its frame pointer.
-    cc.arg("-O0").arg("-I").arg(include.join("linux")).arg("-I").arg(include);
+    cc.args(flags).arg("-I").arg(include.join("linux")).arg("-I").arg(include);
     cc.arg(folder.join(source)).arg("-ldl");
     Ok(cached(cc, &[folder.join(source), folder.join("burn.h")])?.join(library))
 }

@@ -45,6 +45,18 @@ impl Jdk {
         self.home.join("bin").join(name)
     }
 
+    /// The flags that choose a garbage collector, such as `Z` or `G1`, if this build of the JDK has it.
+    pub fn collector(&self, name: &str) -> Result<Option<[String; 2]>> {
+        let flags = ["-XX:+UnlockExperimentalVMOptions".to_owned(), format!("-XX:+Use{name}GC")];
+        let probe = Command::new(self.tool("java")).args(&flags).args(["-Xmx64m", "-version"]).output()?;
+        Ok(probe.status.success().then_some(flags))
+    }
+
+    /// The flag that lets workloads load native libraries without a warning, where one is needed.
+    pub fn native_access(&self) -> Option<&'static str> {
+        (self.version >= 24).then_some("--enable-native-access=ALL-UNNAMED")
+    }
+
     /// Asks the launcher, because not every JDK has a `release` file.
     fn behind(java: &Path) -> Result<Jdk> {
         let output = run_tool(Command::new(java).args(["-XshowSettings:properties", "-version"]))?;

@@ -18,7 +18,11 @@ pub struct Thread {
     /// The Java name, or the system's for a thread that has none.
     pub name: String,
     pub is_java: bool,
+    /// The kernel's id of the thread, or of a virtual thread's carrier.
     pub tid: u64,
+    /// The system's name of the thread, or the Java name of a virtual thread's carrier.
+    pub os_name: String,
+    pub java_id: i64,
 }
 
 /// A `jdk.ExecutionSample`.
@@ -121,6 +125,10 @@ impl Row {
         self.0[column].as_u64().with_context(|| format!("column {column} is no natural number"))
     }
 
+    fn integer(&self, column: usize) -> Result<i64> {
+        self.0[column].as_i64().with_context(|| format!("column {column} is no integer"))
+    }
+
     fn nanos(&self, column: usize) -> Result<Duration> {
         self.number(column).map(Duration::from_nanos)
     }
@@ -141,16 +149,31 @@ impl Decoder {
                 class: row.text(1)?,
                 method: row.text(2)?,
                 descriptor: row.text(3)?,
-                line: row.0[4].as_i64().context("the line is no number")?,
+                line: row.integer(4)?,
                 kind: row.text(5)?.parse()?,
+                bci: row.integer(6)?,
+                is_native: row.0[7] == true,
             })),
             "stack" => {
                 let indices: Vec<usize> = serde_json::from_value(row.0[2].clone())?;
                 let frames = indices.into_iter().map(|index| self.frames[index].clone()).collect();
-                self.stacks.push(Arc::new(Stack { frames, truncated: row.0[1] == true }));
+                self.stacks.push(Arc::new(Stack { frames, truncated: row.0[1] == true, tiers: None }));
+            }
+            // Samples that came earlier keep the stack without its tiers.
+            "tiers" => {
+                let stack = Arc::make_mut(&mut self.stacks[usize::try_from(row.number(1)?)?]);
+                let tiers = row.text(2)?;
+                ensure!(tiers.len() == stack.frames.len(), "not one tier for each frame of{stack}");
+                stack.tiers = Some(tiers);
             }
             "sample" => {
-                let thread = Thread { tid: row.number(2)?, name: row.text(3)?, is_java: row.0[4] == true };
+                let thread = Thread {
+                    tid: row.number(2)?,
+                    name: row.text(3)?,
+                    is_java: row.0[4] == true,
+                    os_name: row.text(7)?,
+                    java_id: row.integer(8)?,
+                };
                 self.recording.samples.push(Sample {
                     time: SystemTime::UNIX_EPOCH + row.nanos(1)?,
                     weight: self.weight_by_tid.get(&thread.tid).copied().unwrap_or_default(),

@@ -40,7 +40,10 @@ pub struct Frame {
     pub class: String,
     pub method: String,
     pub descriptor: String,
+    /// Whether the method has the modifier `native`.
+    pub is_native: bool,
     pub line: i64,
+    pub bci: i64,
     pub kind: FrameKind,
 }
 
@@ -50,13 +53,30 @@ impl Frame {
         name == self.method
             || name.strip_prefix(&self.class).and_then(|rest| rest.strip_prefix('.')) == Some(&self.method)
     }
+
+    pub fn is_java(&self) -> bool {
+        !matches!(self.kind, FrameKind::Native | FrameKind::Cpp | FrameKind::Kernel)
+    }
 }
 
-#[derive(Debug, Default)]
+/// In full, for failure messages about walks: `Inlining.inner@12 (Inlined)`.
+impl fmt::Display for Frame {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        if self.is_java() {
+            write!(out, "{}.{}@{} ({:?})", self.class, self.method, self.bci, self.kind)
+        } else {
+            out.write_str(&self.method)
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
 pub struct Stack {
     /// Leaf first.
     pub frames: Vec<Arc<Frame>>,
     pub truncated: bool,
+    /// From `jvmprof.StackTiers`: for each frame `0` to `4`, or `-` if it is not Java.
+    pub tiers: Option<String>,
 }
 
 impl Stack {

@@ -32,6 +32,16 @@ pub fn share_at_least(part: u64, total: u64, expected: f64) -> Result<()> {
     Ok(())
 }
 
+/// Checks that `part` of `total` samples is within a promised `limit`, from 0 to 1, with no slack.
+pub fn share_at_most(part: u64, total: u64, limit: f64) -> Result<()> {
+    const FEWEST_ALLOWED: f64 = 10.0;
+    let allowed = total as f64 * limit;
+    ensure!(allowed >= FEWEST_ALLOWED, "{total} samples are too few to judge a share of {limit}");
+    let percent = 100.0 * part as f64 / total as f64;
+    ensure!(part as f64 <= allowed, "{part} of {total} samples ({percent:.2}%), allowed are {allowed:.0}");
+    Ok(())
+}
+
 /// Checks that a time is within `fraction` of the `truth`, for sums of weights, which are not random.
 pub fn within(measured: Duration, truth: Duration, fraction: f64) -> Result<()> {
     let slack = truth.mul_f64(fraction);

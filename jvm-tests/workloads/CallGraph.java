@@ -50,7 +50,7 @@ public final class CallGraph {
             x = Upcall.through(CALLBACK, x);
             x = calledFragile(x, 12, false);
         }
-        return calledFragile(x, 200, ++turns % TURNS_BETWEEN_DEOPTIMISATIONS == 0);
+        return calledFragile(x, 100, ++turns % TURNS_BETWEEN_DEOPTIMISATIONS == 0);
     }
 
     static long inlinedMix(long x) {

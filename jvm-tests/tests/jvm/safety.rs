@@ -1,7 +1,5 @@
 //! The application survives being sampled at its worst moments.
 
-use std::process::Command;
-
 use anyhow::{Context, Result, ensure};
 use jvm_tests::{Jdk, Jvm, compile, on_every_jdk};
 
@@ -49,13 +47,12 @@ fn the_malloc_watcher_notices_an_allocating_handler() -> Result<()> {
 
 fn concurrent_collectors_do_not_hang(jdk: &'static Jdk) -> Result<()> {
     // Not every build of a JDK has ZGC and Shenandoah, but each has G1.
-    for collector in ["-XX:+UseZGC", "-XX:+UseShenandoahGC", "-XX:+UseG1GC"] {
-        let flags = ["-XX:+UnlockExperimentalVMOptions", collector, "-Xmx256m"];
-        let is_built_in =
-            Command::new(jdk.tool("java")).args(flags).arg("-version").output()?.status.success();
-        if is_built_in || collector.contains("G1") {
-            let profile =
-                Jvm::new(jdk, "Garbage").agent(COLLAPSED).flags(flags).run()?.collapsed("out.collapsed")?;
+    for collector in ["Z", "Shenandoah", "G1"] {
+        let flags = jdk.collector(collector)?;
+        ensure!(flags.is_some() || collector != "G1", "no G1");
+        if let Some(flags) = flags {
+            let jvm = Jvm::new(jdk, "Garbage").agent(COLLAPSED).flags(flags).flag("-Xmx256m");
+            let profile = jvm.run()?.collapsed("out.collapsed")?;
             ensure!(profile.count_in("Garbage.descend") > 0, "{collector}\n{profile}");
         }
     }

@@ -2,6 +2,7 @@ import java.io.BufferedWriter;
 import java.io.IOException;
 import java.io.OutputStreamWriter;
 import java.io.Writer;
+import java.lang.reflect.Modifier;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Paths;
 import java.time.Instant;
@@ -48,6 +49,9 @@ public final class ReadRecording {
             case "jvmprof.SampleWeight":
                 row("weight", event.getThread("sampledThread").getOSThreadId(), event.getLong("weight"));
                 break;
+            case "jvmprof.StackTiers":
+                row("tiers", stack(event.getValue("stack")), event.getString("tiers"));
+                break;
             case "jvmprof.Accounting":
                 row("accounting", event.getLong("recorded"), event.getLong("dropped"),
                         event.getLong("failedWalks"), event.getLong("sampledTime"),
@@ -64,7 +68,7 @@ public final class ReadRecording {
         Instant time = event.getStartTime();
         row("sample", time.getEpochSecond() * 1_000_000_000L + time.getNano(), thread.getOSThreadId(),
                 isJava ? thread.getJavaName() : thread.getOSName(), isJava, event.getString("state"),
-                stack(event.getStackTrace()));
+                stack(event.getStackTrace()), String.valueOf(thread.getOSName()), thread.getJavaThreadId());
     }
 
     private int stack(RecordedStackTrace stack) throws IOException {
@@ -82,7 +86,8 @@ public final class ReadRecording {
     private int frame(RecordedFrame frame) throws IOException {
         RecordedMethod method = frame.getMethod();
         List<Object> row = Arrays.asList("frame", method.getType().getName(), method.getName(),
-                method.getDescriptor(), frame.getLineNumber(), frame.getType());
+                method.getDescriptor(), frame.getLineNumber(), frame.getType(), frame.getBytecodeIndex(),
+                Modifier.isNative(method.getModifiers()));
         if (!frames.containsKey(row)) {
             row(row.toArray());
             frames.put(row, frames.size());

@@ -1,5 +1,6 @@
 /**
- * Virtual threads named "yielder-N" that do little but yield. Prints how long each round took.
+ * Virtual threads named "yielder-N" that do little but yield, under {@code even} or {@code odd} as N is.
+ * Prints how long each round took.
  * Arguments: threads; yields of each thread in a round; rounds.
  */
 public final class Yielders {
@@ -9,13 +10,22 @@ public final class Yielders {
         for (int round = 1; round <= Integer.parseInt(args[2]); round++) {
             long start = System.nanoTime();
             for (int i = 0; i < threads.length; i++) {
-                threads[i] = Thread.ofVirtual().name("yielder-" + i).start(() -> keepYielding(yields));
+                Runnable task = i % 2 == 0 ? () -> even(yields) : () -> odd(yields);
+                threads[i] = Thread.ofVirtual().name("yielder-" + i).start(task);
             }
             for (Thread thread : threads) {
                 thread.join();
             }
             Cpu.report("round" + round, System.nanoTime() - start);
         }
+    }
+
+    static void even(int yields) {
+        keepYielding(yields);
+    }
+
+    static void odd(int yields) {
+        keepYielding(yields);
     }
 
     static void keepYielding(int yields) {

@@ -1,9 +1,12 @@
 //! What several test modules share.
 
+pub mod bytecode;
+pub mod census;
 pub mod privileges;
 pub mod procfs;
 pub mod syscalls;
 pub mod text;
+pub mod walking;
 
 use std::fmt::Display;
 use std::fs;
@@ -37,7 +40,7 @@ impl Showing for Result<()> {
 /// A JVM whose workload uses `Plugin.java`.
 pub fn with_plugin(jdk: &'static Jdk, main_class: &str) -> Result<Jvm> {
     let jvm = Jvm::new(jdk, main_class).flag(format!("-Dplugin={}", compile::native("plugin.c")?.display()));
-    Ok(if jdk.version >= 24 { jvm.flag("--enable-native-access=ALL-UNNAMED") } else { jvm })
+    Ok(jvm.flags(jdk.native_access()))
 }
 
 /// The agent's only message, which must contain each of `words`.

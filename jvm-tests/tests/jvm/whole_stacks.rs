@@ -1,0 +1,76 @@
+//! Stacks reach from the interrupted code to the thread's entry, in the code where that is hardest.
+
+use anyhow::{Context, Result};
+use jvm_tests::collapsed::Line;
+use jvm_tests::{Collapsed, Jdk, Jvm, on_every_jdk, tolerance};
+
+use crate::support::census::{Census, all_of};
+use crate::support::walking::{has_failure, javac, lines_of};
+
+on_every_jdk!(
+    every_kind_of_code_has_whole_stacks,
+    javac_has_whole_stacks,
+    javac_has_whole_stacks_in_the_interpreter,
+    javac_has_whole_stacks_under_c1,
+);
+
+const OPTIONS: &str = "start,interval=100us,threads,simple,ann,file=out.collapsed";
+
+/// The phases of `Kinds.java`, each with a piece of the name of a frame that shows it to do its job.
+const PHASES: [(&str, &str); 12] = [
+    ("interface", "itable stub"),
+    ("virtual", "vtable stub"),
+    ("arraycopy", "_arraycopy"),
+    ("objectcopy", "_arraycopy"),
+    ("checkcast", "checkcast_arraycopy"),
+    ("crc32", "updateBytes"),
+    ("sha256", "implCompress"),
+    ("math", "Kinds.calculate"),
+    ("exceptions", "Kinds.rethrowFrom"),
+    ("reflection", "Method.invoke"),
+    ("handles", "LambdaForm$"),
+    ("zip", "Deflater.deflate"),
+];
+
+fn broken(profile: &Collapsed, thread: &str) -> Census {
+    let starts_at_entry = |line: &Line| line.frames[1].split("_[").next() == Some("Thread.run");
+    Census::of_lines(lines_of(profile, thread), |line| starts_at_entry(line) && !has_failure(line))
+}
+
+fn every_kind_of_code_has_whole_stacks(jdk: &'static Jdk) -> Result<()> {
+    // -Xbatch only makes the time until compilation independent of the machine's load.
+    let run = Jvm::new(jdk, "Kinds").agent(OPTIONS).flag("-Xbatch").arg("250").run()?;
+    let profile = run.collapsed("out.collapsed")?;
+    let check = |phase, sign: &str| {
+        let census = broken(&profile, phase);
+        census.at_most(0.01)?;
+        let with_sign =
+            lines_of(&profile, phase).filter(|line| line.frames.iter().any(|name| name.contains(sign)));
+        tolerance::share_at_least(with_sign.map(|line| line.count).sum(), census.total, 0.05)
+            .with_context(|| format!("few samples are in `{sign}`"))
+    };
+    all_of(PHASES.map(|(phase, sign)| (phase, check(phase, sign))))
+}
+
+fn javac_is_whole(jdk: &'static Jdk, flag: &str, millis: u32) -> Result<()> {
+    let run = javac(jdk, millis)?.agent(&format!("{OPTIONS},include=*javac tid=*")).flag(flag).run()?;
+    broken(&run.collapsed("out.collapsed")?, "javac").at_most(0.002)
+}
+
+fn javac_has_whole_stacks(jdk: &'static Jdk) -> Result<()> {
+    javac_is_whole(jdk, "-Xmixed", 2000)
+}
+
+fn javac_has_whole_stacks_in_the_interpreter(jdk: &'static Jdk) -> Result<()> {
+    javac_is_whole(jdk, "-Xint", 1500)
+}
+
+fn javac_has_whole_stacks_under_c1(jdk: &'static Jdk) -> Result<()> {
+    javac_is_whole(jdk, "-XX:TieredStopAtLevel=1", 1500)
+}
+
+/// On one JDK only: compiling every method takes half a minute.
+#[test]
+fn javac_has_whole_stacks_when_every_method_is_compiled() -> Result<()> {
+    javac_is_whole(Jdk::newest(), "-Xcomp", 1200)
+}
