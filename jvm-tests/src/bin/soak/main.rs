@@ -1,0 +1,152 @@
+//! Profiles hard programs at a short interval, on every JDK and collector, and looks for crashes, hangs and
+//! changed results. `docs/benchmarks.md` describes the method.
+
+mod counts;
+mod plan;
+mod program;
+#[path = "../bench/table.rs"]
+mod table;
+mod trial;
+
+use std::num::NonZeroUsize;
+use std::process::ExitCode;
+use std::sync::Mutex;
+use std::thread;
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use clap::Parser;
+use jvm_tests::paths;
+
+use crate::counts::Counts;
+use crate::program::{Baselines, Program};
+use crate::trial::Trial;
+
+const FULL_SAMPLES: u64 = 10_000_000;
+const SLICE_SAMPLES: u64 = 200_000;
+
+/// Profiles hard programs on every JDK and collector. Exits with 1 after a crash, a hang or a changed result.
+#[derive(Parser)]
+#[command(bin_name = "scripts/soak.sh")]
+struct Settings {
+    /// The programs to run [default: all]
+    programs: Vec<Program>,
+    /// How many samples to record, at least [default: 10000000; with --slice 200000]
+    #[arg(long)]
+    samples: Option<u64>,
+    /// How many JVMs run at once [default: one for each core]
+    #[arg(long)]
+    jobs: Option<NonZeroUsize>,
+    /// Run each program once, on differing JDKs and collectors
+    #[arg(long)]
+    slice: bool,
+    /// Only these JDKs, such as 8,25
+    #[arg(long, value_delimiter = ',')]
+    jdk: Vec<u32>,
+    /// Only these collectors
+    #[arg(long, value_delimiter = ',', ignore_case = true, value_parser = plan::COLLECTORS)]
+    collector: Vec<String>,
+    /// The modes that the profiling runs of a JVM take in turn
+    #[arg(long, value_delimiter = ',', default_value = "vm,vm,vmx")]
+    cstack: Vec<String>,
+    /// More options for the runs that start with their JVM
+    #[arg(long, default_value = "features=vtable+comptask")]
+    options: String,
+}
+
+type Outcome<'a> = (&'a Trial, Result<Counts>);
+
+/// Hands out the trials, each with an equal share of the samples that are still to be had.
+struct Schedule<'a> {
+    trials: &'a [Trial],
+    started: usize,
+    goal: u64,
+    /// The samples of finished trials, and the shares of running ones.
+    promised: u64,
+    outcomes: Vec<Outcome<'a>>,
+}
+
+impl<'a> Schedule<'a> {
+    /// A trial, its number and its share.
+    fn next(&mut self) -> Option<(&'a Trial, usize, u64)> {
+        let (trial, number) = (self.trials.get(self.started)?, self.started);
+        let share =
+            self.goal.saturating_sub(self.promised).div_ceil((self.trials.len() - number) as u64).max(1);
+        self.started += 1;
+        self.promised += share;
+        Some((trial, number, share))
+    }
+
+    fn finish(&mut self, trial: &'a Trial, share: u64, outcome: Result<Counts>) {
+        let progress = format!("[{}/{}] {trial}", self.outcomes.len() + 1, self.trials.len());
+        match &outcome {
+            Ok(counts) => eprintln!("{progress}: {} samples", counts.recorded),
+            Err(error) => eprintln!("{progress}: FAILED: {error:?}"),
+        }
+        self.promised = self.promised - share + outcome.as_ref().map_or(0, |counts| counts.recorded);
+        self.outcomes.push((trial, outcome));
+    }
+}
+
+fn run_all<'a>(settings: &Settings, trials: &'a [Trial], goal: u64) -> Result<Vec<Outcome<'a>>> {
+    let jobs = settings.jobs.map_or_else(thread::available_parallelism, Ok)?;
+    let baselines = Baselines::of(trials);
+    let schedule = Mutex::new(Schedule { trials, started: 0, goal, promised: 0, outcomes: Vec::new() });
+    let locked = || schedule.lock().expect("no job panics");
+    let next = || locked().next();
+    let work = || {
+        while let Some((trial, number, share)) = next() {
+            let outcome = trial.run(settings, number, share, &baselines);
+            locked().finish(trial, share, outcome);
+        }
+    };
+    thread::scope(|scope| (0..jobs.get()).for_each(|_| _ = scope.spawn(work)));
+    Ok(schedule.into_inner().expect("no job panics").outcomes)
+}
+
+fn row<'a>(name: String, outcomes: impl Iterator<Item = &'a Outcome<'a>>) -> Vec<String> {
+    let (mut jvms, mut failures, mut counts) = (0, 0, Counts::default());
+    for (_, outcome) in outcomes {
+        jvms += 1;
+        match outcome {
+            Ok(more) => counts += *more,
+            Err(_) => failures += 1,
+        }
+    }
+    let with_share =
+        |part: u64| format!("{part} ({:.3}%)", 100.0 * part as f64 / counts.recorded.max(1) as f64);
+    let [jvms, failures, runs, samples] =
+        [jvms, failures, counts.runs, counts.recorded].map(|n| n.to_string());
+    vec![name, jvms, failures, runs, samples, with_share(counts.failed_walks), with_share(counts.dropped)]
+}
+
+fn main() -> Result<ExitCode> {
+    let settings = Settings::parse();
+    let trials = plan::trials(&settings)?;
+    ensure!(!trials.is_empty(), "no installed JDK has the chosen collectors and runs the chosen programs");
+    let samples = settings.samples.unwrap_or(if settings.slice { SLICE_SAMPLES } else { FULL_SAMPLES });
+    eprintln!("Soaking {} in {} JVMs", paths::build().display(), trials.len());
+
+    let start = Instant::now();
+    let outcomes = run_all(&settings, &trials, samples)?;
+
+    let mut programs: Vec<Program> = trials.iter().map(|trial| trial.program).collect();
+    programs.sort();
+    programs.dedup();
+    let row_of = |program: Program| {
+        row(program.to_string(), outcomes.iter().filter(|(trial, _)| trial.program == program))
+    };
+    let rows: Vec<_> =
+        programs.into_iter().map(row_of).chain([row("All".to_owned(), outcomes.iter())]).collect();
+    let headings = ["Program", "JVMs", "Failed JVMs", "Profiling runs", "Samples", "Failed walks", "Dropped"];
+    table::print(&format!("Soak, {} s", start.elapsed().as_secs()), &headings, &rows);
+
+    println!();
+    let failed: Vec<_> = outcomes.iter().filter(|(_, outcome)| outcome.is_err()).collect();
+    if failed.is_empty() {
+        println!("No crash, no hang, and every result as without the profiler.");
+        return Ok(ExitCode::SUCCESS);
+    }
+    failed.iter().for_each(|(trial, _)| println!("FAILED: {trial}"));
+    Ok(ExitCode::FAILURE)
+}

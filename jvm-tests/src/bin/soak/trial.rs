@@ -1,0 +1,146 @@
+//! One JVM of the soak, profiled in cycles until it has given its share of the samples.
+
+use std::fs::{self, File};
+use std::process::Command;
+use std::time::{Duration, Instant};
+use std::{fmt, thread};
+
+use anyhow::{Context, Result, bail, ensure};
+use jvm_tests::{Finished, Jdk, Running, paths};
+
+use crate::Settings;
+use crate::counts::Counts;
+use crate::program::{self, Baselines, Program};
+
+const INTERVAL: Duration = Duration::from_micros(100);
+/// How long the profiling runs of a JVM last, in turn.
+const RUN_MILLIS: [u64; 5] = [1500, 10, 1000, 100, 2000];
+/// Only a hang takes this long, even on a loaded machine.
+const PATIENCE: Duration = Duration::from_secs(60);
+/// A JVM that gets less than this part of a core counts as hung.
+const SLOWEST: f64 = 0.1;
+
+const RECORDING: &str = "out.jfr";
+const TEXT: &str = "out.txt";
+
+#[derive(Clone)]
+pub struct Trial {
+    pub program: Program,
+    pub jdk: &'static Jdk,
+    pub collector: &'static str,
+    /// Those that choose the collector.
+    pub flags: [String; 2],
+}
+
+/// As the arguments that repeat it.
+impl fmt::Display for Trial {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{} --jdk {} --collector {}", self.program, self.jdk.version, self.collector)
+    }
+}
+
+impl Trial {
+    /// Every second JVM, by `number`, is profiled from its start. The others meet the agent while they run.
+    pub fn run(
+        &self,
+        settings: &Settings,
+        number: usize,
+        samples: u64,
+        baselines: &Baselines,
+    ) -> Result<Counts> {
+        let expected = baselines.result(self)?;
+        let limit = PATIENCE + INTERVAL.mul_f64(samples as f64 / SLOWEST);
+        let mut jvm = self.program.jvm(self.jdk)?.flags(&self.flags).timeout(limit + PATIENCE);
+        let from_start = number.is_multiple_of(2);
+        if from_start {
+            let (micros, cstack) = (INTERVAL.as_micros(), &settings.cstack[0]);
+            let options =
+                format!("start,interval={micros}us,cstack={cstack},file={RECORDING},file={TEXT},flat=1");
+            jvm = jvm.agent([&*options, &settings.options].join(",").trim_end_matches(','));
+        }
+        let mut jvm = jvm.spawn()?;
+        let cycled = jvm.wait_for("ready").and_then(|_| cycle(&jvm, settings, from_start, samples, limit));
+
+        // A crash explains a failed cycle, so it is reported first.
+        let run = jvm.wait_even_for_a_crash().with_context(|| match &cycled {
+            Ok(_) => "at the end".to_owned(),
+            Err(error) => format!("{error:#}"),
+        })?;
+        self.check_for_a_crash(&run)?;
+        let run = run.successful()?;
+        let mut counts = cycled.with_context(|| run.to_string())?;
+        counts += Counts::take(&run.path(TEXT))?;
+        ensure!(program::results(&run) == [expected], "the result should be {expected}\n{run}");
+        Ok(counts)
+    }
+
+    fn check_for_a_crash(&self, run: &Finished) -> Result<()> {
+        let Some(report) = run.crash_report()? else { return Ok(()) };
+        let folder = paths::target().join("soak");
+        let file = folder.join(format!(
+            "{}-{}-{}-{}.log",
+            self.program,
+            self.jdk.version,
+            self.collector,
+            run.pid()
+        ));
+        fs::create_dir_all(folder)?;
+        fs::write(&file, report)?;
+        bail!("the JVM crashed; its report is in {}\n{run}", file.display())
+    }
+}
+
+/// Stops and starts the profiler until there are enough samples, and leaves it running for the JVM's exit.
+fn cycle(
+    jvm: &Running,
+    settings: &Settings,
+    is_running: bool,
+    samples: u64,
+    limit: Duration,
+) -> Result<Counts> {
+    let start = |run: u64| {
+        let cstack = &settings.cstack[run as usize % settings.cstack.len()];
+        let interval = format!("{}us", INTERVAL.as_micros());
+        launch(
+            jvm,
+            &["start", "-i", &interval, "--cstack", cstack, "-f", RECORDING, "-f", TEXT, "-o", "flat=1"],
+        )
+    };
+    if !is_running {
+        start(0)?;
+    }
+    let (deadline, mut counts) = (Instant::now() + limit, Counts::default());
+    while counts.recorded < samples {
+        ensure!(
+            Instant::now() < deadline,
+            "the JVM hangs, or is hardly sampled: {} samples",
+            counts.recorded
+        );
+        let needed = INTERVAL.mul_f64((samples - counts.recorded) as f64) + Duration::from_millis(10);
+        thread::sleep(Duration::from_millis(RUN_MILLIS[counts.runs as usize % RUN_MILLIS.len()]).min(needed));
+        launch(jvm, &["stop"])?;
+        counts += Counts::take(&jvm.path(TEXT))?;
+        start(counts.runs)?;
+    }
+    Ok(counts)
+}
+
+/// Runs the launcher on the JVM, in the JVM's folder.
+fn launch(jvm: &Running, args: &[&str]) -> Result<()> {
+    let log = jvm.path("launcher.txt");
+    let output = File::create(&log)?;
+    let mut command = Command::new(paths::build().join("jvmprof"));
+    command.args(args).arg(jvm.pid().to_string()).current_dir(jvm.path("."));
+    let mut launcher = command.stdout(output.try_clone()?).stderr(output).spawn()?;
+
+    let deadline = Instant::now() + PATIENCE;
+    while launcher.try_wait()?.is_none() && Instant::now() < deadline {
+        thread::sleep(Duration::from_millis(2));
+    }
+    let has_ended = launcher.try_wait()?.is_some();
+    launcher.kill()?;
+    let status = launcher.wait()?;
+    ensure!(has_ended, "{command:?} hangs");
+    ensure!(status.success(), "{command:?} ended with {status}: {}", fs::read_to_string(log)?);
+    Ok(())
+}
