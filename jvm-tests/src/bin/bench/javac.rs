@@ -7,7 +7,7 @@ use tempfile::TempDir;
 
 use crate::contender::Contender;
 use crate::statistics::{Estimate, added};
-use crate::{Bench, report};
+use crate::{Bench, table};
 
 const DEFAULT_ROUNDS: u16 = 15;
 
@@ -47,6 +47,6 @@ pub fn measure(bench: &Bench) -> Result<()> {
         rows.push([&[name][..], &cells(|run| run.compilation), &cells(|run| run.process_cpu)].concat());
     }
     let headings = ["Contender", "Compilation (s)", "Slow-down (%)", "Process CPU (s)", "Added CPU (%)"];
-    report::table("javac compiling jdk.compiler", &headings, &rows);
+    table::print("javac compiling jdk.compiler", &headings, &rows);
     Ok(())
 }

@@ -8,13 +8,17 @@ mod report;
 mod sample_cost;
 mod startup;
 mod statistics;
+mod table;
+mod walk_time;
+mod yielding;
 
 use std::path::PathBuf;
-use std::process::ExitCode;
+use std::process::{Command, ExitCode};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::{Parser, ValueEnum};
+use jvm_tests::process::run_tool;
 use jvm_tests::{Jdk, Jvm, compile, paths};
 
 use crate::report::Verdict;
@@ -27,6 +31,8 @@ enum Figure {
     Memory,
     /// The whole cost of one sample
     SampleCost,
+    /// Slow-down of virtual threads that yield all the time
+    Yield,
     /// Slow-down of javac compiling jdk.compiler (takes about 20 minutes)
     Javac,
 }
@@ -44,7 +50,7 @@ struct Settings {
     #[arg(long)]
     jdk: Option<u32>,
     /// Stack depths for sample-cost
-    #[arg(long, value_delimiter = ',', default_value = "60", value_parser = clap::value_parser!(u16).range(10..=2000))]
+    #[arg(long, value_delimiter = ',', default_value = "10,60,500", value_parser = clap::value_parser!(u16).range(10..=2000))]
     depth: Vec<u16>,
     /// Intervals in milliseconds for sample-cost and javac
     #[arg(long, value_delimiter = ',', default_value = "1,10", value_parser = clap::value_parser!(u16).range(1..=100))]
@@ -69,11 +75,22 @@ impl Bench {
         };
         let peer = std::env::var_os("PEER").context("PEER is not set; scripts/bench.sh sets it")?;
         let peer = std::fs::canonicalize(&peer).with_context(|| format!("cannot find PEER, {peer:?}"))?;
-        Ok(Self { settings, jdk, peer, classes: compile::java(&sources(), 8, &[])? })
+        Ok(Self { settings, jdk, peer, classes: compile::bench_workloads()? })
     }
 
     fn jvm(&self, main_class: &str) -> Jvm {
         Jvm::new(self.jdk, main_class).class_path(&self.classes)
+    }
+
+    /// Compiles `bench/<name>.c`, and returns the library's path.
+    fn compile_library(&self, name: &str) -> Result<PathBuf> {
+        let library = build_folder()?.join(format!("lib{name}.so"));
+        let source = paths::workspace().join(format!("jvm-tests/bench/{name}.c"));
+        let include = self.jdk.home.join("include");
+        let mut cc = Command::new("cc");
+        cc.args(["-O2", "-shared", "-fPIC", "-I"]).arg(include.join("linux")).arg("-I").arg(include);
+        run_tool(cc.arg(source).arg("-o").arg(&library))?;
+        Ok(library)
     }
 
     fn intervals(&self) -> impl Iterator<Item = Duration> {
@@ -117,11 +134,6 @@ fn build_folder() -> Result<PathBuf> {
     Ok(folder)
 }
 
-/// The folder of the benchmark's workloads.
-fn sources() -> PathBuf {
-    paths::workspace().join("jvm-tests/bench")
-}
-
 fn main() -> Result<ExitCode> {
     let bench = Bench::new(Settings::parse())?;
     println!(
@@ -139,6 +151,7 @@ fn main() -> Result<ExitCode> {
             Figure::Startup => verdicts.push(startup::measure(&bench)?),
             Figure::Memory => verdicts.push(memory::measure(&bench)?),
             Figure::SampleCost => verdicts.extend(sample_cost::measure(&bench)?),
+            Figure::Yield => verdicts.extend(yielding::measure(&bench)?),
             Figure::Javac => javac::measure(&bench)?,
         }
     }

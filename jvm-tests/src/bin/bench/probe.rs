@@ -1,16 +1,14 @@
 //! Runs the workload `SampleCost` under several profilers at once, in turns of a fraction of a second.
 
 use std::path::PathBuf;
-use std::process::Command;
 use std::time::Duration;
 use std::{fmt, fs, thread};
 
 use anyhow::{Result, ensure};
-use jvm_tests::process::run_tool;
-use jvm_tests::{Running, compile};
+use jvm_tests::{Jvm, Running, compile};
 
 use crate::contender::{Contender, RECORDING};
-use crate::{Bench, build_folder, rotation, sources};
+use crate::{Bench, build_folder, rotation};
 
 /// In a virtual machine the cost of an interrupt drifts from second to second. Short slices share the drift out.
 const SLICE: Duration = Duration::from_millis(60);
@@ -55,7 +53,11 @@ pub struct Probe<'a> {
 
 impl<'a> Probe<'a> {
     pub fn new(bench: &'a Bench, depth: u16) -> Result<Self> {
-        Ok(Self { bench, chain: compile_chain(bench, depth)?, bare_signal: compile_bare_signal(bench)? })
+        Ok(Self {
+            bench,
+            chain: compile_chain(bench, depth)?,
+            bare_signal: bench.compile_library("bare_signal")?,
+        })
     }
 
     /// Gives each entrant a new JVM, and returns their windows in the same order.
@@ -73,15 +75,19 @@ impl<'a> Probe<'a> {
         jvms.into_iter().zip(entrants).map(|(jvm, &(entrant, _))| finish(entrant, jvm)).collect()
     }
 
-    fn start(&self, entrant: Entrant, interval: Duration) -> Result<Running> {
+    /// The workload, which runs one lead-in and one slice for each line of its input.
+    pub fn jvm(&self, lead_in: Duration, slice: Duration) -> Jvm {
         let never_inlined = ["Chain::called*", "SampleCost::spin"];
-        let jvm = self
-            .bench
+        self.bench
             .jvm("SampleCost")
             .class_path(&self.chain)
             .flags(["-Xbatch", "-XX:-TieredCompilation", "-XX:CompileCommand=quiet"])
             .flags(never_inlined.map(|name| format!("-XX:CompileCommand=dontinline,{name}")))
-            .args([LEAD_IN, SLICE].map(|time| time.as_nanos().to_string()));
+            .args([lead_in, slice].map(|time| time.as_nanos().to_string()))
+    }
+
+    fn start(&self, entrant: Entrant, interval: Duration) -> Result<Running> {
+        let jvm = self.jvm(LEAD_IN, SLICE);
         let jvm = match entrant {
             Entrant::Contender(contender) => contender.equip(self.bench, interval, jvm)?,
             Entrant::BareSignal => jvm.arg(&self.bare_signal).arg(interval.as_nanos().to_string()),
@@ -113,15 +119,6 @@ fn finish(entrant: Entrant, jvm: Running) -> Result<Window> {
         samples,
         whole_stacks,
     })
-}
-
-fn compile_bare_signal(bench: &Bench) -> Result<PathBuf> {
-    let library = build_folder()?.join("libbare_signal.so");
-    let include = bench.jdk.home.join("include");
-    let mut cc = Command::new("cc");
-    cc.args(["-O2", "-shared", "-fPIC", "-I"]).arg(include.join("linux")).arg("-I").arg(include);
-    run_tool(cc.arg(sources().join("bare_signal.c")).arg("-o").arg(&library))?;
-    Ok(library)
 }
 
 /// Compiles a class of distinct methods that call each other. Those named `called` are never inlined.

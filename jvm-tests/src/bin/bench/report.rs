@@ -1,10 +1,12 @@
-//! Prints figures as Markdown tables, and judges them against their targets.
+//! Prints figures, and judges them against their targets.
+
+use std::fmt::Display;
 
 use anyhow::Result;
 
-use crate::Bench;
 use crate::contender::Contender;
 use crate::statistics::{Estimate, added};
+use crate::{Bench, table};
 
 pub const RATIO_HEADING: &str = "Ratio to async-profiler";
 
@@ -15,8 +17,8 @@ pub enum Verdict {
     Missed,
 }
 
-/// Prints whether the whole interval of jvmprof's ratio to the peer is on one side of the target.
-pub fn judge(ratio: Estimate, target: f64) -> Verdict {
+/// Prints whether the whole interval of jvmprof's ratio to a rival is on one side of the target.
+pub fn judge(ratio: Estimate, target: f64, rival: impl Display) -> Verdict {
     let (verdict, words) = if ratio.value + ratio.margin <= target {
         (Verdict::Holds, "holds")
     } else if ratio.value - ratio.margin > target {
@@ -24,24 +26,8 @@ pub fn judge(ratio: Estimate, target: f64) -> Verdict {
     } else {
         (Verdict::Unclear, "unclear, it needs more --rounds")
     };
-    println!("\nTarget: at most {target:.2} of async-profiler's. Measured {ratio:.2}: {words}.");
+    println!("\nTarget: at most {target:.2} of {rival}'s. Measured {ratio:.2}: {words}.");
     verdict
-}
-
-pub fn table(title: &str, headings: &[&str], rows: &[Vec<String>]) {
-    let width = |column: usize| {
-        rows.iter().map(|row| row[column].chars().count()).fold(headings[column].chars().count(), usize::max)
-    };
-    let print = |cell: &dyn Fn(usize) -> String| {
-        let cells = (0..headings.len()).map(|column| format!("{:1$}", cell(column), width(column)));
-        println!("| {} |", cells.collect::<Vec<_>>().join(" | "));
-    };
-    println!("\n### {title}\n");
-    print(&|column| headings[column].to_owned());
-    print(&|column| "-".repeat(width(column)));
-    for row in rows {
-        print(&|column| row[column].clone());
-    }
 }
 
 /// A figure that is one number a run, of which each profiler adds some.
@@ -67,8 +53,8 @@ impl AddedAmount {
             });
             row
         });
-        table(self.title, &["Contender", "Total", "Added", RATIO_HEADING], &rows);
-        Ok(judge(ratio(Contender::Jvmprof), self.target))
+        table::print(self.title, &["Contender", "Total", "Added", RATIO_HEADING], &rows);
+        Ok(judge(ratio(Contender::Jvmprof), self.target, Contender::Peer))
     }
 }
 
@@ -78,7 +64,8 @@ mod tests {
 
     #[test]
     fn a_verdict_needs_the_whole_interval_on_one_side() {
-        let verdicts = [0.3, 0.45, 0.55, 0.7].map(|value| judge(Estimate { value, margin: 0.1 }, 0.5));
+        let verdicts =
+            [0.3, 0.45, 0.55, 0.7].map(|value| judge(Estimate { value, margin: 0.1 }, 0.5, "the rival"));
         assert_eq!(verdicts, [Verdict::Holds, Verdict::Unclear, Verdict::Unclear, Verdict::Missed]);
     }
 }

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::Bench;
 use crate::contender::Contender;
 use crate::probe::{Entrant, Probe, WINDOW, Window};
 use crate::report::{self, RATIO_HEADING, Verdict};
 use crate::statistics::Estimate;
+use crate::{Bench, table, walk_time};
 
 const DEFAULT_ROUNDS: u16 = 5;
 
@@ -23,12 +23,20 @@ pub fn measure(bench: &Bench) -> Result<Vec<Verdict>> {
         entrants.extend(Contender::PROFILERS.map(|contender| (Entrant::Contender(contender), interval)));
     }
 
+    let shortest = bench.intervals().min().expect("there is an interval");
     let mut verdicts = Vec::new();
     for &depth in &bench.settings.depth {
         let probe = Probe::new(bench, depth)?;
         let rounds =
             bench.rounds(DEFAULT_ROUNDS).map(|_| probe.round(&entrants)).collect::<Result<Vec<_>>>()?;
         let windows = |index: usize| rounds.iter().map(|round| &round[index]).collect();
+        let walks = bench.alternate(DEFAULT_ROUNDS, &walk_time::AGENTS, |&agent| {
+            walk_time::measure(bench, &probe, agent, shortest)
+        })?;
+        let walk = |(entrant, interval)| {
+            let index = walk_time::AGENTS.iter().position(|&agent| entrant == Entrant::Contender(agent))?;
+            (interval == shortest).then(|| Estimate::mean(&walks[index]))
+        };
         for interval in bench.intervals() {
             let costs: Vec<Cost> = (0..entrants.len())
                 .filter(|&index| entrants[index].1 == interval)
@@ -36,11 +44,12 @@ pub fn measure(bench: &Bench) -> Result<Vec<Verdict>> {
                     entrant: entrants[index].0,
                     windows: windows(index),
                     baseline: windows(0),
+                    walk: walk(entrants[index]),
                 })
                 .collect();
             let ratio = print(&format!("One sample, {depth} frames deep, every {interval:?} (µs)"), &costs);
-            if depth == TARGET_DEPTH && Some(interval) == bench.intervals().min() {
-                verdicts.push(report::judge(ratio, TARGET));
+            if depth == TARGET_DEPTH && interval == shortest {
+                verdicts.push(report::judge(ratio, TARGET, Contender::Peer));
             }
         }
     }
@@ -52,6 +61,8 @@ struct Cost<'a> {
     entrant: Entrant,
     windows: Vec<&'a Window>,
     baseline: Vec<&'a Window>,
+    /// From runs of their own, for the agents at the shortest interval.
+    walk: Option<Estimate>,
 }
 
 impl Cost<'_> {
@@ -78,6 +89,7 @@ impl Cost<'_> {
             Estimate::mean(&self.per_sample(|window| window.other_threads)).to_string(),
             Estimate::mean(&self.whole()).to_string(),
             format!("{:.2}", Estimate::ratio(&self.whole(), &peer.whole())),
+            self.walk.map_or_else(String::new, |walk| format!("{walk:.2}")),
             format!("{samples:.0}"),
             match self.entrant {
                 Entrant::BareSignal => String::new(),
@@ -102,11 +114,12 @@ fn print(title: &str, costs: &[Cost]) -> Estimate {
         "Other threads",
         "Whole",
         RATIO_HEADING,
+        "Walk alone",
         "Samples",
         "Whole stacks",
         "Left out",
     ];
-    report::table(title, &headings, &rows);
+    table::print(title, &headings, &rows);
     for cost in silent {
         println!("\nNo {}: perf_events are forbidden here.", cost.entrant);
     }

@@ -1,0 +1,49 @@
+//! Slow-down of virtual threads that yield all the time. HotSpot makes each switch dearer for any JVMTI agent.
+
+use anyhow::Result;
+use jvm_tests::{Jvm, compile};
+
+use crate::contender::{Contender, DEFAULT_INTERVAL};
+use crate::report::{self, Verdict};
+use crate::statistics::Estimate;
+use crate::{Bench, table};
+
+const DEFAULT_ROUNDS: u16 = 10;
+const THREADS: u32 = 10_000;
+const YIELDS: u32 = 100;
+/// The workload's own rounds. Those before the first that is measured get it compiled.
+const MEASURED: std::ops::RangeInclusive<u32> = 3..=5;
+const TARGET: f64 = 1.0;
+
+/// Gives no verdict on a JDK without virtual threads.
+pub fn measure(bench: &Bench) -> Result<Option<Verdict>> {
+    if bench.jdk.version < 21 {
+        println!("\nNo yield figure: JDK {} has no virtual threads.", bench.jdk.version);
+        return Ok(None);
+    }
+    let empty_agent = format!("-agentpath:{}", bench.compile_library("empty_agent")?.display());
+    let entrants = [
+        ("no agent", Contender::NoProfiler, None),
+        ("empty agent", Contender::NoProfiler, Some(empty_agent)),
+        ("jvmprof", Contender::Jvmprof, None),
+        ("async-profiler", Contender::Peer, None),
+    ];
+    let results = bench.alternate(DEFAULT_ROUNDS, &entrants, |(_, contender, flag)| {
+        let jvm = Jvm::new(bench.jdk, "Yielders").flags(["-Xms512m", "-Xmx512m"]).flags(flag);
+        let jvm = jvm.class_path(compile::workloads()?).class_path(compile::virtual_thread_workloads()?);
+        let jvm = jvm.args([THREADS, YIELDS, *MEASURED.end()].map(|number| number.to_string()));
+        let run = contender.run(bench, DEFAULT_INTERVAL, jvm)?.jvm;
+        let nanos = MEASURED.map(|round| run.reported(&format!("round{round}"))).sum::<Result<u64>>()?;
+        Ok(nanos as f64 / f64::from(THREADS * YIELDS) / MEASURED.count() as f64)
+    })?;
+
+    let (empty, ours) = (&results[1], &results[2]);
+    let row = |((name, ..), nanos): (&(&str, _, _), &Vec<f64>)| {
+        let ratio = format!("{:.2}", Estimate::ratio(nanos, empty));
+        vec![name.to_string(), format!("{:.0}", Estimate::mean(nanos)), ratio]
+    };
+    let rows: Vec<_> = entrants.iter().zip(&results).map(row).collect();
+    let headings = ["Contender", "Elapsed time per yield", "Ratio to the empty agent"];
+    table::print("10,000 virtual threads that yield (ns)", &headings, &rows);
+    Ok(Some(report::judge(Estimate::ratio(ours, empty), TARGET, "the empty agent")))
+}
