@@ -96,5 +96,9 @@ fn every_call_exists_among_native_frames_too() -> Result<()> {
 #[test]
 fn every_call_exists_without_native_frames_too() -> Result<()> {
     let recording = record(Jdk::newest(), "no")?;
+    let frames = || recording.samples.iter().flat_map(|sample| &sample.stack.frames);
+    ensure!(frames().any(|frame| frame.method == "vtable stub"), "no stubs\n{recording}");
+    let native = frames().find(|frame| frame.class.contains(".so") || frame.kind == FrameKind::Kernel);
+    ensure!(native.is_none(), "a native frame: {native:?}");
     all_of([("false calls", calls_exist(&recording)), ("broken stacks", stacks_are_whole(&recording))])
 }

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use jvm_tests::collapsed::Line;
 use jvm_tests::compile::{self, UnwindTable};
 use jvm_tests::process::run_tool;
@@ -10,7 +10,7 @@ use jvm_tests::{Jdk, Jvm, on_every_jdk};
 
 use crate::support::census::{Census, all_of};
 use crate::support::walking::compile_only;
-use crate::support::{COLLAPSED, only_message, with_plugin};
+use crate::support::{COLLAPSED, with_plugin};
 
 on_every_jdk!(vtable_names_the_receiver_of_a_dispatch, comptask_names_the_method_being_compiled);
 
@@ -116,8 +116,11 @@ fn pcaddr_gives_the_interrupted_address() -> Result<()> {
 fn stats_counts_and_times_the_walks() -> Result<()> {
     let run =
         Jvm::new(Jdk::newest(), "Inlining").agent(&format!("{COLLAPSED},features=stats")).arg("200").run()?;
-    let words: Vec<&str> = only_message(&run, &["walked"])?.split(' ').collect();
-    let ["walked", stacks, "stacks,", nanos, "ns", "each"] = words[..] else { anyhow::bail!("{run}") };
+    let messages = run.messages().into_iter().filter(|message| message.starts_with("walked "));
+    let words: Vec<&str> = messages.flat_map(|message| message.split(' ')).collect();
+    let ["walked", stacks, "stacks,", nanos, "ns", "each"] = words[..] else {
+        bail!("expected one message of the walks\n{run}")
+    };
     let (stacks, nanos): (u64, u64) = (stacks.parse()?, nanos.parse()?);
 
     let profile = run.collapsed("out.collapsed")?;

@@ -25,7 +25,7 @@ const LIMIT: f64 = 0.01;
 const INTO_THE_LIBRARY: [&str; 3] = ["NativeCall.main", "Plugin.call", "Java_Plugin_call"];
 const CHAIN: [&str; 4] = ["chain", "variable_frame", "large_frame", "leaf"];
 
-/// Spends 300 ms in a function of `frameless.c`.
+/// Spends 300 ms in a function of `frameless.c`. More options may follow the mode.
 fn call(jdk: &'static Jdk, cstack: &str, table: UnwindTable, function: &str) -> Result<Collapsed> {
     let jvm = with_plugin(jdk, "NativeCall")?.agent(&format!("{OPTIONS},cstack={cstack}"));
     let jvm = jvm.arg("load").arg(compile::frameless("frameless.c", table)?).args([function, "300"]);
@@ -72,13 +72,17 @@ fn a_thread_that_the_jvm_does_not_know_has_its_whole_stack() -> Result<()> {
 
 #[test]
 fn the_vdso_unwinds() -> Result<()> {
-    let profile = call(Jdk::newest(), "vm", UnwindTable::EhFrame, "clock_loop")?;
-    let calls = [&INTO_THE_LIBRARY[..], &["clock_loop", "read_clocks"]].concat();
+    let profile = call(Jdk::newest(), "vm,lib", UnwindTable::EhFrame, "clock_loop")?;
+    let calls = ["Plugin.call", "libplugin.so`Java_Plugin_call", "libframeless.so`clock_loop"];
     let in_vdso = |line: &Line| line.leaf().contains("vdso");
-    let lines = profile.lines.iter().filter(|line| line.has("Plugin.call") || in_vdso(line));
+    let lines = profile.lines.iter().filter(|line| line.has("Plugin.call"));
     let census = Census::of_lines(lines, |line| line.has_calls(&calls) && !has_failure(line));
     census.at_most(LIMIT)?;
-    tolerance::share_at_least(profile.count(in_vdso), census.total, 0.2).showing(&profile)
+    // Between the two is the C library.
+    let is_whole =
+        |line: &Line| line.frames.iter().rev().skip(2).any(|frame| frame == "libframeless.so`read_clocks");
+    tolerance::share_at_least(profile.count(|line| in_vdso(line) && is_whole(line)), census.total, 0.2)
+        .showing(&profile)
 }
 
 fn our_walker_is_the_default(jdk: &'static Jdk) -> Result<()> {
@@ -90,6 +94,17 @@ fn our_walker_is_the_default(jdk: &'static Jdk) -> Result<()> {
         recording.settings
     );
     Ok(())
+}
+
+#[test]
+fn an_unfamiliar_jvm_is_left_to_async_get_call_trace() -> Result<()> {
+    let hider = format!("-agentpath:{}=PcDesc", compile::native("hide_layout.c")?.display());
+    let run = Jvm::new(Jdk::newest(), "Deep").flag(hider).agent(JFR).arg("10").run()?;
+    let recording = run.recording("out.jfr")?;
+    let mode = recording.settings.get("cstack").map(String::as_str);
+    ensure!(matches!(mode, Some("fp" | "dwarf")), "cstack is {mode:?}\n{run}");
+    let whole = recording.count(|sample| sample.stack.has("Deep.main") && sample.stack.has("Cpu.burn"));
+    tolerance::share_at_least(whole, 400, 0.7).showing(&recording)
 }
 
 #[test]
