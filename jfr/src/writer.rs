@@ -43,9 +43,22 @@ pub struct Writer {
     file: File,
     metadata: Vec<u8>,
     chunk: Chunk,
+    /// Added to the caller's ticks, to put them on the clock of the file's first chunk.
+    shift: u64,
     /// Bytes that follow those of the chunk in the file.
     pending: Encoder,
     pools: BTreeMap<TypeId, Pool>,
+}
+
+/// JDK 25 reads a whole file by the clock of its first chunk, so a later recording must go on with that.
+fn shift_to_first_chunk(file: &File, start: Clock) -> Option<u64> {
+    let mut header = [[0; 8]; 7];
+    file.read_exact_at(header.as_flattened_mut(), 0).ok()?;
+    let [.., since_epoch, _, ticks] = header.map(u64::from_be_bytes);
+    (start.since_epoch.as_nanos() as u64)
+        .checked_sub(since_epoch)?
+        .checked_add(ticks)?
+        .checked_sub(start.ticks)
 }
 
 impl Writer {
@@ -53,6 +66,7 @@ impl Writer {
     pub fn new(file: File, types: &[Type], start: Clock) -> io::Result<Self> {
         let chunk = Chunk { offset: file.metadata()?.len(), start, len: 0, checkpoint: None };
         let mut writer = Self {
+            shift: shift_to_first_chunk(&file, start).unwrap_or(0),
             file,
             metadata: metadata::encode(types),
             chunk,
@@ -65,6 +79,7 @@ impl Writer {
 
     /// Starts a chunk, in which no earlier constant may be used. Call it only right after a flush.
     pub fn start_chunk(&mut self, start: Clock) {
+        let start = Clock { ticks: start.ticks + self.shift, ..start };
         self.chunk = Chunk { offset: self.chunk.offset + self.chunk.len, start, len: 0, checkpoint: None };
         self.pending.0.resize(HEADER_LEN as usize, 0);
         self.pending.sized(|event| {
@@ -75,7 +90,7 @@ impl Writer {
 
     /// Adds an event; `fields` writes those after the start time.
     pub fn event(&mut self, kind: TypeId, ticks: u64, fields: impl FnOnce(&mut Encoder)) {
-        self.pending.sized(|event| fields(event.long(kind.0).long(ticks)));
+        self.pending.sized(|event| fields(event.long(kind.0).long(ticks + self.shift)));
     }
 
     /// Adds a constant, whose fields the caller must write to the result.
@@ -99,6 +114,7 @@ impl Writer {
     /// Appends what is pending in one write, and makes the header cover it in another.
     /// After an error the file is as the last flush left it, and the writer is of no further use.
     pub fn flush(&mut self, ticks: u64) -> io::Result<()> {
+        let ticks = ticks + self.shift;
         self.checkpoint(ticks);
         let (offset, written) = (self.chunk.offset, self.chunk.len);
         self.chunk.len += self.pending.0.len() as u64;
