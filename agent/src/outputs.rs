@@ -9,7 +9,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow};
 use jvmprof_control::{Message, Severity};
 use jvmprof_options::{FileName, Format, Shape};
-use jvmprof_profile::{Profile, write_collapsed, write_text};
+use jvmprof_profile::{Profile, Recording, write_collapsed, write_text};
+use jvmprof_sampler::clock;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 
 use crate::log;
@@ -21,7 +22,7 @@ pub struct Output {
     pub file: File,
     /// Whether it is the standard output of whoever gave the command.
     pub is_console: bool,
-    /// Whether others write to it as well, so that it is only ever added to.
+    /// Whether what it holds must stay, as when others write to it as well.
     is_stream: bool,
 }
 
@@ -80,9 +81,7 @@ impl Output {
     /// latecomer gets a name with its pid in it. With `unless_empty`, so does one that finds it written.
     pub fn claim(self, unless_empty: bool) -> Result<Self> {
         let metadata = self.file.metadata()?;
-        // SAFETY: the descriptor is open.
-        let is_taken = || unsafe { libc::flock(std::os::fd::AsRawFd::as_raw_fd(&self.file), libc::LOCK_EX | libc::LOCK_NB) } != 0
-            && nix::Error::last() == nix::Error::EWOULDBLOCK;
+        let is_taken = || !jvmprof_control::claim(&self.file);
         if self.is_stream || !metadata.is_file() || !(is_taken() || unless_empty && metadata.len() > 0) {
             return Ok(self);
         }
@@ -90,6 +89,20 @@ impl Output {
         let text = format!("another profile is using {}, so this JVM writes {}", self.name, own.name);
         log::write(&Message { severity: Severity::Warning, text });
         Ok(own)
+    }
+
+    /// What tells its file from all others.
+    pub fn identity(&self) -> Option<(u64, u64)> {
+        self.file.metadata().ok().map(|file| (file.dev(), file.ino()))
+    }
+
+    /// Has the next recording follow the one that the file holds.
+    pub fn continue_recording(&mut self) -> Result<()> {
+        self.is_stream = true;
+        // The JDK lets a constant keep its meaning from the chunk before, and a recording numbers its own from
+        // the start. So an empty chunk goes between the two.
+        let separate = || Recording::start(self.file.try_clone()?, Vec::new(), clock::now());
+        separate().map(drop).with_context(|| format!("cannot write {}", self.name))
     }
 
     /// The file, emptied if it is one that can be.

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use jvmprof_control::{Message, Reply};
+use jvmprof_control::{self as control, Greeting, Message, Reply};
 use jvmprof_options::{Action, Format, Options, Shape};
 use jvmprof_profile::Profile;
 
@@ -53,14 +53,26 @@ struct Profiler {
     /// The profile of the last run, for `resume` and `dump`.
     last: Option<Profile>,
     defaults: Option<Defaults>,
+    /// The JFR files of the latest run, which `resume` adds to.
+    recordings: Vec<(u64, u64)>,
     runs: usize,
 }
 
-static PROFILER: Mutex<Profiler> = Mutex::new(Profiler { active: None, last: None, defaults: None, runs: 0 });
+static PROFILER: Mutex<Profiler> =
+    Mutex::new(Profiler { active: None, last: None, defaults: None, recordings: Vec::new(), runs: 0 });
 
 /// How many runs have been started.
 pub fn runs() -> usize {
     lock(&PROFILER).runs
+}
+
+/// What a launcher is told first. It may want the file of a run that has timed out, so that is let go.
+pub fn greeting() -> Greeting {
+    let profiler = lock(&PROFILER);
+    let running = profiler.is_running();
+    let ended = profiler.active.as_ref().filter(|_| !running);
+    ended.and_then(|ended| ended.run.recording()).inspect(|file| control::disclaim(file));
+    Greeting::Welcome { version: env!("CARGO_PKG_VERSION").into(), runs: profiler.runs, running }
 }
 
 /// Returns what the caller should be told, and the number of the latest run.
@@ -105,7 +117,7 @@ impl Profiler {
 
     fn start(&mut self, vm: &'static Vm, command: Command) -> Result<Vec<Message>> {
         if self.is_running() {
-            bail!("the profiler is already running; end that run with stop");
+            bail!(control::ALREADY_RUNNING);
         }
         self.end();
         let Command { options, mut outputs, console, tether, console_stays } = command;
@@ -115,10 +127,19 @@ impl Profiler {
         let formats = outputs.iter().filter(|output| output.is_console).map(|output| output.format).collect();
         outputs.retain(|output| console_stays || !output.is_console);
         let (engine, message) = Engine::choose(&options);
-        let earlier = if options.action == Some(Action::Resume) { &mut self.last } else { &mut None };
+        let resumes = options.action == Some(Action::Resume);
+        let mut recordings = Vec::new();
+        for output in outputs.iter_mut().filter(|output| output.format == Format::Jfr) {
+            recordings.extend(output.identity());
+            if resumes && output.identity().is_some_and(|file| self.recordings.contains(&file)) {
+                output.continue_recording()?;
+            }
+        }
+        let earlier = if resumes { &mut self.last } else { &mut None };
         let run = Run::start(vm, &options, engine, outputs, earlier)?;
         self.active = Some(Active { run, started: Instant::now(), engine, tether });
         (self.last, self.defaults) = (None, Some(Defaults { formats, shape: options.shape }));
+        self.recordings = recordings;
         self.runs += 1;
         Ok(vec![message])
     }
@@ -140,14 +161,14 @@ impl Profiler {
             }
         };
         // A launcher that has been killed hears nothing.
-        _ = tether.map(|tether| jvmprof_control::send(&tether, &Reply { messages: messages.clone() }, &[]));
+        _ = tether.map(|tether| control::send(&tether, &Reply { messages: messages.clone() }, &[]));
         messages
     }
 
     /// Brings the run's own files up to date, and writes what the command names.
     fn report(&mut self, command: Command, stop: bool) -> Result<Vec<Message>> {
         let defaults = self.defaults.as_ref().filter(|_| self.active.is_some() || !stop);
-        let defaults = defaults.context("the profiler is not running")?;
+        let defaults = defaults.context(control::NOT_RUNNING)?;
         let mut shape = Some(command.options.shape)
             .filter(|shape| *shape != Shape::default())
             .unwrap_or_else(|| defaults.shape.clone());
@@ -165,7 +186,7 @@ impl Profiler {
         let recording = self.active.as_ref().and_then(|active| active.run.recording());
         if !copies.is_empty() && recording.is_none() {
             bail!(
-                "JFR is written while profiling runs, so start must name a .jfr file; this profile can be had as collapsed stacks or text"
+                "JFR is written while profiling runs, to a .jfr file that start names, and only copied before stop; this profile can be had as collapsed stacks or text"
             );
         }
 

@@ -71,11 +71,7 @@ fn serve(vm: &'static Vm, mut socket: &UnixStream) -> io::Result<()> {
     while vm.live().is_none() {
         std::thread::sleep(Duration::from_millis(5));
     }
-    control::send(
-        socket,
-        &Greeting::Welcome { version: env!("CARGO_PKG_VERSION").into(), runs: profiler::runs() },
-        &[],
-    )?;
+    control::send(socket, &profiler::greeting(), &[])?;
     let command = match control::receive_request(socket) {
         Ok(None) => return Ok(()),
         Ok(Some((request, files))) => command(request, files, socket),

@@ -9,6 +9,7 @@ use std::os::fd::{AsRawFd, FromRawFd, RawFd};
 use std::os::unix::net::UnixStream;
 
 use jvmprof_options::LogLevel;
+use nix::libc;
 use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags, recvmsg, sendmsg};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -25,6 +26,21 @@ pub const FROM_ENVIRONMENT: &str = "@JVMPROF_RUN_OPTIONS";
 
 /// What `status` says of a JVM in which no run is on.
 pub const NOT_ACTIVE: &str = "Profiler is not active\n";
+pub const NOT_RUNNING: &str = "the profiler is not running";
+pub const ALREADY_RUNNING: &str = "the profiler is already running; end that run with stop";
+
+/// Marks a file as that of a run, until every descriptor of this opening of it is closed or [`disclaim`] is
+/// called. Returns false if another run has it.
+pub fn claim(file: &File) -> bool {
+    // SAFETY: the descriptor is open.
+    let result = unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_EX | libc::LOCK_NB) };
+    nix::Error::result(result) != Err(nix::Error::EWOULDBLOCK)
+}
+
+pub fn disclaim(file: &File) {
+    // SAFETY: the descriptor is open.
+    unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_UN) };
+}
 
 /// How an agent's socket name starts. A random part follows, so that nobody can take the name first.
 pub fn socket_prefix(pid_namespace: u64, own_pid: u32) -> String {
@@ -34,7 +50,7 @@ pub fn socket_prefix(pid_namespace: u64, own_pid: u32) -> String {
 /// The agent's first words.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Greeting {
-    Welcome { version: String, runs: usize },
+    Welcome { version: String, runs: usize, running: bool },
     Refused(String),
 }
 
@@ -103,7 +119,11 @@ fn retrying<T>(mut call: impl FnMut() -> nix::Result<T>) -> io::Result<T> {
 /// Receives one message, or `None` if the other side has hung up.
 pub fn receive<T: DeserializeOwned>(from: &mut impl BufRead) -> io::Result<Option<T>> {
     let mut line = Vec::new();
-    from.take(LONGEST_MESSAGE).read_until(b'\n', &mut line)?;
+    match from.take(LONGEST_MESSAGE).read_until(b'\n', &mut line) {
+        // It had not read all that we sent.
+        Err(error) if error.kind() == io::ErrorKind::ConnectionReset => return Ok(None),
+        outcome => outcome?,
+    };
     Ok(if line.is_empty() { None } else { Some(serde_json::from_slice(&line)?) })
 }
 

@@ -1,21 +1,18 @@
 //! The agent that the launcher carries, and its place in the user's own folders.
 
-use std::fs::{self, DirBuilder, Permissions};
+use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::Write;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use nix::unistd::geteuid;
+
+use crate::target::Folder;
+use crate::trust;
 
 pub const AGENT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libprofiler.so"));
 pub const AGENT_NAME: &str = "libprofiler.so";
-
-/// Whether nobody but `owners` can remove or replace what one of them has put in a folder.
-pub fn is_safe_folder(folder: &fs::Metadata, owners: &[u32]) -> bool {
-    let is_sticky = folder.mode() & libc::S_ISVTX != 0;
-    owners.contains(&folder.uid()) && (folder.mode() & 0o022 == 0 || is_sticky)
-}
 
 /// Writes the agent to a path that stays the same from release to release, and returns that.
 pub fn unpack() -> Result<PathBuf> {
@@ -32,26 +29,18 @@ pub fn unpack() -> Result<PathBuf> {
 }
 
 fn unpack_into(folder: &Path, user: u32) -> Result<PathBuf> {
+    let root = Folder(File::open("/")?);
+    let existing = folder.ancestors().find(|ancestor| ancestor.symlink_metadata().is_ok());
+    trust::follow(&root, existing.unwrap_or(folder), &[user])?;
     DirBuilder::new().recursive(true).mode(0o755).create(folder)?;
-    let folder = folder.canonicalize()?;
-    let root = fs::metadata("/")?.uid();
-    for ancestor in folder.ancestors() {
-        let metadata = ancestor.metadata()?;
-        // Many systems give each user a group of their own, and let it write to their folders.
-        let is_private = metadata.uid() == user && metadata.gid() == user && metadata.mode() & 0o002 == 0;
-        ensure!(
-            is_private || is_safe_folder(&metadata, &[root, user]),
-            "another user could replace it through {}",
-            ancestor.display()
-        );
-    }
+    trust::follow(&root, folder, &[user])?;
     let path = folder.join(AGENT_NAME);
     let is_ours = path
         .symlink_metadata()
         .is_ok_and(|file| file.is_file() && file.uid() == user && file.mode() & 0o022 == 0);
     if !is_ours || fs::read(&path)? != AGENT {
         // JVMs that have the old file mapped must keep it, so it is replaced rather than rewritten.
-        let mut file = tempfile::NamedTempFile::new_in(&folder)?;
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
         file.write_all(AGENT)?;
         file.as_file().set_permissions(Permissions::from_mode(0o755))?;
         file.persist(&path)?;

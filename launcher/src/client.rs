@@ -18,13 +18,14 @@ use crate::console::Log;
 use crate::target::{AsUser, Process};
 
 /// The agent gives up on a disk that hangs after 20 s.
-const PATIENCE: Duration = Duration::from_secs(60);
+pub const PATIENCE: Duration = Duration::from_secs(60);
 
 pub struct Client {
     reader: BufReader<UnixStream>,
     pid: i32,
     /// How many runs the agent has started.
     pub runs: usize,
+    pub running: bool,
 }
 
 pub fn new_socket() -> io::Result<OwnedFd> {
@@ -55,6 +56,11 @@ fn new_socket_beside(process: &Process) -> Result<OwnedFd> {
 impl Client {
     /// Connects to the agent, if the JVM has one.
     pub fn find(process: &Process) -> Result<Option<Self>> {
+        // The kernel's list can skip a socket if others are closed while it is read.
+        (0..3).find_map(|_| Self::look_once(process).transpose()).transpose()
+    }
+
+    fn look_once(process: &Process) -> Result<Option<Self>> {
         let namespace = process.namespace("pid").map_err(|error| process.explain(error))?;
         let prefix = control::socket_prefix(namespace, process.own_pid);
         let sockets =
@@ -78,16 +84,19 @@ impl Client {
 
     /// Connects to the agent, and loads it first if need be.
     pub fn find_or_load(process: &Process, library: Option<&str>, log: Log) -> Result<Self> {
-        let _lock = process.lock();
+        let _turn = process.take_turn("task");
         if let Some(client) = Self::find(process)? {
             return Ok(client);
         }
-        // A JVM that is only just starting may be about to load an agent of its own.
-        attach::await_listener(process).or_else(|error| Self::find(process)?.map(drop).ok_or(error))?;
+        let loading = attach::dynamic_loading(process);
+        // A JVM that was only just starting may have loaded an agent of its own by now.
         if let Some(client) = Self::find(process)? {
             return Ok(client);
         }
-        if attach::load_agent(process, library)? == DynamicLoading::Warns {
+        let loading = loading?;
+        attach::check_loading(process, loading)?;
+        attach::load_agent(process, library)?;
+        if loading == DynamicLoading::Warns {
             let text = "this JVM prints a warning that an agent was loaded dynamically; that is harmless, and starting it with -XX:+EnableDynamicAgentLoading hides it";
             log.say(Severity::Info, text);
         }
@@ -101,16 +110,14 @@ impl Client {
 
     fn greet(stream: UnixStream, process: &Process) -> Result<Self> {
         let pid = process.pid;
-        if process.status_field("State")?.eq_ignore_ascii_case("t") {
-            bail!("JVM {pid} is stopped; continue it with kill -CONT {pid}");
-        }
+        process.require_awake()?;
         stream.set_read_timeout(Some(PATIENCE))?;
         stream.set_write_timeout(Some(PATIENCE))?;
         let mut reader = BufReader::new(stream);
         match control::receive(&mut reader)
             .with_context(|| format!("the agent in JVM {pid} does not answer"))?
         {
-            Some(Greeting::Welcome { runs, .. }) => Ok(Self { reader, pid, runs }),
+            Some(Greeting::Welcome { runs, running, .. }) => Ok(Self { reader, pid, runs, running }),
             Some(Greeting::Refused(reason)) => bail!("JVM {pid} refuses: {reason}"),
             None => bail!("JVM {pid} hung up"),
         }

@@ -9,6 +9,7 @@ mod console;
 mod output_files;
 mod signals;
 mod target;
+mod trust;
 
 use std::process::ExitCode;
 

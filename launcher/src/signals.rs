@@ -10,6 +10,15 @@ use nix::sys::signalfd::{SfdFlags, SignalFd, siginfo};
 
 const ENDING: [Signal; 4] = [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGQUIT];
 
+fn is_ignored(signal: Signal) -> bool {
+    // SAFETY: all zeroes is a valid `sigaction`, and with no new action the call only fills it in.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal as i32, std::ptr::null(), &mut action) == 0
+            && action.sa_sigaction == libc::SIG_IGN
+    }
+}
+
 /// While this lives, the signals are queued.
 pub struct Signals {
     queue: SignalFd,
@@ -19,7 +28,11 @@ pub struct Signals {
 
 impl Signals {
     pub fn hold(also: &[Signal]) -> Result<Self> {
-        let set: SigSet = ENDING.iter().chain(also).copied().collect();
+        let mut set: SigSet = ENDING.iter().chain(also).copied().collect();
+        // A signal that is held is queued even if it is ignored, which would undo `nohup`.
+        if is_ignored(Signal::SIGHUP) {
+            set.remove(Signal::SIGHUP);
+        }
         let earlier = set.thread_swap_mask(nix::sys::signal::SigmaskHow::SIG_BLOCK)?;
         Ok(Self {
             queue: SignalFd::with_flags(&set, SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC)?,

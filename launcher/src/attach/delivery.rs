@@ -3,16 +3,34 @@
 use std::fs::{self, DirBuilder};
 use std::hash::{BuildHasher, RandomState};
 use std::io::Write;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::DirBuilderExt;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use nix::fcntl::OFlag;
 use nix::sys::statvfs::FsFlags;
 
-use crate::agent_file::{AGENT, AGENT_NAME, is_safe_folder};
+use crate::agent_file::{AGENT, AGENT_NAME};
 use crate::target::{AsUser, Folder, Process};
+use crate::trust;
 
 const PLACES: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];
+
+fn executable_place(process: &Process, root: &Folder, path: &str) -> Result<Folder> {
+    let place = trust::follow(root, path.as_ref(), &[process.uid])?;
+    ensure!(!place.is_mounted(FsFlags::ST_NOEXEC), "mounted noexec");
+    Ok(place)
+}
+
+/// Fails unless the JVM can safely load the library that is at `path` in its file system.
+pub fn check_library(process: &Process, path: &str) -> Result<()> {
+    let root = Folder::root_of(process)?;
+    let check = || {
+        ensure!(path.starts_with('/'), "the path is not absolute");
+        let _as_user = AsUser::of(process)?;
+        executable_place(process, &root, path).map(drop)
+    };
+    check().with_context(|| format!("JVM {} is not asked to load {path}", process.pid))
+}
 
 /// A copy in a new, private folder of the JVM's user. Both go when this is dropped; a library that has been
 /// loaded needs no file.
@@ -42,16 +60,7 @@ impl<'a> Delivery<'a> {
 
     fn at(process: &'a Process, root: &Folder, path: &str) -> Result<Self> {
         let as_user = AsUser::of(process)?;
-        let place = root.resolve(path)?;
-        ensure!(!place.is_mounted(FsFlags::ST_NOEXEC), "mounted noexec");
-        // A container's root is whoever owns its `/`.
-        let owners = [0, root.0.metadata()?.uid(), process.uid];
-        for folder in std::path::Path::new(path).ancestors().filter_map(|folder| folder.to_str()) {
-            ensure!(
-                is_safe_folder(&root.resolve(folder)?.0.metadata()?, &owners),
-                "other users could replace files in {folder}"
-            );
-        }
+        let place = executable_place(process, root, path)?;
         let name = format!(".jvmprof-{:016x}", RandomState::new().hash_one(()));
         DirBuilder::new().mode(0o700).create(place.path(&name))?;
         let file = place.child(&name).and_then(|folder| {

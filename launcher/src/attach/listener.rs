@@ -26,19 +26,22 @@ const START_UP: Duration = Duration::from_secs(2);
 const PATIENCE: Duration = Duration::from_secs(10);
 const PRELOAD_FIX: &str = "restart it with -agentpath:$(jvmprof agent-path), which needs no attach";
 
-/// The value that the command line or the environment gives a boolean `-XX` flag last.
-pub(super) fn last_flag(process: &Process, name: &str) -> Option<bool> {
+/// The JVM's options, as far as its command line and environment show them, in the order that they apply.
+fn jvm_options(process: &Process) -> Vec<String> {
     let from = |variable| {
-        process
-            .variable(variable)
-            .unwrap_or_default()
-            .split_whitespace()
-            .map(String::from)
-            .collect::<Vec<_>>()
+        let value = process.variable(variable).unwrap_or_default();
+        value.split_whitespace().map(String::from).collect::<Vec<_>>()
     };
     let typed = split_arguments(&process.arguments()).0.to_vec();
-    let all = [from("JAVA_TOOL_OPTIONS"), from("JDK_JAVA_OPTIONS"), typed, from("_JAVA_OPTIONS")].concat();
-    all.iter().rev().find_map(|option| Some(option.strip_prefix("-XX:")?.strip_suffix(name)? == "+"))
+    [from("JAVA_TOOL_OPTIONS"), from("JDK_JAVA_OPTIONS"), typed, from("_JAVA_OPTIONS")].concat()
+}
+
+/// The value that a boolean `-XX` flag was last given.
+pub(super) fn last_flag(process: &Process, name: &str) -> Option<bool> {
+    jvm_options(process).iter().rev().find_map(|option| {
+        let option = if option == "-Xrs" { "-XX:+ReduceSignalUsage" } else { option };
+        Some(option.strip_prefix("-XX:")?.strip_suffix(name)? == "+")
+    })
 }
 
 /// Connects if the listener runs. The socket must be the JVM's own: no link, and no other process's.
@@ -62,20 +65,15 @@ fn try_connect(process: &Process, tmp: &Folder) -> Result<Option<UnixStream>> {
 }
 
 /// Why the signal cannot be sent yet, if it cannot. An error if it never can.
-fn obstacle(process: &Process, tmp: &Folder) -> Result<Option<String>> {
+fn obstacle(process: &Process, tmp: &Folder, waited: Duration) -> Result<Option<String>> {
     let pid = process.pid;
-    let (handles_quit, runtime) = (process.handles_quit()?, process.runtime()?);
+    let runtime = process.runtime()?;
     let is_young = process.age().is_some_and(|age| age < START_UP);
     if !runtime.jvm {
-        let reason =
-            format!("process {pid} ({}) is not a JVM; jvmprof ps lists those that are", process.name());
+        let reason = process.not_a_jvm();
         return if is_young { Ok(Some(reason)) } else { bail!(reason) };
     }
     ensure!(!runtime.openj9, "JVM {pid} is OpenJ9, and jvmprof supports only HotSpot");
-    ensure!(
-        !process.status_field("State")?.eq_ignore_ascii_case("t"),
-        "JVM {pid} is stopped; continue it with kill -CONT {pid}"
-    );
     let counters = PerfData::of(process);
     let has_started = counters.as_ref().map(PerfData::has_started);
     let is_forbidden = match counters.filter(PerfData::has_started) {
@@ -90,13 +88,17 @@ fn obstacle(process: &Process, tmp: &Folder) -> Result<Option<String>> {
     // A program that has only loaded the JVM's library may have a handler that ends it.
     let is_up = has_started
         .unwrap_or_else(|| !is_young && (process.name() == "java" || process.has_thread("Signal Dispatch")));
-    Ok(match (is_up, handles_quit) {
-        (true, true) => None,
-        (true, false) => Some(format!(
+    if !is_up {
+        return Ok(Some(format!("the JVM in process {pid} has not finished starting; try again")));
+    }
+    // With -Xrs, a handler is not the JVM's. The listener then starts with the JVM, and may be about to.
+    if last_flag(process, "ReduceSignalUsage") == Some(true) || !process.handles_quit()? {
+        let reason = format!(
             "JVM {pid} has no attach socket and does not handle SIGQUIT, as with -Xrs once /tmp has been cleaned; {PRELOAD_FIX}"
-        )),
-        (false, _) => Some(format!("the JVM in process {pid} has not finished starting; try again")),
-    })
+        );
+        return if waited < START_UP { Ok(Some(reason)) } else { bail!(reason) };
+    }
+    Ok(None)
 }
 
 /// The file that tells a JVM what SIGQUIT is for. It is removed when this is dropped.
@@ -126,9 +128,12 @@ impl Drop for Trigger<'_> {
 }
 
 pub(super) fn connect(process: &Process) -> Result<UnixStream> {
+    // Of two launchers that both sent the signal, the second would get a thread dump printed.
+    let _turn = process.take_turn(".");
     let signals = Signals::hold(&[])?;
-    let deadline = Instant::now() + PATIENCE;
+    let start = Instant::now();
     let tmp = loop {
+        process.require_awake()?;
         // A process that is still setting up its container may change its root.
         let tmp = Folder::root_of(process)?.resolve("/tmp");
         let tmp = tmp.with_context(|| {
@@ -137,9 +142,9 @@ pub(super) fn connect(process: &Process) -> Result<UnixStream> {
         if let Some(socket) = try_connect(process, &tmp)? {
             return Ok(socket);
         }
-        match obstacle(process, &tmp)? {
+        match obstacle(process, &tmp, start.elapsed())? {
             None => break tmp,
-            Some(reason) if Instant::now() > deadline => bail!(reason),
+            Some(reason) if start.elapsed() > PATIENCE => bail!(reason),
             Some(_) => signals.pause(POLL * 4)?,
         }
     };
@@ -156,7 +161,7 @@ pub(super) fn connect(process: &Process) -> Result<UnixStream> {
         }
     }
     bail!(
-        "JVM {} made no attach socket in {PATIENCE:?}: it may be in a long pause, or /tmp/.java_pid{} has been deleted; if so, {PRELOAD_FIX}",
+        "JVM {} made no attach socket in {PATIENCE:?}: it may be in a long pause or forbid attaching, or /tmp/.java_pid{} has been deleted; if so, {PRELOAD_FIX}",
         process.pid,
         process.own_pid
     )

@@ -19,7 +19,7 @@ const LONGEST_ARGUMENT: usize = 1024;
 const LONGEST_SHORT_ANSWER: u64 = 64 << 10;
 const LOAD_PATIENCE: Duration = Duration::from_secs(60);
 
-pub const DYNAMIC_LOADING_FIX: &str = "restart it with -agentpath:$(jvmprof agent-path), which loads the agent idle, or with -XX:+EnableDynamicAgentLoading";
+const DYNAMIC_LOADING_FIX: &str = "restart it with -agentpath:$(jvmprof agent-path), which loads the agent idle, or with -XX:+EnableDynamicAgentLoading";
 
 pub struct Answer {
     pub succeeded: bool,
@@ -85,30 +85,28 @@ pub fn dynamic_loading(process: &Process) -> Result<DynamicLoading> {
     Ok(if warns { DynamicLoading::Warns } else { DynamicLoading::Silent })
 }
 
+/// Fails if no agent of ours can be loaded into this JVM.
+pub fn check_loading(process: &Process, loading: DynamicLoading) -> Result<()> {
+    let pid = process.pid;
+    ensure!(
+        loading != DynamicLoading::Forbidden,
+        "JVM {pid} runs with -XX:-EnableDynamicAgentLoading; {DYNAMIC_LOADING_FIX}"
+    );
+    ensure!(!process.runtime()?.musl, "JVM {pid} runs on musl; use an image with glibc");
+    Ok(())
+}
+
 /// Loads the agent, idle: from `library` as the JVM sees it, or else from a copy that we deliver.
-pub fn load_agent(process: &Process, library: Option<&str>) -> Result<DynamicLoading> {
-    let loading = dynamic_loading(process)?;
-    if loading == DynamicLoading::Forbidden {
-        bail!("JVM {} runs with -XX:-EnableDynamicAgentLoading; {DYNAMIC_LOADING_FIX}", process.pid);
-    }
+pub fn load_agent(process: &Process, library: Option<&str>) -> Result<()> {
     // Ctrl-C waits until the copy has been removed again.
     let _signals = Signals::hold(&[])?;
+    library.map(|path| delivery::check_library(process, path)).transpose()?;
     let delivery = library.is_none().then(|| Delivery::to(process)).transpose()?;
     let path = delivery.as_ref().map(Delivery::path).or(library).unwrap_or_default();
     match ask_briefly(process, &["load", path, "true", ""])? {
-        Ok(code) if code == "0" || code == "return code: 0" => Ok(loading),
+        Ok(code) if code == "0" || code == "return code: 0" => Ok(()),
         Ok(reason) | Err(reason) => {
-            let hint = if process.runtime()?.musl {
-                "; it runs on musl, and the agent needs glibc"
-            } else {
-                "; its own output may say more"
-            };
-            bail!("JVM {} could not load {path} ({reason}){hint}", process.pid)
+            bail!("JVM {} could not load {path} ({reason}); its own output may say more", process.pid)
         }
     }
-}
-
-/// Waits until the JVM takes attach commands.
-pub fn await_listener(process: &Process) -> Result<()> {
-    listener::connect(process).map(drop)
 }

@@ -129,12 +129,7 @@ fn attach_check(process: &Process) -> Check {
             return Ok("its agent is loaded, and answers".into());
         }
         let loading = attach::dynamic_loading(process)?;
-        anyhow::ensure!(
-            loading != DynamicLoading::Forbidden,
-            "it runs with -XX:-EnableDynamicAgentLoading; {}",
-            attach::DYNAMIC_LOADING_FIX
-        );
-        anyhow::ensure!(!process.runtime()?.musl, "it runs on musl; use an image with glibc");
+        attach::check_loading(process, loading)?;
         Delivery::to(process)?;
         let warning = if loading == DynamicLoading::Warns {
             ", with a warning that -XX:+EnableDynamicAgentLoading hides"
@@ -159,10 +154,9 @@ fn attach_check(process: &Process) -> Check {
 pub fn doctor(target: Option<&str>, json: bool) -> Result<ExitCode> {
     let process = target.map(target::choose).transpose()?;
     let is_filtered = Process::open(std::process::id() as i32)?.status_field("Seccomp")? == "2";
-    // What counts is what the JVM's user may do.
-    let as_user = process.as_ref().map(AsUser::of).transpose()?;
+    let attach = process.as_ref().map(attach_check);
+    let _rights = process.as_ref().map(AsUser::with_limits_of).transpose()?;
     let mut checks = kernel_checks(is_filtered);
-    drop(as_user);
     if let Some(process) = process
         .as_ref()
         .filter(|process| !is_filtered && process.status_field("Seccomp").is_ok_and(|mode| mode == "2"))
@@ -176,7 +170,7 @@ pub fn doctor(target: Option<&str>, json: bool) -> Result<ExitCode> {
             .filter(|check| check.name == "seccomp")
             .for_each(|check| check.detail.clone_from(&detail));
     }
-    checks.extend(process.as_ref().map(attach_check));
+    checks.extend(attach);
 
     if json {
         console::print_json(&checks)?;

@@ -3,110 +3,117 @@
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
-use jvmprof_control::{self as control, Severity};
+use jvmprof_control::{self as control, Message, Severity};
 use jvmprof_options::Action;
 
 use crate::cli::Request;
-use crate::client::Client;
+use crate::client::{self, Client};
 use crate::console::{self, Log};
 use crate::output_files::OutputFiles;
 use crate::signals::{Signals, Wakening};
 use crate::target::{self, Process};
 
 const PROGRESS_STEP: Duration = Duration::from_millis(100);
+/// The agent ends a `collect` by itself when we are this late to do so, as after Ctrl-Z.
+const GRACE: Duration = Duration::from_secs(5);
+/// `timeout` and `sudo` may deliver one signal twice, so for this long a second one counts for nothing.
+const ECHO: Duration = Duration::from_secs(1);
 
-/// Opens the outputs before it loads anything, so that a bad path leaves the JVM untouched.
-fn prepare(
-    process: &Process,
-    request: &Request,
-    found: Option<Client>,
-    log: Log,
-) -> Result<(Client, OutputFiles)> {
-    let runs = found.as_ref().map_or(0, |client| client.runs);
-    let starts = matches!(request.options.action, Some(Action::Start | Action::Resume));
-    let files = OutputFiles::open(&request.options, process, runs.saturating_sub(usize::from(!starts)))?;
-    let client = found.map_or_else(|| Client::find_or_load(process, request.library.as_deref(), log), Ok)?;
-    Ok((client, files))
+fn starts(request: &Request) -> bool {
+    matches!(request.options.action, Some(Action::Start | Action::Resume))
+}
+
+/// It comes before anything is loaded, so that a bad path leaves the JVM untouched.
+fn open_outputs(process: &Process, request: &Request, agent: Option<&Client>) -> Result<OutputFiles> {
+    ensure!(!starts(request) || agent.is_none_or(|agent| !agent.running), control::ALREADY_RUNNING);
+    let runs = agent.map_or(0, |agent| agent.runs);
+    OutputFiles::open(&request.options, process, runs.saturating_sub(usize::from(!starts(request))))
+}
+
+fn connect(process: &Process, request: &Request, found: Option<Client>, log: Log) -> Result<Client> {
+    found.map_or_else(|| Client::find_or_load(process, request.library.as_deref(), log), Ok)
 }
 
 /// Says whether the agent did as asked.
 fn send(
     client: &mut Client,
-    request: &Request,
+    options: &[String],
     files: &OutputFiles,
     tethered: bool,
     log: Log,
 ) -> Result<bool> {
-    let request = control::Request { options: request.items.clone(), file_names: files.names(), tethered };
-    Ok(log.relay(&client.request(&request, &files.for_agent())?))
+    let request = control::Request { options: options.into(), file_names: files.names(), tethered };
+    Ok(log.relay(&client.request(&request, &files.hand_over()?)?))
+}
+
+fn name_written(files: &OutputFiles, log: Log) {
+    files.names().iter().for_each(|name| log.say(Severity::Info, &format!("wrote {name}")));
 }
 
 pub fn control(target: &str, request: &Request) -> Result<ExitCode> {
     let (process, log) = (target::choose(target)?, Log(request.options.effective_log_level()));
     let (action, found) = (request.options.action, Client::find(&process)?);
-    if found.is_none() && matches!(action, Some(Action::Status | Action::Stop | Action::Dump)) {
-        // There is no need to load an agent to learn that.
-        if !process.runtime()?.jvm {
-            bail!("process {} ({}) is not a JVM", process.pid, process.name());
-        }
-        return if action == Some(Action::Status) {
-            console::print(control::NOT_ACTIVE)
-        } else {
-            bail!("the profiler is not running")
-        };
+    // There is no need to load an agent to learn that it is idle.
+    let is_plain_status = action == Some(Action::Status) && request.options.files.is_empty();
+    if found.is_none() && (is_plain_status || matches!(action, Some(Action::Stop | Action::Dump))) {
+        ensure!(process.runtime()?.jvm, process.not_a_jvm());
+        ensure!(is_plain_status, control::NOT_RUNNING);
+        return console::print(control::NOT_ACTIVE);
     }
-    let starts = matches!(action, Some(Action::Start | Action::Resume));
-    let (mut client, mut files) = prepare(&process, request, found, log)?;
-    if starts {
+    let mut files = open_outputs(&process, request, found.as_ref())?;
+    if starts(request) {
         files.require_regular_files()?;
     }
-    let succeeded = send(&mut client, request, &files, false, log)?;
+    let succeeded = send(&mut connect(&process, request, found, log)?, &request.items, &files, false, log)?;
+    files.deliver()?;
     if succeeded {
         files.keep();
+        if starts(request) {
+            let pid = process.pid;
+            let text = format!("profiling has started; jvmprof stop {pid} ends it and writes the profile");
+            log.say(Severity::Info, &text);
+        } else {
+            name_written(&files, log);
+        }
     }
-    if succeeded && starts {
-        log.say(
-            Severity::Info,
-            &format!("profiling has started; jvmprof stop {} ends it and writes the profile", process.pid),
-        );
-    }
-    files.deliver().map(|()| console::exit_code(succeeded))
+    Ok(console::exit_code(succeeded))
 }
 
 pub fn collect(target: &str, request: &Request, duration: Duration) -> Result<ExitCode> {
     let (process, log) = (target::choose(target)?, Log(request.options.effective_log_level()));
-    let (mut client, mut files) = prepare(&process, request, Client::find(&process)?, log)?;
+    let found = Client::find(&process)?;
+    let mut files = open_outputs(&process, request, found.as_ref())?;
+    let mut client = connect(&process, request, found, log)?;
     let signals = Signals::hold(&[])?;
-    if !send(&mut client, request, &files, true, log)? {
+    let timeout = format!("timeout={}ms", (duration + GRACE).as_millis());
+    // A time that is too long for the agent's timeout needs none.
+    let timeout = jvmprof_options::Options::from_items([&*timeout]).is_ok().then_some(timeout);
+    let options: Vec<_> = request.items.iter().cloned().chain(timeout).collect();
+    if !send(&mut client, &options, &files, true, log)? {
         return Ok(ExitCode::FAILURE);
     }
     log.say(Severity::Info, &format!("profiling JVM {} for {duration:?}; Ctrl-C ends it early", process.pid));
     let start = Instant::now();
     let ended_by_itself = wait(&client, &signals, duration)?;
-    // From here a second Ctrl-C ends us at once.
-    drop(signals);
-    client.hang_up();
-
     let elapsed = start.elapsed().as_secs_f64();
-    let Some(messages) = client.reply()? else {
+
+    let Some(messages) = finish(&mut client, signals)? else {
         bail!(
             "JVM {} died after {elapsed:.1}s; a JFR file holds all but the last second, and other outputs are lost",
             process.pid
         );
     };
     if ended_by_itself {
-        log.say(
-            Severity::Info,
-            &format!("the JVM exited, or was told to stop profiling, after {elapsed:.1}s"),
-        );
+        let text = format!("the JVM exited, or was told to stop profiling, after {elapsed:.1}s");
+        log.say(Severity::Info, &text);
     }
     let succeeded = log.relay(&messages);
     files.keep();
     files.deliver()?;
     if succeeded {
-        files.names().iter().for_each(|name| log.say(Severity::Info, &format!("wrote {name}")));
+        name_written(&files, log);
     }
     Ok(console::exit_code(succeeded))
 }
@@ -128,4 +135,19 @@ fn wait(client: &Client, signals: &Signals, duration: Duration) -> Result<bool> 
         }
     }
     Ok(false)
+}
+
+/// Ends the run, and waits until the agent has written the outputs. `None` if the JVM has died.
+fn finish(client: &mut Client, signals: Signals) -> Result<Option<Vec<Message>>> {
+    client.hang_up();
+    let start = Instant::now();
+    while let Some(socket) = client.pending() {
+        match signals.wait(Some(socket), client::PATIENCE)? {
+            Wakening::Readable => break,
+            Wakening::Signal(_) if start.elapsed() < ECHO => {}
+            Wakening::Signal(_) => bail!("interrupted; the JVM writes the files when it can"),
+            Wakening::Timeout => bail!("the JVM does not answer; it writes the files when it can"),
+        }
+    }
+    client.reply()
 }

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{BufReader, ErrorKind};
+use std::io::{self, BufReader, ErrorKind};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, ExitStatus};
@@ -17,6 +17,7 @@ use nix::unistd::{AccessFlags, Pid, access};
 use crate::agent_file;
 use crate::cli::Request;
 use crate::console::{self, Log};
+use crate::output_files::{self, Opened};
 use crate::signals::{Signals, Wakening};
 
 const TOOL_OPTIONS: &str = "JAVA_TOOL_OPTIONS";
@@ -31,7 +32,7 @@ fn prepare(name: &FileName) -> Result<(String, Option<PathBuf>)> {
     let path = name.expand(0, 0).map_err(|problem| anyhow!(problem))?;
     let folder = if path.is_absolute() { String::new() } else { escaped(&std::env::current_dir()?)? + "/" };
     let path = std::path::absolute(path)?;
-    let failure = |error: std::io::Error| {
+    let failure = |error: anyhow::Error| {
         anyhow!("cannot open {}: {error}; choose another path with -f", path.display())
     };
     if name.has_pid() {
@@ -39,8 +40,16 @@ fn prepare(name: &FileName) -> Result<(String, Option<PathBuf>)> {
         return Ok((format!("file={folder}{}", name.as_typed()), None));
     }
     let is_stream = path.starts_with("/dev") && !path.starts_with("/dev/shm");
-    let shared = (!is_stream).then(|| File::create(&path).map_err(failure)).transpose()?;
-    Ok((format!("file={}", escaped(&path)?), shared.map(|_| path)))
+    if !is_stream {
+        let Opened { file, .. } = output_files::open(&path, false, false).map_err(failure)?;
+        if !jvmprof_control::claim(&file) {
+            return Err(failure(anyhow!("another profile is being written to it")));
+        }
+        if file.metadata()?.is_file() {
+            file.set_len(0)?;
+        }
+    }
+    Ok((format!("file={}", escaped(&path)?), (!is_stream).then_some(path)))
 }
 
 pub fn run(command: &[OsString], request: Request) -> Result<ExitCode> {
@@ -69,7 +78,14 @@ pub fn run(command: &[OsString], request: Request) -> Result<ExitCode> {
     }
     Options::from_items(items.iter().map(String::as_str))?;
 
-    let Some(status) = start_and_wait(command, &agent, &items)? else { return Ok(ExitCode::from(127)) };
+    let status = match start_and_wait(command, &agent, &items)? {
+        Ok(status) => status,
+        Err(error) => {
+            console::error(&format!("cannot run {}: {error}", command[0].display()));
+            // As a shell has it.
+            return Ok(ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 }));
+        }
+    };
     let mut spooled: Vec<_> =
         fs::read_dir(spool.path())?.map(|entry| Ok(entry?.path())).collect::<Result<_>>()?;
     spooled.sort();
@@ -91,8 +107,8 @@ pub fn run(command: &[OsString], request: Request) -> Result<ExitCode> {
     Ok(ExitCode::from(status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0)) as u8))
 }
 
-/// `None` if there is no such command.
-fn start_and_wait(command: &[OsString], agent: &Path, items: &[String]) -> Result<Option<ExitStatus>> {
+/// The inner error is why the command could not be started.
+fn start_and_wait(command: &[OsString], agent: &Path, items: &[String]) -> Result<io::Result<ExitStatus>> {
     let agent = agent.to_str().filter(|path| !path.contains(['"', '=']));
     let agent =
         agent.context("a JVM cannot take the agent's path; choose a plainer one with XDG_DATA_HOME")?;
@@ -113,15 +129,12 @@ fn start_and_wait(command: &[OsString], agent: &Path, items: &[String]) -> Resul
     // SAFETY: setting the mask is safe between fork and exec.
     let spawned = unsafe { builder.pre_exec(move || Ok(mask.thread_set_mask()?)) }.spawn();
     let mut child = match spawned {
-        Err(error) if error.kind() == ErrorKind::NotFound => {
-            console::error(&format!("cannot run {}: {error}", command[0].display()));
-            return Ok(None);
-        }
-        spawned => spawned.with_context(|| format!("cannot run {}", command[0].display()))?,
+        Ok(child) => child,
+        Err(error) => return Ok(Err(error)),
     };
     loop {
         if let Some(status) = child.try_wait()? {
-            return Ok(Some(status));
+            return Ok(Ok(status));
         }
         // The terminal sends its signals to the command as well; those from a process came only to us.
         if let Wakening::Signal(info) = signals.wait(None, Duration::from_secs(1))?

@@ -1,9 +1,12 @@
 //! Acting as the target's user, so that it cannot trick us into anything that it could not do itself.
 
 use anyhow::{Context, Result};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::unistd::{Gid, Uid, getegid, geteuid, getgroups, setegid, seteuid, setgroups};
 
 use super::Process;
+
+const CAPABILITY_VERSION_3: u32 = 0x2008_0522;
 
 /// While this lives, our effective ids are the target's. The real ones stay, so it cannot trace or kill us.
 pub struct AsUser(Option<(Uid, Gid, Vec<Gid>)>);
@@ -17,6 +20,23 @@ impl AsUser {
         let guard = Self(Some((geteuid(), getegid(), getgroups()?)));
         let switch = || setgroups(&[]).and_then(|()| setegid(gid)).and_then(|()| seteuid(uid));
         switch().with_context(|| format!("cannot act as {}", process.user())).map(|()| guard)
+    }
+
+    /// Also takes on, for good, its capabilities and its limit on locked memory, as far as they are lower.
+    pub fn with_limits_of(process: &Process) -> Result<Self> {
+        // Those that it has in a user namespace of its own count for nothing with perf_events.
+        let capabilities = if process.shares_namespace("user") { process.status_mask("CapEff")? } else { 0 };
+        let own = Process::open(std::process::id() as i32)?.status_mask("CapPrm")?;
+        if let Some(limit) = process.locked_memory_limit() {
+            let (_, most) = getrlimit(Resource::RLIMIT_MEMLOCK)?;
+            setrlimit(Resource::RLIMIT_MEMLOCK, limit.min(most), most)?;
+        }
+        let guard = Self::of(process)?;
+        // The effective, permitted and inheritable sets: first their lower halves, then their upper ones.
+        let sets = [0, 32].map(|shift| [capabilities & own, own, 0].map(|set| (set >> shift) as u32));
+        // SAFETY: the header, a version and a pid of 0 for this thread, and the sets are as `capset` wants them.
+        let result = unsafe { libc::syscall(libc::SYS_capset, &mut [CAPABILITY_VERSION_3, 0], &sets) };
+        nix::Error::result(result).context("cannot take on the JVM's capabilities").map(|_| guard)
     }
 }
 

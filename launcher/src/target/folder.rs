@@ -1,5 +1,6 @@
 //! Folders in the target's file system. No link in there leads out of it, or is followed to a file.
 
+use std::ffi::OsStr;
 use std::fs::{File, Metadata};
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
@@ -47,14 +48,14 @@ impl Folder {
     }
 
     /// Opens an entry, unless it is a link. With `O_PATH` a link is opened as itself.
-    pub fn open(&self, name: &str, flags: OFlag, mode: u32) -> io::Result<File> {
+    pub fn open(&self, name: impl AsRef<OsStr>, flags: OFlag, mode: u32) -> io::Result<File> {
         let flags = flags | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC;
-        let fd: OwnedFd = openat(&self.0, name, flags, Mode::from_bits_truncate(mode))?;
+        let fd: OwnedFd = openat(&self.0, name.as_ref(), flags, Mode::from_bits_truncate(mode))?;
         Ok(fd.into())
     }
 
     /// Looks at an entry without opening what it stands for, which could be a pipe or a device.
-    pub fn inspect(&self, name: &str) -> io::Result<(File, Metadata)> {
+    pub fn inspect(&self, name: impl AsRef<OsStr>) -> io::Result<(File, Metadata)> {
         let handle = self.open(name, OFlag::O_PATH, 0)?;
         handle.metadata().map(|metadata| (handle, metadata))
     }

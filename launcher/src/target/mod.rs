@@ -13,7 +13,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use nix::unistd::{SysconfVar, geteuid, sysconf};
 
 pub use credentials::AsUser;
@@ -100,10 +100,21 @@ impl Process {
         Ok(field(&self.status()?, name).next().unwrap_or_default().into())
     }
 
+    /// A field of its status that is a set of signals or capabilities.
+    pub fn status_mask(&self, name: &str) -> Result<u64> {
+        u64::from_str_radix(&self.status_field(name)?, 16).with_context(|| format!("cannot read {name}"))
+    }
+
     /// Whether it has a handler for SIGQUIT, which ends a process that has none.
     pub fn handles_quit(&self) -> Result<bool> {
-        Ok(u64::from_str_radix(&self.status_field("SigCgt")?, 16)
-            .is_ok_and(|mask| mask >> (libc::SIGQUIT - 1) & 1 != 0))
+        Ok(self.status_mask("SigCgt")? >> (libc::SIGQUIT - 1) & 1 != 0)
+    }
+
+    /// How many bytes of memory it may lock.
+    pub fn locked_memory_limit(&self) -> Option<u64> {
+        let limits = self.text("limits").ok()?;
+        let line = limits.lines().find_map(|line| line.strip_prefix("Max locked memory"))?;
+        Some(line.split_whitespace().next()?.parse().unwrap_or(libc::RLIM_INFINITY))
     }
 
     pub fn user(&self) -> String {
@@ -165,12 +176,22 @@ impl Process {
         self.namespace(kind).ok() == fs::metadata(format!("/proc/self/ns/{kind}")).ok().map(|ours| ours.ino())
     }
 
-    /// Keeps other launchers from loading an agent until the result is dropped. Anyone can take this lock,
-    /// so it is not waited for long.
-    pub fn lock(&self) -> Option<nix::fcntl::Flock<File>> {
+    pub fn require_awake(&self) -> Result<()> {
+        let (pid, is_stopped) = (self.pid, self.status_field("State")? == "T");
+        ensure!(!is_stopped, "process {pid} is stopped; continue it with kill -CONT {pid}");
+        Ok(())
+    }
+
+    pub fn not_a_jvm(&self) -> String {
+        format!("process {} ({}) is not a JVM; jvmprof ps lists those that are", self.pid, self.name())
+    }
+
+    /// Keeps other launchers waiting until the result is dropped, by a lock on an entry of its folder in
+    /// `/proc`. Anyone can take such a lock, so it is not waited for long.
+    pub fn take_turn(&self, entry: &str) -> Option<nix::fcntl::Flock<File>> {
         (0..1500).find_map(|_| {
             let lock = nix::fcntl::Flock::lock(
-                File::open(self.entry(".")).ok()?,
+                File::open(self.entry(entry)).ok()?,
                 nix::fcntl::FlockArg::LockExclusiveNonblock,
             );
             lock.inspect_err(|_| std::thread::sleep(Duration::from_millis(10))).ok()

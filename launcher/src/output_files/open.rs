@@ -1,0 +1,106 @@
+//! Opening a path to write to, without being led to another file by someone else.
+
+use std::ffi::OsStr;
+use std::fs::{self, File, Metadata};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Component, Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use nix::fcntl::readlinkat;
+use nix::sys::statfs::{PROC_SUPER_MAGIC, fstatfs};
+use nix::unistd::geteuid;
+
+use crate::target::path_of;
+use crate::trust::MOST_LINKS;
+
+/// A name in a folder.
+pub struct Entry {
+    folder: File,
+    name: PathBuf,
+}
+
+pub struct Opened {
+    pub file: File,
+    /// Whether it is a terminal, pipe or device, or a file that stands for one of our own descriptors.
+    pub is_stream: bool,
+    /// Where we made the file, if it was not there before.
+    pub created: Option<Entry>,
+}
+
+fn handle(path: &Path, flags: i32) -> io::Result<File> {
+    File::options().read(true).custom_flags(libc::O_PATH | flags).open(path)
+}
+
+impl Entry {
+    fn path(&self) -> PathBuf {
+        path_of(&self.folder).join(&self.name)
+    }
+
+    /// Only the kernel can follow the links in `/proc`, to which `/dev/stdout` leads.
+    fn is_in_proc(&self) -> bool {
+        fstatfs(&self.folder).is_ok_and(|system| system.filesystem_type() == PROC_SUPER_MAGIC)
+    }
+
+    fn handle(&self, flags: i32) -> io::Result<File> {
+        handle(&self.path(), if self.is_in_proc() { flags } else { flags | libc::O_NOFOLLOW })
+    }
+
+    /// Whether another user may have put this here for us to come upon. In a folder that everyone can write
+    /// to, that is always suspected, as the kernel's `fs.protected_symlinks` does.
+    fn may_be_planted(&self, found: &Metadata, wary: bool) -> io::Result<bool> {
+        let is_foreign = ![0, geteuid().as_raw()].contains(&found.uid()) && !self.is_in_proc();
+        let folder = self.folder.metadata()?;
+        Ok(is_foreign && (wary || folder.mode() & libc::S_IWOTH != 0 && folder.uid() != found.uid()))
+    }
+
+    /// Goes along `path`, and along the links that nobody can have planted.
+    fn walk(mut self, path: &Path, wary: bool, links: &mut usize) -> Result<Self> {
+        for component in path.components() {
+            if component == Component::RootDir {
+                self = Self { folder: handle("/".as_ref(), 0)?, name: ".".into() };
+                continue;
+            }
+            self = Self { folder: self.handle(libc::O_DIRECTORY)?, name: component.as_os_str().into() };
+            let found = self.handle(0).and_then(|found| Ok((found.metadata()?, found)));
+            if let Some((metadata, link)) = found.ok().filter(|(metadata, _)| metadata.is_symlink()) {
+                *links += 1;
+                ensure!(*links <= MOST_LINKS, "too many links");
+                ensure!(
+                    !self.may_be_planted(&metadata, wary)?,
+                    "{} is a link that another user (uid {}) has made",
+                    self.name.display(),
+                    metadata.uid()
+                );
+                let target = readlinkat(&link, OsStr::new(""))?;
+                self = Self { name: ".".into(), ..self }.walk(target.as_ref(), wary, links)?;
+            }
+        }
+        Ok(self)
+    }
+
+    pub fn remove(&self) -> io::Result<()> {
+        fs::remove_file(self.path())
+    }
+}
+
+/// Opens or creates a file, and leaves what it holds. With `wary`, nothing of other users' is trusted.
+pub fn open(path: &Path, wary: bool, readable: bool) -> Result<Opened> {
+    let entry = Entry { folder: handle(".".as_ref(), 0)?, name: ".".into() }.walk(path, wary, &mut 0)?;
+    let existing = match entry.handle(0) {
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            ensure!(!path.as_os_str().as_encoded_bytes().ends_with(b"/"), "it names a folder");
+            let file = File::options().read(readable).write(true).create_new(true).open(entry.path())?;
+            return Ok(Opened { file, is_stream: false, created: Some(entry) });
+        }
+        existing => existing?,
+    };
+    let metadata = existing.metadata()?;
+    ensure!(!metadata.is_dir(), "it is a folder");
+    ensure!(!wary || metadata.nlink() <= 1, "it is a hard link to another file");
+    ensure!(!entry.may_be_planted(&metadata, wary)?, "it belongs to another user (uid {})", metadata.uid());
+    let is_stream = !metadata.is_file() || entry.is_in_proc();
+    let mut how = File::options();
+    let file = how.read(readable && !is_stream).write(true).append(is_stream).open(path_of(&existing))?;
+    Ok(Opened { file, is_stream, created: None })
+}
