@@ -84,6 +84,13 @@ impl Run {
         let outputs = Outputs::new(profile, started);
 
         let kernel = KernelSymbols::default();
+        let names_kernel = engine == Engine::Counters(Scope::UserAndKernel)
+            && options.stack_mode != Some(StackMode::JavaOnly);
+        let is_live = vm.live().is_some();
+        if names_kernel && is_live {
+            // Only the caller waits for this. If the collector did, classes could be unloaded unnamed meanwhile.
+            kernel.load();
+        }
         let worker = Worker {
             collector: Collector::new(Names::new(vm), Symbols::new(kernel.clone()), outputs, limits),
             reports,
@@ -112,8 +119,7 @@ impl Run {
         })
         .context("cannot start the collector thread")?;
         _ = hand_over.send(Sampling::start(vm, options, engine, session.clone())?);
-        if engine == Engine::Counters(Scope::UserAndKernel) && options.stack_mode != Some(StackMode::JavaOnly)
-        {
+        if names_kernel && !is_live {
             // If this fails, the collector reads them when it first needs them.
             _ = sync::spawn("jvmprof-symbols", move || kernel.load());
         }
