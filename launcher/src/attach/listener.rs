@@ -64,11 +64,15 @@ fn try_connect(process: &Process, tmp: &Folder) -> Result<Option<UnixStream>> {
     Ok(Some(socket))
 }
 
+fn is_young(process: &Process) -> bool {
+    process.age().is_some_and(|age| age < START_UP)
+}
+
 /// Why the signal cannot be sent yet, if it cannot. An error if it never can.
 fn obstacle(process: &Process, tmp: &Folder, waited: Duration) -> Result<Option<String>> {
     let pid = process.pid;
     let runtime = process.runtime()?;
-    let is_young = process.age().is_some_and(|age| age < START_UP);
+    let is_young = is_young(process);
     if !runtime.jvm {
         let reason = process.not_a_jvm();
         return if is_young { Ok(Some(reason)) } else { bail!(reason) };
@@ -139,10 +143,14 @@ pub(super) fn connect(process: &Process) -> Result<UnixStream> {
         let tmp = tmp.with_context(|| {
             format!("process {} has no usable /tmp, where a JVM puts its attach socket", process.pid)
         })?;
-        if let Some(socket) = try_connect(process, &tmp)? {
+        // With -Xrs the listener comes before the JVM can load an agent.
+        let is_starting =
+            !PerfData::of(process).map_or(!is_young(process), |counters| counters.has_started());
+        if !is_starting && let Some(socket) = try_connect(process, &tmp)? {
             return Ok(socket);
         }
         match obstacle(process, &tmp, start.elapsed())? {
+            None if is_starting => {}
             None => break tmp,
             Some(reason) if start.elapsed() > PATIENCE => bail!(reason),
             Some(_) => signals.pause(POLL * 4)?,
