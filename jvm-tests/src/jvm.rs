@@ -11,7 +11,7 @@ use crate::process::{Finished, Running};
 use crate::{Jdk, compile, paths};
 
 /// Only a hang takes this long, even on a loaded machine.
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
+pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 
 type Adjustment = Box<dyn FnOnce(&mut Command)>;
 

@@ -9,6 +9,7 @@ pub mod collapsed;
 pub mod compile;
 pub mod jdk;
 pub mod jvm;
+pub mod launcher;
 pub mod paths;
 pub mod process;
 pub mod recording;

@@ -1,4 +1,4 @@
-//! A JVM while it runs, and what it leaves behind.
+//! A JVM or a launcher while it runs, and what it leaves behind.
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -75,7 +75,7 @@ impl Running {
                 return Ok(());
             }
             if let Some(status) = exit {
-                bail!("the JVM ended too early, with {status}\n{self}");
+                bail!("the process ended too early, with {status}\n{self}");
             }
             self.pause()?;
         }
@@ -105,7 +105,16 @@ impl Running {
 
     /// Sends an empty line to standard input, which lets a workload go on to its next step.
     pub fn proceed(&mut self) -> Result<()> {
-        Ok(self.child.0.stdin.as_mut().context("standard input is closed")?.write_all(b"\n")?)
+        self.send("\n")
+    }
+
+    pub fn send(&mut self, text: &str) -> Result<()> {
+        Ok(self.child.0.stdin.as_mut().context("standard input is closed")?.write_all(text.as_bytes())?)
+    }
+
+    /// Standard output so far.
+    pub fn stdout(&self) -> Result<String> {
+        read_text(&self.path(STDOUT))
     }
 
     pub fn signal(&self, signal: Signal) -> Result<()> {
@@ -135,7 +144,7 @@ impl Running {
     }
 
     fn pause(&self) -> Result<()> {
-        ensure!(Instant::now() < self.deadline, "the JVM hangs\n{self}");
+        ensure!(Instant::now() < self.deadline, "the process hangs\n{self}");
         thread::sleep(POLL);
         Ok(())
     }
@@ -163,7 +172,7 @@ pub struct Finished {
 impl Finished {
     /// Fails unless the exit status is 0.
     pub fn successful(self) -> Result<Self> {
-        ensure!(self.status.success(), "the JVM failed\n{self}");
+        ensure!(self.status.success(), "the process failed\n{self}");
         Ok(self)
     }
 

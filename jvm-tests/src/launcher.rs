@@ -1,0 +1,75 @@
+//! Runs `jvmprof`, and the other programs that its tests need.
+
+use std::ffi::{OsStr, OsString};
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+
+use crate::jvm::DEFAULT_TIMEOUT;
+use crate::{Finished, Jdk, Running, paths};
+
+/// A command that runs in a temporary folder of its own, where relative paths end up.
+#[must_use]
+pub struct Program {
+    wrapper: Vec<OsString>,
+    words: Vec<OsString>,
+    variables: Vec<(&'static str, OsString)>,
+    reader: &'static Jdk,
+}
+
+/// The launcher, with the arguments that blanks separate in `line`.
+pub fn jvmprof(line: &str) -> Program {
+    Program::new(paths::build().join("jvmprof")).args(line.split_whitespace())
+}
+
+impl Program {
+    pub fn new(program: impl AsRef<OsStr>) -> Self {
+        Self { wrapper: Vec::new(), words: Vec::new(), variables: Vec::new(), reader: Jdk::newest() }
+            .arg(program)
+    }
+
+    pub fn arg(mut self, arg: impl AsRef<OsStr>) -> Self {
+        self.words.push(arg.as_ref().to_owned());
+        self
+    }
+
+    pub fn args(self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        args.into_iter().fold(self, Self::arg)
+    }
+
+    /// Starts it through another program. Earlier calls are outer.
+    pub fn under(mut self, wrapper: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        self.wrapper.extend(wrapper.into_iter().map(|word| word.as_ref().to_owned()));
+        self
+    }
+
+    pub fn env(mut self, name: &'static str, value: impl AsRef<OsStr>) -> Self {
+        self.variables.push((name, value.as_ref().to_owned()));
+        self
+    }
+
+    /// The JDK whose parser reads its recordings, if not the newest.
+    pub fn read_by(self, reader: &'static Jdk) -> Self {
+        Self { reader, ..self }
+    }
+
+    pub fn spawn(self) -> Result<Running> {
+        let words = [self.wrapper, self.words].concat();
+        let mut command = Command::new(&words[0]);
+        command.args(&words[1..]).env_remove("JAVA_TOOL_OPTIONS").envs(self.variables);
+        Running::start(self.reader, command, DEFAULT_TIMEOUT)
+    }
+
+    /// Runs to the end. An exit status other than 0 is an error.
+    pub fn run(self) -> Result<Finished> {
+        self.spawn()?.wait()?.successful()
+    }
+
+    /// Runs to the end, which must come with this exit status and one message that has each of `words`.
+    pub fn fails(self, status: i32, words: &[&str]) -> Result<Finished> {
+        let run = self.spawn()?.wait()?;
+        let says_why = matches!(run.messages()[..], [line] if words.iter().all(|word| line.contains(word)));
+        ensure!(run.status.code() == Some(status) && says_why, "expected {status} and {words:?}\n{run}");
+        Ok(run)
+    }
+}

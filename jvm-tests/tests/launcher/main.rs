@@ -1,0 +1,14 @@
+//! Black-box tests of the launcher on real JVMs, one module for each feature.
+
+mod actions;
+mod attaching;
+mod collect;
+mod containers;
+mod cycles;
+mod doctor;
+mod errors;
+mod guards;
+mod run;
+mod setup_kernel;
+mod support;
+mod targets;
