@@ -4,12 +4,12 @@ mod open;
 
 use std::fs::File;
 use std::io::{BufReader, Seek};
+use std::os::fd::FromRawFd;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use jvmprof_control::{self as control, MOST_FILES};
 use jvmprof_options::{Action, Format, Options};
-use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::unistd::geteuid;
 
 use crate::console;
@@ -32,8 +32,13 @@ pub struct OutputFiles {
     outputs: Vec<Output>,
 }
 
+/// A file in memory. The C library has this call only from 2.27 on.
 fn spool() -> Result<File> {
-    Ok(memfd_create("jvmprof", MFdFlags::MFD_CLOEXEC).context("cannot make a buffer for the output")?.into())
+    // SAFETY: the name is a C string.
+    let result = unsafe { libc::syscall(libc::SYS_memfd_create, c"jvmprof".as_ptr(), libc::MFD_CLOEXEC) };
+    let descriptor = nix::Error::result(result).context("cannot make a buffer for the output")?;
+    // SAFETY: the kernel has just made this descriptor for us.
+    Ok(unsafe { File::from_raw_fd(descriptor as i32) })
 }
 
 impl Output {
