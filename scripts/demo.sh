@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds the agent, profiles examples/Demo.java and prints its hot methods.
+# Builds jvmprof, profiles examples/Demo.java and prints its hot methods.
 
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
@@ -11,12 +11,8 @@ build_agent
 out=.cache/demo
 mkdir -p "$out"
 "$jdk/bin/javac" -d "$out" examples/Demo.java
-command=("$jdk/bin/java" "-agentpath:$JVMPROF_BUILD/libprofiler.so=start,event=cpu,flat=15,file=$out/demo.txt,file=$out/demo.jfr"
-    -cp "$out" Demo)
-rm -f "$out"/demo.*
+command=("$JVMPROF_BUILD/jvmprof" run -o "jfr,flat=15" -f "$out/demo.jfr" -- "$jdk/bin/java" -cp "$out" Demo)
 echo "+ ${command[*]}"
 "${command[@]}"
-echo
-cat "$out/demo.txt"
 echo
 echo "The whole recording is $PWD/$out/demo.jfr; JDK Mission Control and IntelliJ IDEA open it."

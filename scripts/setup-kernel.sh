@@ -59,10 +59,8 @@ number_in() {
     echo "$value"
 }
 
-# change NAME VALUE
-change() {
-    { echo "$2" >"$live/$1"; } 2>/dev/null ||
-        fail "cannot write $live/$1; run this as root, and on the host rather than in a container"
+require_writable() {
+    [[ -w $live/$1 ]] || fail "cannot write $live/$1; run this as root, and on the host rather than in a container"
 }
 
 # Goes through the settings, and loosens those that are too tight unless this is only a check.
@@ -75,9 +73,10 @@ apply() {
             echo "kernel.$name is ${current[$name]}, and should be ${wanted[$name]}"
             status=1
         else
-            { mkdir -p "$saved" && echo "${current[$name]}" >"$saved/$name"; } 2>/dev/null ||
-                fail "cannot note the earlier value in $saved; run this as root"
-            change "$name" "${wanted[$name]}"
+            require_writable "$name"
+            mkdir -p "$saved"
+            echo "${current[$name]}" >"$saved/$name"
+            echo "${wanted[$name]}" >"$live/$name"
             echo "kernel.$name was ${current[$name]}, and is now ${wanted[$name]}"
         fi
         echo "    At ${wanted[$name]}, ${exposes[$name]}."
@@ -113,7 +112,8 @@ revert() {
             echo "kernel.$name has since been set to ${current[$name]}, and stays so"
         else
             earlier=$(number_in "$saved/$name")
-            change "$name" "$earlier"
+            require_writable "$name"
+            echo "$earlier" >"$live/$name"
             echo "kernel.$name is $earlier again"
         fi
         rm -f "$saved/$name"
