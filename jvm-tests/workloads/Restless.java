@@ -38,6 +38,8 @@ public final class Restless {
                 return () -> libraries(library, args[2 + round++ % (args.length - 2)]);
             case "threads":
                 return () -> threads(library);
+            case "signal":
+                return () -> Plugin.call(library, "take_signal", Long.parseLong(args[2]));
             default:
                 for (int i = 2; i < args.length; i++) {
                     Plugin.open(args[i]);

@@ -129,6 +129,8 @@ fn jcmd_relays_the_answer_and_its_status(jdk: &'static Jdk) -> Result<()> {
         threads.stdout.contains("Service.serve") && threads.stdout.contains("synchronizers"),
         "{threads}"
     );
+    // Cleaners of /tmp remove the socket of a JVM that runs for days.
+    std::fs::remove_file(target.inside(&format!("/tmp/.java_pid{}", target.pid)))?;
     let unknown = target.jvmprof("jcmd").arg("No.such").spawn()?.wait()?;
     ensure!(
         unknown.status.code() == Some(1) && unknown.stdout.contains("Unknown diagnostic command"),

@@ -8,7 +8,7 @@ use jvm_tests::{Jdk, Jvm, Running, compile, on_every_jdk};
 use nix::sys::signal::Signal;
 use tempfile::TempDir;
 
-use crate::support::{Target, procfs, says, service, service_on};
+use crate::support::{Target, procfs, restless, says, service, service_on};
 
 on_every_jdk!(
     a_jvm_that_has_only_just_started_is_profiled,
@@ -94,12 +94,25 @@ fn a_process_that_is_no_jvm_lives() -> Result<()> {
     survives(trapping, &["(bash) is not a JVM"])
 }
 
+/// The launcher waits a while for it to become a JVM, and Ctrl-C ends that.
 #[test]
 fn a_process_that_has_only_loaded_the_jvms_library_lives() -> Result<()> {
     let home = &Jdk::newest().home;
     let libraries = ["lib/server/libjvm.so", "jre/lib/amd64/server/libjvm.so"].map(|path| home.join(path));
     let library = libraries.iter().find(|path| path.exists()).context("the JDK has no libjvm.so")?;
-    survives(shell("trap 'exit 9' QUIT").env("LD_PRELOAD", library).spawn()?, &["has not finished starting"])
+    let process = shell("trap 'exit 9' QUIT").env("LD_PRELOAD", library).spawn()?;
+
+    let mut launcher = jvmprof("-f out.jfr").arg(process.pid().to_string()).spawn()?;
+    launcher
+        .wait_until(|launcher| Ok(u64::from_str_radix(&procfs::status(launcher, "SigBlk")?, 16)? & 2 != 0))?;
+    launcher.signal(Signal::SIGINT)?;
+    let run = launcher.wait()?;
+    ensure!(
+        run.status.code() == Some(1) && says(&run, "interrupted") && !run.path("out.jfr").exists(),
+        "{run}"
+    );
+
+    survives(process, &["has not finished starting"])
 }
 
 #[test]
@@ -149,8 +162,7 @@ fn the_flag_for_dynamic_loading_is_explained_and_its_fixes_work() -> Result<()> 
 #[test]
 fn three_hundred_libraries_hold_up_no_safepoint() -> Result<()> {
     let (watcher, folder) = (compile::native("watch_safepoints.c")?, TempDir::new()?);
-    let mut jvm =
-        crate::cycles::restless(Jdk::newest(), "collections")?.arg(&watcher).env("LD_PRELOAD", &watcher);
+    let mut jvm = restless(Jdk::newest(), "collections")?.arg(&watcher).env("LD_PRELOAD", &watcher);
     let library = compile::native("symbols.cpp")?;
     for index in 0..300 {
         let copy = folder.path().join(format!("lib{index}.so"));
@@ -158,9 +170,7 @@ fn three_hundred_libraries_hold_up_no_safepoint() -> Result<()> {
         jvm = jvm.arg(copy);
     }
     let mut target = Target::start(jvm)?;
-    target.jvm.proceed()?;
-    target.jvm.wait_for("going")?;
-    target.jvmprof("-d 0.3 -f out.txt").run()?;
+    target.while_going(|target| target.jvmprof("-d 0.3 -f out.txt").run())?;
     let run = target.finish()?;
     ensure!(run.reported("waits")? > 0 && run.reported("stalls")? == 0, "{run}");
     Ok(())

@@ -5,12 +5,11 @@ use std::fs;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use jvm_tests::launcher::Program;
-use jvm_tests::{Collapsed, Jdk, Sample, on_every_jdk, paths, tolerance};
+use jvm_tests::{Collapsed, Jdk, Sample, on_every_jdk, tolerance};
 use nix::sys::signal::Signal;
 use tempfile::TempDir;
 
-use crate::support::{MILLISECOND, Target, has_turn, read_collapsed, says, service, service_on};
+use crate::support::{MILLISECOND, Target, has_turn, on_terminal, read_collapsed, says, service, service_on};
 
 on_every_jdk!(threads_older_than_the_attach_have_whole_stacks);
 
@@ -106,14 +105,10 @@ fn it_fails_and_keeps_the_recording_when_the_target_is_killed() -> Result<()> {
 #[test]
 fn a_terminal_gets_a_progress_bar_and_ctrl_c_writes_the_profile() -> Result<()> {
     let mut target = Target::start(service())?;
-    let line =
-        format!(r#"stty cols 80 rows 24; exec "$LAUNCHER" -d 1000 -i 1ms -f out.collapsed {}"#, target.pid);
-    let script =
-        Program::new("script").args(["--quiet", "--return", "--flush", "--command", &line, "/dev/null"]);
-    let script =
-        script.env("LAUNCHER", paths::build().join("jvmprof")).env("TERM", "xterm").env("SHELL", "/bin/sh");
-    let mut terminal = script.spawn()?;
-    terminal.wait_until(|terminal| Ok(terminal.stdout()?.contains("░ 1s of 1000s")))?;
+    let mut terminal = on_terminal(&format!("-d 1000 -i 1ms -f out.collapsed {}", target.pid)).spawn()?;
+    let has_moved =
+        |screen: String| (1..100).any(|seconds| screen.contains(&format!("░ {seconds}s of 1000s")));
+    terminal.wait_until(|terminal| terminal.stdout().map(has_moved))?;
     let burned = target.burn()?;
     terminal.send("\x03")?;
     terminal.wait_until(|terminal| Ok(terminal.stdout()?.contains("wrote out.collapsed")))?;

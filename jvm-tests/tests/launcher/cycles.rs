@@ -5,26 +5,12 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use jvm_tests::collapsed::Line;
-use jvm_tests::{Collapsed, Jdk, Jvm, compile, on_every_jdk, tolerance};
+use jvm_tests::{Collapsed, Jdk, compile, on_every_jdk, tolerance};
 use tempfile::TempDir;
 
-use crate::support::{Target, procfs};
+use crate::support::{Target, procfs, restless};
 
 on_every_jdk!(classes_that_are_unloaded_between_dumps_keep_their_names);
-
-pub fn restless(jdk: &'static Jdk, what: &str) -> Result<Jvm> {
-    let jvm = Jvm::new(jdk, "Restless").flag(format!("-Dplugin={}", compile::native("plugin.c")?.display()));
-    Ok(jvm.flags((jdk.version >= 24).then_some("--enable-native-access=ALL-UNNAMED")).arg(what))
-}
-
-/// Runs `work` while the workload is going.
-fn while_going<R>(target: &mut Target, work: impl FnOnce(&Target) -> Result<R>) -> Result<R> {
-    target.jvm.proceed()?;
-    target.jvm.wait_for("going")?;
-    let outcome = work(target).map_err(|error| error.context(target.jvm.to_string()))?;
-    target.jvm.proceed()?;
-    target.jvm.wait_for("resting").map(|_| outcome)
-}
 
 fn collapsed(target: &Target, line: &str) -> Result<Collapsed> {
     Collapsed::parse(&target.jvmprof(line).args(["-o", "collapsed"]).run()?.stdout)
@@ -35,7 +21,7 @@ fn classes_that_are_unloaded_between_dumps_keep_their_names(jdk: &'static Jdk) -
     let is_named =
         |line: &Line| line.frames.iter().any(|frame| frame.starts_with("Hot") && frame.ends_with(".hot"));
     let mut target = Target::start(restless(jdk, "classes")?)?;
-    let profile = while_going(&mut target, |target| {
+    let profile = target.while_going(|target| {
         target.jvmprof("start -i 1ms").run()?;
         let mut burning = 0;
         while burning < 1200 {
@@ -62,7 +48,7 @@ fn libraries_come_and_go_while_profiling_starts_and_stops() -> Result<()> {
     }
     let mut target = Target::start(jvm)?;
     let (mut cycles, mut named, mut all) = (0, 0, 0);
-    while_going(&mut target, |target| {
+    target.while_going(|target| {
         while cycles < 40 || all < 500 {
             let profile = collapsed(target, "-d 30ms -i 1ms --all-user --lib")?;
             named += profile.count(|line| line.has("Restless.stay") && line.has("libstay.so`public_work"));
@@ -104,8 +90,9 @@ fn two_hundred_runs_among_brief_threads_leave_nothing_behind() -> Result<()> {
     let mut target = Target::start(jvm.flags(steady))?;
     let mut cycle = |count| {
         // Naming kernel frames is most of a short run's cost, so only some runs have them.
-        let engines = ["-e cpu", "--all-user", "-e ctimer", "--all-user", "-e ctimer"].into_iter().cycle();
-        let sampled = while_going(&mut target, |target| {
+        let engines =
+            (0..).map(|run| if run % 25 == 0 { "-e cpu" } else { ["--all-user", "-e ctimer"][run % 2] });
+        let sampled = target.while_going(|target| {
             let run = |engine| collapsed(target, &format!("-d 10ms -i 1ms -f out.jfr -o jfr {engine}"));
             engines.take(count).map(|engine| Ok(run(engine)?.count_in("Cpu.burn"))).sum::<Result<u64>>()
         })?;
@@ -113,7 +100,6 @@ fn two_hundred_runs_among_brief_threads_leave_nothing_behind() -> Result<()> {
         holdings(&mut target)
     };
     let (before, after) = (cycle(20)?, cycle(200)?);
-    eprintln!("{before:?}\n{after:?}");
     for ((thing, before, slack), (_, after, _)) in before.into_iter().zip(after) {
         ensure!(after <= before + slack, "{thing} went from {before} to {after}");
     }

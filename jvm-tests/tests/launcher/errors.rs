@@ -4,11 +4,11 @@ use std::fs;
 
 use anyhow::{Result, ensure};
 use jvm_tests::launcher::jvmprof;
-use jvm_tests::{Jdk, Jvm};
+use jvm_tests::{Jdk, Jvm, compile};
 use tempfile::TempDir;
 
 use crate::support::privileges::without_perf_events;
-use crate::support::{Target, has_turn, says, service};
+use crate::support::{Target, has_turn, restless, says, service};
 
 #[test]
 fn bad_options_are_refused_before_attaching() -> Result<()> {
@@ -104,6 +104,22 @@ fn a_refused_command_spoils_neither_the_run_nor_a_file() -> Result<()> {
     has_turn(&target.jvmprof("stop -f out.collapsed").run()?.collapsed("out.collapsed")?, "first", burned)?;
     ensure!(fs::read_to_string(old)? == "precious");
     other.finish().and(target.finish()).map(drop)
+}
+
+#[test]
+fn an_unavailable_event_fails_at_once_and_its_fix_works() -> Result<()> {
+    let mut target =
+        Target::start(restless(Jdk::newest(), "signal")?.arg(compile::native("take_signal.c")?).arg("27"))?;
+    target.jvmprof("-d 10ms -e ctimer").run()?;
+    target.while_going(|target| {
+        let run =
+            target.jvmprof("-d 1000 -f out.txt").fails(1, &["has taken signal 27", "choose another"])?;
+        ensure!(!target.is_running()? && !run.path("out.txt").exists(), "something is left\n{run}");
+        let run = target.jvmprof("-d 0.3 -i 1ms --signal 40").run()?;
+        ensure!(run.stdout.contains("Plugin.call"), "{run}");
+        Ok(())
+    })?;
+    target.finish().map(drop)
 }
 
 #[test]

@@ -1,41 +1,24 @@
-//! A privileged launcher does not trust its target, nor the agent its callers.
+//! A privileged launcher does not trust its target.
 //!
 //! Whatever is planted here lies in the test's own folders, and leads to the test's own files and sockets.
 
-use std::fs::{self, File};
-use std::io::{BufReader, ErrorKind, Read, Write};
-use std::os::fd::AsRawFd;
-use std::os::linux::net::SocketAddrExt;
+use std::fs;
 use std::os::unix::fs::{MetadataExt, chown, lchown, symlink};
-use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
+use std::os::unix::net::UnixListener;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use jvm_tests::launcher::jvmprof;
 use jvm_tests::paths;
-use jvmprof_control::{self as control, Greeting, Reply, Request, Severity};
 use tempfile::TempDir;
 
-use crate::support::{Container, OWNER, STRANGER, Target, folder_of, have_root, service, set_mode};
-
-const NOBODY: u32 = 65534;
+use crate::support::{
+    Container, OWNER, STRANGER, Target, folder_of, have_root, on_terminal, service, set_mode, visits,
+};
 
 fn plant_link(link: &Path, to: &Path, uid: u32) -> Result<()> {
     symlink(to, link)?;
     Ok(lchown(link, Some(uid), Some(uid))?)
-}
-
-/// How many connections a mock has had, and how many bytes have come over them.
-fn visits(mock: &UnixListener) -> Result<(usize, usize)> {
-    mock.set_nonblocking(true)?;
-    let (mut connections, mut bytes) = (0, Vec::new());
-    loop {
-        match mock.accept() {
-            Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok((connections, bytes.len())),
-            accepted => _ = accepted?.0.read_to_end(&mut bytes)?,
-        }
-        connections += 1;
-    }
 }
 
 #[test]
@@ -176,91 +159,10 @@ fn the_target_cannot_read_what_an_output_held() -> Result<()> {
     target.finish().map(drop)
 }
 
-fn socket_prefix(target: &Target, own_pid: u32) -> Result<String> {
-    Ok(control::socket_prefix(fs::metadata(format!("/proc/{}/ns/pid", target.pid))?.ino(), own_pid))
-}
-
-fn agent_address(target: &Target, own_pid: u32) -> Result<SocketAddr> {
-    let prefix = socket_prefix(target, own_pid)?;
-    // The list can skip a socket if others are closed while it is read.
-    let lists = (0..3).map(|_| fs::read_to_string(format!("/proc/{}/net/unix", target.pid)));
-    let sockets = lists.collect::<Result<String, _>>()?;
-    let name = sockets.split(['@', '\n']).find(|name| name.starts_with(&prefix));
-    Ok(SocketAddr::from_abstract_name(name.context("the agent has no socket")?)?)
-}
-
-/// Connects to the agent in a container as `uid`, asks it to start whatever it says, and returns its greeting.
-fn ask_to_start(target: &Target, uid: u32) -> Result<Greeting> {
-    let (address, network) = (agent_address(target, 1)?, File::open(format!("/proc/{}/ns/net", target.pid))?);
-    let connect = move || {
-        // SAFETY: both calls take plain numbers. Made directly, they change only this thread, which then ends.
-        let is_changed = unsafe {
-            libc::setns(network.as_raw_fd(), libc::CLONE_NEWNET) == 0
-                && libc::syscall(libc::SYS_setresuid, -1, uid, -1) == 0
-        };
-        ensure!(is_changed, std::io::Error::last_os_error());
-        Ok(UnixStream::connect_addr(&address)?)
-    };
-    let socket = std::thread::spawn(connect).join().expect("connecting does not panic")?;
-    let mut reader = BufReader::new(&socket);
-    let greeting = control::receive(&mut reader)?.context("no greeting")?;
-    let request = Request { options: vec!["start".into()], file_names: Vec::new(), tethered: false };
-    if control::send(&socket, &request, &[&tempfile::tempfile()?]).is_ok() {
-        control::receive::<Reply>(&mut reader)?;
-    }
-    Ok(greeting)
-}
-
 #[test]
-fn only_the_jvms_own_user_and_root_control_the_agent() -> Result<()> {
-    if !have_root() {
-        return Ok(());
-    }
-    let target = Container::new().user(OWNER).start(service())?;
-    target.jvmprof("list").run()?;
-    ensure!(matches!(ask_to_start(&target, STRANGER)?, Greeting::Refused(_)) && !target.is_running()?);
-    for uid in [OWNER, 0] {
-        ensure!(matches!(ask_to_start(&target, uid)?, Greeting::Welcome { .. }) && target.is_running()?);
-        target.jvmprof("stop").run()?;
-    }
-    target.finish()?;
-
-    // To a JVM in a user namespace, every stranger is "nobody", as it may be itself.
-    let container = Container::new().share(paths::build()).rootless(OWNER, NOBODY);
-    let target = container.start(service().agent(""))?;
-    ensure!(matches!(ask_to_start(&target, STRANGER)?, Greeting::Refused(_)));
+fn what_the_target_says_cannot_command_a_terminal() -> Result<()> {
+    let target = Target::start(service().arg("before\x1b[2Jafter"))?;
+    let run = on_terminal(&format!("jcmd {} VM.command_line", target.pid)).run()?;
+    ensure!(run.stdout.contains("before\u{fffd}[2Jafter"), "{run}");
     target.finish().map(drop)
-}
-
-#[test]
-fn a_socket_that_only_has_the_agents_name_is_told_nothing() -> Result<()> {
-    let mut target = Target::start(service())?;
-    let name = socket_prefix(&target, target.pid)? + "0";
-    let mock = UnixListener::bind_addr(&SocketAddr::from_abstract_name(name)?)?;
-    target.is_profiled()?;
-    ensure!(matches!(visits(&mock)?, (1.., 0)), "the mock was not tried, or was spoken to");
-    target.finish().map(drop)
-}
-
-#[test]
-fn the_agent_refuses_bad_requests_and_opens_no_path_for_them() -> Result<()> {
-    let mut target = Target::start(service().agent(""))?;
-    let address = agent_address(&target, target.pid)?;
-    let lacks_files =
-        r#"{"options":["start","file=chosen.jfr"],"file_names":["chosen.jfr"],"tethered":false}"#;
-    for line in ["", "{", "\u{0}\u{ff}", r#"{"options":7}"#, lacks_files] {
-        let mut socket = BufReader::new(UnixStream::connect_addr(&address)?);
-        control::receive::<Greeting>(&mut socket)?;
-        socket.get_mut().write_all(format!("{line}\n").as_bytes())?;
-        let reply: Reply = control::receive(&mut socket)?.context("no reply")?;
-        ensure!(
-            reply.messages.iter().any(|message| message.severity == Severity::Error),
-            "{line}: {reply:?}"
-        );
-    }
-    // A caller that says nothing keeps nobody else waiting.
-    let _silent = UnixStream::connect_addr(&address)?;
-    target.is_profiled()?;
-    ensure!(!target.finish()?.path("chosen.jfr").exists(), "the agent has opened a path");
-    Ok(())
 }

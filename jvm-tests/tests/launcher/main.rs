@@ -4,6 +4,7 @@ mod actions;
 mod attaching;
 mod collect;
 mod containers;
+mod control_socket;
 mod cycles;
 mod doctor;
 mod errors;

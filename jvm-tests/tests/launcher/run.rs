@@ -28,13 +28,8 @@ fn a_jvm_is_profiled_from_its_start(jdk: &'static Jdk) -> Result<()> {
     let run = run.arg(r#"mkdir elsewhere; cd elsewhere; echo | "$JAVA" Service"#).run()?;
     let recording = run.recording("a, b.jfr")?;
     tolerance::due_samples(recording.count_in("Service.first"), run.cpu_time("burned")?, MILLISECOND)?;
-    ensure!(
-        recording.count(|sample| sample.stack.has("Threads::create_vm")
-            || sample.stack.has("initPhase1")
-            || sample.stack.has("initializeSystemClass"))
-            > 0,
-        "the start is missing\n{recording}"
-    );
+    let before_main = recording.count_in("Threads::create_vm") + recording.count_in("checkAndLoadMain");
+    ensure!(before_main > 0, "the start is missing\n{recording}");
     ensure!(says(&run, "a, b.jfr") && !run.stderr.contains("WARNING"), "{run}");
     Ok(())
 }

@@ -10,12 +10,15 @@ pub mod procfs;
 mod target;
 
 use std::fs::{self, Permissions};
+use std::io::{ErrorKind, Read};
 use std::os::unix::fs::{PermissionsExt, chown};
+use std::os::unix::net::UnixListener;
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use jvm_tests::{Collapsed, Finished, Jdk, Jvm, tolerance};
+use jvm_tests::launcher::Program;
+use jvm_tests::{Collapsed, Finished, Jdk, Jvm, compile, paths, tolerance};
 use tempfile::TempDir;
 
 pub use container::Container;
@@ -36,6 +39,20 @@ pub fn service() -> Jvm {
 pub fn service_on(jdk: &'static Jdk) -> Jvm {
     // Tests in the background inherit an ignored SIGQUIT, which would make a careless one look harmless.
     Jvm::new(jdk, "Service").under(["env", "--default-signal"]).flag("-XX:+UseSerialGC")
+}
+
+/// `Restless.java`, which does `what`.
+pub fn restless(jdk: &'static Jdk, what: &str) -> Result<Jvm> {
+    let jvm = Jvm::new(jdk, "Restless").flag(format!("-Dplugin={}", compile::native("plugin.c")?.display()));
+    Ok(jvm.flags((jdk.version >= 24).then_some("--enable-native-access=ALL-UNNAMED")).arg(what))
+}
+
+/// The launcher on a terminal, whose keyboard is standard input and whose screen is standard output.
+pub fn on_terminal(line: &str) -> Program {
+    let command = format!(r#"stty cols 80 rows 24; exec "$LAUNCHER" {line}"#);
+    let script =
+        Program::new("script").args(["--quiet", "--return", "--flush", "--command", &command, "/dev/null"]);
+    script.env("LAUNCHER", paths::build().join("jvmprof")).env("TERM", "xterm").env("SHELL", "/bin/sh")
 }
 
 /// A wrapper that runs a command as `uid`, with no privilege at all.
@@ -73,4 +90,17 @@ pub fn has_turn(profile: &Collapsed, method: &str, burned: Duration) -> Result<(
 
 pub fn says(run: &Finished, text: &str) -> bool {
     run.messages().iter().any(|message| message.contains(text))
+}
+
+/// How many connections a mock has had, and how many bytes have come over them.
+pub fn visits(mock: &UnixListener) -> Result<(usize, usize)> {
+    mock.set_nonblocking(true)?;
+    let (mut connections, mut bytes) = (0, Vec::new());
+    loop {
+        match mock.accept() {
+            Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok((connections, bytes.len())),
+            accepted => _ = accepted?.0.read_to_end(&mut bytes)?,
+        }
+        connections += 1;
+    }
 }

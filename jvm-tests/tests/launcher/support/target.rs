@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use jvm_tests::launcher::{Program, jvmprof};
 use jvm_tests::{Collapsed, Finished, Jvm, Running};
 use nix::sys::signal::Signal;
@@ -34,6 +34,15 @@ impl Target {
     pub fn burn(&mut self) -> Result<Duration> {
         self.jvm.proceed()?;
         Ok(Duration::from_nanos(self.jvm.wait_for("burned=")?.parse()?))
+    }
+
+    /// Runs `work` while `Restless` is going.
+    pub fn while_going<R>(&mut self, work: impl FnOnce(&Self) -> Result<R>) -> Result<R> {
+        self.jvm.proceed()?;
+        self.jvm.wait_for("going")?;
+        let outcome = work(self).with_context(|| self.jvm.to_string())?;
+        self.jvm.proceed()?;
+        self.jvm.wait_for("resting").map(|_| outcome)
     }
 
     /// Starts a `collect` that lasts longer than any test, and waits until it samples each millisecond.
