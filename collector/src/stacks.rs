@@ -114,11 +114,7 @@ impl Stacks {
                 RawFrame::SecondOpinion => is_first_opinion = false,
                 _ => {}
             }
-            let frame = self.announced.raw_frames.get(&packed).copied().unwrap_or_else(|| {
-                let frame = self.name_frame(RawFrame::unpack(packed), vm, sink);
-                self.announced.raw_frames.insert(packed, frame);
-                frame
-            });
+            let frame = self.frame(packed, vm, sink);
             self.stack.frames.extend(frame);
         }
         if self.stack.frames.is_empty() {
@@ -128,15 +124,26 @@ impl Stacks {
         failed
     }
 
+    fn frame(&mut self, packed: Packed, vm: &mut impl Vm, sink: &mut impl Sink) -> Option<Frame> {
+        self.announced.raw_frames.get(&packed).copied().unwrap_or_else(|| {
+            let frame = self.name_frame(RawFrame::unpack(packed), vm, sink);
+            self.announced.raw_frames.insert(packed, frame);
+            frame
+        })
+    }
+
     fn name_frame(&mut self, raw: RawFrame, vm: &mut impl Vm, sink: &mut impl Sink) -> Option<Frame> {
         let stub = |name: String| Method::bare(MethodKind::Stub, &name);
         let method = match raw {
             RawFrame::Kernel(address) => self.symbols.kernel(address),
-            RawFrame::Native(address) => self
-                .symbols
-                .user(address)
-                .or_else(|| vm.stub(address).map(stub))
-                .unwrap_or_else(|| label("[unknown]")),
+            RawFrame::Native(address) => match self.symbols.library_at(address) {
+                Some(library) => match library.function_start(address).filter(|&start| start != address) {
+                    // Demangling is slow, so it is done once for each function.
+                    Some(start) => return self.frame(RawFrame::Native(start).pack(), vm, sink),
+                    None => library.method(address),
+                },
+                None => vm.stub(address).map_or_else(|| label("[unknown]"), stub),
+            },
             // The interpreter's own frame is that of the method that it runs.
             RawFrame::Generated(address) => {
                 vm.stub(address).filter(|name| name != "Interpreter").map(stub)?

@@ -88,6 +88,14 @@ pub(crate) struct Image {
 }
 
 #[cfg(test)]
+impl Image {
+    pub fn of_bytes(bytes: &[u8]) -> Self {
+        let padded = [bytes, &[0; 15]].concat();
+        Self { start: 0, words: padded.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)).collect() }
+    }
+}
+
+#[cfg(test)]
 impl Memory for Image {
     fn aligned(&self, address: u64) -> Option<u64> {
         self.words.get((address.checked_sub(self.start)? / 8) as usize).copied()

@@ -19,8 +19,37 @@ use crate::walk::{self, Workspace};
 const MOST_SHARDS: usize = 32;
 const SMALLEST_RING_WORDS: usize = 32 * 1024;
 const _: () = assert!(LARGEST_DEFINITION < SMALLEST_RING_WORDS * 3 / 4);
+/// The collector may be busy this long, as with reading the symbols of a large library or of the kernel.
+const LONGEST_STALL: Duration = Duration::from_millis(400);
+/// The size of a sample of 60 frames.
+const USUAL_SAMPLE_WORDS: u64 = 128;
 /// Room for the kernel's frames, which it cuts at 127 by default.
 pub(crate) const KERNEL_DEPTH: usize = 128;
+
+/// What a session's rings must take.
+#[derive(Clone, Copy, Debug)]
+pub struct Load {
+    pub processors: usize,
+    /// The time between two samples on one processor.
+    pub interval: Duration,
+    /// The most bytes that all rings together grow to for the sake of a short interval.
+    pub memory: usize,
+}
+
+impl Load {
+    /// A handler that is preempted keeps its shard, so there are more shards than processors.
+    fn shards(&self) -> usize {
+        (2 + 2 * self.processors).min(MOST_SHARDS)
+    }
+
+    fn ring_words(&self, depth: usize) -> usize {
+        let in_a_stall = nanos(LONGEST_STALL) / nanos(self.interval).max(1) * USUAL_SAMPLE_WORDS;
+        let wanted = in_a_stall as usize * self.processors.div_ceil(self.shards());
+        let affordable = 1 << (self.memory / size_of::<u64>() / self.shards()).max(1).ilog2();
+        // Always room for several of the deepest stacks.
+        wanted.min(affordable).max(depth * size_of::<Packed>()).max(SMALLEST_RING_WORDS)
+    }
+}
 
 /// What a handler needs to itself while it takes a sample. None of it would fit on a small stack.
 pub(crate) struct Scratch {
@@ -71,7 +100,7 @@ impl Session {
     pub fn new(
         threads: &'static ThreadTable,
         walk: walk::Settings,
-        shards: usize,
+        load: Load,
         process_timer: Option<Duration>,
     ) -> Result<Self, Errno> {
         let mut session = Self {
@@ -80,7 +109,7 @@ impl Session {
             debug_frames: DebugFrames::default(),
             names_epoch: AtomicU64::new(0),
             shards: [const { None }; MOST_SHARDS],
-            shard_count: shards.clamp(1, MOST_SHARDS),
+            shard_count: load.shards(),
             process_period: process_timer.map_or(0, nanos),
             process_sampled: AtomicU64::new(nanos(clock::process_cpu())),
             dropped: AtomicU64::new(0),
@@ -88,8 +117,7 @@ impl Session {
             unsampled_cause: AtomicI32::new(0),
             bell: AtomicU32::new(0),
         };
-        // Room for several of the deepest stacks.
-        let words = (walk.depth * size_of::<Packed>()).max(SMALLEST_RING_WORDS);
+        let words = load.ring_words(walk.depth);
         for shard in session.shards.iter_mut().take(session.shard_count) {
             let scratch = Scratch { kernel: Pages::new(KERNEL_DEPTH)?, walk: Workspace::new(&walk)? };
             *shard = Some(Shard {

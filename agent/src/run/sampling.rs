@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use jvmprof_options::Options;
 use jvmprof_sampler::handler;
-use jvmprof_sampler::session::Session;
+use jvmprof_sampler::session::{Load, Session};
 use jvmprof_sampler::trigger::{self, Plan};
 
 use crate::engine::Engine;
@@ -30,11 +30,11 @@ impl Sampling {
     pub fn new_session(options: &Options, engine: Engine) -> Result<Arc<Session>> {
         let settings = walking::settings(options);
         walking::begin(&settings);
-        // A handler that is preempted keeps its shard, so there are more shards than processors.
         // SAFETY: the call takes and returns plain numbers.
-        let shards = 2 + 2 * unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }.max(1) as usize;
+        let processors = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }.max(1) as usize;
+        let load = Load { processors, interval: options.interval, memory: options.memory_limit / 2 };
         let process_timer = (engine == Engine::ProcessTimer).then_some(options.interval);
-        let session = threads::table().and_then(|table| Session::new(table, settings, shards, process_timer));
+        let session = threads::table().and_then(|table| Session::new(table, settings, load, process_timer));
         session.map(Arc::new).map_err(os_error).context("cannot allocate the sample buffers")
     }
 

@@ -50,21 +50,28 @@ pub struct Identity {
     head: (u32, usize),
 }
 
-struct Library {
+pub(crate) struct Library {
     identity: Identity,
     symbols: OnceLock<SymbolTable>,
     debug_frame: OnceLock<Option<DebugFrame>>,
 }
 
 impl Library {
-    fn method(&self, address: u64) -> Method {
-        let symbols = self.symbols.get_or_init(|| {
+    fn symbols(&self) -> &SymbolTable {
+        self.symbols.get_or_init(|| {
             let in_memory =
                 || loaded::find_map(|image| (image.identity()? == self.identity).then(|| image.exports()));
             elf_file::read_symbols(&self.identity).or_else(in_memory).unwrap_or_default()
-        });
+        })
+    }
+
+    pub fn function_start(&self, address: u64) -> Option<u64> {
+        self.symbols().start_of(address - self.identity.bias).map(|start| start + self.identity.bias)
+    }
+
+    pub fn method(&self, address: u64) -> Method {
         let file_name = self.identity.path.file_name().unwrap_or_default().to_string_lossy();
-        match symbols.name_at(address - self.identity.bias) {
+        match self.symbols().name_at(address - self.identity.bias) {
             Some(symbol) => Method { owner: file_name.into(), ..demangle::method(&symbol) },
             None => Method::bare(MethodKind::Label, &format!("[{file_name}]")),
         }
@@ -145,12 +152,12 @@ impl Symbols {
     }
 
     /// `None` if no library held `address`. Of those that held it in turn, it is the next one to leave.
-    pub(crate) fn user(&self, address: u64) -> Option<Method> {
+    pub(crate) fn library_at(&self, address: u64) -> Option<&Library> {
         let mut candidates =
             self.departed.iter().skip(self.era).map(|(_, library)| library).chain(&self.libraries);
         candidates
             .find(|library| library.identity.code.contains(&address))
-            .map(|library| library.method(address))
+            .map(|library| &**library)
     }
 
     pub(crate) fn kernel(&self, address: u64) -> Method {

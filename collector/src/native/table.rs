@@ -56,11 +56,18 @@ impl SymbolTable {
         self
     }
 
+    fn symbol_at(&self, address: u64) -> Option<&Symbol> {
+        let symbol = self.symbols[..self.symbols.partition_point(|symbol| symbol.start <= address)].last();
+        symbol.filter(|symbol| symbol.size == 0 || address - symbol.start < symbol.size.into())
+    }
+
+    pub fn start_of(&self, address: u64) -> Option<u64> {
+        self.symbol_at(address).map(|symbol| symbol.start)
+    }
+
     pub fn name_at(&self, address: u64) -> Option<Cow<'_, str>> {
-        let symbol = self.symbols[..self.symbols.partition_point(|symbol| symbol.start <= address)].last()?;
-        let name = name_from(&self.names, symbol.name);
-        let inside = symbol.size == 0 || address - symbol.start < symbol.size.into();
-        (inside && !name.is_empty()).then(|| String::from_utf8_lossy(name))
+        let name = name_from(&self.names, self.symbol_at(address)?.name);
+        (!name.is_empty()).then(|| String::from_utf8_lossy(name))
     }
 }
 

@@ -33,3 +33,36 @@ impl<M: Memory> Stream<'_, M> {
         self.unsigned().map(|value| (value >> 1) as i32 ^ -(value as i32 & 1))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::Stream;
+    use crate::memory::Image;
+
+    /// Takes 192 values less the excluded one off for each last byte, and six bits for each other.
+    fn encode(mut value: u32, excluded: u32, bytes: &mut Vec<u8>) {
+        for _ in 0..4 {
+            let Some(rest) = value.checked_sub(192 - excluded) else { break };
+            bytes.push(192 + (rest % 64) as u8);
+            value = rest / 64;
+        }
+        bytes.push((value + excluded) as u8);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn numbers_of_every_size_come_back(numbers: Vec<(i32, u8)>, avoids_zero: bool) {
+            let numbers: Vec<i32> = numbers.iter().map(|(number, shift)| number >> (shift % 32)).collect();
+            let mut bytes = Vec::new();
+            numbers.iter().for_each(|number| encode((number << 1 ^ number >> 31) as u32, avoids_zero.into(), &mut bytes));
+            let mut stream = Stream { memory: &Image::of_bytes(&bytes), at: 0, avoids_zero };
+            prop_assert_eq!(numbers.iter().filter_map(|_| stream.signed()).collect::<Vec<_>>(), numbers);
+            prop_assert_eq!(stream.at, bytes.len() as u64);
+        }
+    }
+}

@@ -7,6 +7,8 @@ mod libraries;
 mod program;
 mod reader;
 pub(crate) mod rule;
+#[cfg(test)]
+mod tests;
 
 use crate::Errno;
 use crate::memory::Memory;
