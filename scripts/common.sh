@@ -34,12 +34,14 @@ make_scratch() {
     trap 'if (($? == 0)); then rm -rf "$scratch"; else echo "files are kept in $scratch" >&2; fi' EXIT
 }
 
-# Exports JVMPROF_BUILD, the folder of libprofiler.so. Builds the library unless that is already set.
+# Exports JVMPROF_BUILD, the folder of libprofiler.so and jvmprof. Builds them unless that is already set.
 build_agent() {
     if [[ -z ${JVMPROF_BUILD:-} ]]; then
         have cargo || fail "cargo is not on PATH; install Rust with rustup"
-        cargo build --release
-        JVMPROF_BUILD=${CARGO_TARGET_DIR:-target}/release
+        JVMPROF_BUILD=$(realpath -m "${CARGO_TARGET_DIR:-target}/release")
+        # In two steps, the launcher carries this very library and need not build its own.
+        cargo build --release --package jvmprof-agent
+        JVMPROF_AGENT=$JVMPROF_BUILD/libprofiler.so cargo build --release --package jvmprof
     fi
     JVMPROF_BUILD=$(realpath "$JVMPROF_BUILD")
     export JVMPROF_BUILD

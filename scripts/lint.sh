@@ -9,7 +9,10 @@ make_scratch
 
 echo "== Rust"
 cargo fmt --all --check
-cargo clippy --workspace --all-targets -- -D warnings
+# The launcher only carries the agent, so any file can stand in for it here.
+JVMPROF_AGENT=$PWD/LICENSE cargo clippy --workspace --all-targets -- -D warnings
+cargo fmt --manifest-path sampler/gate/Cargo.toml --check
+cargo clippy --manifest-path sampler/gate/Cargo.toml --release --target-dir "${CARGO_TARGET_DIR:-target}/gate" -- -D warnings
 
 echo "== Shell"
 if needs shellcheck "the shell linter"; then

@@ -13,7 +13,11 @@ run_checks() {
     echo "== Release build"
     build_agent
     echo "== Tests"
-    cargo test --workspace --no-fail-fast
+    JVMPROF_AGENT=$JVMPROF_BUILD/libprofiler.so cargo test --workspace --no-fail-fast
+    echo "== A slice of the soak"
+    scripts/soak.sh --slice
+    echo "== Installing"
+    scripts/test-install.sh
     echo "== Other JFR readers"
     scripts/interop.sh
 }

@@ -21,6 +21,10 @@ impl Outputs {
         std::mem::take(&mut self.errors)
     }
 
+    pub fn restate(&mut self, name: &str, value: &str) {
+        self.recordings.iter_mut().for_each(|(_, recording)| recording.restate(name, value));
+    }
+
     /// A file that cannot be written is given up, with one error. The others go on.
     pub(crate) fn flush(&mut self, now: Duration) {
         self.recordings.retain_mut(|(name, recording)| {

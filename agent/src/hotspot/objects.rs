@@ -89,6 +89,8 @@ pub(super) fn continuations(
         string_bytes: field(string, c"value")?,
         string_coder: field(string, c"coder")?,
         array_bytes: offsets.of_bytes_in_array().context("arrays have no known start")?,
+        continuation_of_thread: field(c"java/lang/VirtualThread", c"cont")?,
+        target: field(c"jdk/internal/vm/Continuation", c"target")?,
         tail: field(c"jdk/internal/vm/Continuation", c"tail")?,
         chunk_parent: field(chunk, c"parent")?,
         chunk_size: field(chunk, c"size")?,

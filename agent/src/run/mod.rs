@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use jvmprof_collector::native::{KernelSymbols, Symbols};
 use jvmprof_collector::{Collector, Limits, Outputs};
-use jvmprof_options::{Event, Feature, Format, Options, StackMode, name_of};
+use jvmprof_options::{Event, Format, Options, StackMode, name_of};
 use jvmprof_profile::{Detail, Profile, Recording};
 use jvmprof_sampler::clock;
 use jvmprof_sampler::session::Session;
@@ -94,10 +94,9 @@ impl Run {
         let worker = Worker {
             collector: Collector::new(Names::new(vm), Symbols::new(kernel.clone()), outputs, limits),
             reports,
-            shape: options.shape.clone(),
+            options: options.clone(),
             deadline: options.timeout.map(|timeout| Instant::now() + timeout),
             problems: Vec::new(),
-            tells_walk_time: options.features.contains(&Feature::Statistics),
         };
         let session = Sampling::new_session(options, engine)?;
         let (jobs, job_queue) = mpsc::channel();

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use jvmprof_collector::Collector;
 use jvmprof_control::{Message, Severity};
-use jvmprof_options::Shape;
+use jvmprof_options::{Feature, Options, StackMode, name_of};
 use jvmprof_profile::Profile;
 use jvmprof_sampler::session::Session;
 
@@ -25,13 +25,12 @@ pub type Job = Box<dyn FnOnce(&mut Worker) + Send>;
 
 pub struct Worker {
     pub collector: Collector<Names>,
-    /// The outputs that are written from the profile at the end, and how.
+    /// The outputs that are written from the profile at the end.
     pub reports: Vec<Output>,
-    pub shape: Shape,
+    pub options: Options,
     pub deadline: Option<Instant>,
     /// Everything that has gone wrong during the run.
     pub problems: Vec<Message>,
-    pub tells_walk_time: bool,
 }
 
 /// What is left of a run.
@@ -46,9 +45,10 @@ impl Worker {
             self.complain(Severity::Error, "profiling stopped early on an internal error".into());
         }
         sampling.stop(|session| {
+            self.check(session);
             self.collector.catch_up(session);
             self.check(session);
-            if self.tells_walk_time {
+            if self.options.features.contains(&Feature::Statistics) {
                 let (walks, time) = session.walks();
                 let each = time.as_nanos() / u128::from(walks.max(1));
                 self.complain(Severity::Info, format!("walked {walks} stacks, {each} ns each"));
@@ -96,6 +96,8 @@ impl Worker {
         if let Some(Message { severity, text }) = walking::shortcoming() {
             self.complain(*severity, text.clone());
         }
+        // A JVM that is starting cannot be checked yet.
+        self.collector.outputs.restate("cstack", name_of(&StackMode::ALL, walking::mode(&self.options)));
         for error in self.collector.outputs.take_errors() {
             self.complain(Severity::Error, error);
         }
@@ -115,7 +117,7 @@ impl Worker {
         let profile = &self.collector.outputs.profile;
         let reports = self.reports.iter().filter(|report| last || !report.is_console);
         let failures: Vec<_> =
-            reports.filter_map(|report| report.write(profile, &self.shape).err()).collect();
+            reports.filter_map(|report| report.write(profile, &self.options.shape).err()).collect();
         if profile.overflowed() && !self.reports.is_empty() {
             let text = "new stacks were dropped for want of memory; raise memlimit=, or write JFR";
             self.complain(Severity::Warning, text.into());

@@ -155,9 +155,7 @@ impl Symbols {
     pub(crate) fn library_at(&self, address: u64) -> Option<&Library> {
         let mut candidates =
             self.departed.iter().skip(self.era).map(|(_, library)| library).chain(&self.libraries);
-        candidates
-            .find(|library| library.identity.code.contains(&address))
-            .map(|library| &**library)
+        candidates.find(|library| library.identity.code.contains(&address)).map(|library| &**library)
     }
 
     pub(crate) fn kernel(&self, address: u64) -> Method {

@@ -41,7 +41,8 @@ fn impossibility(bytecode: &Bytecode, stack: &Stack) -> Option<String> {
 }
 
 fn calls_exist(recording: &Recording) -> Result<()> {
-    let bytecode = Bytecode::of("CallGraph")?;
+    let frames = recording.samples.iter().flat_map(|sample| &sample.stack.frames).map(|frame| &**frame);
+    let bytecode = Bytecode::of(&Jdk::all()[0], frames.filter(|frame| is_listed(frame)))?;
     let mut census = Census::default();
     for stack in recording.samples.iter().map(|sample| &sample.stack) {
         let fault = impossibility(&bytecode, stack);

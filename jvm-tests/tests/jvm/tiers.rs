@@ -82,6 +82,10 @@ fn a_hot_method_has_the_tier_that_the_flags_allow(jdk: &'static Jdk) -> Result<(
 #[test]
 fn every_chunk_has_the_tiers_of_a_method_that_moves_between_them() -> Result<()> {
     let jvm = call_graph(&Jdk::all()[0], 1000)?.agent("start,interval=500us,chunksize=20k,file=out.jfr");
+    // Each tier is to last for many samples.
+    let counts = ["Invocation", "MinInvocation", "Compile"];
+    let jvm = jvm.flags(counts.map(|count| format!("-XX:Tier3{count}Threshold=100000")));
+    let jvm = jvm.flags(counts.map(|count| format!("-XX:Tier4{count}Threshold=1000000")));
     let recording = jvm.run()?.recording("out.jfr")?;
     ensure!(recording.chunks > 1, "{} chunks", recording.chunks);
     all_tiers_fit_frame_types(&recording)?;

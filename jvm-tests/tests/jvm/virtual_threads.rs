@@ -97,7 +97,13 @@ impl Sleeper {
     fn has_every_frame(&self, stack: &Stack) -> bool {
         let descent = ["even", "odd"].into_iter().cycle().take(self.depth);
         let mut expected = ["lambda$task$0", "repeat"].into_iter().chain(descent).chain(["bottom"]);
-        let mut frames = stack.frames.iter().rev().filter(|frame| frame.class == "Sleeper");
+        // The compilers ascribe some instructions to an inlined call that this run of them does not reach.
+        let running = stack
+            .frames
+            .iter()
+            .skip_while(|frame| matches!(frame.kind, FrameKind::Kernel | FrameKind::Inlined));
+        let frames: Vec<_> = running.filter(|frame| frame.class == "Sleeper").collect();
+        let mut frames = frames.into_iter().rev();
         frames.all(|frame| expected.next() == Some(&frame.method))
     }
 }

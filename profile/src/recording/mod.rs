@@ -54,11 +54,22 @@ impl Recording {
     fn fill_new_chunk(&mut self) {
         self.constants.restart(&mut self.writer);
         self.weights = HashMap::default();
-        let ticks = self.ticks(self.flushed);
-        for (name, value) in &self.settings {
-            self.writer.event(schema::ACTIVE_SETTING, ticks, |fields| {
-                fields.long(schema::EXECUTION_SAMPLE.0).string(name).string(value);
-            });
+        (0..self.settings.len()).for_each(|index| self.write_setting(index));
+    }
+
+    fn write_setting(&mut self, index: usize) {
+        let (name, value) = &self.settings[index];
+        self.writer.event(schema::ACTIVE_SETTING, self.ticks(self.flushed), |fields| {
+            fields.long(schema::EXECUTION_SAMPLE.0).string(name).string(value);
+        });
+    }
+
+    /// Corrects a setting, if it has turned out to be another.
+    pub fn restate(&mut self, name: &str, value: &str) {
+        if let Some(index) = self.settings.iter().position(|setting| setting.0 == name && setting.1 != value)
+        {
+            self.settings[index].1 = value.into();
+            self.write_setting(index);
         }
     }
 

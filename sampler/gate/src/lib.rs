@@ -26,7 +26,12 @@ fn panic(_: &core::panic::PanicInfo) -> ! {
 /// # Safety
 /// It is never called.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn handlers(signal: i32, info: *mut c_void, context: *mut c_void, state: *const c_void) {
+pub unsafe extern "C" fn handlers(
+    signal: i32,
+    info: *mut c_void,
+    context: *mut c_void,
+    state: *const c_void,
+) {
     #[cfg(feature = "allocates")]
     core::hint::black_box(alloc::boxed::Box::new(signal));
     #[cfg(feature = "panics")]

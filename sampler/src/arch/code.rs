@@ -70,6 +70,14 @@ pub fn stage_of_compiled(memory: &impl Memory, at: Registers) -> Built {
     }
 }
 
+/// The size of the floating-point state on top of the stack, if `fxrstor [rsp]; add rsp, size` is next.
+pub fn saved_fpu_state(memory: &impl Memory, pc: u64) -> Option<u64> {
+    const RESTORE: [u8; 8] = [0x48, 0x0f, 0xae, 0x0c, 0x24, 0x48, 0x81, 0xc4];
+    // A `vzeroupper` may come first.
+    let at = [pc, pc + 3].into_iter().find(|&at| memory.holds(at, &RESTORE))?;
+    memory.bytes(at + RESTORE.len() as u64, 4)
+}
+
 /// The interpreter has run the `leave` of `leave; pop return_address; mov rsp, sender_sp; ...; jmp`.
 pub struct Exit {
     /// `None` while the return address is on top of the stack.

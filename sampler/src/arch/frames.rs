@@ -48,6 +48,17 @@ pub(crate) fn linked_caller(memory: &impl Memory, at: Registers, largest: u64) -
     (at.fp - at.sp <= largest).then(|| caller_at(memory, at.fp + LINKAGE))?
 }
 
+/// The caller of an adapter that has saved all registers, from `start` up, to have that caller's call patched.
+/// Its stack pointer is in r13, its return address in rax.
+pub(crate) fn caller_being_patched(memory: &impl Memory, start: u64) -> Option<Registers> {
+    // Processors with APX have 16 more registers, which come first.
+    [start, start + 16 * WORD].into_iter().find_map(|registers| {
+        let [sp, fp, pc] = [2, 10, 15].map(|slot| memory.word(registers + slot * WORD));
+        let sp = sp.filter(|&sp| sp - registers < 32 * WORD && memory.word(sp) == pc)?;
+        Some(Registers { pc: pc?, sp: sp + WORD, fp: fp? })
+    })
+}
+
 /// One of the interpreter's entries to a method. Those of intrinsics build no frame.
 #[derive(Clone, Debug, Default)]
 pub struct MethodEntry {

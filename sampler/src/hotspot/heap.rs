@@ -48,6 +48,11 @@ impl Heap {
         Some(base + (narrow << shift))
     }
 
+    /// Where an object's fields start, or an array's length.
+    fn header_size(&self) -> u64 {
+        WORD + self.classes.map_or(8, |_| self.class_in_header.map_or(4, |_| 0))
+    }
+
     /// The object, or 0, that an uncompressed reference leads to.
     fn resolve(&self, memory: &impl Memory, reference: u64) -> u64 {
         match self.moving {
@@ -104,6 +109,8 @@ pub struct Continuations {
     pub string_bytes: u64,
     pub string_coder: u64,
     pub array_bytes: u64,
+    pub continuation_of_thread: u64,
+    pub target: u64,
     pub tail: u64,
     pub chunk_parent: u64,
     pub chunk_size: u64,
@@ -111,18 +118,28 @@ pub struct Continuations {
     pub chunk_bottom: Bottom,
 }
 
-/// A `ContinuationEntry`, which lies at the stack pointer of the frame that entered a continuation. It starts
-/// with its parent, its continuation, a chunk and its flags.
+/// A `ContinuationEntry`, which lies at the stack pointer of the frame that entered a continuation. After a
+/// word of padding it has its parent, its continuation, a chunk and its flags.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Entry(pub u64);
 
 impl Entry {
     pub fn parent(self, memory: &impl Memory) -> Option<Self> {
-        memory.pointer(self.0).map(Self)
+        memory.pointer(self.0 + WORD).map(Self)
+    }
+
+    fn continuation(self, memory: &impl Memory, heap: &Heap) -> Option<u64> {
+        let reference = memory.pointer(self.0 + 2 * WORD)?;
+        // References on a stack have no colour.
+        Some(if matches!(heap.moving, Moving::Coloured) {
+            reference
+        } else {
+            heap.resolve(memory, reference)
+        })
     }
 
     pub fn is_of_virtual_thread(self, memory: &impl Memory) -> bool {
-        memory.i32(self.0 + 3 * WORD).is_some_and(|flags| flags != 0)
+        memory.i32(self.0 + 4 * WORD).is_some_and(|flags| flags != 0)
     }
 }
 
@@ -133,13 +150,7 @@ impl Continuations {
 
     /// The chunk, or 0, with the youngest frozen frames.
     pub(crate) fn first_chunk(&self, memory: &impl Memory, heap: &Heap, entry: Entry) -> Option<u64> {
-        // References on a stack have no colour.
-        let continuation = memory.pointer(entry.0 + WORD)?;
-        let is_coloured = matches!(heap.moving, Moving::Coloured);
-        heap.field(
-            memory,
-            if is_coloured { continuation } else { heap.resolve(memory, continuation) } + self.tail,
-        )
+        heap.field(memory, entry.continuation(memory, heap)? + self.tail)
     }
 
     /// Where a chunk's frames are, and the next chunk or 0.
@@ -155,23 +166,41 @@ impl Continuations {
         (sp.max(bottom) <= size).then_some((stack + sp * WORD..stack + bottom * WORD, parent))
     }
 
-    /// Describes the virtual thread that `thread` runs as, if it does.
-    pub(crate) fn describe_mounted(
-        &self,
-        memory: &impl Memory,
-        heap: &Heap,
-        thread: JavaThread,
-        draft: &mut Draft,
-    ) -> Option<()> {
+    /// The virtual thread that `thread` runs as, if it does.
+    pub(crate) fn current(&self, memory: &impl Memory, heap: &Heap, thread: JavaThread) -> Option<u64> {
         let [current, carrier] =
             [self.current, self.carrier].map(|field| heap.handle(memory, thread.0 + field));
         let id_of = |object: u64| memory.word(object + self.thread_id);
-        let id = id_of(current?).filter(|&id| Some(id) != carrier.and_then(id_of))?;
-        let name = heap.field(memory, current? + self.thread_name)?;
+        current.filter(|&current| id_of(current) != carrier.and_then(id_of))
+    }
+
+    /// The virtual thread that a continuation runs: the task that wraps its work has captured it. JDK 21 lends
+    /// a virtual thread its carrier's identity while it sets a timer, and then this is the only way to it.
+    pub(crate) fn owner(&self, memory: &impl Memory, heap: &Heap, entry: Entry) -> Option<u64> {
+        let continuation = entry.continuation(memory, heap)?;
+        let fields = heap.field(memory, continuation + self.target)? + heap.header_size();
+        let step = heap.references.map_or(WORD, |_| WORD / 2);
+        let mut captured =
+            (0..2).filter_map(|index| heap.field(memory, fields.next_multiple_of(step) + index * step));
+        // ZGC before generations maps each object several times, at addresses that differ from bit 42 up.
+        let is_it = |other: u64| (other ^ continuation) << 22 == 0;
+        captured.find(|thread| heap.field(memory, thread + self.continuation_of_thread).is_some_and(is_it))
+    }
+
+    pub(crate) fn describe(
+        &self,
+        memory: &impl Memory,
+        heap: &Heap,
+        thread: u64,
+        draft: &mut Draft,
+    ) -> Option<()> {
+        let name = heap.field(memory, thread + self.thread_name)?;
         let array = heap.field(memory, name + self.string_bytes)?;
-        // An array's length follows its header.
-        let length = array + WORD + heap.classes.map_or(8, |_| heap.class_in_header.map_or(4, |_| 0));
-        draft.begin_mounted(id, memory.u8(name + self.string_coder)? != 0)?;
-        draft.copy(memory, array + self.array_bytes, memory.bytes(length, 4)?.min(LONGEST_NAME))
+        let length = memory.bytes(array + heap.header_size(), 4)?;
+        draft.begin_mounted(
+            memory.word(thread + self.thread_id)?,
+            memory.u8(name + self.string_coder)? != 0,
+        )?;
+        draft.copy(memory, array + self.array_bytes, length.min(LONGEST_NAME))
     }
 }

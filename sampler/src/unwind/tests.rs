@@ -15,7 +15,8 @@ use crate::memory::Image;
 /// The `.eh_frame` of the C library, which has hand-written entries besides the compiler's.
 static SECTION: LazyLock<Vec<u8>> = LazyLock::new(|| {
     let maps = std::fs::read_to_string("/proc/self/maps").unwrap();
-    let path = maps.split_whitespace().find(|word| word.contains("/libc.so") || word.contains("/libc-")).unwrap();
+    let path =
+        maps.split_whitespace().find(|word| word.contains("/libc.so") || word.contains("/libc-")).unwrap();
     let bytes = std::fs::read(path).unwrap();
     object::File::parse(&*bytes).unwrap().section_by_name(".eh_frame").unwrap().data().unwrap().to_vec()
 });
@@ -23,7 +24,8 @@ static SECTION: LazyLock<Vec<u8>> = LazyLock::new(|| {
 #[test]
 fn every_row_of_the_c_library_is_read_as_gimli_reads_it() {
     let (image, section) = (Image::of_bytes(&SECTION), EhFrame::new(&SECTION, gimli::LittleEndian));
-    let (bases, mut context, mut compared) = (BaseAddresses::default().set_eh_frame(0), UnwindContext::new(), 0);
+    let (bases, mut context, mut compared) =
+        (BaseAddresses::default().set_eh_frame(0), UnwindContext::new(), 0);
     let mut entries = section.entries(&bases);
     while let Some(entry) = entries.next().unwrap() {
         let CieOrFde::Fde(fde) = entry else { continue };
@@ -33,7 +35,8 @@ fn every_row_of_the_c_library_is_read_as_gimli_reads_it() {
         let mut rows = fde.rows(&section, &bases, &mut context).unwrap();
         while let Some(row) = rows.next_row().unwrap() {
             let CfaRule::RegisterAndOffset { register, offset } = *row.cfa() else { continue };
-            let rule_of = |wanted| row.registers().find(|(register, _)| *register == wanted).map(|(_, rule)| rule);
+            let rule_of =
+                |wanted| row.registers().find(|(register, _)| *register == wanted).map(|(_, rule)| rule);
             let link = match rule_of(X86_64::RBP) {
                 Some(&RegisterRule::Offset(offset)) => Link::AtCfa(offset as i32),
                 None => Link::Unchanged,
@@ -43,7 +46,10 @@ fn every_row_of_the_c_library_is_read_as_gimli_reads_it() {
                 None | Some(RegisterRule::Undefined) => Rule::Root,
                 Some(_) => Rule::Frame(Cfa::sum(register.0.into(), offset).unwrap(), link),
             };
-            for pc in (row.start_address()..row.end_address()).take(1).chain((row.start_address()..row.end_address()).last()) {
+            for pc in (row.start_address()..row.end_address())
+                .take(1)
+                .chain((row.start_address()..row.end_address()).last())
+            {
                 assert_eq!(program::rule(&image, &function, pc), Some(expected), "at {pc:#x}");
                 assert_eq!(Rule::unpack(expected.pack()), expected);
                 compared += 1;

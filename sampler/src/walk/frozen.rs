@@ -38,20 +38,21 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
         self.entry_above(sp).is_some_and(|entry| entry.0 == sp && self.ends_virtual_thread(entry))
     }
 
-    /// The JVM changes a carrier's identity a little before or after it changes stacks. In between, the
-    /// sample is the carrier's, with all frames that it has.
+    /// With no frame of its own on the stack yet, or any more, the sample is the carrier's.
     fn ends_virtual_thread(&mut self, entry: Entry) -> bool {
         let is_java = |frame: &Packed| matches!(RawFrame::unpack(*frame), RawFrame::Java { .. });
         entry.is_of_virtual_thread(self.memory)
             && self.walk.frames.since(0).iter().any(is_java)
-            && self.describe_mounted().is_some()
+            && self.describe_mounted(Some(entry)).is_some()
     }
 
-    /// Notes which virtual thread this is, if it is one.
-    pub fn describe_mounted(&mut self) -> Option<()> {
+    /// Notes which virtual thread this is, if it is one. `entry` is known to be that of the frames.
+    pub fn describe_mounted(&mut self, entry: Option<Entry>) -> Option<()> {
         let (continuations, heap) = self.layout.continuations.as_ref().zip(self.layout.heap.as_ref())?;
         let mut draft = Draft::new(&mut self.walk.caches.mounted);
-        continuations.describe_mounted(self.memory, heap, self.thread, &mut draft)?;
+        let current = continuations.current(self.memory, heap, self.thread);
+        let thread = current.or_else(|| continuations.owner(self.memory, heap, entry?))?;
+        continuations.describe(self.memory, heap, thread, &mut draft)?;
         self.walk.mounted_len = draft.finish().len();
         Some(())
     }
@@ -66,7 +67,10 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
             self.attempt(|this| this.frozen(entry));
         } else {
             let start = self.walk.frames.len();
-            self.frozen(entry)?;
+            let is_whole = self.frozen(entry).is_some();
+            // Other guesses could only find the carrier's frames, and pass them off as the callers.
+            self.is_convinced |= !is_whole;
+            is_whole.then_some(())?;
             self.drop_frames_being_frozen(start);
         }
         if self.ends_virtual_thread(entry) {

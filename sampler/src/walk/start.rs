@@ -71,7 +71,7 @@ impl<'a, M: Memory> Walk<'a, '_, M> {
         };
         let is_whole = java.all_frames(reached, is_in_java).is_some();
         if (!is_whole || java.walk.frames.is_full()) && java.walk.continuation.is_some() {
-            java.describe_mounted();
+            java.describe_mounted(None);
         }
         if !is_whole {
             self.frames.push(RawFrame::Gap(Gap::UnknownJava));

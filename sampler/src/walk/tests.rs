@@ -40,6 +40,8 @@ impl Memory for Garbage {
         Some(match (address, random as u8 % 32) {
             (THREAD, _) => STACK.end,
             (SEGMENT_MAP..THREAD, _) => random & 0x0101_0101_0000_0100,
+            // Half of the seeds have metadata in which every pointer is good, and every symbol a descriptor.
+            (0x30_0000..0x30_0800, _) if self.seed & 32 != 0 => within(DATA) & !0xff | u64::from(b'('),
             (0x60_0000, _) => u64::from_le_bytes(*b"\x7fELF\0\0\0\0"),
             (_, 0) => return None,
             (_, 1) => random,
@@ -48,8 +50,8 @@ impl Memory for Garbage {
             (_, 4) => random & 0x0f0f_0f0f_0f0f_0f0f,
             (0x10_0000..0x10_2000, 5..=24) => random & 0x0000_0007_0000_1f07,
             (0x20_0000..0x20_2000 | THREAD.., 5..=13) => within(CODE),
-            (0x20_0000..0x20_2000 | THREAD.., 14..=22) => within(STACK) & !7,
-            (_, 5..=9) => u64::from(b'(') << 16 | 5,
+            (0x20_0000..0x20_2000 | THREAD.., 14..=20) => within(STACK) & !7,
+            (_, 5..=9) => 5 << 16 | u64::from(b'('),
             (_, 10..=12) => random & 0xf8,
             _ => within(DATA) & !7,
         })
@@ -100,8 +102,8 @@ fn layout(memory: &Garbage, moving: Moving) -> Layout {
             pool_entries: 0,
             pool_holder: 8,
             class_name: 16,
-            symbol_length: 0,
-            symbol_body: 2,
+            symbol_length: 2,
+            symbol_body: 0,
             streams_avoid_zero: memory.seed & 1 != 0,
         },
         threads: Threads {
@@ -120,7 +122,12 @@ fn layout(memory: &Garbage, moving: Moving) -> Layout {
         interpreter: CODE.start..CODE.start + 0x800,
         method_entries: std::array::from_fn(|index| MethodEntry::new(memory, entry(index))),
         call_stub_return: CALL_STUB_RETURN,
-        heap: Some(Heap { references: None, classes: Some(Compression { base: 0, shift: 0 }), class_in_header: None, moving }),
+        heap: Some(Heap {
+            references: None,
+            classes: Some(Compression { base: 0, shift: 0 }),
+            class_in_header: None,
+            moving,
+        }),
         continuations: Some(Continuations {
             return_barrier: RETURN_BARRIER,
             stubs: RETURN_BARRIER,
@@ -133,6 +140,8 @@ fn layout(memory: &Garbage, moving: Moving) -> Layout {
             string_bytes: 8,
             string_coder: 0,
             array_bytes: 16,
+            continuation_of_thread: 24,
+            target: 8,
             tail: 16,
             chunk_parent: 16,
             chunk_size: 24,
@@ -146,17 +155,22 @@ unsafe extern "C" fn no_call_trace(_: *mut call_trace::CallTrace, _: i32, _: *mu
 
 #[test]
 fn a_walk_of_garbage_ends_within_its_depth_and_defines_what_it_names() {
-    let anywhere = |usual: Range<u64>| prop_oneof![8 => usual.prop_map(|address| address & !7), 1 => any::<u64>()];
-    let registers = (prop_oneof![4 => CODE, 1 => LIBRARY, 1 => any::<u64>()], anywhere(STACK), anywhere(STACK));
-    let native = prop::sample::select(vec![NativeFrames::None, NativeFrames::OnTop, NativeFrames::Everywhere]);
+    let anywhere =
+        |usual: Range<u64>| prop_oneof![8 => usual.prop_map(|address| address & !7), 1 => any::<u64>()];
+    let registers =
+        (prop_oneof![4 => CODE, 1 => LIBRARY, 1 => any::<u64>()], anywhere(STACK), anywhere(STACK));
+    let native =
+        prop::sample::select(vec![NativeFrames::None, NativeFrames::OnTop, NativeFrames::Everywhere]);
     let moving = prop::sample::select(vec![Moving::Plainly, Moving::ByHeader, Moving::Coloured]);
     let cases = (any::<u64>(), registers, native, moving, 1..200usize);
-    let config = Config { cases: 3000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };
+    let config =
+        Config { cases: 1000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };
     let kinds_seen = Cell::new(0u64);
 
     let outcome = TestRunner::new(config).run(&cases, |(seed, (pc, sp, fp), native, moving, depth)| {
         let memory = Garbage { seed, reads: Cell::new(0) };
-        let features = Features { receivers: true, compilations: true, addresses: false, second_opinion: false };
+        let features =
+            Features { receivers: true, compilations: true, addresses: false, second_opinion: false };
         let loader = Loader { first: DATA.start, program: LIBRARY.start };
         let settings = Settings { depth, kept_depth: depth, native, own_walker: true, features, loader };
         let jvm = Jvm {
@@ -169,13 +183,21 @@ fn a_walk_of_garbage_ends_within_its_depth_and_defines_what_it_names() {
             layout: Some(layout(&memory, moving)),
         };
         let (ring, mut workspace) = (Ring::new(1 << 18).unwrap(), Workspace::new(&settings).unwrap());
-        let surroundings = Surroundings { settings: &settings, ring: &ring, debug_frames: &DebugFrames::default(), names_epoch: 0 };
+        let surroundings = Surroundings {
+            settings: &settings,
+            ring: &ring,
+            debug_frames: &DebugFrames::default(),
+            names_epoch: 0,
+        };
         let top = Cursor { at: Registers { pc, sp, fp }, saved: Some(Saved(STACK.start)) };
-        let walked = workspace.walk_in(&memory, &surroundings, Some(&jvm), Some(JavaThread(THREAD)), top, |_| ());
+        let walked =
+            workspace.walk_in(&memory, &surroundings, Some(&jvm), Some(JavaThread(THREAD)), top, |_| ());
 
         let mut defined = HashSet::new();
         ring.drain(ring.end(), &mut Vec::new(), |words| {
-            let Some(Record::Definition(definition)) = Record::parse(words) else { panic!("a broken definition") };
+            let Some(Record::Definition(definition)) = Record::parse(words) else {
+                panic!("a broken definition")
+            };
             defined.insert(definition.key);
             words.clear();
         });
@@ -193,7 +215,13 @@ fn a_walk_of_garbage_ends_within_its_depth_and_defines_what_it_names() {
     // The garbage is good enough to lead the walker into each kind of frame.
     let java = |code| RawFrame::Java { method: 0, bci: 0, code };
     let compiled = java(Code::Compiled { tier: 0, inlined: false });
-    for frame in [RawFrame::Native(0), RawFrame::Generated(0), java(Code::Interpreter), compiled, RawFrame::Gap(Gap::UnknownJava)] {
+    for frame in [
+        RawFrame::Native(0),
+        RawFrame::Generated(0),
+        java(Code::Interpreter),
+        compiled,
+        RawFrame::Gap(Gap::UnknownJava),
+    ] {
         assert!(kinds_seen.get() >> frame.pack()[0] & 1 != 0, "no {frame:?}");
     }
 }

@@ -16,6 +16,9 @@ use crate::record::{Code, RawFrame};
 const LARGEST_SPILL: u64 = 384;
 /// The call stub's code reaches no further from the address that it returns to.
 const CALL_STUB_REACH: u64 = 400;
+/// The code around an adapter's call to have its caller patched, in bytes.
+const PATCHING_REACH: u64 = 144;
+const LONGEST_OWN_STUB: u64 = 24;
 
 /// What a call says about whether it led to some code.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -88,9 +91,14 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
         if self.is_entry_of_virtual_thread(at.sp) {
             return Some(());
         }
-        self.push_compiled(blob, cursor.address(), Site::Instruction)?;
         let built = if cursor.saved.is_some() { code::stage_of_compiled(memory, at) } else { Built::Whole };
         let expected = frames::caller(memory, at, built, blob.frame_size);
+        if built == Built::ReturnAddress
+            && expected.is_some_and(|caller| self.is_own_stub(at.pc, caller, blob))
+        {
+            return self.follow(expected?);
+        }
+        self.push_compiled(blob, cursor.address(), Site::Instruction)?;
         let is_likely = expected.is_some_and(|caller| self.evidence(caller.pc, blob) != Evidence::Against);
         if self.try_exactly(expected.filter(|_| is_likely)).is_some() {
             return Some(());
@@ -104,6 +112,33 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
             }
         }
         None
+    }
+
+    /// Whether `pc` is in one of the stubs that follow a method's code, and is no new frame of the method:
+    /// that for a call to the interpreter, or for deoptimisation.
+    fn is_own_stub(&self, pc: u64, caller: Registers, blob: Blob) -> bool {
+        let (memory, cache) = (self.memory, &self.layout.code);
+        let is_called = |start: u64| pc - start < LONGEST_OWN_STUB && caller.pc < start;
+        cache.blob_at(memory, caller.pc) == Some(blob)
+            && (matches!(code::call_before(memory, caller.pc), Some(Call::To(start)) if is_called(start))
+                || pc - caller.pc < LONGEST_OWN_STUB
+                    && cache.replaced_pc(memory, blob, caller.pc, caller.sp).is_some())
+    }
+
+    /// The caller of an adapter that is having its call patched. Leftover frames fill the room between them.
+    fn caller_being_patched(&self, cursor: Cursor) -> Option<Registers> {
+        let (memory, at) = (self.memory, cursor.at);
+        if cursor.saved.is_none() {
+            return frames::caller_being_patched(memory, at.sp + code::saved_fpu_state(memory, at.pc)?);
+        }
+        let sp = self
+            .register(cursor, frames::SENDER_SP_REGISTER)
+            .filter(|sp| sp - at.sp < LARGEST_SPILL * WORD)?;
+        let caller = frames::caller(memory, Registers { sp, ..at }, Built::ReturnAddress, 0)?;
+        let mut around = at.pc - PATCHING_REACH..at.pc + PATCHING_REACH;
+        (self.walk.code_cache.contains(&caller.pc)
+            && around.any(|pc| code::saved_fpu_state(memory, pc).is_some()))
+        .then_some(caller)
     }
 
     fn stub(&mut self, cursor: Cursor, blob: Blob) -> Option<()> {
@@ -127,11 +162,18 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
                 };
             }
         }
-        if self.try_exactly(described.filter(|_| is_whole)).is_some() {
-            return Some(());
+        // A stub that saves registers links its frame first, and gives the link up last.
+        let within_frame = linked.filter(|caller| caller.sp - at.sp <= blob.frame_size);
+        for caller in [described.filter(|_| is_whole), self.caller_being_patched(cursor), within_frame] {
+            if self.try_exactly(caller).is_some() {
+                return Some(());
+            }
         }
         let on_top = frames::caller(memory, at, Built::ReturnAddress, 0);
-        for caller in [described, linked, on_top].into_iter().flatten() {
+        // The barrier at the entry of methods pushes a word before it links its frame.
+        let past_word = linked
+            .and_then(|link| Some(Registers { fp: link.fp, ..frames::caller_at(memory, link.sp + WORD)? }));
+        for caller in [described, linked, past_word, on_top].into_iter().flatten() {
             let is_caller =
                 self.walk.code_cache.contains(&caller.pc) && self.evidence(caller.pc, blob) == Evidence::For;
             if is_caller && self.attempt(|this| this.loose(Cursor::returning_to(caller), true)).is_some() {

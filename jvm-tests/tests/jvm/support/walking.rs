@@ -7,7 +7,8 @@ use jvm_tests::{Collapsed, Jdk, Jvm, Stack};
 
 /// Whether a frame's name stands for something that a walk could not get.
 pub fn is_failure(name: &str) -> bool {
-    ["[unknown_Java]", "[unknown_native]", "[unknown_method]", "[unknown]", "[signal_blocked]"].contains(&name)
+    ["[unknown_Java]", "[unknown_native]", "[unknown_method]", "[unknown]", "[signal_blocked]"]
+        .contains(&name)
 }
 
 pub fn has_failure(line: &Line) -> bool {
