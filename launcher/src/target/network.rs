@@ -48,8 +48,8 @@ pub fn in_network_of(process: &Process, make: fn() -> io::Result<OwnedFd>) -> io
         MsgFlags::MSG_CMSG_CLOEXEC | MsgFlags::MSG_DONTWAIT,
     )?;
     match message.cmsgs()?.next() {
-        // SAFETY: the kernel has just made this descriptor for us.
         Some(ControlMessageOwned::ScmRights(descriptors)) => {
+            // SAFETY: the kernel has just made this descriptor for us.
             Ok(unsafe { OwnedFd::from_raw_fd(descriptors[0]) })
         }
         _ => Err(io::ErrorKind::InvalidData.into()),
