@@ -83,6 +83,7 @@ pub(super) fn continuations(
             .context("the return barrier is of a new kind")?,
         carrier: structs.needed("JavaThread::_threadObj")?,
         current: structs.needed("JavaThread::_vthread")?,
+        current_for_jvmti: structs.field("JavaThread::_jvmti_vthread"),
         instance_size: structs.needed("Klass::_layout_helper")?,
         thread_id: field(thread, c"tid")?,
         thread_name: field(thread, c"name")?,

@@ -14,6 +14,7 @@ on_every_jdk!(the_walkers_agree_on_javac, the_walkers_agree_on_a_known_call_grap
 
 /// The Java frames of two whole walks of one sample, root first.
 struct Walks<'a> {
+    stack: &'a Stack,
     ours: Vec<&'a Frame>,
     theirs: Vec<&'a Frame>,
 }
@@ -21,7 +22,7 @@ struct Walks<'a> {
 impl<'a> Walks<'a> {
     fn of(stack: &'a Stack) -> Option<Self> {
         let (ours, theirs) = stack.frames.split_at(stack.depth_of("[AsyncGetCallTrace]")?);
-        Some(Self { ours: whole_java_frames(ours)?, theirs: whole_java_frames(theirs)? })
+        Some(Self { stack, ours: whole_java_frames(ours)?, theirs: whole_java_frames(theirs)? })
     }
 
     /// How many frames from the root on have the same method and bytecode index.
@@ -68,7 +69,9 @@ impl<'a> Walks<'a> {
     fn difference(&self) -> String {
         let shared = self.common().saturating_sub(1);
         let [ours, theirs] = [&self.ours, &self.theirs].map(|walk| sketch(walk[shared..].iter().rev()));
-        format!("ours:   {ours}\n       theirs: {theirs}")
+        let on_top = self.stack.frames.iter().take_while(|frame| !frame.is_java());
+        let on_top = sketch(on_top.filter(|frame| frame.kind != FrameKind::Kernel));
+        format!("under:  {on_top}\n       ours:   {ours}\n       theirs: {theirs}")
     }
 }
 

@@ -17,6 +17,8 @@ fn split(options: &str) -> Result<Finished> {
     Jvm::new(Jdk::newest(), "Split").agent(&format!("start,interval=1ms,{options}")).arg("200").run()
 }
 
+const FAILURES: [&str; 3] = ["[unknown_Java]", "[unknown_native]", "[signal_blocked]"];
+
 fn several_files_at_once_have_the_same_counts(jdk: &'static Jdk) -> Result<()> {
     let run = Jvm::new(jdk, "Stubs").agent(&format!("{EVERY_FORMAT},{ALL_ROWS}")).run()?;
     let (recording, collapsed) = (run.recording("out.jfr")?, run.collapsed("out.collapsed")?);
@@ -31,7 +33,8 @@ fn several_files_at_once_have_the_same_counts(jdk: &'static Jdk) -> Result<()> {
         [collapsed.dropped, text.stated("Dropped samples")?] == [accounting.dropped; 2],
         "{accounting:?}"
     );
-    let failed_walks = [collapsed.count_in("[unknown_Java]"), text.stated("Failed walks")?];
+    let failed_walks =
+        [collapsed.count(|line| FAILURES.iter().any(|label| line.has(label))), text.stated("Failed walks")?];
     ensure!(failed_walks == [accounting.failed_walks; 2], "{failed_walks:?} against {accounting:?}");
 
     let counts = [collapsed.count_in("Stubs.dispatch"), text.traces.count_in("Stubs.dispatch")];

@@ -53,7 +53,22 @@ fn eh_frame_unwinds_code_without_frame_pointers() -> Result<()> {
 
 #[test]
 fn debug_frame_unwinds_code_without_frame_pointers() -> Result<()> {
-    all_of(["vm", "dwarf"].map(|mode| (mode, chains_are_whole(Jdk::newest(), mode, UnwindTable::DebugFrame))))
+    let check = |mode| {
+        let library = compile::frameless("frameless.c", UnwindTable::DebugFrame)?;
+        let jvm = with_plugin(Jdk::newest(), "NativeCall")?.arg("load").arg(library).args(["chain", "300"]);
+        let run = jvm.agent(&format!("start,interval=100us,alluser,cstack={mode},file=out.jfr")).run()?;
+        let mut samples = run.recording("out.jfr")?.samples;
+        samples.sort_by_key(|sample| sample.time);
+        let calls = [&INTO_THE_LIBRARY[..], &CHAIN].concat();
+        // The table is read after the first sample has missed it.
+        let stacks = samples.iter().map(|sample| &sample.stack).filter(|stack| stack.has("leaf"));
+        let mut census = Census::default();
+        for stack in stacks.skip_while(|stack| stack.has("[unknown_native]")) {
+            census.add_stack(stack, stack.has_calls(&calls));
+        }
+        census.at_most(LIMIT)
+    };
+    all_of(["vm", "dwarf"].map(|mode| (mode, check(mode))))
 }
 
 #[test]

@@ -5,6 +5,7 @@ use crate::memory::Memory;
 
 const PUSH_RBP: u8 = 0x55;
 const POP_RBP: u8 = 0x5d;
+const POP_TO_MEMORY: u8 = 0x8f;
 const LEAVE: u8 = 0xc9;
 const RET: u8 = 0xc3;
 /// `push rbp; mov rbp, rsp`, as HotSpot encodes it.
@@ -39,6 +40,7 @@ pub enum Built {
     /// All of its room, but the caller's frame pointer is still in the register.
     Room,
     Whole,
+    WholeAndWord,
 }
 
 /// The stage of a frame that is being built or torn down in the usual way, if the instruction tells it.
@@ -62,9 +64,12 @@ pub fn stage(memory: &impl Memory, pc: u64) -> Option<Built> {
 }
 
 /// Compiled methods keep the stack aligned to two words, so with only a return address on it, it is not.
+/// Nor is it while C1 copies a slot by pushing it and popping it elsewhere.
 pub fn stage_of_compiled(memory: &impl Memory, at: Registers) -> Built {
     if at.sp.is_multiple_of(2 * WORD) {
         stage(memory, at.pc).filter(|&stage| stage != Built::ReturnAddress).unwrap_or(Built::Whole)
+    } else if memory.holds(at.pc, &[POP_TO_MEMORY]) {
+        Built::WholeAndWord
     } else {
         Built::ReturnAddress
     }

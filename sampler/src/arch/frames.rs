@@ -40,6 +40,7 @@ pub(crate) fn caller(memory: &impl Memory, at: Registers, built: Built, size: u6
         Built::Link => caller_at(memory, at.sp + LINKAGE),
         Built::Room => Some(Registers { fp: at.fp, ..caller_at(memory, at.sp + size)? }),
         Built::Whole => caller_at(memory, at.sp + size),
+        Built::WholeAndWord => caller_at(memory, at.sp + WORD + size),
     }
 }
 

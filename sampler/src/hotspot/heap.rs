@@ -101,6 +101,7 @@ pub struct Continuations {
     pub entry: u64,
     pub carrier: u64,
     pub current: u64,
+    pub current_for_jvmti: Option<u64>,
     /// The field of a class that has the size of its instances.
     pub instance_size: u64,
     /// Fields of Java objects.
@@ -174,17 +175,27 @@ impl Continuations {
         current.filter(|&current| id_of(current) != carrier.and_then(id_of))
     }
 
-    /// The virtual thread that a continuation runs: the task that wraps its work has captured it. JDK 21 lends
-    /// a virtual thread its carrier's identity while it sets a timer, and then this is the only way to it.
-    pub(crate) fn owner(&self, memory: &impl Memory, heap: &Heap, entry: Entry) -> Option<u64> {
+    /// The virtual thread that a continuation runs: JVMTI may know it, and its task has captured it. JDK 21 lends
+    /// a virtual thread its carrier's identity while it sets a timer, and then these are the only ways to it.
+    pub(crate) fn owner(
+        &self,
+        memory: &impl Memory,
+        heap: &Heap,
+        thread: JavaThread,
+        entry: Entry,
+    ) -> Option<u64> {
         let continuation = entry.continuation(memory, heap)?;
         let fields = heap.field(memory, continuation + self.target)? + heap.header_size();
         let step = heap.references.map_or(WORD, |_| WORD / 2);
-        let mut captured =
+        let captured =
             (0..2).filter_map(|index| heap.field(memory, fields.next_multiple_of(step) + index * step));
         // ZGC before generations maps each object several times, at addresses that differ from bit 42 up.
         let is_it = |other: u64| (other ^ continuation) << 22 == 0;
-        captured.find(|thread| heap.field(memory, thread + self.continuation_of_thread).is_some_and(is_it))
+        let known = self.current_for_jvmti.and_then(|field| heap.handle(memory, thread.0 + field));
+        known
+            .into_iter()
+            .chain(captured)
+            .find(|thread| heap.field(memory, thread + self.continuation_of_thread).is_some_and(is_it))
     }
 
     pub(crate) fn describe(

@@ -51,7 +51,7 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
         let (continuations, heap) = self.layout.continuations.as_ref().zip(self.layout.heap.as_ref())?;
         let mut draft = Draft::new(&mut self.walk.caches.mounted);
         let current = continuations.current(self.memory, heap, self.thread);
-        let thread = current.or_else(|| continuations.owner(self.memory, heap, entry?))?;
+        let thread = current.or_else(|| continuations.owner(self.memory, heap, self.thread, entry?))?;
         continuations.describe(self.memory, heap, thread, &mut draft)?;
         self.walk.mounted_len = draft.finish().len();
         Some(())

@@ -2,6 +2,7 @@
 
 use super::native::{Cursor, Reached};
 use super::sites::SiteKey;
+use super::top::Evidence;
 use super::{NativeFrames, Walk};
 use crate::arch::Registers;
 use crate::arch::frames::{self, BYTECODE_POINTER, LINKAGE, METHOD, SENDER_SP};
@@ -28,6 +29,8 @@ pub(super) struct JavaWalk<'w, 'a, 'f, M> {
     pub first_frame: usize,
     pub is_convinced: bool,
     pub nesting: u8,
+    /// Below this place on the stack a guess may have led into leftovers, so each call is checked.
+    pub doubtful_below: u64,
 }
 
 pub(super) enum Step {
@@ -51,8 +54,14 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
 
     /// From the frame that returns to `at.pc`.
     pub fn follow(&mut self, mut at: Registers) -> Option<()> {
-        let mut steps = 0;
+        let (mut steps, mut callee) = (0, None);
         while !self.walk.frames.is_full() {
+            if at.sp < self.doubtful_below || callee.is_some() {
+                callee.is_none_or(|callee| self.evidence(at.pc, callee) != Evidence::Against).then_some(())?;
+                let blob =
+                    (at.sp < self.doubtful_below).then(|| self.layout.code.blob_at(self.memory, at.pc));
+                callee = blob.flatten().filter(|blob| blob.is_compiled_method);
+            }
             match self.walk.spend().and_then(|()| self.step(at)) {
                 Some(Step::To(caller)) => at = caller,
                 Some(Step::End) => break,

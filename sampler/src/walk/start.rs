@@ -7,7 +7,7 @@ use super::{NativeFrames, Walk};
 use crate::arch::code::Built;
 use crate::arch::frames;
 use crate::hotspot::Layout;
-use crate::hotspot::code::Site;
+use crate::hotspot::code::{Blob, Site};
 use crate::jvm::JavaThread;
 use crate::memory::Memory;
 use crate::record::{Code, Gap, RawFrame};
@@ -68,6 +68,7 @@ impl<'a, M: Memory> Walk<'a, '_, M> {
             first_frame,
             is_convinced: false,
             nesting: 0,
+            doubtful_below: 0,
         };
         let is_whole = java.all_frames(reached, is_in_java).is_some();
         if (!is_whole || java.walk.frames.is_full()) && java.walk.continuation.is_some() {
@@ -96,6 +97,11 @@ impl<'a, M: Memory> Walk<'a, '_, M> {
 }
 
 impl<M: Memory> JavaWalk<'_, '_, '_, M> {
+    fn is_frameless_stub(&self, pc: u64) -> bool {
+        let is_it = |blob: Blob| blob.frame_size == 0 && !blob.is_compiled_method && !self.is_thawing(blob);
+        !self.layout.interpreter.contains(&pc) && self.layout.code.blob_at(self.memory, pc).is_some_and(is_it)
+    }
+
     fn all_frames(&mut self, reached: Reached, is_in_java: bool) -> Option<()> {
         let (memory, threads) = (self.memory, &self.layout.threads);
         if self.walk.frames.is_full() {
@@ -107,6 +113,13 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
         }
         let anchored = threads.anchored(memory, self.thread.0 + threads.anchor);
         match (reached, anchored) {
+            // The JVM's own code has called a stub, with leftovers and no Java frame between that and the anchor.
+            (Reached::Generated(cursor), Some(anchored))
+                if !is_in_java && self.is_frameless_stub(cursor.at.pc) =>
+            {
+                self.walk.frames.push(RawFrame::Generated(cursor.address()));
+                self.follow(anchored)
+            }
             // The anchor is set some instructions before the call that completes it.
             (Reached::Generated(cursor @ Cursor { saved: Some(_), .. }), Some(anchored)) => self
                 .attempt(|this| this.start_at(cursor))

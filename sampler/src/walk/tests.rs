@@ -134,6 +134,7 @@ fn layout(memory: &Garbage, moving: Moving) -> Layout {
             entry: 56,
             carrier: 64,
             current: 72,
+            current_for_jvmti: Some(80),
             instance_size: 0,
             thread_id: 0,
             thread_name: 8,

@@ -18,11 +18,15 @@ const LARGEST_SPILL: u64 = 384;
 const CALL_STUB_REACH: u64 = 400;
 /// The code around an adapter's call to have its caller patched, in bytes.
 const PATCHING_REACH: u64 = 144;
+/// A few frames.
+const DOUBTFUL_BYTES: u64 = 512;
+/// How many words may lie on top of a return address whose call did not lead straight to the running code.
+const NEAR_TOP: u64 = 6;
 const LONGEST_OWN_STUB: u64 = 24;
 
 /// What a call says about whether it led to some code.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Evidence {
+pub(super) enum Evidence {
     For,
     Neither,
     Against,
@@ -62,13 +66,18 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
         cursor.saved?.get(self.memory, register)
     }
 
+    /// Has the calls checked that lie near `sp`, where a guess starts.
+    fn doubt(&mut self, sp: u64) {
+        self.doubtful_below = sp + DOUBTFUL_BYTES;
+    }
+
     fn try_exactly(&mut self, caller: Option<Registers>) -> Option<()> {
         let caller = caller.filter(|caller| self.walk.code_cache.contains(&caller.pc))?;
         self.attempt(|this| this.follow(caller))
     }
 
     /// Whether the call that returns to `pc` led to `callee`.
-    fn evidence(&self, pc: u64, callee: Blob) -> Evidence {
+    pub fn evidence(&self, pc: u64, callee: Blob) -> Evidence {
         let (memory, cache) = (self.memory, &self.layout.code);
         let Some(Call::To(target)) = code::call_before(memory, pc) else { return Evidence::Neither };
         let method_of = |blob: Blob| cache.method_of(memory, blob).filter(|_| blob.is_compiled_method);
@@ -100,6 +109,9 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
         }
         self.push_compiled(blob, cursor.address(), Site::Instruction)?;
         let is_likely = expected.is_some_and(|caller| self.evidence(caller.pc, blob) != Evidence::Against);
+        if built != Built::Whole {
+            self.doubt(expected.map_or(0, |caller| caller.sp));
+        }
         if self.try_exactly(expected.filter(|_| is_likely)).is_some() {
             return Some(());
         }
@@ -107,6 +119,7 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
             let caller = frames::caller_at(memory, at.sp + pushed * WORD + blob.frame_size)?;
             let is_likely = self.walk.code_cache.contains(&caller.pc)
                 && self.evidence(caller.pc, blob) != Evidence::Against;
+            self.doubt(caller.sp);
             if self.try_exactly(Some(caller).filter(|_| is_likely)).is_some() {
                 return Some(());
             }
@@ -180,6 +193,13 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
                 return Some(());
             }
         }
+        if blob.frame_size > 0
+            && stage.is_none()
+            && linked.is_some_and(|caller| caller.sp - at.sp <= blob.frame_size)
+        {
+            // Its return address is not set yet, or no more, and its frame is full of leftovers.
+            return None;
+        }
         self.frameless(cursor, frames::SENDER_SP_REGISTER).or_else(|| self.search(at, Some(blob)))
     }
 
@@ -202,6 +222,7 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
     /// moves arguments the caller's stack pointer is in `sender_sp`.
     fn frameless(&mut self, cursor: Cursor, sender_sp: Register) -> Option<()> {
         let at = cursor.at;
+        self.doubt(at.sp);
         let moved = self.register(cursor, sender_sp).filter(|sp| (at.sp..self.stack_base).contains(sp));
         let held =
             frames::RETURN_REGISTERS.map(|register| self.register(cursor, register).map(|pc| (pc, at.sp)));
@@ -214,7 +235,7 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
         })
     }
 
-    /// Takes the nearest word on the stack that works as a return address.
+    /// Takes the nearest word on the stack that works as a return address, and has something to say for itself.
     fn search(&mut self, at: Registers, callee: Option<Blob>) -> Option<()> {
         for sp in (1..=LARGEST_SPILL).map(|slot| at.sp + slot * WORD) {
             let linked = frames::caller_at(self.memory, sp)?;
@@ -222,12 +243,15 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
                 continue;
             }
             let evidence = callee.map_or(Evidence::Neither, |callee| self.evidence(linked.pc, callee));
+            // An exception's stubs run on top of a call that led elsewhere.
+            if evidence != Evidence::For && sp - at.sp > NEAR_TOP * WORD {
+                continue;
+            }
+            self.doubt(sp);
             // The code has left the frame pointer alone, or has saved it next to the return address.
             for caller in [Registers { fp: at.fp, ..linked }, linked] {
                 let is_sure = evidence == Evidence::For;
-                if evidence != Evidence::Against
-                    && self.attempt(|this| this.loose(Cursor::returning_to(caller), is_sure)).is_some()
-                {
+                if self.attempt(|this| this.loose(Cursor::returning_to(caller), is_sure)).is_some() {
                     return Some(());
                 }
             }
