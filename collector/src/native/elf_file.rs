@@ -19,6 +19,10 @@ use super::table::SymbolTable;
 const DEBUG_ROOT: &str = "/usr/lib/debug";
 /// Larger sections are not read. The largest libraries in use have a tenth of this in names.
 const LARGEST_SECTION: u64 = 1 << 30;
+/// Few libraries have this many bytes of names, and a profile shows few of those.
+const LEAST_NAMES_LEFT_IN_FILE: u64 = 1 << 20;
+/// How much of their symbols is read at a time.
+const PIECE: u64 = 2048 * size_of::<elf::Sym64<NativeEndian>>() as u64;
 
 pub(super) struct ElfFile {
     file: File,
@@ -74,8 +78,26 @@ impl ElfFile {
     fn symbols(&self, kind: elf::SectionType) -> Option<SymbolTable> {
         let sections = self.sections()?;
         let symbols = sections.iter().find(|section| section.sh_type(NativeEndian) == kind)?;
-        let names = self.contents(sections.section(symbols.link(NativeEndian)).ok()?)?;
-        Some(SymbolTable::of_elf(object::pod::slice_from_all_bytes(&self.contents(symbols)?).ok()?, names))
+        let (start, len) = sections.section(symbols.link(NativeEndian)).ok()?.file_range(NativeEndian)?;
+        if len < LEAST_NAMES_LEFT_IN_FILE {
+            let names = self.read(start, len)?;
+            return Some(SymbolTable::of_elf(
+                object::pod::slice_from_all_bytes(&self.contents(symbols)?).ok()?,
+                names,
+            ));
+        }
+        let names = start..start.checked_add(len).filter(|_| len <= LARGEST_SECTION)?;
+        let mut table = SymbolTable::with_names_in(self.file.try_clone().ok()?, names);
+        let (start, len) = symbols.file_range(NativeEndian).filter(|&(_, len)| len <= LARGEST_SECTION)?;
+        for done in (0..len).step_by(PIECE as usize) {
+            table.add_elf(
+                object::pod::slice_from_all_bytes(
+                    &self.read(start.checked_add(done)?, PIECE.min(len - done))?,
+                )
+                .ok()?,
+            );
+        }
+        Some(table.sorted())
     }
 
     fn build_id(&self) -> Option<Vec<u8>> {

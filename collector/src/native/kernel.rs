@@ -6,6 +6,7 @@ use std::io::{BufRead, BufReader};
 use super::table::SymbolTable;
 
 const PATH: &str = "/proc/kallsyms";
+const NAME_COLUMN: usize = 19;
 
 /// The address, type and name in `ffffffff81000000 T _stext [module]`.
 fn parse(line: &[u8]) -> Option<(u64, u8, &[u8])> {
@@ -17,11 +18,10 @@ fn parse(line: &[u8]) -> Option<(u64, u8, &[u8])> {
 fn read(mut lines: impl BufRead) -> SymbolTable {
     let (mut table, mut line) = (SymbolTable::default(), Vec::new());
     while lines.read_until(b'\n', &mut line).is_ok_and(|len| len > 0) {
-        if let Some((address @ 1.., b't' | b'T' | b'w' | b'W', name)) = parse(&line) {
-            // `__pfx_` names the padding before a function, which never runs. It is half of all symbols.
-            if !name.starts_with(b"__pfx_") {
-                table.push(address, if matches!(name, b"_etext" | b"_einittext") { b"" } else { name });
-            }
+        // `__pfx_` names the padding before a function, which never runs. It is half of all symbols.
+        let is_padding = line.get(NAME_COLUMN..).is_some_and(|name| name.starts_with(b"__pfx_"));
+        if !is_padding && let Some((address @ 1.., b't' | b'T' | b'w' | b'W', name)) = parse(&line) {
+            table.push(address, if matches!(name, b"_etext" | b"_einittext") { b"" } else { name });
         }
         line.clear();
     }

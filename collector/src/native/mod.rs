@@ -9,7 +9,7 @@ mod table;
 
 use std::ops::Range;
 use std::path::PathBuf;
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use jvmprof_profile::{Method, MethodKind};
@@ -20,18 +20,16 @@ use loaded::Generation;
 use table::SymbolTable;
 
 /// The kernel's symbols, read on first use. That takes 40-50 ms, so another thread may get it done early.
-#[derive(Clone)]
-pub struct KernelSymbols(Arc<LazyLock<SymbolTable>>);
-
-impl Default for KernelSymbols {
-    fn default() -> Self {
-        Self(Arc::new(LazyLock::new(kernel::read_symbols)))
-    }
-}
+#[derive(Clone, Default)]
+pub struct KernelSymbols(Arc<OnceLock<SymbolTable>>);
 
 impl KernelSymbols {
     pub fn load(&self) {
-        LazyLock::force(&self.0);
+        self.table();
+    }
+
+    fn table(&self) -> &SymbolTable {
+        self.0.get_or_init(kernel::read_symbols)
     }
 
     /// Whether this process is shown the kernel's addresses.
@@ -56,13 +54,14 @@ pub(crate) struct Library {
     debug_frame: OnceLock<Option<DebugFrame>>,
 }
 
+fn read_symbols(library: &Identity) -> SymbolTable {
+    let in_memory = || loaded::find_map(|image| (image.identity()? == *library).then(|| image.exports()));
+    elf_file::read_symbols(library).or_else(in_memory).unwrap_or_default()
+}
+
 impl Library {
     fn symbols(&self) -> &SymbolTable {
-        self.symbols.get_or_init(|| {
-            let in_memory =
-                || loaded::find_map(|image| (image.identity()? == self.identity).then(|| image.exports()));
-            elf_file::read_symbols(&self.identity).or_else(in_memory).unwrap_or_default()
-        })
+        self.symbols.get_or_init(|| read_symbols(&self.identity))
     }
 
     pub fn function_start(&self, address: u64) -> Option<u64> {
@@ -76,6 +75,22 @@ impl Library {
             None => Method::bare(MethodKind::Label, &format!("[{file_name}]")),
         }
     }
+}
+
+/// The address and symbol of a function in a loaded library, by its symbol or its name without parameters.
+pub fn find_function(name: &str) -> Option<(u64, String)> {
+    // Demangling is slow, and every symbol holds its function's last name.
+    let last_name = name.rsplit("::").next()?;
+    let is_it = |symbol: &str| {
+        // `.cold` and `.part.0` are pieces of a function.
+        symbol == name
+            || symbol.contains(last_name) && !symbol.contains('.') && *demangle::method(symbol).name == *name
+    };
+    loaded::identities().into_iter().find_map(|identity| {
+        let symbols = read_symbols(&identity).with_all_names();
+        let (start, symbol) = symbols.all().find(|(_, symbol)| is_it(symbol))?;
+        Some((start + identity.bias, symbol.into_owned()))
+    })
 }
 
 /// A library that was unloaded, and when.
@@ -159,7 +174,14 @@ impl Symbols {
     }
 
     pub(crate) fn kernel(&self, address: u64) -> Method {
-        let name = self.kernel.0.name_at(address);
+        if self.kernel.0.get().is_none() {
+            // While another thread reads them, we get on with the table that will be needed next.
+            self.libraries
+                .iter()
+                .find(|library| library.identity.path.ends_with("libjvm.so"))
+                .map(|jvm| jvm.symbols());
+        }
+        let name = self.kernel.table().name_at(address);
         Method::bare(MethodKind::Kernel, name.as_deref().unwrap_or("[kernel]"))
     }
 }

@@ -1,10 +1,18 @@
-//! Function names by address, in 16 bytes and the name for each.
+//! Function names by address, in 16 bytes for each and the names.
 
 use std::borrow::Cow;
+use std::fs::File;
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
 
 use object::NativeEndian;
 use object::elf::{self, Sym64};
 use object::read::elf::Sym;
+
+/// How much of a file is read for a name at first, and if that holds no end.
+const NAME_LENGTHS: [usize; 2] = [256, 1 << 16];
+/// A linker folds any number of equal functions into one.
+const MOST_ALIASES: usize = 32;
 
 struct Symbol {
     start: u64,
@@ -18,21 +26,32 @@ pub(super) struct SymbolTable {
     symbols: Vec<Symbol>,
     /// Each name ends with a NUL.
     names: Vec<u8>,
+    /// Where the names are instead. The file stays open, so that they outlast its replacement.
+    names_in_file: Option<(File, Range<u64>)>,
 }
 
 impl SymbolTable {
     pub fn of_elf(symbols: &[Sym64<NativeEndian>], names: Vec<u8>) -> Self {
+        let mut table = Self { names, ..Self::default() };
+        table.add_elf(symbols);
+        table.sorted()
+    }
+
+    pub fn with_names_in(file: File, names: Range<u64>) -> Self {
+        Self { names_in_file: Some((file, names)), ..Self::default() }
+    }
+
+    pub fn add_elf(&mut self, symbols: &[Sym64<NativeEndian>]) {
         let functions = symbols.iter().filter(|symbol| {
             [elf::STT_FUNC, elf::STT_GNU_IFUNC].contains(&symbol.st_type())
                 && !symbol.is_undefined(NativeEndian)
         });
-        let symbols = functions.map(|symbol| Symbol {
+        self.symbols.extend(functions.map(|symbol| Symbol {
             start: symbol.st_value(NativeEndian),
             // An ELF function of no size must not claim the unnamed code that follows it.
             size: u32::try_from(symbol.st_size(NativeEndian)).unwrap_or(u32::MAX).max(1),
             name: symbol.st_name(NativeEndian),
-        });
-        Self { symbols: symbols.collect(), names }.sorted()
+        }));
     }
 
     /// Adds a function that reaches to the next one. An empty name marks the end of code.
@@ -42,37 +61,59 @@ impl SymbolTable {
         self.names.push(0);
     }
 
-    /// Of several names for one address, that with the fewest leading underscores stays.
     pub fn sorted(mut self) -> Self {
-        let names = &self.names;
-        let rank = |symbol: &Symbol| {
-            let name = name_from(names, symbol.name);
-            (name.is_empty(), name.iter().take_while(|&&byte| byte == b'_').count(), name.len())
-        };
-        self.symbols.sort_unstable_by(|a, b| a.start.cmp(&b.start).then_with(|| rank(a).cmp(&rank(b))));
-        self.symbols.dedup_by_key(|symbol| symbol.start);
+        self.symbols.sort_unstable_by_key(|symbol| (symbol.start, symbol.size));
         self.symbols.shrink_to_fit();
         self.names.shrink_to_fit();
         self
     }
 
-    fn symbol_at(&self, address: u64) -> Option<&Symbol> {
-        let symbol = self.symbols[..self.symbols.partition_point(|symbol| symbol.start <= address)].last();
-        symbol.filter(|symbol| symbol.size == 0 || address - symbol.start < symbol.size.into())
+    /// Brings the names into memory, for a caller that wants them all.
+    pub fn with_all_names(mut self) -> Self {
+        if let Some((file, names)) = self.names_in_file.take() {
+            self.names = vec![0; (names.end - names.start) as usize];
+            _ = file.read_exact_at(&mut self.names, names.start);
+        }
+        self
+    }
+
+    /// The symbols that start where the function that holds `address` does.
+    fn aliases_at(&self, address: u64) -> Option<impl Iterator<Item = &Symbol>> {
+        let before = &self.symbols[..self.symbols.partition_point(|symbol| symbol.start <= address)];
+        let last =
+            before.last().filter(|symbol| symbol.size == 0 || address - symbol.start < symbol.size.into())?;
+        Some(before.iter().rev().take_while(|symbol| symbol.start == last.start).take(MOST_ALIASES))
     }
 
     pub fn start_of(&self, address: u64) -> Option<u64> {
-        self.symbol_at(address).map(|symbol| symbol.start)
+        self.aliases_at(address)?.next().map(|symbol| symbol.start)
     }
 
+    fn name(&self, symbol: &Symbol) -> Cow<'_, str> {
+        let Some((file, names)) = &self.names_in_file else {
+            return name_from(self.names.get(symbol.name as usize..).unwrap_or_default());
+        };
+        let read = |len| {
+            let mut bytes = vec![0; len];
+            let len = file.read_at(&mut bytes, names.start + u64::from(symbol.name)).ok()?;
+            bytes[..len].contains(&0).then(|| name_from(&bytes).into_owned())
+        };
+        NAME_LENGTHS.into_iter().find_map(read).unwrap_or_default().into()
+    }
+
+    /// Each function's start and name.
+    pub fn all(&self) -> impl Iterator<Item = (u64, Cow<'_, str>)> {
+        self.symbols.iter().map(|symbol| (symbol.start, self.name(symbol)))
+    }
+
+    /// Of several names for one address, that with the fewest leading underscores.
     pub fn name_at(&self, address: u64) -> Option<Cow<'_, str>> {
-        let name = name_from(&self.names, self.symbol_at(address)?.name);
-        (!name.is_empty()).then(|| String::from_utf8_lossy(name))
+        let names = self.aliases_at(address)?.map(|symbol| self.name(symbol)).filter(|name| !name.is_empty());
+        names.min_by_key(|name| (name.bytes().take_while(|&byte| byte == b'_').count(), name.len()))
     }
 }
 
-/// A name without its version, as in `memcpy@@GLIBC_2.14`.
-fn name_from(names: &[u8], offset: u32) -> &[u8] {
-    let rest = names.get(offset as usize..).unwrap_or_default();
-    rest.split(|&byte| byte == 0 || byte == b'@').next().unwrap_or_default()
+/// The name that `bytes` start with, without its version, as in `memcpy@@GLIBC_2.14`.
+fn name_from(bytes: &[u8]) -> Cow<'_, str> {
+    String::from_utf8_lossy(bytes.split(|&byte| byte == 0 || byte == b'@').next().unwrap_or_default())
 }

@@ -1,0 +1,123 @@
+//! A method's `Code` attribute with a probe in it.
+
+use crate::bytes::{Reader, Write, narrow};
+use crate::frames::{self, Frame};
+use crate::instructions::{self, ATHROW, INVOKESPECIAL, INVOKESTATIC, Instruction, LDC_W, LLOAD, LSTORE, NEW, WIDE};
+use crate::pool::Pool;
+use crate::{ENTER, EXIT, Error, PROBE_CLASS, Probe, Result};
+
+const FRAMES: &[u8] = b"StackMapTable";
+/// A start time and an id, on top of what the method has there.
+const ADDED_STACK: usize = 3;
+
+pub(crate) struct Context<'a> {
+    /// `None` in a static method.
+    pub this_class: Option<u16>,
+    pub is_constructor: bool,
+    pub descriptor: &'a [u8],
+    pub has_frames: bool,
+}
+
+/// The code at a method's entry, and that before each of its exits. The start time is in local `slot`.
+fn sequences(probe: Probe, slot: u16, pool: &mut Pool) -> Result<[Vec<u8>; 2]> {
+    let with_index = |opcode, index: u16| [&[opcode][..], &index.to_be_bytes()].concat();
+    let on_slot = |opcode| u8::try_from(slot).map_or([vec![WIDE], with_index(opcode, slot)].concat(), |slot| vec![opcode, slot]);
+    let id = with_index(LDC_W, pool.add_integer(probe.id)?);
+    let start = if probe.calls_enter {
+        [id.clone(), with_index(INVOKESTATIC, pool.add_method(PROBE_CLASS, ENTER)?)].concat()
+    } else {
+        with_index(INVOKESTATIC, pool.add_method("java/lang/System", ("nanoTime", "()J"))?)
+    };
+    let exit = with_index(INVOKESTATIC, pool.add_method(PROBE_CLASS, EXIT)?);
+    Ok([[start, on_slot(LSTORE)].concat(), [on_slot(LLOAD), id, exit].concat()])
+}
+
+/// The old offset from which a constructor has called its superclass's. The verifier lets no handler that
+/// we could write cover what comes before.
+fn end_of_super_call(code: &[Instruction], frames: &[Frame], pool: &Pool) -> Result<Option<usize>> {
+    let (mut unconstructed, mut end) = (0u32, None);
+    for instruction in code {
+        if instruction.opcode == NEW {
+            unconstructed += 1;
+        } else if instruction.opcode == INVOKESPECIAL && pool.method_name(Reader(instruction.operands).u16()?)? == b"<init>" {
+            end = (unconstructed == 0).then_some(instruction.offset + 3).or(end);
+            unconstructed = unconstructed.saturating_sub(1);
+        }
+    }
+    Ok(end.filter(|&end| !frames.iter().any(|frame| frame.offset >= end && frame.awaits_super_call())))
+}
+
+/// A table of lines, or of local variables. What began at the method's entry still does.
+fn relocate_table(table: &[u8], has_ranges: bool, moved: impl Fn(usize) -> Result<u16>) -> Result<Vec<u8>> {
+    let mut out = table.get(..2).ok_or(Error::Malformed)?.to_vec();
+    Reader(table).list(|entry| {
+        let old = usize::from(entry.u16()?);
+        let start = if old == 0 { 0 } else { moved(old)? };
+        out.u16s(&[start]);
+        if has_ranges {
+            out.u16s(&[moved(old + usize::from(entry.u16()?))? - start]);
+        }
+        entry.take(if has_ranges { 6 } else { 2 }).map(|rest| out.extend(rest))
+    })?;
+    Ok(out)
+}
+
+pub(crate) fn add_probe(attribute: &[u8], context: &Context, probe: Probe, pool: &mut Pool) -> Result<Vec<u8>> {
+    let mut reader = Reader(attribute);
+    let (max_stack, slot, old_code) = (reader.u16()?, reader.u16()?, reader.sized()?);
+    let mut handlers = reader.list(|entry| Ok([entry.u16()?, entry.u16()?, entry.u16()?, entry.u16()?]))?;
+    let old_attributes = reader.attributes()?;
+    narrow(old_code.len())?;
+    let instructions = instructions::split(old_code)?;
+    let [entry, exit] = sequences(probe, slot, pool)?;
+
+    // A jump to a return goes to the probe before it.
+    let (mut offsets, mut end) = (vec![None; old_code.len() + 1], entry.len());
+    for instruction in &instructions {
+        offsets[instruction.offset] = Some(narrow(end)?);
+        end += if instruction.is_return() { exit.len() + 1 } else { instruction.len_at(end) };
+    }
+    offsets[old_code.len()] = Some(narrow(end)?);
+    let moved = |old: usize| offsets.get(old).copied().flatten().ok_or(Error::Malformed);
+
+    let mut code = entry;
+    for instruction in &instructions {
+        if instruction.is_return() {
+            code.extend(&exit);
+        }
+        instruction.write(&mut code, moved)?;
+    }
+    for offset in handlers.iter_mut().flat_map(|handler| &mut handler[..3]) {
+        *offset = moved((*offset).into())?;
+    }
+
+    let (mut attributes, mut frames) = (Vec::new(), Vec::new());
+    for (name, content) in old_attributes {
+        match pool.text(name)? {
+            FRAMES => frames = frames::read(content, context, pool)?,
+            b"LineNumberTable" => attributes.push((name, relocate_table(content, false, moved)?)),
+            b"LocalVariableTable" | b"LocalVariableTypeTable" => attributes.push((name, relocate_table(content, true, moved)?)),
+            // Any other holds offsets that would be wrong now, and the JVM reads none of them.
+            _ => {}
+        }
+    }
+    let covered = if context.is_constructor { end_of_super_call(&instructions, &frames, pool)? } else { Some(0) };
+    frames.iter_mut().try_for_each(|frame| frame.relocate(moved))?;
+    if let Some(start) = covered.filter(|&start| start < old_code.len()) {
+        // It comes last, so the method's own handlers go first.
+        handlers.push([moved(start)?, narrow(end)?, narrow(end)?, 0]);
+        frames.push(Frame::of_handler(end, pool.add_class("java/lang/Throwable")?));
+        code.extend(exit.iter().chain(&[ATHROW]));
+    }
+    if context.has_frames {
+        attributes.push((pool.add_text(FRAMES)?, frames::write(frames, slot)?));
+    }
+
+    let mut out = Vec::new();
+    narrow(code.len())?;
+    out.u16s(&[narrow(usize::from(max_stack.max(1)) + ADDED_STACK)?, narrow(usize::from(slot) + 2)?]);
+    out.sized(&code);
+    out.u16s(&[narrow(handlers.len())?]);
+    out.u16s(handlers.as_flattened());
+    out.attributes(&attributes).map(|()| out)
+}

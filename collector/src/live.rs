@@ -1,0 +1,111 @@
+//! Sampled objects that the garbage collector has not taken yet, in bounded memory.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use foldhash::HashSet;
+use jvmprof_profile::Thread;
+use jvmprof_sampler::record::Packed;
+
+use crate::Vm;
+
+/// Each holds a weak reference, which every collection must look at.
+const MOST_OBJECTS: usize = 1 << 15;
+const FIRST_PURGE: usize = 1024;
+
+pub(crate) struct Object {
+    pub reference: u64,
+    pub allocated: Duration,
+    pub size: u64,
+    pub weight: u64,
+    pub class: Box<[u8]>,
+    pub thread: Thread,
+    pub frames: Arc<[Packed]>,
+}
+
+pub(crate) struct LiveObjects {
+    objects: Vec<Object>,
+    stacks: HashSet<Arc<[Packed]>>,
+    bytes: usize,
+    memory_limit: usize,
+    /// How often half of the objects have been let go, for the others to count double. New ones are thinned alike.
+    halvings: u32,
+    next_purge: usize,
+    /// When the youngest object that is known to have been collected was allocated.
+    last_collected: Duration,
+    random: fastrand::Rng,
+}
+
+impl Object {
+    fn footprint(&self) -> usize {
+        2 * size_of::<Self>() + self.class.len() + self.thread.text_len()
+    }
+}
+
+impl LiveObjects {
+    pub fn new(memory_limit: usize) -> Self {
+        let (objects, stacks, last_collected, random) = Default::default();
+        Self { objects, stacks, bytes: 0, memory_limit, halvings: 0, next_purge: FIRST_PURGE, last_collected, random }
+    }
+
+    pub fn add(&mut self, mut object: Object, vm: &mut impl Vm) {
+        if self.random.u64(..1 << self.halvings) != 0 {
+            return vm.release(object.reference);
+        }
+        object.weight <<= self.halvings;
+        match self.stacks.get(&object.frames) {
+            Some(known) => object.frames = known.clone(),
+            None => {
+                self.bytes += size_of_val(&*object.frames);
+                self.stacks.insert(object.frames.clone());
+            }
+        }
+        self.bytes += object.footprint();
+        self.objects.push(object);
+        if self.objects.len() >= self.next_purge || self.bytes > self.memory_limit {
+            self.purge(vm);
+            self.adapt(vm);
+        }
+    }
+
+    /// Lets go of the objects that have been collected.
+    pub fn purge(&mut self, vm: &mut impl Vm) {
+        for object in self.objects.extract_if(.., |object| vm.release_if_collected(object.reference)) {
+            self.last_collected = self.last_collected.max(object.allocated);
+        }
+        self.recount();
+    }
+
+    fn recount(&mut self) {
+        self.stacks.retain(|frames| Arc::strong_count(frames) > 1);
+        let of_stacks = self.stacks.iter().map(|frames| size_of_val(&**frames));
+        self.bytes = of_stacks.chain(self.objects.iter().map(Object::footprint)).sum();
+        self.next_purge = (2 * self.objects.len()).clamp(FIRST_PURGE, MOST_OBJECTS);
+    }
+
+    /// Every object carries its own weight, so the rate may change at any time.
+    fn adapt(&mut self, vm: &mut impl Vm) {
+        let fullness = (self.objects.len() as f64 / MOST_OBJECTS as f64).max(self.bytes as f64 / self.memory_limit as f64);
+        if fullness > 0.75 {
+            self.halvings += 1;
+            self.objects.extract_if(.., |_| self.random.bool()).for_each(|object| vm.release(object.reference));
+            self.objects.iter_mut().for_each(|object| object.weight *= 2);
+            self.recount();
+        } else if fullness < 0.25 {
+            self.halvings = self.halvings.saturating_sub(1);
+        }
+    }
+
+    /// Unless a collection has just run, only those objects are known to be alive that have been through one.
+    pub fn survivors(&self, is_just_collected: bool) -> impl Iterator<Item = &Object> {
+        self.objects.iter().filter(move |object| is_just_collected || object.allocated < self.last_collected)
+    }
+
+    pub fn frames(&self) -> impl Iterator<Item = Packed> {
+        self.stacks.iter().flat_map(|frames| frames.iter().copied())
+    }
+
+    pub fn release_all(&mut self, vm: &mut impl Vm) {
+        self.objects.drain(..).for_each(|object| vm.release(object.reference));
+    }
+}

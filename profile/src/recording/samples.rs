@@ -1,0 +1,78 @@
+//! Each kind of sample as the event that existing viewers know it by.
+
+use std::time::Duration;
+
+use jvmprof_jfr::TypeId;
+
+use super::constants::NULL;
+use super::schema::{self, ThreadState};
+use super::{Recording, nanos};
+use crate::{Occasion, ParkLimit, Sample};
+
+/// What the JDK writes for a time that does not apply.
+const NO_TIME: u64 = i64::MIN as u64;
+
+impl Recording {
+    fn longs(&mut self, kind: TypeId, time: Duration, values: &[u64]) {
+        self.writer.event(kind, self.ticks(time), |fields| values.iter().for_each(|&value| _ = fields.long(value)));
+    }
+
+    /// For samples whose weight follows neither from their event nor from the settings.
+    fn state_weight(&mut self, thread: u64, sample: &Sample) {
+        let measure = sample.occasion.measure();
+        if self.weights.insert((thread, measure), sample.weight) != Some(sample.weight) {
+            self.writer.event(schema::SAMPLE_WEIGHT, self.ticks(sample.time), |fields| {
+                fields.long(thread).string(Self::name_of(&self.description.metrics, measure)).long(sample.weight);
+            });
+        }
+    }
+
+    pub(super) fn sample(&mut self, sample: Sample) {
+        let Sample { time, weight, count, .. } = sample;
+        let (thread, stack) = (self.constants.thread_key(sample.thread), sample.stack.0.into());
+        let class = sample.occasion.class().map_or(NULL, |class| self.constants.class_key(class));
+        match sample.occasion {
+            Occasion::Execution => {
+                self.state_weight(thread, &sample);
+                // Other readers count events, so each period that ended gets one.
+                for _ in 0..count {
+                    self.longs(schema::EXECUTION_SAMPLE, time, &[thread, stack, ThreadState::OfExecution as u64]);
+                }
+            }
+            Occasion::Wall { is_running, is_of_subset, span } => {
+                let state = if is_running { ThreadState::Runnable } else { ThreadState::Sleeping } as u64;
+                if self.description.unbatched && !is_of_subset {
+                    for index in 0..count {
+                        let time = time + span * index / (count - 1).max(1);
+                        self.longs(schema::EXECUTION_SAMPLE, time, &[thread, stack, state]);
+                    }
+                } else {
+                    self.longs(schema::WALL_CLOCK_SAMPLE, time, &[thread, stack, state, count.into(), nanos(span)]);
+                }
+            }
+            // Viewers weigh these by the size of the TLAB.
+            Occasion::Allocation { size, .. } => self.longs(schema::ALLOCATION, time, &[thread, stack, class, size, weight]),
+            Occasion::Live { size, allocated, .. } => {
+                self.state_weight(thread, &sample);
+                self.longs(schema::LIVE_OBJECT, time, &[thread, stack, class, size, self.ticks(allocated)]);
+            }
+            Occasion::Monitor(wait) => {
+                let owner = wait.owner.map_or(NULL, |owner| self.constants.thread_key(owner));
+                self.longs(schema::MONITOR_ENTER, time, &[nanos(wait.duration), thread, stack, class, owner, wait.address]);
+            }
+            Occasion::Park(wait, limit) => {
+                if let Some(owner) = wait.owner {
+                    self.longs(schema::LOCK_OWNER, time, &[thread, self.constants.thread_key(owner)]);
+                }
+                let (timeout, until) = match limit {
+                    ParkLimit::None => (NO_TIME, NO_TIME),
+                    ParkLimit::After(timeout) => (nanos(timeout), NO_TIME),
+                    ParkLimit::At(deadline) => (NO_TIME, deadline.as_millis() as u64),
+                };
+                let values = [nanos(wait.duration), thread, stack, class, timeout, until, wait.address];
+                self.longs(schema::THREAD_PARK, time, &values);
+            }
+            Occasion::Call(method) => self.longs(schema::METHOD_TRACE, time, &[weight, thread, stack, method.0.into()]),
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! Frames before they have names.
+
+/// A frame as it lies in a ring: its kind and details, then an address or an id.
+pub type Packed = [u64; 2];
+
+/// Why part of a stack is missing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Gap {
+    /// The thread has Java frames here that could not be walked.
+    UnknownJava,
+    /// Native frames are missing here: their code has no unwind table.
+    UnknownNative,
+    /// The stack goes on past the limit on depth.
+    Truncated,
+    /// The time was used while the thread had our signal blocked, so its stack is not known.
+    SignalBlocked,
+}
+
+/// A frame before it has a name. Code addresses lie inside the instruction: a return address is less one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RawFrame {
+    Kernel(u64),
+    Native(u64),
+    /// An address in code that the JVM generated. It makes a frame only if that code is a stub.
+    Generated(u64),
+    /// A Java frame from `AsyncGetCallTrace`. The bytecode index is negative in a native method.
+    JavaById {
+        method: u64,
+        bci: i32,
+    },
+    /// A Java frame from our own walker. The method is the key of an earlier [`Definition`] in the same ring.
+    Java {
+        method: u64,
+        bci: u16,
+        code: Code,
+    },
+    /// The class of a call's receiver, as the key of a [`Definition`].
+    Class(u64),
+    /// The interrupted address itself.
+    Address(u64),
+    /// The frames that follow are those that `AsyncGetCallTrace` gives for the same sample.
+    SecondOpinion,
+    Gap(Gap),
+}
+
+/// The code that a Java frame runs in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Code {
+    Interpreter,
+    Compiled {
+        tier: u8,
+        inlined: bool,
+    },
+    /// The method does not run: this thread compiles it.
+    None,
+}
+
+impl RawFrame {
+    pub fn pack(self) -> Packed {
+        match self {
+            Self::Kernel(address) => [0, address],
+            Self::Native(address) => [1, address],
+            Self::Generated(address) => [2, address],
+            Self::JavaById { method, bci } => [3 | u64::from(bci as u32) << 32, method],
+            Self::Gap(Gap::UnknownJava) => [4, 0],
+            Self::Gap(Gap::Truncated) => [5, 0],
+            Self::Gap(Gap::SignalBlocked) => [6, 0],
+            Self::Gap(Gap::UnknownNative) => [7, 0],
+            Self::Java { method, bci, code } => {
+                let kind = match code {
+                    Code::Interpreter => 8,
+                    Code::Compiled { tier, inlined } => 9 | u64::from(tier) << 8 | u64::from(inlined) << 16,
+                    Code::None => 10,
+                };
+                [kind | u64::from(bci) << 32, method]
+            }
+            Self::Class(key) => [11, key],
+            Self::Address(address) => [12, address],
+            Self::SecondOpinion => [13, 0],
+        }
+    }
+
+    pub fn unpack([details, value]: Packed) -> Self {
+        let java = |code| Self::Java { method: value, bci: (details >> 32) as u16, code };
+        match details as u8 {
+            0 => Self::Kernel(value),
+            1 => Self::Native(value),
+            2 => Self::Generated(value),
+            3 => Self::JavaById { method: value, bci: (details >> 32) as i32 },
+            5 => Self::Gap(Gap::Truncated),
+            6 => Self::Gap(Gap::SignalBlocked),
+            7 => Self::Gap(Gap::UnknownNative),
+            8 => java(Code::Interpreter),
+            9 => java(Code::Compiled { tier: (details >> 8) as u8, inlined: details >> 16 & 1 != 0 }),
+            10 => java(Code::None),
+            11 => Self::Class(value),
+            12 => Self::Address(value),
+            13 => Self::SecondOpinion,
+            _ => Self::Gap(Gap::UnknownJava),
+        }
+    }
+}
