@@ -4,8 +4,18 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-const SOURCES: [&str; 9] =
-    ["agent", "collector", "control", "jfr", "options", "profile", "sampler/src", "Cargo.lock", "Cargo.toml"];
+const SOURCES: [&str; 10] = [
+    "agent",
+    "bytecode",
+    "collector",
+    "control",
+    "jfr",
+    "options",
+    "profile",
+    "sampler/src",
+    "Cargo.lock",
+    "Cargo.toml",
+];
 
 fn main() {
     // Packagers who have built the agent in their own way name it here.

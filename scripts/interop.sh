@@ -94,6 +94,20 @@ compare() {
     done
 }
 
+# jfrconv and the JDK agree on the totals of the other engines in $folder, and the other readers can read it.
+compare_engines() {
+    local reader flag counts expected
+    for reader in "${readers[@]}"; do
+        read_with "$reader" "$folder" >/dev/null || problem "$reader cannot read the file"
+    done
+    [[ " ${readers[*]} " == *" jfrconv "* ]] || return 0
+    while read -r flag expected; do
+        counts=$("$java" -cp "$classes:$jars/*" ConverterReader "$folder" "$flag" | tail -n 1)
+        printf '  %-16s %5d samples for jfrconv, %5d for the JDK\n' "$flag" "${counts%% *}" "$expected"
+        ((expected > 0 && ${counts%% *} == expected)) || problem "jfrconv $flag disagrees with the JDK"
+    done < <("$java" -cp "$classes" EngineCounts "$folder/out.jfr")
+}
+
 # The hot method burns 2,000 intervals of CPU. Its thread burns 200 more, and the main thread 700.
 # Five standard deviations are 224 samples, and kill -9 may lose a second's worth.
 whole='total > thread && thread > method && method >= 2000 - 224'
@@ -108,6 +122,9 @@ record "several chunks" plain event=cpu,interval=1ms,chunktime=1s exit
 compare "$whole"
 chunks=$(LC_ALL=C grep -aoP 'FLR\x00\x00\x02' "$folder/out.jfr" | wc -l)
 ((chunks > 1)) || problem "the file has one chunk"
+
+record "every engine" plain all,interval=1ms,alloc=1k,wall=20ms,lock=0,trace=Cpu.burn exit
+compare_engines
 
 record "killed" plain event=cpu,interval=1ms kill
 compare "$all_but_a_second"

@@ -1,12 +1,13 @@
 //! `libprofiler.so`: the JVMTI agent.
 
-mod engine;
+mod engines;
 mod hooks;
 mod hotspot;
 mod jvmti;
 mod log;
 mod names;
 mod outputs;
+mod probes;
 mod profiler;
 mod run;
 mod server;

@@ -5,8 +5,10 @@ use std::time::{Duration, Instant};
 use jvmprof_collector::JavaMethod;
 use jvmprof_collector::native::Departure;
 use jvmprof_profile::Thread;
+use jvmprof_sampler::occasion::Owner;
 use jvmprof_sampler::threads::ThreadKey;
 
+use crate::jvmti::Jni;
 use crate::vm::Vm;
 use crate::{hooks, stubs, threads};
 
@@ -48,6 +50,21 @@ impl jvmprof_collector::Vm for Names {
 
     fn thread(&mut self, key: ThreadKey) -> Thread {
         threads::describe(self.vm, key)
+    }
+
+    fn key_of(&mut self, owner: Owner) -> Option<ThreadKey> {
+        threads::key_of(owner)
+    }
+
+    fn release(&mut self, reference: u64) {
+        // SAFETY: the collector releases each reference of a sample once.
+        self.vm.with_attached(|jni| unsafe { jni.release(reference) });
+    }
+
+    fn release_if_collected(&mut self, reference: u64) -> bool {
+        // SAFETY: as above, and it asks about none that it has released.
+        let release = |jni: &Jni| unsafe { jni.is_collected(reference).then(|| jni.release(reference)) };
+        self.vm.with_attached(release).flatten().is_some()
     }
 
     fn departures(&mut self) -> Vec<Departure> {

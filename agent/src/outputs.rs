@@ -101,7 +101,7 @@ impl Output {
         self.is_stream = true;
         // The JDK lets a constant keep its meaning from the chunk before, and a recording numbers its own from
         // the start. So an empty chunk goes between the two.
-        let separate = || Recording::start(self.file.try_clone()?, Vec::new(), clock::now());
+        let separate = || Recording::start(self.file.try_clone()?, Default::default(), clock::now());
         separate().map(drop).with_context(|| format!("cannot write {}", self.name))
     }
 

@@ -11,13 +11,13 @@ use jvmprof_control::{self as control, Greeting, Message, Reply};
 use jvmprof_options::{Action, Format, Options, Shape};
 use jvmprof_profile::Profile;
 
-use crate::engine::Engine;
+use crate::engines::{self, Choice};
 use crate::jvmti::Jni;
 use crate::outputs::Output;
 use crate::run::{self, Ended, Run};
 use crate::status::{self, Status};
 use crate::sync::lock;
-use crate::vm::Vm;
+use crate::vm::{self, Vm};
 use crate::{log, threads};
 
 /// How long we wait for the outputs to be written, as on a disk that hangs.
@@ -37,7 +37,8 @@ pub struct Command {
 struct Active {
     run: Run,
     started: Instant,
-    engine: Engine,
+    /// What `status` says that it samples with.
+    engine: String,
     tether: Option<UnixStream>,
 }
 
@@ -79,14 +80,14 @@ pub fn greeting() -> Greeting {
 pub fn execute(vm: &'static Vm, command: Command) -> (Vec<Message>, usize) {
     let mut profiler = lock(&PROFILER);
     let outcome = match command.options.action {
-        _ if run::VM_IS_ENDING.load(Ordering::Acquire) => Err(anyhow::anyhow!("the JVM is exiting")),
+        _ if vm::is_ending() => Err(anyhow::anyhow!("the JVM is exiting")),
         None => Ok(Vec::new()),
         Some(Action::Start | Action::Resume) => profiler.start(vm, command),
         Some(Action::Stop) => profiler.report(command, true),
         Some(Action::Dump) => profiler.report(command, false),
         Some(Action::Status) => answer(&command, &profiler.status().sentence()),
         Some(Action::Metrics) => answer(&command, &profiler.status().metrics()),
-        Some(Action::List) => answer(&command, &status::events()),
+        Some(Action::List) => answer(&command, &status::events(vm)),
         Some(Action::Version) => answer(&command, concat!(env!("CARGO_PKG_VERSION"), "\n")),
     };
     (outcome.unwrap_or_else(|error| vec![log::failure(&error)]), profiler.runs)
@@ -126,7 +127,12 @@ impl Profiler {
         }
         let formats = outputs.iter().filter(|output| output.is_console).map(|output| output.format).collect();
         outputs.retain(|output| console_stays || !output.is_console);
-        let (engine, message) = Engine::choose(&options);
+        let choice = Choice::new(vm, &options)?;
+        let names = choice.metrics.iter().map(|metric| match choice.execution {
+            Some(execution) if metric.is_cpu_time() => execution.name(),
+            _ => &metric.name,
+        });
+        let (engine, message) = (names.collect::<Vec<_>>().join(", "), choice.message.clone());
         let resumes = options.action == Some(Action::Resume);
         let mut recordings = Vec::new();
         for output in outputs.iter_mut().filter(|output| output.format == Format::Jfr) {
@@ -136,7 +142,7 @@ impl Profiler {
             }
         }
         let earlier = if resumes { &mut self.last } else { &mut None };
-        let run = Run::start(vm, &options, engine, outputs, earlier)?;
+        let run = Run::start(vm, &options, choice, outputs, earlier)?;
         self.active = Some(Active { run, started: Instant::now(), engine, tether });
         (self.last, self.defaults) = (None, Some(Defaults { formats, shape: options.shape }));
         self.recordings = recordings;
@@ -203,6 +209,7 @@ impl Profiler {
         };
         let is_tethered = self.active.as_ref().is_some_and(|active| active.tether.is_some());
         if let Some(active) = self.active.as_ref().filter(|_| !stop && self.is_running()) {
+            active.run.prepare_dump();
             let dumped = active.run.ask(move |worker| {
                 worker.write_reports(false);
                 [worker.problems.clone(), write(&worker.collector.outputs.profile)].concat()
@@ -221,7 +228,7 @@ impl Profiler {
     fn status(&self) -> Status {
         let running = self.active.as_ref().and_then(|active| {
             let of_profile = active.run.ask(|worker| Status::of(&worker.collector.outputs.profile))?;
-            Some(Status { running: Some((active.started.elapsed(), active.engine)), ..of_profile })
+            Some(Status { running: Some((active.started.elapsed(), active.engine.clone())), ..of_profile })
         });
         running.or_else(|| self.last.as_ref().map(Status::of)).unwrap_or_default()
     }
@@ -230,13 +237,14 @@ impl Profiler {
 pub fn on_vm_init(vm: &Vm, jni: &Jni) {
     vm.on_live(jni);
     if threads::is_open()
-        && let Err(error) = run::meet_live_vm(vm, jni)
+        && let Err(error) = run::meet_live_vm(vm, jni).and_then(|()| engines::meet_live_vm(jni))
     {
         log::write(&log::failure(&error));
     }
 }
 
 pub fn on_vm_death() {
-    run::VM_IS_ENDING.store(true, Ordering::Release);
+    vm::IS_ENDING.store(true, Ordering::Release);
     lock(&PROFILER).end();
+    vm::await_detached();
 }

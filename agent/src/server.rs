@@ -9,7 +9,6 @@ use std::io::{self, Read};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -20,7 +19,7 @@ use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
 use crate::outputs::Output;
 use crate::profiler::{self, Command};
 use crate::vm::Vm;
-use crate::{log, run, sync};
+use crate::{log, sync};
 
 /// How long a launcher may keep a thread of ours waiting in the middle of a request.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -80,9 +79,7 @@ fn serve(vm: &'static Vm, mut socket: &UnixStream) -> io::Result<()> {
     let tethered = command.as_ref().is_ok_and(|command| command.tether.is_some());
     let (messages, run) = command
         .map_or_else(|error| (vec![log::failure(&error)], 0), |command| profiler::execute(vm, command));
-    if !run::VM_IS_ENDING.load(Ordering::Acquire) {
-        vm.java.detach();
-    }
+    vm.detach();
     let started = tethered && messages.iter().all(|message| message.severity != control::Severity::Error);
     let replied = control::send(socket, &Reply { messages }, &[]);
     if started {

@@ -5,31 +5,44 @@ use std::time::Duration;
 use jvmprof_options::{Event, Options};
 use jvmprof_profile::{Accounting, Profile};
 
-use crate::engine::Engine;
+use crate::engines::execution::Execution;
+use crate::engines::{Choice, perf};
+use crate::vm::Vm;
 
 #[derive(Default)]
 pub struct Status {
-    pub running: Option<(Duration, Engine)>,
+    pub running: Option<(Duration, String)>,
+    /// The counts are those of all events, and the weight that of CPU time.
     pub accounting: Accounting,
     pub profile_bytes: usize,
 }
 
 impl Status {
     pub fn of(profile: &Profile) -> Self {
-        Self { running: None, accounting: profile.accounting(), profile_bytes: profile.footprint() }
+        let mut accounting = Accounting::default();
+        for account in profile.accounts() {
+            let own = account.accounting();
+            let weight = if account.metric.is_cpu_time() { own.weight } else { 0 };
+            accounting += Accounting {
+                weight,
+                process_cpu_time: own.process_cpu_time.saturating_sub(accounting.process_cpu_time),
+                ..own
+            };
+        }
+        Self { running: None, accounting, profile_bytes: profile.footprint() }
     }
 
     /// The first line is async-profiler's, which scripts look for.
     pub fn sentence(&self) -> String {
         let Accounting { recorded, dropped, .. } = self.accounting;
-        self.running.map_or(jvmprof_control::NOT_ACTIVE.into(), |(time, engine)| {
-            let (seconds, engine) = (time.as_secs(), engine.name());
+        self.running.as_ref().map_or(jvmprof_control::NOT_ACTIVE.into(), |(time, engine)| {
+            let seconds = time.as_secs();
             format!("Profiling is running for {seconds} seconds\n{recorded} samples recorded and {dropped} dropped, with {engine}\n")
         })
     }
 
     pub fn metrics(&self) -> String {
-        let Accounting { recorded, dropped, failed_walks, sampled_time, process_cpu_time } = self.accounting;
+        let Accounting { recorded, dropped, failed_walks, weight, process_cpu_time } = self.accounting;
         let metrics = [
             ("running", "gauge", "Whether a run is on", f64::from(u8::from(self.running.is_some()))),
             ("samples_recorded_total", "counter", "Samples in the profile", recorded as f64),
@@ -44,7 +57,7 @@ impl Status {
                 "sampled_cpu_seconds_total",
                 "counter",
                 "CPU time that the samples stand for",
-                sampled_time.as_secs_f64(),
+                weight as f64 / 1e9,
             ),
             (
                 "process_cpu_seconds_total",
@@ -62,9 +75,24 @@ impl Status {
 }
 
 /// Each event, and what this JVM would get for it.
-pub fn events() -> String {
-    let line = |(name, event)| {
-        format!("  {name:8}{}\n", Engine::choose(&Options { event, ..Options::default() }).1.text)
-    };
-    format!("Basic events:\n{}", Event::ALL.map(line).concat())
+pub fn events(vm: &'static Vm) -> String {
+    let of_cpu = Event::OF_CPU.map(|(name, event)| {
+        let text = Options::parse("")
+            .map(|options| Execution::of_cpu_time(&event, &options).1.text)
+            .unwrap_or_default();
+        format!("  {name:8}sampling {text}\n")
+    });
+    let others = ["alloc", "lock", "wall"].map(|name| {
+        let options = Options::parse(name).map_err(Into::into);
+        let text = options
+            .and_then(|options| Choice::new(vm, &options))
+            .map_or_else(|error| format!("{error:#}"), |choice| choice.message.text);
+        format!("  {name:8}{text}\n")
+    });
+    let of_kernel: String = perf::available().iter().map(|name| format!("  {name}\n")).collect();
+    format!(
+        "Basic events:\n{}{}Java method calls:\n  ClassName.methodName\nPerf events:\n{of_kernel}",
+        of_cpu.concat(),
+        others.concat()
+    )
 }

@@ -15,11 +15,7 @@ pub fn contain<R>(work: impl FnOnce() -> R) -> Option<R> {
     catch_unwind(AssertUnwindSafe(work)).ok()
 }
 
-/// Starts a thread of our own. It is sampled like any other, so that profiles show what we cost.
+/// Starts a thread of our own. Its CPU time is sampled like any other's, so that profiles show what we cost.
 pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
-    let thread = std::thread::Builder::new().name(name.into()).spawn(|| {
-        crate::threads::enter_current();
-        work();
-    });
-    thread.map(drop)
+    std::thread::Builder::new().name(name.into()).spawn(|| crate::threads::as_ours(work)).map(drop)
 }

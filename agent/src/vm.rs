@@ -1,6 +1,8 @@
 //! The JVM that the agent is loaded into.
 
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
 use jni_sys::JavaVM;
@@ -11,7 +13,7 @@ use jvmprof_sampler::{Errno, fault};
 use jvmti_sys::jvmtiEvent;
 
 use crate::hotspot::{HotSpot, Library};
-use crate::jvmti::{JavaVm, Jni, Jvmti, ThreadField, Weak, events};
+use crate::jvmti::{Class, JavaVm, Jni, Jvmti, ThreadField, Weak, events};
 use crate::{log, server};
 
 pub struct Vm {
@@ -28,7 +30,26 @@ pub struct Live {
     pub thread_id: ThreadField,
     /// `Thread.eetop`: the address of its `JavaThread`.
     pub java_thread: ThreadField,
+    /// `java.lang.VirtualThread`, if the JVM has it.
+    virtual_thread: Option<Class>,
     system_group: Weak,
+}
+
+/// How many threads of ours are attached.
+static ATTACHED: AtomicUsize = AtomicUsize::new(0);
+pub static IS_ENDING: AtomicBool = AtomicBool::new(false);
+
+pub fn is_ending() -> bool {
+    IS_ENDING.load(Ordering::Acquire)
+}
+
+/// An exiting JVM waits 300 ms for attached threads that are in native code, as ours are. Detaching runs
+/// Java code, which the exiting thread may be holding up, so this wait is short.
+pub fn await_detached() {
+    let deadline = Instant::now() + Duration::from_millis(100);
+    while ATTACHED.load(Ordering::Acquire) > 0 && Instant::now() < deadline {
+        std::thread::sleep(Duration::from_micros(100));
+    }
 }
 
 static VM: OnceLock<Vm> = OnceLock::new();
@@ -76,6 +97,7 @@ impl Vm {
             Some(Live {
                 thread_id: jni.thread_field(c"tid")?,
                 java_thread: jni.thread_field(c"eetop")?,
+                virtual_thread: self.hotspot.boot_class(jni, c"java/lang/VirtualThread"),
                 system_group,
             })
         };
@@ -86,6 +108,23 @@ impl Vm {
 
     pub fn live(&self) -> Option<&Live> {
         self.live.get()
+    }
+
+    pub fn may_have_virtual_threads(&self) -> bool {
+        self.jvmti.release() >= 21
+    }
+
+    /// Their class, once the program has made one.
+    pub fn virtual_threads_in_use(&self, jni: &Jni) -> Option<Class> {
+        self.live()?.virtual_thread.filter(|class| self.jvmti.is_initialized(class.local(jni)))
+    }
+
+    /// Undoes [`Self::with_attached`], on a thread of ours.
+    pub fn detach(&self) {
+        if self.java.is_attached() {
+            self.java.detach();
+            ATTACHED.fetch_sub(1, Ordering::AcqRel);
+        }
     }
 
     /// Memory in which bad addresses do no harm.
@@ -100,8 +139,8 @@ impl Vm {
     ///
     /// The thread joins the system group: programs wait for `Thread.activeCount()` of their own to fall.
     pub fn with_attached<R>(&self, work: impl FnOnce(&Jni) -> R) -> Option<R> {
-        if !self.java.is_attached() {
-            self.java.attach(c"jvmprof", &self.live()?.system_group);
+        if !self.java.is_attached() && self.java.attach(c"jvmprof", &self.live()?.system_group) {
+            ATTACHED.fetch_add(1, Ordering::AcqRel);
         }
         self.java.with_jni(work)
     }

@@ -46,7 +46,8 @@ pub fn rewrite(class: &[u8], mut choose: impl FnMut(&MethodInfo) -> Option<Probe
     let (mut outcome, mut has_changed) = (Rewritten::default(), false);
     for _ in 0..method_count {
         let head @ [modifiers, name, descriptor] = [reader.u16()?, reader.u16()?, reader.u16()?];
-        let mut attributes: Vec<_> = reader.attributes()?.into_iter().map(|(name, content)| (name, content.to_vec())).collect();
+        let mut attributes: Vec<_> =
+            reader.attributes()?.into_iter().map(|(name, content)| (name, content.to_vec())).collect();
         let (name, descriptor) = (pool.text(name)?, pool.text(descriptor)?);
         let [class, name_text, descriptor_text] =
             [pool.class_name(this_class)?, name, descriptor].map(|text| decode_lossy(text).into_owned());

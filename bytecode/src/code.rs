@@ -2,7 +2,9 @@
 
 use crate::bytes::{Reader, Write, narrow};
 use crate::frames::{self, Frame};
-use crate::instructions::{self, ATHROW, INVOKESPECIAL, INVOKESTATIC, Instruction, LDC_W, LLOAD, LSTORE, NEW, WIDE};
+use crate::instructions::{
+    self, ATHROW, INVOKESPECIAL, INVOKESTATIC, Instruction, LDC_W, LLOAD, LSTORE, NEW, POP, WIDE,
+};
 use crate::pool::Pool;
 use crate::{ENTER, EXIT, Error, PROBE_CLASS, Probe, Result};
 
@@ -19,14 +21,19 @@ pub(crate) struct Context<'a> {
 }
 
 /// The code at a method's entry, and that before each of its exits. The start time is in local `slot`.
-fn sequences(probe: Probe, slot: u16, pool: &mut Pool) -> Result<[Vec<u8>; 2]> {
+fn sequences(probe: Probe, slot: u16, context: &Context, pool: &mut Pool) -> Result<[Vec<u8>; 2]> {
     let with_index = |opcode, index: u16| [&[opcode][..], &index.to_be_bytes()].concat();
-    let on_slot = |opcode| u8::try_from(slot).map_or([vec![WIDE], with_index(opcode, slot)].concat(), |slot| vec![opcode, slot]);
+    let on_slot = |opcode| {
+        u8::try_from(slot).map_or([vec![WIDE], with_index(opcode, slot)].concat(), |slot| vec![opcode, slot])
+    };
     let id = with_index(LDC_W, pool.add_integer(probe.id)?);
     let start = if probe.calls_enter {
         [id.clone(), with_index(INVOKESTATIC, pool.add_method(PROBE_CLASS, ENTER)?)].concat()
     } else {
-        with_index(INVOKESTATIC, pool.add_method("java/lang/System", ("nanoTime", "()J"))?)
+        // The first use of a class asks the loader for it, which is not to be timed. Old versions lack this `ldc`.
+        let load = [with_index(LDC_W, pool.add_class(PROBE_CLASS)?), vec![POP]].concat();
+        let read_clock = with_index(INVOKESTATIC, pool.add_method("java/lang/System", ("nanoTime", "()J"))?);
+        [if context.has_frames { load } else { Vec::new() }, read_clock].concat()
     };
     let exit = with_index(INVOKESTATIC, pool.add_method(PROBE_CLASS, EXIT)?);
     Ok([[start, on_slot(LSTORE)].concat(), [on_slot(LLOAD), id, exit].concat()])
@@ -39,7 +46,9 @@ fn end_of_super_call(code: &[Instruction], frames: &[Frame], pool: &Pool) -> Res
     for instruction in code {
         if instruction.opcode == NEW {
             unconstructed += 1;
-        } else if instruction.opcode == INVOKESPECIAL && pool.method_name(Reader(instruction.operands).u16()?)? == b"<init>" {
+        } else if instruction.opcode == INVOKESPECIAL
+            && pool.method_name(Reader(instruction.operands).u16()?)? == b"<init>"
+        {
             end = (unconstructed == 0).then_some(instruction.offset + 3).or(end);
             unconstructed = unconstructed.saturating_sub(1);
         }
@@ -62,14 +71,19 @@ fn relocate_table(table: &[u8], has_ranges: bool, moved: impl Fn(usize) -> Resul
     Ok(out)
 }
 
-pub(crate) fn add_probe(attribute: &[u8], context: &Context, probe: Probe, pool: &mut Pool) -> Result<Vec<u8>> {
+pub(crate) fn add_probe(
+    attribute: &[u8],
+    context: &Context,
+    probe: Probe,
+    pool: &mut Pool,
+) -> Result<Vec<u8>> {
     let mut reader = Reader(attribute);
     let (max_stack, slot, old_code) = (reader.u16()?, reader.u16()?, reader.sized()?);
     let mut handlers = reader.list(|entry| Ok([entry.u16()?, entry.u16()?, entry.u16()?, entry.u16()?]))?;
     let old_attributes = reader.attributes()?;
     narrow(old_code.len())?;
     let instructions = instructions::split(old_code)?;
-    let [entry, exit] = sequences(probe, slot, pool)?;
+    let [entry, exit] = sequences(probe, slot, context, pool)?;
 
     // A jump to a return goes to the probe before it.
     let (mut offsets, mut end) = (vec![None; old_code.len() + 1], entry.len());
@@ -96,12 +110,15 @@ pub(crate) fn add_probe(attribute: &[u8], context: &Context, probe: Probe, pool:
         match pool.text(name)? {
             FRAMES => frames = frames::read(content, context, pool)?,
             b"LineNumberTable" => attributes.push((name, relocate_table(content, false, moved)?)),
-            b"LocalVariableTable" | b"LocalVariableTypeTable" => attributes.push((name, relocate_table(content, true, moved)?)),
+            b"LocalVariableTable" | b"LocalVariableTypeTable" => {
+                attributes.push((name, relocate_table(content, true, moved)?))
+            }
             // Any other holds offsets that would be wrong now, and the JVM reads none of them.
             _ => {}
         }
     }
-    let covered = if context.is_constructor { end_of_super_call(&instructions, &frames, pool)? } else { Some(0) };
+    let covered =
+        if context.is_constructor { end_of_super_call(&instructions, &frames, pool)? } else { Some(0) };
     frames.iter_mut().try_for_each(|frame| frame.relocate(moved))?;
     if let Some(start) = covered.filter(|&start| start < old_code.len()) {
         // It comes last, so the method's own handlers go first.

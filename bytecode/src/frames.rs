@@ -49,7 +49,8 @@ fn arguments(context: &Context, pool: &mut Pool) -> Result<Vec<Type>> {
     let mut rest = context.descriptor.strip_prefix(b"(").ok_or(Error::Malformed)?;
     while rest.first() != Some(&b')') {
         let element = rest.iter().position(|&byte| byte != b'[').ok_or(Error::Malformed)?;
-        let end = if rest[element] == b'L' { rest.iter().position(|&byte| byte == b';') } else { Some(element) };
+        let end =
+            if rest[element] == b'L' { rest.iter().position(|&byte| byte == b';') } else { Some(element) };
         types.push(match end.and_then(|end| rest.split_off(..=end)).ok_or(Error::Malformed)? {
             [b'L', class @ .., _] | class @ [b'[', ..] => Type(OBJECT, pool.add_class(class)?),
             b"F" => Type(FLOAT, 0),
@@ -66,7 +67,8 @@ pub(crate) fn read(table: &[u8], context: &Context, pool: &mut Pool) -> Result<V
     let (mut locals, mut next_offset, mut types) = (arguments(context, pool)?, 0, 0);
     Reader(table).list(|reader| {
         let kind = reader.u8()?;
-        let offset = next_offset + usize::from(if kind < 128 { u16::from(kind % 64) } else { reader.u16()? });
+        let offset =
+            next_offset + usize::from(if kind < 128 { u16::from(kind % 64) } else { reader.u16()? });
         let mut stack = Vec::new();
         match kind {
             0..64 | SAME => {}
@@ -111,7 +113,13 @@ pub(crate) fn write(frames: Vec<Frame>, slot: u16) -> Result<Vec<u8>> {
         locals.extend(std::iter::repeat_n(Type(TOP, 0), unused).chain([Type(LONG, 0)]));
         let delta = narrow(offset.checked_sub(next_offset).ok_or(Error::Malformed)?)?;
         let is_same = locals == earlier_locals && stack.len() < 2;
-        out.push(if !is_same { FULL } else if stack.is_empty() { SAME } else { SAME_WITH_ONE_ON_STACK });
+        out.push(if !is_same {
+            FULL
+        } else if stack.is_empty() {
+            SAME
+        } else {
+            SAME_WITH_ONE_ON_STACK
+        });
         out.u16s(&[delta]);
         if !is_same {
             out.u16s(&[narrow(locals.len())?]);

@@ -6,6 +6,7 @@ use crate::{Error, Result};
 pub(crate) const LDC_W: u8 = 0x13;
 pub(crate) const LLOAD: u8 = 0x16;
 pub(crate) const LSTORE: u8 = 0x37;
+pub(crate) const POP: u8 = 0x57;
 pub(crate) const RETURN: u8 = 0xb1;
 pub(crate) const INVOKESPECIAL: u8 = 0xb7;
 pub(crate) const INVOKESTATIC: u8 = 0xb8;
@@ -37,10 +38,27 @@ pub(crate) fn split(code: &[u8]) -> Result<Vec<Instruction<'_>>> {
         let mut ahead = reader;
         let len: i64 = match opcode {
             0x10 | 0x12 | 0x15..=0x19 | 0x36..=0x3a | 0xa9 | 0xbc => 1,
-            0x11 | 0x13 | 0x14 | IINC | 0x99..=0xa8 | 0xb2..=0xb8 | NEW | 0xbd | 0xc0 | 0xc1 | 0xc6 | 0xc7 => 2,
+            0x11
+            | 0x13
+            | 0x14
+            | IINC
+            | 0x99..=0xa8
+            | 0xb2..=0xb8
+            | NEW
+            | 0xbd
+            | 0xc0
+            | 0xc1
+            | 0xc6
+            | 0xc7 => 2,
             0xc5 => 3,
             0xb9 | 0xba | 0xc8 | 0xc9 => 4,
-            WIDE => if ahead.u8()? == IINC { 5 } else { 3 },
+            WIDE => {
+                if ahead.u8()? == IINC {
+                    5
+                } else {
+                    3
+                }
+            }
             TABLESWITCH => {
                 let (_default, low, high) = (ahead.i32()?, ahead.i32()?, ahead.i32()?);
                 12 + 4 * (i64::from(high) - i64::from(low) + 1).max(0)

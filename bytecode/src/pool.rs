@@ -44,7 +44,11 @@ impl<'a> Pool<'a> {
     }
 
     fn entry(&self, index: u16) -> Result<Reader<'a>> {
-        self.entries.get(usize::from(index)).and_then(|entry| entry.get(1..)).map(Reader).ok_or(Error::Malformed)
+        self.entries
+            .get(usize::from(index))
+            .and_then(|entry| entry.get(1..))
+            .map(Reader)
+            .ok_or(Error::Malformed)
     }
 
     /// In modified UTF-8.

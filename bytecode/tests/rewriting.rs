@@ -37,7 +37,8 @@ fn a_method_that_would_outgrow_the_format_is_left_alone() {
     assert_eq!([65_500, 65_530].map(|len| refusal(&of_length(len))), [None, Some(Error::TooLarge)]);
 
     // The probe before a return pushes the target of a jump over it out of reach.
-    let jump_over = |len: u16| [&[GOTO], &(len + 3).to_be_bytes()[..], &of_length(len.into()), &[RETURN]].concat();
+    let jump_over =
+        |len: u16| [&[GOTO], &(len + 3).to_be_bytes()[..], &of_length(len.into()), &[RETURN]].concat();
     assert_eq!([32_750, 32_760].map(|len| refusal(&jump_over(len))), [None, Some(Error::TooLarge)]);
 }
 

@@ -3,12 +3,15 @@
 use std::mem;
 use std::time::Duration;
 
-use jvmprof_profile::{Accounting, Event, Recording, Sample, Sink};
+use jvmprof_profile::{Accounting, Event, Measure, Metric, Recording, Sink};
 use jvmprof_sampler::clock;
+use jvmprof_sampler::occasion::Source;
 use jvmprof_sampler::record::Record;
 use jvmprof_sampler::ring::Ring;
 use jvmprof_sampler::session::Session;
 
+use crate::live::LiveObjects;
+use crate::naming::measure_of;
 use crate::native::Symbols;
 use crate::stacks::Stacks;
 use crate::threads::Threads;
@@ -33,28 +36,34 @@ impl Limits {
 }
 
 pub struct Collector<V> {
-    vm: V,
+    pub(crate) vm: V,
     pub outputs: Outputs,
     limits: Limits,
-    stacks: Stacks,
-    threads: Threads,
-    /// Since the last flush.
-    accounting: Accounting,
+    pub(crate) stacks: Stacks,
+    pub(crate) threads: Threads,
+    pub(crate) live: LiveObjects,
+    /// Since the last flush, for each measure that the run takes.
+    pub(crate) accounting: [Option<Accounting>; Measure::COUNT],
     flushed: Duration,
     process_cpu_at_flush: Duration,
     chunk_start: Duration,
 }
 
 impl<V: Vm> Collector<V> {
-    pub fn new(vm: V, symbols: Symbols, outputs: Outputs, limits: Limits) -> Self {
-        let now = clock::now();
+    pub fn new(vm: V, symbols: Symbols, outputs: Outputs, limits: Limits, metrics: &[Metric]) -> Self {
+        let (now, mut accounting) = (clock::now(), [None; Measure::COUNT]);
+        // Live objects are accounted for when they are reported.
+        for metric in metrics.iter().filter(|metric| metric.measure != Measure::Live) {
+            accounting[metric.measure as usize] = Some(Accounting::default());
+        }
         Self {
             vm,
             outputs,
             limits,
             stacks: Stacks::new(symbols),
             threads: Threads::default(),
-            accounting: Accounting::default(),
+            live: LiveObjects::new(limits.memory / 4),
+            accounting,
             flushed: now,
             process_cpu_at_flush: clock::process_cpu(),
             chunk_start: now,
@@ -76,7 +85,8 @@ impl<V: Vm> Collector<V> {
         self.flush();
     }
 
-    fn drain(&mut self, session: &Session) {
+    /// Takes what the rings hold.
+    pub fn drain(&mut self, session: &Session) {
         let now = clock::now();
         // Only what was sampled before the libraries are listed is taken, so that the list covers it.
         let ends: Vec<_> = session.rings().map(Ring::end).collect();
@@ -91,34 +101,19 @@ impl<V: Vm> Collector<V> {
                 words.clear();
             });
         }
-        self.accounting.dropped += session.take_dropped();
+        for source in Source::ALL {
+            if let Some(accounting) = &mut self.accounting[measure_of(source) as usize] {
+                accounting.dropped += session.take_dropped(source);
+            }
+        }
         if self.stacks.java.trim(self.limits.memory / 4) {
             session.forget_names();
+            self.stacks.keep_names(self.live.frames(), &mut self.vm);
         }
     }
 
-    fn take(&mut self, record: Record, now: Duration) {
-        let (header, mounted, frames) = match record {
-            Record::Sample(header, mounted, frames) => (header, mounted, frames),
-            Record::Definition(definition) => {
-                self.stacks.java.get(definition.key, || Some(definition.into()));
-                return;
-            }
-        };
-        if self.stacks.symbols.travel(header.time) {
-            self.stacks.forget_addresses();
-        }
-        let stack = self.stacks.name(frames, &mut self.vm, &mut self.outputs);
-        let thread = self.threads.id(header.thread, mounted, now, &mut self.vm, &mut self.outputs);
-        let (time, weight, count) = (header.time, header.weight, header.count);
-        self.outputs.accept(Event::Sample(Sample { time, thread, stack: stack.id, weight, count }));
-        self.accounting += Accounting {
-            recorded: count.into(),
-            failed_walks: if stack.failed { count.into() } else { 0 },
-            sampled_time: weight * count,
-            ..Accounting::default()
-        };
-
+    /// Flushes, or starts a new chunk, if memory calls for that. No id may be held across this.
+    pub(crate) fn make_room(&mut self) {
         // The next entry may double a table, so the ids get half of their quarter.
         let of_recordings: usize = self.outputs.recordings().map(Recording::footprint).sum();
         let is_full =
@@ -132,10 +127,17 @@ impl<V: Vm> Collector<V> {
 
     fn flush(&mut self) {
         let process_cpu = clock::process_cpu();
-        self.accounting.process_cpu_time =
-            process_cpu - mem::replace(&mut self.process_cpu_at_flush, process_cpu);
+        let process_cpu_time = process_cpu - mem::replace(&mut self.process_cpu_at_flush, process_cpu);
         self.flushed = clock::now();
-        self.outputs.accept(Event::Accounting(self.flushed, mem::take(&mut self.accounting)));
+        for measure in Source::ALL.map(measure_of) {
+            if let Some(accounting) = self.accounting[measure as usize].as_mut().map(mem::take) {
+                self.outputs.accept(Event::Accounting(
+                    self.flushed,
+                    measure,
+                    Accounting { process_cpu_time, ..accounting },
+                ));
+            }
+        }
         self.outputs.flush(self.flushed);
     }
 

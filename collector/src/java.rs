@@ -1,11 +1,13 @@
 //! What the collector asks of the JVM, and its memory of the answers.
 
+use std::borrow::Cow;
 use std::mem;
 
 use foldhash::HashMap;
 use jvmprof_profile::footprint::{self, NAME_OVERHEAD};
 use jvmprof_profile::{Method, MethodKind, Thread};
-use jvmprof_sampler::record::{Bytes, Definition};
+use jvmprof_sampler::occasion::Owner;
+use jvmprof_sampler::record::Definition;
 use jvmprof_sampler::threads::ThreadKey;
 
 use crate::native::Departure;
@@ -16,6 +18,12 @@ pub trait Vm {
     /// The name of the stub that holds `address`.
     fn stub(&mut self, address: u64) -> Option<String>;
     fn thread(&mut self, key: ThreadKey) -> Thread;
+    /// The thread that `owner` is, unless it has ended or is a virtual one.
+    fn key_of(&mut self, owner: Owner) -> Option<ThreadKey>;
+    /// Deletes a weak reference.
+    fn release(&mut self, reference: u64);
+    /// Deletes it if its object is gone, and says whether it was.
+    fn release_if_collected(&mut self, reference: u64) -> bool;
     /// The libraries that have been unloaded since the last call.
     fn departures(&mut self) -> Vec<Departure>;
 }
@@ -27,15 +35,21 @@ pub struct JavaMethod {
     pub lines: Box<[(u16, u16)]>,
 }
 
+fn text(bytes: &[u8]) -> Cow<'_, str> {
+    simd_cesu8::mutf8::decode_lossy(bytes)
+}
+
+/// JVMTI spells a hidden class with a dot before its address.
+pub(crate) fn class_name(bytes: &[u8]) -> String {
+    let name = text(bytes);
+    name.rsplit_once("+0x").map_or(name.to_string(), |(name, address)| format!("{name}.0x{address}"))
+}
+
 impl From<Definition<'_>> for JavaMethod {
     fn from(definition: Definition) -> Self {
-        let text =
-            |bytes: Bytes| simd_cesu8::mutf8::decode_lossy(&bytes.iter().collect::<Vec<_>>()).into_owned();
-        let [class, name, signature] = definition.names.map(text);
-        // JVMTI spells a hidden class with a dot before its address.
-        let owner =
-            class.rsplit_once("+0x").map_or(class.clone(), |(name, address)| format!("{name}.0x{address}"));
-        let (owner, name, signature) = (owner.into(), name.into(), signature.into());
+        let [class, name, signature] = definition.names.map(|bytes| bytes.iter().collect::<Vec<_>>());
+        let (owner, name, signature) =
+            (class_name(&class).into(), text(&name).into(), text(&signature).into());
         let method =
             Method { kind: MethodKind::Java, owner, name, signature, modifiers: definition.modifiers };
         Self { method, lines: definition.lines().collect() }

@@ -1,7 +1,10 @@
 //! The collector: drains the rings, names frames and feeds the outputs.
 
 mod collector;
+mod idle;
 mod java;
+mod live;
+mod naming;
 pub mod native;
 mod outputs;
 mod stacks;
@@ -9,4 +12,5 @@ mod threads;
 
 pub use collector::{Collector, Limits};
 pub use java::{JavaMethod, Vm};
+pub use naming::Snapshot;
 pub use outputs::Outputs;

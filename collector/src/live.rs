@@ -45,7 +45,16 @@ impl Object {
 impl LiveObjects {
     pub fn new(memory_limit: usize) -> Self {
         let (objects, stacks, last_collected, random) = Default::default();
-        Self { objects, stacks, bytes: 0, memory_limit, halvings: 0, next_purge: FIRST_PURGE, last_collected, random }
+        Self {
+            objects,
+            stacks,
+            bytes: 0,
+            memory_limit,
+            halvings: 0,
+            next_purge: FIRST_PURGE,
+            last_collected,
+            random,
+        }
     }
 
     pub fn add(&mut self, mut object: Object, vm: &mut impl Vm) {
@@ -85,10 +94,13 @@ impl LiveObjects {
 
     /// Every object carries its own weight, so the rate may change at any time.
     fn adapt(&mut self, vm: &mut impl Vm) {
-        let fullness = (self.objects.len() as f64 / MOST_OBJECTS as f64).max(self.bytes as f64 / self.memory_limit as f64);
+        let fullness = (self.objects.len() as f64 / MOST_OBJECTS as f64)
+            .max(self.bytes as f64 / self.memory_limit as f64);
         if fullness > 0.75 {
             self.halvings += 1;
-            self.objects.extract_if(.., |_| self.random.bool()).for_each(|object| vm.release(object.reference));
+            self.objects
+                .extract_if(.., |_| self.random.bool())
+                .for_each(|object| vm.release(object.reference));
             self.objects.iter_mut().for_each(|object| object.weight *= 2);
             self.recount();
         } else if fullness < 0.25 {

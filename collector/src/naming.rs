@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use jvmprof_profile::{
-    Accounting, Event, Measure, Method, Occasion, ParkLimit, Sample, Sink, Thread, ThreadId, Timing, VirtualThread, Wait,
+    Accounting, Event, Measure, Method, Occasion, ParkLimit, Sample, Sink, Thread, ThreadId, Timing,
+    VirtualThread, Wait,
 };
 use jvmprof_sampler::clock;
 use jvmprof_sampler::occasion::{self as raw, Owner, Source};
@@ -12,7 +13,7 @@ use jvmprof_sampler::record::{RawSample, Record, SampleHeader};
 use crate::live::{LiveObjects, Object};
 use crate::stacks::Named;
 use crate::threads::{NAME_LIFETIME, SLEEPERS_NAME_LIFETIME};
-use crate::{Collector, Vm};
+use crate::{Collector, Vm, idle};
 
 pub(crate) fn measure_of(source: Source) -> Measure {
     match source {
@@ -27,7 +28,12 @@ pub(crate) fn measure_of(source: Source) -> Measure {
 fn accounting_of(sample: &Sample, stack: Named) -> Accounting {
     let recorded = sample.count.into();
     let failed_walks = if stack.failed { recorded } else { 0 };
-    Accounting { recorded, failed_walks, weight: sample.weight.saturating_mul(recorded), ..Accounting::default() }
+    Accounting {
+        recorded,
+        failed_walks,
+        weight: sample.weight.saturating_mul(recorded),
+        ..Accounting::default()
+    }
 }
 
 /// A report of live objects.
@@ -43,7 +49,9 @@ impl<V: Vm> Collector<V> {
     pub(crate) fn take(&mut self, record: Record, now: Duration) {
         match record {
             Record::Sample(sample) => _ = self.take_sample(sample, now),
-            Record::Definition(definition) => _ = self.stacks.java.get(definition.key, || Some(definition.into())),
+            Record::Definition(definition) => {
+                _ = self.stacks.java.get(definition.key, || Some(definition.into()))
+            }
         }
         self.make_room();
     }
@@ -51,17 +59,26 @@ impl<V: Vm> Collector<V> {
     fn take_sample(&mut self, raw: RawSample, now: Duration) -> Option<()> {
         let SampleHeader { time, weight, count, occasion, .. } = raw.header;
         // A call from the JVM may have begun during an earlier run.
-        let measure = Some(measure_of(occasion.source())).filter(|&measure| self.accounting[measure as usize].is_some())?;
+        let measure = Some(measure_of(occasion.source()))
+            .filter(|&measure| self.accounting[measure as usize].is_some())?;
         let is_asleep = matches!(occasion, raw::Occasion::Wall { is_running: false, .. });
         if self.stacks.symbols.travel(if is_asleep { now } else { time }) {
             self.stacks.forget_addresses();
         }
         let stack = self.stacks.name(raw.frames, &mut self.vm, &mut self.outputs);
-        (measure != Measure::Lock || !stack.is_idle).then_some(())?;
+        (measure != Measure::Lock || !stack.is_idle && !idle::is_pool(raw.class)).then_some(())?;
         let fresh = now.saturating_sub(if is_asleep { SLEEPERS_NAME_LIFETIME } else { NAME_LIFETIME });
-        let thread = self.threads.id(raw.header.thread, raw.mounted, [fresh, now], &mut self.vm, &mut self.outputs);
+        let thread =
+            self.threads.id(raw.header.thread, raw.mounted, [fresh, now], &mut self.vm, &mut self.outputs);
 
-        let sample = Sample { time, thread, stack: stack.id, weight, count, occasion: self.occasion(&raw, stack, now) };
+        let sample = Sample {
+            time,
+            thread,
+            stack: stack.id,
+            weight,
+            count,
+            occasion: self.occasion(&raw, stack, now),
+        };
         self.outputs.accept(Event::Sample(sample));
         *self.accounting[measure as usize].as_mut()? += accounting_of(&sample, stack);
         Some(())
@@ -75,7 +92,9 @@ impl<V: Vm> Collector<V> {
         };
         match sample.header.occasion {
             raw::Occasion::Execution => Occasion::Execution,
-            raw::Occasion::Wall { is_running, is_of_subset, span } => Occasion::Wall { is_running, is_of_subset, span },
+            raw::Occasion::Wall { is_running, is_of_subset, span } => {
+                Occasion::Wall { is_running, is_of_subset, span }
+            }
             raw::Occasion::Call => Occasion::Call(stack.leaf),
             raw::Occasion::Monitor(waited) => Occasion::Monitor(wait(waited)),
             raw::Occasion::Park(waited, limit) => {
@@ -87,11 +106,14 @@ impl<V: Vm> Collector<V> {
                 Occasion::Park(wait(waited), limit)
             }
             raw::Occasion::Allocation { size, reference } => {
-                let occasion = Occasion::Allocation { class: self.stacks.class(&class, &mut self.outputs), size };
+                let occasion =
+                    Occasion::Allocation { class: self.stacks.class(&class, &mut self.outputs), size };
                 if reference != 0 {
                     let SampleHeader { time: allocated, thread, weight, .. } = sample.header;
-                    let (thread, frames) = (self.threads.describe(thread, sample.mounted), sample.frames.into());
-                    let object = Object { reference, allocated, size, weight, class: class.into(), thread, frames };
+                    let (thread, frames) =
+                        (self.threads.describe(thread, sample.mounted), sample.frames.into());
+                    let object =
+                        Object { reference, allocated, size, weight, class: class.into(), thread, frames };
                     self.live.add(object, &mut self.vm);
                 }
                 occasion
@@ -105,9 +127,10 @@ impl<V: Vm> Collector<V> {
                 let times = [now.saturating_sub(NAME_LIFETIME), now];
                 Some(self.threads.id(key, None, times, &mut self.vm, &mut self.outputs))
             }
-            (None, Owner::JavaThread(id)) => {
-                Some(self.threads.other(&Thread::unmounted(VirtualThread { id, name: "".into() }), &mut self.outputs))
-            }
+            (None, Owner::JavaThread(id)) => Some(
+                self.threads
+                    .other(&Thread::unmounted(VirtualThread { id, name: "".into() }), &mut self.outputs),
+            ),
             (None, _) => None,
         }
     }
@@ -118,7 +141,9 @@ impl<V: Vm> Collector<V> {
         live.purge(&mut self.vm);
         self.outputs.profile.clear(Measure::Live);
         let (time, mut accounting) = (clock::now(), Accounting::default());
-        let report = |this: &mut Self, event| if is_last { this.outputs.accept(event) } else { this.outputs.profile.accept(event) };
+        let report = |this: &mut Self, event| {
+            if is_last { this.outputs.accept(event) } else { this.outputs.profile.accept(event) }
+        };
         for object in live.survivors(is_exact) {
             let stack = self.stacks.name(&object.frames, &mut self.vm, &mut self.outputs);
             let class = self.stacks.class(&object.class, &mut self.outputs);

@@ -2,16 +2,16 @@
 
 use std::hash::{BuildHasher, Hash};
 
-use foldhash::HashMap;
 use foldhash::quality::RandomState;
+use foldhash::{HashMap, HashSet};
 use jvmprof_profile::{
     Event, Execution, Frame, Method, MethodId, MethodKind, Sink, Stack, StackId, footprint,
 };
 use jvmprof_sampler::record::{Code, Gap, Packed, RawFrame};
 
-use crate::Vm;
-use crate::java::JavaMethods;
+use crate::java::{self, JavaMethods};
 use crate::native::Symbols;
+use crate::{Vm, idle};
 
 /// 128 bits of hash stand in for the thing itself: a billion of them collide with a chance of 10^-21.
 type Digest = [u64; 2];
@@ -21,6 +21,9 @@ pub(crate) struct Named {
     pub id: StackId,
     /// Whether the walk failed somewhere.
     pub failed: bool,
+    /// Whether it is that of a worker with nothing to do.
+    pub is_idle: bool,
+    pub leaf: MethodId,
 }
 
 /// What has been announced since the last `Forget`.
@@ -29,6 +32,8 @@ struct Announced {
     raw_stacks: HashMap<Digest, Named>,
     stacks: HashMap<Digest, StackId>,
     methods: HashMap<Digest, MethodId>,
+    idle_methods: HashSet<MethodId>,
+    classes: HashMap<Digest, MethodId>,
     /// `None` for generated code that is no stub.
     raw_frames: HashMap<Packed, Option<Frame>>,
 }
@@ -65,10 +70,11 @@ impl Stacks {
     }
 
     pub fn footprint(&self) -> usize {
-        let Announced { raw_stacks, stacks, methods, raw_frames } = &self.announced;
+        let Announced { raw_stacks, stacks, methods, classes, raw_frames, .. } = &self.announced;
         footprint::of_map(raw_stacks)
             + footprint::of_map(stacks)
             + footprint::of_map(methods)
+            + footprint::of_map(classes)
             + footprint::of_map(raw_frames)
     }
 
@@ -95,8 +101,32 @@ impl Stacks {
             self.announced.stacks.insert(digest, id);
             id
         });
-        self.announced.raw_stacks.insert(raw_digest, Named { id, failed });
-        Named { id, failed }
+        let is_idle =
+            self.stack.frames.iter().any(|frame| self.announced.idle_methods.contains(&frame.method));
+        let named = Named { id, failed, is_idle, leaf: self.stack.frames[0].method };
+        self.announced.raw_stacks.insert(raw_digest, named);
+        named
+    }
+
+    /// `name` is in modified UTF-8, as the JVM spells it.
+    pub fn class(&mut self, name: &[u8], sink: &mut impl Sink) -> MethodId {
+        let digest = self.digest(name);
+        self.announced.classes.get(&digest).copied().unwrap_or_else(|| {
+            let id = self.frame_of(&Method::class(&java::class_name(name)), sink).method;
+            self.announced.classes.insert(digest, id);
+            id
+        })
+    }
+
+    /// Keeps the names of these frames from being let go.
+    pub fn keep_names(&mut self, frames: impl Iterator<Item = Packed>, vm: &mut impl Vm) {
+        for frame in frames {
+            match RawFrame::unpack(frame) {
+                RawFrame::Java { method, .. } => _ = self.java.get(method, || None),
+                RawFrame::JavaById { method, .. } => _ = self.java.get(method, || vm.method(method)),
+                _ => {}
+            }
+        }
     }
 
     /// Names `raw` into `self.stack`, and says whether the walk failed.
@@ -186,12 +216,13 @@ impl Stacks {
         }
     }
 
-    fn frame_of(&mut self, method: &Method, sink: &mut impl Sink) -> Frame {
+    pub fn frame_of(&mut self, method: &Method, sink: &mut impl Sink) -> Frame {
         let digest = self.digest(method);
         Frame::of(self.announced.methods.get(&digest).copied().unwrap_or_else(|| {
             let id = MethodId(self.next_id());
             sink.accept(Event::Method(id, method));
             self.announced.methods.insert(digest, id);
+            self.announced.idle_methods.extend(idle::waits_for_work(method).then_some(id));
             id
         }))
     }

@@ -6,12 +6,16 @@ use foldhash::HashMap;
 use jvmprof_profile::footprint::{self, NAME_OVERHEAD};
 use jvmprof_profile::{Event, Sink, Thread, ThreadId, VirtualThread};
 use jvmprof_sampler::record::Mounted;
-use jvmprof_sampler::threads::ThreadKey;
+use jvmprof_sampler::threads::{ThreadKey, Tid};
 
 use crate::Vm;
 
 /// Threads can be renamed at any time, and nothing tells us.
-const NAME_LIFETIME: Duration = Duration::from_millis(100);
+pub(crate) const NAME_LIFETIME: Duration = Duration::from_millis(100);
+/// Those that sleep seldom are, and there may be thousands.
+pub(crate) const SLEEPERS_NAME_LIFETIME: Duration = Duration::from_secs(10);
+/// Stands for the carrier of virtual threads that have none.
+const NO_CARRIER: ThreadKey = ThreadKey { tid: Tid(0), serial: 0 };
 
 struct Known {
     id: ThreadId,
@@ -23,6 +27,8 @@ struct Known {
 pub(crate) struct Threads {
     /// By the kernel's thread, and the id of the virtual thread that it carries.
     known: HashMap<(ThreadKey, Option<u64>), Known>,
+    /// Those that are known by no key.
+    others: HashMap<Thread, ThreadId>,
     last_id: u32,
 }
 
@@ -39,32 +45,48 @@ fn virtual_thread(Mounted { id, name_is_utf16, name }: Mounted) -> VirtualThread
 }
 
 impl Threads {
+    /// The name is asked for anew if that was last done before `fresh`.
     pub fn id(
         &mut self,
         key: ThreadKey,
         mounted: Option<Mounted>,
-        now: Duration,
+        [fresh, now]: [Duration; 2],
         vm: &mut impl Vm,
         sink: &mut impl Sink,
     ) -> ThreadId {
-        let carrier = self.of_kernel_thread(key, now, vm, sink);
+        if let (NO_CARRIER, Some(mounted)) = (key, mounted) {
+            return self.other(&Thread::unmounted(virtual_thread(mounted)), sink);
+        }
+        let carrier = self.of_kernel_thread(key, [fresh, now], vm, sink);
         let Some(mounted) = mounted else { return carrier };
-        let thread =
-            Thread { carried: Some(virtual_thread(mounted)), ..self.known[&(key, None)].thread.clone() };
+        let thread = self.describe(key, Some(mounted));
         let key = (key, Some(mounted.id));
         let known = self.known.get(&key).filter(|known| known.thread == thread).map(|known| known.id);
         known.unwrap_or_else(|| self.announce(key, thread, now, sink))
     }
 
+    /// The thread whose [`Self::id`] has just been asked for.
+    pub fn describe(&self, key: ThreadKey, mounted: Option<Mounted>) -> Thread {
+        Thread { carried: mounted.map(virtual_thread), ..self.known[&(key, None)].thread.clone() }
+    }
+
+    pub fn other(&mut self, thread: &Thread, sink: &mut impl Sink) -> ThreadId {
+        self.others.get(thread).copied().unwrap_or_else(|| {
+            let id = self.next_id(thread, sink);
+            self.others.insert(thread.clone(), id);
+            id
+        })
+    }
+
     fn of_kernel_thread(
         &mut self,
         key: ThreadKey,
-        now: Duration,
+        [fresh, now]: [Duration; 2],
         vm: &mut impl Vm,
         sink: &mut impl Sink,
     ) -> ThreadId {
         let known = self.known.get_mut(&(key, None));
-        if let Some(known) = known.as_ref().filter(|known| now < known.asked + NAME_LIFETIME) {
+        if let Some(known) = known.as_ref().filter(|known| known.asked > fresh) {
             return known.id;
         }
         let thread = vm.thread(key);
@@ -75,6 +97,12 @@ impl Threads {
         self.announce((key, None), thread, now, sink)
     }
 
+    fn next_id(&mut self, thread: &Thread, sink: &mut impl Sink) -> ThreadId {
+        self.last_id = self.last_id % (1 << 30) + 1;
+        sink.accept(Event::Thread(ThreadId(self.last_id), thread));
+        ThreadId(self.last_id)
+    }
+
     fn announce(
         &mut self,
         key: (ThreadKey, Option<u64>),
@@ -82,18 +110,17 @@ impl Threads {
         now: Duration,
         sink: &mut impl Sink,
     ) -> ThreadId {
-        self.last_id = self.last_id % (1 << 30) + 1;
-        let id = ThreadId(self.last_id);
-        sink.accept(Event::Thread(id, &thread));
+        let id = self.next_id(&thread, sink);
         self.known.insert(key, Known { id, thread, asked: now });
         id
     }
 
     pub fn forget(&mut self) {
-        self.known = HashMap::default();
+        (self.known, self.others) = Default::default();
     }
 
     pub fn footprint(&self) -> usize {
-        footprint::of_map(&self.known) + self.known.len() * NAME_OVERHEAD
+        let names = (self.known.len() + self.others.len()) * NAME_OVERHEAD;
+        footprint::of_map(&self.known) + footprint::of_map(&self.others) + names
     }
 }

@@ -1,11 +1,13 @@
 //! Describes a JVM to start.
 
 use std::ffi::{OsStr, OsString};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
 use anyhow::Result;
+use nix::sys::prctl::set_thp_disable;
 
 use crate::process::{Finished, Running};
 use crate::{Jdk, compile, paths};
@@ -41,6 +43,13 @@ impl Jvm {
             timeout: DEFAULT_TIMEOUT,
             adjustments: Vec::new(),
         }
+    }
+
+    /// Runs one of the workloads that need virtual threads.
+    pub fn with_virtual_threads(jdk: &'static Jdk, main_class: &str) -> Result<Self> {
+        Ok(Self::new(jdk, main_class)
+            .class_path(compile::workloads()?)
+            .class_path(compile::virtual_thread_workloads()?))
     }
 
     /// Loads our agent with these options.
@@ -88,6 +97,12 @@ impl Jvm {
     pub fn adjust(mut self, adjustment: impl FnOnce(&mut Command) + 'static) -> Self {
         self.adjustments.push(Box::new(adjustment));
         self
+    }
+
+    /// For a known number of page faults.
+    pub fn without_huge_pages(self) -> Self {
+        // SAFETY: the hook only makes a system call, which is allowed between fork and exec.
+        self.adjust(|command| _ = unsafe { command.pre_exec(|| Ok(set_thp_disable(true)?)) })
     }
 
     /// How long after its start the JVM counts as hung.

@@ -20,7 +20,7 @@ pub use collapsed::Collapsed;
 pub use jdk::Jdk;
 pub use jvm::Jvm;
 pub use process::{Finished, Running};
-pub use recording::{Recording, Sample};
+pub use recording::{Observation, Recording, Sample};
 pub use stack::{Frame, FrameKind, Stack};
 
 /// Says that the current test did not run, and why. The line shows even when the test's output is captured.
@@ -48,6 +48,16 @@ macro_rules! on_every_jdk {
                 return Ok(());
             };
             super::$behaviour(jdk)
+        }
+    )+};
+}
+
+/// As [`on_every_jdk`], for the JDKs that have virtual threads.
+#[macro_export]
+macro_rules! on_recent_jdks {
+    ($($behaviour:ident),+ $(,)?) => {$(
+        mod $behaviour {
+            $crate::on_every_jdk!(@tests $behaviour: jdk21 21, jdk25 25);
         }
     )+};
 }

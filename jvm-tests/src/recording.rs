@@ -36,7 +36,31 @@ pub struct Sample {
     pub weight: Duration,
 }
 
-/// The sum of a file's `jvmprof.Accounting` events.
+/// An event of any other engine's.
+#[derive(Debug)]
+pub struct Observation {
+    /// The name of its type.
+    pub kind: String,
+    pub thread: String,
+    pub tid: u64,
+    pub stack: Arc<Stack>,
+    /// A class, a method or a thread's state.
+    pub subject: String,
+    /// Bytes, nanoseconds or, for the wall clock, samples.
+    pub amount: u64,
+    /// The thread that held the lock.
+    pub owner: Option<String>,
+}
+
+/// A method's last `jdk.MethodTiming`.
+#[derive(Clone, Copy, Debug)]
+pub struct Timing {
+    pub calls: u64,
+    pub shortest: Duration,
+    pub mean: Duration,
+}
+
+/// The sum of a file's `jvmprof.Accounting` events for one event.
 #[derive(Debug, Default)]
 pub struct Accounting {
     pub recorded: u64,
@@ -52,7 +76,12 @@ pub struct Recording {
     pub samples: Vec<Sample>,
     /// From `jdk.ActiveSetting`.
     pub settings: HashMap<String, String>,
+    pub observations: Vec<Observation>,
+    pub timings: HashMap<String, Timing>,
+    /// That of CPU time.
     pub accounting: Accounting,
+    /// Those of the other events, by name.
+    pub other_accounts: HashMap<String, Accounting>,
     pub chunks: usize,
 }
 
@@ -80,6 +109,11 @@ impl Recording {
         self.count(|sample| sample.stack.has(name))
     }
 
+    /// The sum of the amounts of the wanted observations.
+    pub fn amount(&self, wanted: impl Fn(&Observation) -> bool) -> u64 {
+        self.observations.iter().filter(|seen| wanted(seen)).map(|seen| seen.amount).sum()
+    }
+
     /// The CPU time that the wanted samples stand for.
     pub fn weight(&self, wanted: impl Fn(&Sample) -> bool) -> Duration {
         self.samples.iter().filter(|sample| wanted(sample)).map(|sample| sample.weight).sum()
@@ -93,10 +127,13 @@ impl fmt::Display for Recording {
         for sample in &self.samples {
             *counts.entry(format!("[{}]{}", sample.thread.name, sample.stack)).or_default() += 1;
         }
+        for Observation { thread, subject, stack, amount, .. } in &self.observations {
+            *counts.entry(format!("[{thread}] {subject}{stack}")).or_default() += amount;
+        }
         let mut counts: Vec<(u64, String)> =
             counts.into_iter().map(|(stack, count)| (count, stack)).collect();
         counts.sort();
-        writeln!(out, "{} samples, {:?}", self.samples.len(), self.accounting)?;
+        writeln!(out, "{} samples, {:?}, {:?}", self.samples.len(), self.accounting, self.other_accounts)?;
         counts.iter().rev().take(8).try_for_each(|(count, stack)| writeln!(out, "{count:6} {stack}"))
     }
 }
@@ -140,6 +177,8 @@ struct Decoder {
     frames: Vec<Arc<Frame>>,
     stacks: Vec<Arc<Stack>>,
     weight_by_tid: HashMap<u64, Duration>,
+    weight_of_live: HashMap<u64, u64>,
+    owner: Option<String>,
 }
 
 impl Decoder {
@@ -182,10 +221,34 @@ impl Decoder {
                     stack: self.stacks[usize::try_from(row.number(6)?)?].clone(),
                 });
             }
+            "observation" => {
+                let (kind, tid) = (row.text(1)?, row.number(2)?);
+                let weight = self.weight_of_live.get(&tid).copied().filter(|_| kind == "profiler.LiveObject");
+                self.recording.observations.push(Observation {
+                    kind,
+                    tid,
+                    thread: row.text(3)?,
+                    stack: self.stacks[usize::try_from(row.number(4)?)?].clone(),
+                    subject: row.text(5)?,
+                    amount: weight.unwrap_or(row.number(6)?),
+                    owner: self.owner.take(),
+                });
+            }
+            "owner" => self.owner = Some(row.text(1)?),
+            "timing" => {
+                let timing = Timing { calls: row.number(2)?, shortest: row.nanos(3)?, mean: row.nanos(4)? };
+                self.recording.timings.insert(row.text(1)?, timing);
+            }
+            "weight" if row.text(3)? == "live" => {
+                _ = self.weight_of_live.insert(row.number(1)?, row.number(2)?)
+            }
             "weight" => _ = self.weight_by_tid.insert(row.number(1)?, row.nanos(2)?),
             "setting" => _ = self.recording.settings.insert(row.text(1)?, row.text(2)?),
             "accounting" => {
-                let total = &mut self.recording.accounting;
+                let total = match row.text(6)? {
+                    event if event == "cpu" => &mut self.recording.accounting,
+                    event => self.recording.other_accounts.entry(event).or_default(),
+                };
                 total.recorded += row.number(1)?;
                 total.dropped += row.number(2)?;
                 total.failed_walks += row.number(3)?;

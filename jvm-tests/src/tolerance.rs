@@ -49,6 +49,13 @@ pub fn within(measured: Duration, truth: Duration, fraction: f64) -> Result<()> 
     Ok(())
 }
 
+/// As [`within`], for any amount.
+pub fn near(measured: u64, truth: u64, fraction: f64) -> Result<()> {
+    let slack = truth as f64 * fraction;
+    ensure!(measured.abs_diff(truth) as f64 <= slack, "{measured}, expected {truth} ± {slack:.0}");
+    Ok(())
+}
+
 /// The expected count and the allowed distance from it.
 fn binomial(total: u64, share: f64) -> Result<(f64, f64)> {
     let due = total as f64 * share;

@@ -131,7 +131,8 @@ impl Choices {
     }
 
     fn add_event(&mut self, name: &str) -> Parsed<()> {
-        let is_method = name.split('(').next().is_some_and(|path| path.contains('.') && !path.contains([':', '=']));
+        let is_method =
+            name.split('(').next().is_some_and(|path| path.contains('.') && !path.contains([':', '=']));
         let event = match name.to_lowercase().as_str() {
             "wall" => return Ok(_ = self.wall.get_or_insert_default()),
             "alloc" => return Ok(_ = self.allocation.get_or_insert_default()),
@@ -146,7 +147,9 @@ impl Choices {
         };
         match self.execution.get_or_insert_with(|| event.clone()) {
             earlier if *earlier == event => Ok(()),
-            earlier => Err(format!("it cannot run beside {}; only wall, alloc, lock and trace can", earlier.name())),
+            earlier => {
+                Err(format!("it cannot run beside {}; only wall, alloc, lock and trace can", earlier.name()))
+            }
         }
     }
 
@@ -171,7 +174,8 @@ impl Choices {
         }
         events.execution = self.execution;
         events.wall = self.wall.map(|interval| interval.unwrap_or(WALL_INTERVAL));
-        events.allocation = self.allocation.map(|bytes| bytes.filter(|&bytes| bytes > 0).unwrap_or(ALLOCATION_INTERVAL));
+        events.allocation =
+            self.allocation.map(|bytes| bytes.filter(|&bytes| bytes > 0).unwrap_or(ALLOCATION_INTERVAL));
         events.lock = self.lock.map(|threshold| threshold.unwrap_or(LOCK_THRESHOLD));
         if events.wall.is_none() && !events.filter.is_empty() {
             return Err(Error::Conflict("filter is for wall-clock sampling; add wall"));

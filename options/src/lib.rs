@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod events;
 mod file_name;
 mod outputs;
 mod parse;
@@ -9,6 +10,7 @@ mod settings;
 mod table;
 mod values;
 
+pub use events::{Event, Events, Methods, Trace};
 pub use file_name::{FileName, Substitutes};
 pub use outputs::{Format, Target};
 pub use parse::Error;

@@ -22,7 +22,19 @@ pub enum Error {
 impl Options {
     /// Parses `key,key=value,...`.
     pub fn parse(text: &str) -> Result<Self, Error> {
-        Self::from_items(text.split(',').map(str::trim).filter(|item| !item.is_empty()))
+        let mut items: Vec<String> = Vec::new();
+        for item in text.split(',').map(str::trim).filter(|item| !item.is_empty()) {
+            match items.last_mut() {
+                // The commas in `filter=120-127,132` end no option.
+                Some(last)
+                    if last.to_lowercase().starts_with("filter=") && item.starts_with(char::is_numeric) =>
+                {
+                    last.extend([",", item]);
+                }
+                _ => items.push(item.into()),
+            }
+        }
+        Self::from_items(items.iter().map(String::as_str))
     }
 
     /// Parses items of the form `key` or `key=value`, in which a value may hold commas.
@@ -30,14 +42,15 @@ impl Options {
         let mut options = Self::default();
         items.into_iter().try_for_each(|item| options.apply(item))?;
         options.targets()?;
-        if options.event == Event::ProcessTimer && options.signal != SIGPROF {
+        std::mem::take(&mut options.choices).settle(&mut options.events)?;
+        if options.events.execution == Some(Event::ProcessTimer) && options.signal != SIGPROF {
             return Err(Error::Conflict(
                 "event=itimer always uses SIGPROF; leave out signal=, or use event=ctimer",
             ));
         }
-        if options.user_only && options.event != Event::Cpu {
+        if options.user_only && !matches!(options.events.execution, Some(Event::Cpu | Event::Perf(_))) {
             return Err(Error::Conflict(
-                "alluser needs event=cpu: timers cannot leave out time in the kernel",
+                "alluser needs event=cpu or a perf event: nothing else can leave out the kernel",
             ));
         }
         let needs_own_walker = [Feature::Receivers, Feature::CrossCheck, Feature::Interleaved];

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use crate::{FileName, Format};
+use crate::events::Choices;
+use crate::{Events, FileName, Format};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
@@ -14,21 +15,6 @@ pub enum Action {
     Metrics,
     List,
     Version,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Event {
-    /// The best source of CPU samples that this process may use.
-    Cpu,
-    /// A CPU timer for each thread.
-    ThreadTimer,
-    /// One CPU timer for the process.
-    ProcessTimer,
-}
-
-impl Event {
-    pub const ALL: [(&str, Self); 3] =
-        [("cpu", Self::Cpu), ("ctimer", Self::ThreadTimer), ("itimer", Self::ProcessTimer)];
 }
 
 /// How stacks are walked.
@@ -139,10 +125,14 @@ pub struct Shape {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Options {
     pub action: Option<Action>,
-    pub event: Event,
-    pub interval: Duration,
+    pub events: Events,
+    /// Only while parsing.
+    pub(crate) choices: Choices,
+    /// Whether each wall-clock sample is to be an event of its own.
+    pub unbatched: bool,
     pub user_only: bool,
     pub signal: i32,
+    pub wall_signal: i32,
     pub depth: usize,
     /// How many frames are kept of a stack that is deeper than `depth`.
     pub kept_depth: usize,
@@ -167,16 +157,19 @@ impl Options {
     }
 }
 
+pub(crate) const SIGVTALRM: i32 = 26;
 pub(crate) const SIGPROF: i32 = 27;
 
 impl Default for Options {
     fn default() -> Self {
         Self {
             action: None,
-            event: Event::Cpu,
-            interval: Duration::from_millis(10),
+            events: Events::default(),
+            choices: Choices::default(),
+            unbatched: false,
             user_only: false,
             signal: SIGPROF,
+            wall_signal: SIGVTALRM,
             depth: 2048,
             kept_depth: 2048,
             stack_mode: None,

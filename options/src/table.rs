@@ -1,7 +1,7 @@
 //! Every option: its key in the agent string, its flags in the launcher, its help and its effect.
 
 use crate::values::{self, Parsed, choice};
-use crate::{Action, Event, Feature, FileName, Format, LogLevel, Options, Pattern, StackMode};
+use crate::{Action, Feature, FileName, Format, LogLevel, Options, Pattern, StackMode, events};
 
 /// Whether an option takes a value, and what the help calls it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,19 +48,34 @@ pub const TABLE: &[Spec] = table! {
     "list" [] No, "List the events that can be profiled", |o, _| o.action = Some(Action::List);
     "version" [] No, "Print the agent's version", |o, _| o.action = Some(Action::Version);
 
-    "event" ["-e", "--event"] Required("EVENT"), "What to sample: cpu (default), ctimer or itimer",
-        |o, text| o.event = event(text)?;
+    "event" ["-e", "--event"] Required("EVENT"),
+        "What to sample: cpu (default), wall, alloc, lock, a perf event or Class.method; may be a list",
+        |o, text| o.choices.add_events(text)?;
     "cpu" [] Optional("TIME"), "Short for event=cpu, with an interval", |o, text| {
-        o.event = Event::Cpu;
-        if !text.is_empty() {
-            o.interval = values::interval(text)?;
+        o.choices.add_events("cpu")?;
+        if given(text, values::interval)?.is_some() {
+            o.choices.interval = Some(text.into());
         }
     };
-    "interval" ["-i", "--interval"] Required("TIME"), "CPU time between samples of a thread (default 10ms)",
-        |o, text| o.interval = values::interval(text)?;
+    "interval" ["-i", "--interval"] Required("N"), "The time, or the number of events, between samples (default 10ms)",
+        |o, text| o.choices.interval = Some(text.into());
+    "wall" ["--wall"] Optional("TIME"), "Sample every thread this often, running or not (default 50ms)",
+        |o, text| o.choices.wall = Some(given(text, values::interval)?.or(o.choices.wall.flatten()));
+    "filter" ["--filter"] Required("IDS"), "With wall, sample only these threads, such as 120-127,132",
+        |o, text| o.events.filter.extend(events::thread_ids(text)?);
+    "nobatch" ["--nobatch"] No, "In JFR, write each wall-clock sample as a jdk.ExecutionSample",
+        |o, _| o.unbatched = true;
+    "alloc" ["--alloc"] Optional("SIZE"), "Sample allocations, once in so many bytes (default 512k)",
+        |o, text| o.choices.allocation = Some(given(text, values::allocation_interval)?.or(o.choices.allocation.flatten()));
+    "live" ["--live"] No, "Keep only allocations that are still reachable at the end", |o, _| o.events.live = true;
+    "lock" ["--lock"] Optional("TIME"), "Record waits for locks this long, and sample shorter ones (default 10us)",
+        |o, text| o.choices.lock = Some(given(text, values::threshold)?.or(o.choices.lock.flatten()));
+    "trace" ["--trace"] Required("METHOD[:TIME]"), "Time Class.method, with stacks of calls this long; may be repeated",
+        |o, text| o.events.traces.push(events::trace(text)?);
+    "all" ["--all"] No, "Short for cpu, wall, alloc, live and lock", |o, _| o.events.is_all = true;
     "alluser" ["--all-user"] No, "Leave out time spent in the kernel", |o, _| o.user_only = true;
-    "signal" ["--signal"] Required("NUMBER"), "The signal to sample with (default 27, SIGPROF)",
-        |o, text| o.signal = values::signal(text)?;
+    "signal" ["--signal"] Required("N[/M]"), "The signals for CPU and wall-clock samples (default 27/26)",
+        |o, text| (o.signal, o.wall_signal) = values::signal(text)?;
     "jstackdepth" ["-j", "--jstackdepth"] Required("N[/M]"), "Cut stacks deeper than N (default 2048) to M frames",
         |o, text| (o.depth, o.kept_depth) = values::depths(text)?;
     "cstack" ["--cstack"] Required("MODE"), "How to walk stacks: vm (default), vmx, fp, dwarf or no",
@@ -89,7 +104,7 @@ pub const TABLE: &[Spec] = table! {
     "lib" ["-l", "--lib"] No, "Show the library of native frames", |o, _| o.shape.libraries = true;
     "lines" ["--lines"] No, "Show line numbers", |o, _| o.shape.lines = true;
     "samples" ["--samples"] No, "Count samples (default)", |o, _| o.shape.total = false;
-    "total" ["--total"] No, "Count nanoseconds instead of samples", |o, _| o.shape.total = true;
+    "total" ["--total"] No, "Count nanoseconds, bytes or events instead of samples", |o, _| o.shape.total = true;
     "reverse" ["--reverse"] No, "Write collapsed stacks leaf first", |o, _| o.shape.reverse = true;
     "include" ["-I", "--include"] Required("PATTERN"), "Keep only stacks with such a frame; may be repeated",
         |o, text| o.shape.include.push(Pattern(text.into()));
@@ -119,25 +134,19 @@ pub const TABLE: &[Spec] = table! {
 
 /// Options of async-profiler that we lack. They are refused as such, not as misspellings.
 pub const UNSUPPORTED: &[&str] = &[
-    "all",
-    "alloc",
     "begin",
     "end",
     "fdtransfer",
-    "filter",
     "flamegraph",
     "inverted",
     "jfrsync",
     "jit",
-    "live",
-    "lock",
     "loop",
     "maxage",
     "maxsize",
     "minwidth",
     "nativelock",
     "nativemem",
-    "nobatch",
     "nofree",
     "nostop",
     "otlp",
@@ -151,15 +160,12 @@ pub const UNSUPPORTED: &[&str] = &[
     "summary",
     "target-cpu",
     "title",
-    "trace",
     "tree",
     "ttsp",
-    "wall",
 ];
 
-fn event(text: &str) -> Parsed<Event> {
-    let name = if text.eq_ignore_ascii_case("cpu-clock") { "cpu" } else { text };
-    choice(name, &Event::ALL).map_err(|expected| format!("this event is not supported; {expected}"))
+fn given<T>(text: &str, parse: fn(&str) -> Parsed<T>) -> Parsed<Option<T>> {
+    (!text.is_empty()).then(|| parse(text)).transpose()
 }
 
 fn rows(text: &str) -> Parsed<usize> {

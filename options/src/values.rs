@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use crate::settings::SIGPROF;
+use crate::settings::{SIGPROF, SIGVTALRM};
 
 pub(crate) type Parsed<T> = Result<T, String>;
 
@@ -18,22 +18,51 @@ fn quantity(text: &str, units: &[(&str, u64)], range: RangeInclusive<u64>) -> Op
 
 const SECOND: u64 = 1_000_000_000;
 
+const NANOSECONDS: [(&str, u64); 9] = [
+    ("", 1),
+    ("n", 1),
+    ("ns", 1),
+    ("u", 1000),
+    ("us", 1000),
+    ("µs", 1000),
+    ("m", 1_000_000),
+    ("ms", 1_000_000),
+    ("s", SECOND),
+];
+
+const BYTES: [(&str, u64); 8] = [
+    ("", 1),
+    ("b", 1),
+    ("k", 1 << 10),
+    ("kb", 1 << 10),
+    ("m", 1 << 20),
+    ("mb", 1 << 20),
+    ("g", 1 << 30),
+    ("gb", 1 << 30),
+];
+
 /// A sampling interval. Below the floor, taking the signals would leave a thread little time to run.
 pub(crate) fn interval(text: &str) -> Parsed<Duration> {
-    const UNITS: [(&str, u64); 9] = [
-        ("", 1),
-        ("n", 1),
-        ("ns", 1),
-        ("u", 1000),
-        ("us", 1000),
-        ("µs", 1000),
-        ("m", 1_000_000),
-        ("ms", 1_000_000),
-        ("s", SECOND),
-    ];
-    quantity(text, &UNITS, 50_000..=3600 * SECOND).map(Duration::from_nanos).ok_or_else(|| {
+    quantity(text, &NANOSECONDS, 50_000..=3600 * SECOND).map(Duration::from_nanos).ok_or_else(|| {
         "expected a time from 50us to 3600s, such as 10ms; a bare number is in nanoseconds".into()
     })
+}
+
+pub(crate) fn threshold(text: &str) -> Parsed<Duration> {
+    quantity(text, &NANOSECONDS, 0..=3600 * SECOND).map(Duration::from_nanos).ok_or_else(|| {
+        "expected a time from 0 to 3600s, such as 10ms; a bare number is in nanoseconds".into()
+    })
+}
+
+/// A number of events.
+pub(crate) fn period(text: &str) -> Parsed<u64> {
+    quantity(text, &[("", 1), ("k", 1000), ("m", 1_000_000), ("g", SECOND)], 1..=1000 * SECOND)
+        .ok_or_else(|| "expected a number of events from 1 to 1000g, such as 100 or 2m".into())
+}
+
+/// The JVM takes it as an `int`.
+pub(crate) fn allocation_interval(text: &str) -> Parsed<u64> {
+    quantity(text, &BYTES, 0..=1 << 30).ok_or_else(|| "expected a size up to 1g, such as 512k".into())
 }
 
 /// A length of time that is in seconds unless it says otherwise.
@@ -53,17 +82,7 @@ pub fn seconds(text: &str) -> Result<Duration, String> {
 
 /// A size in bytes, from `least_kib` to a terabyte.
 pub(crate) fn size(text: &str, least_kib: u64) -> Parsed<u64> {
-    const UNITS: [(&str, u64); 8] = [
-        ("", 1),
-        ("b", 1),
-        ("k", 1 << 10),
-        ("kb", 1 << 10),
-        ("m", 1 << 20),
-        ("mb", 1 << 20),
-        ("g", 1 << 30),
-        ("gb", 1 << 30),
-    ];
-    quantity(text, &UNITS, least_kib << 10..=1 << 40).ok_or_else(|| {
+    quantity(text, &BYTES, least_kib << 10..=1 << 40).ok_or_else(|| {
         let least = if least_kib < 1024 { format!("{least_kib}k") } else { format!("{}m", least_kib >> 10) };
         format!("expected a size from {least} to 1024g")
     })
@@ -83,14 +102,13 @@ pub(crate) fn depths(text: &str) -> Parsed<(usize, usize)> {
 }
 
 /// A signal that neither the JVM nor the C library needs. A second one, after `/`, is for wall sampling.
-pub(crate) fn signal(text: &str) -> Parsed<i32> {
+pub(crate) fn signal(text: &str) -> Parsed<(i32, i32)> {
     const USR1: i32 = 10;
     const STKFLT: i32 = 16;
-    const VTALRM: i32 = 26;
     const PWR: i32 = 30;
     // The JDK's networking library wakes blocked threads with SIGRTMAX - 2.
     let is_free =
-        |signal: &i32| matches!(*signal, USR1 | STKFLT | VTALRM | SIGPROF | PWR | 34..=61 | 63 | 64);
+        |signal: &i32| matches!(*signal, USR1 | STKFLT | SIGVTALRM | SIGPROF | PWR | 34..=61 | 63 | 64);
     let one = |text: &str| {
         text.parse()
             .ok()
@@ -98,7 +116,7 @@ pub(crate) fn signal(text: &str) -> Parsed<i32> {
             .ok_or("expected a signal that the JVM leaves free: 10, 16, 26, 27, 30 or 34 to 61")
     };
     let (cpu, wall) = text.split_once('/').unwrap_or((text, text));
-    Ok(one(wall).and(one(cpu))?)
+    Ok((one(cpu)?, one(wall)?))
 }
 
 pub(crate) fn choice<T: Copy>(text: &str, choices: &[(&str, T)]) -> Parsed<T> {

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use jvmprof_options::{FileName, Format, Options, Pattern, Substitutes, TABLE};
+use jvmprof_options::{Event, Events, FileName, Format, Options, Pattern, Substitutes, TABLE};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -23,8 +23,8 @@ fn keys_and_choices_ignore_letter_case_and_stray_blanks() {
 
 #[test]
 fn fractional_intervals_are_exact() {
-    assert_eq!(Options::parse("interval=10.1ms").unwrap().interval, Duration::from_micros(10_100));
-    assert_eq!(Options::parse("cpu=999000").unwrap().interval, Duration::from_micros(999));
+    assert_eq!(Options::parse("interval=10.1ms").unwrap().events.interval, Duration::from_micros(10_100));
+    assert_eq!(Options::parse("cpu=999000").unwrap().events.interval, Duration::from_micros(999));
 }
 
 #[test]
@@ -40,6 +40,13 @@ fn bad_values_are_refused_by_name() {
         "interval=1e9",
         &huge,
         "cstack=bogus",
+        "alloc=abc",
+        "alloc=2g",
+        "wall=0",
+        "lock=-1",
+        "trace=main",
+        "trace=A.b:soon",
+        "filter=9-1",
         "jstackdepth=10/20",
         "signal=11",
         "signal=27/9",
@@ -56,8 +63,57 @@ fn bad_values_are_refused_by_name() {
 #[test]
 fn a_misspelling_gets_the_nearest_option_and_a_missing_feature_is_called_that() {
     assert_eq!(error("intreval=1ms"), "unknown option 'intreval'; the nearest is 'interval'");
-    assert!(error("event=ctimre").ends_with("the nearest is ctimer"));
+    assert!(error("cstack=dwarv").ends_with("the nearest is dwarf"));
     assert_eq!(error("nativemem=1k"), "option 'nativemem' is not supported");
+}
+
+fn events(items: &str) -> Events {
+    Options::from_items(items.split(' ')).unwrap().events
+}
+
+#[test]
+fn events_mix_in_any_order_and_spelling() {
+    let expected = Options::parse("event=alloc,cpu,lock").unwrap().events;
+    assert_eq!((&expected.execution, expected.allocation), (&Some(Event::Cpu), Some(512 << 10)));
+    for items in ["event=lock,CPU,alloc", "alloc=0 event=cpu lock=10us", "event=cpu event=alloc event=lock"] {
+        assert_eq!(events(items), expected, "{items}");
+    }
+    assert_eq!(events("event=alloc").execution, None);
+    assert_eq!(events("event=cpu/a=1,b=2/,wall").execution, Some(Event::Perf("cpu/a=1,b=2/".into())));
+    assert_eq!(events("event=uprobe:/lib.so+8,wall").execution, Some(Event::Perf("uprobe:/lib.so+8".into())));
+    assert!(error("event=cpu,event=cycles").contains("cannot run beside cpu"));
+}
+
+#[test]
+fn the_interval_is_in_the_unit_of_its_event() {
+    assert_eq!(events("interval=2m event=wall").wall, Some(Duration::from_millis(2)));
+    assert_eq!(events("interval=2m event=alloc").allocation, Some(2 << 20));
+    assert_eq!(events("interval=2m event=cycles wall").period, Some(2_000_000));
+    assert_eq!(events("interval=2m event=lock").lock, Some(Duration::from_millis(2)));
+    assert!(error("event=cycles,interval=1ms").contains("a number of events"));
+    assert!(error("wall=1ms,interval=2ms").contains("its own interval"));
+}
+
+#[test]
+fn a_filter_keeps_its_commas() {
+    assert_eq!(
+        Options::parse("wall,filter=120-127,132,threads").unwrap().events.filter,
+        [120..=127, 132..=132]
+    );
+    assert!(error("filter=1").contains("add wall"));
+}
+
+#[test]
+fn methods_are_named_with_wildcards_and_descriptors() {
+    let matches = |pattern: &str| {
+        let traces = events(&format!("trace={pattern}:5ms")).traces;
+        assert_eq!(traces[0].threshold, Duration::from_millis(5));
+        traces[0].methods.matches("p/q/A$B", "get", "(Ljava/lang/String;)I")
+    };
+    let all =
+        ["p.q.A$B.get", "p/q/A$B.get", "p.*.g*", "*.get(Ljava/lang/String;)", "*.get(Ljava/lang/String;)I"];
+    assert_eq!(all.map(matches), [true; 5]);
+    assert_eq!(["A$B.get", "p.q.A$B.ge", "*.get()", "*.get(Ljava/lang/String;)V"].map(matches), [false; 4]);
 }
 
 #[test]
@@ -116,7 +172,7 @@ proptest! {
         let option = format!("{}={value}", TABLE[spec].key);
         match Options::parse(&option) {
             Ok(options) => {
-                prop_assert!(options.interval >= Duration::from_micros(50));
+                prop_assert!(options.events.interval >= Duration::from_micros(50));
                 prop_assert!((1..=options.depth).contains(&options.kept_depth));
             }
             Err(error) => prop_assert!(error.to_string().contains(TABLE[spec].key)),

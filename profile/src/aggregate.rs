@@ -1,12 +1,13 @@
 //! Samples added up by stack, in bounded memory.
 
-use std::time::Duration;
-
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
 
 use crate::footprint::{self, NAME_OVERHEAD};
-use crate::{Accounting, Event, Frame, Method, MethodId, MethodKind, Sink, Stack, StackId, Thread, ThreadId};
+use crate::{
+    Accounting, Event, Frame, Measure, Method, MethodId, MethodKind, Metric, Sample, Sink, Stack, StackId,
+    Thread, ThreadId, Timing,
+};
 
 type IndexSet<T> = indexmap::IndexSet<T, RandomState>;
 
@@ -20,13 +21,13 @@ pub struct Detail {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Amount {
     pub samples: u64,
-    pub weight: Duration,
+    pub weight: u64,
 }
 
 impl std::ops::AddAssign for Amount {
     fn add_assign(&mut self, other: Self) {
         self.samples += other.samples;
-        self.weight += other.weight;
+        self.weight = self.weight.saturating_add(other.weight);
     }
 }
 
@@ -40,10 +41,11 @@ struct Node {
 
 const ROOT: u32 = u32::MAX;
 
-/// A stack, and the thread if threads are told apart.
+/// A stack, the class on top of it if any, and the thread if threads are told apart.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Trace {
     leaf: u32,
+    class: Option<MethodId>,
     thread: Option<u32>,
 }
 
@@ -55,21 +57,55 @@ struct Ids {
     threads: HashMap<ThreadId, u32>,
 }
 
+/// The samples of one metric.
+pub struct Account {
+    pub metric: Metric,
+    /// Whether the current run adds to it.
+    is_open: bool,
+    amounts: HashMap<Trace, Amount>,
+    accounting: Accounting,
+    /// Samples that reached us but whose stacks found no room.
+    overflow: Amount,
+    /// The weight of the samples that never reached us.
+    dropped_weight: u64,
+}
+
+impl Account {
+    fn new(metric: Metric) -> Self {
+        let (amounts, accounting, overflow) = Default::default();
+        Self { metric, is_open: true, amounts, accounting, overflow, dropped_weight: 0 }
+    }
+
+    /// The stream's accounting, with the samples that found no room here counted as dropped.
+    pub fn accounting(&self) -> Accounting {
+        Accounting {
+            recorded: self.accounting.recorded.saturating_sub(self.overflow.samples),
+            dropped: self.accounting.dropped + self.overflow.samples,
+            weight: self.accounting.weight.saturating_sub(self.overflow.weight),
+            ..self.accounting
+        }
+    }
+
+    pub(crate) fn dropped(&self) -> Amount {
+        Amount { samples: self.accounting().dropped, weight: self.dropped_weight + self.overflow.weight }
+    }
+
+    pub(crate) fn traces(&self) -> impl Iterator<Item = (Trace, Amount)> {
+        self.amounts.iter().map(|(&trace, &amount)| (trace, amount))
+    }
+}
+
 pub struct Profile {
     detail: Detail,
-    interval: Duration,
     memory_limit: usize,
     text_bytes: usize,
     methods: IndexSet<Method>,
     threads: IndexSet<Thread>,
     nodes: IndexSet<Node>,
-    amounts: HashMap<Trace, Amount>,
+    accounts: Vec<Account>,
+    /// Those of the current run, and the sum of the earlier ones.
+    timings: [HashMap<MethodId, Timing>; 2],
     ids: Ids,
-    accounting: Accounting,
-    /// Samples that reached us but whose stacks found no room.
-    overflow: Amount,
-    /// The weight of the samples that never reached us.
-    dropped_weight: Duration,
 }
 
 /// The index of `value`, which is added only if `room` allows.
@@ -84,30 +120,61 @@ fn set_footprint<T>(set: &IndexSet<T>) -> usize {
 }
 
 impl Profile {
-    /// `interval` is what a dropped sample is taken to weigh.
-    pub fn new(detail: Detail, interval: Duration, memory_limit: usize) -> Self {
+    /// It takes no samples before [`Self::begin_run`].
+    pub fn empty() -> Self {
         let mut methods = IndexSet::default();
         methods.insert(Method::bare(MethodKind::Label, "[truncated]"));
         Self {
-            detail,
-            interval,
-            memory_limit,
+            detail: Detail::default(),
+            memory_limit: 0,
             text_bytes: 0,
             methods,
             threads: IndexSet::default(),
             nodes: IndexSet::default(),
-            amounts: HashMap::default(),
+            accounts: Vec::new(),
+            timings: Default::default(),
             ids: Ids::default(),
-            accounting: Accounting::default(),
-            overflow: Amount::default(),
-            dropped_weight: Duration::ZERO,
         }
     }
 
-    /// Goes on with the settings of another run.
-    pub fn resume(&mut self, detail: Detail, interval: Duration, memory_limit: usize) {
-        (self.detail, self.interval, self.memory_limit) = (detail, interval, memory_limit);
-        self.ids = Ids::default();
+    /// A run adds to the accounts of earlier ones that had the same events.
+    pub fn begin_run(&mut self, detail: Detail, metrics: &[Metric], memory_limit: usize) {
+        (self.detail, self.memory_limit, self.ids) = (detail, memory_limit, Ids::default());
+        self.timings = [HashMap::default(), self.all_timings()];
+        self.accounts.iter_mut().for_each(|account| account.is_open = false);
+        for metric in metrics.iter().cloned() {
+            match self.accounts.iter_mut().find(|account| account.metric.name == metric.name) {
+                Some(account) => (account.metric, account.is_open) = (metric, true),
+                None => self.accounts.push(Account::new(metric)),
+            }
+        }
+    }
+
+    pub fn accounts(&self) -> &[Account] {
+        &self.accounts
+    }
+
+    fn open_account(&mut self, measure: Measure) -> Option<&mut Account> {
+        self.accounts.iter_mut().find(|account| account.is_open && account.metric.measure == measure)
+    }
+
+    /// Empties an account, for a measure whose samples describe a moment.
+    pub fn clear(&mut self, measure: Measure) {
+        if let Some(account) = self.open_account(measure) {
+            *account = Account::new(account.metric.clone());
+        }
+    }
+
+    fn all_timings(&self) -> HashMap<MethodId, Timing> {
+        let mut all = self.timings[1].clone();
+        for (&method, &timing) in &self.timings[0] {
+            all.entry(method).and_modify(|earlier| *earlier = earlier.merged(timing)).or_insert(timing);
+        }
+        all
+    }
+
+    pub(crate) fn timings(&self) -> impl Iterator<Item = (Frame, Timing)> {
+        self.all_timings().into_iter().map(|(method, timing)| (Frame::of(method), timing))
     }
 
     pub fn detail(&self) -> Detail {
@@ -118,7 +185,7 @@ impl Profile {
         set_footprint(&self.methods)
             + set_footprint(&self.threads)
             + set_footprint(&self.nodes)
-            + footprint::of_map(&self.amounts)
+            + self.accounts.iter().map(|account| footprint::of_map(&account.amounts)).sum::<usize>()
             + self.text_bytes
     }
 
@@ -129,31 +196,14 @@ impl Profile {
 
     /// Whether samples were dropped for want of memory.
     pub fn overflowed(&self) -> bool {
-        self.overflow.samples > 0
-    }
-
-    /// The stream's accounting, with the samples that found no room here counted as dropped.
-    pub fn accounting(&self) -> Accounting {
-        Accounting {
-            recorded: self.accounting.recorded.saturating_sub(self.overflow.samples),
-            dropped: self.accounting.dropped + self.overflow.samples,
-            sampled_time: self.accounting.sampled_time.saturating_sub(self.overflow.weight),
-            ..self.accounting
-        }
-    }
-
-    pub(crate) fn dropped(&self) -> Amount {
-        Amount { samples: self.accounting().dropped, weight: self.dropped_weight + self.overflow.weight }
-    }
-
-    pub(crate) fn traces(&self) -> impl Iterator<Item = (Trace, Amount)> {
-        self.amounts.iter().map(|(&trace, &amount)| (trace, amount))
+        self.accounts.iter().any(|account| account.overflow.samples > 0)
     }
 
     /// Leaf first.
     pub(crate) fn frames(&self, trace: Trace) -> impl Iterator<Item = Frame> {
         let node = |index: u32| self.nodes.get_index(index as usize);
-        std::iter::successors(node(trace.leaf), move |callee| node(callee.caller)).map(|node| node.frame)
+        let stack = std::iter::successors(node(trace.leaf), move |callee| node(callee.caller));
+        trace.class.map(Frame::of).into_iter().chain(stack.map(|node| node.frame))
     }
 
     pub(crate) fn method(&self, frame: Frame) -> &Method {
@@ -182,10 +232,27 @@ impl Profile {
         Some(caller)
     }
 
-    fn amount_of(&mut self, stack: StackId, thread: ThreadId) -> Option<&mut Amount> {
-        let thread = if self.detail.threads { Some(*self.ids.threads.get(&thread)?) } else { None };
-        let trace = Trace { leaf: *self.ids.stacks.get(&stack)?, thread };
-        (self.amounts.contains_key(&trace) || self.has_room()).then(|| self.amounts.entry(trace).or_default())
+    fn trace_of(&self, sample: &Sample) -> Option<Trace> {
+        let thread = if self.detail.threads { Some(*self.ids.threads.get(&sample.thread)?) } else { None };
+        let class = sample
+            .occasion
+            .class()
+            .map_or(Some(None), |class| self.ids.methods.get(&class).copied().map(Some))?;
+        Some(Trace { leaf: *self.ids.stacks.get(&sample.stack)?, class, thread })
+    }
+
+    fn add_sample(&mut self, sample: &Sample) -> Option<()> {
+        let (trace, has_room) = (self.trace_of(sample), self.has_room());
+        let account = self.open_account(sample.occasion.measure())?;
+        let sum = match trace.filter(|trace| has_room || account.amounts.contains_key(trace)) {
+            Some(trace) => account.amounts.entry(trace).or_default(),
+            None => &mut account.overflow,
+        };
+        *sum += Amount {
+            samples: sample.count.into(),
+            weight: sample.weight.saturating_mul(sample.count.into()),
+        };
+        Some(())
     }
 }
 
@@ -209,16 +276,15 @@ impl Sink for Profile {
                 let leaf = self.add_stack(stack);
                 self.ids.stacks.extend(leaf.map(|leaf| (id, leaf)));
             }
-            Event::Sample(sample) => {
-                let amount = Amount { samples: sample.count.into(), weight: sample.weight * sample.count };
-                match self.amount_of(sample.stack, sample.thread) {
-                    Some(sum) => *sum += amount,
-                    None => self.overflow += amount,
+            Event::Sample(sample) => _ = self.add_sample(&sample),
+            Event::Accounting(_, measure, accounting) => {
+                if let Some(account) = self.open_account(measure) {
+                    account.accounting += accounting;
+                    account.dropped_weight += account.metric.interval * accounting.dropped;
                 }
             }
-            Event::Accounting(_, accounting) => {
-                self.accounting += accounting;
-                self.dropped_weight += self.interval.mul_f64(accounting.dropped as f64);
+            Event::Timing(_, method, timing) => {
+                self.timings[0].extend(self.ids.methods.get(&method).map(|&method| (method, timing)));
             }
             Event::Forget => self.ids = Ids::default(),
         }

@@ -5,6 +5,8 @@
 
 use std::time::Duration;
 
+use crate::{Accounting, Measure, Sample, Timing};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct MethodId(pub u32);
 
@@ -36,7 +38,7 @@ pub struct Method {
     /// A class as the JVM spells it, `java/lang/String`, or a library's file name.
     pub owner: Box<str>,
     pub name: Box<str>,
-    /// A Java method's descriptor, or a native function's whole name with its parameters.
+    /// A Java method's descriptor, a native function's whole name, or a class as the JVM spells it.
     pub signature: Box<str>,
     pub modifiers: u16,
 }
@@ -63,7 +65,8 @@ impl Method {
             "Z" => "boolean",
             _ => element.get(1..element.len().saturating_sub(1)).unwrap_or(element),
         };
-        Self::bare(MethodKind::Class, &(element.replace('/', ".") + &"[]".repeat(dimensions)))
+        let in_source = element.replace('/', ".") + &"[]".repeat(dimensions);
+        Self { signature: name.into(), ..Self::bare(MethodKind::Class, &in_source) }
     }
 
     pub fn text_len(&self) -> usize {
@@ -111,6 +114,7 @@ pub struct Stack {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Thread {
+    /// 0 for a virtual thread that has no carrier.
     pub tid: u32,
     pub name: Box<str>,
     /// `Thread.getId()`, for a Java thread.
@@ -130,41 +134,12 @@ impl Thread {
         Self { tid, name: name.into(), java_id, carried: None }
     }
 
+    pub fn unmounted(thread: VirtualThread) -> Self {
+        Self { carried: Some(thread), ..Self::new(0, "", None) }
+    }
+
     pub fn text_len(&self) -> usize {
         self.name.len() + self.carried.as_ref().map_or(0, |carried| carried.name.len())
-    }
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Sample {
-    /// Since boot.
-    pub time: Duration,
-    pub thread: ThreadId,
-    pub stack: StackId,
-    /// The CPU time that each of the `count` samples stands for.
-    pub weight: Duration,
-    pub count: u32,
-}
-
-/// What became of the samples of some stretch of time. Samples taken = `recorded` + `dropped`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Accounting {
-    pub recorded: u64,
-    pub dropped: u64,
-    /// Those of the recorded samples that lack some of their frames.
-    pub failed_walks: u64,
-    /// The weight of the recorded samples.
-    pub sampled_time: Duration,
-    pub process_cpu_time: Duration,
-}
-
-impl std::ops::AddAssign for Accounting {
-    fn add_assign(&mut self, other: Self) {
-        self.recorded += other.recorded;
-        self.dropped += other.dropped;
-        self.failed_walks += other.failed_walks;
-        self.sampled_time += other.sampled_time;
-        self.process_cpu_time += other.process_cpu_time;
     }
 }
 
@@ -175,7 +150,9 @@ pub enum Event<'a> {
     Thread(ThreadId, &'a Thread),
     Sample(Sample),
     /// The amounts since the last such event, at a time since boot.
-    Accounting(Duration, Accounting),
+    Accounting(Duration, Measure, Accounting),
+    /// It replaces the run's earlier ones of that method.
+    Timing(Duration, MethodId, Timing),
     /// No id announced so far will be used again.
     Forget,
 }

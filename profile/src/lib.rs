@@ -6,11 +6,13 @@ mod aggregate;
 mod event;
 pub mod footprint;
 mod recording;
+mod sample;
 mod spelling;
 mod views;
 
-pub use aggregate::{Amount, Detail, Profile};
+pub use aggregate::{Account, Amount, Detail, Profile};
 pub use event::*;
-pub use recording::Recording;
+pub use recording::{Description, Recording};
+pub use sample::*;
 pub use spelling::printable;
 pub use views::{write_collapsed, write_text};

@@ -79,9 +79,20 @@ pub enum ParkLimit {
 pub enum Occasion {
     Execution,
     /// The samples lie in `span`, from their time on. One of a subset stands for other threads too.
-    Wall { is_running: bool, is_of_subset: bool, span: Duration },
-    Allocation { class: MethodId, size: u64 },
-    Live { class: MethodId, size: u64, allocated: Duration },
+    Wall {
+        is_running: bool,
+        is_of_subset: bool,
+        span: Duration,
+    },
+    Allocation {
+        class: MethodId,
+        size: u64,
+    },
+    Live {
+        class: MethodId,
+        size: u64,
+        allocated: Duration,
+    },
     Monitor(Wait),
     Park(Wait, ParkLimit),
     /// A call that took as long as the sample's weight.

@@ -14,7 +14,7 @@ pub fn printable(text: &str) -> String {
 }
 
 /// Makes a name fit to be one frame of a collapsed line.
-fn as_frame(name: &str) -> String {
+pub(crate) fn as_frame(name: &str) -> String {
     printable(name).replace(';', "|")
 }
 
@@ -24,7 +24,7 @@ pub(crate) fn thread(thread: &Thread) -> impl DoubleEndedIterator<Item = String>
         |name: &str, id: String| as_frame(&format!("[{name}{}{id}]", if name.is_empty() { "" } else { " " }));
     let carried =
         thread.carried.as_ref().map(|carried| frame(&carried.name, format!("vthread={}", carried.id)));
-    [frame(&thread.name, format!("tid={}", thread.tid))].into_iter().chain(carried)
+    (thread.tid != 0).then(|| frame(&thread.name, format!("tid={}", thread.tid))).into_iter().chain(carried)
 }
 
 pub(crate) fn frame(method: &Method, frame: Frame, shape: &Shape) -> String {
@@ -54,10 +54,8 @@ pub(crate) fn frame(method: &Method, frame: Frame, shape: &Shape) -> String {
         }
         MethodKind::Kernel => text = format!("{}_[k]", method.name),
         MethodKind::Class => {
-            text = format!(
-                "{}_[i]",
-                class(&method.name, &Shape { normalize: shape.normalize, ..Shape::default() })
-            )
+            text = class(&method.name, &Shape { normalize: shape.normalize, ..Shape::default() });
+            text += if shape.dotted { "" } else { "_[i]" };
         }
         MethodKind::Stub | MethodKind::Label => text += &method.name,
     }

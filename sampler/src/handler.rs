@@ -4,20 +4,18 @@ use core::ffi::{c_int, c_void};
 use core::sync::atomic::Ordering;
 use core::time::Duration;
 
-use crate::record::{Gap, Packed, RawFrame, SampleHeader};
+use crate::occasion::{Occasion, Source};
+use crate::record::{Body, Gap, Packed, RawFrame, SampleHeader};
 use crate::session::{Scratch, Session};
 use crate::signal::{self, Sigaction};
 use crate::threads::{ThreadKey, Tid};
-use crate::trigger::Due;
 use crate::trigger::counter::Chain;
-use crate::trigger::timer::TIMER_MARK;
-use crate::walk::{NativeFrames, Surroundings, Walked};
+use crate::trigger::{Due, Trigger};
+use crate::walk::{NativeFrames, Walked};
 use crate::{Errno, clock};
 
 /// The `si_code` of a counter's overflow.
 const POLL_IN: c_int = 1;
-/// A thread that spent a longer stretch in user mode without answering had the signal blocked.
-const LONGEST_UNBLOCKED_DELAY: Duration = Duration::from_millis(2);
 
 /// Takes `signal` for good: a signal that is still on its way after a run must not end the process.
 pub fn install(sigaction: Sigaction, signal: c_int) -> Result<(), Errno> {
@@ -38,11 +36,12 @@ pub fn is_installed(sigaction: Sigaction, signal: c_int) -> bool {
 /// Only the kernel may call this.
 pub unsafe extern "C" fn on_signal(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
     let errno = Errno::last();
-    // SAFETY: the kernel passes valid information and context; a timer's signal has a value.
+    // SAFETY: the kernel passes valid information and context; a timer's or a queued signal has a value.
     unsafe {
         let (code, interrupted) = ((*info).si_code, &*context.cast());
-        if code == POLL_IN || code == libc::SI_TIMER && (*info).si_value().sival_ptr as usize == TIMER_MARK {
-            Session::with_active(|session| on_thread_trigger(session, interrupted));
+        let has_value = code == libc::SI_TIMER || code == libc::SI_QUEUE;
+        if code == POLL_IN || has_value && (*info).si_value().sival_ptr as usize == signal::MARK {
+            Session::with_active(|session| on_thread_signal(session, signal, interrupted));
         } else if code != libc::SI_KERNEL
             || Session::with_active(|session| on_process_timer(session, interrupted)).flatten().is_none()
         {
@@ -52,74 +51,87 @@ pub unsafe extern "C" fn on_signal(signal: c_int, info: *mut libc::siginfo_t, co
     errno.restore();
 }
 
-fn on_thread_trigger(session: &Session, context: &libc::ucontext_t) {
+/// Signals of one number merge, so whichever has come, all that is due is taken.
+fn on_thread_signal(session: &Session, signal: c_int, context: &libc::ucontext_t) {
     let tid = Tid::current();
     let Some(slot) = session.threads.get(tid) else { return };
+    let thread = ThreadKey { tid, serial: slot.serial.load(Ordering::Relaxed) };
+    if slot.wall_due.load(Ordering::Relaxed) > 0 {
+        let due = Due::plain(slot.wall_due.swap(0, Ordering::Relaxed), session.wall_interval);
+        let occasion = Occasion::Wall { is_running: true, is_of_subset: false, span: Duration::ZERO };
+        record(session, thread, occasion, &due, clock::now(), context);
+    }
     // While another thread changes the trigger, what is due stays due.
-    let Some(mut trigger) = slot.trigger.try_hold() else { return };
-    let due = trigger.due(tid);
-    let (count, weight, start) = (due.count, due.weight, clock::now());
+    if let Some(mut trigger) = slot.trigger.try_hold().filter(|trigger| trigger.sends(signal)) {
+        on_trigger(session, thread, &mut trigger, context);
+    }
+}
+
+fn on_trigger(session: &Session, thread: ThreadKey, trigger: &mut Trigger, context: &libc::ucontext_t) {
+    let mut due = trigger.due(thread.tid);
+    due.weight = trigger.weight_in_argument(context).unwrap_or(due.weight);
+    let (count, period, start) = (due.count, trigger.period_in_time(), clock::now());
     let resting = start < trigger.rest_until;
     if resting {
-        session.count_dropped(count);
+        session.count_dropped(Source::Execution, count);
     } else {
-        record(session, ThreadKey { tid, serial: slot.serial.load(Ordering::Relaxed) }, &due, start, context);
+        record(session, thread, Occasion::Execution, &due, start, context);
+    }
+    if due.lost > 0 {
+        session.count_dropped(Source::Execution, due.lost);
     }
     if let Some(overflows) = &due.overflows {
         overflows.consume();
     }
-    if !resting {
+    if let Some(period) = period.filter(|_| !resting) {
         // Walks that outlast the period would follow one another and starve the thread.
         let end = clock::now();
-        if clock::nanos(end.saturating_sub(start)) > clock::nanos(weight) / 2 {
-            trigger.rest_until = end.saturating_add(Duration::from_nanos(clock::nanos(weight) / 2));
+        if clock::nanos(end.saturating_sub(start)) > period / 2 {
+            trigger.rest_until = end.saturating_add(Duration::from_nanos(period / 2));
         }
     }
-    session.note(trigger.advance(tid, count));
+    session.note(trigger.advance(thread.tid, count));
 }
 
 /// Returns `None` if the process-wide timer is not ours.
 fn on_process_timer(session: &Session, context: &libc::ucontext_t) -> Option<()> {
     let (count, weight) = session.take_process_due()?;
-    let tid = Tid::current();
-    let serial = session.threads.get(tid).map_or(0, |slot| slot.serial.load(Ordering::Relaxed));
-    record(
-        session,
-        ThreadKey { tid, serial },
-        &Due { count, weight, overflows: None },
-        clock::now(),
-        context,
-    );
+    let thread = session.threads.key(Tid::current());
+    record(session, thread, Occasion::Execution, &Due::plain(count, weight), clock::now(), context);
     Some(())
 }
 
 /// Walks the stack once and writes all that is due. Each sample is either written or counted as dropped.
-fn record(session: &Session, thread: ThreadKey, due: &Due, time: Duration, context: &libc::ucontext_t) {
+fn record(
+    session: &Session,
+    thread: ThreadKey,
+    occasion: Occasion,
+    due: &Due,
+    time: Duration,
+    context: &libc::ucontext_t,
+) {
     if due.count == 0 {
         return;
     }
     let Some((shard, mut scratch)) = session.claim(thread.tid) else {
-        return session.count_dropped(due.count);
+        return session.count_dropped(occasion.source(), due.count);
     };
-    let Scratch { kernel, walk } = &mut *scratch;
-    let (ring, names_epoch) = (&shard.ring, session.names_epoch.load(Ordering::Relaxed));
-    let surroundings =
-        Surroundings { settings: &session.walk, ring, debug_frames: &session.debug_frames, names_epoch };
-    let Walked { frames: user, mounted, needs_collector, is_starved } = walk.walk(&surroundings, context);
+    let Scratch { kernel, walk, .. } = &mut *scratch;
+    let Walked { frames: user, mounted, needs_collector, is_starved } =
+        walk.walk(&session.surroundings(shard), context);
     shard.count_walk(clock::now().saturating_sub(time));
     let write = |count: u32, kernel: &[Packed], user: &[Packed]| {
-        let header = SampleHeader { time, thread, weight: due.weight, count };
-        let record = [&header.pack(mounted.len()), mounted, kernel.as_flattened(), user.as_flattened()];
-        if count > 0 && (is_starved || !ring.push(&record)) {
-            session.count_dropped(count);
+        let header = SampleHeader { time, thread, weight: due.weight, count, occasion };
+        if count > 0 && (is_starved || !header.write(&shard.ring, Body { class: &[], mounted, kernel, user }))
+        {
+            session.count_dropped(occasion.source(), count);
         }
     };
 
     // A long system call overflows many times, each in its own place in the kernel, under one user stack.
     let overflows = || due.overflows.clone().into_iter().flatten();
     let in_user_mode = overflows().filter(|chain| chain.clone().next().is_none()).count() as u32;
-    let delay = u64::from(in_user_mode.min(due.count).saturating_sub(1)) * clock::nanos(due.weight);
-    if delay > clock::nanos(LONGEST_UNBLOCKED_DELAY) {
+    if in_user_mode.min(due.count) > due.most_unanswered {
         write(due.count, &[], &[RawFrame::Gap(Gap::SignalBlocked).pack()]);
     } else {
         let mut left = due.count;
@@ -129,7 +141,7 @@ fn record(session: &Session, thread: ThreadKey, due: &Due, time: Duration, conte
         }
         write(left, &[], user);
     }
-    if needs_collector || ring.is_filling() {
+    if needs_collector || shard.ring.is_filling() {
         session.ring_bell();
     }
 }

@@ -42,7 +42,7 @@ impl Jvm {
     }
 
     /// The calling thread, if it can run Java code. GC threads and native ones cannot.
-    pub(crate) fn current_thread(&self, memory: &impl Memory) -> Option<JavaThread> {
+    pub fn current_thread(&self, memory: &impl Memory) -> Option<JavaThread> {
         // SAFETY: the key exists. The call only reads the thread's own descriptor.
         let thread = unsafe { libc::pthread_getspecific(self.thread_key) } as u64;
         (memory.word(thread.wrapping_add(self.env_offset))? == self.jni_functions)

@@ -1,6 +1,6 @@
 //! Everything that runs inside a signal handler.
 //!
-//! Code reached from [`handler::on_signal`] or [`fault::on_fault`] must not allocate, lock, wait, touch a
+//! Code reached from [`handler::on_signal`], [`fault::on_fault`] or [`trap::on_trap`] must not allocate, lock, wait, touch a
 //! thread-local or panic. `tests/gate.rs` enforces that at link time.
 //!
 //! Walkers compute addresses from garbage, so arithmetic wraps here in every build profile.
@@ -14,12 +14,16 @@ pub mod handler;
 pub mod hotspot;
 pub mod jvm;
 pub mod memory;
+pub mod observer;
+pub mod occasion;
+pub mod own_stack;
 mod pages;
 pub mod record;
 pub mod ring;
 pub mod session;
 pub mod signal;
 pub mod threads;
+pub mod trap;
 pub mod trigger;
 pub mod try_lock;
 pub mod unwind;

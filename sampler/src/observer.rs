@@ -37,11 +37,16 @@ impl<'a> Observer<'a> {
     /// `None` if the ring had no room for the names of the methods.
     fn walk(&mut self, thread: Option<JavaThread>, start: Start) -> Option<Body<'_>> {
         let surroundings = self.session.surroundings(self.shard);
-        let walked = self.scratch.walk.walk_in(&self.memory, &surroundings, Jvm::published(), thread, start, |_| ());
+        let walked =
+            self.scratch.walk.walk_in(&self.memory, &surroundings, Jvm::published(), thread, start, |_| ());
         if walked.needs_collector || walked.is_starved {
             self.session.ring_bell();
         }
-        (!walked.is_starved).then_some(Body { mounted: walked.mounted, user: walked.frames, ..Body::default() })
+        (!walked.is_starved).then_some(Body {
+            mounted: walked.mounted,
+            user: walked.frames,
+            ..Body::default()
+        })
     }
 
     /// A thread that sleeps in a system call.

@@ -20,7 +20,7 @@ impl Source {
 }
 
 /// The thread that held a lock.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Owner {
     #[default]
     Unknown,
@@ -42,9 +42,16 @@ pub enum Occasion {
     /// A counter or timer has run out.
     Execution,
     /// The samples lie in `span`, from their time on. One of a subset stands for other threads too.
-    Wall { is_running: bool, is_of_subset: bool, span: Duration },
+    Wall {
+        is_running: bool,
+        is_of_subset: bool,
+        span: Duration,
+    },
     /// `reference` is a weak one to the object, or 0.
-    Allocation { size: u64, reference: u64 },
+    Allocation {
+        size: u64,
+        reference: u64,
+    },
     Monitor(Wait),
     /// With a timeout in nanoseconds if positive, and a deadline in milliseconds since 1970 if negative.
     Park(Wait, i64),
@@ -74,7 +81,9 @@ impl Occasion {
         };
         match self {
             Self::Execution => (0, [0; 4]),
-            Self::Wall { is_running, is_of_subset, span } => (1, [is_running.into(), is_of_subset.into(), nanos(span), 0]),
+            Self::Wall { is_running, is_of_subset, span } => {
+                (1, [is_running.into(), is_of_subset.into(), nanos(span), 0])
+            }
             Self::Allocation { size, reference } => (2, [size, reference, 0, 0]),
             Self::Monitor(waited) => (3, wait(waited, 0)),
             Self::Park(waited, limit) => (4, wait(waited, limit)),

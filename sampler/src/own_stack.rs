@@ -57,7 +57,8 @@ fn write(session: &Session, &Request { occasion, time, weight, class, own_frames
     let skipped = walked.frames.iter().take_while(is_stub).count() + own_frames;
     let user = walked.frames.get(skipped..).filter(|rest| !rest.is_empty()).unwrap_or(walked.frames);
     let body = Body { class: name.finish(), mounted: walked.mounted, kernel: &[], user };
-    let is_written = !walked.is_starved && SampleHeader { time, thread, weight, count: 1, occasion }.write(&shard.ring, body);
+    let is_written = !walked.is_starved
+        && SampleHeader { time, thread, weight, count: 1, occasion }.write(&shard.ring, body);
     if shard.ring.is_filling() {
         session.ring_bell();
     }

@@ -1,12 +1,13 @@
 //! What handlers share during one profiling run: settings, rings and counts of what was lost.
 
 use core::ptr;
-use core::sync::atomic::{AtomicI32, AtomicPtr, AtomicU32, AtomicU64, Ordering};
+use core::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, AtomicU32, AtomicU64, Ordering};
 use core::time::Duration;
 
 use crate::Errno;
 use crate::clock::{self, nanos};
 use crate::hotspot::method::LARGEST_DEFINITION;
+use crate::occasion::Source;
 use crate::pages::Pages;
 use crate::record::Packed;
 use crate::ring::Ring;
@@ -14,7 +15,7 @@ use crate::threads::{ThreadTable, Tid};
 use crate::trigger::Shortfall;
 use crate::try_lock::{Held, TryLock};
 use crate::unwind::debug_frames::DebugFrames;
-use crate::walk::{self, Workspace};
+use crate::walk::{self, Surroundings, Workspace};
 
 const MOST_SHARDS: usize = 32;
 const SMALLEST_RING_WORDS: usize = 32 * 1024;
@@ -23,6 +24,8 @@ const _: () = assert!(LARGEST_DEFINITION < SMALLEST_RING_WORDS * 3 / 4);
 const LONGEST_STALL: Duration = Duration::from_millis(400);
 /// The size of a sample of 60 frames.
 const USUAL_SAMPLE_WORDS: u64 = 128;
+/// Longer names are cut, in bytes.
+pub(crate) const LONGEST_CLASS_NAME: usize = 8192;
 /// Room for the kernel's frames, which it cuts at 127 by default.
 pub(crate) const KERNEL_DEPTH: usize = 128;
 
@@ -34,6 +37,8 @@ pub struct Load {
     pub interval: Duration,
     /// The most bytes that all rings together grow to for the sake of a short interval.
     pub memory: usize,
+    /// How many threads of ours walk the stacks of others; at most two.
+    pub observers: usize,
 }
 
 impl Load {
@@ -54,18 +59,25 @@ impl Load {
 /// What a handler needs to itself while it takes a sample. None of it would fit on a small stack.
 pub(crate) struct Scratch {
     pub kernel: Pages<Packed>,
+    pub class: Pages<u64>,
     pub walk: Workspace,
 }
 
 pub(crate) struct Shard {
     pub ring: Ring,
     /// Holding this is also the right to write to the ring.
-    scratch: TryLock<Scratch>,
+    pub scratch: TryLock<Scratch>,
     /// How many walks there have been, and their nanoseconds.
     walks: [AtomicU64; 2],
 }
 
 impl Shard {
+    fn new(walk: &walk::Settings, words: usize) -> Result<Self, Errno> {
+        let (kernel, class) = (Pages::new(KERNEL_DEPTH)?, Pages::new(1 + LONGEST_CLASS_NAME / 8)?);
+        let scratch = TryLock::new(Scratch { kernel, class, walk: Workspace::new(walk)? });
+        Ok(Self { ring: Ring::new(words)?, scratch, walks: Default::default() })
+    }
+
     /// For the holder of the shard alone.
     pub fn count_walk(&self, time: Duration) {
         for (sum, amount) in self.walks.iter().zip([1, nanos(time)]) {
@@ -81,13 +93,17 @@ pub struct Session {
     pub(crate) names_epoch: AtomicU64,
     shards: [Option<Shard>; MOST_SHARDS],
     shard_count: usize,
+    pub(crate) observers: [Option<Shard>; 2],
+    /// What a wall-clock sample stands for, in nanoseconds.
+    pub wall_interval: u64,
     /// The period of the process-wide timer, or 0 if threads have their own triggers.
     process_period: u64,
     /// How much of the process's CPU time that timer's samples stand for so far.
     process_sampled: AtomicU64,
-    dropped: AtomicU64,
+    dropped: [AtomicU64; Source::ALL.len()],
     timer_cause: AtomicI32,
     unsampled_cause: AtomicI32,
+    has_feedback: AtomicBool,
     /// 1 when the collector has been asked to come early; it sleeps on this as a futex.
     bell: AtomicU32,
 }
@@ -112,19 +128,20 @@ impl Session {
             shard_count: load.shards(),
             process_period: process_timer.map_or(0, nanos),
             process_sampled: AtomicU64::new(nanos(clock::process_cpu())),
-            dropped: AtomicU64::new(0),
+            dropped: Default::default(),
+            has_feedback: AtomicBool::new(false),
+            observers: [const { None }; 2],
+            wall_interval: 0,
             timer_cause: AtomicI32::new(0),
             unsampled_cause: AtomicI32::new(0),
             bell: AtomicU32::new(0),
         };
         let words = load.ring_words(walk.depth);
         for shard in session.shards.iter_mut().take(session.shard_count) {
-            let scratch = Scratch { kernel: Pages::new(KERNEL_DEPTH)?, walk: Workspace::new(&walk)? };
-            *shard = Some(Shard {
-                ring: Ring::new(words)?,
-                scratch: TryLock::new(scratch),
-                walks: Default::default(),
-            });
+            *shard = Some(Shard::new(&walk, words)?);
+        }
+        for shard in session.observers.iter_mut().take(load.observers) {
+            *shard = Some(Shard::new(&walk, words)?);
         }
         Ok(session)
     }
@@ -159,8 +176,18 @@ impl Session {
         })
     }
 
+    pub(crate) fn surroundings<'a>(&'a self, shard: &'a Shard) -> Surroundings<'a> {
+        let names_epoch = self.names_epoch.load(Ordering::Relaxed);
+        Surroundings {
+            settings: &self.walk,
+            ring: &shard.ring,
+            debug_frames: &self.debug_frames,
+            names_epoch,
+        }
+    }
+
     pub fn rings(&self) -> impl Iterator<Item = &Ring> {
-        self.shards.iter().flatten().map(|shard| &shard.ring)
+        self.shards.iter().chain(&self.observers).flatten().map(|shard| &shard.ring)
     }
 
     /// How many stacks have been walked, and how long that took.
@@ -178,38 +205,43 @@ impl Session {
 
     /// The count and weight of the samples that the process-wide timer owes, if it is in use. Its signals
     /// merge without a trace, so the count comes from the process's CPU clock.
-    pub(crate) fn take_process_due(&self) -> Option<(u32, Duration)> {
+    pub(crate) fn take_process_due(&self) -> Option<(u32, u64)> {
         let period = core::num::NonZeroU64::new(self.process_period)?;
         let now = nanos(clock::process_cpu());
         let sampled = self.process_sampled.load(Ordering::Relaxed);
         let owed = now.saturating_sub(sampled) / period;
         let next = sampled + owed * period.get();
         let won = self.process_sampled.compare_exchange(sampled, next, Ordering::Relaxed, Ordering::Relaxed);
-        Some((if won.is_ok() { owed as u32 } else { 0 }, Duration::from_nanos(period.get())))
+        Some((if won.is_ok() { owed as u32 } else { 0 }, period.get()))
     }
 
-    pub fn count_dropped(&self, samples: u32) {
-        self.dropped.fetch_add(samples.into(), Ordering::Relaxed);
+    pub fn count_dropped(&self, source: Source, samples: u32) {
+        self.dropped.get(source as usize).map(|dropped| dropped.fetch_add(samples.into(), Ordering::Relaxed));
     }
 
     /// The samples dropped since the last call.
-    pub fn take_dropped(&self) -> u64 {
-        self.dropped.swap(0, Ordering::Relaxed)
+    pub fn take_dropped(&self, source: Source) -> u64 {
+        self.dropped[source as usize].swap(0, Ordering::Relaxed)
     }
 
     pub fn note(&self, outcome: Result<(), Shortfall>) {
         match outcome {
             Ok(()) => {}
+            Err(Shortfall::Feedback) => self.has_feedback.store(true, Ordering::Relaxed),
             Err(Shortfall::Timer(cause)) => self.timer_cause.store(cause.0, Ordering::Relaxed),
             Err(Shortfall::Nothing(cause)) => self.unsampled_cause.store(cause.0, Ordering::Relaxed),
         }
     }
 
     /// The latest shortfall of each kind that has been noted.
-    pub fn shortfalls(&self) -> [Option<Shortfall>; 2] {
+    pub fn shortfalls(&self) -> [Option<Shortfall>; 3] {
         let cause =
             |cause: &AtomicI32| Some(Errno(cause.load(Ordering::Relaxed))).filter(|cause| cause.0 != 0);
-        [cause(&self.timer_cause).map(Shortfall::Timer), cause(&self.unsampled_cause).map(Shortfall::Nothing)]
+        [
+            cause(&self.timer_cause).map(Shortfall::Timer),
+            cause(&self.unsampled_cause).map(Shortfall::Nothing),
+            self.has_feedback.load(Ordering::Relaxed).then_some(Shortfall::Feedback),
+        ]
     }
 
     /// Wakes the collector. It does not block.

@@ -5,10 +5,23 @@ use core::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use core::{mem, ptr};
 
 use crate::Errno;
+use crate::threads::Tid;
 
 pub(crate) type Handler = unsafe extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
 /// The C library's `sigaction`. The caller finds it, since `libjsig` hides it behind one that only queues.
 pub type Sigaction = unsafe extern "C" fn(c_int, *const libc::sigaction, *mut libc::sigaction) -> c_int;
+
+/// Rides on the signals that we or our timers send, to tell them from others.
+pub(crate) const MARK: usize = 0x6a76_6d70_726f_6621;
+
+/// Has a thread of this process take the samples that it owes.
+pub fn send(pid: u32, tid: Tid, signal: c_int) {
+    let mut info = [0u64; size_of::<libc::siginfo_t>() / 8];
+    // The number, the code, the sender and the value.
+    info[..4].copy_from_slice(&[signal as u64, libc::SI_QUEUE as u32 as u64, pid.into(), MARK as u64]);
+    // SAFETY: `info` is as large as a `siginfo_t`.
+    unsafe { libc::syscall(libc::SYS_rt_tgsigqueueinfo, pid, tid.0, signal, &info) };
+}
 
 /// The handler that ours replaced.
 struct Earlier {

@@ -1,7 +1,7 @@
 //! Each thread's sampling state, found by thread id: a thread-local would reach `malloc` on first use.
 
 use core::ptr;
-use core::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
+use core::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, Ordering};
 
 use crate::Errno;
 use crate::arch::PAGE;
@@ -33,12 +33,21 @@ pub struct ThreadKey {
 /// One thread's state. Slots are reused but never freed, so a late signal cannot find a dangling one.
 pub struct Slot {
     pub serial: AtomicU32,
+    /// The address of its `JavaThread`, or 0.
+    pub java_thread: AtomicU64,
+    /// The wall-clock samples that it has been asked to take of itself.
+    pub wall_due: AtomicU32,
     pub(crate) trigger: TryLock<Trigger>,
 }
 
 impl Default for Slot {
     fn default() -> Self {
-        Self { serial: AtomicU32::new(0), trigger: TryLock::new(Trigger::IDLE) }
+        Self {
+            serial: AtomicU32::new(0),
+            java_thread: AtomicU64::new(0),
+            wall_due: AtomicU32::new(0),
+            trigger: TryLock::new(Trigger::IDLE),
+        }
     }
 }
 
@@ -60,6 +69,10 @@ impl ThreadTable {
     pub fn get(&self, tid: Tid) -> Option<&'static Slot> {
         // SAFETY: only `insert` stores anything but null, and it stores a `&'static Slot`.
         unsafe { self.0.get(tid.0 as usize)?.load(Ordering::Acquire).as_ref() }
+    }
+
+    pub fn key(&self, tid: Tid) -> ThreadKey {
+        ThreadKey { tid, serial: self.get(tid).map_or(0, |slot| slot.serial.load(Ordering::Relaxed)) }
     }
 
     /// Calls of this and of `remove` must not overlap.

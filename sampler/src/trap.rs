@@ -27,7 +27,11 @@ pub unsafe extern "C" fn on_trap(trap: c_int, info: *mut libc::siginfo_t, contex
     // SAFETY: the kernel passes a valid context and information.
     unsafe {
         let is_diverted = DIVERSIONS.iter().any(|[from, to]| {
-            arch::leave_breakpoint(&mut *context.cast(), from.load(Ordering::Acquire), to.load(Ordering::Acquire))
+            arch::leave_breakpoint(
+                &mut *context.cast(),
+                from.load(Ordering::Acquire),
+                to.load(Ordering::Acquire),
+            )
         });
         if !is_diverted && !signal::forward(trap, info, context) {
             // It ends the process, as it would have without us.

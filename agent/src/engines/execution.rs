@@ -1,51 +1,64 @@
 //! Choosing what triggers samples, and saying what that choice cannot see.
 
+use anyhow::Result;
 use jvmprof_collector::native::KernelSymbols;
 use jvmprof_control::{Message, Severity};
 use jvmprof_options::{Event, Options};
+use jvmprof_profile::{Measure, Metric, Unit};
 use jvmprof_sampler::Errno;
-use jvmprof_sampler::trigger::{self, Plan, Scope, Shortfall};
+use jvmprof_sampler::clock::nanos;
+use jvmprof_sampler::trigger::{self, Occurrences, Plan, Scope, Shortfall};
 
-use crate::vm::os_error;
+use super::perf;
+use crate::vm::{Vm, os_error};
 
 const TIMERS_LOSE: &str = "no kernel stacks, and no finer than the scheduler's tick";
-const PARANOID_FIX: &str = "run sysctl kernel.perf_event_paranoid=1";
+pub const PARANOID_FIX: &str = "run sysctl kernel.perf_event_paranoid=1";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Engine {
+pub enum Execution {
     Counters(Scope),
     ThreadTimers,
     ProcessTimer,
+    /// Counters of anything but CPU time.
+    Occurrences(Scope, Occurrences),
 }
 
-impl Engine {
-    /// The best engine that `options` allow and the kernel permits, and the line that says so.
-    pub fn choose(options: &Options) -> (Self, Message) {
-        let every = format!("every {:?}", options.interval);
+impl Execution {
+    /// `None` if the run has no counters or timers. The message is what follows "sampling".
+    pub fn choose(vm: &Vm, options: &Options) -> Result<Option<(Self, Message)>> {
+        Ok(match &options.events.execution {
+            None | Some(Event::Calls(_)) => None,
+            Some(Event::Perf(name)) => {
+                let (scope, occurrences) = perf::open(vm, name, options)?;
+                let place = if scope == Scope::User { " in user mode" } else { "" };
+                let text = format!("one in {} of {name}{place}", occurrences.period);
+                Some((Self::Occurrences(scope, occurrences), Message { severity: Severity::Info, text }))
+            }
+            Some(event) => Some(Self::of_cpu_time(event, options)),
+        })
+    }
+
+    /// The best source that `options` allow and the kernel permits.
+    pub fn of_cpu_time(event: &Event, options: &Options) -> (Self, Message) {
+        let every = format!("every {:?}", options.events.interval);
         let info = |engine, text| (engine, Message { severity: Severity::Info, text });
         let warn = |engine, text| (engine, Message { severity: Severity::Warning, text });
         let (full, user) = (Self::Counters(Scope::UserAndKernel), Self::Counters(Scope::User));
-        match options.event {
-            Event::ThreadTimer => {
-                info(Self::ThreadTimers, format!("sampling with CPU timers {every}: {TIMERS_LOSE}"))
-            }
-            Event::ProcessTimer => {
-                info(Self::ProcessTimer, format!("sampling with itimer {every}: {TIMERS_LOSE}"))
-            }
-            Event::Cpu if !options.user_only && trigger::permitted(Scope::UserAndKernel).is_ok() => {
+        match event {
+            Event::ThreadTimer => info(Self::ThreadTimers, format!("with CPU timers {every}: {TIMERS_LOSE}")),
+            Event::ProcessTimer => info(Self::ProcessTimer, format!("with itimer {every}: {TIMERS_LOSE}")),
+            _ if !options.user_only && trigger::permitted(Scope::UserAndKernel).is_ok() => {
                 if KernelSymbols::are_visible() {
-                    info(full, format!("sampling with perf_events {every}, with kernel stacks"))
+                    info(full, format!("with perf_events {every}, with kernel stacks"))
                 } else {
                     let fix = "to name their frames, run sysctl kernel.kptr_restrict=0";
-                    warn(
-                        full,
-                        format!("sampling with perf_events {every}, with unnamed kernel stacks; {fix}"),
-                    )
+                    warn(full, format!("with perf_events {every}, with unnamed kernel stacks; {fix}"))
                 }
             }
-            Event::Cpu => {
+            _ => {
                 let user_only =
-                    format!("sampling with user-only perf_events {every}: time in the kernel is not sampled");
+                    format!("with user-only perf_events {every}: time in the kernel is not sampled");
                 match trigger::permitted(Scope::User) {
                     Ok(()) if options.user_only => info(user, user_only),
                     Ok(()) => {
@@ -54,7 +67,7 @@ impl Engine {
                     Err(cause) => warn(
                         Self::ThreadTimers,
                         format!(
-                            "sampling with CPU timers {every}, as perf_events are forbidden ({}): {TIMERS_LOSE}; \
+                            "with CPU timers {every}, as perf_events are forbidden ({}): {TIMERS_LOSE}; \
                              {PARANOID_FIX}, and in a container let seccomp allow perf_event_open",
                             os_error(cause)
                         ),
@@ -66,26 +79,50 @@ impl Engine {
 
     pub fn name(self) -> &'static str {
         match self {
-            Self::Counters(Scope::UserAndKernel) => "perf_events",
-            Self::Counters(Scope::User) => "perf_events_user",
+            Self::Counters(Scope::UserAndKernel) | Self::Occurrences(Scope::UserAndKernel, _) => {
+                "perf_events"
+            }
+            Self::Counters(Scope::User) | Self::Occurrences(Scope::User, _) => "perf_events_user",
             Self::ThreadTimers => "ctimer",
             Self::ProcessTimer => "itimer",
         }
     }
 
+    pub fn has_kernel_frames(self) -> bool {
+        matches!(self, Self::Counters(Scope::UserAndKernel) | Self::Occurrences(Scope::UserAndKernel, _))
+    }
+
+    pub fn metric(self, options: &Options) -> Metric {
+        let (name, unit, interval) = match (self, &options.events.execution) {
+            (Self::Occurrences(_, occurrences), Some(event)) => {
+                (event.name(), Unit::Events, occurrences.period)
+            }
+            _ => ("cpu", Unit::Nanoseconds, nanos(options.events.interval)),
+        };
+        Metric { measure: Measure::Execution, name: name.into(), unit, interval }
+    }
+
     /// What each thread gets, if anything.
     pub fn plan(self, options: &Options) -> Option<Plan> {
-        let plan = |counters| Some(Plan { interval: options.interval, signal: options.signal, counters });
-        match self {
-            Self::Counters(scope) => plan(Some(scope)),
-            Self::ThreadTimers => plan(None),
-            Self::ProcessTimer => None,
-        }
+        let (counters, occurrences) = match self {
+            Self::Counters(scope) => (Some(scope), None),
+            Self::Occurrences(scope, occurrences) => (Some(scope), Some(occurrences)),
+            Self::ThreadTimers => (None, None),
+            Self::ProcessTimer => return None,
+        };
+        Some(Plan { interval: options.events.interval, signal: options.signal, counters, occurrences })
     }
 }
 
-pub fn explain(shortfall: Shortfall) -> String {
+pub fn explain(shortfall: Shortfall, options: &Options) -> String {
     match shortfall {
+        Shortfall::Feedback => {
+            "some threads are no longer sampled, as taking a sample causes this event; raise interval=".into()
+        }
+        Shortfall::Nothing(cause) if matches!(options.events.execution, Some(Event::Perf(_))) => format!(
+            "some threads are not sampled, as they could get no counter ({}); each needs 8 KiB of ulimit -l",
+            os_error(cause)
+        ),
         Shortfall::Timer(Errno(libc::EPERM | libc::ENOMEM)) => format!(
             "locked memory ran out, so further threads have CPU timers: {TIMERS_LOSE}; \
              raise ulimit -l or kernel.perf_event_mlock_kb by 8 KiB for each thread"

@@ -3,10 +3,11 @@
 mod check;
 mod flags;
 mod layout;
+mod monitors;
 mod objects;
 mod structs;
 
-use std::ffi::c_void;
+use std::ffi::{CStr, c_void};
 use std::ops::Range;
 
 use anyhow::Result;
@@ -16,8 +17,9 @@ use jvmprof_sampler::memory::Memory;
 use jvmprof_sampler::threads::Tid;
 use jvmprof_sampler::walk::call_trace::AsyncGetCallTrace;
 
-use crate::jvmti::{FindBootClass, Jni, Jvmti};
+use crate::jvmti::{Class, FindBootClass, Jni, Jvmti};
 use flags::Flag;
+pub use monitors::Monitors;
 pub use structs::Library;
 use structs::Structs;
 
@@ -25,6 +27,7 @@ use structs::Structs;
 const PTHREAD_KEYS: libc::pthread_key_t = 1024;
 /// No JVM's `JavaThread` is nearly this large.
 const LARGEST_THREAD: u64 = 8192;
+const NATIVE: u16 = 0x100;
 
 pub struct HotSpot {
     structs: Structs,
@@ -50,6 +53,28 @@ impl HotSpot {
     /// method goes to whichever one holds the next safepoint. Code that is already compiled stays as it is.
     pub fn describe_all_compiled_code(&self) {
         Flag::find(&self.structs, "DebugNonSafepoints").inspect(|flag| flag.enable_by_default());
+    }
+
+    pub fn is_on(&self, flag: &str) -> bool {
+        Flag::find(&self.structs, flag).is_some_and(|flag| flag.is_on())
+    }
+
+    pub fn boot_class(&self, jni: &Jni, name: &CStr) -> Option<Class> {
+        jni.boot_class(self.find_boot_class, name)
+    }
+
+    /// The function that a native method is bound to. It follows the `Method`, which the id points to.
+    pub fn native_function(&self, memory: &impl Memory, method_id: u64) -> Option<u64> {
+        let method = memory.pointer(method_id)?;
+        let is_native = memory.u16(method + self.structs.field("Method::_access_flags")?)? & NATIVE != 0;
+        memory.pointer(method + self.structs.size("Method")?).filter(|_| is_native)
+    }
+
+    /// Where a thread has the size, in words, of its next allocation buffer, if each collection sets that anew.
+    pub fn next_tlab_size(&self) -> Option<u64> {
+        let field = self.structs.field("Thread::_tlab")?
+            + self.structs.field("ThreadLocalAllocBuffer::_desired_size")?;
+        self.is_on("ResizeTLAB").then_some(field)
     }
 
     fn code_cache(&self, memory: &impl Memory) -> Option<Range<u64>> {

@@ -2,14 +2,16 @@
 
 use std::ffi::{CStr, c_char, c_void};
 
-use jni_sys::{JNIEnv, jint, jobject};
+use jni_sys::{JNIEnv, jint, jlong, jobject};
 use jvmti_sys::jvmtiEvent::*;
 use jvmti_sys::{jvmtiEnv, jvmtiEvent, jvmtiEventCallbacks};
 
-use super::{Jni, Jvmti, Local};
+use super::additions::Callbacks;
+use super::{Capability, Jni, Jvmti, Local};
+use crate::engines::{allocation, locks};
 use crate::sync::contain;
 use crate::vm::Vm;
-use crate::{profiler, stubs, threads, walking};
+use crate::{probes, profiler, stubs, threads, walking};
 
 /// On while a profiling run lasts.
 pub const WHILE_PROFILING: &[jvmtiEvent] =
@@ -18,7 +20,12 @@ pub const WHILE_PROFILING: &[jvmtiEvent] =
 pub const FOR_METHOD_IDS: &[jvmtiEvent] = &[JVMTI_EVENT_CLASS_LOAD, JVMTI_EVENT_CLASS_PREPARE];
 
 pub fn subscribe(jvmti: Jvmti) -> super::Result<()> {
-    jvmti.configure(&jvmtiEventCallbacks {
+    jvmti.release();
+    jvmti.add(Capability::GetLineNumbers)?;
+    let older = jvmtiEventCallbacks {
+        ClassFileLoadHook: Some(on_class_file),
+        MonitorContendedEnter: Some(on_monitor_wanted),
+        MonitorContendedEntered: Some(on_monitor_entered),
         VMInit: Some(on_vm_init),
         VMDeath: Some(on_vm_death),
         ThreadStart: Some(on_thread_start),
@@ -27,7 +34,8 @@ pub fn subscribe(jvmti: Jvmti) -> super::Result<()> {
         ClassPrepare: Some(on_class_prepare),
         DynamicCodeGenerated: Some(on_stub),
         ..Default::default()
-    })?;
+    };
+    jvmti.set_callbacks(&Callbacks { older, reserved: 0, sampled_object_alloc: on_allocation })?;
     jvmti.set_events(&[JVMTI_EVENT_VM_INIT, JVMTI_EVENT_VM_DEATH], true)
 }
 
@@ -49,7 +57,12 @@ unsafe extern "C" fn on_vm_death(_: *mut jvmtiEnv, _: *mut JNIEnv) {
 
 unsafe extern "C" fn on_thread_start(_: *mut jvmtiEnv, env: *mut JNIEnv, thread: jobject) {
     // SAFETY: these are the JVM's arguments.
-    unsafe { with_object(env, thread, threads::java::on_start) }
+    unsafe {
+        with_object(env, thread, |vm, jni, thread| {
+            threads::java::on_start(vm, jni, thread);
+            locks::on_thread_start(vm, jni);
+        })
+    }
 }
 
 unsafe extern "C" fn on_thread_end(_: *mut jvmtiEnv, env: *mut JNIEnv, thread: jobject) {
@@ -61,7 +74,72 @@ extern "C" fn on_class_load(_: *mut jvmtiEnv, _: *mut JNIEnv, _: jobject, _: job
 
 unsafe extern "C" fn on_class_prepare(_: *mut jvmtiEnv, env: *mut JNIEnv, _: jobject, class: jobject) {
     // SAFETY: these are the JVM's arguments.
-    unsafe { with_object(env, class, |vm, _, class| drop(vm.jvmti.method_ids(class))) }
+    unsafe {
+        with_object(env, class, |vm, jni, class| {
+            vm.jvmti.method_ids(class);
+            probes::on_class_prepare(jni, class);
+        })
+    }
+}
+
+unsafe extern "C" fn on_class_file(
+    jvmti: *mut jvmtiEnv,
+    _: *mut JNIEnv,
+    _being_redefined: jobject,
+    _loader: jobject,
+    name: *const c_char,
+    _domain: jobject,
+    len: jint,
+    bytes: *const u8,
+    new_len: *mut jint,
+    new_bytes: *mut *mut u8,
+) {
+    // SAFETY: the JVM passes null or a C string, that many bytes, and two places to write to.
+    contain(|| unsafe {
+        let name = name.as_ref().map(|name| CStr::from_ptr(name).to_bytes());
+        let rewritten = probes::on_class_file(name, std::slice::from_raw_parts(bytes, len as usize))?;
+        (*new_bytes, *new_len) = (Jvmti(jvmti).hand_over(&rewritten).ok()?, rewritten.len() as jint);
+        Some(())
+    });
+}
+
+unsafe extern "C" fn on_monitor_wanted(_: *mut jvmtiEnv, env: *mut JNIEnv, thread: jobject, object: jobject) {
+    // SAFETY: these are the JVM's arguments.
+    unsafe {
+        with_object(env, thread, |vm, jni, thread| {
+            _ = locks::on_monitor_wanted(vm, jni, thread, jni.adopt(object))
+        })
+    }
+}
+
+unsafe extern "C" fn on_monitor_entered(
+    _: *mut jvmtiEnv,
+    env: *mut JNIEnv,
+    thread: jobject,
+    object: jobject,
+) {
+    // SAFETY: these are the JVM's arguments.
+    unsafe {
+        with_object(env, thread, |vm, jni, thread| {
+            _ = locks::on_monitor_entered(vm, jni, thread, jni.adopt(object))
+        })
+    }
+}
+
+unsafe extern "C" fn on_allocation(
+    _: *mut jvmtiEnv,
+    env: *mut JNIEnv,
+    _thread: jobject,
+    object: jobject,
+    class: jobject,
+    size: jlong,
+) {
+    // SAFETY: these are the JVM's arguments.
+    unsafe {
+        with_object(env, object, |vm, jni, object| {
+            allocation::on_sample(vm, jni, object, jni.adopt(class), size as u64)
+        })
+    }
 }
 
 unsafe extern "C" fn on_stub(_: *mut jvmtiEnv, name: *const c_char, start: *const c_void, len: jint) {

@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use std::ptr::null_mut;
 
 use jni_sys::{JNI_OK, JNI_VERSION_1_6, JNIEnv, JavaVM, JavaVMAttachArgs, jfieldID, jobject};
+use jvmprof_sampler::memory::Memory;
 
 use super::Jvmti;
 
@@ -86,9 +87,15 @@ impl JavaVm {
 pub struct Jni(pub(super) *mut JNIEnv);
 
 #[derive(Clone, Copy)]
+#[repr(transparent)]
 pub struct Local<'a>(jobject, PhantomData<&'a Jni>);
 
 impl Local<'_> {
+    /// Where HotSpot has the object at this moment.
+    pub fn address(self, memory: &impl Memory) -> Option<u64> {
+        memory.pointer(self.0 as u64)
+    }
+
     pub(super) fn raw(self) -> jobject {
         self.0
     }
@@ -104,6 +111,38 @@ unsafe impl Send for ThreadField {}
 unsafe impl Sync for ThreadField {}
 
 impl Jni {
+    /// # Safety
+    /// `env` must be what the JVM has passed to the native method or callback that is running.
+    pub unsafe fn of_call(env: *mut JNIEnv) -> Self {
+        Self(env)
+    }
+
+    /// # Safety
+    /// `object` must be null, or a local reference of this frame.
+    pub(super) unsafe fn adopt_if_any(&self, object: jobject) -> Option<Local<'_>> {
+        (!object.is_null()).then_some(Local(object, PhantomData))
+    }
+
+    /// A weak reference as a number, or 0. Only [`Self::release`] deletes it.
+    pub fn watch(&self, object: Local) -> u64 {
+        // SAFETY: the reference is live.
+        unsafe { jni!(self.0, NewWeakGlobalRef, object.0) as u64 }
+    }
+
+    /// # Safety
+    /// `reference` must come from [`Self::watch`], and not have been released.
+    pub unsafe fn is_collected(&self, reference: u64) -> bool {
+        // SAFETY: promised by the caller. Unlike making a local reference, this keeps nothing alive.
+        unsafe { jni!(self.0, IsSameObject, reference as jobject, null_mut()) != 0 }
+    }
+
+    /// # Safety
+    /// As for [`Self::is_collected`].
+    pub unsafe fn release(&self, reference: u64) {
+        // SAFETY: promised by the caller.
+        unsafe { jni!(self.0, DeleteWeakGlobalRef, reference as jobject) }
+    }
+
     pub fn address(&self) -> u64 {
         self.0 as u64
     }

@@ -1,7 +1,10 @@
 //! Safe wrappers for the JVMTI and JNI functions that we use.
 
+mod additions;
+mod classes;
 pub mod events;
 mod jni;
+mod members;
 mod offsets;
 
 use std::ffi::{CStr, c_char};
@@ -10,9 +13,11 @@ use std::ptr::null_mut;
 use jni_sys::{jint, jmethodID, jobject};
 use jvmprof_collector::JavaMethod;
 use jvmprof_profile::{Method, MethodKind};
-use jvmti_sys::{jvmtiCapabilities, jvmtiEnv, jvmtiEvent, jvmtiEventCallbacks, jvmtiEventMode, jvmtiPhase};
+use jvmti_sys::{jvmtiEnv, jvmtiEvent, jvmtiEventCallbacks, jvmtiPhase};
 
+pub use additions::{Capability, SAMPLED_OBJECT_ALLOC};
 pub use jni::{JavaVm, Jni, Local, ThreadField, Weak};
+pub use members::{Class, Getter, ObjectField, StaticMethod};
 pub use offsets::{FieldOffsets, FindBootClass};
 
 /// A JVMTI error code.
@@ -42,15 +47,15 @@ macro_rules! call {
         }
         let function: unsafe extern "C" fn(*mut jvmtiEnv $(, call!(@any $argument))*) -> u32 =
             std::mem::transmute_copy(&function);
-        match function(env $(, $argument)*) {
-            0 => Ok(()),
-            code => Err(Error(code)),
-        }
+        $crate::jvmti::outcome(function(env $(, $argument)*))
     }};
 }
 
-/// The position of `can_get_line_numbers` among the capability bits.
-const CAN_GET_LINE_NUMBERS: u32 = 1 << 12;
+use call;
+
+fn outcome(code: u32) -> Result<()> {
+    if code == 0 { Ok(()) } else { Err(Error(code)) }
+}
 
 #[derive(Clone, Copy)]
 pub struct Jvmti(*mut jvmtiEnv);
@@ -61,23 +66,51 @@ unsafe impl Send for Jvmti {}
 unsafe impl Sync for Jvmti {}
 
 impl Jvmti {
-    fn configure(self, callbacks: &jvmtiEventCallbacks) -> Result<()> {
-        let capabilities =
-            jvmtiCapabilities { _bindgen_bitfield_1_: CAN_GET_LINE_NUMBERS, ..Default::default() };
-        // SAFETY: both structures are valid, and the JVM copies them.
+    fn set_callbacks(self, callbacks: &additions::Callbacks) -> Result<()> {
+        // SAFETY: the structure is valid, and the JVM copies as much of it as it knows.
         unsafe {
-            call!(self, AddCapabilities, &raw const capabilities)?;
-            call!(self, SetEventCallbacks, std::ptr::from_ref(callbacks), size_of_val(callbacks) as jint)
+            call!(
+                self,
+                SetEventCallbacks,
+                std::ptr::from_ref(callbacks).cast::<jvmtiEventCallbacks>(),
+                size_of_val(callbacks) as jint
+            )
         }
     }
 
+    pub fn add(self, capability: Capability) -> Result<()> {
+        // SAFETY: the JVM copies the set.
+        unsafe { call!(self, AddCapabilities, std::ptr::from_ref(&capability.as_set())) }
+    }
+
+    pub fn relinquish(self, capability: Capability) {
+        // SAFETY: the JVM copies the set.
+        _ = unsafe { call!(self, RelinquishCapabilities, std::ptr::from_ref(&capability.as_set())) };
+    }
+
     pub fn set_events(self, events: &[jvmtiEvent], on: bool) -> Result<()> {
-        let mode = if on { jvmtiEventMode::JVMTI_ENABLE } else { jvmtiEventMode::JVMTI_DISABLE };
-        let every_thread: jobject = null_mut();
-        // SAFETY: the arguments are plain values.
-        events.iter().try_for_each(|&event| unsafe {
-            call!(self, SetEventNotificationMode, mode, event, every_thread)
+        events.iter().try_for_each(|&event| self.set_event(event as u32, None, on))
+    }
+
+    /// For one thread, or else for all.
+    pub fn set_event(self, event: u32, thread: Option<Local>, on: bool) -> Result<()> {
+        // SAFETY: the function takes a mode, an event's number and null or a live reference.
+        outcome(unsafe {
+            let function: unsafe extern "C" fn(*mut jvmtiEnv, u32, u32, jobject) -> u32 =
+                std::mem::transmute_copy(&(**self.0).SetEventNotificationMode);
+            function(self.0, on.into(), event, thread.map_or(null_mut(), Local::raw))
         })
+    }
+
+    pub fn collect_garbage(self) -> Result<()> {
+        // SAFETY: the call has no arguments.
+        unsafe { call!(self, ForceGarbageCollection) }
+    }
+
+    pub fn current_thread(self, jni: &Jni) -> Option<Local<'_>> {
+        let mut thread: jobject = null_mut();
+        // SAFETY: the function stores null or a local reference.
+        unsafe { call!(self, GetCurrentThread, &raw mut thread).ok().and_then(|()| jni.adopt_if_any(thread)) }
     }
 
     /// Has the JVM report the stubs that it has generated so far.
@@ -86,12 +119,15 @@ impl Jvmti {
         unsafe { call!(self, GenerateEvents, jvmtiEvent::JVMTI_EVENT_DYNAMIC_CODE_GENERATED) }
     }
 
-    /// The JDK's feature release, which JVMTI has as its version since 9.
+    /// The JDK's feature release, which JVMTI has as its version since 9. The first call must come from the JVM.
     pub fn release(self) -> u32 {
-        let mut version = 0;
-        // SAFETY: `version` is valid for writing.
-        _ = unsafe { call!(self, GetVersionNumber, &raw mut version) };
-        (version as u32 >> 16 & 0xfff).max(8)
+        static RELEASE: std::sync::OnceLock<u32> = std::sync::OnceLock::new();
+        *RELEASE.get_or_init(|| {
+            let mut version = 0;
+            // SAFETY: `version` is valid for writing.
+            _ = unsafe { call!(self, GetVersionNumber, &raw mut version) };
+            (version as u32 >> 16 & 0xfff).max(8)
+        })
     }
 
     /// Whether the JVM has started and not yet died.

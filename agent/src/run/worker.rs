@@ -10,18 +10,20 @@ use jvmprof_profile::Profile;
 use jvmprof_sampler::session::Session;
 
 use super::sampling::Sampling;
+use crate::engines::{self, Moment, execution};
 use crate::names::Names;
 use crate::outputs::Output;
-use crate::{engine, log, sync, threads, walking};
+use crate::{log, sync, threads, walking};
 
 /// Waking up is most of what the collector costs. Handlers wake it early when a ring fills.
 const ROUND: Duration = Duration::from_millis(240);
 /// A method id can be named only while its class is loaded.
 const ROUND_WITH_METHOD_IDS: Duration = Duration::from_millis(10);
+const MOST_WARNINGS: usize = 50;
 const CHECK_PERIOD: Duration = Duration::from_millis(100);
 
 /// Something to do on the collector thread, after it has caught up.
-pub type Job = Box<dyn FnOnce(&mut Worker) + Send>;
+pub type Job = Box<dyn FnOnce(&mut Worker, &Session) + Send>;
 
 pub struct Worker {
     pub collector: Collector<Names>,
@@ -44,6 +46,11 @@ impl Worker {
         if sync::contain(|| self.serve(&mut sampling, jobs)).is_none() {
             self.complain(Severity::Error, "profiling stopped early on an internal error".into());
         }
+        sync::contain(|| {
+            for mut engine in engines::stop() {
+                engine.report(&mut self.collector, &sampling.session, Moment::End);
+            }
+        });
         sampling.stop(|session| {
             self.check(session);
             self.collector.catch_up(session);
@@ -73,11 +80,12 @@ impl Worker {
             for job in jobs.try_iter() {
                 self.collector.catch_up(&sampling.session);
                 self.check(&sampling.session);
-                job(self);
+                job(self, &sampling.session);
             }
             if checked.elapsed() >= CHECK_PERIOD {
                 checked = Instant::now();
                 sampling.poll();
+                engines::report(&mut self.collector, &sampling.session, Moment::Routine);
                 self.check(&sampling.session);
                 if let Some(signal) = sampling.lost_signal() {
                     let text = format!(
@@ -91,7 +99,10 @@ impl Worker {
 
     fn check(&mut self, session: &Session) {
         for shortfall in session.shortfalls().into_iter().flatten() {
-            self.complain(Severity::Warning, engine::explain(shortfall));
+            self.complain(Severity::Warning, execution::explain(shortfall, &self.options));
+        }
+        for Message { severity, text } in engines::take_problems() {
+            self.complain(severity, text);
         }
         if let Some(Message { severity, text }) = walking::shortcoming() {
             self.complain(*severity, text.clone());
@@ -105,7 +116,8 @@ impl Worker {
 
     /// Says each thing once.
     fn complain(&mut self, severity: Severity, text: String) {
-        if self.problems.iter().all(|problem| problem.text != text) {
+        let is_welcome = severity != Severity::Warning || self.problems.len() < MOST_WARNINGS;
+        if is_welcome && self.problems.iter().all(|problem| problem.text != text) {
             let problem = Message { severity, text };
             log::write(&problem);
             self.problems.push(problem);

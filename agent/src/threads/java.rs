@@ -12,9 +12,11 @@ use crate::jvmti::{Jni, Local};
 use crate::vm::Vm;
 
 fn link(vm: &Vm, jni: &Jni, thread: Local, tid: Tid) {
-    if let Some(weak) = jni.downgrade(vm.java, thread).map(Arc::new) {
+    if let Some((weak, live)) = jni.downgrade(vm.java, thread).map(Arc::new).zip(vm.live()) {
+        let (address, java_id) = (jni.read(thread, live.java_thread), jni.read(thread, live.thread_id));
         with_registry(|registry| {
             registry.add_if_unknown(tid);
+            registry.set_java_thread(tid, JavaThread(address), java_id);
             registry.set_name(tid, Name::InJava(weak))
         });
     }
@@ -29,7 +31,10 @@ pub fn on_start(vm: &Vm, jni: &Jni, thread: Local) {
 pub fn on_end(vm: &Vm, jni: &Jni, thread: Local) {
     let tid = Tid::current();
     if let Some(described) = describe(vm, jni, thread, tid) {
-        with_registry(|registry| registry.set_name(tid, Name::Known(described)));
+        with_registry(|registry| {
+            registry.set_java_thread(tid, JavaThread(0), described.java_id.unwrap_or(0));
+            registry.set_name(tid, Name::Known(described))
+        });
     }
     super::report_exit_of_current();
 }

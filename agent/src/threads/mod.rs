@@ -6,27 +6,52 @@
 pub mod java;
 mod registry;
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use foldhash::HashSet;
 use jvmprof_profile::Thread;
 use jvmprof_sampler::clock;
-use jvmprof_sampler::threads::{ThreadKey, Tid};
+use jvmprof_sampler::occasion::Owner;
+use jvmprof_sampler::threads::{Slot, ThreadKey, Tid};
 
-use crate::sync::contain;
+use crate::sync::{contain, lock};
 use crate::vm::Vm;
 use registry::{Name, with_registry};
 pub use registry::{close, is_open, open, table};
 
-const TASKS: &str = "/proc/self/task";
+pub const TASKS: &str = "/proc/self/task";
+
+static OURS: Mutex<BTreeSet<Tid>> = Mutex::new(BTreeSet::new());
 
 /// Starts sampling the calling thread, which is new, until it ends.
 pub fn enter_current() {
     with_registry(|registry| registry.add(Tid::current()));
     report_exit_of_current();
+}
+
+/// Runs `work` as a thread of ours, which wall-clock profiles leave out.
+pub fn as_ours(work: impl FnOnce()) {
+    lock(&OURS).insert(Tid::current());
+    enter_current();
+    work();
+    with_registry(|registry| registry.remove(Tid::current(), own_name));
+    lock(&OURS).remove(&Tid::current());
+}
+
+/// The application's threads, unless they are still those of `version`, which is brought up to date.
+pub fn changed_since(version: &mut u64) -> Option<Vec<(ThreadKey, &'static Slot)>> {
+    let mut threads = with_registry(|registry| registry.changed_since(version)).flatten()?;
+    let ours = lock(&OURS);
+    threads.retain(|(key, _)| !ours.contains(&key.tid));
+    Some(threads)
+}
+
+pub fn key_of(owner: Owner) -> Option<ThreadKey> {
+    (owner != Owner::Unknown).then(|| with_registry(|registry| registry.key_of(owner)))?.flatten()
 }
 
 fn report_exit_of_current() {

@@ -9,6 +9,8 @@ use std::sync::{Arc, Mutex, OnceLock};
 use foldhash::HashMap;
 use jvmprof_profile::Thread;
 use jvmprof_sampler::Errno;
+use jvmprof_sampler::jvm::JavaThread;
+use jvmprof_sampler::occasion::{Owner, Source};
 use jvmprof_sampler::session::Session;
 use jvmprof_sampler::threads::{Slot, ThreadKey, ThreadTable, Tid};
 use jvmprof_sampler::trigger::{Plan, Trigger};
@@ -26,6 +28,7 @@ pub(super) enum Name {
 struct Entry {
     slot: &'static Slot,
     name: Option<Name>,
+    java_id: Option<u64>,
 }
 
 pub(super) struct Registry {
@@ -36,7 +39,12 @@ pub(super) struct Registry {
     threads: HashMap<Tid, Entry>,
     /// The names of threads that ended during this round of the collector, and the two before.
     ended: [HashMap<ThreadKey, Name>; 3],
+    /// The same threads, as the owners of locks know them.
+    ended_owners: [HashMap<Owner, ThreadKey>; 3],
+    by_java_id: HashMap<u64, Tid>,
     last_serial: u32,
+    /// Counts the changes to the set of threads.
+    version: u64,
 }
 
 static REGISTRY: Mutex<Option<Registry>> = Mutex::new(None);
@@ -68,7 +76,10 @@ pub fn open(table: &'static ThreadTable, session: Arc<Session>, plan: Option<Pla
         plan,
         threads: HashMap::default(),
         ended: Default::default(),
+        ended_owners: Default::default(),
+        by_java_id: HashMap::default(),
         last_serial: 0,
+        version: 0,
     };
     *lock(&REGISTRY) = Some(registry);
     OPEN.store(true, Ordering::Release);
@@ -118,10 +129,7 @@ impl Registry {
 
     pub fn set_plan(&mut self, plan: Plan) -> Vec<Tid> {
         // A run that is stopping stays stopped, and a later run has a plan of its own.
-        let current = self
-            .plan
-            .as_mut()
-            .filter(|current| (current.interval, current.signal) == (plan.interval, plan.signal));
+        let current = self.plan.as_mut().filter(|current| **current == Plan { counters: None, ..plan });
         current.map(|current| *current = plan).map_or_else(Vec::new, |()| self.tids())
     }
 
@@ -133,11 +141,14 @@ impl Registry {
 
     fn disarm(&self, tid: Tid) {
         if let Some(entry) = self.threads.get(&tid) {
-            self.session.count_dropped(with_trigger(entry.slot, |trigger| trigger.disarm(tid)));
+            self.session
+                .count_dropped(Source::Execution, with_trigger(entry.slot, |trigger| trigger.disarm(tid)));
+            self.session.count_dropped(Source::Wall, entry.slot.wall_due.swap(0, Ordering::Relaxed));
         }
     }
 
     fn next_serial(&mut self) -> u32 {
+        self.version += 1;
         self.last_serial = self.last_serial % u32::MAX + 1;
         self.last_serial
     }
@@ -152,15 +163,24 @@ impl Registry {
         if !self.threads.contains_key(&tid) {
             let slot = lock(&SPARE_SLOTS).pop().unwrap_or_else(|| Box::leak(Box::default()));
             slot.serial.store(self.next_serial(), Ordering::Relaxed);
+            slot.java_thread.store(0, Ordering::Relaxed);
+            slot.wall_due.store(0, Ordering::Relaxed);
             self.table.insert(tid, slot);
-            self.threads.insert(tid, Entry { slot, name: None });
+            self.threads.insert(tid, Entry { slot, name: None, java_id: None });
             self.arm(tid);
         }
     }
 
     pub fn remove(&mut self, tid: Tid, os_name: impl FnOnce() -> String) {
         self.disarm(tid);
-        let Some(Entry { slot, name }) = self.threads.remove(&tid) else { return };
+        let Some(Entry { slot, name, java_id, .. }) = self.threads.remove(&tid) else { return };
+        if let Some(id) = java_id {
+            self.by_java_id.remove(&id);
+            self.ended_owners[0].extend(
+                [Owner::Thread(tid), Owner::JavaThread(id)].map(|owner| (owner, self.table.key(tid))),
+            );
+        }
+        self.version += 1;
         self.table.remove(tid);
         let name = name.unwrap_or_else(|| Name::Known(Thread::new(tid.0, &os_name(), None)));
         self.ended[0].insert(ThreadKey { tid, serial: slot.serial.load(Ordering::Relaxed) }, name);
@@ -181,6 +201,30 @@ impl Registry {
         }
     }
 
+    pub fn set_java_thread(&mut self, tid: Tid, JavaThread(address): JavaThread, java_id: u64) {
+        if let Some(entry) = self.threads.get_mut(&tid) {
+            entry.slot.java_thread.store(address, Ordering::Relaxed);
+            entry.java_id.replace(java_id).map(|earlier| self.by_java_id.remove(&earlier));
+            self.by_java_id.insert(java_id, tid);
+        }
+    }
+
+    /// All threads, unless they are still those of `version`, which is brought up to date.
+    pub fn changed_since(&self, version: &mut u64) -> Option<Vec<(ThreadKey, &'static Slot)>> {
+        (mem::replace(version, self.version) != self.version)
+            .then(|| self.threads.iter().map(|(&tid, entry)| (self.table.key(tid), entry.slot)).collect())
+    }
+
+    pub fn key_of(&self, owner: Owner) -> Option<ThreadKey> {
+        let alive = match owner {
+            Owner::Unknown => return None,
+            Owner::Thread(tid) => Some(tid).filter(|tid| self.threads.contains_key(tid)),
+            Owner::JavaThread(id) => self.by_java_id.get(&id).copied(),
+        };
+        let has_ended = || self.ended_owners.iter().find_map(|owners| owners.get(&owner)).copied();
+        alive.map(|tid| self.table.key(tid)).or_else(has_ended)
+    }
+
     pub fn name_of(&self, key: ThreadKey) -> Option<Name> {
         let alive = self
             .threads
@@ -193,6 +237,8 @@ impl Registry {
 
     /// Returns the oldest names of ended threads.
     pub fn age(&mut self) -> HashMap<ThreadKey, Name> {
+        self.ended_owners.rotate_right(1);
+        self.ended_owners[0].clear();
         self.ended.rotate_right(1);
         mem::take(&mut self.ended[0])
     }

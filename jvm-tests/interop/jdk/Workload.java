@@ -4,6 +4,8 @@ import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Paths;
+import java.util.concurrent.Semaphore;
+import java.util.concurrent.TimeUnit;
 
 /**
  * Usage: Workload plain|odd. Burns CPU in a hot method on a hot thread, whose names it writes to the files
@@ -24,6 +26,7 @@ public class Workload {
         Cpu.burn(700 * Cpu.MILLISECOND);
         Thread hot = new Thread(hotTask(method), thread);
         hot.start();
+        new Semaphore(0).tryAcquire(100, TimeUnit.MILLISECONDS);
         hot.join();
         Cpu.pause("done");
     }

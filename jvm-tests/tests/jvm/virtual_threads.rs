@@ -4,20 +4,11 @@ use std::collections::HashMap;
 
 use anyhow::{Context, Result, ensure};
 use jvm_tests::collapsed::Line;
-use jvm_tests::{FrameKind, Jdk, Jvm, Recording, Sample, Stack, compile, tolerance};
+use jvm_tests::{FrameKind, Jdk, Jvm, Recording, Sample, Stack, on_recent_jdks, tolerance};
 
 use crate::support::Showing;
 use crate::support::census::{Census, all_of, sketch_of};
 use crate::support::walking::{compile_only, is_whole};
-
-/// As `on_every_jdk`, for the JDKs that have virtual threads.
-macro_rules! on_recent_jdks {
-    ($($behaviour:ident),+ $(,)?) => {$(
-        mod $behaviour {
-            jvm_tests::on_every_jdk!(@tests $behaviour: jdk21 21, jdk25 25);
-        }
-    )+};
-}
 
 on_recent_jdks!(
     interpreted_frames_are_whole_after_a_sleep,
@@ -43,12 +34,6 @@ struct Sleeper {
 const COLD: Sleeper = Sleeper { descents: 40, depth: 30, warm_ups: 0 };
 const COMPILED: Sleeper = Sleeper { warm_ups: 6000, ..COLD };
 
-fn jvm(jdk: &'static Jdk, main_class: &str) -> Result<Jvm> {
-    Ok(Jvm::new(jdk, main_class)
-        .class_path(compile::workloads()?)
-        .class_path(compile::virtual_thread_workloads()?))
-}
-
 fn ends_at_its_entry(stack: &Stack) -> bool {
     is_whole(stack, "jdk.internal.vm.Continuation.enter") && stack.has("java.lang.VirtualThread.run")
 }
@@ -56,7 +41,7 @@ fn ends_at_its_entry(stack: &Stack) -> bool {
 impl Sleeper {
     fn jvm(&self, jdk: &'static Jdk) -> Result<Jvm> {
         let args = [self.descents, self.depth, self.warm_ups].map(|number| number.to_string());
-        Ok(jvm(jdk, "Sleeper")?.flags(["-Xbatch", "-Xmx128m"]).args(args))
+        Ok(Jvm::with_virtual_threads(jdk, "Sleeper")?.flags(["-Xbatch", "-Xmx128m"]).args(args))
     }
 
     /// Checks the sleeper's samples, and returns them.
@@ -162,7 +147,7 @@ fn stacks_are_whole_with_other_object_layouts(jdk: &'static Jdk) -> Result<()> {
 }
 
 fn threads_that_yield_all_the_time_keep_their_own_stacks(jdk: &'static Jdk) -> Result<()> {
-    let run = jvm(jdk, "Yielders")?.agent(OPTIONS).args(["1000", "1000", "1"]).run()?;
+    let run = Jvm::with_virtual_threads(jdk, "Yielders")?.agent(OPTIONS).args(["1000", "1000", "1"]).run()?;
     let recording = run.recording("out.jfr")?;
     let (mut broken, mut mixed_up, mut ids) = (Census::default(), Census::default(), HashMap::new());
     for Sample { thread, stack, .. } in &recording.samples {

@@ -22,8 +22,8 @@ fn bad_options_are_refused_before_attaching() -> Result<()> {
         ("-o jfr", &["needs a file"]),
         ("--nativemem 1k", &["'nativemem' is not supported"]),
         ("--ttsp", &["'ttsp' is not supported"]),
-        ("-e alloc,cpu,lock", &["alloc,cpu,lock", "not supported"]),
-        ("-e cpu,lock", &["cpu,lock", "not supported"]),
+        ("-e alloc,nativemem", &["nativemem", "not supported"]),
+        ("-e cpu,cycles", &["cpu,cycles", "beside cpu"]),
     ];
     for (line, words) in refusals {
         let run = target.jvmprof(line).fails(2, words)?;
@@ -35,8 +35,8 @@ fn bad_options_are_refused_before_attaching() -> Result<()> {
 
 #[test]
 fn a_bad_value_gets_the_line_that_the_agent_gives() -> Result<()> {
-    let at_launch = Jvm::new(Jdk::newest(), "Hello").agent("start,event=cpuu").spawn()?.wait()?;
-    let run = jvmprof("run -e cpuu -- true").fails(2, &["cpuu"])?;
+    let at_launch = Jvm::new(Jdk::newest(), "Hello").agent("start,cstack=vmm").spawn()?.wait()?;
+    let run = jvmprof("run --cstack vmm -- true").fails(2, &["vmm"])?;
     ensure!(run.messages() == at_launch.messages(), "{run}\n{at_launch}");
     Ok(())
 }

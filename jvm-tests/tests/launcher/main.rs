@@ -7,6 +7,7 @@ mod containers;
 mod control_socket;
 mod cycles;
 mod doctor;
+mod engines;
 mod errors;
 mod guards;
 mod run;

@@ -47,15 +47,42 @@ public final class ReadRecording {
                 row("setting", event.getString("name"), String.valueOf(event.getString("value")));
                 break;
             case "jvmprof.SampleWeight":
-                row("weight", event.getThread("sampledThread").getOSThreadId(), event.getLong("weight"));
+                row("weight", event.getThread("sampledThread").getOSThreadId(), event.getLong("weight"),
+                        event.getString("event"));
                 break;
             case "jvmprof.StackTiers":
                 row("tiers", stack(event.getValue("stack")), event.getString("tiers"));
                 break;
             case "jvmprof.Accounting":
                 row("accounting", event.getLong("recorded"), event.getLong("dropped"),
-                        event.getLong("failedWalks"), event.getLong("sampledTime"),
-                        event.getLong("processCpuTime"));
+                        event.getLong("failedWalks"), event.getLong("weight"),
+                        event.getLong("processCpuTime"), event.getString("event"));
+                break;
+            case "profiler.WallClockSample":
+                observation(event, "sampledThread", event.getString("state"), event.getInt("samples"));
+                break;
+            case "jdk.ObjectAllocationInNewTLAB":
+                observation(event, "eventThread", event.getClass("objectClass").getName(), event.getLong("tlabSize"));
+                break;
+            case "profiler.LiveObject":
+                observation(event, "eventThread", event.getClass("objectClass").getName(), 0);
+                break;
+            case "jdk.JavaMonitorEnter":
+                owner(event.getThread("previousOwner"));
+                observation(event, "eventThread", event.getClass("monitorClass").getName(), event.getDuration().toNanos());
+                break;
+            case "jvmprof.LockOwner":
+                owner(event.getThread("owner"));
+                break;
+            case "jdk.ThreadPark":
+                observation(event, "eventThread", event.getClass("parkedClass").getName(), event.getDuration().toNanos());
+                break;
+            case "jdk.MethodTrace":
+                observation(event, "eventThread", methodName(event.getValue("method")), event.getDuration().toNanos());
+                break;
+            case "jdk.MethodTiming":
+                row("timing", methodName(event.getValue("method")), event.getLong("invocations"),
+                        event.getDuration("minimum").toNanos(), event.getDuration("average").toNanos());
                 break;
             default:
                 break;
@@ -69,6 +96,26 @@ public final class ReadRecording {
         row("sample", time.getEpochSecond() * 1_000_000_000L + time.getNano(), thread.getOSThreadId(),
                 isJava ? thread.getJavaName() : thread.getOSName(), isJava, event.getString("state"),
                 stack(event.getStackTrace()), String.valueOf(thread.getOSName()), thread.getJavaThreadId());
+    }
+
+    private void observation(RecordedEvent event, String threadField, String subject, long amount) throws IOException {
+        RecordedThread thread = event.getThread(threadField);
+        row("observation", event.getEventType().getName(), thread.getOSThreadId(), name(thread),
+                stack(event.getStackTrace()), subject, amount);
+    }
+
+    private void owner(RecordedThread thread) throws IOException {
+        if (thread != null) {
+            row("owner", name(thread));
+        }
+    }
+
+    private static String name(RecordedThread thread) {
+        return String.valueOf(thread.getJavaName() != null ? thread.getJavaName() : thread.getOSName());
+    }
+
+    private static String methodName(RecordedMethod method) {
+        return method.getType().getName() + "." + method.getName();
     }
 
     private int stack(RecordedStackTrace stack) throws IOException {

@@ -45,8 +45,12 @@ fn cause(errno: Errno) -> io::Error {
 /// How many counters can be mapped at once, up to what is enough.
 fn counters_that_fit() -> usize {
     // Their signal is one that is ignored, and they go when we exit.
-    let plan =
-        Plan { interval: Duration::from_secs(3600), signal: libc::SIGURG, counters: Some(Scope::User) };
+    let plan = Plan {
+        interval: Duration::from_secs(3600),
+        signal: libc::SIGURG,
+        counters: Some(Scope::User),
+        occurrences: None,
+    };
     let slots: Vec<Slot> = (0..ENOUGH_THREADS).map(|_| Slot::default()).collect();
     slots
         .iter()

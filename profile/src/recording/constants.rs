@@ -9,7 +9,7 @@ use super::schema::{self, FrameType};
 use crate::footprint::{self, NAME_OVERHEAD};
 use crate::{Execution, Method, MethodId, MethodKind, Stack, StackId, Thread, ThreadId, spelling};
 
-const NULL: u64 = 0;
+pub(super) const NULL: u64 = 0;
 const NATIVE_DESCRIPTOR: &str = "()L;";
 const ACC_NATIVE: u16 = 0x100;
 /// No thread id is this high.
@@ -25,6 +25,8 @@ pub(super) struct Constants {
     classes: HashMap<u64, u64>,
     packages: HashMap<u64, u64>,
     kinds: HashMap<MethodId, MethodKind>,
+    /// The class that each method of that kind stands for.
+    object_classes: HashMap<MethodId, u64>,
     thread_keys: HashMap<ThreadId, u64>,
     /// The threads that have their thread id as their key, in this chunk and the one before.
     tid_owners: [HashMap<u32, Thread>; 2],
@@ -38,7 +40,9 @@ impl Constants {
         for (id, name) in (0..).zip(schema::FRAME_TYPE_NAMES) {
             writer.constant(schema::FRAME_TYPE, id).string(name);
         }
-        writer.constant(schema::THREAD_STATE, schema::CPU_STATE.0).string(schema::CPU_STATE.1);
+        for (id, name) in (0..).zip(schema::THREAD_STATE_NAMES) {
+            writer.constant(schema::THREAD_STATE, id).string(name);
+        }
         // Converters take symbols only as UTF-8, in which the empty one must follow another.
         for text in [NATIVE_DESCRIPTOR, ""] {
             self.symbol(writer, text);
@@ -49,6 +53,7 @@ impl Constants {
         footprint::of_map(&self.symbols)
             + footprint::of_map(&self.classes)
             + footprint::of_map(&self.kinds)
+            + footprint::of_map(&self.object_classes)
             + footprint::of_map(&self.thread_keys)
             + footprint::of_map(&self.tid_owners[0]) * 3
             + self.symbol_bytes
@@ -82,7 +87,8 @@ impl Constants {
     fn class(&mut self, writer: &mut Writer, owner: &str) -> u64 {
         let name = self.symbol(writer, owner);
         self.classes.get(&name).copied().unwrap_or_else(|| {
-            let package = spelling::split_hidden(owner).0.rsplit_once('/');
+            let package =
+                spelling::split_hidden(owner).0.rsplit_once('/').filter(|_| !owner.starts_with('['));
             let package = package.map_or(NULL, |(package, _)| self.package(writer, package));
             let id = self.next_id();
             writer.constant(schema::CLASS, id).long(NULL).long(name).long(package).int(0);
@@ -103,6 +109,14 @@ impl Constants {
         let fields = writer.constant(schema::METHOD, id.0.into());
         fields.long(class).long(name).long(descriptor).int(modifiers.into()).boolean(false);
         self.kinds.insert(id, method.kind);
+        if method.kind == MethodKind::Class {
+            let class = self.class(writer, &method.signature);
+            self.object_classes.insert(id, class);
+        }
+    }
+
+    pub fn class_key(&self, id: MethodId) -> u64 {
+        self.object_classes.get(&id).copied().unwrap_or(NULL)
     }
 
     pub fn stack(&mut self, writer: &mut Writer, id: StackId, stack: &Stack) {
@@ -143,7 +157,8 @@ impl Constants {
         if is_free && self.tid_owners[0].insert(thread.tid, thread.clone()).is_some() {
             return;
         }
-        let fields = writer.constant(schema::THREAD, key).string(&thread.name).long(thread.tid.into());
+        let os_name = (thread.tid != 0).then_some(&*thread.name);
+        let fields = writer.constant(schema::THREAD, key).optional_string(os_name).long(thread.tid.into());
         let java = thread.carried.as_ref().map(|carried| (&*carried.name, carried.id));
         let java = java.or(thread.java_id.map(|id| (&*thread.name, id)));
         fields.optional_string(java.map(|(name, _)| name)).long(java.map_or(0, |(_, id)| id));

@@ -1,6 +1,7 @@
 //! The stream of events as a JFR file.
 
 mod constants;
+mod samples;
 mod schema;
 
 use std::fs::File;
@@ -10,15 +11,26 @@ use std::time::{Duration, SystemTime};
 use foldhash::HashMap;
 use jvmprof_jfr::{Clock, Writer};
 
-use crate::{Accounting, Event, Execution, Frame, Sample, Sink, Stack, StackId, footprint};
+use crate::{
+    Accounting, Event, Execution, Frame, Measure, MethodId, Metric, Sink, Stack, StackId, Timing, footprint,
+};
 use constants::Constants;
+
+/// What a recording says of its run, and how it is to be written.
+#[derive(Clone, Default)]
+pub struct Description {
+    pub settings: Vec<(&'static str, String)>,
+    pub metrics: Vec<Metric>,
+    /// Whether each wall-clock sample is to be an event of its own.
+    pub unbatched: bool,
+}
 
 pub struct Recording {
     writer: Writer,
     constants: Constants,
-    settings: Vec<(&'static str, String)>,
+    description: Description,
     /// The weight last written for each thread key in this chunk.
-    weights: HashMap<u64, Duration>,
+    weights: HashMap<(u64, Measure), u64>,
     /// The same moment on the samples' clock and on the wall clock.
     origin: (Duration, Duration),
     /// The time of the last flush.
@@ -31,13 +43,13 @@ fn nanos(time: Duration) -> u64 {
 
 impl Recording {
     /// Adds a valid, empty recording to `file`. `now` is on the samples' clock.
-    pub fn start(file: File, settings: Vec<(&'static str, String)>, now: Duration) -> io::Result<Self> {
+    pub fn start(file: File, description: Description, now: Duration) -> io::Result<Self> {
         let origin = (now, SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default());
         let writer = Writer::new(file, schema::TYPES, Clock { ticks: 0, since_epoch: origin.1 })?;
         let mut recording = Self {
             writer,
             constants: Constants::default(),
-            settings,
+            description,
             weights: HashMap::default(),
             origin,
             flushed: now,
@@ -54,11 +66,11 @@ impl Recording {
     fn fill_new_chunk(&mut self) {
         self.constants.restart(&mut self.writer);
         self.weights = HashMap::default();
-        (0..self.settings.len()).for_each(|index| self.write_setting(index));
+        (0..self.description.settings.len()).for_each(|index| self.write_setting(index));
     }
 
     fn write_setting(&mut self, index: usize) {
-        let (name, value) = &self.settings[index];
+        let (name, value) = &self.description.settings[index];
         self.writer.event(schema::ACTIVE_SETTING, self.ticks(self.flushed), |fields| {
             fields.long(schema::EXECUTION_SAMPLE.0).string(name).string(value);
         });
@@ -66,9 +78,10 @@ impl Recording {
 
     /// Corrects a setting, if it has turned out to be another.
     pub fn restate(&mut self, name: &str, value: &str) {
-        if let Some(index) = self.settings.iter().position(|setting| setting.0 == name && setting.1 != value)
+        if let Some(index) =
+            self.description.settings.iter().position(|setting| setting.0 == name && setting.1 != value)
         {
-            self.settings[index].1 = value.into();
+            self.description.settings[index].1 = value.into();
             self.write_setting(index);
         }
     }
@@ -112,25 +125,22 @@ impl Recording {
         }
     }
 
-    fn sample(&mut self, sample: Sample) {
-        let (ticks, thread) = (self.ticks(sample.time), self.constants.thread_key(sample.thread));
-        if self.weights.insert(thread, sample.weight) != Some(sample.weight) {
-            self.writer.event(schema::SAMPLE_WEIGHT, ticks, |fields| {
-                fields.long(thread).long(nanos(sample.weight));
-            });
-        }
-        // Other readers count events, so each period that ended gets one.
-        for _ in 0..sample.count {
-            self.writer.event(schema::EXECUTION_SAMPLE, ticks, |fields| {
-                fields.long(thread).long(sample.stack.0.into()).long(schema::CPU_STATE.0);
-            });
-        }
+    fn name_of(metrics: &[Metric], measure: Measure) -> &str {
+        metrics.iter().find(|metric| metric.measure == measure).map_or("", |metric| &metric.name)
     }
 
-    fn accounting(&mut self, time: Duration, amounts: Accounting) {
+    fn accounting(&mut self, time: Duration, measure: Measure, amounts: Accounting) {
         self.writer.event(schema::ACCOUNTING, self.ticks(time), |fields| {
+            fields.string(Self::name_of(&self.description.metrics, measure));
             fields.long(amounts.recorded).long(amounts.dropped).long(amounts.failed_walks);
-            fields.long(nanos(amounts.sampled_time)).long(nanos(amounts.process_cpu_time));
+            fields.long(amounts.weight).long(nanos(amounts.process_cpu_time));
+        });
+    }
+
+    fn timing(&mut self, time: Duration, method: MethodId, timing: Timing) {
+        self.writer.event(schema::METHOD_TIMING, self.ticks(time), |fields| {
+            fields.long(method.0.into()).long(timing.calls);
+            fields.long(nanos(timing.shortest)).long(nanos(timing.mean())).long(nanos(timing.longest));
         });
     }
 }
@@ -143,7 +153,8 @@ impl Sink for Recording {
             Event::Stack(id, stack) => self.stack(id, stack),
             Event::Thread(id, thread) => self.constants.thread(&mut self.writer, id, thread),
             Event::Sample(sample) => self.sample(sample),
-            Event::Accounting(time, amounts) => self.accounting(time, amounts),
+            Event::Accounting(time, measure, amounts) => self.accounting(time, measure, amounts),
+            Event::Timing(time, method, timing) => self.timing(time, method, timing),
             Event::Forget => {
                 let ticks = self.ticks(self.flushed);
                 self.writer

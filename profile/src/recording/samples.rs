@@ -14,7 +14,8 @@ const NO_TIME: u64 = i64::MIN as u64;
 
 impl Recording {
     fn longs(&mut self, kind: TypeId, time: Duration, values: &[u64]) {
-        self.writer.event(kind, self.ticks(time), |fields| values.iter().for_each(|&value| _ = fields.long(value)));
+        self.writer
+            .event(kind, self.ticks(time), |fields| values.iter().for_each(|&value| _ = fields.long(value)));
     }
 
     /// For samples whose weight follows neither from their event nor from the settings.
@@ -22,7 +23,10 @@ impl Recording {
         let measure = sample.occasion.measure();
         if self.weights.insert((thread, measure), sample.weight) != Some(sample.weight) {
             self.writer.event(schema::SAMPLE_WEIGHT, self.ticks(sample.time), |fields| {
-                fields.long(thread).string(Self::name_of(&self.description.metrics, measure)).long(sample.weight);
+                fields
+                    .long(thread)
+                    .string(Self::name_of(&self.description.metrics, measure))
+                    .long(sample.weight);
             });
         }
     }
@@ -36,7 +40,11 @@ impl Recording {
                 self.state_weight(thread, &sample);
                 // Other readers count events, so each period that ended gets one.
                 for _ in 0..count {
-                    self.longs(schema::EXECUTION_SAMPLE, time, &[thread, stack, ThreadState::OfExecution as u64]);
+                    self.longs(
+                        schema::EXECUTION_SAMPLE,
+                        time,
+                        &[thread, stack, ThreadState::OfExecution as u64],
+                    );
                 }
             }
             Occasion::Wall { is_running, is_of_subset, span } => {
@@ -47,18 +55,28 @@ impl Recording {
                         self.longs(schema::EXECUTION_SAMPLE, time, &[thread, stack, state]);
                     }
                 } else {
-                    self.longs(schema::WALL_CLOCK_SAMPLE, time, &[thread, stack, state, count.into(), nanos(span)]);
+                    self.longs(
+                        schema::WALL_CLOCK_SAMPLE,
+                        time,
+                        &[thread, stack, state, count.into(), nanos(span)],
+                    );
                 }
             }
             // Viewers weigh these by the size of the TLAB.
-            Occasion::Allocation { size, .. } => self.longs(schema::ALLOCATION, time, &[thread, stack, class, size, weight]),
+            Occasion::Allocation { size, .. } => {
+                self.longs(schema::ALLOCATION, time, &[thread, stack, class, size, weight])
+            }
             Occasion::Live { size, allocated, .. } => {
                 self.state_weight(thread, &sample);
                 self.longs(schema::LIVE_OBJECT, time, &[thread, stack, class, size, self.ticks(allocated)]);
             }
             Occasion::Monitor(wait) => {
                 let owner = wait.owner.map_or(NULL, |owner| self.constants.thread_key(owner));
-                self.longs(schema::MONITOR_ENTER, time, &[nanos(wait.duration), thread, stack, class, owner, wait.address]);
+                self.longs(
+                    schema::MONITOR_ENTER,
+                    time,
+                    &[nanos(wait.duration), thread, stack, class, owner, wait.address],
+                );
             }
             Occasion::Park(wait, limit) => {
                 if let Some(owner) = wait.owner {
@@ -72,7 +90,9 @@ impl Recording {
                 let values = [nanos(wait.duration), thread, stack, class, timeout, until, wait.address];
                 self.longs(schema::THREAD_PARK, time, &values);
             }
-            Occasion::Call(method) => self.longs(schema::METHOD_TRACE, time, &[weight, thread, stack, method.0.into()]),
+            Occasion::Call(method) => {
+                self.longs(schema::METHOD_TRACE, time, &[weight, thread, stack, method.0.into()])
+            }
         }
     }
 }

@@ -25,6 +25,18 @@ macro_rules! note {
 const START_TIME: Field = Field::new("startTime", LONG).with(&[note!(TIMESTAMP "value" = "TICKS")]);
 const SAMPLED_THREAD: Field = Field::pooled("sampledThread", THREAD);
 const NANOSECONDS: &[Annotation] = &[note!(TIMESPAN "value" = "NANOSECONDS")];
+const DURATION: Field = Field::new("duration", LONG).with(TICKS);
+const EVENT_THREAD: Field = Field::pooled("eventThread", THREAD);
+const STACK: Field = Field::pooled("stackTrace", STACK_TRACE);
+const OBJECT_CLASS: Field = Field::pooled("objectClass", CLASS);
+const ALLOCATION_SIZE: Field = Field::new("allocationSize", LONG).with(BYTES);
+const ADDRESS: Field = Field::new("address", LONG).with(&[note!(MEMORY_ADDRESS)]);
+const TICKS: &[Annotation] = &[note!(TIMESPAN "value" = "TICKS")];
+const BYTES: &[Annotation] = &[note!(DATA_AMOUNT "value" = "BYTES")];
+const APPLICATION: Annotation = note!(CATEGORY "value-0" = "Java Application");
+const PROFILING: Annotation = note!(CATEGORY "value-0" = "Java Virtual Machine" "value-1" = "Profiling");
+const METHOD_TRACING: Annotation =
+    note!(CATEGORY "value-0" = "Java Virtual Machine" "value-1" = "Method Tracing");
 const OURS: Annotation = note!(CATEGORY "value-0" = "jvmprof");
 
 types! {
@@ -78,33 +90,92 @@ types! {
     CONTENT_TYPE = 52 Annotation "jdk.jfr.ContentType" [] [];
     TIMESTAMP = 53 Annotation "jdk.jfr.Timestamp" [Field::new("value", STRING)] [note!(CONTENT_TYPE)];
     TIMESPAN = 54 Annotation "jdk.jfr.Timespan" [Field::new("value", STRING)] [note!(CONTENT_TYPE)];
+    DATA_AMOUNT = 55 Annotation "jdk.jfr.DataAmount" [Field::new("value", STRING)] [note!(CONTENT_TYPE)];
+    MEMORY_ADDRESS = 56 Annotation "jdk.jfr.MemoryAddress" [] [note!(CONTENT_TYPE)];
 
     EXECUTION_SAMPLE = 101 Event "jdk.ExecutionSample" [
         START_TIME,
         SAMPLED_THREAD,
-        Field::pooled("stackTrace", STACK_TRACE),
+        STACK,
         Field::pooled("state", THREAD_STATE),
-    ] [
-        note!(LABEL "value" = "Method Profiling Sample"),
-        note!(CATEGORY "value-0" = "Java Virtual Machine" "value-1" = "Profiling"),
-    ];
+    ] [note!(LABEL "value" = "Method Profiling Sample"), PROFILING];
     ACTIVE_SETTING = 102 Event "jdk.ActiveSetting" [
         START_TIME,
         Field::new("id", LONG),
         Field::new("name", STRING),
         Field::new("value", STRING),
     ] [note!(LABEL "value" = "Recording Setting"), note!(CATEGORY "value-0" = "Flight Recorder")];
+    WALL_CLOCK_SAMPLE = 103 Event "profiler.WallClockSample" [
+        START_TIME,
+        SAMPLED_THREAD,
+        STACK,
+        Field::pooled("state", THREAD_STATE),
+        Field::new("samples", INT),
+        Field::new("timeSpan", LONG).with(TICKS),
+    ] [note!(LABEL "value" = "Wall Clock Sample"), PROFILING];
+    ALLOCATION = 104 Event "jdk.ObjectAllocationInNewTLAB" [
+        START_TIME,
+        EVENT_THREAD,
+        STACK,
+        OBJECT_CLASS,
+        ALLOCATION_SIZE,
+        Field::new("tlabSize", LONG).with(BYTES),
+    ] [note!(LABEL "value" = "Allocation in new TLAB"), APPLICATION];
+    LIVE_OBJECT = 105 Event "profiler.LiveObject" [
+        START_TIME,
+        EVENT_THREAD,
+        STACK,
+        OBJECT_CLASS,
+        ALLOCATION_SIZE,
+        Field::new("allocationTime", LONG).with(&[note!(TIMESTAMP "value" = "TICKS")]),
+    ] [note!(LABEL "value" = "Live Object"), APPLICATION];
+    MONITOR_ENTER = 106 Event "jdk.JavaMonitorEnter" [
+        START_TIME,
+        DURATION,
+        EVENT_THREAD,
+        STACK,
+        Field::pooled("monitorClass", CLASS),
+        Field::pooled("previousOwner", THREAD),
+        ADDRESS,
+    ] [note!(LABEL "value" = "Java Monitor Blocked"), APPLICATION];
+    THREAD_PARK = 107 Event "jdk.ThreadPark" [
+        START_TIME,
+        DURATION,
+        EVENT_THREAD,
+        STACK,
+        Field::pooled("parkedClass", CLASS),
+        Field::new("timeout", LONG).with(NANOSECONDS),
+        Field::new("until", LONG).with(&[note!(TIMESTAMP "value" = "MILLISECONDS_SINCE_EPOCH")]),
+        ADDRESS,
+    ] [note!(LABEL "value" = "Java Thread Park"), APPLICATION];
+    METHOD_TRACE = 108 Event "jdk.MethodTrace" [
+        START_TIME,
+        DURATION,
+        EVENT_THREAD,
+        STACK,
+        Field::pooled("method", METHOD),
+    ] [note!(LABEL "value" = "Method Trace"), METHOD_TRACING];
+    METHOD_TIMING = 109 Event "jdk.MethodTiming" [
+        START_TIME,
+        Field::pooled("method", METHOD),
+        Field::new("invocations", LONG),
+        Field::new("minimum", LONG).with(TICKS),
+        Field::new("average", LONG).with(TICKS),
+        Field::new("maximum", LONG).with(TICKS),
+    ] [note!(LABEL "value" = "Method Timing"), METHOD_TRACING];
     SAMPLE_WEIGHT = 110 Event "jvmprof.SampleWeight" [
         START_TIME,
         SAMPLED_THREAD,
-        Field::new("weight", LONG).with(NANOSECONDS),
+        Field::new("event", STRING),
+        Field::new("weight", LONG),
     ] [note!(LABEL "value" = "Sample Weight"), OURS];
     ACCOUNTING = 111 Event "jvmprof.Accounting" [
         START_TIME,
+        Field::new("event", STRING),
         Field::new("recorded", LONG),
         Field::new("dropped", LONG),
         Field::new("failedWalks", LONG),
-        Field::new("sampledTime", LONG).with(NANOSECONDS),
+        Field::new("weight", LONG),
         Field::new("processCpuTime", LONG).with(NANOSECONDS),
     ] [note!(LABEL "value" = "Sample Accounting"), OURS];
     STACK_TIERS = 112 Event "jvmprof.StackTiers" [
@@ -112,6 +183,11 @@ types! {
         Field::pooled("stack", STACK_TRACE),
         Field::new("tiers", STRING),
     ] [note!(LABEL "value" = "Tiers of a Stack's Frames"), OURS];
+    LOCK_OWNER = 113 Event "jvmprof.LockOwner" [
+        START_TIME,
+        EVENT_THREAD,
+        Field::pooled("owner", THREAD),
+    ] [note!(LABEL "value" = "Owner of the Lock that a Thread Parks For"), OURS];
 }
 
 /// Frame types. Converters go by the id, and know no others.
@@ -129,5 +205,12 @@ pub(super) enum FrameType {
 pub(super) const FRAME_TYPE_NAMES: [&str; 7] =
     ["Interpreted", "JIT compiled", "Inlined", "Native", "C++", "Kernel", "C1 compiled"];
 
-/// The state of a CPU sample. Converters take every other state for a wall-clock sample's.
-pub(super) const CPU_STATE: (u64, &str) = (0, "STATE_DEFAULT");
+/// Converters take every state but the first for a wall-clock sample's.
+#[derive(Clone, Copy)]
+pub(super) enum ThreadState {
+    OfExecution,
+    Runnable,
+    Sleeping,
+}
+
+pub(super) const THREAD_STATE_NAMES: [&str; 3] = ["STATE_DEFAULT", "STATE_RUNNABLE", "STATE_SLEEPING"];

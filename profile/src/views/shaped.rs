@@ -6,7 +6,7 @@ use indexmap::IndexSet;
 use jvmprof_options::{Pattern, Shape};
 
 use crate::aggregate::Trace;
-use crate::{Amount, Frame, Profile, spelling};
+use crate::{Account, Amount, Frame, Profile, spelling};
 
 /// An index into the spelled names.
 pub(super) type Name = u32;
@@ -35,9 +35,9 @@ impl<'a> Shaped<'a> {
         &self.names[name as usize]
     }
 
-    /// What the options count: nanoseconds or samples.
+    /// What the options count: weight or samples.
     pub fn count(&self, amount: Amount) -> u64 {
-        if self.shape.total { amount.weight.as_nanos() as u64 } else { amount.samples }
+        if self.shape.total { amount.weight } else { amount.samples }
     }
 
     fn intern(&mut self, text: String) -> Name {
@@ -74,11 +74,11 @@ impl<'a> Shaped<'a> {
     }
 
     /// The stacks that pass the filters, heaviest first.
-    pub fn rows(&mut self) -> Vec<Row> {
+    pub fn rows(&mut self, account: &Account) -> Vec<Row> {
         // Whole stacks as keys would take many times the profile's memory; 128 bits of hash tell them apart.
         let hashers = [(); 2].map(|()| foldhash::quality::RandomState::default());
         let mut rows = HashMap::<[u64; 2], Row>::default();
-        for (trace, amount) in self.profile.traces() {
+        for (trace, amount) in account.traces() {
             let names = self.spell(trace);
             let matches = || names.iter().map(|&name| self.matches[name as usize]);
             let included = self.shape.include.is_empty() || matches().any(|(included, _)| included);

@@ -1,13 +1,13 @@
 //! The hottest stacks and methods, in the layout that scripts written for async-profiler read.
 
+use std::cmp::Reverse;
 use std::io::{self, Write};
-use std::time::Duration;
 
 use foldhash::HashMap;
 use jvmprof_options::Shape;
 
-use super::shaped::{Name, Shaped};
-use crate::{Amount, Profile};
+use super::shaped::{Name, Row, Shaped};
+use crate::{Account, Amount, Profile, Unit, spelling};
 
 pub fn write_text(
     profile: &Profile,
@@ -16,55 +16,92 @@ pub fn write_text(
     flat: usize,
     out: &mut impl Write,
 ) -> io::Result<()> {
-    let accounting = profile.accounting();
+    let shape = Shape { dotted: true, ..shape.clone() };
+    let mut shaped = Shaped::new(profile, &shape);
+    for (index, account) in profile.accounts().iter().enumerate() {
+        if index > 0 {
+            writeln!(out)?;
+        }
+        write_totals(account, profile.accounts().len() > 1 || !account.metric.is_cpu_time(), out)?;
+        let (rows, unit) = (shaped.rows(account), account.metric.unit.symbol());
+        let total: f64 = rows.iter().map(|row| row.amount.weight as f64).sum();
+        let percent = |amount: Amount| 100.0 * amount.weight as f64 / total.max(1.0);
+
+        for row in rows.iter().take(traces) {
+            let Amount { samples, weight } = row.amount;
+            let plural = if samples == 1 { "" } else { "s" };
+            writeln!(out, "--- {weight} {unit} ({:.2}%), {samples} sample{plural}", percent(row.amount))?;
+            for (depth, name) in shaped.names(row).into_iter().enumerate() {
+                writeln!(out, "  [{depth:2}] {}", shaped.text(name))?;
+            }
+            writeln!(out)?;
+        }
+        if flat > 0 {
+            writeln!(out, "{unit:>12}  percent  samples  top\n  ----------  -------  -------  ---")?;
+            for (name, amount) in leaves(&mut shaped, &rows).into_iter().take(flat) {
+                writeln!(
+                    out,
+                    "{:12}  {:6.2}%  {:7}  {name}",
+                    amount.weight,
+                    percent(amount),
+                    amount.samples
+                )?;
+            }
+        }
+    }
+    write_timings(profile, &shape, out)
+}
+
+fn write_totals(account: &Account, is_named: bool, out: &mut impl Write) -> io::Result<()> {
+    let (accounting, metric) = (account.accounting(), &account.metric);
     writeln!(out, "--- Execution profile ---")?;
+    if is_named {
+        writeln!(out, "Event               : {}", spelling::printable(&metric.name))?;
+    }
     writeln!(out, "Total samples       : {}", accounting.recorded + accounting.dropped)?;
     writeln!(out, "Dropped samples     : {}", accounting.dropped)?;
     writeln!(out, "Failed walks        : {}", accounting.failed_walks)?;
-    writeln!(out, "Sampled CPU time    : {:.3} s", accounting.sampled_time.as_secs_f64())?;
-    writeln!(out, "Process CPU time    : {:.3} s\n", accounting.process_cpu_time.as_secs_f64())?;
+    let seconds = accounting.weight as f64 / 1e9;
+    match metric.unit {
+        _ if metric.is_cpu_time() => writeln!(out, "Sampled CPU time    : {seconds:.3} s")?,
+        Unit::Nanoseconds => writeln!(out, "Sampled time        : {seconds:.3} s")?,
+        unit => writeln!(out, "Sampled {:12}: {}", unit.symbol(), accounting.weight)?,
+    }
+    writeln!(out, "Process CPU time    : {:.3} s\n", accounting.process_cpu_time.as_secs_f64())
+}
 
-    let shape = Shape { dotted: true, ..shape.clone() };
-    let mut shaped = Shaped::new(profile, &shape);
-    let rows = shaped.rows();
-    let total: Duration = rows.iter().map(|row| row.amount.weight).sum();
-    let percent = |amount: Amount| 100.0 * amount.weight.div_duration_f64(total);
+/// Heaviest first.
+fn leaves<'a>(shaped: &'a mut Shaped, rows: &[Row]) -> Vec<(&'a str, Amount)> {
+    let mut leaves = HashMap::<Name, Amount>::default();
+    for row in rows {
+        if let Some(&leaf) = shaped.names(row).first() {
+            *leaves.entry(leaf).or_default() += row.amount;
+        }
+    }
+    let mut leaves: Vec<_> = leaves.into_iter().map(|(name, amount)| (shaped.text(name), amount)).collect();
+    leaves.sort_unstable_by_key(|&(name, amount)| (Reverse(amount.weight), name));
+    leaves
+}
 
-    for row in rows.iter().take(traces) {
-        let Amount { samples, weight } = row.amount;
-        let plural = if samples == 1 { "" } else { "s" };
+fn write_timings(profile: &Profile, shape: &Shape, out: &mut impl Write) -> io::Result<()> {
+    // Overloads are timed apart.
+    let shape = Shape { signatures: true, ..shape.clone() };
+    let mut rows: Vec<_> = profile
+        .timings()
+        .map(|(frame, timing)| (spelling::frame(profile.method(frame), frame, &shape), timing))
+        .collect();
+    rows.sort_unstable_by(|a, b| (Reverse(a.1.total), &a.0).cmp(&(Reverse(b.1.total), &b.0)));
+    if !rows.is_empty() {
+        writeln!(out, "\n--- Method timing (ns) ---")?;
         writeln!(
             out,
-            "--- {} ns ({:.2}%), {samples} sample{plural}",
-            weight.as_nanos(),
-            percent(row.amount)
+            "{:>12}  {:>14}  {:>12}  {:>12}  {:>12}  method",
+            "calls", "total", "shortest", "mean", "longest"
         )?;
-        for (depth, name) in shaped.names(row).into_iter().enumerate() {
-            writeln!(out, "  [{depth:2}] {}", shaped.text(name))?;
-        }
-        writeln!(out)?;
     }
-
-    if flat > 0 {
-        let mut leaves = HashMap::<Name, Amount>::default();
-        for row in &rows {
-            if let Some(&leaf) = shaped.names(row).first() {
-                *leaves.entry(leaf).or_default() += row.amount;
-            }
-        }
-        let mut leaves: Vec<_> =
-            leaves.into_iter().map(|(name, amount)| (shaped.text(name), amount)).collect();
-        leaves.sort_unstable_by_key(|&(name, amount)| (std::cmp::Reverse(amount.weight), name));
-        writeln!(out, "          ns  percent  samples  top\n  ----------  -------  -------  ---")?;
-        for (name, amount) in leaves.into_iter().take(flat) {
-            writeln!(
-                out,
-                "{:12}  {:6.2}%  {:7}  {name}",
-                amount.weight.as_nanos(),
-                percent(amount),
-                amount.samples
-            )?;
-        }
-    }
-    Ok(())
+    rows.into_iter().try_for_each(|(name, timing)| {
+        let [total, shortest, mean, longest] =
+            [timing.total, timing.shortest, timing.mean(), timing.longest].map(|time| time.as_nanos());
+        writeln!(out, "{:12}  {total:14}  {shortest:12}  {mean:12}  {longest:12}  {name}", timing.calls)
+    })
 }

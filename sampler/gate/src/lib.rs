@@ -7,7 +7,7 @@ extern crate alloc;
 
 use core::ffi::c_void;
 
-use jvmprof_sampler::{fault, handler};
+use jvmprof_sampler::{fault, handler, trap};
 
 unsafe extern "C" {
     /// Defined nowhere.
@@ -45,5 +45,7 @@ pub unsafe extern "C" fn handlers(
         jvmprof_sampler::jvm::Jvm::publish(&*state.cast());
         handler::on_signal(signal, info.cast(), context);
         fault::on_fault(signal, info.cast(), context);
+        trap::divert(signal as usize % 2, state as u64, info as u64);
+        trap::on_trap(signal, info.cast(), context);
     }
 }

@@ -26,6 +26,9 @@ pub struct Registers {
 }
 
 impl Registers {
+    /// Stands for a frame pointer that is not known. Nothing can be read there.
+    pub const UNKNOWN_FP: u64 = 0x1000;
+
     /// The registers of the code that a signal interrupted.
     pub fn of(context: &libc::ucontext_t) -> Self {
         let saved = &context.uc_mcontext.gregs;
@@ -113,6 +116,37 @@ pub(crate) fn resume_guarded_load(context: &mut libc::ucontext_t) -> bool {
         *pc = failed_load as *const () as usize as i64;
     }
     ours
+}
+
+/// `int3`
+pub const BREAKPOINT: u8 = 0xcc;
+/// `push rbp`, the only first instruction that [`call_past_breakpoint`] makes up for.
+pub const DIVERTIBLE: u8 = 0x55;
+
+/// If `context` stopped on a breakpoint at `from`, makes it go on at `to` and returns true.
+pub(crate) fn leave_breakpoint(context: &mut libc::ucontext_t, from: u64, to: u64) -> bool {
+    let pc = &mut context.uc_mcontext.gregs[libc::REG_RIP as usize];
+    let ours = *pc as u64 == from + 1;
+    if ours {
+        *pc = to as i64;
+    }
+    ours
+}
+
+/// Calls `function` with five arguments, whether or not a breakpoint has replaced its first instruction.
+///
+/// # Safety
+/// That instruction must be [`DIVERTIBLE`], and the function must take these arguments or fewer.
+#[unsafe(naked)]
+pub unsafe extern "C" fn call_past_breakpoint(a: u64, b: u64, c: u64, d: u64, e: u64, function: u64) {
+    naked_asm!("push rbp", "inc r9", "jmp r9")
+}
+
+/// An integer argument, from 1, of the function at whose first instruction `context` stopped.
+pub(crate) fn argument(context: &libc::ucontext_t, number: u8) -> Option<u64> {
+    use libc::*;
+    let register = *[REG_RDI, REG_RSI, REG_RDX, REG_RCX, REG_R8, REG_R9].get(usize::from(number) - 1)?;
+    context.uc_mcontext.gregs.get(register as usize).map(|&value| value as u64)
 }
 
 /// A function to jump to, and its first argument.

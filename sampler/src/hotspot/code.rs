@@ -92,6 +92,13 @@ impl CodeCache {
         })
     }
 
+    /// `None` if the blob has been freed.
+    #[inline]
+    pub(crate) fn compile_id_of(&self, memory: &impl Memory, blob: u64) -> Option<u32> {
+        (memory.u8(blob - self.block_header + self.block_used)? != 0).then_some(())?;
+        memory.i32(blob + self.compile_id).map(|id| id as u32)
+    }
+
     pub fn name_starts_with(&self, memory: &impl Memory, blob: Blob, prefix: &[u8]) -> bool {
         memory.pointer(blob.address + self.name).is_some_and(|name| memory.holds(name, prefix))
     }

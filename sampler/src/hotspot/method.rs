@@ -88,6 +88,13 @@ impl Methods {
         Self::symbol_key(memory, 0, memory.pointer(class + self.class_name)?)
     }
 
+    /// Where the bytes of a class's name are.
+    pub fn name_of_class(&self, memory: &impl Memory, class: u64) -> Option<Range<u64>> {
+        let symbol = memory.pointer(class + self.class_name)?;
+        let start = symbol + self.symbol_body;
+        Some(start..start + u64::from(memory.u16(symbol + self.symbol_length)?))
+    }
+
     pub(crate) fn is_native(&self, memory: &impl Memory, address: u64) -> bool {
         memory.u16(address + self.access_flags).is_some_and(|flags| flags & NATIVE != 0)
     }

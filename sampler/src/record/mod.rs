@@ -42,7 +42,10 @@ impl SampleHeader {
     pub(crate) fn write(&self, ring: &Ring, Body { class, mounted, kernel, user }: Body) -> bool {
         let (tag, details) = self.occasion.pack();
         let header = [
-            u64::from(SAMPLE) | u64::from(tag) << 8 | u64::from(mounted.len() as u16) << 16 | u64::from(self.count) << 32,
+            u64::from(SAMPLE)
+                | u64::from(tag) << 8
+                | u64::from(mounted.len() as u16) << 16
+                | u64::from(self.count) << 32,
             nanos(self.time),
             u64::from(self.thread.tid.0) | u64::from(self.thread.serial) << 32,
             self.weight,
@@ -137,7 +140,9 @@ impl<'a> Draft<'a> {
 
     pub fn bytes(&mut self, bytes: &[u8]) -> Option<()> {
         self.word(bytes.len() as u64)?;
-        bytes.chunks(8).try_for_each(|part| self.word(part.iter().rfold(0, |sum, &byte| sum << 8 | u64::from(byte))))
+        bytes
+            .chunks(8)
+            .try_for_each(|part| self.word(part.iter().rfold(0, |sum, &byte| sum << 8 | u64::from(byte))))
     }
 
     pub(crate) fn line(&mut self, bci: u16, line: u16) -> Option<()> {

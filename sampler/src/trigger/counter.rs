@@ -1,4 +1,4 @@
-//! A free-running perf_event CPU clock that is kept alive by its mapping alone.
+//! A free-running perf_event counter that is kept alive by its mapping alone.
 
 use core::ptr::NonNull;
 use core::sync::atomic::{AtomicU64, Ordering};
@@ -8,7 +8,7 @@ use crate::arch::PAGE;
 use crate::pages;
 use crate::threads::Tid;
 
-/// The first version of `perf_event_attr`, which every kernel takes.
+/// The second version of `perf_event_attr`, which every kernel since 2.6.33 takes.
 #[repr(C)]
 #[derive(Default)]
 struct Attributes {
@@ -19,11 +19,12 @@ struct Attributes {
     sample_type: u64,
     read_format: u64,
     flags: u64,
-    unused: [u64; 2],
+    wakeup_events: u32,
+    breakpoint_access: u32,
+    config1: u64,
+    config2: u64,
 }
 
-const TYPE_SOFTWARE: u32 = 1;
-const CPU_CLOCK: u64 = 0;
 const SAMPLE_CALLCHAIN: u64 = 1 << 5;
 const DISABLED: u64 = 1;
 /// `exclude_kernel` and `exclude_callchain_kernel`. Newer kernels want both of the unprivileged.
@@ -31,6 +32,7 @@ const WITHOUT_KERNEL: u64 = 1 << 5 | 1 << 21;
 const EXCLUDE_CALLCHAIN_USER: u64 = 1 << 22;
 const FLAG_FD_CLOEXEC: u64 = 8;
 const IOC_ENABLE: u64 = 0x2400;
+const RECORD_LOST: u32 = 2;
 const RECORD_SAMPLE: u32 = 9;
 /// Entries of a call chain from here up mark a change of context, and are no addresses.
 const CONTEXT_MAX: u64 = -4095i64 as u64;
@@ -42,7 +44,20 @@ const F_OWNER_TID: u32 = 0;
 /// A record with the longest call chain that the kernel gives by default.
 const LONGEST_RECORD: u64 = (2 + 128) * 8;
 
-/// Which CPU time a counter samples.
+/// What a counter counts, in the terms of `perf_event_attr`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counted {
+    pub kind: u32,
+    /// For a breakpoint the last two are its address and length; for a probe, a C string and an offset.
+    pub config: [u64; 3],
+    pub breakpoint_access: u32,
+}
+
+impl Counted {
+    pub const CPU_CLOCK: Self = Self { kind: 1, config: [0; 3], breakpoint_access: 0 };
+}
+
+/// Where a counter counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scope {
     UserAndKernel,
@@ -52,11 +67,15 @@ pub enum Scope {
 struct Descriptor(i32);
 
 impl Descriptor {
-    fn open(tid: Tid, scope: Scope, config: u64, period: u64) -> Result<Self, Errno> {
+    fn open(tid: Tid, scope: Scope, counted: Counted, period: u64) -> Result<Self, Errno> {
+        let Counted { kind, config: [config, config1, config2], breakpoint_access } = counted;
         let attributes = Attributes {
-            kind: TYPE_SOFTWARE,
+            kind,
             size: size_of::<Attributes>() as u32,
             config,
+            config1,
+            config2,
+            breakpoint_access,
             sample_period: period,
             sample_type: SAMPLE_CALLCHAIN,
             flags: DISABLED | EXCLUDE_CALLCHAIN_USER | if scope == Scope::User { WITHOUT_KERNEL } else { 0 },
@@ -84,7 +103,12 @@ impl Drop for Descriptor {
 /// Whether this process may open counters of `scope`. It asks for an event that does not exist, which the
 /// kernel finds out after it has checked permission and before its slow first-time set-up.
 pub fn permitted(scope: Scope) -> Result<(), Errno> {
-    match Descriptor::open(Tid(0), scope, u64::from(u32::MAX), 1) {
+    match Descriptor::open(
+        Tid(0),
+        scope,
+        Counted { config: [u32::MAX.into(), 0, 0], ..Counted::CPU_CLOCK },
+        1,
+    ) {
         Ok(_) | Err(Errno(libc::ENOENT)) => Ok(()),
         Err(error) => Err(error),
     }
@@ -92,7 +116,30 @@ pub fn permitted(scope: Scope) -> Result<(), Errno> {
 
 /// Makes the kernel do its first-time set-up, 15-25 ms on an idle system. That lasts a second unused.
 pub fn warm_up(scope: Scope) -> Result<(), Errno> {
-    Descriptor::open(Tid(0), scope, CPU_CLOCK, 1 << 40).map(drop)
+    try_open(Counted::CPU_CLOCK, scope)
+}
+
+/// Whether the calling thread can sample on `counted`.
+pub fn try_open(counted: Counted, scope: Scope) -> Result<(), Errno> {
+    Descriptor::open(Tid(0), scope, counted, 1 << 40).map(drop)
+}
+
+/// How many of the events a thread causes by taking `signal`, for which our handler must be installed.
+pub fn caused_by_a_signal(counted: Counted, scope: Scope, signal: i32) -> Result<u64, Errno> {
+    let fd = Descriptor::open(Tid(0), scope, counted, 1 << 40)?;
+    fd.call(libc::SYS_ioctl, IOC_ENABLE, 0)?;
+    // SAFETY: `getpid` cannot fail.
+    let (pid, tid) = (unsafe { libc::getpid() } as u32, Tid::current());
+    let during = |signal: i32| {
+        let mut counts = [0u64; 2];
+        _ = fd.call(libc::SYS_read, &raw mut counts[0] as u64, 8);
+        // A handler that has a run to serve asks for its thread's id. Signal 0 is not delivered.
+        crate::signal::send(pid, if signal == 0 { tid } else { Tid::current() }, signal);
+        _ = fd.call(libc::SYS_read, &raw mut counts[1] as u64, 8);
+        counts[1] - counts[0]
+    };
+    let least = |signal| (0..5).map(|_| during(signal)).min().unwrap_or(0);
+    Ok(least(signal).saturating_sub(least(0)))
 }
 
 /// A control page and one page of records.
@@ -102,9 +149,9 @@ pub(crate) struct Counter(NonNull<u8>);
 unsafe impl Send for Counter {}
 
 impl Counter {
-    /// Starts a counter that sends `signal` to `tid` after each `period` nanoseconds of its CPU time.
-    pub fn start(tid: Tid, scope: Scope, signal: i32, period: u64) -> Result<Self, Errno> {
-        let fd = Descriptor::open(tid, scope, CPU_CLOCK, period)?;
+    /// Starts a counter that sends `signal` to `tid` after each `period` events, or nanoseconds, of its own.
+    pub fn start(tid: Tid, scope: Scope, counted: Counted, signal: i32, period: u64) -> Result<Self, Errno> {
+        let fd = Descriptor::open(tid, scope, counted, period)?;
         let counter = Self(pages::map(2 * PAGE, libc::MAP_SHARED, fd.0)?);
         let owner = [F_OWNER_TID, tid.0];
         fd.call(libc::SYS_fcntl, F_SETOWN_EX as u64, owner.as_ptr() as u64)?;
@@ -149,6 +196,17 @@ impl Overflows<'_> {
     /// Whether the page got so full that the kernel may have left overflows out.
     pub fn may_be_incomplete(&self) -> bool {
         self.end.wrapping_sub(self.position) > PAGE as u64 - LONGEST_RECORD
+    }
+
+    /// How many overflows the kernel says that it has left out.
+    pub fn lost(&self) -> u32 {
+        let (mut position, mut lost) = (self.position, 0);
+        while position < self.end {
+            let header = self.counter.data(position);
+            lost += if header as u32 == RECORD_LOST { self.counter.data(position + 16) as u32 } else { 0 };
+            position += (header >> 48).max(8);
+        }
+        lost
     }
 
     /// Gives the space of all these records back to the kernel.
@@ -216,9 +274,16 @@ mod tests {
         let ours: Attributes = unsafe { core::mem::transmute_copy(&theirs) };
         assert_eq!(
             (ours.kind, ours.config, ours.sample_type, ours.flags),
-            (TYPE_SOFTWARE, CPU_CLOCK, SAMPLE_CALLCHAIN, DISABLED | WITHOUT_KERNEL | EXCLUDE_CALLCHAIN_USER)
+            (
+                Counted::CPU_CLOCK.kind,
+                Counted::CPU_CLOCK.config[0],
+                SAMPLE_CALLCHAIN,
+                DISABLED | WITHOUT_KERNEL | EXCLUDE_CALLCHAIN_USER
+            )
         );
-        assert_eq!(size_of::<Attributes>(), kernel::PERF_ATTR_SIZE_VER0 as usize);
+        assert_eq!(size_of::<Attributes>(), kernel::PERF_ATTR_SIZE_VER1 as usize);
+        assert_eq!(offset_of!(Attributes, breakpoint_access), offset_of!(kernel::perf_event_attr, bp_type));
+        assert_eq!(RECORD_LOST, kernel::PERF_RECORD_LOST);
         assert_eq!(DATA_HEAD, offset_of!(kernel::perf_event_mmap_page, data_head));
         assert_eq!(DATA_TAIL, offset_of!(kernel::perf_event_mmap_page, data_tail));
         assert_eq!(RECORD_SAMPLE, kernel::PERF_RECORD_SAMPLE);

@@ -6,12 +6,12 @@ pub(crate) mod timer;
 
 use core::time::Duration;
 
-pub use counter::{Scope, permitted, warm_up};
+pub use counter::{Counted, Scope, caused_by_a_signal, permitted, try_open, warm_up};
 pub use timer::set_process_timer;
 
-use crate::Errno;
 use crate::clock::{self, nanos};
 use crate::threads::Tid;
+use crate::{Errno, arch};
 use counter::{Counter, Overflows};
 use periods::Periods;
 use timer::Timer;
@@ -20,14 +20,33 @@ use timer::Timer;
 const SHORTEST_FIRST_PERIOD: u64 = 100_000;
 /// No fixed period is out of step with every program, so after this many samples another is drawn.
 const SAMPLES_PER_PERIOD: u32 = 512;
+/// A thread that spent longer in user mode without answering had the signal blocked, in nanoseconds.
+const LONGEST_UNBLOCKED_DELAY: u64 = 2_000_000;
+/// The same for other events, in overflows: a processor's counter may run over a few times before it is heard.
+const MOST_UNANSWERED: u32 = 16;
+/// When this many handlers in a row cause an overflow themselves, their thread gets nowhere.
+const MOST_ECHOES: u32 = 200;
+
+/// An event other than CPU time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Occurrences {
+    pub counted: Counted,
+    pub period: u64,
+    /// Whether periods are drawn as for CPU time. That takes counters that are quick to replace.
+    pub is_varied: bool,
+    /// The argument, from 1, of the function under a breakpoint that says how much a call counts for.
+    pub argument: Option<u8>,
+}
 
 /// How threads are to be sampled.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Plan {
     pub interval: Duration,
     pub signal: i32,
     /// The scope of perf_event counters, or `None` for CPU timers.
     pub counters: Option<Scope>,
+    /// What the counters count in place of CPU time.
+    pub occurrences: Option<Occurrences>,
 }
 
 /// Why a thread did not get what the plan asks for.
@@ -37,6 +56,8 @@ pub enum Shortfall {
     Timer(Errno),
     /// It is not sampled.
     Nothing(Errno),
+    /// It is sampled no more, as each sample caused the next.
+    Feedback,
 }
 
 enum Source {
@@ -60,6 +81,7 @@ pub struct Trigger {
     period: u64,
     /// When the next sample is due.
     due: u64,
+    echoes: u32,
     /// Until this time since boot the thread is left to run, after a sample that took most of a period.
     pub(crate) rest_until: Duration,
 }
@@ -67,14 +89,25 @@ pub struct Trigger {
 /// The samples that one signal stands for.
 pub(crate) struct Due<'a> {
     pub count: u32,
-    pub weight: Duration,
+    /// Further ones, of which the kernel had no room for a record.
+    pub lost: u32,
+    pub weight: u64,
     pub overflows: Option<Overflows<'a>>,
+    /// More overflows in user mode than this mean that the signal was blocked.
+    pub most_unanswered: u32,
+}
+
+impl Due<'_> {
+    pub fn plain(count: u32, weight: u64) -> Self {
+        Self { count, lost: 0, weight, overflows: None, most_unanswered: u32::MAX }
+    }
 }
 
 impl Trigger {
     pub(crate) const IDLE: Self = Self {
         source: Source::Idle,
-        plan: Plan { interval: Duration::ZERO, signal: 0, counters: None },
+        plan: Plan { interval: Duration::ZERO, signal: 0, counters: None, occurrences: None },
+        echoes: 0,
         periods: Periods::new(0),
         period: 0,
         due: 0,
@@ -85,24 +118,50 @@ impl Trigger {
     pub fn arm(&mut self, tid: Tid, plan: Plan) -> Result<(), Shortfall> {
         let Some(now) = clock::thread_cpu(tid).map(nanos) else { return Ok(()) };
         if matches!(self.source, Source::Idle) {
-            self.periods = Periods::new(nanos(clock::now()) ^ u64::from(tid.0) << 40);
+            (self.periods, self.echoes) = (Periods::new(nanos(clock::now()) ^ u64::from(tid.0) << 40), 0);
             self.period = self.periods.next(nanos(plan.interval));
             self.due = now + self.periods.first(self.period);
         }
         self.plan = plan;
-        self.restart(tid, self.due.saturating_sub(now).max(SHORTEST_FIRST_PERIOD), Source::First)
+        match plan.occurrences {
+            None => self.restart(tid, self.due.saturating_sub(now).max(SHORTEST_FIRST_PERIOD), Source::First),
+            Some(Occurrences { period, is_varied: true, .. }) => {
+                self.period = self.periods.next(period);
+                let first = self.periods.first(period).max(period / 32);
+                self.restart(tid, first, Source::First)
+            }
+            Some(Occurrences { period, .. }) => {
+                self.period = period;
+                self.restart(tid, period, |counter| Source::Steady { counter, samples: 0 })
+            }
+        }
+    }
+
+    pub(crate) fn sends(&self, signal: i32) -> bool {
+        self.plan.signal == signal
+    }
+
+    /// In nanoseconds, if it is CPU time that is counted.
+    pub(crate) fn period_in_time(&self) -> Option<u64> {
+        self.plan.occurrences.is_none().then_some(self.period)
+    }
+
+    pub(crate) fn weight_in_argument(&self, context: &libc::ucontext_t) -> Option<u64> {
+        Some(arch::argument(context, self.plan.occurrences?.argument?)? * self.period)
     }
 
     fn restart(&mut self, tid: Tid, period: u64, source: fn(Counter) -> Source) -> Result<(), Shortfall> {
         // The old counter goes first: its locked pages may be the last ones to be had.
         self.source = Source::Idle;
-        let Plan { counters, signal, .. } = self.plan;
-        let outcome = match counters.map(|scope| Counter::start(tid, scope, signal, period)) {
+        let Plan { counters, signal, occurrences, .. } = self.plan;
+        let counted = occurrences.map_or(Counted::CPU_CLOCK, |occurrences| occurrences.counted);
+        let outcome = match counters.map(|scope| Counter::start(tid, scope, counted, signal, period)) {
             Some(Ok(counter)) => {
                 self.source = source(counter);
                 return Ok(());
             }
             Some(Err(Errno(libc::ESRCH))) => return Ok(()),
+            Some(Err(cause)) if occurrences.is_some() => return Err(Shortfall::Nothing(cause)),
             Some(Err(cause)) => Err(Shortfall::Timer(cause)),
             None => Ok(()),
         };
@@ -116,9 +175,9 @@ impl Trigger {
 
     /// Stops sampling, and returns how many samples were due but never reached the handler.
     pub fn disarm(&mut self, tid: Tid) -> u32 {
-        let missed = self.due(tid).count;
+        let Due { count, lost, .. } = self.due(tid);
         self.source = Source::Idle;
-        missed
+        count + lost
     }
 
     /// The whole periods that have ended by the thread's CPU clock.
@@ -132,6 +191,7 @@ impl Trigger {
         // The CPU clock runs in the kernel too, so it cannot stand in for a counter that does not.
         let by_clock = |least: u32| match self.plan.counters {
             Some(Scope::User) => least,
+            _ if self.plan.occurrences.is_some() => least,
             _ => self.periods_ended(tid).max(least),
         };
         let (count, overflows) = match &self.source {
@@ -147,11 +207,34 @@ impl Trigger {
                 (if overflows.may_be_incomplete() { by_clock(seen) } else { seen }, Some(overflows))
             }
         };
-        Due { count, weight: Duration::from_nanos(self.period), overflows }
+        let (lost, most_unanswered) = match (self.plan.occurrences, &overflows) {
+            (Some(_), Some(overflows)) => (overflows.lost(), MOST_UNANSWERED),
+            _ => (0, 1 + LONGEST_UNBLOCKED_DELAY.checked_div(self.period).unwrap_or(0) as u32),
+        };
+        Due { count, lost, weight: self.period, overflows, most_unanswered }
+    }
+
+    /// Throws away the events that this handler has caused.
+    fn drop_echoes(&mut self) -> Result<(), Shortfall> {
+        let Source::Steady { counter, .. } = &self.source else { return Ok(()) };
+        let overflows = counter.overflows();
+        self.echoes = overflows.clone().next().map_or(0, |_| self.echoes + 1);
+        overflows.consume();
+        if self.echoes < MOST_ECHOES {
+            return Ok(());
+        }
+        self.source = Source::Idle;
+        Err(Shortfall::Feedback)
     }
 
     /// Notes that `count` samples were taken, and moves on to a new period when it is time for one.
     pub(crate) fn advance(&mut self, tid: Tid, count: u32) -> Result<(), Shortfall> {
+        if let Some(occurrences) = self.plan.occurrences {
+            self.drop_echoes()?;
+            if !occurrences.is_varied {
+                return Ok(());
+            }
+        }
         self.due += u64::from(count) * self.period;
         match &mut self.source {
             Source::First(_) if count > 0 => {}
@@ -160,7 +243,9 @@ impl Trigger {
                 if *samples < SAMPLES_PER_PERIOD {
                     return Ok(());
                 }
-                self.period = self.periods.next(nanos(self.plan.interval));
+                let mean =
+                    self.plan.occurrences.map_or(nanos(self.plan.interval), |occurrences| occurrences.period);
+                self.period = self.periods.next(mean);
             }
             _ => return Ok(()),
         }

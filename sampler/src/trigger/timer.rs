@@ -6,9 +6,6 @@ use crate::Errno;
 use crate::clock::{thread_clock, timespec};
 use crate::threads::Tid;
 
-/// Rides on the signals of our timers, to tell them from those of other timers.
-pub(crate) const TIMER_MARK: usize = 0x6a76_6d70_726f_6621;
-
 /// A timer on one thread's CPU clock, by the kernel's id: the C library's wrappers may allocate.
 pub(crate) struct Timer(i32);
 
@@ -17,7 +14,7 @@ impl Timer {
     pub fn start(tid: Tid, signal: i32, due: u64, period: u64) -> Result<Self, Errno> {
         // SAFETY: zeroes are a valid `sigevent`.
         let mut event: libc::sigevent = unsafe { mem::zeroed() };
-        event.sigev_value.sival_ptr = ptr::without_provenance_mut(TIMER_MARK);
+        event.sigev_value.sival_ptr = ptr::without_provenance_mut(crate::signal::MARK);
         event.sigev_signo = signal;
         event.sigev_notify = libc::SIGEV_THREAD_ID;
         event.sigev_notify_thread_id = tid.0 as i32;

@@ -38,6 +38,13 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
         self.entry_above(sp).is_some_and(|entry| entry.0 == sp && self.ends_virtual_thread(entry))
     }
 
+    /// The same for a frame that has yet to be checked.
+    pub fn returns_to_entry(&mut self, at: Registers) -> bool {
+        self.entry_above(at.sp).is_some_and(|entry| entry.0 == at.sp)
+            && self.layout.code.blob_at(self.memory, at.pc).is_some_and(|blob| blob.is_compiled_method)
+            && self.is_entry_of_virtual_thread(at.sp)
+    }
+
     /// With no frame of its own on the stack yet, or any more, the sample is the carrier's.
     fn ends_virtual_thread(&mut self, entry: Entry) -> bool {
         let is_java = |frame: &Packed| matches!(RawFrame::unpack(*frame), RawFrame::Java { .. });
@@ -102,6 +109,11 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
             chunk = parent;
         }
         Some(())
+    }
+
+    pub fn unmounted(&mut self, chunks: &[u64]) -> Option<()> {
+        let (continuations, heap) = self.layout.continuations.as_ref().zip(self.layout.heap.as_ref())?;
+        chunks.iter().try_for_each(|&chunk| self.chunk(continuations.chunk(self.memory, heap, chunk)?.0))
     }
 
     /// Frames in a chunk are as on a stack, but what points into the stack is in words from where it is kept,

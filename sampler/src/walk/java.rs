@@ -1,7 +1,7 @@
 //! Java frames from a place that is sure: each frame leads exactly to its caller, and is checked on the way.
 
 use super::native::{Cursor, Reached};
-use super::sites::SiteKey;
+use super::sites::{Compilation, SiteKey};
 use super::top::Evidence;
 use super::{NativeFrames, Walk};
 use crate::arch::Registers;
@@ -82,6 +82,12 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
         if at.pc == self.layout.call_stub_return {
             return self.called_from_native(at);
         }
+        if self.walk.continuation.is_some() && self.returns_to_entry(at) {
+            return Some(Step::End);
+        }
+        if let Some(size) = self.push_known(SiteKey(at.pc & !(1 << 63))) {
+            return frames::caller_at(self.memory, at.sp + size).filter(|_| size > 0).map(Step::To);
+        }
         let blob = self.layout.code.blob_at(self.memory, at.pc)?;
         if self.is_thawing(blob) {
             return self.below_thawed(at, false).map(|()| Step::End);
@@ -91,8 +97,6 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
             if blob.frame_size == 0 {
                 return self.upcall(blob, at);
             }
-        } else if self.is_entry_of_virtual_thread(at.sp) {
-            return Some(Step::End);
         } else if self.push_compiled(blob, at.pc, Site::Call).is_none() {
             self.push_compiled(
                 blob,
@@ -130,20 +134,27 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
         Some(())
     }
 
-    /// Pushes the method that `blob` was compiled from and those inlined at `pc`.
+    /// Pushes the frames that an address was found to stand for before, and returns the size of their frame.
     #[inline]
+    fn push_known(&mut self, key: SiteKey) -> Option<u64> {
+        let (compilation, frames) = self.walk.caches.sites.get(key)?;
+        (self.layout.code.compile_id_of(self.memory, compilation.blob)? == compilation.id).then_some(())?;
+        self.walk.frames.extend(frames);
+        Some(compilation.frame_size.into())
+    }
+
+    /// Pushes the method that `blob` was compiled from and those inlined at `pc`.
     pub fn push_compiled(&mut self, blob: Blob, pc: u64, site: Site) -> Option<()> {
-        let compile_id = self.memory.i32(blob.address + self.layout.code.compile_id)? as u32;
-        // No address has its top bit set.
-        let key = SiteKey { pc: pc | u64::from(site == Site::Instruction) << 63, compile_id };
-        if let Some(frames) = self.walk.caches.sites.get(key) {
-            self.walk.frames.extend(frames);
+        let key = SiteKey(pc | u64::from(site == Site::Instruction) << 63);
+        if self.push_known(key).is_some() {
             return Some(());
         }
-        let start = self.walk.frames.len();
+        let (start, id) =
+            (self.walk.frames.len(), self.layout.code.compile_id_of(self.memory, blob.address)?);
         self.decode(blob, pc, site)?;
         if !self.walk.frames.is_full() {
-            self.walk.caches.sites.insert(key, self.walk.frames.since(start));
+            let compilation = Compilation { blob: blob.address, id, frame_size: blob.frame_size as u32 };
+            self.walk.caches.sites.insert(key, compilation, self.walk.frames.since(start));
         }
         Some(())
     }

@@ -30,6 +30,7 @@ use frames::Frames;
 use names::Names;
 use native::Cursor;
 use sites::Sites;
+pub(crate) use start::Start;
 
 /// The steps that a walk may take beyond four for each frame: wrong guesses, and frames that are not shown.
 const SPARE_STEPS: usize = 2048;
@@ -190,7 +191,7 @@ impl Workspace {
             surroundings,
             jvm,
             thread,
-            Cursor { at: Registers::of(context), saved },
+            Start::Signal(Cursor { at: Registers::of(context), saved }),
             |frames| {
                 jvm.zip(thread)
                     .inspect(|&(jvm, thread)| call_trace::walk(&memory, jvm, thread, context, frames));
@@ -198,13 +199,24 @@ impl Workspace {
         )
     }
 
-    fn walk_in(
+    /// Walks the calling thread from its last Java frame.
+    pub fn walk_java(&mut self, memory: &Guarded, surroundings: &Surroundings) -> Walked<'_> {
+        let jvm = Jvm::published();
+        let thread = jvm.and_then(|jvm| jvm.current_thread(memory));
+        self.walk_in(memory, surroundings, jvm, thread, Start::LastJavaFrame, |frames| {
+            // SAFETY: zeroes are a valid context. The JVM does not look at it for a thread that is out of Java code.
+            let context = unsafe { core::mem::zeroed() };
+            jvm.zip(thread).inspect(|&(jvm, thread)| call_trace::walk(memory, jvm, thread, &context, frames));
+        })
+    }
+
+    pub fn walk_in(
         &mut self,
         memory: &impl Memory,
         &Surroundings { settings, ring, debug_frames, names_epoch }: &Surroundings,
         jvm: Option<&Jvm>,
         thread: Option<JavaThread>,
-        top: Cursor,
+        start: Start,
         ask_jvm: impl FnOnce(&mut Frames),
     ) -> Walked<'_> {
         let (caches, mut frames) = (&mut self.caches, Frames::new(&mut self.frames));
@@ -224,7 +236,7 @@ impl Workspace {
             continuation: None,
             mounted_len: 0,
         };
-        walk.whole_stack(jvm.and_then(|jvm| jvm.layout.as_ref()), thread, top, ask_jvm);
+        walk.whole_stack(jvm.and_then(|jvm| jvm.layout.as_ref()), thread, start, ask_jvm);
         let mounted_len = walk.mounted_len;
         Walked {
             frames: frames.finish(settings),

@@ -1,7 +1,8 @@
 //! Native frames, down to the first code that the JVM generated.
 
 use super::{NativeFrames, Walk};
-use crate::arch::code::{self, Built};
+use crate::arch::code::{self, Built, Call};
+use crate::arch::frames::LINKAGE;
 use crate::arch::{Registers, Saved, frames};
 use crate::memory::Memory;
 use crate::record::{Gap, RawFrame};
@@ -9,10 +10,14 @@ use crate::unwind::rule::Rule;
 
 /// A frame pointer further than this above the stack pointer is taken to be some other value.
 const LARGEST_FRAME: u64 = 1 << 20;
+/// How far a frame's link is searched for. The JDK's libraries keep buffers of 64 KiB on the stack.
+const LARGEST_UNLINKED_FRAME: u64 = 72 << 10;
+const USUAL_FRAME: u64 = 512;
+const LONGEST_FUNCTION: u64 = 1 << 13;
 
 /// A place in a stack.
 #[derive(Clone, Copy)]
-pub(super) struct Cursor {
+pub(crate) struct Cursor {
     pub at: Registers,
     /// All registers, if a signal interrupted this frame. Otherwise its address is a return address.
     pub saved: Option<Saved>,
@@ -54,7 +59,8 @@ impl<M: Memory> Walk<'_, '_, M> {
 
     /// The frames are `shown`, or only passed.
     pub(super) fn native(&mut self, mut cursor: Cursor, shown: bool) -> Reached {
-        let by_tables = self.settings.native != NativeFrames::ByFramePointer;
+        let by_tables =
+            self.settings.native != NativeFrames::ByFramePointer || cursor.at.fp == Registers::UNKNOWN_FP;
         let mut rule = None;
         while self.spend().is_some() {
             if self.code_cache.contains(&cursor.at.pc) {
@@ -88,10 +94,31 @@ impl<M: Memory> Walk<'_, '_, M> {
         Reached::Lost
     }
 
+    /// The caller of a frame whose frame pointer is not known. Its link is the nearest pair of a frame pointer and
+    /// a return address, unless that is a leftover; so a pair whose call leads to this function comes first.
+    fn find_link(&mut self, at: Registers) -> Option<Registers> {
+        let memory = self.memory;
+        let leads_here = |pc| matches!(code::call_before(memory, pc), Some(Call::To(target)) if at.pc - target < LONGEST_FUNCTION);
+        let passes = [(USUAL_FRAME, true), (USUAL_FRAME, false), (LARGEST_UNLINKED_FRAME, true)];
+        passes.into_iter().find_map(|(reach, needs_call)| {
+            let mut callers =
+                (1..reach / LINKAGE).map_while(|pair| frames::caller_at(memory, at.sp + pair * LINKAGE));
+            callers.find(|caller| {
+                let is_linked = caller.fp - caller.sp < LARGEST_FRAME || self.code_cache.contains(&caller.pc);
+                (needs_call || is_linked)
+                    && self.is_return_address(caller.pc)
+                    && (!needs_call || leads_here(caller.pc))
+            })
+        })
+    }
+
     fn native_caller(&mut self, Cursor { at, saved }: Cursor, rule: Rule) -> Option<Cursor> {
         let memory = self.memory;
         let linked = || frames::linked_caller(memory, at, LARGEST_FRAME);
         let caller = match rule {
+            Rule::Frame(cfa, link) if at.fp == Registers::UNKNOWN_FP => {
+                cfa.caller(link, memory, at, saved).or_else(|| self.find_link(at))
+            }
             Rule::Root => return None,
             Rule::SignalFrame => {
                 let saved = Saved::in_context(at.sp);

@@ -5,7 +5,7 @@ use super::java::JavaWalk;
 use super::native::{Cursor, Reached};
 use super::{NativeFrames, Walk};
 use crate::arch::code::Built;
-use crate::arch::frames;
+use crate::arch::{Registers, frames};
 use crate::hotspot::Layout;
 use crate::hotspot::code::{Blob, Site};
 use crate::jvm::JavaThread;
@@ -17,38 +17,41 @@ const LARGEST_STUB_FRAME: u64 = 1024;
 /// No native frame fits between the last Java frame and a stack pointer this close to it.
 const NEAR_ANCHOR: u64 = 32;
 
+/// Where a walk begins.
+#[derive(Clone, Copy)]
+pub(crate) enum Start<'a> {
+    Signal(Cursor),
+    /// Another thread, which sleeps in a system call at this address and stack pointer.
+    Asleep {
+        pc: u64,
+        sp: u64,
+    },
+    LastJavaFrame,
+    /// The stack chunks of a virtual thread that has no carrier, youngest first.
+    Frozen(&'a [u64]),
+}
+
 impl<'a, M: Memory> Walk<'a, '_, M> {
     /// `ask_jvm` pushes the frames that `AsyncGetCallTrace` gives.
     pub(super) fn whole_stack(
         &mut self,
         layout: Option<&'a Layout>,
         thread: Option<JavaThread>,
-        top: Cursor,
+        start: Start,
         ask_jvm: impl FnOnce(&mut Frames),
     ) {
-        let (memory, features) = (self.memory, self.settings.features);
-        if features.addresses {
-            self.frames.push(RawFrame::Address(top.at.pc));
-        }
-        let java = layout.zip(thread);
-        self.compilation = java.filter(|_| features.compilations).and_then(|(layout, thread)| {
-            let (place, method) = layout.threads.compilation(memory, thread, top.at.sp)?;
-            Some((place, self.method_frame(&layout.methods, method, 0, Code::None)?))
-        });
+        let (memory, java) = (self.memory, layout.zip(thread));
         let is_in_java = java.is_some_and(|(layout, thread)| layout.threads.is_in_java(memory, thread));
-        // A native method's wrapper runs some instructions out of Java, and has leftovers in its frame.
-        let is_anchored = java.is_some_and(|(Layout { threads, .. }, thread)| {
-            threads
-                .anchored(memory, thread.0 + threads.anchor)
-                .is_some_and(|last| last.sp - top.at.sp < NEAR_ANCHOR)
-        });
-        let may_be_native = layout.is_some() && !is_in_java && !is_anchored;
-        let top = may_be_native.then(|| self.past_stub_of_native_code(top)).flatten().unwrap_or(top);
-
-        let own = java.filter(|_| self.settings.own_walker);
-        let is_needed = self.shows_native() || own.is_some();
-        let reached = if is_needed { self.native(top, self.shows_native()) } else { Reached::End };
-        self.push_compiled_method(0..u64::MAX);
+        let is_signal = matches!(start, Start::Signal(_));
+        let own = java.filter(|_| self.settings.own_walker || !is_signal);
+        let reached = match start {
+            Start::Signal(top) => self.interrupted(layout, thread, top, is_in_java, own.is_some()),
+            Start::Asleep { pc, sp } => self.native(
+                Cursor::returning_to(Registers { pc, sp, fp: Registers::UNKNOWN_FP }),
+                self.shows_native(),
+            ),
+            Start::LastJavaFrame | Start::Frozen(_) => Reached::End,
+        };
         let Some((layout, thread)) = own else {
             if let Reached::Generated(cursor @ Cursor { saved: Some(_), .. }) = reached {
                 self.frames.push(RawFrame::Generated(cursor.address()));
@@ -70,17 +73,54 @@ impl<'a, M: Memory> Walk<'a, '_, M> {
             nesting: 0,
             doubtful_below: 0,
         };
-        let is_whole = java.all_frames(reached, is_in_java).is_some();
-        if (!is_whole || java.walk.frames.is_full()) && java.walk.continuation.is_some() {
+        let outcome = match start {
+            Start::Frozen(chunks) => java.unmounted(chunks),
+            _ => java.all_frames(reached, is_in_java),
+        };
+        if (outcome.is_none() || java.walk.frames.is_full()) && java.walk.continuation.is_some() {
             java.describe_mounted(None);
         }
-        if !is_whole {
+        if outcome.is_none() {
             self.frames.push(RawFrame::Gap(Gap::UnknownJava));
         }
-        if features.second_opinion {
+        if self.settings.features.second_opinion && is_signal {
             self.frames.push(RawFrame::SecondOpinion);
             ask_jvm(self.frames);
         }
+    }
+
+    /// The native frames of the code that a signal interrupted, and those that features add.
+    fn interrupted(
+        &mut self,
+        layout: Option<&Layout>,
+        thread: Option<JavaThread>,
+        top: Cursor,
+        is_in_java: bool,
+        is_followed: bool,
+    ) -> Reached {
+        let (memory, features, java) = (self.memory, self.settings.features, layout.zip(thread));
+        if features.addresses {
+            self.frames.push(RawFrame::Address(top.at.pc));
+        }
+        self.compilation = java.filter(|_| features.compilations).and_then(|(layout, thread)| {
+            let (place, method) = layout.threads.compilation(memory, thread, top.at.sp)?;
+            Some((place, self.method_frame(&layout.methods, method, 0, Code::None)?))
+        });
+        // A native method's wrapper runs some instructions out of Java, and has leftovers in its frame.
+        let is_anchored = java.is_some_and(|(Layout { threads, .. }, thread)| {
+            threads
+                .anchored(memory, thread.0 + threads.anchor)
+                .is_some_and(|last| last.sp - top.at.sp < NEAR_ANCHOR)
+        });
+        let may_be_native = layout.is_some() && !is_in_java && !is_anchored;
+        let top = may_be_native.then(|| self.past_stub_of_native_code(top)).flatten().unwrap_or(top);
+        let reached = if self.shows_native() || is_followed {
+            self.native(top, self.shows_native())
+        } else {
+            Reached::End
+        };
+        self.push_compiled_method(0..u64::MAX);
+        reached
     }
 
     /// The JVM's own code calls stubs too, as to flush the instruction cache.

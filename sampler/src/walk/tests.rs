@@ -191,8 +191,14 @@ fn a_walk_of_garbage_ends_within_its_depth_and_defines_what_it_names() {
             names_epoch: 0,
         };
         let top = Cursor { at: Registers { pc, sp, fp }, saved: Some(Saved(STACK.start)) };
+        let start = match seed >> 6 & 7 {
+            0 => Start::Asleep { pc, sp },
+            1 => Start::LastJavaFrame,
+            2 => Start::Frozen(&[DATA.start, DATA.start + 64]),
+            _ => Start::Signal(top),
+        };
         let walked =
-            workspace.walk_in(&memory, &surroundings, Some(&jvm), Some(JavaThread(THREAD)), top, |_| ());
+            workspace.walk_in(&memory, &surroundings, Some(&jvm), Some(JavaThread(THREAD)), start, |_| ());
 
         let mut defined = HashSet::new();
         ring.drain(ring.end(), &mut Vec::new(), |words| {

@@ -90,7 +90,7 @@ fn execution_samples_only(millis: u128) -> String {
     )
 }
 
-fn has_recording(jvm: &Finished) -> bool {
+pub fn has_recording(jvm: &Finished) -> bool {
     let mut magic = [0; 4];
     fs::File::open(jvm.path(RECORDING)).and_then(|mut file| file.read_exact(&mut magic)).is_ok()
         && magic == *b"FLR\0"

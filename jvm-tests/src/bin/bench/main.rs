@@ -1,6 +1,7 @@
 //! Measures jvmprof beside async-profiler and the JDK's JFR. `docs/benchmarks.md` describes the method.
 
 mod contender;
+mod engines;
 mod javac;
 mod memory;
 mod probe;
@@ -33,6 +34,8 @@ enum Figure {
     SampleCost,
     /// Slow-down of virtual threads that yield all the time
     Yield,
+    /// CPU time that allocation, wall-clock, lock, perf event and method profiling add
+    Engines,
     /// Slow-down of javac compiling jdk.compiler (takes about 20 minutes)
     Javac,
 }
@@ -152,6 +155,7 @@ fn main() -> Result<ExitCode> {
             Figure::Memory => verdicts.push(memory::measure(&bench)?),
             Figure::SampleCost => verdicts.extend(sample_cost::measure(&bench)?),
             Figure::Yield => verdicts.extend(yielding::measure(&bench)?),
+            Figure::Engines => verdicts.extend(engines::measure(&bench)?),
             Figure::Javac => javac::measure(&bench)?,
         }
     }

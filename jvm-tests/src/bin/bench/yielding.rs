@@ -1,7 +1,7 @@
 //! Slow-down of virtual threads that yield all the time. HotSpot makes each switch dearer for any JVMTI agent.
 
 use anyhow::Result;
-use jvm_tests::{Jvm, compile};
+use jvm_tests::Jvm;
 
 use crate::contender::{Contender, DEFAULT_INTERVAL};
 use crate::report::{self, Verdict};
@@ -29,8 +29,8 @@ pub fn measure(bench: &Bench) -> Result<Option<Verdict>> {
         ("async-profiler", Contender::Peer, None),
     ];
     let results = bench.alternate(DEFAULT_ROUNDS, &entrants, |(_, contender, flag)| {
-        let jvm = Jvm::new(bench.jdk, "Yielders").flags(["-Xms512m", "-Xmx512m"]).flags(flag);
-        let jvm = jvm.class_path(compile::workloads()?).class_path(compile::virtual_thread_workloads()?);
+        let jvm =
+            Jvm::with_virtual_threads(bench.jdk, "Yielders")?.flags(["-Xms512m", "-Xmx512m"]).flags(flag);
         let jvm = jvm.args([THREADS, YIELDS, *MEASURED.end()].map(|number| number.to_string()));
         let run = contender.run(bench, DEFAULT_INTERVAL, jvm)?.jvm;
         let nanos = MEASURED.map(|round| run.reported(&format!("round{round}"))).sum::<Result<u64>>()?;

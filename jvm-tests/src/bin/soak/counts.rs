@@ -15,7 +15,7 @@ pub struct Counts {
 }
 
 impl Counts {
-    /// Reads the head of a run's text output, and removes the file so that no run counts twice.
+    /// Reads the head of a run's text output, which is about CPU time, and removes the file so that no run counts twice.
     pub fn take(file: &Path) -> Result<Self> {
         let text = fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?;
         fs::remove_file(file)?;

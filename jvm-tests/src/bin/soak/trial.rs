@@ -20,6 +20,24 @@ const PATIENCE: Duration = Duration::from_secs(60);
 /// A JVM that gets less than this part of a core counts as hung.
 const SLOWEST: f64 = 0.1;
 
+/// One run in this many has all other engines on as well. The probes are in code that every program runs.
+const RUNS_PER_MIX: u64 = 2;
+const EVERY_ENGINE: [&str; 13] = [
+    "--all",
+    "--wall",
+    "20ms",
+    "--alloc",
+    "256k",
+    "--lock",
+    "0",
+    "--trace",
+    "java.util.HashMap.*:100us",
+    "--trace",
+    "Soak*.*:1ms",
+    "--trace",
+    "Payload.*:1ms",
+];
+
 const RECORDING: &str = "out.jfr";
 const TEXT: &str = "out.txt";
 
@@ -101,10 +119,10 @@ fn cycle(
     let start = |run: u64| {
         let cstack = &settings.cstack[run as usize % settings.cstack.len()];
         let interval = format!("{}us", INTERVAL.as_micros());
-        launch(
-            jvm,
-            &["start", "-i", &interval, "--cstack", cstack, "-f", RECORDING, "-f", TEXT, "-o", "flat=1"],
-        )
+        let flags =
+            ["start", "-i", &interval, "--cstack", cstack, "-f", RECORDING, "-f", TEXT, "-o", "flat=1"];
+        let others: &[&str] = if run % RUNS_PER_MIX == 1 { &EVERY_ENGINE } else { &[] };
+        launch(jvm, &[&flags, others].concat())
     };
     if !is_running {
         start(0)?;

@@ -1,0 +1,132 @@
+//! Allocations on JDK 8, from the two functions that tell its flight recorder of the allocator's slow path.
+
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering;
+
+use anyhow::{Context, Result, ensure};
+use jvmprof_collector::native;
+use jvmprof_sampler::arch::{self, BREAKPOINT, DIVERTIBLE, PAGE, WORD};
+use jvmprof_sampler::jvm::Jvm;
+use jvmprof_sampler::memory::{Guarded, Memory};
+use jvmprof_sampler::occasion::Occasion;
+use jvmprof_sampler::own_stack::{self, Request};
+use jvmprof_sampler::{clock, trap};
+
+use super::INTERVAL;
+use crate::engines::by_chance;
+use crate::sync::contain;
+use crate::vm::{Vm, os_error};
+
+const FUNCTIONS: [&str; 2] =
+    ["AllocTracer::send_allocation_in_new_tlab_event", "AllocTracer::send_allocation_outside_tlab_event"];
+
+const SMALLEST_TLAB: u64 = 64 << 10;
+/// Objects are aligned to at most 32 words.
+const ALIGNMENT_MASK: u64 = 31;
+
+#[derive(Clone, Copy)]
+pub struct Hooks {
+    functions: [u64; 2],
+    /// Since 8u262 the object's address comes between its class and the sizes.
+    takes_object: bool,
+    next_tlab_size: Option<u64>,
+}
+
+static HOOKS: OnceLock<Hooks> = OnceLock::new();
+
+impl Hooks {
+    pub fn find(vm: &Vm) -> Result<Self> {
+        if let Some(hooks) = HOOKS.get() {
+            return Ok(*hooks);
+        }
+        let [inside, outside] = FUNCTIONS.map(native::find_function);
+        let ((inside, symbol), (outside, _)) = inside.zip(outside).context(
+            "cannot sample allocations, as libjvm.so has no symbols, which JDK 8 needs; install its debug package, such as openjdk-8-dbg",
+        )?;
+        let functions = [inside, outside];
+        // SAFETY: these are addresses in the JVM's code.
+        let is_familiar = functions.iter().all(|&function| unsafe { *(function as *const u8) } == DIVERTIBLE);
+        ensure!(
+            is_familiar,
+            "cannot sample allocations, as this JVM's allocator is compiled in an unknown way, or has another profiler in it"
+        );
+        Ok(*HOOKS.get_or_init(|| Self {
+            functions,
+            takes_object: symbol.contains("HeapWord"),
+            next_tlab_size: vm.hotspot.next_tlab_size(),
+        }))
+    }
+
+    pub fn insert(&self, vm: &Vm) -> Result<()> {
+        ensure!(Jvm::published().is_some_and(|jvm| jvm.layout.is_some()), "this JVM is not understood");
+        trap::install(vm.sigaction).map_err(os_error)?;
+        trap::divert(0, self.functions[0], in_new_tlab as *const () as u64);
+        trap::divert(1, self.functions[1], outside_tlab as *const () as u64);
+        self.functions
+            .iter()
+            .try_for_each(|&function| patch(function, BREAKPOINT))
+            .context("cannot write to the JVM's code")
+    }
+
+    pub fn remove(&self) {
+        self.functions.iter().for_each(|&function| _ = patch(function, DIVERTIBLE));
+    }
+}
+
+/// One byte changes at once for every thread, and the page stays executable throughout.
+fn patch(address: u64, byte: u8) -> std::io::Result<()> {
+    let page = (address & !(PAGE as u64 - 1)) as *mut libc::c_void;
+    // SAFETY: the page is the JVM's code, and the byte is the whole of a function's first instruction.
+    unsafe {
+        if libc::mprotect(page, PAGE, libc::PROT_READ | libc::PROT_WRITE | libc::PROT_EXEC) != 0 {
+            return Err(std::io::Error::last_os_error());
+        }
+        (address as *mut u8).write_volatile(byte);
+        libc::mprotect(page, PAGE, libc::PROT_READ | libc::PROT_EXEC);
+    }
+    Ok(())
+}
+
+extern "C" fn in_new_tlab(class: u64, b: u64, c: u64, d: u64, e: u64) {
+    let Some(hooks) = HOOKS.get() else { return };
+    let (tlab_size, size) = if hooks.takes_object { (c, d) } else { (b, c) };
+    contain(|| record(class, size, tlab_size));
+    contain(|| shorten_next_tlab(hooks.next_tlab_size?));
+    // SAFETY: these are the arguments that the JVM meant for it.
+    unsafe { arch::call_past_breakpoint(class, b, c, d, e, hooks.functions[0]) }
+}
+
+extern "C" fn outside_tlab(class: u64, b: u64, c: u64, d: u64, e: u64) {
+    let Some(hooks) = HOOKS.get() else { return };
+    let size = if hooks.takes_object { c } else { b };
+    contain(|| record(class, size, size));
+    // SAFETY: these are the arguments that the JVM meant for it.
+    unsafe { arch::call_past_breakpoint(class, b, c, d, e, hooks.functions[1]) }
+}
+
+/// A TLAB of many megabytes would all be put down to the one object that opens it. The next is to end after about
+/// one interval, at a random place. A collection undoes this.
+fn shorten_next_tlab(field: u64) -> Option<()> {
+    let interval =
+        Some(INTERVAL.load(Ordering::Relaxed)).filter(|&interval| interval > 0)?.max(SMALLEST_TLAB);
+    // SAFETY: as in `record`.
+    let memory = unsafe { Guarded::new() };
+    let place = Jvm::published()?.current_thread(&memory)?.0 + field;
+    let bytes = fastrand::Rng::with_seed(clock::nanos(clock::now())).u64(interval / 2..interval * 3 / 2);
+    // SAFETY: the field is the calling thread's own, and others touch it only at a safepoint, which this is not.
+    (memory.word(place)? >= interval / 2 / WORD)
+        .then(|| unsafe { *(place as *mut u64) = (bytes / WORD) & !ALIGNMENT_MASK })
+}
+
+/// The thread is inside the JVM, so it must not call JNI or JVMTI. The allocation stands for `bytes`.
+fn record(class: u64, size: u64, bytes: u64) -> Option<()> {
+    let (interval, time) = (INTERVAL.load(Ordering::Relaxed), clock::now());
+    (interval > 0 && by_chance(bytes, interval, time)).then_some(())?;
+    // SAFETY: the fault handlers are installed before any run, and Java threads never block faults.
+    let memory = unsafe { Guarded::new() };
+    let name = Jvm::published()?.layout.as_ref()?.methods.name_of_class(&memory, class)?;
+    let name: Vec<u8> = name.map_while(|address| memory.u8(address)).collect();
+    let occasion = Occasion::Allocation { size, reference: 0 };
+    own_stack::record(&Request { occasion, time, weight: bytes.max(interval), class: &name, own_frames: 0 })
+        .then_some(())
+}

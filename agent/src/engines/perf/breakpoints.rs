@@ -1,0 +1,68 @@
+//! Hardware breakpoints: `target[+offset][/length][:rwx][{argument}]`.
+
+use std::ffi::CString;
+
+use anyhow::{Context, Result, bail, ensure};
+use jvmprof_collector::native;
+
+use super::{BREAKPOINT, Spec, number};
+
+const READ: u32 = 1;
+const WRITE: u32 = 2;
+const EXECUTE: u32 = 4;
+
+/// The argument, from 1, that says how many bytes a call is about.
+const SIZE_ARGUMENTS: [(&[&str], u8); 3] = [
+    (&["malloc"], 1),
+    (&["mmap", "munmap"], 2),
+    (&["read", "write", "send", "recv", "sendto", "recvfrom"], 3),
+];
+
+fn address_of(target: &str) -> Result<u64> {
+    if target.starts_with("0x") {
+        return number(target);
+    }
+    let name = CString::new(target)?;
+    // SAFETY: the name is a C string.
+    let exported = Some(unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) } as u64)
+        .filter(|&address| address != 0);
+    let found = exported.or_else(|| native::find_function(target).map(|(address, _)| address));
+    found.with_context(|| format!("no library that is loaded has a function {target}"))
+}
+
+/// Cuts off what follows the last `mark`, if that `fits`.
+fn suffix<'a>(text: &mut &'a str, mark: char, fits: impl Fn(&str) -> bool) -> Option<&'a str> {
+    let (rest, suffix) = text.rsplit_once(mark).filter(|(_, suffix)| fits(suffix))?;
+    *text = rest;
+    Some(suffix)
+}
+
+/// Without `rwx` it is for calls if `is_function`, else for reads and writes.
+pub(super) fn parse(mut text: &str, is_function: bool) -> Result<Spec> {
+    let argument = suffix(&mut text, '{', |rest| rest.ends_with('}'))
+        .map(|rest| number(rest.trim_end_matches('}')))
+        .transpose()?;
+    let access = match suffix(&mut text, ':', |rest| matches!(rest, "r" | "w" | "rw" | "wr" | "x")) {
+        // The processor cannot watch reads alone.
+        Some("r" | "rw" | "wr") => READ | WRITE,
+        Some("w") => WRITE,
+        None if !is_function => READ | WRITE,
+        _ => EXECUTE,
+    };
+    let is_number = |rest: &str| rest.starts_with(|c: char| c.is_ascii_digit());
+    let length =
+        suffix(&mut text, '/', is_number).map_or(Ok(if access == EXECUTE { 8 } else { 1 }), number)?;
+    ensure!([1, 2, 4, 8].contains(&length), "a breakpoint's length is 1, 2, 4 or 8");
+    let offset = suffix(&mut text, '+', is_number).map_or(Ok(0), number)?;
+    let argument = match argument {
+        Some(number @ 1..=6) => Some(number as u8),
+        Some(_) => bail!("only arguments 1 to 6 can be counted"),
+        None => {
+            SIZE_ARGUMENTS.iter().find(|(names, _)| offset == 0 && names.contains(&text)).map(|known| known.1)
+        }
+    };
+    let mut spec = Spec { argument, ..Spec::new(BREAKPOINT, 0, 1) };
+    (spec.counted.config, spec.counted.breakpoint_access) =
+        ([0, address_of(text)?.wrapping_add(offset), length], access);
+    Ok(spec)
+}

@@ -1,0 +1,142 @@
+//! Perf events other than CPU time: from a name to a counter that is known to open.
+
+mod breakpoints;
+mod names;
+mod sysfs;
+#[cfg(test)]
+mod tests;
+
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use jvmprof_options::Options;
+use jvmprof_sampler::trigger::{self, Counted, Occurrences, Scope};
+use jvmprof_sampler::{Errno, handler};
+
+use super::execution::PARANOID_FIX;
+use crate::vm::{Vm, os_error};
+
+const HARDWARE: u32 = 0;
+const SOFTWARE: u32 = 1;
+const TRACEPOINT: u32 = 2;
+const CACHE: u32 = 3;
+const RAW: u32 = 4;
+const BREAKPOINT: u32 = 5;
+
+/// From this period on it matters which of the events are picked.
+const LEAST_VARIED_PERIOD: u64 = 1000;
+/// At most one event in this many may be of our own making.
+const EVENTS_PER_ECHO: u64 = 4;
+
+#[derive(Debug, PartialEq)]
+struct Spec {
+    counted: Counted,
+    period: u64,
+    argument: Option<u8>,
+}
+
+impl Spec {
+    fn new(kind: u32, config: u64, period: u64) -> Self {
+        Self {
+            counted: Counted { kind, config: [config, 0, 0], breakpoint_access: 0 },
+            period,
+            argument: None,
+        }
+    }
+
+    /// `sys` is where sysfs is mounted.
+    fn parse(name: &str, sys: &Path) -> Result<Self> {
+        let raw = name.strip_prefix('r').and_then(|digits| u64::from_str_radix(digits, 16).ok());
+        if let Some(spec) = names::find(name).or(raw.map(|config| Self::new(RAW, config, 1000))) {
+            return Ok(spec);
+        }
+        match name.split_once(':') {
+            Some(("mem", target)) => breakpoints::parse(target, false),
+            Some(("trace", id)) => Ok(Self::new(TRACEPOINT, id.parse().context("expected trace:NUMBER")?, 1)),
+            Some((kind @ ("kprobe" | "kretprobe" | "uprobe" | "uretprobe"), place)) => {
+                sysfs::probe(kind, place, sys)
+            }
+            _ if name.ends_with('/') => sysfs::descriptor(name, sys),
+            Some((group, event)) if !event.starts_with(':') => sysfs::tracepoint(group, event, sys),
+            _ => breakpoints::parse(name, true).map_err(|error| {
+                anyhow!("{error}, and no event has this name; the nearest is {}", names::nearest(name))
+            }),
+        }
+    }
+
+    /// The widest scope in which it opens.
+    fn scope(&self, user_only: bool, needs_kernel: bool) -> Result<Scope> {
+        let try_in = |scope| trigger::try_open(self.counted, scope).map(|()| scope);
+        ensure!(!(user_only && needs_kernel), "it happens in the kernel; leave out alluser");
+        let outcome = match if user_only { try_in(Scope::User) } else { try_in(Scope::UserAndKernel) } {
+            Err(Errno(libc::EACCES | libc::EPERM)) if !needs_kernel => try_in(Scope::User),
+            outcome => outcome,
+        };
+        outcome.map_err(|cause| match (cause.0, self.counted.kind) {
+            (libc::EACCES | libc::EPERM, 0..=BREAKPOINT) => {
+                anyhow!(
+                    "{}; {PARANOID_FIX}, and in a container let seccomp allow perf_event_open",
+                    os_error(cause)
+                )
+            }
+            (libc::EACCES | libc::EPERM, _) => {
+                anyhow!("{}; the JVM needs CAP_SYS_ADMIN for it", os_error(cause))
+            }
+            (libc::ENOENT | libc::EOPNOTSUPP, HARDWARE | CACHE | RAW) => {
+                anyhow!("the processor has no such counter, or a virtual machine hides it; use event=cpu")
+            }
+            _ => anyhow!("the kernel refuses it: {}", os_error(cause)),
+        })
+    }
+}
+
+fn needs_kernel(name: &str, spec: &Spec) -> bool {
+    names::is_of_scheduler(name)
+        || spec.counted.kind == TRACEPOINT
+        || name.starts_with("kprobe:")
+        || name.starts_with("kretprobe:")
+}
+
+pub fn open(vm: &Vm, name: &str, options: &Options) -> Result<(Scope, Occurrences)> {
+    let open = || {
+        let spec = Spec::parse(name, Path::new("/sys"))?;
+        let scope = spec.scope(options.user_only, needs_kernel(name, &spec))?;
+        let period = options.events.period.unwrap_or(spec.period);
+        handler::install(vm.sigaction, options.signal).map_err(os_error)?;
+        let echoes = trigger::caused_by_a_signal(spec.counted, scope, options.signal).map_err(os_error)?;
+        // A signal wakes a sleeping thread, which then switches out once more.
+        let least = (echoes * EVENTS_PER_ECHO).max(if names::is_switch(name) { 2 } else { 1 });
+        ensure!(period >= least, "taking a sample causes this event; use interval={least} or more");
+        // The kernel takes milliseconds to remove a probe or a tracepoint.
+        let is_varied =
+            period >= LEAST_VARIED_PERIOD && [HARDWARE, SOFTWARE, CACHE, RAW].contains(&spec.counted.kind);
+        Ok((scope, Occurrences { counted: spec.counted, period, is_varied, argument: spec.argument }))
+    };
+    open().with_context(|| format!("cannot sample {name}"))
+}
+
+/// The events that open here, and the forms of those that can be named.
+pub fn available() -> Vec<String> {
+    let (sys, own_code) = (Path::new("/sys"), available as *const () as u64);
+    let opens = |name: &str| {
+        Spec::parse(name, sys).is_ok_and(|spec| spec.scope(false, needs_kernel(name, &spec)).is_ok())
+    };
+    let examples = [
+        ("rNNN", "r3c".into()),
+        ("pmu/event-descriptor/", "cpu/event=0x3c/".into()),
+        ("mem:breakpoint", format!("mem:{own_code:#x}:x")),
+        ("trace:tracepoint", "sched:sched_process_fork".into()),
+        ("kprobe:func", "kprobe:do_exit".into()),
+        ("uprobe:path", "uprobe:/proc/self/exe+0x40".into()),
+    ];
+    let forms =
+        examples.into_iter().filter(|(_, example): &(_, String)| opens(example)).map(|(form, _)| form.into());
+    names::all().map(|(name, _)| name).filter(|name| opens(name)).chain(forms).collect()
+}
+
+/// Decimal, or hexadecimal after `0x`.
+fn number(text: &str) -> Result<u64> {
+    text.strip_prefix("0x")
+        .map_or_else(|| text.parse(), |digits| u64::from_str_radix(digits, 16))
+        .with_context(|| format!("'{text}' is no number"))
+}

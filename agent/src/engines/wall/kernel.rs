@@ -1,0 +1,52 @@
+//! What the kernel tells of a thread of this process.
+
+use std::fs::File;
+use std::io::Read;
+
+use jvmprof_sampler::threads::Tid;
+
+use crate::threads::TASKS;
+
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum State {
+    /// On a processor, waiting for one, or in a page fault. A signal interrupts nothing.
+    Running,
+    /// In a system call that was made from here. Both are 0 if the kernel does not say.
+    Asleep { pc: u64, sp: u64 },
+}
+
+fn with_file<T>(tid: Tid, name: &str, parse: impl FnOnce(&[u8]) -> Option<T>) -> Option<T> {
+    let mut buffer = [0; 4096];
+    let len = File::open(format!("{TASKS}/{}/{name}", tid.0)).ok()?.read(&mut buffer).ok()?;
+    parse(&buffer[..len])
+}
+
+/// `running`, or the call's number, its arguments, the stack pointer and the address.
+fn parse_system_call(line: &[u8]) -> Option<State> {
+    if line.starts_with(b"running") || line.starts_with(b"-") {
+        return Some(State::Running);
+    }
+    let mut numbers = str::from_utf8(line)
+        .ok()?
+        .trim_end()
+        .rsplit(" 0x")
+        .map(|digits| u64::from_str_radix(digits, 16).ok());
+    Some(State::Asleep { pc: numbers.next()??, sp: numbers.next()?? })
+}
+
+/// `None` if it has ended. A process that is not dumpable, as after `setcap`, may not read its own `syscall`.
+pub(super) fn state(tid: Tid) -> Option<State> {
+    let from_stat = |line: &[u8]| {
+        let letter = line.rsplit(|&byte| byte == b')').next()?.get(1)?;
+        Some(if *letter == b'R' { State::Running } else { State::Asleep { pc: 0, sp: 0 } })
+    };
+    with_file(tid, "syscall", parse_system_call).or_else(|| with_file(tid, "stat", from_stat))
+}
+
+pub(super) fn blocks(tid: Tid, signal: i32) -> bool {
+    let mask = with_file(tid, "status", |text| {
+        let digits = text.split(|&byte| byte == b'\n').find_map(|line| line.strip_prefix(b"SigBlk:\t"))?;
+        u64::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
+    });
+    mask.is_some_and(|mask| mask >> (signal - 1) & 1 != 0)
+}

@@ -1,0 +1,119 @@
+//! Who holds a monitor, read without a safepoint. The answer may be out of date at once.
+
+use jvmprof_sampler::arch::WORD;
+use jvmprof_sampler::jvm::{JavaThread, Jvm};
+use jvmprof_sampler::memory::Memory;
+use jvmprof_sampler::occasion::Owner;
+
+use super::HotSpot;
+
+/// The low bits of an object's header when the rest points to its monitor.
+const INFLATED: u64 = 2;
+/// The owner of a monitor that another thread has made of a lock that was held.
+const ANONYMOUS: u64 = 1;
+/// Ids of threads start here; the numbers below are marks.
+const FIRST_ID: u64 = 3;
+const MOST_THREADS: usize = 20_000;
+const LOCK_STACK_CAPACITY: u64 = 8;
+
+enum ThreadList {
+    Linked { first: u64, next: u64 },
+    Array { list: u64, length: u64, threads: u64 },
+}
+
+pub struct Monitors {
+    pending: u64,
+    owner: u64,
+    /// From JDK 24 on, the owner is a thread's Java id. Before, it is its `JavaThread` or an address in its stack.
+    has_ids: bool,
+    stack_locker: Option<u64>,
+    threads: ThreadList,
+    stack: [u64; 2],
+    /// Where a thread has the offset of the end of its locked objects, and the first of them.
+    lock_stack: Option<[u64; 2]>,
+}
+
+impl Monitors {
+    pub fn of(HotSpot { structs, .. }: &HotSpot) -> Option<Self> {
+        let field = |name| structs.field(name);
+        let threads = match field("Threads::_thread_list").zip(field("JavaThread::_next")) {
+            Some((first, next)) => ThreadList::Linked { first, next },
+            None => ThreadList::Array {
+                list: field("ThreadsSMRSupport::_java_thread_list")?,
+                length: field("ThreadsList::_length")?,
+                threads: field("ThreadsList::_threads")?,
+            },
+        };
+        let lock_stack =
+            |start| Some([start + field("LockStack::_top")?, start + field("LockStack::_base[0]")?]);
+        Some(Self {
+            pending: field("JavaThread::_current_pending_monitor|Thread::_current_pending_monitor")?,
+            owner: field("ObjectMonitor::_owner")?,
+            has_ids: field("JavaThread::_monitor_owner_id").is_some(),
+            stack_locker: field("ObjectMonitor::_stack_locker"),
+            threads,
+            stack: [
+                field("JavaThread::_stack_base|Thread::_stack_base")?,
+                field("JavaThread::_stack_size|Thread::_stack_size")?,
+            ],
+            lock_stack: field("JavaThread::_lock_stack").and_then(lock_stack),
+        })
+    }
+
+    fn find_thread(&self, memory: &impl Memory, is_it: impl Fn(&u64) -> bool) -> Option<u64> {
+        match self.threads {
+            ThreadList::Linked { first, next } => {
+                let all = std::iter::successors(memory.pointer(first), |thread| {
+                    memory.pointer(thread.wrapping_add(next))
+                });
+                all.take(MOST_THREADS).find(is_it)
+            }
+            ThreadList::Array { list, length, threads } => {
+                let list = memory.pointer(list)?;
+                let (count, first) = (memory.bytes(list + length, 4)?, memory.pointer(list + threads)?);
+                (0..count)
+                    .take(MOST_THREADS)
+                    .map_while(|index| memory.pointer(first.wrapping_add(index * WORD)))
+                    .find(is_it)
+            }
+        }
+    }
+
+    fn has_on_stack(&self, memory: &impl Memory, thread: u64, address: u64) -> bool {
+        let [base, size] = self.stack.map(|field| memory.word(thread.wrapping_add(field)).unwrap_or(0));
+        base.wrapping_sub(address) < size
+    }
+
+    fn has_locked(&self, memory: &impl Memory, thread: u64, object: u64) -> bool {
+        self.lock_stack.is_some_and(|[top, first]| {
+            let end = memory
+                .bytes(thread.wrapping_add(top), 4)
+                .unwrap_or(0)
+                .min(first + LOCK_STACK_CAPACITY * WORD);
+            (first..end)
+                .step_by(WORD as usize)
+                .any(|slot| memory.word(thread.wrapping_add(slot)) == Some(object))
+        })
+    }
+
+    /// The holder of `object`, for which the thread with the JNI environment `env` is about to wait.
+    pub fn owner(&self, hotspot: &HotSpot, memory: &impl Memory, env: u64, object: u64) -> Option<Owner> {
+        let jvm = Jvm::published()?;
+        let in_header =
+            || memory.word(object).filter(|header| header & 3 == INFLATED).map(|header| header & !3);
+        let monitor = memory.pointer(env - jvm.env_offset + self.pending).or_else(in_header)?;
+        let on_stack =
+            |address| self.find_thread(memory, |&thread| self.has_on_stack(memory, thread, address));
+        let thread = match memory.pointer(monitor.wrapping_add(self.owner))? {
+            ANONYMOUS => match self.stack_locker.and_then(|field| memory.pointer(monitor + field)) {
+                Some(address) => on_stack(address)?,
+                None => self.find_thread(memory, |&thread| self.has_locked(memory, thread, object))?,
+            },
+            ..FIRST_ID => return None,
+            id if self.has_ids => return Some(Owner::JavaThread(id)),
+            thread if memory.word(thread.wrapping_add(jvm.env_offset)) == Some(jvm.jni_functions) => thread,
+            address => on_stack(address)?,
+        };
+        hotspot.tid_of(memory, JavaThread(thread)).map(Owner::Thread)
+    }
+}

@@ -1,0 +1,79 @@
+//! What the bindings lack: named capabilities, and heap sampling.
+
+use jni_sys::{JNIEnv, jint, jlong, jobject};
+use jvmti_sys::{jvmtiCapabilities, jvmtiEnv, jvmtiEventCallbacks};
+
+use super::{Jvmti, Result, outcome};
+
+/// Each is the position of its bit.
+#[derive(Clone, Copy, Debug)]
+pub enum Capability {
+    GetLineNumbers = 12,
+    GenerateMonitorEvents = 28,
+    RetransformClasses = 37,
+    GenerateSampledObjectAllocEvents = 43,
+}
+
+pub const SAMPLED_OBJECT_ALLOC: u32 = 86;
+/// Its number in the function table, from 1.
+const SET_HEAP_SAMPLING_INTERVAL: usize = 156;
+
+#[repr(C)]
+pub(super) struct Callbacks {
+    pub older: jvmtiEventCallbacks,
+    pub reserved: usize,
+    pub sampled_object_alloc:
+        unsafe extern "C" fn(*mut jvmtiEnv, *mut JNIEnv, jobject, jobject, jobject, jlong),
+}
+
+impl Capability {
+    pub(super) fn as_set(self) -> jvmtiCapabilities {
+        // SAFETY: the structure is 128 bits, numbered from the lowest.
+        unsafe { std::mem::transmute(1u128 << self as u32) }
+    }
+}
+
+impl Jvmti {
+    /// The environment must have [`Capability::GenerateSampledObjectAllocEvents`].
+    pub fn set_heap_sampling_interval(self, bytes: jint) -> Result<()> {
+        assert!(self.release() >= 11);
+        // SAFETY: the table of these releases has the function there.
+        outcome(unsafe {
+            let table = (*self.0).cast::<unsafe extern "C" fn(*mut jvmtiEnv, jint) -> u32>();
+            (*table.add(SET_HEAP_SAMPLING_INTERVAL - 1))(self.0, bytes)
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn declarations_agree_with_the_header() {
+        let homes = std::env::var("JVMPROF_JDKS").unwrap_or_default();
+        let mut headers = homes
+            .split(':')
+            .filter_map(|home| std::fs::read_to_string(format!("{home}/include/jvmti.h")).ok());
+        let Some(header) = headers.find(|header| header.contains("SampledObjectAlloc")) else {
+            return eprintln!("skipped the check of jvmti.h: JVMPROF_JDKS names no JDK from 11 on");
+        };
+        let bits = header
+            .lines()
+            .filter_map(|line| line.trim().strip_prefix("unsigned int can_")?.split(' ').next());
+        let bits: Vec<String> = bits.map(|name| name.replace('_', "")).collect();
+        use Capability::*;
+        for capability in
+            [GetLineNumbers, GenerateMonitorEvents, RetransformClasses, GenerateSampledObjectAllocEvents]
+        {
+            assert_eq!(bits[capability as usize], format!("{capability:?}").to_lowercase());
+        }
+        assert!(header.contains(&format!("JVMTI_EVENT_SAMPLED_OBJECT_ALLOC = {SAMPLED_OBJECT_ALLOC},")));
+        assert!(header.contains(&format!("{SET_HEAP_SAMPLING_INTERVAL} : Set Heap Sampling Interval")));
+        let first_event = jvmti_sys::jvmtiEvent::JVMTI_EVENT_VM_INIT as usize;
+        assert_eq!(
+            std::mem::offset_of!(Callbacks, sampled_object_alloc),
+            (SAMPLED_OBJECT_ALLOC as usize - first_event) * 8
+        );
+    }
+}

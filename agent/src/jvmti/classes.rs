@@ -1,0 +1,57 @@
+//! Asking about classes, and replacing their code.
+
+use std::ffi::{CStr, c_char};
+use std::ptr::null_mut;
+
+use jni_sys::{jint, jlong, jobject};
+use jvmti_sys::jvmtiEnv;
+
+use super::{Jvmti, Local, Result, call};
+
+const INITIALIZED: jint = 4;
+
+impl Jvmti {
+    /// Calls `work` with a class's name as the JVM spells it, `java/lang/String` or `[I`, in modified UTF-8.
+    pub fn with_class_name<R>(self, class: Local, work: impl FnOnce(&[u8]) -> R) -> Option<R> {
+        let (mut signature, unwanted) = (null_mut::<c_char>(), null_mut::<*mut c_char>());
+        // SAFETY: `class` is a live reference, and the function stores a C string in memory of JVMTI's.
+        unsafe {
+            call!(self, GetClassSignature, class.raw(), &raw mut signature, unwanted).ok()?;
+            let result = match CStr::from_ptr(signature).to_bytes() {
+                [b'L', name @ .., b';'] | name => work(name),
+            };
+            _ = call!(self, Deallocate, signature.cast::<u8>());
+            Some(result)
+        }
+    }
+
+    pub fn is_initialized(self, class: Local) -> bool {
+        let mut status = 0;
+        // SAFETY: `class` is a live reference, and `status` is valid for writing.
+        unsafe { call!(self, GetClassStatus, class.raw(), &raw mut status) }.is_ok()
+            && status & INITIALIZED != 0
+    }
+
+    pub fn is_modifiable(self, class: Local) -> bool {
+        let mut answer = 0u8;
+        // SAFETY: `class` is a live reference, and `answer` is valid for writing.
+        unsafe { call!(self, IsModifiableClass, class.raw(), &raw mut answer) }.is_ok() && answer != 0
+    }
+
+    /// Has the JVM pass the original bytes of all these classes, or of none, through every agent again.
+    pub fn retransform(self, classes: &[Local]) -> Result<()> {
+        // SAFETY: a `Local` is a live reference and nothing else.
+        unsafe { call!(self, RetransformClasses, classes.len() as jint, classes.as_ptr().cast::<jobject>()) }
+    }
+
+    /// A copy that the JVM can free.
+    pub(super) fn hand_over(self, bytes: &[u8]) -> Result<*mut u8> {
+        let mut copy = null_mut::<u8>();
+        // SAFETY: the function stores the address of that many bytes.
+        unsafe {
+            call!(self, Allocate, bytes.len() as jlong, &raw mut copy)?;
+            copy.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
+        }
+        Ok(copy)
+    }
+}

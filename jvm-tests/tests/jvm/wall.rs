@@ -1,0 +1,109 @@
+//! Every thread gets its share of the wall clock, and its waits are left alone.
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use jvm_tests::{Finished, Jdk, Jvm, Observation, compile, on_every_jdk, on_recent_jdks, tolerance};
+
+use crate::support::census::all_of;
+use crate::support::walking::is_whole;
+use crate::support::{MILLISECOND, Showing};
+
+on_every_jdk!(waits_are_sampled_and_undisturbed);
+on_recent_jdks!(parked_virtual_threads_get_their_time);
+
+const WAYS: [&str; 5] = ["select", "accept", "read", "sleep", "park"];
+
+/// A loaded machine makes any wait late now and then, so the best of four counts. A signal would end each of them.
+fn is_undisturbed(run: &Finished, way: &str) -> Result<()> {
+    let (shortest, sleeps) =
+        (run.cpu_time(&format!("{way}_shortest"))?, run.reported(&format!("{way}_sleeps"))?);
+    ensure!(
+        (199..210).contains(&shortest.as_millis()) && sleeps == 1,
+        "it took {shortest:?}, and {sleeps} sleeps"
+    );
+    Ok(())
+}
+
+fn waits_are_sampled_and_undisturbed(jdk: &'static Jdk) -> Result<()> {
+    let run = Jvm::new(jdk, "Waits").agent("start,event=wall,interval=1ms,file=out.jfr").run()?;
+    let recording = run.recording("out.jfr")?;
+    let has_its_time = |thread: &str, state: &str| {
+        let is_it = |seen: &Observation| {
+            seen.thread == thread && seen.subject == state && seen.stack.has("Waits.elapsed")
+        };
+        let samples = recording.amount(|seen| is_it(seen) && is_whole(&seen.stack, "java.lang.Thread.run"));
+        tolerance::within(MILLISECOND * samples as u32, run.cpu_time(thread)?, 0.15)
+    };
+    all_of(
+        WAYS.map(|way| (way, is_undisturbed(&run, way).and_then(|()| has_its_time(way, "STATE_SLEEPING")))),
+    )
+    .showing(&recording)?;
+    has_its_time("busy", "STATE_RUNNABLE").showing(&recording)?;
+
+    let in_poll =
+        recording.amount(|seen| seen.thread == "select" && seen.stack.depth_of("epoll_wait") == Some(0));
+    let of_vm_thread = recording.amount(|seen| seen.stack.has("VMThread::run"));
+    ensure!(in_poll > 600 && of_vm_thread > 600 && recording.samples.is_empty(), "{recording}");
+    ensure!(recording.observations.iter().all(|seen| !seen.thread.starts_with("jvmprof")), "{recording}");
+    Ok(())
+}
+
+#[test]
+fn no_interval_disturbs_a_wait() -> Result<()> {
+    for (jdk, interval) in [(&Jdk::all()[0], "50us"), (Jdk::newest(), "50us"), (&Jdk::all()[0], "150ms")] {
+        let run =
+            Jvm::new(jdk, "Waits").agent(&format!("start,wall={interval},nobatch,file=out.jfr")).run()?;
+        all_of(WAYS.map(|way| (format!("{way} at {interval}"), is_undisturbed(&run, way))))?;
+    }
+    Ok(())
+}
+
+#[test]
+fn nobatch_writes_each_sample_at_its_time() -> Result<()> {
+    let run = Jvm::new(Jdk::newest(), "Idlers")
+        .agent("start,wall=5ms,nobatch,file=out.jfr")
+        .args(["0", "500"])
+        .run()?;
+    let mut recording = run.recording("out.jfr")?;
+    recording.samples.retain(|sample| sample.stack.has("Idlers.first") && sample.state == "STATE_SLEEPING");
+    let mut times: Vec<_> = recording.samples.iter().map(|sample| sample.time).collect();
+    tolerance::within(5 * MILLISECOND * times.len() as u32, run.cpu_time("first")?, 0.15)
+        .showing(&recording)?;
+    times.dedup();
+    ensure!(
+        times.len() * 10 > recording.samples.len() * 8 && recording.observations.is_empty(),
+        "{recording}"
+    );
+    Ok(())
+}
+
+#[test]
+fn a_jvm_that_may_not_read_its_own_system_calls_still_has_java_stacks() -> Result<()> {
+    let jvm = Jvm::new(Jdk::newest(), "Waits").env("LD_PRELOAD", compile::native("hide_system_calls.c")?);
+    let run = jvm.agent("start,wall=2ms,total,threads,file=out.collapsed").run()?;
+    let profile = run.collapsed("out.collapsed")?;
+    let asleep = profile.count(|line| {
+        line.thread() == Some("park") && line.has("Waits.elapsed") && line.leaf() == "[unknown_native]"
+    });
+    tolerance::within(Duration::from_nanos(asleep), run.cpu_time("park")?, 0.15).showing(&profile)?;
+    all_of(WAYS.map(|way| (way, is_undisturbed(&run, way))))
+}
+
+fn parked_virtual_threads_get_their_time(jdk: &'static Jdk) -> Result<()> {
+    let collector = if jdk.version == 21 { "-XX:+UseG1GC" } else { "-XX:+UseZGC" };
+    let jvm = Jvm::with_virtual_threads(jdk, "Parked")?.flag(collector).args(["40", "2500"]);
+    let run = jvm.agent("start,wall=10ms,threads,file=out.jfr,file=out.collapsed").run()?;
+    let (recording, collapsed) = (run.recording("out.jfr")?, run.collapsed("out.collapsed")?);
+    let check = |method: &str| {
+        let is_it = |seen: &Observation| {
+            seen.stack.has(&format!("Parked.{method}")) && (seen.thread == "napper") == (method == "nap")
+        };
+        let samples = recording
+            .amount(|seen| is_it(seen) && is_whole(&seen.stack, "jdk.internal.vm.Continuation.enter"));
+        tolerance::within(10 * MILLISECOND * samples as u32, run.cpu_time(method)?, 0.15)
+    };
+    all_of(["most", "rest", "nap"].map(|method| (method, check(method)))).showing(&recording)?;
+    ensure!(collapsed.count(|line| line.frames[0].starts_with("[napper vthread=")) > 100, "{collapsed}");
+    Ok(())
+}

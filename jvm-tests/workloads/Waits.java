@@ -1,0 +1,83 @@
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.ServerSocket;
+import java.net.Socket;
+import java.net.SocketTimeoutException;
+import java.nio.channels.Selector;
+import java.nio.file.Files;
+import java.nio.file.Paths;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.locks.LockSupport;
+
+/**
+ * Waits of 200 ms in each way, on threads named after them, beside a thread named "busy" that computes.
+ * For each it reports the shortest wait, the total, and the fewest times that it went to sleep during one.
+ */
+public final class Waits {
+    private static final int MILLIS = 200;
+    private static final int ROUNDS = 4;
+
+    public static void main(String[] args) throws Exception {
+        InetAddress loopback = InetAddress.getLoopbackAddress();
+        try (Selector selector = Selector.open();
+                ServerSocket lonely = new ServerSocket(0, 1, loopback);
+                ServerSocket silent = new ServerSocket(0, 1, loopback);
+                Socket socket = new Socket(loopback, silent.getLocalPort())) {
+            lonely.setSoTimeout(MILLIS);
+            socket.setSoTimeout(MILLIS);
+            List<Thread> threads = new ArrayList<>();
+            threads.add(start("select", () -> selector.select(MILLIS)));
+            threads.add(start("accept", () -> timeOut(lonely::accept)));
+            threads.add(start("read", () -> timeOut(() -> socket.getInputStream().read())));
+            threads.add(start("sleep", () -> Thread.sleep(MILLIS)));
+            threads.add(start("park", () -> LockSupport.parkNanos(MILLIS * Cpu.MILLISECOND)));
+            threads.add(Cpu.start("busy", () -> Cpu.report("busy", elapsed(() -> Cpu.burn(300 * Cpu.MILLISECOND)))));
+            for (Thread thread : threads) {
+                thread.join();
+            }
+        }
+    }
+
+    private static void timeOut(Cpu.Step step) throws Exception {
+        try {
+            step.run();
+        } catch (SocketTimeoutException expected) {
+            return;
+        }
+        throw new IllegalStateException("no timeout");
+    }
+
+    static long elapsed(Cpu.Step step) throws Exception {
+        long start = System.nanoTime();
+        step.run();
+        return System.nanoTime() - start;
+    }
+
+    private static long sleeps() throws IOException {
+        for (String line : Files.readAllLines(Paths.get("/proc/thread-self/status"))) {
+            if (line.startsWith("voluntary_ctxt_switches")) {
+                return Long.parseLong(line.split("\\s+")[1]);
+            }
+        }
+        throw new IllegalStateException("the kernel counts no switches");
+    }
+
+    private static Thread start(String name, Cpu.Step step) {
+        return Cpu.start(name, () -> {
+            long shortest = Long.MAX_VALUE;
+            long total = 0;
+            long fewestSleeps = Long.MAX_VALUE;
+            for (int round = 0; round < ROUNDS; round++) {
+                long before = sleeps();
+                long time = elapsed(step);
+                fewestSleeps = Math.min(fewestSleeps, sleeps() - before);
+                shortest = Math.min(shortest, time);
+                total += time;
+            }
+            Cpu.report(name + "_shortest", shortest);
+            Cpu.report(name + "_sleeps", fewestSleeps);
+            Cpu.report(name, total);
+        });
+    }
+}
