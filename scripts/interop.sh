@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Makes recordings with the agent, and checks that other projects' JFR parsers count the same samples in them:
-# in all, in a hot method and on a hot thread.
+# in all, in a hot method and on a hot thread. Go's pprof and OpenTelemetry's definitions read the other formats.
 
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
@@ -108,6 +108,25 @@ compare_engines() {
     done < <("$java" -cp "$classes" EngineCounts "$folder/out.jfr")
 }
 
+# The agent's own pprof and OTLP files in $folder, and those converted from its recording, have the recording's stacks.
+compare_exports() {
+    needs go "pprof and OTLP" || return 0
+    go build -C "$sources/otlp" -o "$scratch/otlp"
+    local launcher=$JVMPROF_BUILD/jvmprof file expected found
+    "$launcher" convert "$folder/out.jfr" "$folder/converted.pb.gz"
+    "$launcher" convert "$folder/out.jfr" "$folder/converted.otlp"
+    "$launcher" convert --total --dot --lines "$folder/out.jfr" - | sort >"$folder/expected"
+    for file in out.otlp converted.otlp; do
+        "$scratch/otlp" "$folder/$file" | sort | cmp -s - "$folder/expected" || problem "$file has other stacks"
+    done
+    expected=$(awk '/Cpu\.burn/ { sum += $NF } END { printf "%.0fns", sum }' "$folder/expected")
+    for file in out.pprof converted.pb.gz; do
+        found=$(go tool pprof -top -cum -unit=ns -symbolize=none "$folder/$file" | awk '$NF == "Cpu.burn" { print $4 }')
+        printf '  %-16s %s in the hot method for pprof, %s in the recording\n' "$file" "$found" "$expected"
+        [[ $found == "$expected" ]] || problem "pprof disagrees on $file"
+    done
+}
+
 # The hot method burns 2,000 intervals of CPU. Its thread burns 200 more, and the main thread 700.
 # Five standard deviations are 224 samples, and kill -9 may lose a second's worth.
 whole='total > thread && thread > method && method >= 2000 - 224'
@@ -115,8 +134,9 @@ all_but_a_second='total > thread && thread > method && method >= 1000 - 224'
 
 prepare_readers
 
-record "normal run" plain event=cpu,interval=1ms exit
+record "normal run" plain event=cpu,interval=1ms,file=out.pprof,file=out.otlp exit
 compare "$whole"
+compare_exports
 
 record "several chunks" plain event=cpu,interval=1ms,chunktime=1s exit
 compare "$whole"

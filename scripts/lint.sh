@@ -13,6 +13,8 @@ cargo fmt --all --check
 JVMPROF_AGENT=$PWD/LICENSE cargo clippy --workspace --all-targets -- -D warnings
 cargo fmt --manifest-path sampler/gate/Cargo.toml --check
 cargo clippy --manifest-path sampler/gate/Cargo.toml --release --target-dir "${CARGO_TARGET_DIR:-target}/gate" -- -D warnings
+cargo fmt --manifest-path profile/fuzz/Cargo.toml --check
+cargo clippy --manifest-path profile/fuzz/Cargo.toml --no-default-features --target-dir "${CARGO_TARGET_DIR:-target}" -- -D warnings
 
 echo "== Shell"
 if needs shellcheck "the shell linter"; then
@@ -32,7 +34,9 @@ done < <(find jvm-tests -name '*.c' -o -name '*.cpp')
 
 echo "== Go"
 if needs go "the Go linter"; then
-    unformatted=$(gofmt -l jvm-tests/interop/pyroscope)
+    unformatted=$(gofmt -l jvm-tests/interop)
     [[ -z $unformatted ]] || fail "gofmt would change $unformatted"
-    go vet -C jvm-tests/interop/pyroscope
+    for module in jvm-tests/interop/*/go.mod; do
+        go vet -C "$(dirname "$module")"
+    done
 fi

@@ -1,7 +1,7 @@
 //! Opening output files, and writing a profile to them.
 
 use std::fs::{File, OpenOptions};
-use std::io::{self, BufWriter, Seek, Write};
+use std::io::{self, Seek, Write};
 use std::os::fd::AsFd;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow};
 use jvmprof_control::{Message, Severity};
 use jvmprof_options::{FileName, Format, Shape};
-use jvmprof_profile::{Profile, Recording, write_collapsed, write_text};
+use jvmprof_profile::{Profile, Recording, views};
 use jvmprof_sampler::clock;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 
@@ -116,15 +116,7 @@ impl Output {
     }
 
     pub fn write(&self, profile: &Profile, shape: &Shape) -> Result<()> {
-        let write = || {
-            let mut out = BufWriter::new(self.emptied()?);
-            match self.format {
-                Format::Collapsed => write_collapsed(profile, shape, &mut out)?,
-                Format::Text { traces, flat } => write_text(profile, shape, traces, flat, &mut out)?,
-                Format::Jfr => return Err(io::Error::other("JFR is written only while profiling runs")),
-            }
-            out.flush()
-        };
+        let write = || views::write_file(profile, self.format, shape.into(), &self.name, self.emptied()?);
         write().with_context(|| format!("cannot write {}", self.name))
     }
 

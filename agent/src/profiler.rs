@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use jvmprof_control::{self as control, Greeting, Message, Reply};
 use jvmprof_options::{Action, Format, Options, Shape};
-use jvmprof_profile::Profile;
+use jvmprof_profile::{Detail, Profile};
 
 use crate::engines::{self, Choice};
 use crate::jvmti::Jni;
@@ -126,6 +126,9 @@ impl Profiler {
             outputs.push(console(Format::DEFAULT_TEXT)?);
         }
         let formats = outputs.iter().filter(|output| output.is_console).map(|output| output.format).collect();
+        // A later command may ask for `ann`.
+        let detail =
+            Detail { tiers: true, ..Detail::of(&options.shape, outputs.iter().map(|output| output.format)) };
         outputs.retain(|output| console_stays || !output.is_console);
         let choice = Choice::new(vm, &options)?;
         let names = choice.metrics.iter().map(|metric| match choice.execution {
@@ -142,7 +145,7 @@ impl Profiler {
             }
         }
         let earlier = if resumes { &mut self.last } else { &mut None };
-        let run = Run::start(vm, &options, choice, outputs, earlier)?;
+        let run = Run::start(vm, &options, choice, outputs, detail, earlier)?;
         self.active = Some(Active { run, started: Instant::now(), engine, tether });
         (self.last, self.defaults) = (None, Some(Defaults { formats, shape: options.shape }));
         self.recordings = recordings;
@@ -192,7 +195,7 @@ impl Profiler {
         let recording = self.active.as_ref().and_then(|active| active.run.recording());
         if !copies.is_empty() && recording.is_none() {
             bail!(
-                "JFR is written while profiling runs, to a .jfr file that start names, and only copied before stop; this profile can be had as collapsed stacks or text"
+                "JFR is written while profiling runs, to a .jfr file that start names, and only copied before stop; this profile can be had in the other formats"
             );
         }
 

@@ -128,7 +128,8 @@ impl<V: Vm> Collector<V> {
     fn flush(&mut self) {
         let process_cpu = clock::process_cpu();
         let process_cpu_time = process_cpu - mem::replace(&mut self.process_cpu_at_flush, process_cpu);
-        self.flushed = clock::now();
+        let now = clock::now();
+        self.outputs.profile.origin.duration += now - mem::replace(&mut self.flushed, now);
         for measure in Source::ALL.map(measure_of) {
             if let Some(accounting) = self.accounting[measure as usize].as_mut().map(mem::take) {
                 self.outputs.accept(Event::Accounting(

@@ -1,7 +1,6 @@
 //! The collector: drains the rings, names frames and feeds the outputs.
 
 mod collector;
-mod idle;
 mod java;
 mod live;
 mod naming;

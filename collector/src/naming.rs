@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use jvmprof_profile::idle;
 use jvmprof_profile::{
-    Accounting, Event, Measure, Method, Occasion, ParkLimit, Sample, Sink, Thread, ThreadId, Timing,
-    VirtualThread, Wait,
+    Accounting, Collection, Event, Measure, Method, Occasion, ParkLimit, Sample, Sink, Thread, ThreadId,
+    Timing, VirtualThread, Wait,
 };
 use jvmprof_sampler::clock;
 use jvmprof_sampler::occasion::{self as raw, Owner, Source};
@@ -13,7 +14,7 @@ use jvmprof_sampler::record::{RawSample, Record, SampleHeader};
 use crate::live::{LiveObjects, Object};
 use crate::stacks::Named;
 use crate::threads::{NAME_LIFETIME, SLEEPERS_NAME_LIFETIME};
-use crate::{Collector, Vm, idle};
+use crate::{Collector, Vm};
 
 pub(crate) fn measure_of(source: Source) -> Measure {
     match source {
@@ -26,7 +27,7 @@ pub(crate) fn measure_of(source: Source) -> Measure {
 }
 
 fn accounting_of(sample: &Sample, stack: Named) -> Accounting {
-    let recorded = sample.count.into();
+    let recorded = sample.count;
     let failed_walks = if stack.failed { recorded } else { 0 };
     Accounting {
         recorded,
@@ -66,7 +67,8 @@ impl<V: Vm> Collector<V> {
             self.stacks.forget_addresses();
         }
         let stack = self.stacks.name(raw.frames, &mut self.vm, &mut self.outputs);
-        (measure != Measure::Lock || !stack.is_idle && !idle::is_pool(raw.class)).then_some(())?;
+        (measure != Measure::Lock || !stack.is_idle && !raw.class.iter().eq(idle::POOL.bytes()))
+            .then_some(())?;
         let fresh = now.saturating_sub(if is_asleep { SLEEPERS_NAME_LIFETIME } else { NAME_LIFETIME });
         let thread =
             self.threads.id(raw.header.thread, raw.mounted, [fresh, now], &mut self.vm, &mut self.outputs);
@@ -76,7 +78,7 @@ impl<V: Vm> Collector<V> {
             thread,
             stack: stack.id,
             weight,
-            count,
+            count: count.into(),
             occasion: self.occasion(&raw, stack, now),
         };
         self.outputs.accept(Event::Sample(sample));
@@ -159,6 +161,10 @@ impl<V: Vm> Collector<V> {
             live.release_all(&mut self.vm);
         }
         self.live = live;
+    }
+
+    pub fn report_collection(&mut self, collection: &Collection) {
+        self.outputs.accept(Event::Collection(collection));
     }
 
     pub fn report_timing(&mut self, method: &Method, timing: Timing) {

@@ -5,13 +5,13 @@ use std::hash::{BuildHasher, Hash};
 use foldhash::quality::RandomState;
 use foldhash::{HashMap, HashSet};
 use jvmprof_profile::{
-    Event, Execution, Frame, Method, MethodId, MethodKind, Sink, Stack, StackId, footprint,
+    Event, Execution, Frame, Method, MethodId, MethodKind, Sink, Stack, StackId, footprint, idle,
 };
 use jvmprof_sampler::record::{Code, Gap, Packed, RawFrame};
 
+use crate::Vm;
 use crate::java::{self, JavaMethods};
 use crate::native::Symbols;
-use crate::{Vm, idle};
 
 /// 128 bits of hash stand in for the thing itself: a billion of them collide with a chance of 10^-21.
 type Digest = [u64; 2];

@@ -3,6 +3,8 @@
 //! A JVM keeps the agent that it first loaded, so launchers meet older agents. Fields may be added, with
 //! defaults; none may change its meaning.
 
+pub mod counters;
+
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, IoSlice, IoSliceMut, Read, Write};
 use std::os::fd::{AsRawFd, FromRawFd, RawFd};

@@ -1,4 +1,4 @@
-<!-- The peer that scripts/bench.sh fetches. -->
+<!-- The peers that scripts/bench.sh fetches. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>jvmprof</groupId>
@@ -9,6 +9,11 @@
     <dependency>
       <groupId>tools.profiler</groupId>
       <artifactId>async-profiler</artifactId>
+      <version>4.5</version>
+    </dependency>
+    <dependency>
+      <groupId>tools.profiler</groupId>
+      <artifactId>jfr-converter</artifactId>
       <version>4.5</version>
     </dependency>
   </dependencies>

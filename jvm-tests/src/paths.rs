@@ -1,9 +1,11 @@
 //! Where the sources, the product and the compiled workloads are.
 
-use std::env;
 use std::path::{self, Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
+use std::{env, fs};
+
+use anyhow::{Context, Result};
 
 use crate::process::run_tool;
 
@@ -38,4 +40,11 @@ pub fn build() -> &'static Path {
 /// The library for `-agentpath`.
 pub fn agent() -> PathBuf {
     build().join("libprofiler.so")
+}
+
+/// The number of the line of a workload that ends in `// marker`.
+pub fn marked_line(class: &str, marker: &str) -> Result<i64> {
+    let source = fs::read_to_string(workloads().join(format!("{class}.java")))?;
+    let marked = (1..).zip(source.lines()).find(|(_, line)| line.ends_with(&format!("// {marker}")));
+    Ok(marked.with_context(|| format!("{class}.java has no line marked {marker}"))?.0)
 }

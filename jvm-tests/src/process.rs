@@ -205,6 +205,16 @@ impl Finished {
         Collapsed::parse(&self.text(name)?)
     }
 
+    /// Standard output, as JSON.
+    pub fn json(&self) -> Result<serde_json::Value> {
+        serde_json::from_str(&self.stdout).with_context(|| self.to_string())
+    }
+
+    /// Standard output, as collapsed stacks.
+    pub fn stacks(&self) -> Result<Collapsed> {
+        Collapsed::parse(&self.stdout)
+    }
+
     /// The agent's lines on standard error, without their prefix.
     pub fn messages(&self) -> Vec<&str> {
         self.stderr.lines().filter_map(|line| line.strip_prefix("[jvmprof] ")).collect()

@@ -1,4 +1,4 @@
-//! `jvmprof`: attaches the agent to JVMs and controls it.
+//! `jvmprof`: attaches the agent to JVMs and controls it, and reads recordings.
 
 mod agent_file;
 mod attach;
@@ -6,6 +6,7 @@ mod cli;
 mod client;
 mod commands;
 mod console;
+mod offline;
 mod output_files;
 mod signals;
 mod target;
@@ -36,6 +37,7 @@ fn main() -> ExitCode {
         Invocation::AgentPath => {
             agent_file::unpack().and_then(|path| console::print(&format!("{}\n", path.display())))
         }
+        Invocation::Offline(command) => offline::run(command),
         Invocation::Print(text) => console::print(&text),
     };
     outcome.unwrap_or_else(|error| {

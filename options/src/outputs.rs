@@ -6,6 +6,10 @@ use crate::{Error, FileName, Options};
 pub enum Format {
     Jfr,
     Collapsed,
+    Summary,
+    /// Gzipped if its file's name ends in `.gz`.
+    Pprof,
+    Otlp,
     /// At most this many hottest stacks, and hottest methods.
     Text {
         traces: usize,
@@ -16,13 +20,16 @@ pub enum Format {
 impl Format {
     pub const DEFAULT_TEXT: Self = Self::Text { traces: 200, flat: 200 };
 
-    fn of_extension(file: &FileName) -> Result<Option<Self>, &'static str> {
-        let name = file.as_typed().to_lowercase();
+    /// The error is a format that cannot be written.
+    pub fn of_extension(name: &str) -> Result<Option<Self>, &'static str> {
+        let name = name.to_lowercase();
         let is = |extensions: &[&str]| extensions.iter().any(|extension| name.ends_with(extension));
         if is(&[".html"]) {
             Err("HTML")
         } else if is(&[".pprof", ".pb.gz"]) {
-            Err("pprof")
+            Ok(Some(Self::Pprof))
+        } else if is(&[".otlp"]) {
+            Ok(Some(Self::Otlp))
         } else if is(&[".jfr"]) {
             Ok(Some(Self::Jfr))
         } else {
@@ -48,7 +55,7 @@ impl Options {
             return Ok(vec![Target { file: Some(file.clone()), format: *format }]);
         }
         let by_extension = self.files.iter().map(|file| {
-            Format::of_extension(file)
+            Format::of_extension(file.as_typed())
                 .map_err(|format| Error::UnsupportedFormat { file: file.as_typed().into(), format })
         });
         let by_extension: Vec<_> = by_extension.collect::<Result<_, _>>()?;
@@ -60,8 +67,12 @@ impl Options {
             targets.push(Target { file: Some(file.clone()), format });
         }
         for format in left {
-            if format == Format::Jfr {
-                return Err(Error::Conflict("jfr needs a file; add file=NAME.jfr"));
+            match format {
+                Format::Jfr => return Err(Error::Conflict("jfr needs a file; add file=NAME.jfr")),
+                Format::Pprof | Format::Otlp => {
+                    return Err(Error::Conflict("pprof and otlp need a file; add file=NAME"));
+                }
+                _ => {}
             }
             targets.push(Target { file: None, format });
         }

@@ -13,7 +13,9 @@ pub enum Error {
     Unsupported(String),
     #[error("bad option '{option}': {problem}")]
     BadValue { option: String, problem: String },
-    #[error("cannot write {file}: {format} output is not supported; use .jfr, .collapsed or .txt")]
+    #[error(
+        "cannot write {file}: {format} output is not supported; use .jfr, .collapsed, .pprof, .otlp or .txt"
+    )]
     UnsupportedFormat { file: String, format: &'static str },
     #[error("{0}")]
     Conflict(&'static str),

@@ -116,6 +116,10 @@ pub struct Shape {
     pub annotate: bool,
     pub libraries: bool,
     pub lines: bool,
+    /// Only `convert` sets this, and the next.
+    pub bcis: bool,
+    /// How many frames are left out at the root.
+    pub skip: u16,
     pub total: bool,
     pub reverse: bool,
     pub include: Vec<Pattern>,

@@ -89,6 +89,9 @@ pub const TABLE: &[Spec] = table! {
         |o, text| o.files.push(FileName::parse(text)?);
     "jfr" [] No, "Write a JFR recording", |o, _| o.add_format(Format::Jfr);
     "collapsed" [] No, "Write collapsed stacks", |o, _| o.add_format(Format::Collapsed);
+    "summary" [] No, "Write where the time went, on one screen", |o, _| o.add_format(Format::Summary);
+    "pprof" [] No, "Write a profile for pprof", |o, _| o.add_format(Format::Pprof);
+    "otlp" [] No, "Write an OpenTelemetry profile", |o, _| o.add_format(Format::Otlp);
     "flat" [] Optional("N"), "Write the N hottest methods as text",
         |o, text| o.add_format(Format::Text { traces: 0, flat: rows(text)? });
     "traces" [] Optional("N"), "Write the N hottest stacks as text",
@@ -149,15 +152,12 @@ pub const UNSUPPORTED: &[&str] = &[
     "nativemem",
     "nofree",
     "nostop",
-    "otlp",
-    "pprof",
     "proc",
     "push",
     "ratelimit",
     "record-cpu",
     "sched",
     "server",
-    "summary",
     "target-cpu",
     "title",
     "tree",

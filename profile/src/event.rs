@@ -1,11 +1,12 @@
 //! The stream that every output is made from.
 //!
-//! Methods, stacks and threads are announced once under an id, and later events refer to the id. An id is
-//! never announced twice, and [`Event::Forget`] ends the life of all of them.
+//! Methods, stacks and threads are announced once under an id, and later events refer to the id. [`Event::Forget`]
+//! ends the life of all of them. The agent never announces an id twice, as recordings need; a reader of files may.
 
+use std::hash::{Hash, Hasher};
 use std::time::Duration;
 
-use crate::{Accounting, Measure, Sample, Timing};
+use crate::{Accounting, Collection, Measure, Metric, Sample, Timing};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct MethodId(pub u32);
@@ -69,6 +70,13 @@ impl Method {
         Self { signature: name.into(), ..Self::bare(MethodKind::Class, &in_source) }
     }
 
+    /// Collapsed stacks may spell its class with dots.
+    pub fn is_of_jdk(&self) -> bool {
+        self.owner
+            .split_once(['/', '.'])
+            .is_some_and(|(root, _)| ["java", "javax", "jdk", "sun"].contains(&root))
+    }
+
     pub fn text_len(&self) -> usize {
         self.owner.len() + self.name.len() + self.signature.len()
     }
@@ -90,13 +98,30 @@ pub enum Execution {
     },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Frame {
     pub method: MethodId,
     /// 0 if it is not known.
     pub line: u16,
     pub bci: u16,
     pub execution: Execution,
+}
+
+/// As one word, because every frame of every new stack is hashed.
+impl Hash for Frame {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        let execution = match self.execution {
+            Execution::Unknown | Execution::Interpreted => 0,
+            Execution::Compiled { tier } => u64::from(tier) << 1,
+            Execution::Inlined { tier } => u64::from(tier) << 1 | 1,
+        };
+        state.write_u64(
+            u64::from(self.method.0)
+                ^ execution << 28
+                ^ u64::from(self.line) << 32
+                ^ u64::from(self.bci) << 48,
+        );
+    }
 }
 
 impl Frame {
@@ -148,7 +173,10 @@ pub enum Event<'a> {
     Method(MethodId, &'a Method),
     Stack(StackId, &'a Stack),
     Thread(ThreadId, &'a Thread),
+    /// What the samples of its measure are from now on.
+    Metric(&'a Metric),
     Sample(Sample),
+    Collection(&'a Collection),
     /// The amounts since the last such event, at a time since boot.
     Accounting(Duration, Measure, Accounting),
     /// It replaces the run's earlier ones of that method.

@@ -13,3 +13,8 @@ pub fn of_table<Entry>(capacity: usize) -> usize {
 pub fn of_map<K, V, S>(map: &HashMap<K, V, S>) -> usize {
     of_table::<(K, V)>(map.capacity())
 }
+
+/// An `IndexMap` keeps each entry with its hash, and a table of indices.
+pub fn of_indexed<Entry>(capacity: usize) -> usize {
+    capacity * size_of::<(u64, Entry)>() + of_table::<usize>(capacity)
+}

@@ -5,14 +5,16 @@
 mod aggregate;
 mod event;
 pub mod footprint;
+pub mod idle;
+pub mod import;
 mod recording;
 mod sample;
 mod spelling;
-mod views;
+mod tree;
+pub mod views;
 
-pub use aggregate::{Account, Amount, Detail, Profile};
+pub use aggregate::{Account, Amount, Detail, Lines, Origin, Pauses, Profile};
 pub use event::*;
 pub use recording::{Description, Recording};
 pub use sample::*;
 pub use spelling::printable;
-pub use views::{write_collapsed, write_text};

@@ -20,12 +20,15 @@ impl Measure {
     pub const COUNT: usize = 6;
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Unit {
     Nanoseconds,
     Bytes,
     Events,
     Calls,
+    /// Whatever the lines of collapsed stacks count.
+    Counts,
 }
 
 impl Unit {
@@ -35,6 +38,7 @@ impl Unit {
             Self::Bytes => "bytes",
             Self::Events => "events",
             Self::Calls => "calls",
+            Self::Counts => "count",
         }
     }
 }
@@ -123,13 +127,13 @@ impl Occasion {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Sample {
-    /// Since boot.
+    /// Since boot in a running JVM, and since 1970 in a recording that is read.
     pub time: Duration,
     pub thread: ThreadId,
     pub stack: StackId,
     /// What each of the `count` samples stands for, in the unit of its metric.
     pub weight: u64,
-    pub count: u32,
+    pub count: u64,
     pub occasion: Occasion,
 }
 
@@ -147,11 +151,11 @@ pub struct Accounting {
 
 impl std::ops::AddAssign for Accounting {
     fn add_assign(&mut self, other: Self) {
-        self.recorded += other.recorded;
-        self.dropped += other.dropped;
-        self.failed_walks += other.failed_walks;
+        self.recorded = self.recorded.saturating_add(other.recorded);
+        self.dropped = self.dropped.saturating_add(other.dropped);
+        self.failed_walks = self.failed_walks.saturating_add(other.failed_walks);
         self.weight = self.weight.saturating_add(other.weight);
-        self.process_cpu_time += other.process_cpu_time;
+        self.process_cpu_time = self.process_cpu_time.saturating_add(other.process_cpu_time);
     }
 }
 
@@ -171,10 +175,26 @@ impl Timing {
 
     pub fn merged(self, other: Self) -> Self {
         Self {
-            calls: self.calls + other.calls,
-            total: self.total + other.total,
+            calls: self.calls.saturating_add(other.calls),
+            total: self.total.saturating_add(other.total),
             shortest: self.shortest.min(other.shortest),
             longest: self.longest.max(other.longest),
         }
     }
+}
+
+/// One run of the garbage collector.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Collection {
+    pub id: u64,
+    /// On the clock of samples.
+    pub start: Duration,
+    /// With the time in which the application ran beside it.
+    pub duration: Duration,
+    pub collector: String,
+    pub cause: String,
+    pub pauses: Vec<Duration>,
+    /// The bytes in use.
+    pub heap_before: Option<u64>,
+    pub heap_after: Option<u64>,
 }

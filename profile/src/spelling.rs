@@ -24,7 +24,10 @@ pub(crate) fn thread(thread: &Thread) -> impl DoubleEndedIterator<Item = String>
         |name: &str, id: String| as_frame(&format!("[{name}{}{id}]", if name.is_empty() { "" } else { " " }));
     let carried =
         thread.carried.as_ref().map(|carried| frame(&carried.name, format!("vthread={}", carried.id)));
-    (thread.tid != 0).then(|| frame(&thread.name, format!("tid={}", thread.tid))).into_iter().chain(carried)
+    (thread.tid != 0 || thread.carried.is_none())
+        .then(|| frame(&thread.name, format!("tid={}", thread.tid)))
+        .into_iter()
+        .chain(carried)
 }
 
 pub(crate) fn frame(method: &Method, frame: Frame, shape: &Shape) -> String {
@@ -38,12 +41,15 @@ pub(crate) fn frame(method: &Method, frame: Frame, shape: &Shape) -> String {
             if shape.lines && frame.line != 0 {
                 _ = write!(text, ":{}", frame.line);
             }
+            if shape.bcis {
+                _ = write!(text, "@{}", frame.bci);
+            }
             if shape.annotate {
                 text += annotation(frame.execution);
             }
         }
         MethodKind::Native | MethodKind::Mangled => {
-            if shape.libraries {
+            if shape.libraries && !method.owner.is_empty() {
                 text = format!("{}`", method.owner);
             }
             text += if shape.signatures && !method.signature.is_empty() {

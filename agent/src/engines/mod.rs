@@ -4,6 +4,7 @@ pub mod allocation;
 pub mod execution;
 pub mod locks;
 mod methods;
+pub mod pauses;
 pub mod perf;
 mod wall;
 
@@ -25,7 +26,8 @@ use execution::Execution;
 /// Gives its engine if the options ask for it, or says why that cannot run. Nothing is sampled yet.
 type Prepare = fn(&'static Vm, &Options) -> Result<Option<Box<dyn Engine>>>;
 
-const ALL: [Prepare; 4] = [wall::prepare, allocation::prepare, locks::prepare, methods::prepare];
+const ALL: [Prepare; 5] =
+    [wall::prepare, allocation::prepare, locks::prepare, methods::prepare, pauses::prepare];
 
 /// Why an engine is to hand over what it holds.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -38,7 +40,7 @@ pub enum Moment {
 }
 
 pub trait Engine: Send {
-    /// What follows "sampling" in the run's first message.
+    /// What follows "sampling" in the run's first message, if anything.
     fn describe(&self) -> String;
 
     fn metrics(&self) -> Vec<Metric>;
@@ -79,7 +81,7 @@ impl Choice {
         let texts: Vec<_> = first
             .map(|first| first.text)
             .into_iter()
-            .chain(engines.iter().map(|engine| engine.describe()))
+            .chain(engines.iter().map(|engine| engine.describe()).filter(|text| !text.is_empty()))
             .collect();
         let message = Message { severity, text: format!("sampling {}", texts.join("; ")) };
         Ok(Self { execution, engines, metrics, message })

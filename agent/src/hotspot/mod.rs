@@ -2,6 +2,7 @@
 
 mod check;
 mod flags;
+mod heap_use;
 mod layout;
 mod monitors;
 mod objects;
@@ -19,6 +20,7 @@ use jvmprof_sampler::walk::call_trace::AsyncGetCallTrace;
 
 use crate::jvmti::{Class, FindBootClass, Jni, Jvmti};
 use flags::Flag;
+pub use heap_use::HeapUse;
 pub use monitors::Monitors;
 pub use structs::Library;
 use structs::Structs;

@@ -10,6 +10,7 @@ use super::{Jvmti, Result, outcome};
 pub enum Capability {
     GetLineNumbers = 12,
     GenerateMonitorEvents = 28,
+    GenerateGarbageCollectionEvents = 31,
     RetransformClasses = 37,
     GenerateSampledObjectAllocEvents = 43,
 }
@@ -63,9 +64,13 @@ mod tests {
             .filter_map(|line| line.trim().strip_prefix("unsigned int can_")?.split(' ').next());
         let bits: Vec<String> = bits.map(|name| name.replace('_', "")).collect();
         use Capability::*;
-        for capability in
-            [GetLineNumbers, GenerateMonitorEvents, RetransformClasses, GenerateSampledObjectAllocEvents]
-        {
+        for capability in [
+            GetLineNumbers,
+            GenerateMonitorEvents,
+            GenerateGarbageCollectionEvents,
+            RetransformClasses,
+            GenerateSampledObjectAllocEvents,
+        ] {
             assert_eq!(bits[capability as usize], format!("{capability:?}").to_lowercase());
         }
         assert!(header.contains(&format!("JVMTI_EVENT_SAMPLED_OBJECT_ALLOC = {SAMPLED_OBJECT_ALLOC},")));

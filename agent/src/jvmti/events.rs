@@ -8,7 +8,7 @@ use jvmti_sys::{jvmtiEnv, jvmtiEvent, jvmtiEventCallbacks};
 
 use super::additions::Callbacks;
 use super::{Capability, Jni, Jvmti, Local};
-use crate::engines::{allocation, locks};
+use crate::engines::{allocation, locks, pauses};
 use crate::sync::contain;
 use crate::vm::Vm;
 use crate::{probes, profiler, stubs, threads, walking};
@@ -23,6 +23,8 @@ pub fn subscribe(jvmti: Jvmti) -> super::Result<()> {
     jvmti.release();
     jvmti.add(Capability::GetLineNumbers)?;
     let older = jvmtiEventCallbacks {
+        GarbageCollectionStart: Some(on_pause_start),
+        GarbageCollectionFinish: Some(on_pause_finish),
         ClassFileLoadHook: Some(on_class_file),
         MonitorContendedEnter: Some(on_monitor_wanted),
         MonitorContendedEntered: Some(on_monitor_entered),
@@ -68,6 +70,14 @@ unsafe extern "C" fn on_thread_start(_: *mut jvmtiEnv, env: *mut JNIEnv, thread:
 unsafe extern "C" fn on_thread_end(_: *mut jvmtiEnv, env: *mut JNIEnv, thread: jobject) {
     // SAFETY: these are the JVM's arguments.
     unsafe { with_object(env, thread, threads::java::on_end) }
+}
+
+extern "C" fn on_pause_start(_: *mut jvmtiEnv) {
+    contain(pauses::on_start);
+}
+
+extern "C" fn on_pause_finish(_: *mut jvmtiEnv) {
+    contain(pauses::on_finish);
 }
 
 extern "C" fn on_class_load(_: *mut jvmtiEnv, _: *mut JNIEnv, _: jobject, _: jobject) {}

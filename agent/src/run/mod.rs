@@ -6,7 +6,7 @@ mod worker;
 use std::fs::File;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result};
 use jvmprof_collector::native::{KernelSymbols, Symbols};
@@ -91,6 +91,7 @@ impl Run {
         options: &Options,
         choice: Choice,
         outputs: Vec<Output>,
+        detail: Detail,
         earlier: &mut Option<Profile>,
     ) -> Result<Self> {
         let limits = Limits {
@@ -98,7 +99,6 @@ impl Run {
             chunk_size: options.chunk_size,
             chunk_time: options.chunk_time,
         };
-        let detail = Detail { threads: options.shape.threads, lines: options.shape.lines };
         let (recordings, reports): (Vec<_>, _) =
             outputs.into_iter().partition(|output| output.format == Format::Jfr);
         let started = recordings.iter().map(|output| start_recording(output, describe(options, &choice)));
@@ -106,6 +106,10 @@ impl Run {
         let recording = recordings.into_iter().next().map(|output| Arc::new(output.file));
         let mut profile = earlier.take().unwrap_or_else(Profile::empty);
         profile.begin_run(detail, &shown(options, &choice.metrics), limits.profile_memory());
+        let engine =
+            choice.execution.map_or(String::new(), |execution| format!(" with {}", execution.name()));
+        profile.origin.producers.insert(format!("jvmprof {}{engine}", env!("CARGO_PKG_VERSION")));
+        profile.origin.start.get_or_insert(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default());
         let outputs = Outputs::new(profile, started);
 
         let Choice { execution, engines: others, metrics, .. } = choice;

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use clap::{Arg, ArgAction, Command, value_parser};
+use clap::{Arg, ArgAction, Command, Subcommand, value_parser};
 use jvmprof_options::{Options, TABLE, Value};
 
 const TARGET_HELP: &str = "A process id, a main class or jar, or jps for the only JVM";
@@ -24,7 +24,7 @@ fn option_flags() -> Vec<Arg> {
     });
     let output = Arg::new("output").short('o').long("output").value_name("FORMAT").action(ArgAction::Append);
     let output =
-        output.help("jfr, collapsed, flat[=N] or traces[=N]; by default the file's extension decides");
+        output.help("jfr, collapsed, summary, flat[=N], traces[=N], pprof or otlp; by default the file's extension decides");
     [output].into_iter().chain(from_table).collect()
 }
 
@@ -49,11 +49,10 @@ pub fn command() -> Command {
     let actions = TABLE
         .iter()
         .filter(|spec| Options::from_items([spec.key]).is_ok_and(|options| options.action.is_some()));
-    Command::new("jvmprof")
-        .about("A sampling profiler for the JVM")
+    let live = Command::new("jvmprof")
         .version(env!("CARGO_PKG_VERSION"))
         .override_usage("jvmprof [COMMAND] [FLAGS] <PID|NAME|jps>")
-        .after_help("Examples:\n  jvmprof -d 30 -f out.jfr 1234\n  jvmprof run -f out.jfr -- java -jar app.jar\n\nFor the flags: jvmprof collect --help")
+        .after_help("Examples:\n  jvmprof -d 30 -f out.jfr 1234\n  jvmprof run -f out.jfr -- java -jar app.jar\n  jvmprof summary out.jfr\n\nFor the flags: jvmprof collect --help")
         .arg_required_else_help(true)
         .subcommand_required(true)
         .subcommand(on_target("collect", "Profile for a while, then write the profile (default)").arg(duration("How long to profile (default 60s); Ctrl-C ends it early")))
@@ -76,7 +75,8 @@ pub fn command() -> Command {
                 .about("Print a shell's completion script")
                 .arg(Arg::new("shell").required(true).value_parser(value_parser!(clap_complete::Shell))),
         )
-        .subcommand(Command::new("man").about("Print the manual page"))
+        .subcommand(Command::new("man").about("Print the manual page"));
+    super::offline::Offline::augment_subcommands(live).about("A sampling profiler for the JVM")
 }
 
 /// Moves the command to the front: as with asprof, it may follow flags or be left out.

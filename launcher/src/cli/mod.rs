@@ -1,18 +1,19 @@
 //! From the command line to what is to be done.
 
 mod grammar;
+pub mod offline;
 
 use std::ffi::OsString;
 use std::time::Duration;
 
 use clap::error::{ContextKind, ErrorKind};
-use clap::{Arg, ArgMatches, Command};
+use clap::{Arg, ArgMatches, Command, FromArgMatches, Subcommand};
 use jvmprof_options::{Options, TABLE, Value};
 
 use grammar::{command, command_first, manual};
 
 const DEFAULT_DURATION: Duration = Duration::from_secs(60);
-const FORMATS: [&str; 4] = ["jfr", "collapsed", "flat", "traces"];
+const FORMATS: [&str; 7] = ["jfr", "collapsed", "summary", "flat", "traces", "pprof", "otlp"];
 
 /// Options for an agent, as it gets them and as they parse.
 pub struct Request {
@@ -30,6 +31,7 @@ pub enum Invocation {
     Ps { json: bool },
     Doctor { target: Option<String>, json: bool },
     AgentPath,
+    Offline(offline::Offline),
     Print(String),
 }
 
@@ -61,7 +63,13 @@ fn refine(error: clap::Error, command: Option<&Command>) -> Error {
     Error::Options(format!("unknown option '{flag}'; the nearest is '--{nearest}'"))
 }
 
-fn request(action: &str, matches: &ArgMatches, timeout: Option<&String>) -> Result<Request, Error> {
+/// A command that `is_brief` starts and ends a run, and prints its summary if nothing else is named.
+fn request(
+    action: &str,
+    matches: &ArgMatches,
+    timeout: Option<&String>,
+    is_brief: bool,
+) -> Result<Request, Error> {
     let values = |id| matches.get_many::<String>(id).into_iter().flatten();
     let mut items = vec![action.to_owned()];
     for format in values("output").flat_map(|list| list.split(',')) {
@@ -79,6 +87,9 @@ fn request(action: &str, matches: &ArgMatches, timeout: Option<&String>) -> Resu
         }
         items.push(format.into());
     }
+    if is_brief && matches.get_many::<String>("output").is_none() && values("file").next().is_none() {
+        items.push("summary".into());
+    }
     for spec in TABLE.iter().filter(|spec| !spec.flags.is_empty()) {
         match spec.value {
             Value::No => items.extend((matches.get_count(spec.key) > 0).then(|| spec.key.into())),
@@ -94,7 +105,13 @@ pub fn parse(args: Vec<OsString>) -> Result<Invocation, Error> {
     let mut root = command();
     let args = command_first(args, &root);
     let named = args.get(1).and_then(|name| root.find_subcommand(name));
+    let named = named.map(|outer| args.get(2).and_then(|name| outer.find_subcommand(name)).unwrap_or(outer));
     let matches = root.clone().try_get_matches_from(args).map_err(|error| refine(error, named))?;
+    if matches.subcommand_name().is_some_and(offline::Offline::has_subcommand) {
+        return Ok(Invocation::Offline(
+            offline::Offline::from_arg_matches(&matches).map_err(Error::Clap)?.checked()?,
+        ));
+    }
     let Some((name, matches)) = matches.subcommand() else {
         return Ok(Invocation::Print(root.render_help().to_string()));
     };
@@ -107,14 +124,14 @@ pub fn parse(args: Vec<OsString>) -> Result<Invocation, Error> {
     let duration = duration.transpose()?;
     Ok(match name {
         "collect" => {
-            let request = request("start", matches, None)?;
+            let request = request("start", matches, None, true)?;
             let duration =
                 [duration, request.options.timeout].into_iter().flatten().min().unwrap_or(DEFAULT_DURATION);
             Invocation::Collect { target: target(), request, duration }
         }
         "run" => {
             let command = matches.get_many("command").into_iter().flatten().cloned().collect();
-            Invocation::Run { command, request: request("start", matches, one("duration"))? }
+            Invocation::Run { command, request: request("start", matches, one("duration"), true)? }
         }
         "jcmd" => Invocation::Jcmd {
             target: target(),
@@ -131,9 +148,10 @@ pub fn parse(args: Vec<OsString>) -> Result<Invocation, Error> {
             }
             Invocation::Print(String::from_utf8_lossy(&text).into())
         }
-        action => {
-            Invocation::Control { target: target(), request: request(action, matches, one("duration"))? }
-        }
+        action => Invocation::Control {
+            target: target(),
+            request: request(action, matches, one("duration"), false)?,
+        },
     })
 }
 

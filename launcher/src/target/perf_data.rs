@@ -5,9 +5,10 @@ use std::fs::File;
 use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 
+use jvmprof_control::counters;
+
 use super::{Folder, Process, path_of};
 
-const MAGIC: [u8; 4] = [0xca, 0xfe, 0xc0, 0xc0];
 /// The JVM's own limit on `PerfDataMemorySize`.
 const LARGEST: u64 = 2 << 20;
 
@@ -31,23 +32,8 @@ impl PerfData {
         Self::parse(&bytes)
     }
 
-    /// The file's header has the first entry's offset at 24 and their count at 28. An entry has its length,
-    /// its name's offset, its element count, four bytes of type, and its value's offset.
     fn parse(bytes: &[u8]) -> Option<Self> {
-        let number =
-            |bytes: &[u8], at: usize| Some(u32::from_ne_bytes(*bytes.get(at..)?.first_chunk()?) as usize);
-        let mut rest = bytes.strip_prefix(&MAGIC).and(bytes.get(number(bytes, 24)?..))?;
-        let mut counters = Self::default();
-        for _ in 0..number(bytes, 28)? {
-            let Some((entry, after)) = number(rest, 0).and_then(|len| rest.split_at_checked(len)) else {
-                break;
-            };
-            counters
-                .0
-                .insert(until_nul(entry.get(number(entry, 4)?..)?), entry.get(number(entry, 16)?..)?.into());
-            rest = after;
-        }
-        Some(counters)
+        Some(Self(counters::all(bytes)?.map(|(name, value)| (until_nul(name), value.into())).collect()))
     }
 
     pub fn text(&self, name: &str) -> Option<String> {
@@ -64,7 +50,7 @@ impl PerfData {
 }
 
 fn until_nul(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next().unwrap_or_default()).into()
+    String::from_utf8_lossy(counters::until_nul(bytes)).into()
 }
 
 #[cfg(test)]
@@ -77,8 +63,16 @@ mod tests {
         let words =
             |words: &[usize]| words.iter().flat_map(|&word| (word as u32).to_ne_bytes()).collect::<Vec<_>>();
         let entry = words(&[22 + name.len() + value.len(), 20, 0, 0, 21 + name.len()]);
-        [&MAGIC[..], &words(&[0, 0, 0, 0, 0, 32, 1]), &entry, name.as_bytes(), &[0], value.as_bytes(), &[0]]
-            .concat()
+        [
+            &[0xca, 0xfe, 0xc0, 0xc0][..],
+            &words(&[0, 0, 0, 0, 0, 32, 1]),
+            &entry,
+            name.as_bytes(),
+            &[0],
+            value.as_bytes(),
+            &[0],
+        ]
+        .concat()
     }
 
     proptest! {

@@ -155,6 +155,8 @@ impl Sink for Recording {
             Event::Sample(sample) => self.sample(sample),
             Event::Accounting(time, measure, amounts) => self.accounting(time, measure, amounts),
             Event::Timing(time, method, timing) => self.timing(time, method, timing),
+            Event::Collection(collection) => self.collection(collection),
+            Event::Metric(_) => {}
             Event::Forget => {
                 let ticks = self.ticks(self.flushed);
                 self.writer

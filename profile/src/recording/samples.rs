@@ -1,4 +1,4 @@
-//! Each kind of sample as the event that existing viewers know it by.
+//! Each kind of sample, and collections, as the events that existing viewers know.
 
 use std::time::Duration;
 
@@ -7,7 +7,7 @@ use jvmprof_jfr::TypeId;
 use super::constants::NULL;
 use super::schema::{self, ThreadState};
 use super::{Recording, nanos};
-use crate::{Occasion, ParkLimit, Sample};
+use crate::{Collection, Occasion, ParkLimit, Sample};
 
 /// What the JDK writes for a time that does not apply.
 const NO_TIME: u64 = i64::MIN as u64;
@@ -31,6 +31,26 @@ impl Recording {
         }
     }
 
+    pub(super) fn collection(&mut self, collection: &Collection) {
+        let Collection { id, start, duration, .. } = *collection;
+        let (sum, longest) =
+            (collection.pauses.iter().sum(), collection.pauses.iter().copied().max().unwrap_or_default());
+        self.writer.event(schema::GARBAGE_COLLECTION, self.ticks(start), |fields| {
+            fields.long(nanos(duration)).long(id).string(&collection.collector).string(&collection.cause);
+            fields.long(nanos(sum)).long(nanos(longest));
+        });
+        for (time, when, used) in [
+            (start, "Before GC", collection.heap_before),
+            (start + duration, "After GC", collection.heap_after),
+        ] {
+            if let Some(used) = used {
+                self.writer.event(schema::HEAP_SUMMARY, self.ticks(time), |fields| {
+                    _ = fields.long(id).string(when).long(used)
+                });
+            }
+        }
+    }
+
     pub(super) fn sample(&mut self, sample: Sample) {
         let Sample { time, weight, count, .. } = sample;
         let (thread, stack) = (self.constants.thread_key(sample.thread), sample.stack.0.into());
@@ -51,15 +71,11 @@ impl Recording {
                 let state = if is_running { ThreadState::Runnable } else { ThreadState::Sleeping } as u64;
                 if self.description.unbatched && !is_of_subset {
                     for index in 0..count {
-                        let time = time + span * index / (count - 1).max(1);
+                        let time = time + span.mul_f64(index as f64 / (count - 1).max(1) as f64);
                         self.longs(schema::EXECUTION_SAMPLE, time, &[thread, stack, state]);
                     }
                 } else {
-                    self.longs(
-                        schema::WALL_CLOCK_SAMPLE,
-                        time,
-                        &[thread, stack, state, count.into(), nanos(span)],
-                    );
+                    self.longs(schema::WALL_CLOCK_SAMPLE, time, &[thread, stack, state, count, nanos(span)]);
                 }
             }
             // Viewers weigh these by the size of the TLAB.

@@ -37,6 +37,7 @@ const APPLICATION: Annotation = note!(CATEGORY "value-0" = "Java Application");
 const PROFILING: Annotation = note!(CATEGORY "value-0" = "Java Virtual Machine" "value-1" = "Profiling");
 const METHOD_TRACING: Annotation =
     note!(CATEGORY "value-0" = "Java Virtual Machine" "value-1" = "Method Tracing");
+const GC: Annotation = note!(CATEGORY "value-0" = "Java Virtual Machine" "value-1" = "GC");
 const OURS: Annotation = note!(CATEGORY "value-0" = "jvmprof");
 
 types! {
@@ -163,6 +164,21 @@ types! {
         Field::new("average", LONG).with(TICKS),
         Field::new("maximum", LONG).with(TICKS),
     ] [note!(LABEL "value" = "Method Timing"), METHOD_TRACING];
+    GARBAGE_COLLECTION = 114 Event "jdk.GarbageCollection" [
+        START_TIME,
+        DURATION,
+        Field::new("gcId", INT),
+        Field::new("name", STRING),
+        Field::new("cause", STRING),
+        Field::new("sumOfPauses", LONG).with(TICKS),
+        Field::new("longestPause", LONG).with(TICKS),
+    ] [note!(LABEL "value" = "Garbage Collection"), GC];
+    HEAP_SUMMARY = 115 Event "jdk.GCHeapSummary" [
+        START_TIME,
+        Field::new("gcId", INT),
+        Field::new("when", STRING),
+        Field::new("heapUsed", LONG).with(BYTES),
+    ] [note!(LABEL "value" = "Heap Summary"), GC];
     SAMPLE_WEIGHT = 110 Event "jvmprof.SampleWeight" [
         START_TIME,
         SAMPLED_THREAD,

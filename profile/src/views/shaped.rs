@@ -1,94 +1,202 @@
-//! A profile's stacks as the shaping options spell, filter and merge them.
+//! A profile's stacks as the shaping options spell, filter and merge them: a tree of names.
 
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
-use indexmap::IndexSet;
+use indexmap::IndexMap;
 use jvmprof_options::{Pattern, Shape};
 
 use crate::aggregate::Trace;
-use crate::{Account, Amount, Frame, Profile, spelling};
+use crate::tree::{ROOT, Tree};
+use crate::{Account, Amount, Frame, Method, Profile, spelling};
 
 /// An index into the spelled names.
 pub(super) type Name = u32;
 
-pub(super) struct Shaped<'a> {
-    profile: &'a Profile,
-    shape: &'a Shape,
-    names: IndexSet<String, RandomState>,
-    /// Whether each name matches an `include` pattern, and an `exclude` pattern.
-    matches: Vec<(bool, bool)>,
-    frames: HashMap<Frame, Name>,
+/// Says whether a frame is one that is asked for, and whether it is one that is refused.
+pub type Matcher<'a> = &'a dyn Fn(&str) -> (bool, bool);
+
+/// How a profile is shown.
+#[derive(Clone)]
+pub struct View<'a> {
+    pub shape: Shape,
+    /// It takes the place of the shape's patterns, which then only say whether there are any.
+    pub matcher: Option<Matcher<'a>>,
 }
 
-/// Stacks that are spelled alike, with one of them to spell.
+impl From<&Shape> for View<'_> {
+    fn from(shape: &Shape) -> Self {
+        Self { shape: shape.clone(), matcher: None }
+    }
+}
+
+/// Whether a frame, or any frame of a stack, is asked for and is refused.
+type Matches = (bool, bool);
+
+struct Spelled {
+    matches: Matches,
+    /// One of the frames that are spelled so; `None` for a thread.
+    frame: Option<Frame>,
+}
+
+pub(super) struct Shaped<'a> {
+    pub profile: &'a Profile,
+    view: View<'a>,
+    names: IndexMap<String, Spelled, RandomState>,
+    frames: HashMap<Frame, Name>,
+    /// Of names.
+    paths: Tree,
+    /// For each of the profile's nodes: its path, how many frames are still to be skipped, and what it matches.
+    nodes: Vec<(u32, u16, Matches)>,
+    threads: HashMap<u32, [Option<Name>; 2]>,
+}
+
+/// A stack as it is shown. Those that are spelled alike are equal.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(super) struct Shown {
+    path: u32,
+    class: Option<Name>,
+    /// Root first.
+    thread: [Option<Name>; 2],
+}
+
 pub(super) struct Row {
-    trace: Trace,
+    pub stack: Shown,
     pub amount: Amount,
 }
 
+fn either(a: Matches, b: Matches) -> Matches {
+    (a.0 || b.0, a.1 || b.1)
+}
+
 impl<'a> Shaped<'a> {
-    pub fn new(profile: &'a Profile, shape: &'a Shape) -> Self {
-        Self { profile, shape, names: IndexSet::default(), matches: Vec::new(), frames: HashMap::default() }
+    pub fn new(profile: &'a Profile, view: View<'a>) -> Self {
+        let (names, frames, paths, nodes, threads) = Default::default();
+        let mut shaped = Self { profile, view, names, frames, paths, nodes, threads };
+        // By the index of their frames.
+        let mut names = Vec::<Option<(Name, Matches)>>::new();
+        shaped.nodes.reserve_exact(profile.calls().nodes().len());
+        for node in profile.calls().nodes() {
+            names.resize(names.len().max(node.value as usize + 1), None);
+            let (name, own) = *names[node.value as usize].get_or_insert_with(|| {
+                let name = shaped.name_of(profile.frame(node.value));
+                (name, shaped.names[name as usize].matches)
+            });
+            let (caller, skip, matches) = shaped.node(node.parent);
+            let path = if skip > 0 { None } else { shaped.paths.child(caller, name, true) };
+            shaped.nodes.push((path.unwrap_or(ROOT), skip.saturating_sub(1), either(matches, own)));
+        }
+        shaped
+    }
+
+    fn node(&self, index: u32) -> (u32, u16, Matches) {
+        self.nodes.get(index as usize).copied().unwrap_or((ROOT, self.view.shape.skip, (false, false)))
+    }
+
+    pub fn name_count(&self) -> usize {
+        self.names.len()
     }
 
     pub fn text(&self, name: Name) -> &str {
-        &self.names[name as usize]
+        self.names.get_index(name as usize).map_or("", |(text, _)| text)
+    }
+
+    /// One of the frames that have this name.
+    pub fn frame(&self, name: Name) -> Option<(&'a Method, Frame)> {
+        self.names[name as usize].frame.map(|frame| (self.profile.method(frame), frame))
     }
 
     /// What the options count: weight or samples.
     pub fn count(&self, amount: Amount) -> u64 {
-        if self.shape.total { amount.weight } else { amount.samples }
+        if self.view.shape.total { amount.weight } else { amount.samples }
     }
 
-    fn intern(&mut self, text: String) -> Name {
-        // Text spells classes with dots and collapsed stacks with slashes: a pattern may use either.
-        let dotted = text.replace('/', ".");
-        let any =
-            |patterns: &[Pattern]| patterns.iter().any(|p| Pattern(p.0.replace('/', ".")).matches(&dotted));
-        let (index, is_new) = self.names.insert_full(text);
-        if is_new {
-            self.matches.push((any(&self.shape.include), any(&self.shape.exclude)));
-        }
+    fn intern(&mut self, text: String, frame: Option<Frame>) -> Name {
+        let View { shape, matcher } = &self.view;
+        let by_patterns = |text: &str| {
+            // Text spells classes with dots and collapsed stacks with slashes: a pattern may use either.
+            let any = |patterns: &[Pattern]| {
+                patterns.iter().any(|p| Pattern(p.0.replace('/', ".")).matches(&text.replace('/', ".")))
+            };
+            (any(&shape.include), any(&shape.exclude))
+        };
+        let entry = self.names.entry(text);
+        let index = entry.index();
+        entry.or_insert_with_key(|text| Spelled { matches: matcher.unwrap_or(&by_patterns)(text), frame });
         index as Name
     }
 
-    fn spell(&mut self, trace: Trace) -> Vec<Name> {
-        let (profile, mut names) = (self.profile, Vec::new());
-        for frame in profile.frames(trace) {
-            let name = self.frames.get(&frame).copied().unwrap_or_else(|| {
-                let name = self.intern(spelling::frame(profile.method(frame), frame, self.shape));
-                self.frames.insert(frame, name);
-                name
-            });
-            names.push(name);
-        }
-        if let Some(thread) = profile.thread(trace).filter(|_| self.shape.threads) {
-            names.extend(spelling::thread(thread).rev().map(|frame| self.intern(frame)));
-        }
-        names
+    fn name_of(&mut self, frame: Frame) -> Name {
+        self.frames.get(&frame).copied().unwrap_or_else(|| {
+            let name = self
+                .intern(spelling::frame(self.profile.method(frame), frame, &self.view.shape), Some(frame));
+            self.frames.insert(frame, name);
+            name
+        })
     }
 
-    /// A row's frames, leaf first, and its thread last.
-    pub fn names(&mut self, row: &Row) -> Vec<Name> {
-        self.spell(row.trace)
+    fn names_of_thread(&mut self, trace: Trace) -> Option<[Option<Name>; 2]> {
+        let (index, thread) =
+            trace.thread.zip(self.profile.thread(trace)).filter(|_| self.view.shape.threads)?;
+        if !self.threads.contains_key(&index) {
+            let mut names = spelling::thread(thread).map(|text| self.intern(text, None));
+            let names = [names.next(), names.next()];
+            self.threads.insert(index, names);
+        }
+        self.threads.get(&index).copied()
+    }
+
+    /// `None` if the filters leave it out, or nothing of it is left.
+    pub fn show(&mut self, trace: Trace) -> Option<Shown> {
+        let (path, _, matches) = self.node(trace.leaf);
+        let class = trace.class.map(|class| self.name_of(Frame::of(class)));
+        let thread = self.names_of_thread(trace).unwrap_or_default();
+        let others =
+            thread.into_iter().chain([class]).flatten().map(|name| self.names[name as usize].matches);
+        let (is_asked_for, is_refused) = others.fold(matches, either);
+        let shown = Shown { path, class, thread };
+        ((is_asked_for || self.view.shape.include.is_empty())
+            && !is_refused
+            && self.names(shown).next().is_some())
+        .then_some(shown)
+    }
+
+    /// Leaf first, and its thread last.
+    pub fn names(&self, stack: Shown) -> impl Iterator<Item = Name> {
+        stack
+            .class
+            .into_iter()
+            .chain(self.paths.path(stack.path))
+            .chain(stack.thread.into_iter().rev().flatten())
     }
 
     /// The stacks that pass the filters, heaviest first.
     pub fn rows(&mut self, account: &Account) -> Vec<Row> {
-        // Whole stacks as keys would take many times the profile's memory; 128 bits of hash tell them apart.
-        let hashers = [(); 2].map(|()| foldhash::quality::RandomState::default());
-        let mut rows = HashMap::<[u64; 2], Row>::default();
+        let mut amounts = HashMap::<Shown, Amount>::default();
         for (trace, amount) in account.traces() {
-            let names = self.spell(trace);
-            let matches = || names.iter().map(|&name| self.matches[name as usize]);
-            let included = self.shape.include.is_empty() || matches().any(|(included, _)| included);
-            if included && !matches().any(|(_, excluded)| excluded) {
-                let key = hashers.each_ref().map(|hasher| std::hash::BuildHasher::hash_one(hasher, &names));
-                rows.entry(key).or_insert(Row { trace, amount: Amount::default() }).amount += amount;
+            if let Some(stack) = self.show(trace) {
+                *amounts.entry(stack).or_default() += amount;
             }
         }
-        let mut rows: Vec<_> = rows.into_values().collect();
-        rows.sort_unstable_by_key(|row| std::cmp::Reverse(row.amount.weight));
+        let mut rows: Vec<_> = amounts.into_iter().map(|(stack, amount)| Row { stack, amount }).collect();
+        rows.sort_unstable_by_key(|row| (std::cmp::Reverse(row.amount.weight), row.stack));
         rows
+    }
+
+    /// For each name, what the stacks with it on top come to, and those that have it anywhere.
+    pub fn own_and_total(&self, rows: &[Row]) -> Vec<[Amount; 2]> {
+        let mut amounts = vec![[Amount::default(); 2]; self.names.len()];
+        // A recursive method counts once for each stack.
+        let mut last_row = vec![usize::MAX; self.names.len()];
+        for (index, row) in rows.iter().enumerate() {
+            for (depth, name) in self.names(row.stack).map(|name| name as usize).enumerate() {
+                if depth == 0 {
+                    amounts[name][0] += row.amount;
+                }
+                if std::mem::replace(&mut last_row[name], index) != index {
+                    amounts[name][1] += row.amount;
+                }
+            }
+        }
+        amounts
     }
 }

@@ -6,18 +6,19 @@ use std::io::{self, Write};
 use foldhash::HashMap;
 use jvmprof_options::Shape;
 
-use super::shaped::{Name, Row, Shaped};
+use super::shaped::{Name, Row, Shaped, View};
 use crate::{Account, Amount, Profile, Unit, spelling};
 
 pub fn write_text(
     profile: &Profile,
-    shape: &Shape,
+    mut view: View,
     traces: usize,
     flat: usize,
     out: &mut impl Write,
 ) -> io::Result<()> {
-    let shape = Shape { dotted: true, ..shape.clone() };
-    let mut shaped = Shaped::new(profile, &shape);
+    view.shape.dotted = true;
+    let shape = view.shape.clone();
+    let mut shaped = Shaped::new(profile, view);
     for (index, account) in profile.accounts().iter().enumerate() {
         if index > 0 {
             writeln!(out)?;
@@ -31,14 +32,14 @@ pub fn write_text(
             let Amount { samples, weight } = row.amount;
             let plural = if samples == 1 { "" } else { "s" };
             writeln!(out, "--- {weight} {unit} ({:.2}%), {samples} sample{plural}", percent(row.amount))?;
-            for (depth, name) in shaped.names(row).into_iter().enumerate() {
+            for (depth, name) in shaped.names(row.stack).enumerate() {
                 writeln!(out, "  [{depth:2}] {}", shaped.text(name))?;
             }
             writeln!(out)?;
         }
         if flat > 0 {
             writeln!(out, "{unit:>12}  percent  samples  top\n  ----------  -------  -------  ---")?;
-            for (name, amount) in leaves(&mut shaped, &rows).into_iter().take(flat) {
+            for (name, amount) in leaves(&shaped, &rows).into_iter().take(flat) {
                 writeln!(
                     out,
                     "{:12}  {:6.2}%  {:7}  {name}",
@@ -58,7 +59,7 @@ fn write_totals(account: &Account, is_named: bool, out: &mut impl Write) -> io::
     if is_named {
         writeln!(out, "Event               : {}", spelling::printable(&metric.name))?;
     }
-    writeln!(out, "Total samples       : {}", accounting.recorded + accounting.dropped)?;
+    writeln!(out, "Total samples       : {}", accounting.recorded.saturating_add(accounting.dropped))?;
     writeln!(out, "Dropped samples     : {}", accounting.dropped)?;
     writeln!(out, "Failed walks        : {}", accounting.failed_walks)?;
     let seconds = accounting.weight as f64 / 1e9;
@@ -71,10 +72,10 @@ fn write_totals(account: &Account, is_named: bool, out: &mut impl Write) -> io::
 }
 
 /// Heaviest first.
-fn leaves<'a>(shaped: &'a mut Shaped, rows: &[Row]) -> Vec<(&'a str, Amount)> {
+fn leaves<'a>(shaped: &'a Shaped, rows: &[Row]) -> Vec<(&'a str, Amount)> {
     let mut leaves = HashMap::<Name, Amount>::default();
     for row in rows {
-        if let Some(&leaf) = shaped.names(row).first() {
+        if let Some(leaf) = shaped.names(row.stack).next() {
             *leaves.entry(leaf).or_default() += row.amount;
         }
     }

@@ -69,16 +69,12 @@ impl Contender {
         let jvm = self.equip(bench, interval, jvm)?;
         let start = Instant::now();
         let running = jvm.spawn()?;
-        let usage = usage_at_exit(running.pid())?;
+        let (cpu_time, peak_resident_kib) = usage_at_exit(running.pid())?;
         let elapsed = start.elapsed();
         let jvm = running.wait()?.successful()?;
         // An agent that cannot start lets the JVM run unprofiled, which would look cheap.
         ensure!(self == Self::NoProfiler || has_recording(&jvm), "{self} wrote no recording\n{jvm}");
-
-        let duration =
-            |time: libc::timeval| Duration::from_micros((time.tv_sec * 1_000_000 + time.tv_usec) as u64);
-        let cpu_time = duration(usage.ru_utime) + duration(usage.ru_stime);
-        Ok(Run { jvm, elapsed, cpu_time, peak_resident_kib: usage.ru_maxrss as u64 })
+        Ok(Run { jvm, elapsed, cpu_time, peak_resident_kib })
     }
 }
 
@@ -96,14 +92,16 @@ pub fn has_recording(jvm: &Finished) -> bool {
         && magic == *b"FLR\0"
 }
 
-/// Blocks until the child ends, and leaves it for the harness to reap. Only the raw call reports usage.
-fn usage_at_exit(pid: u32) -> io::Result<libc::rusage> {
+/// A child's CPU time and peak resident KiB. It blocks until the child ends, and leaves it for the harness to reap.
+pub fn usage_at_exit(pid: u32) -> io::Result<(Duration, u64)> {
+    let duration =
+        |time: libc::timeval| Duration::from_micros((time.tv_sec * 1_000_000 + time.tv_usec) as u64);
     // SAFETY: both structures are plain integers, valid as zeros, and outlive the call that fills them.
     unsafe {
         let (mut info, mut usage): (libc::siginfo_t, libc::rusage) = (mem::zeroed(), mem::zeroed());
         let flags = libc::WEXITED | libc::WNOWAIT;
         match libc::syscall(libc::SYS_waitid, libc::P_PID, pid, &raw mut info, flags, &raw mut usage) {
-            0 => Ok(usage),
+            0 => Ok((duration(usage.ru_utime) + duration(usage.ru_stime), usage.ru_maxrss as u64)),
             _ => Err(io::Error::last_os_error()),
         }
     }

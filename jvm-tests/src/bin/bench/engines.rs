@@ -63,5 +63,5 @@ pub fn measure(bench: &Bench) -> Result<Vec<Verdict>> {
     }
     let headings = ["Work", "Options", "No profiler", "jvmprof adds", "async-profiler adds", RATIO_HEADING];
     table::print("CPU time of the other engines (ms)", &headings, &rows);
-    Ok(ratios.into_iter().map(|ratio| report::judge(ratio, TARGET, Contender::Peer)).collect())
+    Ok(ratios.into_iter().map(|ratio| report::judge(ratio, TARGET, report::PEERS)).collect())
 }

@@ -5,6 +5,7 @@ mod engines;
 mod javac;
 mod memory;
 mod probe;
+mod reading;
 mod report;
 mod sample_cost;
 mod startup;
@@ -36,6 +37,8 @@ enum Figure {
     Yield,
     /// CPU time that allocation, wall-clock, lock, perf event and method profiling add
     Engines,
+    /// CPU time and memory of convert, beside jfrconv
+    Reading,
     /// Slow-down of javac compiling jdk.compiler (takes about 20 minutes)
     Javac,
 }
@@ -156,6 +159,7 @@ fn main() -> Result<ExitCode> {
             Figure::SampleCost => verdicts.extend(sample_cost::measure(&bench)?),
             Figure::Yield => verdicts.extend(yielding::measure(&bench)?),
             Figure::Engines => verdicts.extend(engines::measure(&bench)?),
+            Figure::Reading => verdicts.extend(reading::measure(&bench)?),
             Figure::Javac => javac::measure(&bench)?,
         }
     }

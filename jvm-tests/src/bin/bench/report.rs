@@ -1,13 +1,12 @@
 //! Prints figures, and judges them against their targets.
 
-use std::fmt::Display;
-
 use anyhow::Result;
 
 use crate::contender::Contender;
 use crate::statistics::{Estimate, added};
 use crate::{Bench, table};
 
+pub const PEERS: &str = "async-profiler's";
 pub const RATIO_HEADING: &str = "Ratio to async-profiler";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -18,7 +17,7 @@ pub enum Verdict {
 }
 
 /// Prints whether the whole interval of jvmprof's ratio to a rival is on one side of the target.
-pub fn judge(ratio: Estimate, target: f64, rival: impl Display) -> Verdict {
+pub fn judge(ratio: Estimate, target: f64, rival: &str) -> Verdict {
     let (verdict, words) = if ratio.value + ratio.margin <= target {
         (Verdict::Holds, "holds")
     } else if ratio.value - ratio.margin > target {
@@ -26,7 +25,7 @@ pub fn judge(ratio: Estimate, target: f64, rival: impl Display) -> Verdict {
     } else {
         (Verdict::Unclear, "unclear, it needs more --rounds")
     };
-    println!("\nTarget: at most {target:.2} of {rival}'s. Measured {ratio:.2}: {words}.");
+    println!("\nTarget: at most {target:.2} of {rival}. Measured {ratio:.2}: {words}.");
     verdict
 }
 
@@ -54,7 +53,7 @@ impl AddedAmount {
             row
         });
         table::print(self.title, &["Contender", "Total", "Added", RATIO_HEADING], &rows);
-        Ok(judge(ratio(Contender::Jvmprof), self.target, Contender::Peer))
+        Ok(judge(ratio(Contender::Jvmprof), self.target, PEERS))
     }
 }
 

@@ -49,7 +49,7 @@ pub fn measure(bench: &Bench) -> Result<Vec<Verdict>> {
                 .collect();
             let ratio = print(&format!("One sample, {depth} frames deep, every {interval:?} (µs)"), &costs);
             if depth == TARGET_DEPTH && interval == shortest {
-                verdicts.push(report::judge(ratio, TARGET, Contender::Peer));
+                verdicts.push(report::judge(ratio, TARGET, report::PEERS));
             }
         }
     }

@@ -45,5 +45,5 @@ pub fn measure(bench: &Bench) -> Result<Option<Verdict>> {
     let rows: Vec<_> = entrants.iter().zip(&results).map(row).collect();
     let headings = ["Contender", "Elapsed time per yield", "Ratio to the empty agent"];
     table::print("10,000 virtual threads that yield (ns)", &headings, &rows);
-    Ok(Some(report::judge(Estimate::ratio(ours, empty), TARGET, "the empty agent")))
+    Ok(Some(report::judge(Estimate::ratio(ours, empty), TARGET, "the empty agent's")))
 }

@@ -9,11 +9,11 @@ pub mod text;
 pub mod walking;
 
 use std::fmt::Display;
-use std::fs;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use jvm_tests::{Finished, Jdk, Jvm, Recording, Sample, compile, paths, tolerance};
+pub use jvm_tests::paths::marked_line;
+use jvm_tests::{Finished, Jdk, Jvm, Recording, Sample, compile, tolerance};
 
 pub const MILLISECOND: Duration = Duration::from_millis(1);
 
@@ -64,11 +64,4 @@ pub fn total_is_sampled(
 
 pub fn is_burning(sample: &Sample) -> bool {
     sample.stack.has("Cpu.burn")
-}
-
-/// The number of the line of a workload that ends in `// marker`.
-pub fn marked_line(class: &str, marker: &str) -> Result<i64> {
-    let source = fs::read_to_string(paths::workloads().join(format!("{class}.java")))?;
-    let marked = (1..).zip(source.lines()).find(|(_, line)| line.ends_with(&format!("// {marker}")));
-    Ok(marked.with_context(|| format!("{class}.java has no line marked {marker}"))?.0)
 }

@@ -1,7 +1,6 @@
 //! Telling a worker that waits for a task from a thread that waits for a lock.
 
-use jvmprof_profile::Method;
-use jvmprof_sampler::record::Bytes;
+use crate::Method;
 
 /// The ends of class names, so that copies in other packages count too, and their methods.
 const WAITING_FOR_WORK: [(&str, &str); 6] = [
@@ -14,10 +13,8 @@ const WAITING_FOR_WORK: [(&str, &str); 6] = [
 ];
 
 /// Workers of this pool park for it, on some JDKs in no method of their own.
-pub(crate) fn is_pool(class: Bytes) -> bool {
-    class.iter().eq(*b"java/util/concurrent/ForkJoinPool")
-}
+pub const POOL: &str = "java/util/concurrent/ForkJoinPool";
 
-pub(crate) fn waits_for_work(method: &Method) -> bool {
+pub fn waits_for_work(method: &Method) -> bool {
     WAITING_FOR_WORK.iter().any(|&(class, name)| *method.name == *name && method.owner.ends_with(class))
 }

@@ -1,0 +1,130 @@
+//! One chunk in memory, with an index of its constants.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::cursor::Cursor;
+use super::header::{self, Header};
+use super::pools::{self, Pool};
+use super::records::{self, CHECKPOINT, METADATA, Record};
+use super::types::{Types, ValueType};
+use super::{Flaw, Object, Value};
+
+/// How many metadata events are tried before the last chunk's types are.
+const METADATA_TRIES: usize = 4;
+
+pub struct Chunk {
+    pub header: Header,
+    /// Whether nothing of it is missing.
+    pub is_whole: bool,
+    pub(super) bytes: Vec<u8>,
+    pub(super) types: Arc<Types>,
+    pub(super) stretches: Vec<Range<usize>>,
+    pub(super) pools: Vec<Pool>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Event<'a> {
+    pub fields: Object<'a>,
+    /// In the file.
+    pub size: usize,
+}
+
+/// Each metadata event holds all types of those before it, so the last one that can be read is the best.
+fn find_types(header: &Header, bytes: &[u8], earlier: Option<&Arc<Types>>) -> Option<Arc<Types>> {
+    let parse = |record: Record| {
+        let record = bytes.get(record.after_size..record.end).filter(|_| record.kind == METADATA)?;
+        earlier
+            .filter(|types| types.are_those_of(record))
+            .cloned()
+            .or_else(|| Types::parse(record).map(Arc::new))
+    };
+    let named = || Record::at(bytes, header.metadata as usize).and_then(parse);
+    let met = || {
+        let all: Vec<_> =
+            Record::all(bytes, header::LEN..bytes.len()).filter(|record| record.kind == METADATA).collect();
+        all.into_iter().rev().take(METADATA_TRIES).find_map(parse)
+    };
+    if header.size == bytes.len() as u64 { named().or_else(met) } else { met().or_else(named) }
+}
+
+impl Chunk {
+    pub(super) fn index(
+        header: Header,
+        bytes: Vec<u8>,
+        earlier: Option<&Arc<Types>>,
+        flaws: &mut Vec<Flaw>,
+    ) -> Option<Self> {
+        let (known_flaws, len) = (flaws.len(), bytes.len());
+        let offset = |at: usize| header.offset + at as u64;
+        let damage =
+            |Range { start, end }| Flaw::Damaged { offset: offset(start), len: (end - start) as u64 };
+        let is_cut = header.size > len as u64 || !header.is_finished;
+        let Some(types) = find_types(&header, &bytes, earlier).or(earlier.cloned()) else {
+            flaws.extend(
+                is_cut.then_some(Flaw::Cut(offset(len))).into_iter().chain([Flaw::NoMetadata(header.offset)]),
+            );
+            return None;
+        };
+        let stretches = records::whole_stretches(&bytes, &types);
+        let mut pools: Vec<Pool> = types.all.iter().map(|_| Pool::default()).collect();
+        let mut has_cut_record = false;
+        for (index, stretch) in stretches.iter().enumerate() {
+            for record in Record::all(&bytes, stretch.clone()).filter(|record| record.kind == CHECKPOINT) {
+                let outcome = pools::add_checkpoint(&mut pools, &bytes, record.body..record.end, &types);
+                flaws.extend(outcome.err().map(|start| damage(start..record.end)));
+            }
+            let gap = stretch.end..stretches.get(index + 1).map_or(len, |next| next.start);
+            match Record::at(&bytes, gap.start) {
+                _ if gap.is_empty() => {}
+                Some(record) if gap.end == len && record.end > len => {
+                    has_cut_record = true;
+                    if record.kind == CHECKPOINT {
+                        _ = pools::add_checkpoint(&mut pools, &bytes, record.body..record.end, &types);
+                    }
+                }
+                None if is_cut && gap.end == len && gap.len() < 16 => {}
+                _ => flaws.push(damage(gap)),
+            }
+        }
+        flaws.extend((is_cut || has_cut_record).then_some(Flaw::Cut(offset(len))));
+        Some(Self { header, is_whole: flaws.len() == known_flaws, bytes, types, stretches, pools })
+    }
+
+    /// In bytes.
+    pub fn size(&self) -> usize {
+        self.bytes.len()
+    }
+
+    pub fn types(&self) -> &[ValueType] {
+        &self.types.all
+    }
+
+    pub(super) fn records(&self) -> impl Iterator<Item = Record> {
+        self.stretches.iter().flat_map(|stretch| Record::all(&self.bytes, stretch.clone()))
+    }
+
+    /// In the order of the file, which is not that of time.
+    pub fn events(&self) -> impl Iterator<Item = Event<'_>> {
+        self.records().filter(|record| record.kind > CHECKPOINT).filter_map(|record| {
+            let fields = Object { chunk: self, kind: self.types.by_id(record.kind)?, at: record.body };
+            Some(Event { fields, size: record.end - record.start })
+        })
+    }
+
+    pub fn pool(&self, kind: &ValueType) -> &Pool {
+        &self.pools[kind.index]
+    }
+
+    /// Each constant of a type, with its key and its bytes.
+    pub fn constants<'a>(&'a self, kind: &'a ValueType) -> impl Iterator<Item = (u64, &'a [u8], Value<'a>)> {
+        self.pool(kind).entries.iter().map(move |(key, place)| {
+            let place = place.start as usize..place.end as usize;
+            (
+                *key,
+                &self.bytes[place.clone()],
+                self.value(&mut Cursor::new(&self.bytes, place.start), kind, true).unwrap_or(Value::Null),
+            )
+        })
+    }
+}

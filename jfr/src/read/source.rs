@@ -1,0 +1,139 @@
+//! Cutting a stream into chunks. A header's size is believed only if another chunk, or the end, is where it says.
+
+use std::io::Read;
+
+use memchr::memmem;
+
+use super::header::{self, Header, MAGIC};
+use super::{Error, Flaw};
+
+const LARGEST_CHUNK: usize = 2 << 30;
+const STEP: usize = 1 << 20;
+
+pub(super) enum Piece {
+    Chunk(Header, Vec<u8>),
+    /// Bytes that belong to no chunk.
+    Junk,
+    End,
+}
+
+pub(super) struct Source<R> {
+    /// `None` once it has ended.
+    input: Option<R>,
+    buffer: Vec<u8>,
+    /// How much of the buffer has been given out.
+    taken: usize,
+    /// Where the rest of it starts in the input.
+    offset: u64,
+    has_met_chunk: bool,
+}
+
+impl<R: Read> Source<R> {
+    pub fn new(input: R) -> Self {
+        Self { input: Some(input), buffer: Vec::new(), taken: 0, offset: 0, has_met_chunk: false }
+    }
+
+    fn rest(&self) -> &[u8] {
+        &self.buffer[self.taken..]
+    }
+
+    /// Reads until there are `len` bytes. Memory grows with what arrives, not with what is promised.
+    fn fill(&mut self, len: usize, flaws: &mut Vec<Flaw>) -> Result<(), Error> {
+        let missing = len.saturating_sub(self.rest().len());
+        let Some(input) = self.input.as_mut().filter(|_| missing > 0) else { return Ok(()) };
+        match input.take(missing as u64).read_to_end(&mut self.buffer) {
+            Ok(read) if read == missing => return Ok(()),
+            Ok(_) => {}
+            Err(error) if self.offset == 0 && self.rest().len() < header::LEN => return Err(error.into()),
+            Err(error) => {
+                flaws.push(Flaw::Unreadable(self.offset + self.rest().len() as u64, error.to_string()))
+            }
+        }
+        self.input = None;
+        Ok(())
+    }
+
+    /// Where the first header after the buffer's start is, or the end of the input, or about `most`.
+    fn next_header(&mut self, most: usize, flaws: &mut Vec<Flaw>) -> Result<usize, Error> {
+        let mut from = 1;
+        loop {
+            self.fill(from + STEP + header::LEN, flaws)?;
+            let (rest, is_all) = (self.rest(), self.input.is_none());
+            let mut places =
+                memmem::find_iter(rest.get(from..).unwrap_or_default(), MAGIC).map(|at| from + at);
+            if let Some(at) = places.find(|&at| Header::parse(&rest[at..], 0).is_some()) {
+                return Ok(at);
+            }
+            from = if is_all { rest.len() } else { rest.len() - header::LEN };
+            if is_all || from > most {
+                return Ok(from);
+            }
+        }
+    }
+
+    fn take(&mut self, len: usize) -> Vec<u8> {
+        self.offset += len as u64;
+        if len < self.rest().len() / 2 {
+            self.taken += len;
+            return self.buffer[self.taken - len..self.taken].to_vec();
+        }
+        let rest = self.buffer.split_off(self.taken + len);
+        let mut bytes = std::mem::replace(&mut self.buffer, rest);
+        bytes.drain(..std::mem::take(&mut self.taken));
+        bytes
+    }
+
+    pub fn next(&mut self, flaws: &mut Vec<Flaw>) -> Result<Piece, Error> {
+        self.fill(header::LEN, flaws)?;
+        let (offset, rest) = (self.offset, self.rest());
+        let Some(header) = Header::parse(rest, offset) else {
+            return match Header::version_in(rest) {
+                _ if rest.is_empty() => {
+                    if self.has_met_chunk {
+                        Ok(Piece::End)
+                    } else {
+                        Err(Error::NotJfr)
+                    }
+                }
+                Some((major, minor)) if offset == 0 && !matches!((major, minor), (1, 0) | (2, 0 | 1)) => {
+                    Err(Error::Version(major, minor))
+                }
+                _ => self.skip_junk(flaws),
+            };
+        };
+        self.has_met_chunk = true;
+        let size = Some(header.size as usize).filter(|size| (header::LEN..=LARGEST_CHUNK).contains(size));
+        if let Some(size) = size {
+            self.fill(size + header::LEN, flaws)?;
+            if self
+                .rest()
+                .get(size..)
+                .is_some_and(|after| after.is_empty() || Header::parse(after, 0).is_some())
+            {
+                return Ok(Piece::Chunk(header, self.take(size)));
+            }
+        }
+        match self.next_header(LARGEST_CHUNK, flaws)? {
+            len @ ..=LARGEST_CHUNK => Ok(Piece::Chunk(header, self.take(len))),
+            _ => Err(Error::TooLarge(offset)),
+        }
+    }
+
+    fn skip_junk(&mut self, flaws: &mut Vec<Flaw>) -> Result<Piece, Error> {
+        let (offset, is_header) = (self.offset, self.rest().starts_with(MAGIC));
+        // A file that starts with neither a header nor the zeroes of a lost block is something else.
+        if offset == 0 && !is_header && !self.rest().starts_with(&[0; 8]) {
+            return Err(Error::NotJfr);
+        }
+        self.has_met_chunk |= is_header;
+        let len = self.next_header(16 * STEP, flaws)?;
+        self.take(len);
+        let is_cut = is_header && len < header::LEN;
+        flaws.push(if is_cut {
+            Flaw::Cut(offset + len as u64)
+        } else {
+            Flaw::Damaged { offset, len: len as u64 }
+        });
+        Ok(Piece::Junk)
+    }
+}

@@ -1,0 +1,12 @@
+//! Black-box tests of the commands that read recordings.
+
+mod convert;
+mod damage;
+mod diff;
+mod fields;
+mod gc;
+mod inputs;
+mod inspect;
+mod samples;
+mod summary;
+mod support;

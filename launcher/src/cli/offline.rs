@@ -1,0 +1,294 @@
+//! The commands that read files. The flags of `convert` are those of `jfrconv`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Subcommand, ValueEnum};
+use jvmprof_options::{Format, Options};
+use regex_lite::Regex;
+
+use super::Error;
+use crate::offline::Moment;
+
+#[derive(Subcommand)]
+pub enum Offline {
+    /// Say where the time went
+    Summary {
+        #[command(flatten)]
+        choice: Choice,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+        /// Recordings or collapsed stacks; - is standard input
+        #[arg(required = true)]
+        files: Vec<PathBuf>,
+    },
+    /// Say which methods have changed between two profiles
+    Diff {
+        #[command(flatten)]
+        choice: Choice,
+        /// Exit with 3 if a method has grown, beyond noise, by more than this share of the base's total
+        #[arg(long, value_name = "N%", value_parser = share)]
+        fail_over: Option<f64>,
+        /// How much a method's time differs between runs of one program, on top of the noise of sampling
+        #[arg(long, value_name = "N%", value_parser = share, default_value = "15%")]
+        noise: f64,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+        base: PathBuf,
+        new: PathBuf,
+    },
+    /// Turn recordings or collapsed stacks into another format
+    Convert(Convert),
+    /// Look inside a recording
+    #[command(subcommand)]
+    Jfr(Jfr),
+}
+
+#[derive(Args)]
+pub struct Convert {
+    /// collapsed, text, flat[=N], traces[=N], summary, pprof, pb.gz or otlp; by default the extension decides
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<String>,
+    #[arg(skip)]
+    pub format: Option<Format>,
+    #[arg(skip)]
+    pub is_gzipped: bool,
+    /// Compare two inputs: as collapsed stacks with both counts, or as text
+    #[arg(long)]
+    pub diff: bool,
+    #[command(flatten)]
+    pub choice: Choice,
+    #[command(flatten)]
+    pub spelling: Spelling,
+    /// The inputs, and then the output; - is standard input or output
+    #[arg(required = true, num_args = 2.., value_name = "FILE")]
+    pub files: Vec<PathBuf>,
+}
+
+/// Which samples count.
+#[derive(Args, Default)]
+#[group(skip)]
+pub struct Choice {
+    /// Only this event, by the name that summary shows
+    #[arg(short, long, value_name = "NAME", group = "which")]
+    event: Option<String>,
+    /// Only CPU samples
+    #[arg(long, group = "which")]
+    cpu: bool,
+    /// Only the jdk.CPUTimeSample events of JDK 25
+    #[arg(long, group = "which")]
+    cpu_time: bool,
+    /// Only wall-clock samples
+    #[arg(long, group = "which")]
+    wall: bool,
+    /// Only allocations
+    #[arg(long, group = "which")]
+    alloc: bool,
+    /// Only live objects
+    #[arg(long, conflicts_with_all = ["event", "cpu", "cpu_time", "wall", "lock", "trace"])]
+    live: bool,
+    /// Only waits for locks
+    #[arg(long, group = "which")]
+    lock: bool,
+    /// Only traced calls
+    #[arg(long, group = "which")]
+    trace: bool,
+    /// Only threads in these states: runnable, sleeping, default; each may be cut short
+    #[arg(short, long, value_name = "LIST", value_delimiter = ',', value_parser = state)]
+    pub state: Vec<String>,
+    /// Milliseconds from the start, from the end if negative, or since 1970; hh:mm:ss; or a date and time
+    #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
+    pub from: Option<Moment>,
+    /// As --from
+    #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
+    pub to: Option<Moment>,
+    /// Only samples within traced calls of at least this many milliseconds
+    #[arg(long, value_name = "MS", value_parser = millis)]
+    pub latency: Option<Duration>,
+    /// Only stacks with a frame that this matches as a whole; may be repeated
+    #[arg(short = 'I', long, value_name = "REGEX", value_parser = whole)]
+    pub include: Vec<Regex>,
+    /// No stacks with such a frame; may be repeated
+    #[arg(short = 'X', long, value_name = "REGEX", value_parser = whole)]
+    pub exclude: Vec<Regex>,
+}
+
+#[derive(Args, Default)]
+pub struct Spelling {
+    /// Keep threads apart
+    #[arg(short, long)]
+    pub threads: bool,
+    /// Count nanoseconds, bytes or events instead of samples
+    #[arg(long)]
+    pub total: bool,
+    /// Show line numbers
+    #[arg(long)]
+    pub lines: bool,
+    /// Show bytecode indices
+    #[arg(long)]
+    pub bci: bool,
+    /// Leave out package names
+    #[arg(long)]
+    pub simple: bool,
+    /// Leave out the numbers in names of lambdas and hidden classes
+    #[arg(long)]
+    pub norm: bool,
+    /// Spell classes with dots
+    #[arg(long)]
+    pub dot: bool,
+    /// Show method signatures
+    #[arg(long)]
+    pub sig: bool,
+    /// Mark Java frames as interpreted, compiled or inlined
+    #[arg(long)]
+    pub ann: bool,
+    /// Show the library of native frames
+    #[arg(long)]
+    pub lib: bool,
+    /// Write collapsed stacks leaf first
+    #[arg(short, long)]
+    pub reverse: bool,
+    /// Leave out this many frames at the root
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub skip: u16,
+}
+
+#[derive(Subcommand)]
+pub enum Jfr {
+    /// Bytes and counts of each constant pool and event type
+    Stats {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+        file: PathBuf,
+    },
+    /// The entries of a constant pool
+    Dump { pool: String, file: PathBuf },
+    /// Collapsed stacks of any events that have stacks
+    Flamegraph {
+        /// Event types, or all
+        #[arg(
+            short,
+            long,
+            value_name = "A,B|all",
+            value_delimiter = ',',
+            default_value = "jdk.ExecutionSample"
+        )]
+        events: Vec<String>,
+        #[command(flatten)]
+        spelling: Spelling,
+        file: PathBuf,
+    },
+    /// Each garbage collection, with percentiles of the pauses
+    Gc {
+        #[arg(short, long, value_name = "FORMAT", ignore_case = true, default_value = "table")]
+        output: GcFormat,
+        /// The same as -o json
+        #[arg(long, conflicts_with = "output")]
+        json: bool,
+        file: PathBuf,
+    },
+    /// Make a cut or unfinished recording readable by the JDK
+    Repair { input: PathBuf, output: PathBuf },
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum GcFormat {
+    Log,
+    Table,
+    Json,
+}
+
+fn share(text: &str) -> Result<f64, &'static str> {
+    let percent = text
+        .trim()
+        .trim_end_matches('%')
+        .trim()
+        .parse()
+        .ok()
+        .filter(|percent: &f64| (0.0..=1e6).contains(percent));
+    percent.map(|percent| percent / 100.0).ok_or("expected a percentage, such as 5%")
+}
+
+fn millis(text: &str) -> Result<Duration, &'static str> {
+    text.parse()
+        .ok()
+        .and_then(|millis: f64| Duration::try_from_secs_f64(millis / 1e3).ok())
+        .ok_or("expected a number of milliseconds")
+}
+
+fn state(text: &str) -> Result<String, &'static str> {
+    let text = text.trim().to_uppercase();
+    let is_known =
+        !text.is_empty() && ["RUNNABLE", "SLEEPING", "DEFAULT"].iter().any(|state| state.starts_with(&text));
+    is_known.then_some(text).ok_or("expected runnable, sleeping or default")
+}
+
+fn whole(text: &str) -> Result<Regex, regex_lite::Error> {
+    Regex::new(text).and_then(|_| Regex::new(&format!("^(?:{text})$")))
+}
+
+impl Choice {
+    pub fn event(&self) -> Option<String> {
+        let flags = [
+            (self.live, "live"),
+            (self.cpu, "cpu"),
+            (self.cpu_time, "cpu-time"),
+            (self.wall, "wall"),
+            (self.alloc, "alloc"),
+            (self.lock, "lock"),
+            (self.trace, "trace"),
+        ];
+        flags.iter().find(|(is_set, _)| *is_set).map(|(_, name)| name.to_string()).or(self.event.clone())
+    }
+}
+
+impl Convert {
+    fn settle_format(&mut self) -> Result<(), String> {
+        let name = self.files[self.files.len() - 1].to_string_lossy().to_lowercase();
+        let cannot = |format: &str| {
+            format!("cannot write {format}; use collapsed, text, flat, traces, summary, pprof, pb.gz or otlp")
+        };
+        let format = match self.output.as_deref().map(str::to_lowercase).as_deref() {
+            _ if name.ends_with(".jfr") || name.ends_with(".jfr.gz") => {
+                return Err(format!(
+                    "the last file is the output, and {name} is a recording; name an output, or - for standard output"
+                ));
+            }
+            Some("text") => Format::DEFAULT_TEXT,
+            Some("pb.gz") => (self.is_gzipped = true, Format::Pprof).1,
+            Some(text) => {
+                let options = Options::from_items(text.split(',').chain(["file=out"])).ok();
+                options
+                    .and_then(|options| options.formats.first().copied())
+                    .filter(|&format| format != Format::Jfr)
+                    .ok_or(cannot(text))?
+            }
+            None if name == "-" => Format::Collapsed,
+            None => {
+                let known = [&*name, name.trim_end_matches(".gz")]
+                    .into_iter()
+                    .find_map(|name| Format::of_extension(name).transpose());
+                known.transpose().map_err(cannot)?.unwrap_or(Format::DEFAULT_TEXT)
+            }
+        };
+        if self.diff && (self.files.len() != 3 || matches!(format, Format::Pprof | Format::Otlp)) {
+            return Err(
+                "--diff takes a base, a new profile and an output, which is collapsed stacks or text".into(),
+            );
+        }
+        self.format = Some(format);
+        Ok(())
+    }
+}
+
+impl Offline {
+    pub(super) fn checked(mut self) -> Result<Self, Error> {
+        if let Self::Convert(convert) = &mut self {
+            convert.settle_format().map_err(Error::Options)?;
+        }
+        Ok(self)
+    }
+}

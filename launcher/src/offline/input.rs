@@ -1,0 +1,98 @@
+//! Opening what the user names: a file or standard input, gzipped or not, a recording or text.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::os::fd::AsFd;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use flate2::bufread::MultiGzDecoder;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use jvmprof_jfr::read::{Chunk, Reader};
+
+use crate::console;
+
+const GZIP: [u8; 2] = [0x1f, 0x8b];
+/// Smaller files are read before a bar could be seen.
+const LEAST_WITH_PROGRESS: u64 = 16 << 20;
+const MOST_FLAWS_TOLD: usize = 5;
+
+pub struct Input {
+    pub name: String,
+    /// Whether it starts as a recording does, or as one does whose first block is lost.
+    pub is_jfr: bool,
+    pub bytes: Box<dyn BufRead>,
+    is_gzipped: bool,
+    progress: ProgressBar,
+}
+
+/// The first bytes, and a reader that still has them.
+fn peek(mut reader: impl BufRead + 'static) -> io::Result<(Vec<u8>, Box<dyn BufRead>)> {
+    let mut head = Vec::new();
+    reader.by_ref().take(8).read_to_end(&mut head)?;
+    Ok((head.clone(), Box::new(io::Cursor::new(head).chain(reader))))
+}
+
+impl Input {
+    pub fn open(path: &Path) -> Result<Self> {
+        let stdin = || io::stdin().as_fd().try_clone_to_owned().map(File::from);
+        Self::of(if path == Path::new("-") { stdin() } else { File::open(path) }, path)
+    }
+
+    pub fn of(file: io::Result<File>, path: &Path) -> Result<Self> {
+        let name = if path == Path::new("-") { "standard input".into() } else { path.display().to_string() };
+        let open = || -> Result<Self> {
+            let file = file?;
+            let len = file.metadata()?.len();
+            // It draws itself only on a terminal.
+            let progress =
+                if len >= LEAST_WITH_PROGRESS { ProgressBar::new(len) } else { ProgressBar::hidden() };
+            let progress = progress
+                .with_finish(ProgressFinish::AndClear)
+                .with_style(ProgressStyle::with_template("{wide_bar} {bytes} of {total_bytes}")?);
+            let (mut head, mut bytes) = peek(BufReader::with_capacity(1 << 16, progress.wrap_read(file)))?;
+            let is_gzipped = head.starts_with(&GZIP);
+            if is_gzipped {
+                (head, bytes) = peek(BufReader::with_capacity(1 << 16, MultiGzDecoder::new(bytes)))?;
+            }
+            Ok(Self {
+                name: name.clone(),
+                is_jfr: head.starts_with(b"FLR\0") || head == [0; 8],
+                bytes,
+                is_gzipped,
+                progress,
+            })
+        };
+        open().with_context(|| format!("cannot read {name}"))
+    }
+
+    /// Gives each chunk to `each`, and then tells what was missing.
+    pub fn read_chunks(self, is_quiet: bool, mut each: impl FnMut(&Chunk) -> Result<()>) -> Result<()> {
+        let (mut reader, mut has_chunks) = (Reader::new(self.bytes), false);
+        while let Some(chunk) = reader.next_chunk().with_context(|| format!("cannot read {}", self.name))? {
+            has_chunks = true;
+            each(&chunk)?;
+        }
+        self.progress.finish_and_clear();
+        let (flaws, count) = reader.flaws();
+        let name = format!("{}{}", self.name, if self.is_gzipped { ", unzipped" } else { "" });
+        if !has_chunks {
+            anyhow::bail!(
+                "cannot read {name}: {}",
+                flaws.iter().take(2).map(ToString::to_string).collect::<Vec<_>>().join("; ")
+            );
+        }
+        for flaw in flaws.iter().take(MOST_FLAWS_TOLD).filter(|_| !is_quiet) {
+            console::error(&format!("{name}: {flaw}; what is whole has been read"));
+        }
+        if count > MOST_FLAWS_TOLD as u64 && !is_quiet {
+            console::error(&format!("{name}: and {} more places", count - MOST_FLAWS_TOLD as u64));
+        }
+        Ok(())
+    }
+
+    /// For commands that take only recordings.
+    pub fn for_each_chunk(path: &Path, each: impl FnMut(&Chunk) -> Result<()>) -> Result<()> {
+        Self::open(path)?.read_chunks(false, each)
+    }
+}

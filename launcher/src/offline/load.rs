@@ -1,0 +1,239 @@
+//! From files to one profile.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{self, Seek};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use jvmprof_options::{Format, Pattern, Shape};
+use jvmprof_profile::import::{Importer, Selection, read_collapsed};
+use jvmprof_profile::{Detail, Profile};
+
+use super::input::Input;
+use crate::cli::offline::{Choice, Spelling};
+use crate::console;
+
+pub fn shape(choice: &Choice, spelling: &Spelling) -> Shape {
+    let Spelling { threads, total, lines, bci, simple, norm, dot, sig, ann, lib, reverse, skip } = *spelling;
+    let [include, exclude] = [&choice.include, &choice.exclude]
+        .map(|all| all.iter().map(|one| Pattern(one.to_string())).collect());
+    Shape {
+        threads,
+        simple,
+        dotted: dot,
+        normalize: norm,
+        signatures: sig,
+        annotate: ann,
+        libraries: lib,
+        lines,
+        bcis: bci,
+        skip,
+        total,
+        reverse,
+        include,
+        exclude,
+    }
+}
+
+pub struct Loader<'a> {
+    pub profile: Profile,
+    choice: &'a Choice,
+    detail: Detail,
+    importer: Importer,
+    /// What the last files are called together.
+    name: String,
+    /// Copies of the inputs that are needed twice but can be read only once, as pipes can.
+    spools: HashMap<PathBuf, File>,
+}
+
+impl<'a> Loader<'a> {
+    pub fn new(choice: &'a Choice, spelling: &Spelling, format: Format) -> Self {
+        let detail = Detail::of(&shape(choice, spelling), [format]);
+        let mut importer = Importer::default();
+        importer.selection = Selection {
+            metric: choice.event(),
+            states: choice.state.clone(),
+            latency: choice.latency,
+            ..Selection::default()
+        };
+        Self {
+            profile: Profile::empty(),
+            choice,
+            detail,
+            importer,
+            name: String::new(),
+            spools: HashMap::new(),
+        }
+    }
+
+    fn open(&self, path: &Path) -> Result<Input> {
+        match self.spools.get(path) {
+            Some(mut spool) => Input::of(spool.rewind().and_then(|()| spool.try_clone()), path),
+            None => Input::open(path),
+        }
+    }
+
+    /// When the recordings start and end.
+    fn extent(&mut self, files: &[PathBuf]) -> Result<Range<i64>> {
+        for file in files.iter().filter(|file| *file == Path::new("-") || !file.is_file()) {
+            let (mut input, mut spool) = (Input::open(file)?, tempfile::tempfile()?);
+            io::copy(&mut input.bytes, &mut spool)
+                .with_context(|| format!("cannot keep a copy of {}", input.name))?;
+            self.spools.insert(file.clone(), spool);
+        }
+        let (mut start, mut end) = (i64::MAX, 0);
+        for file in files {
+            let input = self.open(file)?;
+            ensure!(input.is_jfr, "{} has no times for --from and --to; only recordings have", input.name);
+            input.read_chunks(true, |chunk| {
+                let last_event =
+                    || chunk.events().filter_map(|event| event.fields.time("startTime")).max().unwrap_or(0);
+                let header = &chunk.header;
+                start = start.min(header.start);
+                end = end.max(if chunk.is_whole {
+                    header.start.saturating_add(header.duration)
+                } else {
+                    last_event()
+                });
+                Ok(())
+            })?;
+        }
+        Ok(start..end)
+    }
+
+    fn settle_window(&mut self, files: &[PathBuf]) -> Result<()> {
+        let moments = [self.choice.from, self.choice.to];
+        let extent = if moments.iter().flatten().all(|moment| moment.is_absolute()) {
+            0..0
+        } else {
+            self.extent(files)?
+        };
+        let [from, to] = moments.map(|moment| moment.map(|moment| moment.within(&extent)).transpose());
+        let window = from?.unwrap_or(i64::MIN)..to?.unwrap_or(i64::MAX);
+        ensure!(!window.is_empty(), "--from is not before --to");
+        self.importer.selection.window = window;
+        Ok(())
+    }
+
+    fn read_one(&mut self, input: Input) -> Result<()> {
+        let Self { profile, importer, choice, .. } = self;
+        if input.is_jfr || !importer.selection.event_types.is_empty() {
+            profile.begin_run(self.detail, &[], usize::MAX);
+            input.read_chunks(false, |chunk| {
+                importer.add(chunk, profile);
+                Ok(())
+            })?;
+            importer.finish(profile);
+            return Ok(());
+        }
+        let needs_recording = choice.from.is_some()
+            || choice.to.is_some()
+            || choice.latency.is_some()
+            || !choice.state.is_empty();
+        ensure!(
+            !needs_recording,
+            "{} has no times or thread states to choose by; only recordings have",
+            input.name
+        );
+        // Its threads are frames already.
+        profile.begin_run(Detail { threads: false, ..self.detail }, &[], usize::MAX);
+        importer.origin.producers.insert("collapsed stacks".into());
+        read_collapsed(input.bytes, importer.selection.metric.as_deref(), &mut importer.held, profile)
+            .with_context(|| {
+                format!("cannot read {}, which is no recording, as collapsed stacks", input.name)
+            })
+    }
+
+    fn read_all(&mut self, files: &[PathBuf]) -> Result<()> {
+        self.settle_window(files)?;
+        self.importer.held.clear();
+        for file in files {
+            let input = self.open(file)?;
+            self.name =
+                if files.len() == 1 { input.name.clone() } else { format!("the {} inputs", files.len()) };
+            self.read_one(input)?;
+        }
+        self.profile.origin = self.importer.origin.clone();
+        self.profile.sort();
+        Ok(())
+    }
+
+    fn holdings(&self) -> String {
+        let counts: Vec<_> =
+            self.importer.held.iter().map(|(name, count)| format!("{name} ({count})")).collect();
+        if counts.is_empty() {
+            "there are no samples at all".into()
+        } else {
+            format!("there are samples of {}", counts.join(", "))
+        }
+    }
+
+    fn has_samples(&self) -> bool {
+        self.profile.accounts().iter().any(|account| !account.is_base && account.accounting().recorded > 0)
+    }
+
+    /// Adds the files. It is an error if an event was chosen of which they hold nothing.
+    pub fn read(&mut self, files: &[PathBuf]) -> Result<()> {
+        self.read_all(files)?;
+        if let Some(event) = self
+            .importer
+            .selection
+            .metric
+            .as_ref()
+            .filter(|event| !self.importer.held.keys().any(|held| held.eq_ignore_ascii_case(event)))
+        {
+            bail!("no {event} samples in {}; {}", self.name, self.holdings());
+        }
+        ensure!(
+            self.has_samples() || self.importer.held.is_empty(),
+            "no sample in {} is in the chosen time and states; {}",
+            self.name,
+            self.holdings()
+        );
+        Ok(())
+    }
+
+    pub fn read_event_types(&mut self, file: PathBuf, types: Vec<String>) -> Result<()> {
+        self.importer.selection.event_types = types.iter().map(|name| name.trim().into()).collect();
+        self.read_all(&[file])?;
+        ensure!(
+            self.has_samples(),
+            "no {} events with stacks in {}; {}",
+            types.join(", "),
+            self.name,
+            self.holdings()
+        );
+        let lacks = |name: &&String| {
+            !self.importer.held.keys().any(|held| held.to_lowercase().ends_with(&name.trim().to_lowercase()))
+        };
+        for name in types.iter().filter(lacks).filter(|name| !name.eq_ignore_ascii_case("all")) {
+            console::error(&format!("no {name} events with stacks in {}", self.name));
+        }
+        Ok(())
+    }
+
+    /// Keeps one event of the last files, and has later ones read for the same.
+    pub fn keep_first_event(&mut self) -> Result<()> {
+        let mut candidates = self
+            .profile
+            .accounts()
+            .iter()
+            .filter(|account| !account.is_base && account.accounting().recorded > 0);
+        let first = candidates.next().with_context(|| format!("no samples in {}", self.name))?.metric.clone();
+        let others: Vec<_> = candidates.map(|account| account.metric.name.to_string()).collect();
+        ensure!(
+            !others
+                .iter()
+                .any(|other| other == "samples" || *first.name == *"samples" || **other == *first.name),
+            "recordings and collapsed stacks count in different units; convert the recordings to collapsed stacks first"
+        );
+        if !others.is_empty() {
+            console::error(&format!("showing {}; to see {}, use --event", first.name, others.join(", ")));
+        }
+        self.profile.retain(|account| account.is_base || account.metric == first);
+        self.importer.selection.metric = Some(first.name.into());
+        Ok(())
+    }
+}

@@ -1,0 +1,101 @@
+//! Where a result goes. A file is replaced only once all of it is written.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, IsTerminal, Write};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use tempfile::NamedTempFile;
+
+use crate::console;
+
+pub struct Output {
+    path: PathBuf,
+    /// `None` for standard output, and for what is no regular file.
+    draft: Option<NamedTempFile>,
+}
+
+impl Output {
+    /// It fails before any input is read if the file cannot be made.
+    pub fn open(path: &Path, inputs: &[PathBuf]) -> Result<Self> {
+        let open = || {
+            let existing = fs::metadata(path).ok();
+            if path == Path::new("-")
+                || existing.as_ref().is_some_and(|file| !file.is_file())
+                || path.starts_with("/dev/stdout")
+            {
+                return Ok(Self { path: path.into(), draft: None });
+            }
+            let identity = |file: &fs::Metadata| (file.dev(), file.ino());
+            let is_input = |input: &PathBuf| {
+                fs::metadata(input)
+                    .is_ok_and(|input| Some(identity(&input)) == existing.as_ref().map(identity))
+            };
+            ensure!(!inputs.iter().any(is_input), "it is also an input");
+            let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+            let mode = existing.map_or(fs::Permissions::from_mode(0o666), |file| file.permissions());
+            let draft = tempfile::Builder::new()
+                .prefix(".jvmprof-")
+                .permissions(mode)
+                .tempfile_in(path.parent().unwrap_or(&path));
+            Ok(Self { draft: Some(draft.map_err(|error| io::Error::from(error.kind()))?), path })
+        };
+        open().with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    pub fn write(
+        self,
+        work: impl FnOnce(&mut BufWriter<Box<dyn Write + '_>>) -> io::Result<()>,
+    ) -> Result<ExitCode> {
+        let run = |file: Box<dyn Write + '_>| {
+            let mut out = BufWriter::with_capacity(1 << 16, file);
+            work(&mut out).and_then(|()| out.flush())
+        };
+        let outcome = match self.draft {
+            Some(draft) => {
+                run(Box::new(draft.as_file())).and_then(|()| Ok(draft.persist(&self.path).map(drop)?))
+            }
+            None if self.path != Path::new("-") => {
+                File::options().append(true).open(&self.path).and_then(|file| run(Box::new(file)))
+            }
+            None if io::stdout().is_terminal() => {
+                let mut bytes = Vec::new();
+                run(Box::new(&mut bytes)).and_then(|()| console::copy(&bytes[..], io::stdout()))
+            }
+            None => run(Box::new(io::stdout().lock())),
+        };
+        match outcome {
+            // As in `| head`: the reader has all that it wants.
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(ExitCode::SUCCESS),
+            Err(error) if error.get_ref().is_some_and(|inner| inner.is::<Failure>()) => {
+                Err(anyhow::anyhow!("{error}"))
+            }
+            outcome => outcome
+                .map(|()| ExitCode::SUCCESS)
+                .with_context(|| format!("cannot write {}", self.path.display())),
+        }
+    }
+
+    /// For work that reads as it writes: its own errors keep their words.
+    pub fn stream(self, work: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<ExitCode> {
+        self.write(|out| {
+            work(out).map_err(|error| match error.chain().count() {
+                1 => error.downcast().unwrap_or_else(|error| io::Error::other(Failure(error))),
+                _ => io::Error::other(Failure(error)),
+            })
+        })
+    }
+}
+
+#[derive(Debug)]
+struct Failure(anyhow::Error);
+
+impl std::fmt::Display for Failure {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(out, "{:#}", self.0)
+    }
+}
+
+impl std::error::Error for Failure {}

@@ -1,0 +1,10 @@
+//! The target of `scripts/fuzz.sh`.
+
+#![no_main]
+
+#[path = "../tests/exercise/mod.rs"]
+mod exercise;
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    exercise::exercise(bytes);
+});

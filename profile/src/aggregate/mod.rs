@@ -1,0 +1,314 @@
+//! Samples added up by stack, in bounded memory.
+
+mod account;
+mod detail;
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use foldhash::HashMap;
+use foldhash::fast::RandomState;
+
+use crate::footprint::{self, NAME_OVERHEAD};
+use crate::tree::{ROOT, Tree};
+use crate::{
+    Event, Execution, Frame, Measure, Method, MethodId, MethodKind, Metric, Occasion, Sample, Sink, Stack,
+    StackId, Thread, ThreadId, Timing,
+};
+pub(crate) use account::Trace;
+pub use account::{Account, Amount};
+pub use detail::{Detail, Lines};
+
+type IndexSet<T> = indexmap::IndexSet<T, RandomState>;
+
+const TRUNCATED: MethodId = MethodId(0);
+const RECENT_FRAMES: usize = 1 << 12;
+
+/// Where the stream's ids lead. Those that are missing found no room.
+#[derive(Default)]
+struct Ids {
+    methods: HashMap<MethodId, MethodId>,
+    stacks: HashMap<StackId, u32>,
+    threads: HashMap<ThreadId, u32>,
+    /// Frames that were met lately, at a place that follows from each. It spares most frames two lookups.
+    recent_frames: Vec<Option<(Frame, u32)>>,
+}
+
+/// The garbage collector's.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Pauses {
+    pub count: u64,
+    pub total: Duration,
+    pub longest: Duration,
+}
+
+/// Where a profile comes from.
+#[derive(Clone, Debug, Default)]
+pub struct Origin {
+    /// Who recorded it, and how.
+    pub producers: BTreeSet<String>,
+    /// Since 1970.
+    pub start: Option<Duration>,
+    /// How long recording was on.
+    pub duration: Duration,
+}
+
+pub struct Profile {
+    detail: Detail,
+    memory_limit: usize,
+    text_bytes: usize,
+    methods: IndexSet<Method>,
+    threads: IndexSet<Thread>,
+    /// Their methods are indices into `methods`.
+    frames: IndexSet<Frame>,
+    /// Of indices into `frames`.
+    calls: Tree,
+    accounts: Vec<Account>,
+    /// Those of the current run, and the sum of the earlier ones.
+    timings: [HashMap<MethodId, Timing>; 2],
+    ids: Ids,
+    pub pauses: Pauses,
+    pub origin: Origin,
+}
+
+/// The index of `value`, which is added only if `room` allows.
+fn intern<T: Clone + Eq + std::hash::Hash>(set: &mut IndexSet<T>, value: &T, room: bool) -> Option<u32> {
+    if room { Some(set.insert_full(value.clone()).0) } else { set.get_index_of(value) }
+        .map(|index| index as u32)
+}
+
+fn set_footprint<T>(set: &IndexSet<T>) -> usize {
+    footprint::of_indexed::<T>(set.capacity())
+}
+
+impl Profile {
+    /// It takes no samples before [`Self::begin_run`].
+    pub fn empty() -> Self {
+        let mut methods = IndexSet::default();
+        methods.insert(Method::bare(MethodKind::Label, "[truncated]"));
+        Self {
+            detail: Detail::default(),
+            memory_limit: 0,
+            text_bytes: 0,
+            methods,
+            threads: IndexSet::default(),
+            frames: IndexSet::default(),
+            calls: Tree::default(),
+            accounts: Vec::new(),
+            timings: Default::default(),
+            ids: Ids::default(),
+            pauses: Pauses::default(),
+            origin: Origin::default(),
+        }
+    }
+
+    /// A run adds to the accounts of earlier ones that had the same events.
+    pub fn begin_run(&mut self, detail: Detail, metrics: &[Metric], memory_limit: usize) {
+        (self.detail, self.memory_limit, self.ids) = (detail, memory_limit, Ids::default());
+        self.timings = [HashMap::default(), self.all_timings()];
+        self.accounts.iter_mut().for_each(|account| account.is_open = false);
+        metrics.iter().for_each(|metric| self.open(metric));
+    }
+
+    fn open(&mut self, metric: &Metric) {
+        self.open_account(metric.measure).into_iter().for_each(|account| account.is_open = false);
+        let is_it = |account: &&mut Account| {
+            !account.is_base
+                && (&account.metric.name, account.metric.measure, account.metric.unit)
+                    == (&metric.name, metric.measure, metric.unit)
+        };
+        match self.accounts.iter_mut().find(is_it) {
+            Some(account) => (account.metric.interval, account.is_open) = (metric.interval, true),
+            None => self.accounts.push(Account::new(metric.clone())),
+        }
+    }
+
+    /// Makes what it holds the base of a comparison with what is added from now on.
+    pub fn set_aside(&mut self) {
+        self.accounts.iter_mut().for_each(|account| (account.is_base, account.is_open) = (true, false));
+    }
+
+    pub fn retain(&mut self, is_wanted: impl FnMut(&Account) -> bool) {
+        self.accounts.retain(is_wanted);
+    }
+
+    /// Puts the accounts in the order of their measures.
+    pub fn sort(&mut self) {
+        self.accounts.sort_by_key(|account| account.metric.measure as u8);
+    }
+
+    pub fn accounts(&self) -> &[Account] {
+        &self.accounts
+    }
+
+    fn open_account(&mut self, measure: Measure) -> Option<&mut Account> {
+        self.accounts.iter_mut().find(|account| account.is_open && account.metric.measure == measure)
+    }
+
+    /// Empties an account, for a measure whose samples describe a moment.
+    pub fn clear(&mut self, measure: Measure) {
+        if let Some(account) = self.open_account(measure) {
+            *account = Account::new(account.metric.clone());
+        }
+    }
+
+    fn all_timings(&self) -> HashMap<MethodId, Timing> {
+        let mut all = self.timings[1].clone();
+        for (&method, &timing) in &self.timings[0] {
+            all.entry(method).and_modify(|earlier| *earlier = earlier.merged(timing)).or_insert(timing);
+        }
+        all
+    }
+
+    pub(crate) fn timings(&self) -> impl Iterator<Item = (Frame, Timing)> {
+        self.all_timings().into_iter().map(|(method, timing)| (Frame::of(method), timing))
+    }
+
+    pub fn detail(&self) -> Detail {
+        self.detail
+    }
+
+    pub fn footprint(&self) -> usize {
+        set_footprint(&self.methods)
+            + set_footprint(&self.threads)
+            + set_footprint(&self.frames)
+            + self.calls.footprint()
+            + self.accounts.iter().map(Account::footprint).sum::<usize>()
+            + self.text_bytes
+    }
+
+    /// The next entry may double a table, so growth stops at half of the limit.
+    fn has_room(&self) -> bool {
+        self.footprint() < self.memory_limit / 2
+    }
+
+    /// Whether samples were dropped for want of memory.
+    pub fn overflowed(&self) -> bool {
+        self.accounts.iter().any(|account| account.overflow.samples > 0)
+    }
+
+    /// Leaf first.
+    pub(crate) fn frames(&self, trace: Trace) -> impl Iterator<Item = Frame> {
+        trace
+            .class
+            .map(Frame::of)
+            .into_iter()
+            .chain(self.calls.path(trace.leaf).map(|index| self.frame(index)))
+    }
+
+    pub(crate) fn calls(&self) -> &Tree {
+        &self.calls
+    }
+
+    /// The frame that a value in the tree of calls stands for.
+    pub(crate) fn frame(&self, index: u32) -> Frame {
+        self.frames[index as usize]
+    }
+
+    pub(crate) fn method(&self, frame: Frame) -> &Method {
+        &self.methods[frame.method.0 as usize]
+    }
+
+    pub(crate) fn thread(&self, trace: Trace) -> Option<&Thread> {
+        trace.thread.map(|index| &self.threads[index as usize])
+    }
+
+    /// The depths of the frames that [`Lines::Innermost`] means.
+    fn innermost(&self, stack: &Stack) -> [Option<usize>; 2] {
+        let method = |frame: &Frame| Some(&self.methods[self.ids.methods.get(&frame.method)?.0 as usize]);
+        let first = |is_it: fn(&Method) -> bool| {
+            stack.frames.iter().position(|frame| method(frame).is_some_and(is_it))
+        };
+        [
+            first(|method| method.kind == MethodKind::Java),
+            first(|method| method.kind == MethodKind::Java && !method.is_of_jdk()),
+        ]
+    }
+
+    fn add_stack(&mut self, stack: &Stack) -> Option<u32> {
+        let (room, Detail { lines, bcis, tiers, .. }) = (self.has_room(), self.detail);
+        let innermost = if lines == Lines::Innermost { self.innermost(stack) } else { [None; 2] };
+        self.ids.recent_frames.resize(RECENT_FRAMES, None);
+        let mut caller = ROOT;
+        if stack.truncated {
+            caller = self.calls.child(ROOT, intern(&mut self.frames, &Frame::of(TRUNCATED), room)?, room)?;
+        }
+        for (depth, frame) in stack.frames.iter().enumerate().rev() {
+            let kept = Frame {
+                method: frame.method,
+                line: if lines == Lines::All || innermost.contains(&Some(depth)) { frame.line } else { 0 },
+                bci: if bcis { frame.bci } else { 0 },
+                execution: if tiers { frame.execution } else { Execution::Unknown },
+            };
+            let place = (kept.method.0 as usize + 251 * usize::from(kept.line)) % RECENT_FRAMES;
+            let index = match self.ids.recent_frames[place] {
+                Some((recent, index)) if recent == kept => index,
+                _ => {
+                    let own = Frame { method: *self.ids.methods.get(&frame.method)?, ..kept };
+                    self.ids.recent_frames[place].insert((kept, intern(&mut self.frames, &own, room)?)).1
+                }
+            };
+            caller = self.calls.child(caller, index, room)?;
+        }
+        Some(caller)
+    }
+
+    fn trace_of(&self, sample: &Sample) -> Option<Trace> {
+        let thread = if self.detail.threads { Some(*self.ids.threads.get(&sample.thread)?) } else { None };
+        let class = sample
+            .occasion
+            .class()
+            .map_or(Some(None), |class| self.ids.methods.get(&class).copied().map(Some))?;
+        let is_asleep = matches!(sample.occasion, Occasion::Wall { is_running: false, .. });
+        Some(Trace { leaf: *self.ids.stacks.get(&sample.stack)?, class, thread, is_asleep })
+    }
+
+    fn add_sample(&mut self, sample: &Sample) -> Option<()> {
+        let (trace, has_room) = (self.trace_of(sample), self.has_room());
+        let amount = Amount { samples: sample.count, weight: sample.weight.saturating_mul(sample.count) };
+        self.open_account(sample.occasion.measure())?.add(trace, amount, has_room).map(drop)
+    }
+}
+
+impl Sink for Profile {
+    fn accept(&mut self, event: Event) {
+        match event {
+            Event::Method(id, method) => {
+                let (room, known) = (self.has_room(), self.methods.len());
+                self.ids
+                    .methods
+                    .extend(intern(&mut self.methods, method, room).map(|index| (id, MethodId(index))));
+                self.text_bytes += (self.methods.len() - known) * (method.text_len() + NAME_OVERHEAD);
+            }
+            Event::Thread(id, thread) if self.detail.threads => {
+                let (room, known) = (self.has_room(), self.threads.len());
+                self.ids.threads.extend(intern(&mut self.threads, thread, room).map(|index| (id, index)));
+                self.text_bytes += (self.threads.len() - known) * (thread.text_len() + NAME_OVERHEAD);
+            }
+            Event::Thread(..) => {}
+            Event::Stack(id, stack) => {
+                let leaf = self.add_stack(stack);
+                self.ids.stacks.extend(leaf.map(|leaf| (id, leaf)));
+            }
+            Event::Sample(sample) => _ = self.add_sample(&sample),
+            Event::Accounting(_, measure, accounting) => {
+                self.open_account(measure).into_iter().for_each(|account| account.settle(accounting));
+            }
+            Event::Timing(_, method, timing) => {
+                self.timings[0].extend(self.ids.methods.get(&method).map(|&method| (method, timing)));
+            }
+            Event::Metric(metric) => self.open(metric),
+            Event::Collection(collection) => {
+                for &pause in &collection.pauses {
+                    let Pauses { count, total, longest } = self.pauses;
+                    self.pauses = Pauses {
+                        count: count + 1,
+                        total: total.saturating_add(pause),
+                        longest: longest.max(pause),
+                    };
+                }
+            }
+            Event::Forget => self.ids = Ids::default(),
+        }
+    }
+}

@@ -1,0 +1,224 @@
+//! Announces a chunk's methods, stacks and threads when a sample first needs them.
+
+use foldhash::HashMap;
+use jvmprof_jfr::read::{Chunk, FieldType, Object, Value};
+
+use crate::{
+    Event, Execution, Frame, Method, MethodId, MethodKind, Sink, Stack, StackId, Thread, ThreadId,
+    VirtualThread,
+};
+
+/// What we and async-profiler put in place of frames that are missing.
+const FAILURES: [&str; 12] = [
+    "unknown_Java",
+    "unknown_native",
+    "signal_blocked",
+    "missing_stack",
+    "missing_method",
+    "not_walkable_Java",
+    "not_walkable_not_Java",
+    "unknown_not_Java",
+    "GC_active",
+    "deoptimization",
+    "break_",
+    "skipped",
+];
+/// The descriptors that stand for no Java method.
+const OF_NATIVE_CODE: &str = "()L;";
+const OF_KERNEL: &str = "(Lk;)L;";
+
+pub(super) fn is_failure(method: &Method) -> bool {
+    method.kind != MethodKind::Java
+        && FAILURES.iter().any(|failure| method.name.trim_start_matches('[').starts_with(failure))
+        && !method.name.contains("::")
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct KnownStack {
+    pub id: StackId,
+    pub is_broken: bool,
+    pub leaf: MethodId,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum FrameType {
+    Java(Execution),
+    Cpp,
+    Other,
+}
+
+/// Ids count from 1 in each chunk.
+#[derive(Default)]
+pub(super) struct Constants {
+    last_id: u32,
+    /// By key, with whether it is Java code and whether it marks a failure.
+    methods: HashMap<u64, (MethodId, bool, bool)>,
+    frame_types: Vec<(u64, FrameType)>,
+    /// These are by identity, and `None` for one that is missing.
+    stacks: HashMap<Option<u32>, KnownStack>,
+    threads: HashMap<Option<u32>, ThreadId>,
+    classes: HashMap<Option<u32>, MethodId>,
+    stack: Stack,
+}
+
+fn class_name(class: Object) -> String {
+    // The JDK's recorder spells a hidden class with `+` and adds its hash code.
+    class.text("name").unwrap_or_default().replace("+0x", ".0x")
+}
+
+fn method_of(method: Object, frame_type: FrameType) -> Method {
+    let owner = method.get("type").object().map(class_name).unwrap_or_default();
+    let [name, signature] = ["name", "descriptor"].map(|field| method.text(field).unwrap_or_default());
+    let kind = match (&*signature, frame_type) {
+        (OF_KERNEL, _) => return Method::bare(MethodKind::Kernel, name.trim_end_matches("_[k]")),
+        (OF_NATIVE_CODE, FrameType::Java(Execution::Inlined { .. })) => MethodKind::Class,
+        (OF_NATIVE_CODE, FrameType::Cpp) => MethodKind::Mangled,
+        (OF_NATIVE_CODE, _) if name.starts_with('[') => MethodKind::Label,
+        (OF_NATIVE_CODE, _) => MethodKind::Native,
+        _ if owner.is_empty() => MethodKind::Native,
+        _ => {
+            let modifiers = method.integer("modifiers").unwrap_or(0) as u16;
+            return Method {
+                kind: MethodKind::Java,
+                owner: owner.into(),
+                name: name.into(),
+                signature: signature.into(),
+                modifiers,
+            };
+        }
+    };
+    Method { owner: owner.into(), ..Method::bare(kind, &name) }
+}
+
+impl Constants {
+    fn next_id(&mut self) -> u32 {
+        self.last_id += 1;
+        self.last_id
+    }
+
+    fn announce(&mut self, method: &Method, sink: &mut impl Sink) -> MethodId {
+        let id = MethodId(self.next_id());
+        sink.accept(Event::Method(id, method));
+        id
+    }
+
+    /// The method in a field of an event.
+    pub fn method(&mut self, method: Object, sink: &mut impl Sink) -> MethodId {
+        self.announce(&method_of(method, FrameType::Other), sink)
+    }
+
+    #[inline]
+    fn frame_type(&mut self, chunk: &Chunk, field: &FieldType, key: u64) -> FrameType {
+        if let Some(&(_, known)) = self.frame_types.iter().find(|(known, _)| *known == key) {
+            return known;
+        }
+        let frame_type = match &*chunk.constant(field, key).text().unwrap_or_default() {
+            "Interpreted" => FrameType::Java(Execution::Interpreted),
+            "C1 compiled" => FrameType::Java(Execution::Compiled { tier: 1 }),
+            "JIT compiled" => FrameType::Java(Execution::Compiled { tier: 4 }),
+            "Inlined" => FrameType::Java(Execution::Inlined { tier: 4 }),
+            "C++" => FrameType::Cpp,
+            _ => FrameType::Other,
+        };
+        self.frame_types.truncate(16);
+        self.frame_types.push((key, frame_type));
+        frame_type
+    }
+
+    /// Fills `self.stack`, and says whether frames are missing.
+    fn read_frames(&mut self, chunk: &Chunk, stack: Object, sink: &mut impl Sink) -> Option<bool> {
+        let Value::Array(frames) = stack.get("frames") else { return None };
+        let (kind, mut is_broken) = (frames.element_type(), false);
+        let (of_method, [line, bci, of_type]) = (
+            kind.position("method")?,
+            ["lineNumber", "bytecodeIndex", "type"].map(|name| kind.position(name)),
+        );
+        frames.for_each_row(|row| {
+            let frame_type =
+                of_type.map_or(FrameType::Other, |at| self.frame_type(chunk, &kind.fields[at], row[at]));
+            let (method, is_java, has_failed) =
+                self.methods.get(&row[of_method]).copied().unwrap_or_else(|| {
+                    let method = chunk
+                        .constant(&kind.fields[of_method], row[of_method])
+                        .object()
+                        .map(|method| method_of(method, frame_type));
+                    let method = method
+                        .filter(|method| !method.name.is_empty())
+                        .unwrap_or_else(|| Method::bare(MethodKind::Label, "[missing_method]"));
+                    let known =
+                        (self.announce(&method, sink), method.kind == MethodKind::Java, is_failure(&method));
+                    *self.methods.entry(row[of_method]).or_insert(known)
+                });
+            is_broken |= has_failed;
+            let [line, bci] =
+                [line, bci].map(|at| at.and_then(|at| u16::try_from(row[at]).ok()).unwrap_or(0));
+            let execution = if let (FrameType::Java(execution), true) = (frame_type, is_java) {
+                execution
+            } else {
+                Execution::Unknown
+            };
+            self.stack.frames.push(Frame { method, line, bci, execution });
+        })?;
+        self.stack.truncated = matches!(stack.get("truncated"), Value::Boolean(true));
+        Some(is_broken)
+    }
+
+    pub fn stack(&mut self, chunk: &Chunk, stack: Option<Object>, sink: &mut impl Sink) -> KnownStack {
+        let key = stack.map(Object::identity);
+        if let Some(&known) = self.stacks.get(&key) {
+            return known;
+        }
+        (self.stack.truncated, _) = (false, self.stack.frames.clear());
+        let is_broken = stack.and_then(|stack| self.read_frames(chunk, stack, sink));
+        if self.stack.frames.is_empty() {
+            let label = Method::bare(
+                MethodKind::Label,
+                if is_broken.is_some() { "[no_Java_frame]" } else { "[missing_stack]" },
+            );
+            let label = self.announce(&label, sink);
+            self.stack.frames.push(Frame::of(label));
+        }
+        let known = KnownStack {
+            id: StackId(self.next_id()),
+            is_broken: is_broken != Some(false),
+            leaf: self.stack.frames[0].method,
+        };
+        sink.accept(Event::Stack(known.id, &self.stack));
+        *self.stacks.entry(key).or_insert(known)
+    }
+
+    pub fn class(&mut self, class: Option<Object>, sink: &mut impl Sink) -> MethodId {
+        let key = class.map(Object::identity);
+        self.classes.get(&key).copied().unwrap_or_else(|| {
+            let method = class.map_or(Method::bare(MethodKind::Label, "[no_class]"), |class| {
+                Method::class(&class_name(class))
+            });
+            let id = self.announce(&method, sink);
+            *self.classes.entry(key).or_insert(id)
+        })
+    }
+
+    /// In our own files a thread whose two names differ is a virtual one on its carrier.
+    pub fn thread(&mut self, thread: Option<Object>, is_ours: bool, sink: &mut impl Sink) -> ThreadId {
+        let key = thread.map(Object::identity);
+        if let Some(&id) = self.threads.get(&key) {
+            return id;
+        }
+        let [os_name, java_name] =
+            ["osName", "javaName"].map(|field| thread.and_then(|thread| thread.text(field)));
+        let [tid, java_id] = ["osThreadId", "javaThreadId"]
+            .map(|field| thread.and_then(|thread| thread.integer(field)).filter(|&id| id > 0));
+        let is_virtual = thread.is_some_and(|thread| matches!(thread.get("virtual"), Value::Boolean(true)));
+        let tid = tid.unwrap_or(0) as u32;
+        let described = match (java_name, java_id) {
+            (Some(name), Some(id)) if is_virtual || is_ours && Some(&name) != os_name.as_ref() => Thread {
+                carried: Some(VirtualThread { id: id as u64, name: name.into() }),
+                ..Thread::new(tid, &os_name.unwrap_or_default(), None)
+            },
+            (name, id) => Thread::new(tid, &name.or(os_name).unwrap_or_default(), id.map(|id| id as u64)),
+        };
+        let id = ThreadId(self.next_id());
+        sink.accept(Event::Thread(id, &described));
+        *self.threads.entry(key).or_insert(id)
+    }
+}

@@ -1,0 +1,349 @@
+//! The events of a chunk that are samples, whoever wrote them.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::time::Duration;
+
+use foldhash::HashMap;
+use jvmprof_jfr::read::{Chunk, Object, ValueType};
+
+use super::constants::Constants;
+use super::producer::{Maker, Producer};
+use super::{Selection, since_1970};
+use crate::{Accounting, Event, Measure, Metric, Occasion, ParkLimit, Sample, Sink, Timing, Unit, Wait};
+
+const MEASURES: [Measure; Measure::COUNT] =
+    [Measure::Execution, Measure::Wall, Measure::Allocation, Measure::Live, Measure::Lock, Measure::Trace];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Meaning {
+    None,
+    Execution,
+    WallClock,
+    /// Its field that has the bytes that it stands for.
+    Allocation(&'static str),
+    Live,
+    Monitor,
+    Park,
+    Call,
+    /// One count in a metric of its own, by the index of that.
+    Own(usize),
+    Timing,
+    Weight,
+    Accounting,
+}
+
+struct Import<'a, S> {
+    chunk: &'a Chunk,
+    producer: &'a Producer,
+    selection: &'a Selection,
+    sink: &'a mut S,
+    constants: Constants,
+    /// One for each measure, and then those of single event types. With each, the samples that the chunk holds.
+    metrics: Vec<(Metric, u64)>,
+    accounting: Vec<Option<Accounting>>,
+    /// Which of them each measure stands for in the stream now.
+    open: [Option<usize>; Measure::COUNT],
+    /// By thread key, and whether it is for live objects.
+    weights: HashMap<(u64, bool), u64>,
+    /// For each thread key, its slow calls in order, none inside another.
+    slow_calls: HashMap<u64, Vec<Range<i64>>>,
+}
+
+fn amount(value: Option<i64>) -> u64 {
+    value.unwrap_or(0).max(0) as u64
+}
+
+fn thread_field(event: Object) -> &'static str {
+    if event.kind.position("sampledThread").is_some() { "sampledThread" } else { "eventThread" }
+}
+
+fn slow_calls(chunk: &Chunk, least: Duration) -> HashMap<u64, Vec<Range<i64>>> {
+    let mut calls = HashMap::<u64, Vec<Range<i64>>>::default();
+    for event in
+        chunk.events().map(|event| event.fields).filter(|event| event.kind.short_name() == "MethodTrace")
+    {
+        let duration = event.span("duration").filter(|&duration| since_1970(duration) >= least);
+        if let Some(((start, duration), thread)) =
+            event.time("startTime").zip(duration).zip(event.key("eventThread"))
+        {
+            calls.entry(thread).or_default().push(start..start.saturating_add(duration));
+        }
+    }
+    for calls in calls.values_mut() {
+        calls.sort_by_key(|call| call.start);
+        calls
+            .dedup_by(|next, outer| next.start <= outer.end && (outer.end = outer.end.max(next.end), true).1);
+    }
+    calls
+}
+
+/// Returns the time of the last event that it has looked at.
+pub(super) fn import(
+    chunk: &Chunk,
+    producer: &Producer,
+    selection: &Selection,
+    held: &mut BTreeMap<String, u64>,
+    sink: &mut impl Sink,
+) -> i64 {
+    let mut import = Import {
+        chunk,
+        producer,
+        selection,
+        sink,
+        constants: Constants::default(),
+        metrics: MEASURES.map(|measure| (producer.metric(measure), 0)).into(),
+        accounting: Vec::new(),
+        open: Default::default(),
+        weights: HashMap::default(),
+        slow_calls: selection.latency.map(|least| slow_calls(chunk, least)).unwrap_or_default(),
+    };
+    let meanings: Vec<_> = chunk.types().iter().map(|kind| import.meaning_of(kind)).collect();
+    import.accounting.resize(import.metrics.len(), None);
+    let mut last_time = chunk.header.start;
+    for event in
+        chunk.events().map(|event| event.fields).filter(|event| meanings[event.kind.index] != Meaning::None)
+    {
+        let time = event.time("startTime").unwrap_or(chunk.header.start);
+        last_time = last_time.max(time);
+        import.event(event, meanings[event.kind.index], time);
+    }
+    for index in 0..import.metrics.len() {
+        if let Some(accounting) = import.accounting[index] {
+            let measure = import.open(index);
+            import.sink.accept(Event::Accounting(since_1970(last_time), measure, accounting));
+        }
+        if let (metric, count @ 1..) = &import.metrics[index] {
+            let sum = held.entry(metric.name.to_string()).or_default();
+            *sum = sum.saturating_add(*count);
+        }
+    }
+    last_time
+}
+
+impl<S: Sink> Import<'_, S> {
+    fn own_metric(&mut self, measure: Measure, name: &str, unit: Unit, interval: u64) -> Meaning {
+        self.metrics.push((Metric { measure, name: name.into(), unit, interval }, 0));
+        Meaning::Own(self.metrics.len() - 1)
+    }
+
+    fn meaning_of(&mut self, kind: &ValueType) -> Meaning {
+        let has_stack = kind.is_event && kind.position("stackTrace").is_some();
+        if !self.selection.event_types.is_empty() {
+            return if has_stack {
+                self.own_metric(Measure::Execution, &kind.name, Unit::Events, 1)
+            } else {
+                Meaning::None
+            };
+        }
+        let is_known = ["jdk.", "com.oracle.jdk.", "profiler.", "jvmprof."]
+            .iter()
+            .any(|package| kind.name.starts_with(package));
+        match kind.short_name() {
+            _ if !is_known => Meaning::None,
+            "ExecutionSample" => Meaning::Execution,
+            "WallClockSample" => Meaning::WallClock,
+            "NativeMethodSample" => self.own_metric(
+                Measure::Wall,
+                "native",
+                Unit::Nanoseconds,
+                self.producer.period_of("NativeMethodSample"),
+            ),
+            "CPUTimeSample" => self.own_metric(Measure::Execution, "cpu-time", Unit::Nanoseconds, 0),
+            "ObjectAllocationInNewTLAB" => Meaning::Allocation("tlabSize"),
+            "ObjectAllocationOutsideTLAB" => Meaning::Allocation("allocationSize"),
+            "ObjectAllocationSample" if !self.producer.has_tlab_events => Meaning::Allocation("weight"),
+            "LiveObject" => Meaning::Live,
+            "JavaMonitorEnter" => Meaning::Monitor,
+            "ThreadPark" => Meaning::Park,
+            "MethodTrace" => Meaning::Call,
+            "MethodTiming" => Meaning::Timing,
+            "SampleWeight" => Meaning::Weight,
+            "Accounting" => Meaning::Accounting,
+            _ => Meaning::None,
+        }
+    }
+
+    fn is_wanted(&self, index: usize) -> bool {
+        let (name, Selection { metric, event_types, .. }) = (&*self.metrics[index].0.name, self.selection);
+        let is_type = |wanted: &String| {
+            ["all", name, name.rsplit('.').next().unwrap_or(name)]
+                .iter()
+                .any(|name| wanted.eq_ignore_ascii_case(name))
+                || name.strip_prefix("com.oracle.") == Some(wanted)
+        };
+        metric.as_ref().is_none_or(|wanted| wanted.eq_ignore_ascii_case(name))
+            && (event_types.is_empty() || event_types.iter().any(is_type))
+    }
+
+    fn open(&mut self, index: usize) -> Measure {
+        let metric = &self.metrics[index].0;
+        if self.open[metric.measure as usize].replace(index) != Some(index) {
+            self.sink.accept(Event::Metric(metric));
+        }
+        metric.measure
+    }
+
+    fn event(&mut self, event: Object, meaning: Meaning, time: i64) -> Option<()> {
+        match meaning {
+            Meaning::Weight => {
+                self.weights.insert(
+                    (event.key("sampledThread")?, event.text("event")? == "live"),
+                    amount(event.integer("weight")),
+                );
+            }
+            Meaning::Accounting => {
+                let name = event.text("event")?;
+                let index = self.metrics.iter().position(|(metric, _)| *metric.name == *name);
+                let index =
+                    index.filter(|&index| self.is_wanted(index) && self.selection.window.contains(&time))?;
+                let (dropped, process_cpu_time) =
+                    (amount(event.integer("dropped")), since_1970(event.span("processCpuTime")?));
+                *self.accounting[index].get_or_insert_default() +=
+                    Accounting { dropped, process_cpu_time, ..Accounting::default() };
+            }
+            Meaning::Timing => {
+                let [shortest, mean, longest] =
+                    ["minimum", "average", "maximum"].map(|field| amount(event.span(field)));
+                let calls = Some(amount(event.integer("invocations")))
+                    .filter(|&calls| calls > 0 && self.selection.window.contains(&time))?;
+                let [total, shortest, longest] =
+                    [mean.saturating_mul(calls), shortest, longest].map(Duration::from_nanos);
+                let method = self.constants.method(event.get("method").object()?, self.sink);
+                self.sink.accept(Event::Timing(
+                    since_1970(time),
+                    method,
+                    Timing { calls, total, shortest, longest },
+                ));
+            }
+            _ => self.sample(event, meaning, time)?,
+        }
+        Some(())
+    }
+
+    /// How many of `count` samples that are spread over `span` from `time` on lie in the window.
+    fn count_in_window(&self, time: i64, span: u64, count: u64) -> u64 {
+        let before = |limit: i64| match i128::from(limit) - i128::from(time) {
+            ..=0 => 0,
+            reach if reach > span.into() => count,
+            reach => (reach as u128 * u128::from(count.saturating_sub(1))).div_ceil(span.into()) as u64,
+        };
+        before(self.selection.window.end).saturating_sub(before(self.selection.window.start))
+    }
+
+    fn sample(&mut self, event: Object, meaning: Meaning, time: i64) -> Option<()> {
+        let state = event.text("state");
+        let is_wall = match self.producer.maker {
+            _ if self.producer.marks_cpu_samples => state.as_deref() != Some("STATE_DEFAULT"),
+            maker => maker != Maker::Jdk && self.producer.setting("event") == "wall",
+        };
+        let index = match meaning {
+            Meaning::Own(index) => index,
+            Meaning::Execution if !is_wall => Measure::Execution as usize,
+            Meaning::Execution | Meaning::WallClock => Measure::Wall as usize,
+            Meaning::Allocation(_) => Measure::Allocation as usize,
+            Meaning::Live => Measure::Live as usize,
+            Meaning::Monitor | Meaning::Park => Measure::Lock as usize,
+            _ => Measure::Trace as usize,
+        };
+        let (count, span) =
+            (event.integer("samples").map_or(1, |count| count as u32 as u64), amount(event.span("timeSpan")));
+        self.metrics[index].1 += count;
+        let (thread, states) = (thread_field(event), &self.selection.states);
+        let is_in_state = |state: &str| {
+            states
+                .iter()
+                .any(|wanted| state.strip_prefix("STATE_").is_some_and(|state| state.starts_with(wanted)))
+        };
+        let is_in_slow_call = || {
+            let calls = self.slow_calls.get(&event.key(thread)?)?;
+            calls.get(calls.partition_point(|call| call.end < time)).filter(|call| call.start <= time)
+        };
+        let is_wanted = self.is_wanted(index)
+            && (states.is_empty() || state.as_deref().is_some_and(is_in_state))
+            && (self.selection.latency.is_none() || is_in_slow_call().is_some());
+        let count = Some(self.count_in_window(time, span, count)).filter(|&count| count > 0 && is_wanted)?;
+
+        let measure = self.open(index);
+        let stack = self.constants.stack(self.chunk, event.get("stackTrace").object(), self.sink);
+        let is_running =
+            state.is_none_or(|state| state != "STATE_SLEEPING") && !matches!(meaning, Meaning::Own(_));
+        let (weight, occasion) = match measure {
+            Measure::Wall => (
+                self.metrics[index].0.interval,
+                Occasion::Wall { is_running, is_of_subset: false, span: Duration::from_nanos(span) },
+            ),
+            Measure::Trace => (amount(event.span("duration")), Occasion::Call(stack.leaf)),
+            _ => self.weigh(event, meaning, index),
+        };
+        let thread = self.thread(event.get(thread).object());
+        self.sink.accept(Event::Sample(Sample {
+            time: since_1970(time),
+            thread,
+            stack: stack.id,
+            weight,
+            count,
+            occasion,
+        }));
+        let failed_walks = if stack.is_broken { count } else { 0 };
+        *self.accounting[index].get_or_insert_default() += Accounting {
+            recorded: count,
+            failed_walks,
+            weight: weight.saturating_mul(count),
+            ..Accounting::default()
+        };
+        Some(())
+    }
+
+    fn thread(&mut self, thread: Option<Object>) -> crate::ThreadId {
+        self.constants.thread(thread, self.producer.maker == Maker::Jvmprof, self.sink)
+    }
+
+    fn weigh(&mut self, event: Object, meaning: Meaning, index: usize) -> (u64, Occasion) {
+        let interval = self.metrics[index].0.interval;
+        let stated = event
+            .key(thread_field(event))
+            .and_then(|thread| self.weights.get(&(thread, meaning == Meaning::Live)))
+            .copied();
+        let mut class = |field| self.constants.class(event.get(field).object(), self.sink);
+        let size = amount(event.integer("allocationSize"));
+        match meaning {
+            Meaning::Allocation(field) => {
+                let weight = Some(amount(event.integer(field))).filter(|&weight| weight > 0).unwrap_or(size);
+                (weight, Occasion::Allocation { class: class("objectClass"), size })
+            }
+            Meaning::Live => {
+                let allocated = since_1970(event.time("allocationTime").unwrap_or(0));
+                (stated.unwrap_or(size), Occasion::Live { class: class("objectClass"), size, allocated })
+            }
+            Meaning::Monitor | Meaning::Park => {
+                let (class, nanos) = (
+                    class(if meaning == Meaning::Park { "parkedClass" } else { "monitorClass" }),
+                    amount(event.span("duration")),
+                );
+                let owner = event.get("previousOwner").object().map(|owner| self.thread(Some(owner)));
+                let wait = Wait {
+                    class,
+                    duration: Duration::from_nanos(nanos),
+                    owner,
+                    address: amount(event.integer("address")),
+                };
+                let occasion = if meaning == Meaning::Park {
+                    Occasion::Park(wait, ParkLimit::None)
+                } else {
+                    Occasion::Monitor(wait)
+                };
+                (if self.producer.maker == Maker::Jvmprof { nanos.max(interval) } else { nanos }, occasion)
+            }
+            Meaning::Own(_) if self.metrics[index].0.unit == Unit::Events => (1, Occasion::Execution),
+            _ => (
+                event
+                    .span("samplingPeriod")
+                    .map(|period| period.max(0) as u64)
+                    .or(stated)
+                    .unwrap_or(interval),
+                Occasion::Execution,
+            ),
+        }
+    }
+}

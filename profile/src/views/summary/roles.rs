@@ -1,0 +1,90 @@
+//! What a stack is doing, told by its frames.
+
+use crate::{Method, MethodKind, idle};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Role {
+    Application,
+    Jit,
+    Gc,
+    OtherVm,
+    Kernel,
+}
+
+/// How the names of HotSpot's functions begin.
+const OF_COMPILERS: [&str; 4] = ["CompileBroker::", "C2Compiler::", "Compiler::compile_method", "Compile::"];
+const OF_COLLECTORS: [&str; 17] = [
+    "WorkerThread::run",
+    "GangWorker::",
+    "GCTaskThread::",
+    "ConcurrentGCThread::",
+    "ConcurrentMarkThread::",
+    "ConcurrentG1RefineThread::",
+    "ConcurrentMarkSweepThread::",
+    "G1CollectedHeap::do_",
+    "VM_G1",
+    "VM_GC",
+    "VM_Gen",
+    "VM_Serial",
+    "VM_Parallel",
+    "VM_Z",
+    "VM_X",
+    "VM_Shenandoah",
+    "VM_CGC",
+];
+/// The JDK's own threads wait in these.
+const WAITING_SERVICES: [&str; 3] =
+    ["waitForReferencePendingList", "takeVirtualThreadListToUnblock", "awaitWork"];
+const BOXES: [&str; 8] = ["Integer", "Long", "Double", "Float", "Short", "Byte", "Character", "Boolean"];
+
+/// Collapsed stacks do not tell a function's library.
+fn is_of_vm(method: &Method) -> bool {
+    ["libjvm.so", "libprofiler.so"].contains(&&*method.owner)
+        || method.owner.is_empty() && method.kind == MethodKind::Mangled
+}
+
+impl Role {
+    /// `methods` are leaf first.
+    pub fn of<'a>(methods: impl Iterator<Item = &'a Method>) -> Self {
+        let (mut role, mut is_on_top) = (Self::Application, true);
+        for (depth, method) in methods.enumerate() {
+            let is_one_of = |starts: &[&str]| starts.iter().any(|start| method.name.starts_with(start));
+            match method.kind {
+                MethodKind::Kernel if depth == 0 => return Self::Kernel,
+                MethodKind::Java => is_on_top = false,
+                _ if !is_of_vm(method) => {}
+                _ if is_one_of(&OF_COMPILERS) => return Self::Jit,
+                _ if is_one_of(&OF_COLLECTORS) => return Self::Gc,
+                _ if is_on_top => role = Self::OtherVm,
+                _ => {}
+            }
+        }
+        role
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Application => "application",
+            Self::Jit => "jit",
+            Self::Gc => "gc",
+            Self::OtherVm => "other_vm",
+            Self::Kernel => "kernel",
+        }
+    }
+}
+
+pub(super) fn is_box(class: &Method) -> bool {
+    class.name.strip_prefix("java.lang.").is_some_and(|name| BOXES.contains(&name))
+}
+
+/// Whether a waiting thread has nothing to do: it waits for work or for no object, or runs no Java code at all.
+pub(super) fn is_idle<'a>(methods: impl Iterator<Item = &'a Method>, lock: Option<&Method>) -> bool {
+    let java: Vec<_> = methods.filter(|method| method.kind == MethodKind::Java).collect();
+    let is_service = |method: &&Method| WAITING_SERVICES.contains(&&*method.name) && method.is_of_jdk();
+    let parks_in_pool =
+        java.iter().take(3).any(|method| *method.owner == *idle::POOL && *method.name == *"runWorker");
+    lock.is_some_and(|lock| *lock.signature == *idle::POOL || lock.kind == MethodKind::Label)
+        || java.is_empty()
+        || parks_in_pool
+        || java.iter().any(|method| idle::waits_for_work(method) || is_service(method))
+}

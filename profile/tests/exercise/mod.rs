@@ -1,0 +1,40 @@
+//! Takes any bytes through all that reads a file. The fuzzer uses it too.
+
+use std::collections::BTreeMap;
+use std::io;
+
+use jvmprof_jfr::read::{Reader, Value};
+use jvmprof_options::{Format, Shape};
+use jvmprof_profile::import::{Importer, read_collapsed};
+use jvmprof_profile::{Detail, Profile, views};
+
+const FORMATS: [Format; 5] =
+    [Format::Collapsed, Format::DEFAULT_TEXT, Format::Summary, Format::Pprof, Format::Otlp];
+
+/// Constants may refer to one another in circles.
+fn visit(value: Value, depth: u8) {
+    match value {
+        Value::Object(object) if depth > 0 => object.fields().for_each(|(_, value)| visit(value, depth - 1)),
+        Value::Array(array) if depth > 0 => array.iter().for_each(|value| visit(value, depth - 1)),
+        value => _ = value.text(),
+    }
+}
+
+/// Returns the samples that it has found.
+pub fn exercise(bytes: &[u8]) -> u64 {
+    let shape = Shape { threads: true, normalize: true, annotate: true, ..Shape::default() };
+    let (mut reader, mut importer, mut profile) = (Reader::new(bytes), Importer::default(), Profile::empty());
+    profile.begin_run(Detail::of(&shape, FORMATS), &[], usize::MAX);
+    while let Ok(Some(chunk)) = reader.next_chunk() {
+        chunk.events().for_each(|event| visit(Value::Object(event.fields), 2));
+        chunk.types().iter().flat_map(|kind| chunk.constants(kind)).for_each(|(.., value)| visit(value, 2));
+        importer.add(&chunk, &mut profile);
+        chunk.repaired();
+    }
+    importer.finish(&mut profile);
+    _ = read_collapsed(bytes, None, &mut BTreeMap::new(), &mut profile);
+    for format in FORMATS {
+        views::write_file(&profile, format, (&shape).into(), "", io::sink()).expect("a sink takes anything");
+    }
+    profile.accounts().iter().fold(0, |sum, account| account.accounting().recorded.saturating_add(sum))
+}

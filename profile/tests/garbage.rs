@@ -1,0 +1,83 @@
+//! No damage to a recording makes reading it panic.
+
+mod exercise;
+
+use std::io::{Read, Seek};
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use exercise::exercise;
+use jvmprof_profile::*;
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::Index;
+use proptest::test_runner::RngSeed;
+
+const SAMPLES: u64 = 60;
+
+static RECORDING: LazyLock<Vec<u8>> = LazyLock::new(|| {
+    let (mut file, second) = (tempfile::tempfile().unwrap(), Duration::from_secs(1));
+    let mut recording =
+        Recording::start(file.try_clone().unwrap(), Description::default(), Duration::ZERO).unwrap();
+    let (method, class, thread) = (MethodId(1), MethodId(2), ThreadId(1));
+    recording.accept(Event::Method(
+        method,
+        &Method { owner: "p/A".into(), signature: "()V".into(), ..Method::bare(MethodKind::Java, "run") },
+    ));
+    recording.accept(Event::Method(class, &Method::class("[I")));
+    recording.accept(Event::Thread(thread, &Thread::new(7, "main", Some(1))));
+    recording.accept(Event::Collection(&Collection {
+        pauses: vec![second],
+        heap_after: Some(9),
+        ..Collection::default()
+    }));
+    let wait = Wait { class, duration: second, owner: Some(thread), address: 8 };
+    let wall = Occasion::Wall { is_running: false, is_of_subset: false, span: second };
+    let occasions = [
+        Occasion::Execution,
+        wall,
+        Occasion::Allocation { class, size: 16 },
+        Occasion::Monitor(wait),
+        Occasion::Call(method),
+    ];
+    for (index, occasion) in (1..=SAMPLES as u32).zip(occasions.into_iter().cycle()) {
+        let frame =
+            Frame { line: index as u16, execution: Execution::Compiled { tier: 3 }, ..Frame::of(method) };
+        recording.accept(Event::Stack(
+            StackId(index),
+            &Stack { frames: vec![frame; index as usize % 9], truncated: false },
+        ));
+        recording.accept(Event::Sample(Sample {
+            time: second * index,
+            thread,
+            stack: StackId(index),
+            weight: 5,
+            count: 1,
+            occasion,
+        }));
+    }
+    recording.flush(second * 100).unwrap();
+    let mut bytes = Vec::new();
+    file.rewind().and_then(|()| file.read_to_end(&mut bytes)).unwrap();
+    bytes
+});
+
+#[test]
+fn undamaged_it_has_all_its_samples() {
+    assert_eq!(exercise(&RECORDING), SAMPLES);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+    #[test]
+    fn damage_to_one_chunk_leaves_the_next_whole(changes in vec((any::<Index>(), any::<u8>(), 1..12usize), 1..6)) {
+        let mut bytes = RECORDING.clone();
+        // The file's first eight bytes say what it is.
+        for (place, byte, len) in changes {
+            let start = 8 + place.index(bytes.len() - 8);
+            bytes[start..].iter_mut().take(len).for_each(|old| *old = byte);
+        }
+        prop_assert!(exercise(&[&bytes[..], &RECORDING].concat()) >= SAMPLES);
+    }
+}
