@@ -4,7 +4,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-const SOURCES: [&str; 10] = [
+const SOURCES: [&str; 12] = [
     "agent",
     "bytecode",
     "collector",
@@ -12,6 +12,8 @@ const SOURCES: [&str; 10] = [
     "jfr",
     "options",
     "profile",
+    "report/dist",
+    "report/src",
     "sampler/src",
     "Cargo.lock",
     "Cargo.toml",

@@ -14,4 +14,5 @@ if have mvn; then
     export PEER=${PEER:-$jars/$library} CONVERTER=${CONVERTER:-$jars/jfr-converter-4.5.jar}
 fi
 [[ -n ${PEER:-} ]] || fail "mvn, which fetches async-profiler, is not on PATH; install Maven, or set PEER to a libasyncProfiler.so"
+! have npm || install_node_modules
 exec cargo run --quiet --package jvm-tests --bin bench -- "$@"

@@ -84,3 +84,7 @@ fetch_jars() {
 strict_javac() {
     "$1/bin/javac" -encoding UTF-8 -Xlint:all -Werror "${@:2}"
 }
+
+install_node_modules() {
+    [[ report/node_modules/.package-lock.json -nt report/package-lock.json ]] || npm ci --silent --ignore-scripts --prefix report
+}

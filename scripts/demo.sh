@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds jvmprof, profiles examples/Demo.java and prints its hot methods.
+# Builds jvmprof, profiles examples/Demo.java and prints its hot methods and its report's path.
 
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
@@ -11,8 +11,10 @@ build_agent
 out=.cache/demo
 mkdir -p "$out"
 "$jdk/bin/javac" -d "$out" examples/Demo.java
-command=("$JVMPROF_BUILD/jvmprof" run -o "jfr,flat=15" -f "$out/demo.jfr" -- "$jdk/bin/java" -cp "$out" Demo)
+command=("$JVMPROF_BUILD/jvmprof" run -o "flat=15" -f "$out/demo.jfr" -f "$out/demo.html" -- "$jdk/bin/java" -cp "$out" Demo)
 echo "+ ${command[*]}"
 "${command[@]}"
 echo
 echo "The whole recording is $PWD/$out/demo.jfr; JDK Mission Control and IntelliJ IDEA open it."
+echo "Open the report in a browser:"
+echo "$PWD/$out/demo.html"

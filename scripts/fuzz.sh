@@ -11,7 +11,10 @@ build_agent
 export PATH=$cache/tools/bin:$PATH
 have cargo-fuzz || cargo install --locked --debug --root "$cache/tools" cargo-fuzz
 
-corpus=$cache/fuzz/corpus
+# Small inputs run ten times as often, but hold only what a recording of our own does.
+longest=${JFR_SAMPLES:+180000}
+longest=${longest:-30000}
+corpus=$cache/fuzz/corpus-$longest
 mkdir -p "$corpus"
 "$newest_jdk/bin/java" -Xmn2m \
     "-agentpath:$JVMPROF_BUILD/libprofiler.so=start,all,cstack=no,file=$corpus/own.jfr,file=$corpus/own.collapsed" -version
@@ -21,4 +24,4 @@ done
 
 # These crates have no unsafe code, so a sanitizer would find nothing.
 cargo fuzz run --fuzz-dir profile/fuzz --target-dir "$cache/fuzz/target" --sanitizer none --debug-assertions read "$corpus" -- \
-    -max_total_time="${1:-600}" -max_len=180000 -timeout=5 -rss_limit_mb=1024 -artifact_prefix="$cache/fuzz/"
+    -max_total_time="${1:-600}" -max_len="$longest" -timeout=5 -rss_limit_mb=1024 -artifact_prefix="$cache/fuzz/"

@@ -32,6 +32,14 @@ while read -r file; do
     cc -Wall -Wextra -Werror -fsyntax-only -I "$newest_jdk/include" -I "$newest_jdk/include/linux" "$file"
 done < <(find jvm-tests -name '*.c' -o -name '*.cpp')
 
+echo "== TypeScript"
+if needs npm "the report's linters"; then
+    install_node_modules
+    npm run --silent --prefix report lint
+    npm run --silent --prefix report bundle | cmp -s - report/dist/page.js ||
+        fail "report/dist/page.js is out of date; run npm run build in report"
+fi
+
 echo "== Go"
 if needs go "the Go linter"; then
     unformatted=$(gofmt -l jvm-tests/interop)

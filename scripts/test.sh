@@ -14,6 +14,8 @@ run_checks() {
     build_agent
     echo "== Tests"
     JVMPROF_AGENT=$JVMPROF_BUILD/libprofiler.so cargo test --workspace --no-fail-fast
+    echo "== The report"
+    scripts/test-report.sh
     echo "== A slice of the soak"
     scripts/soak.sh --slice
     echo "== Installing"

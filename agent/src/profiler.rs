@@ -122,13 +122,15 @@ impl Profiler {
         }
         self.end();
         let Command { options, mut outputs, console, tether, console_stays } = command;
+        // The report that a later command may ask for is to have its timeline.
+        let times = outputs.is_empty() && !console_stays;
         if outputs.is_empty() {
             outputs.push(console(Format::DEFAULT_TEXT)?);
         }
         let formats = outputs.iter().filter(|output| output.is_console).map(|output| output.format).collect();
-        // A later command may ask for `ann`.
-        let detail =
-            Detail { tiers: true, ..Detail::of(&options.shape, outputs.iter().map(|output| output.format)) };
+        let detail = Detail::of(&options.shape, outputs.iter().map(|output| output.format));
+        // That command may also ask for `ann`.
+        let detail = Detail { tiers: true, times: detail.times || times, ..detail };
         outputs.retain(|output| console_stays || !output.is_console);
         let choice = Choice::new(vm, &options)?;
         let names = choice.metrics.iter().map(|metric| match choice.execution {

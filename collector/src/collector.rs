@@ -50,8 +50,9 @@ pub struct Collector<V> {
 }
 
 impl<V: Vm> Collector<V> {
-    pub fn new(vm: V, symbols: Symbols, outputs: Outputs, limits: Limits, metrics: &[Metric]) -> Self {
+    pub fn new(vm: V, symbols: Symbols, mut outputs: Outputs, limits: Limits, metrics: &[Metric]) -> Self {
         let (now, mut accounting) = (clock::now(), [None; Measure::COUNT]);
+        outputs.accept(Event::Start(now));
         // Live objects are accounted for when they are reported.
         for metric in metrics.iter().filter(|metric| metric.measure != Measure::Live) {
             accounting[metric.measure as usize] = Some(Accounting::default());

@@ -35,7 +35,7 @@ pub struct JavaMethod {
     pub lines: Box<[(u16, u16)]>,
 }
 
-fn text(bytes: &[u8]) -> Cow<'_, str> {
+pub fn text(bytes: &[u8]) -> Cow<'_, str> {
     simd_cesu8::mutf8::decode_lossy(bytes)
 }
 

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use jvmprof_profile::idle;
+use jvmprof_profile::jit::{self, Fact};
 use jvmprof_profile::{
     Accounting, Collection, Event, Measure, Method, Occasion, ParkLimit, Sample, Sink, Thread, ThreadId,
     Timing, VirtualThread, Wait,
@@ -165,6 +166,11 @@ impl<V: Vm> Collector<V> {
 
     pub fn report_collection(&mut self, collection: &Collection) {
         self.outputs.accept(Event::Collection(collection));
+    }
+
+    pub fn report_jit(&mut self, fact: &Fact) {
+        self.outputs.accept(Event::Jit(jit::Source::Agent, fact));
+        self.make_room();
     }
 
     pub fn report_timing(&mut self, method: &Method, timing: Timing) {

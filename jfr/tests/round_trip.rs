@@ -109,6 +109,16 @@ fn read(bytes: &[u8]) -> (Vec<Note>, Vec<Flaw>, Vec<u8>) {
     (notes, reader.flaws().0.into(), repaired)
 }
 
+#[test]
+fn a_header_that_is_cut_off_by_the_next_recording_is_no_chunk() {
+    let note = Note { time: 1, number: 2, list: vec![3], text: None, label: Some("a".into()) };
+    let bytes = write(&[vec![vec![note.clone()]]]);
+    for len in 8..68 {
+        let (notes, flaws, _) = read(&[&bytes[..len], &bytes].concat());
+        assert_eq!((notes, flaws), (vec![note.clone()], vec![Flaw::Cut(len as u64)]), "{len}");
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 128, ..ProptestConfig::default() })]
 

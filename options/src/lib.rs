@@ -16,4 +16,4 @@ pub use outputs::{Format, Target};
 pub use parse::Error;
 pub use settings::*;
 pub use table::{Spec, TABLE, Value};
-pub use values::seconds;
+pub use values::{seconds, share};

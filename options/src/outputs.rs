@@ -7,6 +7,10 @@ pub enum Format {
     Jfr,
     Collapsed,
     Summary,
+    /// The HTML page, which opens on a flame graph or on a call tree.
+    Report {
+        as_tree: bool,
+    },
     /// Gzipped if its file's name ends in `.gz`.
     Pprof,
     Otlp,
@@ -19,22 +23,25 @@ pub enum Format {
 
 impl Format {
     pub const DEFAULT_TEXT: Self = Self::Text { traces: 200, flat: 200 };
+    pub const FLAME_GRAPH: Self = Self::Report { as_tree: false };
+    pub const TREE: Self = Self::Report { as_tree: true };
 
-    /// The error is a format that cannot be written.
-    pub fn of_extension(name: &str) -> Result<Option<Self>, &'static str> {
+    pub fn of_extension(name: &str) -> Option<Self> {
         let name = name.to_lowercase();
-        let is = |extensions: &[&str]| extensions.iter().any(|extension| name.ends_with(extension));
-        if is(&[".html"]) {
-            Err("HTML")
-        } else if is(&[".pprof", ".pb.gz"]) {
-            Ok(Some(Self::Pprof))
-        } else if is(&[".otlp"]) {
-            Ok(Some(Self::Otlp))
-        } else if is(&[".jfr"]) {
-            Ok(Some(Self::Jfr))
-        } else {
-            Ok(is(&[".collapsed", ".folded"]).then_some(Self::Collapsed))
-        }
+        let known = [
+            (".jfr", Self::Jfr),
+            (".html", Self::FLAME_GRAPH),
+            (".collapsed", Self::Collapsed),
+            (".folded", Self::Collapsed),
+            (".pprof", Self::Pprof),
+            (".pb.gz", Self::Pprof),
+            (".otlp", Self::Otlp),
+        ];
+        // A recording is appended to, so it cannot be gzipped.
+        let is_it = |&(extension, format): &(&str, Self)| {
+            name.ends_with(extension) || format != Self::Jfr && name.ends_with(&format!("{extension}.gz"))
+        };
+        known.into_iter().find(is_it).map(|(_, format)| format)
     }
 }
 
@@ -54,11 +61,11 @@ impl Options {
         if let ([file], [format]) = (&self.files[..], &self.formats[..]) {
             return Ok(vec![Target { file: Some(file.clone()), format: *format }]);
         }
-        let by_extension = self.files.iter().map(|file| {
-            Format::of_extension(file.as_typed())
-                .map_err(|format| Error::UnsupportedFormat { file: file.as_typed().into(), format })
+        let by_extension = self.files.iter().map(|file| match Format::of_extension(file.as_typed()) {
+            Some(Format::FLAME_GRAPH) if self.formats.contains(&Format::TREE) => Some(Format::TREE),
+            format => format,
         });
-        let by_extension: Vec<_> = by_extension.collect::<Result<_, _>>()?;
+        let by_extension: Vec<_> = by_extension.collect();
         let mut left = self.formats.iter().copied().filter(|format| !by_extension.contains(&Some(*format)));
         let last = self.formats.last().copied().unwrap_or(Format::DEFAULT_TEXT);
         let mut targets = Vec::new();

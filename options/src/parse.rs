@@ -13,10 +13,6 @@ pub enum Error {
     Unsupported(String),
     #[error("bad option '{option}': {problem}")]
     BadValue { option: String, problem: String },
-    #[error(
-        "cannot write {file}: {format} output is not supported; use .jfr, .collapsed, .pprof, .otlp or .txt"
-    )]
-    UnsupportedFormat { file: String, format: &'static str },
     #[error("{0}")]
     Conflict(&'static str),
 }

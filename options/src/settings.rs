@@ -106,7 +106,7 @@ impl Pattern {
 }
 
 /// How stacks are spelled, filtered and counted in every output but JFR.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Shape {
     pub threads: bool,
     pub simple: bool,
@@ -122,6 +122,10 @@ pub struct Shape {
     pub skip: u16,
     pub total: bool,
     pub reverse: bool,
+    pub inverted: bool,
+    pub title: Option<String>,
+    /// From 0 to 1.
+    pub least_share: f64,
     pub include: Vec<Pattern>,
     pub exclude: Vec<Pattern>,
 }
@@ -134,6 +138,8 @@ pub struct Options {
     pub(crate) choices: Choices,
     /// Whether each wall-clock sample is to be an event of its own.
     pub unbatched: bool,
+    /// Whether the JIT compilers are watched.
+    pub jit: bool,
     pub user_only: bool,
     pub signal: i32,
     pub wall_signal: i32,
@@ -171,6 +177,7 @@ impl Default for Options {
             events: Events::default(),
             choices: Choices::default(),
             unbatched: false,
+            jit: false,
             user_only: false,
             signal: SIGPROF,
             wall_signal: SIGVTALRM,

@@ -73,6 +73,7 @@ pub const TABLE: &[Spec] = table! {
     "trace" ["--trace"] Required("METHOD[:TIME]"), "Time Class.method, with stacks of calls this long; may be repeated",
         |o, text| o.events.traces.push(events::trace(text)?);
     "all" ["--all"] No, "Short for cpu, wall, alloc, live and lock", |o, _| o.events.is_all = true;
+    "jit" ["--jit"] No, "Also record what the JIT compilers do", |o, _| o.jit = true;
     "alluser" ["--all-user"] No, "Leave out time spent in the kernel", |o, _| o.user_only = true;
     "signal" ["--signal"] Required("N[/M]"), "The signals for CPU and wall-clock samples (default 27/26)",
         |o, text| (o.signal, o.wall_signal) = values::signal(text)?;
@@ -89,6 +90,8 @@ pub const TABLE: &[Spec] = table! {
         |o, text| o.files.push(FileName::parse(text)?);
     "jfr" [] No, "Write a JFR recording", |o, _| o.add_format(Format::Jfr);
     "collapsed" [] No, "Write collapsed stacks", |o, _| o.add_format(Format::Collapsed);
+    "flamegraph" [] No, "Write an HTML report", |o, _| o.add_format(Format::FLAME_GRAPH);
+    "tree" [] No, "Write an HTML report that opens on a call tree", |o, _| o.add_format(Format::TREE);
     "summary" [] No, "Write where the time went, on one screen", |o, _| o.add_format(Format::Summary);
     "pprof" [] No, "Write a profile for pprof", |o, _| o.add_format(Format::Pprof);
     "otlp" [] No, "Write an OpenTelemetry profile", |o, _| o.add_format(Format::Otlp);
@@ -108,7 +111,11 @@ pub const TABLE: &[Spec] = table! {
     "lines" ["--lines"] No, "Show line numbers", |o, _| o.shape.lines = true;
     "samples" ["--samples"] No, "Count samples (default)", |o, _| o.shape.total = false;
     "total" ["--total"] No, "Count nanoseconds, bytes or events instead of samples", |o, _| o.shape.total = true;
-    "reverse" ["--reverse"] No, "Write collapsed stacks leaf first", |o, _| o.shape.reverse = true;
+    "reverse" ["--reverse"] No, "Show stacks leaf first", |o, _| o.shape.reverse = true;
+    "inverted" ["--inverted"] No, "With reverse, have the flame graph grow upwards", |o, _| o.shape.inverted = true;
+    "title" ["--title"] Required("TEXT"), "The title of an HTML report", |o, text| o.shape.title = Some(text.into());
+    "minwidth" ["--minwidth"] Required("PERCENT"), "Leave narrower frames out of the flame graph",
+        |o, text| o.shape.least_share = values::share(text, 100.0)?;
     "include" ["-I", "--include"] Required("PATTERN"), "Keep only stacks with such a frame; may be repeated",
         |o, text| o.shape.include.push(Pattern(text.into()));
     "exclude" ["-X", "--exclude"] Required("PATTERN"), "Leave out stacks with such a frame; may be repeated",
@@ -140,14 +147,10 @@ pub const UNSUPPORTED: &[&str] = &[
     "begin",
     "end",
     "fdtransfer",
-    "flamegraph",
-    "inverted",
     "jfrsync",
-    "jit",
     "loop",
     "maxage",
     "maxsize",
-    "minwidth",
     "nativelock",
     "nativemem",
     "nofree",
@@ -159,8 +162,6 @@ pub const UNSUPPORTED: &[&str] = &[
     "sched",
     "server",
     "target-cpu",
-    "title",
-    "tree",
     "ttsp",
 ];
 

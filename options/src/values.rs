@@ -136,3 +136,15 @@ pub(crate) fn nearest<'a>(text: &str, names: impl Iterator<Item = &'a str>) -> &
     let likeness = |name: &&str| strsim::normalized_damerau_levenshtein(&text, name);
     names.max_by(|a, b| likeness(a).total_cmp(&likeness(b))).unwrap_or_default()
 }
+
+/// A percentage, with or without its sign, as a share of 1.
+pub fn share(text: &str, most: f64) -> Parsed<f64> {
+    let percent = text
+        .trim()
+        .trim_end_matches('%')
+        .trim()
+        .parse()
+        .ok()
+        .filter(|percent| (0.0..=most).contains(percent));
+    percent.map(|percent: f64| percent / 100.0).ok_or_else(|| "expected a percentage, such as 5%".into())
+}

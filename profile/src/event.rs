@@ -6,6 +6,7 @@
 use std::hash::{Hash, Hasher};
 use std::time::Duration;
 
+use crate::jit::{Fact, Source};
 use crate::{Accounting, Collection, Measure, Metric, Sample, Timing};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -96,6 +97,10 @@ pub enum Execution {
     Inlined {
         tier: u8,
     },
+    /// These three are all that other producers tell.
+    CompiledByC1,
+    CompiledAtAnyTier,
+    InlinedAtAnyTier,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -111,9 +116,9 @@ pub struct Frame {
 impl Hash for Frame {
     fn hash<H: Hasher>(&self, state: &mut H) {
         let execution = match self.execution {
-            Execution::Unknown | Execution::Interpreted => 0,
             Execution::Compiled { tier } => u64::from(tier) << 1,
             Execution::Inlined { tier } => u64::from(tier) << 1 | 1,
+            _ => 0,
         };
         state.write_u64(
             u64::from(self.method.0)
@@ -121,6 +126,17 @@ impl Hash for Frame {
                 ^ u64::from(self.line) << 32
                 ^ u64::from(self.bci) << 48,
         );
+    }
+}
+
+impl Execution {
+    /// From 0 for the interpreter to 4. The wrapper of a native method has 0 too.
+    pub fn tier(self) -> Option<u8> {
+        match self {
+            Self::Interpreted => Some(0),
+            Self::Compiled { tier } | Self::Inlined { tier } => Some(tier),
+            _ => None,
+        }
     }
 }
 
@@ -173,10 +189,13 @@ pub enum Event<'a> {
     Method(MethodId, &'a Method),
     Stack(StackId, &'a Stack),
     Thread(ThreadId, &'a Thread),
+    /// When recording began, on the clock of samples. Only the first counts.
+    Start(Duration),
     /// What the samples of its measure are from now on.
     Metric(&'a Metric),
     Sample(Sample),
     Collection(&'a Collection),
+    Jit(Source, &'a Fact),
     /// The amounts since the last such event, at a time since boot.
     Accounting(Duration, Measure, Accounting),
     /// It replaces the run's earlier ones of that method.

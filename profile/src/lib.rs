@@ -7,6 +7,7 @@ mod event;
 pub mod footprint;
 pub mod idle;
 pub mod import;
+pub mod jit;
 mod recording;
 mod sample;
 mod spelling;

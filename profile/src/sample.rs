@@ -183,6 +183,13 @@ impl Timing {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Pause {
+    /// On the clock of samples.
+    pub start: Duration,
+    pub duration: Duration,
+}
+
 /// One run of the garbage collector.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Collection {
@@ -193,8 +200,31 @@ pub struct Collection {
     pub duration: Duration,
     pub collector: String,
     pub cause: String,
-    pub pauses: Vec<Duration>,
+    pub pauses: Vec<Pause>,
     /// The bytes in use.
     pub heap_before: Option<u64>,
     pub heap_after: Option<u64>,
+}
+
+impl Collection {
+    pub fn pause_lengths(&self) -> impl Iterator<Item = Duration> {
+        self.pauses.iter().map(|pause| pause.duration)
+    }
+
+    pub fn paused(&self) -> Duration {
+        self.pause_lengths().fold(Duration::ZERO, Duration::saturating_add)
+    }
+
+    pub fn longest_pause(&self) -> Duration {
+        self.pause_lengths().max().unwrap_or_default()
+    }
+}
+
+/// How many of `count` samples that are spread evenly over `span` lie less than `reach` after the first.
+pub(crate) fn count_before(reach: i128, span: u64, count: u64) -> u64 {
+    match reach {
+        ..=0 => 0,
+        _ if reach > span.into() => count,
+        _ => (reach as u128 * u128::from(count.saturating_sub(1))).div_ceil(span.into()) as u64,
+    }
 }

@@ -72,9 +72,9 @@ fn annotation(execution: Execution) -> &'static str {
     match execution {
         Execution::Unknown => "",
         Execution::Interpreted => "_[0]",
-        Execution::Compiled { tier: 1..=3 } => "_[1]",
-        Execution::Compiled { .. } => "_[j]",
-        Execution::Inlined { .. } => "_[i]",
+        Execution::Compiled { tier: 1..=3 } | Execution::CompiledByC1 => "_[1]",
+        Execution::Compiled { .. } | Execution::CompiledAtAnyTier => "_[j]",
+        Execution::Inlined { .. } | Execution::InlinedAtAnyTier => "_[i]",
     }
 }
 

@@ -50,8 +50,8 @@ impl Tree {
     }
 
     /// Room that has not been written to is not resident.
-    pub fn footprint(&self) -> usize {
-        size_of_val(&self.nodes[..]) + footprint::of_map(&self.branches)
+    pub fn footprints(&self) -> [usize; 2] {
+        [size_of_val(&self.nodes[..]), footprint::of_map(&self.branches)]
     }
 }
 

@@ -27,7 +27,7 @@ static RECORDING: LazyLock<Vec<u8>> = LazyLock::new(|| {
     recording.accept(Event::Method(class, &Method::class("[I")));
     recording.accept(Event::Thread(thread, &Thread::new(7, "main", Some(1))));
     recording.accept(Event::Collection(&Collection {
-        pauses: vec![second],
+        pauses: vec![Pause { start: second, duration: second }],
         heap_after: Some(9),
         ..Collection::default()
     }));

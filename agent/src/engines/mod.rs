@@ -2,6 +2,7 @@
 
 pub mod allocation;
 pub mod execution;
+mod jit;
 pub mod locks;
 mod methods;
 pub mod pauses;
@@ -26,8 +27,8 @@ use execution::Execution;
 /// Gives its engine if the options ask for it, or says why that cannot run. Nothing is sampled yet.
 type Prepare = fn(&'static Vm, &Options) -> Result<Option<Box<dyn Engine>>>;
 
-const ALL: [Prepare; 5] =
-    [wall::prepare, allocation::prepare, locks::prepare, methods::prepare, pauses::prepare];
+const ALL: [Prepare; 6] =
+    [wall::prepare, allocation::prepare, locks::prepare, methods::prepare, jit::prepare, pauses::prepare];
 
 /// Why an engine is to hand over what it holds.
 #[derive(Clone, Copy, PartialEq, Eq)]

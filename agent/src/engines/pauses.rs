@@ -5,7 +5,7 @@ use std::sync::{Mutex, OnceLock};
 use anyhow::{Context, Result};
 use jvmprof_collector::Collector;
 use jvmprof_options::Options;
-use jvmprof_profile::{Collection, Metric};
+use jvmprof_profile::{Collection, Metric, Pause};
 use jvmprof_sampler::clock;
 use jvmprof_sampler::memory::Guarded;
 use jvmprof_sampler::session::Session;
@@ -88,7 +88,7 @@ pub fn on_finish() -> Option<()> {
         id: log.count,
         duration,
         cause,
-        pauses: vec![duration],
+        pauses: vec![Pause { start: begun.start, duration }],
         heap_before,
         heap_after,
         ..begun

@@ -3,10 +3,8 @@
 use jvmprof_control::counters;
 use jvmprof_sampler::memory::Memory;
 
-use super::HotSpot;
+use super::{Counters, HotSpot};
 
-/// The JVM's own limit on `PerfDataMemorySize`.
-const LARGEST_COUNTERS: u64 = 2 << 20;
 /// The flag that chooses each collector, and its name.
 const COLLECTORS: [(&str, &str); 6] = [
     ("UseG1GC", "G1"),
@@ -21,8 +19,7 @@ pub struct HeapUse {
     pub collector: &'static str,
     /// Words whose sum, with these signs, is the bytes in use. Empty if only the counters tell.
     terms: Vec<(u64, i64)>,
-    /// Where the start and the end of the counters are kept.
-    counters: Option<[u64; 2]>,
+    counters: Counters,
 }
 
 impl HeapUse {
@@ -100,21 +97,11 @@ impl HeapUse {
     /// The JVM must have started.
     pub fn of(hotspot: &HotSpot, memory: &impl Memory) -> Self {
         let collector = COLLECTORS.iter().find(|(flag, _)| hotspot.is_on(flag)).map_or("", |&(_, name)| name);
-        let [start, top] =
-            ["PerfMemory::_start", "PerfMemory::_top"].map(|field| hotspot.structs.field(field));
         Self {
             collector,
             terms: Self::terms(hotspot, memory, collector).unwrap_or_default(),
-            counters: start.zip(top).map(Into::into),
+            counters: Counters::of(hotspot),
         }
-    }
-
-    /// Empty under `-XX:-UsePerfData`.
-    fn copy_counters(&self, memory: &impl Memory) -> Vec<u8> {
-        let [start, end] = self.counters.unwrap_or_default().map(|field| memory.word(field).unwrap_or(0));
-        let words =
-            (start..end.min(start + LARGEST_COUNTERS)).step_by(8).map_while(|address| memory.word(address));
-        words.flat_map(u64::to_ne_bytes).collect()
     }
 
     /// The bytes in use, where the collector's own structures tell them.
@@ -127,7 +114,7 @@ impl HeapUse {
 
     /// The same from the JVM's counters, which are up to date only at the end of a pause.
     pub fn counted_bytes(&self, memory: &impl Memory) -> Option<u64> {
-        let counters = self.copy_counters(memory);
+        let counters = self.counters.copy(memory);
         let spaces = counters::all(&counters)?
             .filter(|(name, _)| name.starts_with(b"sun.gc.generation.") && name.ends_with(b".used"));
         spaces
@@ -137,7 +124,7 @@ impl HeapUse {
 
     /// At the end of a pause, some collectors have already moved it to the counter for the last one.
     pub fn cause(&self, memory: &impl Memory) -> Option<String> {
-        let counters = self.copy_counters(memory);
+        let counters = self.counters.copy(memory);
         let text = |wanted: &[u8]| {
             counters::all(&counters)?
                 .find(|(name, _)| *name == wanted)

@@ -1,10 +1,13 @@
 //! What we know of HotSpot beyond JVMTI. Every offset comes from the running JVM's own tables.
 
 mod check;
+pub mod compilers;
+mod counters;
 mod flags;
 mod heap_use;
 mod layout;
 mod monitors;
+pub mod nmethods;
 mod objects;
 mod structs;
 
@@ -19,6 +22,7 @@ use jvmprof_sampler::threads::Tid;
 use jvmprof_sampler::walk::call_trace::AsyncGetCallTrace;
 
 use crate::jvmti::{Class, FindBootClass, Jni, Jvmti};
+pub use counters::Counters;
 use flags::Flag;
 pub use heap_use::HeapUse;
 pub use monitors::Monitors;

@@ -119,7 +119,12 @@ impl Structs {
 
     pub fn integer(&self, field: &'static str) -> Result<Field> {
         let (offset, kind) = exported(field, self.typed_field(field))?;
-        Ok(Field { offset, size: self.needed_size(if kind == "uint16_t" { "u2" } else { kind })? })
+        let kind = match kind {
+            "uint16_t" => "u2",
+            "uint32_t" => "u4",
+            kind => kind,
+        };
+        Ok(Field { offset, size: self.needed_size(kind)? })
     }
 
     pub fn constant(&self, spellings: &'static str) -> Result<i64> {

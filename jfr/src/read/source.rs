@@ -114,6 +114,7 @@ impl<R: Read> Source<R> {
             }
         }
         match self.next_header(LARGEST_CHUNK, flaws)? {
+            ..header::LEN => self.skip_junk(flaws),
             len @ ..=LARGEST_CHUNK => Ok(Piece::Chunk(header, self.take(len))),
             _ => Err(Error::TooLarge(offset)),
         }

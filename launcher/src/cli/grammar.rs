@@ -24,7 +24,7 @@ fn option_flags() -> Vec<Arg> {
     });
     let output = Arg::new("output").short('o').long("output").value_name("FORMAT").action(ArgAction::Append);
     let output =
-        output.help("jfr, collapsed, summary, flat[=N], traces[=N], pprof or otlp; by default the file's extension decides");
+        output.help("jfr, flamegraph, tree, collapsed, summary, flat[=N], traces[=N], pprof or otlp; by default the file's extension decides");
     [output].into_iter().chain(from_table).collect()
 }
 

@@ -13,7 +13,8 @@ use jvmprof_options::{Options, TABLE, Value};
 use grammar::{command, command_first, manual};
 
 const DEFAULT_DURATION: Duration = Duration::from_secs(60);
-const FORMATS: [&str; 7] = ["jfr", "collapsed", "summary", "flat", "traces", "pprof", "otlp"];
+const FORMATS: [&str; 9] =
+    ["jfr", "flamegraph", "tree", "collapsed", "summary", "flat", "traces", "pprof", "otlp"];
 
 /// Options for an agent, as it gets them and as they parse.
 pub struct Request {

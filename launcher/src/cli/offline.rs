@@ -24,44 +24,77 @@ pub enum Offline {
         files: Vec<PathBuf>,
     },
     /// Say which methods have changed between two profiles
-    Diff {
-        #[command(flatten)]
-        choice: Choice,
-        /// Exit with 3 if a method has grown, beyond noise, by more than this share of the base's total
-        #[arg(long, value_name = "N%", value_parser = share)]
-        fail_over: Option<f64>,
-        /// How much a method's time differs between runs of one program, on top of the noise of sampling
-        #[arg(long, value_name = "N%", value_parser = share, default_value = "15%")]
-        noise: f64,
-        /// Print JSON
-        #[arg(long)]
-        json: bool,
-        base: PathBuf,
-        new: PathBuf,
-    },
+    Diff(Diff),
     /// Turn recordings or collapsed stacks into another format
     Convert(Convert),
+    /// Say what the JIT compilers did
+    Jit(Jit),
     /// Look inside a recording
     #[command(subcommand)]
     Jfr(Jfr),
 }
 
 #[derive(Args)]
+pub struct Diff {
+    #[command(flatten)]
+    pub choice: Choice,
+    /// Exit with 3 if a method has grown, beyond noise, by more than this share of the base's total
+    #[arg(long, value_name = "N%", value_parser = share)]
+    pub fail_over: Option<f64>,
+    /// How much a method's time differs between runs of one program, on top of the noise of sampling
+    #[arg(long, value_name = "N%", value_parser = share, default_value = "15%")]
+    pub noise: f64,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+    /// Also write an HTML report
+    #[arg(short, long, value_name = "FILE.html", value_parser = html_file)]
+    pub file: Option<PathBuf>,
+    #[command(flatten)]
+    pub page: Page,
+    pub base: PathBuf,
+    pub new: PathBuf,
+}
+
+#[derive(Args)]
+pub struct Jit {
+    /// Tell the history of methods with this in their name; * stands for any text
+    #[arg(short, long, value_name = "PATTERN")]
+    pub method: Option<String>,
+    /// A recording of the same run as a compile log; one for each file
+    #[arg(long, value_name = "FILE")]
+    pub samples: Vec<PathBuf>,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+    /// Also write an HTML report
+    #[arg(short, long, value_name = "FILE.html", value_parser = html_file)]
+    pub file: Option<PathBuf>,
+    #[command(flatten)]
+    pub page: Page,
+    /// One or two recordings, or logs of -XX:+LogCompilation; - is standard input
+    #[arg(required = true, num_args = 1..=2, value_name = "FILE")]
+    pub files: Vec<PathBuf>,
+}
+
+#[derive(Args)]
 pub struct Convert {
-    /// collapsed, text, flat[=N], traces[=N], summary, pprof, pb.gz or otlp; by default the extension decides
+    /// html, tree, collapsed, text, flat[=N], traces[=N], summary, pprof, pb.gz or otlp; by default the extension decides
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<String>,
     #[arg(skip)]
     pub format: Option<Format>,
     #[arg(skip)]
     pub is_gzipped: bool,
-    /// Compare two inputs: as collapsed stacks with both counts, or as text
+    /// Compare two inputs: as a report, as collapsed stacks with both counts, or as text
     #[arg(long)]
     pub diff: bool,
     #[command(flatten)]
     pub choice: Choice,
     #[command(flatten)]
     pub spelling: Spelling,
+    #[command(flatten)]
+    pub page: Page,
     /// The inputs, and then the output; - is standard input or output
     #[arg(required = true, num_args = 2.., value_name = "FILE")]
     pub files: Vec<PathBuf>,
@@ -147,12 +180,32 @@ pub struct Spelling {
     /// Show the library of native frames
     #[arg(long)]
     pub lib: bool,
-    /// Write collapsed stacks leaf first
+    /// Show stacks leaf first
     #[arg(short, long)]
     pub reverse: bool,
     /// Leave out this many frames at the root
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub skip: u16,
+}
+
+/// What only an HTML report has.
+#[derive(Args, Default)]
+pub struct Page {
+    /// The report's title
+    #[arg(long, value_name = "TEXT")]
+    pub title: Option<String>,
+    /// Leave narrower frames out of the flame graph
+    #[arg(long, value_name = "PERCENT", value_parser = share)]
+    pub minwidth: Option<f64>,
+    /// With --reverse, have the flame graph grow upwards
+    #[arg(short, long)]
+    pub inverted: bool,
+    /// Open the report with this search
+    #[arg(long, value_name = "REGEX")]
+    pub highlight: Option<String>,
+    /// Show hot lines beside their source, from a folder or a ZIP file; may be repeated
+    #[arg(long, value_name = "DIR|ZIP")]
+    pub source: Vec<PathBuf>,
 }
 
 #[derive(Subcommand)]
@@ -201,15 +254,12 @@ pub enum GcFormat {
     Json,
 }
 
-fn share(text: &str) -> Result<f64, &'static str> {
-    let percent = text
-        .trim()
-        .trim_end_matches('%')
-        .trim()
-        .parse()
-        .ok()
-        .filter(|percent: &f64| (0.0..=1e6).contains(percent));
-    percent.map(|percent| percent / 100.0).ok_or("expected a percentage, such as 5%")
+fn share(text: &str) -> Result<f64, String> {
+    jvmprof_options::share(text, 1e6)
+}
+
+fn html_file(text: &str) -> Result<PathBuf, &'static str> {
+    text.to_lowercase().ends_with(".html").then(|| text.into()).ok_or("expected a name that ends in .html")
 }
 
 fn millis(text: &str) -> Result<Duration, &'static str> {
@@ -249,7 +299,9 @@ impl Convert {
     fn settle_format(&mut self) -> Result<(), String> {
         let name = self.files[self.files.len() - 1].to_string_lossy().to_lowercase();
         let cannot = |format: &str| {
-            format!("cannot write {format}; use collapsed, text, flat, traces, summary, pprof, pb.gz or otlp")
+            format!(
+                "cannot write {format}; use html, tree, collapsed, text, flat, traces, summary, pprof, pb.gz or otlp"
+            )
         };
         let format = match self.output.as_deref().map(str::to_lowercase).as_deref() {
             _ if name.ends_with(".jfr") || name.ends_with(".jfr.gz") => {
@@ -257,6 +309,7 @@ impl Convert {
                     "the last file is the output, and {name} is a recording; name an output, or - for standard output"
                 ));
             }
+            Some("html") => Format::FLAME_GRAPH,
             Some("text") => Format::DEFAULT_TEXT,
             Some("pb.gz") => (self.is_gzipped = true, Format::Pprof).1,
             Some(text) => {
@@ -267,16 +320,11 @@ impl Convert {
                     .ok_or(cannot(text))?
             }
             None if name == "-" => Format::Collapsed,
-            None => {
-                let known = [&*name, name.trim_end_matches(".gz")]
-                    .into_iter()
-                    .find_map(|name| Format::of_extension(name).transpose());
-                known.transpose().map_err(cannot)?.unwrap_or(Format::DEFAULT_TEXT)
-            }
+            None => Format::of_extension(&name).unwrap_or(Format::DEFAULT_TEXT),
         };
         if self.diff && (self.files.len() != 3 || matches!(format, Format::Pprof | Format::Otlp)) {
             return Err(
-                "--diff takes a base, a new profile and an output, which is collapsed stacks or text".into(),
+                "--diff takes a base, a new profile and an output, which is a report, collapsed stacks or text".into(),
             );
         }
         self.format = Some(format);
@@ -288,6 +336,13 @@ impl Offline {
     pub(super) fn checked(mut self) -> Result<Self, Error> {
         if let Self::Convert(convert) = &mut self {
             convert.settle_format().map_err(Error::Options)?;
+        }
+        if let Self::Jit(Jit { samples, files, .. }) = &self
+            && (files.len() > 2 || !samples.is_empty() && samples.len() != files.len())
+        {
+            return Err(Error::Options(
+                "jit takes one file or two, and --samples for each of them or for none".into(),
+            ));
         }
         Ok(self)
     }

@@ -28,10 +28,6 @@ fn nanos(time: Duration) -> u64 {
     time.as_nanos() as u64
 }
 
-fn paused(collection: &Collection) -> Duration {
-    collection.pauses.iter().fold(Duration::ZERO, |sum, &pause| sum.saturating_add(pause))
-}
-
 impl Report {
     fn percentile(&self, share: f64) -> Option<u64> {
         let rank = (share * self.pauses.len() as f64).ceil() as usize;
@@ -47,7 +43,7 @@ impl Report {
             if let Some((between, (after, before))) = between.zip(pair[0].heap_after.zip(pair[1].heap_before))
             {
                 grown += before.saturating_sub(after) as f64;
-                elapsed += (between + paused(&pair[0]).min(pair[0].duration)).as_secs_f64();
+                elapsed += (between + pair[0].paused().min(pair[0].duration)).as_secs_f64();
             }
         }
         (elapsed > 0.0).then(|| grown / elapsed)
@@ -64,7 +60,7 @@ impl Report {
                 .heap_before
                 .zip(collection.heap_after)
                 .map(|(before, after)| format!(" {}M->{}M", before >> 20, after >> 20));
-            let millis = paused(collection).as_secs_f64() * 1e3;
+            let millis = collection.paused().as_secs_f64() * 1e3;
             printable(&format!(
                 "[{}] GC({id}) {collector} ({cause}){} {millis:.3}ms",
                 self.seconds(collection),
@@ -78,8 +74,7 @@ impl Report {
         let heap = |used: Option<u64>| used.map_or("-".into(), |used| bytes(used as f64));
         let row = |collection: &Collection| {
             let [paused, longest] =
-                [paused(collection), collection.pauses.iter().copied().max().unwrap_or_default()]
-                    .map(|span| time(nanos(span) as f64));
+                [collection.paused(), collection.longest_pause()].map(|span| time(nanos(span) as f64));
             let Collection { id, collector, cause, pauses, heap_before, heap_after, .. } = collection.clone();
             [
                 id.to_string(),
@@ -119,7 +114,7 @@ impl Report {
                 "duration_ns": nanos(collection.duration),
                 "collector": collection.collector,
                 "cause": collection.cause,
-                "pauses_ns": collection.pauses.iter().copied().map(nanos).collect::<Vec<_>>(),
+                "pauses_ns": collection.pause_lengths().map(nanos).collect::<Vec<_>>(),
                 "heap_before": collection.heap_before,
                 "heap_after": collection.heap_after,
             })
@@ -141,7 +136,7 @@ pub fn report(file: &Path, format: GcFormat) -> Result<ExitCode> {
     })?;
     collections.extend(pending.finish());
     collections.sort_by_key(|collection| (collection.start, collection.id));
-    let mut pauses: Vec<_> = collections.iter().flat_map(|collection| collection.pauses.clone()).collect();
+    let mut pauses: Vec<_> = collections.iter().flat_map(Collection::pause_lengths).collect();
     pauses.sort();
     if collections.is_empty() {
         console::error(&format!("{} holds no garbage collection", file.display()));

@@ -17,10 +17,29 @@ const GZIP: [u8; 2] = [0x1f, 0x8b];
 const LEAST_WITH_PROGRESS: u64 = 16 << 20;
 const MOST_FLAWS_TOLD: usize = 5;
 
+/// What a file starts as.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Recording,
+    CompileLog,
+    Collapsed,
+}
+
+impl Kind {
+    fn of(head: &[u8]) -> Self {
+        let text = head.strip_prefix("\u{feff}".as_bytes()).unwrap_or(head).trim_ascii_start();
+        match head {
+            // Its first block may be lost.
+            _ if head.starts_with(b"FLR\0") || head.starts_with(&[0; 8]) => Self::Recording,
+            _ if text.starts_with(b"<?xml") || text.starts_with(b"<hotspot_log ") => Self::CompileLog,
+            _ => Self::Collapsed,
+        }
+    }
+}
+
 pub struct Input {
     pub name: String,
-    /// Whether it starts as a recording does, or as one does whose first block is lost.
-    pub is_jfr: bool,
+    pub kind: Kind,
     pub bytes: Box<dyn BufRead>,
     is_gzipped: bool,
     progress: ProgressBar,
@@ -29,7 +48,7 @@ pub struct Input {
 /// The first bytes, and a reader that still has them.
 fn peek(mut reader: impl BufRead + 'static) -> io::Result<(Vec<u8>, Box<dyn BufRead>)> {
     let mut head = Vec::new();
-    reader.by_ref().take(8).read_to_end(&mut head)?;
+    reader.by_ref().take(64).read_to_end(&mut head)?;
     Ok((head.clone(), Box::new(io::Cursor::new(head).chain(reader))))
 }
 
@@ -55,13 +74,7 @@ impl Input {
             if is_gzipped {
                 (head, bytes) = peek(BufReader::with_capacity(1 << 16, MultiGzDecoder::new(bytes)))?;
             }
-            Ok(Self {
-                name: name.clone(),
-                is_jfr: head.starts_with(b"FLR\0") || head == [0; 8],
-                bytes,
-                is_gzipped,
-                progress,
-            })
+            Ok(Self { name: name.clone(), kind: Kind::of(&head), bytes, is_gzipped, progress })
         };
         open().with_context(|| format!("cannot read {name}"))
     }

@@ -7,35 +7,14 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use jvmprof_options::{Format, Pattern, Shape};
-use jvmprof_profile::import::{Importer, Selection, read_collapsed};
+use jvmprof_options::Format;
+use jvmprof_profile::import::{Importer, Selection, read_collapsed, read_compile_log};
 use jvmprof_profile::{Detail, Profile};
 
-use super::input::Input;
-use crate::cli::offline::{Choice, Spelling};
+use super::input::{Input, Kind};
+use super::look::Look;
+use crate::cli::offline::Choice;
 use crate::console;
-
-pub fn shape(choice: &Choice, spelling: &Spelling) -> Shape {
-    let Spelling { threads, total, lines, bci, simple, norm, dot, sig, ann, lib, reverse, skip } = *spelling;
-    let [include, exclude] = [&choice.include, &choice.exclude]
-        .map(|all| all.iter().map(|one| Pattern(one.to_string())).collect());
-    Shape {
-        threads,
-        simple,
-        dotted: dot,
-        normalize: norm,
-        signatures: sig,
-        annotate: ann,
-        libraries: lib,
-        lines,
-        bcis: bci,
-        skip,
-        total,
-        reverse,
-        include,
-        exclude,
-    }
-}
 
 pub struct Loader<'a> {
     pub profile: Profile,
@@ -49,13 +28,15 @@ pub struct Loader<'a> {
 }
 
 impl<'a> Loader<'a> {
-    pub fn new(choice: &'a Choice, spelling: &Spelling, format: Format) -> Self {
-        let detail = Detail::of(&shape(choice, spelling), [format]);
+    pub fn new(look: &Look<'a>, format: Format) -> Self {
+        let (choice, detail) = (look.choice, Detail::of(&look.shape, [format]));
         let mut importer = Importer::default();
         importer.selection = Selection {
             metric: choice.event(),
             states: choice.state.clone(),
             latency: choice.latency,
+            tiers: detail.tiers,
+            jit: detail.times,
             ..Selection::default()
         };
         Self {
@@ -86,7 +67,11 @@ impl<'a> Loader<'a> {
         let (mut start, mut end) = (i64::MAX, 0);
         for file in files {
             let input = self.open(file)?;
-            ensure!(input.is_jfr, "{} has no times for --from and --to; only recordings have", input.name);
+            ensure!(
+                input.kind == Kind::Recording,
+                "{} has no times for --from and --to; only recordings have",
+                input.name
+            );
             input.read_chunks(true, |chunk| {
                 let last_event =
                     || chunk.events().filter_map(|event| event.fields.time("startTime")).max().unwrap_or(0);
@@ -119,7 +104,18 @@ impl<'a> Loader<'a> {
 
     fn read_one(&mut self, input: Input) -> Result<()> {
         let Self { profile, importer, choice, .. } = self;
-        if input.is_jfr || !importer.selection.event_types.is_empty() {
+        if input.kind == Kind::CompileLog {
+            ensure!(
+                self.detail.times,
+                "{} is a compile log, which has no samples; read it with jvmprof jit",
+                input.name
+            );
+            profile.begin_run(self.detail, &[], usize::MAX);
+            importer.origin.producers.insert("a compile log".into());
+            return read_compile_log(input.bytes, &importer.selection.window, profile)
+                .with_context(|| format!("cannot read {}", input.name));
+        }
+        if input.kind == Kind::Recording || !importer.selection.event_types.is_empty() {
             profile.begin_run(self.detail, &[], usize::MAX);
             input.read_chunks(false, |chunk| {
                 importer.add(chunk, profile);
@@ -138,7 +134,7 @@ impl<'a> Loader<'a> {
             input.name
         );
         // Its threads are frames already.
-        profile.begin_run(Detail { threads: false, ..self.detail }, &[], usize::MAX);
+        profile.begin_run(Detail { threads: false, times: false, ..self.detail }, &[], usize::MAX);
         importer.origin.producers.insert("collapsed stacks".into());
         read_collapsed(input.bytes, importer.selection.metric.as_deref(), &mut importer.held, profile)
             .with_context(|| {

@@ -3,6 +3,7 @@
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
+use super::timeline::Cells;
 use crate::{Accounting, MethodId, Metric, footprint};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -35,6 +36,8 @@ pub struct Account {
     /// Whether it is what the other accounts are to be compared with.
     pub is_base: bool,
     amounts: IndexMap<Trace, Amount, RandomState>,
+    /// The same amounts over time, if the profile keeps times.
+    pub(crate) cells: Cells,
     accounting: Accounting,
     /// Samples that reached us but whose stacks found no room.
     pub(super) overflow: Amount,
@@ -44,8 +47,17 @@ pub struct Account {
 
 impl Account {
     pub(super) fn new(metric: Metric) -> Self {
-        let (amounts, accounting, overflow) = Default::default();
-        Self { metric, is_open: true, is_base: false, amounts, accounting, overflow, dropped_weight: 0 }
+        let (amounts, cells, accounting, overflow) = Default::default();
+        Self {
+            metric,
+            is_open: true,
+            is_base: false,
+            amounts,
+            cells,
+            accounting,
+            overflow,
+            dropped_weight: 0,
+        }
     }
 
     /// Returns the trace's index, unless it is missing or finds no room.
@@ -85,7 +97,7 @@ impl Account {
         self.amounts.iter().map(|(&trace, &amount)| (trace, amount))
     }
 
-    pub(super) fn footprint(&self) -> usize {
-        footprint::of_indexed::<(Trace, Amount)>(self.amounts.capacity())
+    pub(super) fn footprints(&self) -> [usize; 2] {
+        [footprint::of_indexed::<(Trace, Amount)>(self.amounts.capacity()), footprint::of_map(&self.cells)]
     }
 }

@@ -17,15 +17,20 @@ pub struct Detail {
     pub lines: Lines,
     pub bcis: bool,
     pub tiers: bool,
+    pub times: bool,
 }
 
 impl Detail {
     /// What it takes to write all of these formats in this shape.
     pub fn of(shape: &Shape, formats: impl IntoIterator<Item = Format>) -> Self {
         let lines = if shape.lines { Lines::All } else { Lines::None };
-        let asked = Self { threads: shape.threads, lines, bcis: shape.bcis, tiers: shape.annotate };
+        let asked =
+            Self { threads: shape.threads, lines, bcis: shape.bcis, tiers: shape.annotate, times: false };
         formats.into_iter().fold(asked, |detail, format| match format {
             Format::Summary => Self { lines: detail.lines.max(Lines::Innermost), ..detail },
+            Format::Report { .. } => {
+                Self { threads: true, lines: Lines::All, tiers: true, times: true, ..detail }
+            }
             Format::Pprof | Format::Otlp => Self { lines: Lines::All, ..detail },
             Format::Jfr | Format::Collapsed | Format::Text { .. } => detail,
         })

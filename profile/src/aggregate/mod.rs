@@ -2,6 +2,7 @@
 
 mod account;
 mod detail;
+mod timeline;
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -10,18 +11,22 @@ use foldhash::HashMap;
 use foldhash::fast::RandomState;
 
 use crate::footprint::{self, NAME_OVERHEAD};
+use crate::jit::Jit;
 use crate::tree::{ROOT, Tree};
 use crate::{
-    Event, Execution, Frame, Measure, Method, MethodId, MethodKind, Metric, Occasion, Sample, Sink, Stack,
-    StackId, Thread, ThreadId, Timing,
+    Event, Execution, Frame, Measure, Method, MethodId, MethodKind, Metric, Occasion, Pause, Sample, Sink,
+    Stack, StackId, Thread, ThreadId, Timing,
 };
 pub(crate) use account::Trace;
 pub use account::{Account, Amount};
 pub use detail::{Detail, Lines};
+use timeline::Timeline;
 
 type IndexSet<T> = indexmap::IndexSet<T, RandomState>;
 
 const TRUNCATED: MethodId = MethodId(0);
+/// An account has at most this many more cells of time than two for each trace.
+const MOST_SPARE_CELLS: usize = 1 << 20;
 const RECENT_FRAMES: usize = 1 << 12;
 
 /// Where the stream's ids lead. Those that are missing found no room.
@@ -69,6 +74,9 @@ pub struct Profile {
     ids: Ids,
     pub pauses: Pauses,
     pub origin: Origin,
+    /// Empty unless times are kept.
+    pub jit: Jit,
+    pub(crate) timeline: Timeline,
 }
 
 /// The index of `value`, which is added only if `room` allows.
@@ -99,6 +107,8 @@ impl Profile {
             ids: Ids::default(),
             pauses: Pauses::default(),
             origin: Origin::default(),
+            jit: Jit::default(),
+            timeline: Timeline::default(),
         }
     }
 
@@ -168,18 +178,26 @@ impl Profile {
         self.detail
     }
 
-    pub fn footprint(&self) -> usize {
-        set_footprint(&self.methods)
-            + set_footprint(&self.threads)
-            + set_footprint(&self.frames)
-            + self.calls.footprint()
-            + self.accounts.iter().map(Account::footprint).sum::<usize>()
-            + self.text_bytes
+    fn table_sizes(&self) -> impl Iterator<Item = usize> {
+        let tables =
+            [set_footprint(&self.methods), set_footprint(&self.threads), set_footprint(&self.frames)];
+        tables
+            .into_iter()
+            .chain(self.calls.footprints())
+            .chain(self.jit.footprints())
+            .chain(self.accounts.iter().flat_map(Account::footprints))
     }
 
-    /// The next entry may double a table, so growth stops at half of the limit.
+    pub fn footprint(&self) -> usize {
+        self.table_sizes().sum::<usize>() + self.text_bytes
+    }
+
+    /// The next entry may make a table of twice the size, while the old one is still there.
     fn has_room(&self) -> bool {
-        self.footprint() < self.memory_limit / 2
+        let (sum, largest) = self
+            .table_sizes()
+            .fold((self.text_bytes, 0), |(sum, largest), size| (sum + size, size.max(largest)));
+        sum + 2 * largest < self.memory_limit
     }
 
     /// Whether samples were dropped for want of memory.
@@ -266,7 +284,54 @@ impl Profile {
     fn add_sample(&mut self, sample: &Sample) -> Option<()> {
         let (trace, has_room) = (self.trace_of(sample), self.has_room());
         let amount = Amount { samples: sample.count, weight: sample.weight.saturating_mul(sample.count) };
-        self.open_account(sample.occasion.measure())?.add(trace, amount, has_room).map(drop)
+        let measure = sample.occasion.measure();
+        let trace = self.open_account(measure)?.add(trace, amount, has_room).filter(|_| self.detail.times)?;
+        let span = if let Occasion::Wall { span, .. } = sample.occasion { span } else { Duration::ZERO };
+        let most_spare_cells = (self.memory_limit / 512).min(MOST_SPARE_CELLS);
+        while self
+            .accounts
+            .iter()
+            .any(|account| account.cells.len() > most_spare_cells + 2 * account.traces().len())
+        {
+            self.coarsen();
+        }
+        let shares = self.spread(sample.time, span, sample.count);
+        let cells = &mut self.open_account(measure)?.cells;
+        for (slot, samples) in shares {
+            *cells.entry((slot, trace as u32)).or_default() +=
+                Amount { samples, weight: sample.weight.saturating_mul(samples) };
+        }
+        Some(())
+    }
+
+    fn coarsen(&mut self) {
+        self.timeline.coarsen(self.accounts.iter_mut().map(|account| &mut account.cells));
+    }
+
+    fn spread(
+        &mut self,
+        time: Duration,
+        span: Duration,
+        count: u64,
+    ) -> impl Iterator<Item = (i32, u64)> + use<> {
+        while !self.timeline.try_to_cover(time, span) {
+            self.coarsen();
+        }
+        self.timeline.spread(time, span, count)
+    }
+
+    fn add_pause(&mut self, Pause { start, duration }: Pause) {
+        let Pauses { count, total, longest } = self.pauses;
+        self.pauses = Pauses {
+            count: count + 1,
+            total: total.saturating_add(duration),
+            longest: longest.max(duration),
+        };
+        if self.detail.times {
+            for (slot, weight) in self.spread(start, duration, duration.as_nanos() as u64) {
+                *self.timeline.pauses.entry((slot, 0)).or_default() += Amount { samples: 1, weight };
+            }
+        }
     }
 }
 
@@ -297,17 +362,13 @@ impl Sink for Profile {
             Event::Timing(_, method, timing) => {
                 self.timings[0].extend(self.ids.methods.get(&method).map(|&method| (method, timing)));
             }
+            Event::Start(time) => _ = self.timeline.start.get_or_insert(time),
             Event::Metric(metric) => self.open(metric),
             Event::Collection(collection) => {
-                for &pause in &collection.pauses {
-                    let Pauses { count, total, longest } = self.pauses;
-                    self.pauses = Pauses {
-                        count: count + 1,
-                        total: total.saturating_add(pause),
-                        longest: longest.max(pause),
-                    };
-                }
+                collection.pauses.iter().for_each(|&pause| self.add_pause(pause))
             }
+            Event::Jit(source, fact) if self.detail.times => self.jit.add(source, fact, self.has_room()),
+            Event::Jit(..) => {}
             Event::Forget => self.ids = Ids::default(),
         }
     }

@@ -41,9 +41,9 @@ fn split_java(text: &str) -> Option<(&str, &str)> {
 fn parse_frame(text: &str, is_leaf: bool) -> (Method, Frame) {
     let marks = [
         ("_[0]", Execution::Interpreted),
-        ("_[1]", Execution::Compiled { tier: 1 }),
+        ("_[1]", Execution::CompiledByC1),
         ("_[j]", Execution::Compiled { tier: 4 }),
-        ("_[i]", Execution::Inlined { tier: 4 }),
+        ("_[i]", Execution::InlinedAtAnyTier),
     ];
     let marked = marks.iter().find_map(|&(mark, execution)| Some((text.strip_suffix(mark)?, execution)));
     let (name, execution) = marked.unwrap_or((text, Execution::Unknown));

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jvmprof_jfr::read::{Chunk, Object};
 
 use super::since_1970;
-use crate::Collection;
+use crate::{Collection, Pause};
 
 #[derive(Default)]
 struct Pending {
@@ -39,7 +39,7 @@ impl Pending {
                 self.pauses =
                     Some(["sumOfPauses", "longestPause"].map(|field| event.span(field).unwrap_or(0)));
             }
-            "GCPhasePause" => collection.pauses.push(duration),
+            "GCPhasePause" => collection.pauses.push(Pause { start, duration }),
             _ => {
                 let used = event.integer("heapUsed").map(|used| used as u64);
                 let is_before = event.text("when").is_some_and(|when| when.starts_with("Before"));
@@ -56,8 +56,9 @@ impl Pending {
         let [sum, longest] = self.pauses?.map(since_1970);
         let mut collection = Collection { id: id as u64, ..self.collection };
         if collection.pauses.is_empty() {
-            collection.pauses =
-                [longest, sum.saturating_sub(longest)].into_iter().filter(|pause| !pause.is_zero()).collect();
+            let lengths =
+                [longest, sum.saturating_sub(longest)].into_iter().filter(|length| !length.is_zero());
+            collection.pauses = lengths.map(|duration| Pause { start: collection.start, duration }).collect();
         }
         Some(collection)
     }

@@ -49,7 +49,7 @@ enum FrameType {
 
 /// Ids count from 1 in each chunk.
 #[derive(Default)]
-pub(super) struct Constants {
+pub(super) struct Constants<'a> {
     last_id: u32,
     /// By key, with whether it is Java code and whether it marks a failure.
     methods: HashMap<u64, (MethodId, bool, bool)>,
@@ -59,6 +59,10 @@ pub(super) struct Constants {
     threads: HashMap<Option<u32>, ThreadId>,
     classes: HashMap<Option<u32>, MethodId>,
     stack: Stack,
+    /// Whether C1's code has a frame type of its own.
+    tells_compilers: bool,
+    /// Our own events with the tiers of stacks, by the identity of those.
+    tiers: HashMap<u32, Object<'a>>,
 }
 
 fn class_name(class: Object) -> String {
@@ -71,7 +75,7 @@ fn method_of(method: Object, frame_type: FrameType) -> Method {
     let [name, signature] = ["name", "descriptor"].map(|field| method.text(field).unwrap_or_default());
     let kind = match (&*signature, frame_type) {
         (OF_KERNEL, _) => return Method::bare(MethodKind::Kernel, name.trim_end_matches("_[k]")),
-        (OF_NATIVE_CODE, FrameType::Java(Execution::Inlined { .. })) => MethodKind::Class,
+        (OF_NATIVE_CODE, FrameType::Java(Execution::InlinedAtAnyTier)) => MethodKind::Class,
         (OF_NATIVE_CODE, FrameType::Cpp) => MethodKind::Mangled,
         (OF_NATIVE_CODE, _) if name.starts_with('[') => MethodKind::Label,
         (OF_NATIVE_CODE, _) => MethodKind::Native,
@@ -90,7 +94,25 @@ fn method_of(method: Object, frame_type: FrameType) -> Method {
     Method { owner: owner.into(), ..Method::bare(kind, &name) }
 }
 
-impl Constants {
+impl<'a> Constants<'a> {
+    pub fn of(chunk: &'a Chunk, wants_tiers: bool) -> Self {
+        let frame_types = chunk
+            .types()
+            .iter()
+            .filter(|kind| kind.short_name() == "FrameType")
+            .flat_map(|kind| chunk.constants(kind));
+        let tells_compilers =
+            frame_types.filter_map(|(.., name)| name.text()).any(|name| name == "C1 compiled");
+        let of_tiers = chunk.types().iter().position(|kind| wants_tiers && kind.name == "jvmprof.StackTiers");
+        let events = of_tiers
+            .into_iter()
+            .flat_map(|index| chunk.events().filter(move |event| event.fields.kind.index == index));
+        let tiers = events
+            .filter_map(|event| Some((event.fields.get("stack").object()?.identity(), event.fields)))
+            .collect();
+        Self { tells_compilers, tiers, ..Self::default() }
+    }
+
     fn next_id(&mut self) -> u32 {
         self.last_id += 1;
         self.last_id
@@ -114,9 +136,10 @@ impl Constants {
         }
         let frame_type = match &*chunk.constant(field, key).text().unwrap_or_default() {
             "Interpreted" => FrameType::Java(Execution::Interpreted),
-            "C1 compiled" => FrameType::Java(Execution::Compiled { tier: 1 }),
-            "JIT compiled" => FrameType::Java(Execution::Compiled { tier: 4 }),
-            "Inlined" => FrameType::Java(Execution::Inlined { tier: 4 }),
+            "C1 compiled" => FrameType::Java(Execution::CompiledByC1),
+            "JIT compiled" if self.tells_compilers => FrameType::Java(Execution::Compiled { tier: 4 }),
+            "JIT compiled" => FrameType::Java(Execution::CompiledAtAnyTier),
+            "Inlined" => FrameType::Java(Execution::InlinedAtAnyTier),
             "C++" => FrameType::Cpp,
             _ => FrameType::Other,
         };
@@ -159,6 +182,17 @@ impl Constants {
             };
             self.stack.frames.push(Frame { method, line, bci, execution });
         })?;
+        let tiers =
+            self.tiers.get(&stack.identity()).and_then(|event| event.text("tiers")).unwrap_or_default();
+        for (frame, digit) in self.stack.frames.iter_mut().zip(tiers.bytes()) {
+            frame.execution = match (frame.execution, digit.wrapping_sub(b'0')) {
+                (Execution::CompiledByC1 | Execution::Compiled { .. }, tier @ 0..=4) => {
+                    Execution::Compiled { tier }
+                }
+                (Execution::InlinedAtAnyTier, tier @ 0..=4) => Execution::Inlined { tier },
+                (execution, _) => execution,
+            };
+        }
         self.stack.truncated = matches!(stack.get("truncated"), Value::Boolean(true));
         Some(is_broken)
     }

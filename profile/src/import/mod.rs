@@ -2,6 +2,8 @@
 
 mod collapsed;
 mod collections;
+mod compile_log;
+mod compilers;
 mod constants;
 mod producer;
 mod samples;
@@ -15,6 +17,8 @@ use jvmprof_jfr::read::Chunk;
 use crate::{Event, Origin, Sink};
 pub use collapsed::{BadLine, read_collapsed};
 pub use collections::Collections;
+pub use compile_log::read_compile_log;
+use compilers::Compilers;
 use producer::Producer;
 
 /// Which samples are wanted. Times are nanoseconds since 1970.
@@ -29,6 +33,9 @@ pub struct Selection {
     pub latency: Option<Duration>,
     /// Takes events of these types as they are, one count each, in place of the metrics. `all` is any with a stack.
     pub event_types: Vec<String>,
+    /// Whether frames are to have their exact tiers, where a file tells them.
+    pub tiers: bool,
+    pub jit: bool,
 }
 
 impl Default for Selection {
@@ -39,6 +46,8 @@ impl Default for Selection {
             states: Vec::new(),
             latency: None,
             event_types: Vec::new(),
+            tiers: false,
+            jit: false,
         }
     }
 }
@@ -53,6 +62,7 @@ pub struct Importer {
     /// The last chunk's. The JDK states its settings in every chunk, but not every producer does.
     producer: Option<Producer>,
     collections: Collections,
+    compilers: Compilers,
 }
 
 fn since_1970(nanos: i64) -> Duration {
@@ -62,6 +72,7 @@ fn since_1970(nanos: i64) -> Duration {
 impl Importer {
     pub fn add(&mut self, chunk: &Chunk, sink: &mut impl Sink) {
         let producer = Producer::of(chunk, self.producer.take());
+        sink.accept(Event::Start(since_1970(chunk.header.start)));
         let last_time = samples::import(chunk, &producer, &self.selection, &mut self.held, sink);
         let (header, window) = (&chunk.header, &self.selection.window);
         let end = if chunk.is_whole { header.start.saturating_add(header.duration) } else { last_time };
@@ -77,12 +88,15 @@ impl Importer {
         self.producer = Some(producer);
         let ended = self.collections.add(chunk);
         self.pass_on(ended, sink);
+        if self.selection.jit {
+            self.compilers.add(chunk, &self.selection.window, sink);
+        }
         sink.accept(Event::Forget);
     }
 
     /// Ends a file.
     pub fn finish(&mut self, sink: &mut impl Sink) {
-        self.producer = None;
+        (self.producer, self.compilers) = (None, Compilers::default());
         let rest = self.collections.finish();
         self.pass_on(rest, sink);
     }

@@ -38,7 +38,7 @@ struct Import<'a, S> {
     producer: &'a Producer,
     selection: &'a Selection,
     sink: &'a mut S,
-    constants: Constants,
+    constants: Constants<'a>,
     /// One for each measure, and then those of single event types. With each, the samples that the chunk holds.
     metrics: Vec<(Metric, u64)>,
     accounting: Vec<Option<Accounting>>,
@@ -91,7 +91,7 @@ pub(super) fn import(
         producer,
         selection,
         sink,
-        constants: Constants::default(),
+        constants: Constants::of(chunk, selection.tiers),
         metrics: MEASURES.map(|measure| (producer.metric(measure), 0)).into(),
         accounting: Vec::new(),
         open: Default::default(),
@@ -223,11 +223,8 @@ impl<S: Sink> Import<'_, S> {
 
     /// How many of `count` samples that are spread over `span` from `time` on lie in the window.
     fn count_in_window(&self, time: i64, span: u64, count: u64) -> u64 {
-        let before = |limit: i64| match i128::from(limit) - i128::from(time) {
-            ..=0 => 0,
-            reach if reach > span.into() => count,
-            reach => (reach as u128 * u128::from(count.saturating_sub(1))).div_ceil(span.into()) as u64,
-        };
+        let before =
+            |limit: i64| crate::sample::count_before(i128::from(limit) - i128::from(time), span, count);
         before(self.selection.window.end).saturating_sub(before(self.selection.window.start))
     }
 

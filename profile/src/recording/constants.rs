@@ -125,9 +125,9 @@ impl Constants {
         for frame in &stack.frames {
             let frame_type = match frame.execution {
                 Execution::Interpreted => FrameType::Interpreted,
-                Execution::Compiled { tier: 1..=3 } => FrameType::C1Compiled,
-                Execution::Compiled { .. } => FrameType::JitCompiled,
-                Execution::Inlined { .. } => FrameType::Inlined,
+                Execution::Compiled { tier: 1..=3 } | Execution::CompiledByC1 => FrameType::C1Compiled,
+                Execution::Compiled { .. } | Execution::CompiledAtAnyTier => FrameType::JitCompiled,
+                Execution::Inlined { .. } | Execution::InlinedAtAnyTier => FrameType::Inlined,
                 Execution::Unknown => match self.kinds.get(&frame.method) {
                     Some(MethodKind::Java) => FrameType::JitCompiled,
                     Some(MethodKind::Mangled) => FrameType::Cpp,

@@ -1,6 +1,7 @@
 //! The stream of events as a JFR file.
 
 mod constants;
+mod jit;
 mod samples;
 mod schema;
 
@@ -106,12 +107,8 @@ impl Recording {
 
     fn stack(&mut self, id: StackId, stack: &Stack) {
         self.constants.stack(&mut self.writer, id, stack);
-        let tier = |frame: &Frame| match frame.execution {
-            Execution::Unknown => '-',
-            Execution::Interpreted => '0',
-            Execution::Compiled { tier } | Execution::Inlined { tier } => {
-                char::from_digit(tier.into(), 10).unwrap_or('-')
-            }
+        let tier = |frame: &Frame| {
+            frame.execution.tier().and_then(|tier| char::from_digit(tier.into(), 10)).unwrap_or('-')
         };
         if stack
             .frames
@@ -156,7 +153,8 @@ impl Sink for Recording {
             Event::Accounting(time, measure, amounts) => self.accounting(time, measure, amounts),
             Event::Timing(time, method, timing) => self.timing(time, method, timing),
             Event::Collection(collection) => self.collection(collection),
-            Event::Metric(_) => {}
+            Event::Jit(_, fact) => self.jit(fact),
+            Event::Start(_) | Event::Metric(_) => {}
             Event::Forget => {
                 let ticks = self.ticks(self.flushed);
                 self.writer

@@ -33,11 +33,9 @@ impl Recording {
 
     pub(super) fn collection(&mut self, collection: &Collection) {
         let Collection { id, start, duration, .. } = *collection;
-        let (sum, longest) =
-            (collection.pauses.iter().sum(), collection.pauses.iter().copied().max().unwrap_or_default());
         self.writer.event(schema::GARBAGE_COLLECTION, self.ticks(start), |fields| {
             fields.long(nanos(duration)).long(id).string(&collection.collector).string(&collection.cause);
-            fields.long(nanos(sum)).long(nanos(longest));
+            fields.long(nanos(collection.paused())).long(nanos(collection.longest_pause()));
         });
         for (time, when, used) in [
             (start, "Before GC", collection.heap_before),

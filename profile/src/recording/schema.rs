@@ -204,6 +204,36 @@ types! {
         EVENT_THREAD,
         Field::pooled("owner", THREAD),
     ] [note!(LABEL "value" = "Owner of the Lock that a Thread Parks For"), OURS];
+    COMPILATION = 116 Event "jvmprof.Compilation" [
+        START_TIME,
+        DURATION,
+        Field::new("compileId", LONG),
+        Field::new("methodName", STRING),
+        Field::new("compileLevel", INT),
+        Field::new("isOsr", BOOLEAN),
+        Field::new("codeSize", LONG).with(BYTES),
+        Field::new("compilerThread", STRING),
+        Field::new("failureMessage", STRING),
+    ] [note!(LABEL "value" = "Compilation, with Sampled Times"), OURS];
+    INVALIDATION = 117 Event "jvmprof.Invalidation" [
+        START_TIME,
+        Field::new("compileId", LONG),
+        Field::new("methodName", STRING),
+    ] [note!(LABEL "value" = "Invalidation of Compiled Code"), OURS];
+    COMPILER_QUEUE = 118 Event "jvmprof.CompilerQueue" [
+        START_TIME,
+        Field::new("compiler", STRING),
+        Field::new("queueSize", LONG),
+    ] [note!(LABEL "value" = "Compiler Queue"), OURS];
+    CODE_CACHE = 119 Event "jvmprof.CodeCache" [
+        START_TIME,
+        Field::new("free", LONG).with(BYTES),
+        Field::new("capacity", LONG).with(BYTES),
+    ] [note!(LABEL "value" = "Code Cache"), OURS];
+    COMPILATION_COUNT = 120 Event "jvmprof.CompilationCount" [
+        START_TIME,
+        Field::new("compileCount", LONG),
+    ] [note!(LABEL "value" = "Compilations by the JVM's Count"), OURS];
 }
 
 /// Frame types. Converters go by the id, and know no others.

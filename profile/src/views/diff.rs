@@ -43,6 +43,17 @@ pub struct Diff {
     pub total: Estimate,
     /// Those that changed beyond noise, by the size of the change in their own time.
     pub methods: Vec<Change>,
+    #[serde(skip)]
+    pub(super) noise: Noise,
+}
+
+/// What it takes to judge any other pair of amounts.
+#[derive(Clone, Copy, Serialize)]
+pub(super) struct Noise {
+    /// The mean weight of a sample, on each side.
+    usual: [f64; 2],
+    sigmas: f64,
+    drift: f64,
 }
 
 /// The weight of one sample, for amounts that do not tell their samples. Collapsed stacks with `total` have
@@ -97,6 +108,7 @@ impl Diff {
             unit: accounts[0].metric.unit,
             total: estimate(sums),
             methods,
+            noise: Noise { usual, sigmas, drift },
         }
     }
 

@@ -2,9 +2,11 @@
 
 mod collapsed;
 mod diff;
+pub mod jit;
 mod locations;
 mod otlp;
 mod pprof;
+mod report;
 mod shaped;
 mod summary;
 mod text;
@@ -19,6 +21,7 @@ use jvmprof_options::Format;
 use crate::Profile;
 pub use collapsed::write_collapsed_pair;
 pub use diff::{Change, Diff};
+pub use report::{write_comparison, write_jit_report};
 pub use shaped::{Matcher, View};
 pub use summary::Summary;
 pub use words::{bytes, time};
@@ -46,6 +49,7 @@ fn write(profile: &Profile, format: Format, view: View, out: &mut impl Write) ->
         Format::Collapsed => collapsed::write_collapsed(profile, view, out),
         Format::Text { traces, flat } => text::write_text(profile, view, traces, flat, out),
         Format::Summary => write!(out, "{}", Summary::of(profile, view)),
+        Format::Report { as_tree } => report::write(profile, view, as_tree, out),
         Format::Pprof => out.write_all(&pprof::encode(profile, view)),
         Format::Otlp => out.write_all(&otlp::encode(profile, view)),
         Format::Jfr => Err(io::Error::other("JFR is written only while profiling runs")),

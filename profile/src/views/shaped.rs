@@ -15,17 +15,23 @@ pub(super) type Name = u32;
 /// Says whether a frame is one that is asked for, and whether it is one that is refused.
 pub type Matcher<'a> = &'a dyn Fn(&str) -> (bool, bool);
 
+/// Gives the source file of a class, which is spelled as the JVM does.
+pub type Sources<'a> = &'a dyn Fn(&str) -> Option<String>;
+
 /// How a profile is shown.
 #[derive(Clone)]
 pub struct View<'a> {
     pub shape: Shape,
     /// It takes the place of the shape's patterns, which then only say whether there are any.
     pub matcher: Option<Matcher<'a>>,
+    /// What a report searches for when it opens.
+    pub highlight: Option<&'a str>,
+    pub sources: Option<Sources<'a>>,
 }
 
 impl From<&Shape> for View<'_> {
     fn from(shape: &Shape) -> Self {
-        Self { shape: shape.clone(), matcher: None }
+        Self { shape: shape.clone(), matcher: None, highlight: None, sources: None }
     }
 }
 
@@ -56,7 +62,7 @@ pub(super) struct Shown {
     path: u32,
     class: Option<Name>,
     /// Root first.
-    thread: [Option<Name>; 2],
+    pub thread: [Option<Name>; 2],
 }
 
 pub(super) struct Row {
@@ -110,8 +116,8 @@ impl<'a> Shaped<'a> {
         if self.view.shape.total { amount.weight } else { amount.samples }
     }
 
-    fn intern(&mut self, text: String, frame: Option<Frame>) -> Name {
-        let View { shape, matcher } = &self.view;
+    pub fn intern(&mut self, text: String, frame: Option<Frame>) -> Name {
+        let View { shape, matcher, .. } = &self.view;
         let by_patterns = |text: &str| {
             // Text spells classes with dots and collapsed stacks with slashes: a pattern may use either.
             let any = |patterns: &[Pattern]| {
@@ -125,7 +131,7 @@ impl<'a> Shaped<'a> {
         index as Name
     }
 
-    fn name_of(&mut self, frame: Frame) -> Name {
+    pub fn name_of(&mut self, frame: Frame) -> Name {
         self.frames.get(&frame).copied().unwrap_or_else(|| {
             let name = self
                 .intern(spelling::frame(self.profile.method(frame), frame, &self.view.shape), Some(frame));

@@ -8,8 +8,14 @@ use jvmprof_options::{Format, Shape};
 use jvmprof_profile::import::{Importer, read_collapsed};
 use jvmprof_profile::{Detail, Profile, views};
 
-const FORMATS: [Format; 5] =
-    [Format::Collapsed, Format::DEFAULT_TEXT, Format::Summary, Format::Pprof, Format::Otlp];
+const FORMATS: [Format; 6] = [
+    Format::Collapsed,
+    Format::DEFAULT_TEXT,
+    Format::Summary,
+    Format::FLAME_GRAPH,
+    Format::Pprof,
+    Format::Otlp,
+];
 
 /// Constants may refer to one another in circles.
 fn visit(value: Value, depth: u8) {
@@ -24,6 +30,7 @@ fn visit(value: Value, depth: u8) {
 pub fn exercise(bytes: &[u8]) -> u64 {
     let shape = Shape { threads: true, normalize: true, annotate: true, ..Shape::default() };
     let (mut reader, mut importer, mut profile) = (Reader::new(bytes), Importer::default(), Profile::empty());
+    importer.selection.tiers = true;
     profile.begin_run(Detail::of(&shape, FORMATS), &[], usize::MAX);
     while let Ok(Some(chunk)) = reader.next_chunk() {
         chunk.events().for_each(|event| visit(Value::Object(event.fields), 2));

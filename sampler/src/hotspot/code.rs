@@ -94,7 +94,7 @@ impl CodeCache {
 
     /// `None` if the blob has been freed.
     #[inline]
-    pub(crate) fn compile_id_of(&self, memory: &impl Memory, blob: u64) -> Option<u32> {
+    pub fn compile_id_of(&self, memory: &impl Memory, blob: u64) -> Option<u32> {
         (memory.u8(blob - self.block_header + self.block_used)? != 0).then_some(())?;
         memory.i32(blob + self.compile_id).map(|id| id as u32)
     }

@@ -90,9 +90,24 @@ impl Methods {
 
     /// Where the bytes of a class's name are.
     pub fn name_of_class(&self, memory: &impl Memory, class: u64) -> Option<Range<u64>> {
-        let symbol = memory.pointer(class + self.class_name)?;
+        self.text_of(memory, memory.pointer(class + self.class_name)?)
+    }
+
+    fn text_of(&self, memory: &impl Memory, symbol: u64) -> Option<Range<u64>> {
         let start = symbol + self.symbol_body;
         Some(start..start + u64::from(memory.u16(symbol + self.symbol_length)?))
+    }
+
+    /// Few stray pointers lead to a descriptor.
+    fn descriptor(&self, memory: &impl Memory, method: &Method) -> Option<u64> {
+        let descriptor = self.symbol(memory, method.pool, method.constant_part + self.descriptor_index)?;
+        memory.holds(descriptor + self.symbol_body, b"(").then_some(descriptor)
+    }
+
+    /// Where the bytes of a method's class, name and descriptor are.
+    pub fn names(&self, memory: &impl Memory, method: &Method) -> Option<[Range<u64>; 3]> {
+        let text = |symbol| self.text_of(memory, symbol);
+        Some([text(method.class_name)?, text(method.name)?, text(self.descriptor(memory, method)?)?])
     }
 
     pub(crate) fn is_native(&self, memory: &impl Memory, address: u64) -> bool {
@@ -110,10 +125,9 @@ impl Methods {
         draft.copy(memory, symbol + self.symbol_body, len.min(LONGEST_NAME))
     }
 
-    /// Fails on what is no method: few stray pointers lead to a descriptor.
+    /// Fails on what is no method.
     pub fn define(&self, memory: &impl Memory, method: &Method, key: u64, draft: &mut Draft) -> Option<()> {
-        let descriptor = self.symbol(memory, method.pool, method.constant_part + self.descriptor_index)?;
-        memory.holds(descriptor + self.symbol_body, b"(").then_some(())?;
+        let descriptor = self.descriptor(memory, method)?;
         draft.begin_definition(key, memory.u16(method.address + self.access_flags)? & MODIFIERS)?;
         for symbol in [method.class_name, method.name, descriptor] {
             self.copy_symbol(memory, symbol, draft)?;

@@ -48,7 +48,7 @@ pub struct Place {
 }
 
 impl Place {
-    fn find(&self, memory: &impl Memory, blob: u64) -> Option<u64> {
+    pub fn find(&self, memory: &impl Memory, blob: u64) -> Option<u64> {
         let base = self.pointer.map_or(Some(blob), |pointer| memory.word(blob + pointer))?;
         self.offsets.iter().flatten().try_fold(base, |sum, offset| Some(sum + offset.read(memory, blob)?))
     }

@@ -4,6 +4,7 @@ mod contender;
 mod engines;
 mod javac;
 mod memory;
+mod page;
 mod probe;
 mod reading;
 mod report;
@@ -39,6 +40,8 @@ enum Figure {
     Engines,
     /// CPU time and memory of convert, beside jfrconv
     Reading,
+    /// Size and speed of the HTML report, beside jfrconv's flame graph
+    Report,
     /// Slow-down of javac compiling jdk.compiler (takes about 20 minutes)
     Javac,
 }
@@ -160,6 +163,7 @@ fn main() -> Result<ExitCode> {
             Figure::Yield => verdicts.extend(yielding::measure(&bench)?),
             Figure::Engines => verdicts.extend(engines::measure(&bench)?),
             Figure::Reading => verdicts.extend(reading::measure(&bench)?),
+            Figure::Report => verdicts.extend(page::measure(&bench)?),
             Figure::Javac => javac::measure(&bench)?,
         }
     }

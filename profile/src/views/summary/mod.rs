@@ -1,6 +1,6 @@
 //! Where the time went, on one screen.
 
-mod roles;
+pub(super) mod roles;
 mod screen;
 
 use std::cmp::Reverse;
@@ -102,18 +102,19 @@ impl Maker<'_> {
     /// The part of the split that a stack belongs to, and the frame that stands for it among the sites.
     fn place(&self, account: &Account, trace: Trace) -> (Option<&'static str>, Option<Frame>) {
         let (profile, stack) = (self.profile, Trace { class: None, ..trace });
-        let methods = || profile.frames(stack).map(|frame| profile.method(frame));
         let class = trace.class.map(|class| profile.method(Frame::of(class)));
         let java = || profile.frames(stack).filter(|&frame| profile.method(frame).kind == MethodKind::Java);
         let own_code = || java().find(|&frame| !profile.method(frame).is_of_jdk()).or_else(|| java().next());
         match account.metric.measure {
-            Measure::Execution => (Some(Role::of(methods()).name()), None),
+            Measure::Execution => {
+                (Some(Role::of(profile.frames(stack).map(|frame| profile.method(frame))).name()), None)
+            }
             Measure::Allocation | Measure::Live if class.is_some_and(roles::is_box) => {
                 (Some("boxing"), own_code())
             }
             Measure::Allocation | Measure::Live => (Some("other"), java().next()),
             Measure::Wall if !trace.is_asleep => (Some("running"), None),
-            Measure::Wall | Measure::Lock if roles::is_idle(methods(), class) => (Some("idle"), None),
+            _ if roles::is_idle_wait(profile, account, trace) => (Some("idle"), None),
             Measure::Wall | Measure::Lock => (Some("waiting"), own_code()),
             Measure::Trace => (None, None),
         }

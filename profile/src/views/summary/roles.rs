@@ -1,9 +1,10 @@
 //! What a stack is doing, told by its frames.
 
-use crate::{Method, MethodKind, idle};
+use crate::aggregate::Trace;
+use crate::{Account, Frame, Measure, Method, MethodKind, Profile, idle};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Role {
+pub enum Role {
     Application,
     Jit,
     Gc,
@@ -32,13 +33,19 @@ const OF_COLLECTORS: [&str; 17] = [
     "VM_Shenandoah",
     "VM_CGC",
 ];
-/// The JDK's own threads wait in these.
-const WAITING_SERVICES: [&str; 3] =
-    ["waitForReferencePendingList", "takeVirtualThreadListToUnblock", "awaitWork"];
+/// Where the JDK's own threads wait, and servers for their clients: the ends of class names, and methods.
+const WAITING_SERVICES: [(&str, &str); 6] = [
+    ("/Reference", "waitForReferencePendingList"),
+    ("/VirtualThread", "takeVirtualThreadListToUnblock"),
+    ("/ForkJoinPool", "awaitWork"),
+    ("/SelectorImpl", "lockAndDoSelect"),
+    ("/ServerSocket", "accept"),
+    ("/ServerSocketChannelImpl", "accept"),
+];
 const BOXES: [&str; 8] = ["Integer", "Long", "Double", "Float", "Short", "Byte", "Character", "Boolean"];
 
 /// Collapsed stacks do not tell a function's library.
-fn is_of_vm(method: &Method) -> bool {
+pub fn is_of_vm(method: &Method) -> bool {
     ["libjvm.so", "libprofiler.so"].contains(&&*method.owner)
         || method.owner.is_empty() && method.kind == MethodKind::Mangled
 }
@@ -77,10 +84,17 @@ pub(super) fn is_box(class: &Method) -> bool {
     class.name.strip_prefix("java.lang.").is_some_and(|name| BOXES.contains(&name))
 }
 
-/// Whether a waiting thread has nothing to do: it waits for work or for no object, or runs no Java code at all.
-pub(super) fn is_idle<'a>(methods: impl Iterator<Item = &'a Method>, lock: Option<&Method>) -> bool {
+/// Whether it is a thread that has nothing to do: it waits for work or for no object, or runs no Java code at all.
+pub fn is_idle_wait(profile: &Profile, account: &Account, trace: Trace) -> bool {
+    if account.metric.measure != Measure::Lock && !trace.is_asleep {
+        return false;
+    }
+    let lock = trace.class.map(|class| profile.method(Frame::of(class)));
+    let methods = profile.frames(trace).map(|frame| profile.method(frame));
     let java: Vec<_> = methods.filter(|method| method.kind == MethodKind::Java).collect();
-    let is_service = |method: &&Method| WAITING_SERVICES.contains(&&*method.name) && method.is_of_jdk();
+    let is_service = |method: &&Method| {
+        WAITING_SERVICES.iter().any(|&(class, name)| *method.name == *name && method.owner.ends_with(class))
+    };
     let parks_in_pool =
         java.iter().take(3).any(|method| *method.owner == *idle::POOL && *method.name == *"runWorker");
     lock.is_some_and(|lock| *lock.signature == *idle::POOL || lock.kind == MethodKind::Label)

@@ -23,7 +23,7 @@ const PARTS: [(&str, &str); 9] = [
 const FEW_SAMPLES: u64 = 300;
 
 impl EventSummary {
-    fn title(&self) -> String {
+    pub fn title(&self) -> String {
         match (self.measure, &*self.event) {
             (_, "cpu") => "CPU".into(),
             (_, "wall") => "Wall clock".into(),
@@ -51,19 +51,18 @@ impl EventSummary {
         })
     }
 
-    fn write(&self, out: &mut Formatter, rows: usize) -> fmt::Result {
+    /// The total, and its parts.
+    pub fn headline(&self) -> String {
         let part = |(key, name): &(&str, &str)| {
             Some(format!("{name} {}", percent(*self.split.get(key)?, self.total)))
         };
         let parts: Vec<_> = PARTS.iter().filter_map(part).collect();
         let colon = if parts.is_empty() { "" } else { ": " };
-        writeln!(
-            out,
-            "\n{} {}{colon}{}",
-            self.title(),
-            amount(self.total as f64, self.unit),
-            parts.join(", ")
-        )?;
+        format!("{} {}{colon}{}", self.title(), amount(self.total as f64, self.unit), parts.join(", "))
+    }
+
+    fn write(&self, out: &mut Formatter, rows: usize) -> fmt::Result {
+        writeln!(out, "\n{}", self.headline())?;
         self.methods(out, "by their own share", &self.by_self, rows)?;
         if self.measure == Measure::Execution {
             self.methods(out, "with what they call", &self.by_total, rows)?;
@@ -80,7 +79,7 @@ impl EventSummary {
         })
     }
 
-    fn trust(&self) -> String {
+    pub fn trust(&self) -> String {
         let mut text = format!(
             "{}: {} samples, {} dropped, {} broken",
             printable(&self.event),
@@ -104,8 +103,9 @@ impl EventSummary {
     }
 }
 
-impl fmt::Display for Summary {
-    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+impl Summary {
+    /// What was recorded, and how.
+    pub fn description(&self) -> String {
         let how = |event: &EventSummary| match (event.measure, event.interval) {
             (Measure::Execution | Measure::Wall | Measure::Allocation, 2..) => {
                 format!("{} every {}", event.event, amount(event.interval as f64, event.unit))
@@ -119,8 +119,21 @@ impl fmt::Display for Summary {
             String::new()
         };
         let events = if events.is_empty() { "no samples".into() } else { events.join(", ") };
-        writeln!(out, "{}", printable(&format!("{length}{events}, from {}", self.producers.join(" and "))))?;
+        printable(&format!("{length}{events}, from {}", self.producers.join(" and ")))
+    }
 
+    pub fn pauses(&self) -> Option<String> {
+        let [total, longest] = [self.gc.total_ns, self.gc.longest_ns].map(|nanos| time(nanos as f64));
+        let (count, share) = (self.gc.pauses, percent(self.gc.total_ns, self.duration_ns));
+        (count > 0).then(|| {
+            format!("GC pauses: {count}, {total} in all ({share} of the time), the longest {longest}")
+        })
+    }
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        writeln!(out, "{}", self.description())?;
         let tables = self.events.iter().map(|event| if event.measure == Measure::Execution { 2 } else { 1 });
         let rows =
             (ROWS / (tables.sum::<usize>() + usize::from(!self.timed_methods.is_empty())).max(1)).max(3);
@@ -132,15 +145,7 @@ impl fmt::Display for Summary {
             let [total, longest] = [timed.total_ns, timed.longest_ns].map(|nanos| time(nanos as f64));
             writeln!(out, "  {:>10} {total:>10} {longest:>10}  {}", timed.calls, timed.method)?;
         }
-        if self.gc.pauses > 0 {
-            let [total, longest] = [self.gc.total_ns, self.gc.longest_ns].map(|nanos| time(nanos as f64));
-            let share = percent(self.gc.total_ns, self.duration_ns);
-            writeln!(
-                out,
-                "\nGC pauses: {}, {total} in all ({share} of the time), the longest {longest}",
-                self.gc.pauses
-            )?;
-        }
+        self.pauses().iter().try_for_each(|pauses| writeln!(out, "\n{pauses}"))?;
         writeln!(out)?;
         self.events.iter().try_for_each(|event| writeln!(out, "{}", event.trust()))
     }

@@ -1,0 +1,145 @@
+//! The JIT compilers' threads, their queues and their current tasks.
+
+use anyhow::Result;
+use foldhash::HashMap;
+use jvmprof_profile::jit::Compiler;
+use jvmprof_sampler::arch::WORD;
+use jvmprof_sampler::hotspot::Field;
+use jvmprof_sampler::memory::Memory;
+
+use super::HotSpot;
+
+/// A JVM with more Java threads than this has the rest left out of the search for its compilers.
+const MOST_THREADS: usize = 100_000;
+/// The `InvocationEntryBci` of what is no on-stack replacement.
+pub const NO_OSR: i32 = -1;
+
+enum ThreadList {
+    /// The pointer to the first, and the offset of the next.
+    Linked(u64, u64),
+    /// The pointer to the list, and the offsets of its length and its array.
+    Array(u64, u64, u64),
+}
+
+pub struct Compilers {
+    list: ThreadList,
+    stack_base: u64,
+    environment: u64,
+    thread_size: u64,
+    task: u64,
+    task_id: u64,
+    task_method: u64,
+    task_osr: u64,
+    task_tier: Field,
+    /// In a `CompileQueue`, which no table describes. It has its name, until JDK 8 a lock, its first, last and
+    /// first stale task, and its length.
+    queue_length: u64,
+    /// For each kind of thread, by its table of virtual functions: where it has its queue, if it is a compiler's.
+    queue_offsets: HashMap<u64, Option<u64>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct CompilerThread {
+    pub address: u64,
+    pub compiler: Compiler,
+    queue: u64,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Task {
+    pub id: u32,
+    pub method: u64,
+    pub tier: u8,
+    pub is_osr: bool,
+}
+
+/// A queue's name is `C1 compile queue`, or the like.
+fn compiler_of(memory: &impl Memory, queue: u64) -> Option<Compiler> {
+    let name = memory.pointer(queue)?;
+    let is_its = |compiler: &Compiler| memory.holds(name, compiler.name().as_bytes());
+    Compiler::ALL.into_iter().find(is_its).filter(|_| (name..name + 16).any(|at| memory.holds(at, b"ueue\0")))
+}
+
+impl Compilers {
+    pub fn of(hotspot: &HotSpot, release: u32) -> Result<Self> {
+        let field = |name| hotspot.structs.needed(name);
+        let list = match field("ThreadsSMRSupport::_java_thread_list") {
+            Ok(list) => {
+                ThreadList::Array(list, field("ThreadsList::_length")?, field("ThreadsList::_threads")?)
+            }
+            Err(_) => ThreadList::Linked(field("Threads::_thread_list")?, field("JavaThread::_next")?),
+        };
+        Ok(Self {
+            list,
+            stack_base: field("JavaThread::_stack_base|Thread::_stack_base")?,
+            environment: field("CompilerThread::_env")?,
+            thread_size: hotspot.structs.needed_size("CompilerThread")?,
+            task: field("ciEnv::_task")?,
+            task_id: field("CompileTask::_compile_id")?,
+            task_method: field("CompileTask::_method")?,
+            task_osr: field("CompileTask::_osr_bci")?,
+            task_tier: hotspot.structs.integer("CompileTask::_comp_level")?,
+            queue_length: if release <= 8 { 5 } else { 4 } * WORD,
+            queue_offsets: HashMap::default(),
+        })
+    }
+
+    /// The list may change meanwhile, and then some are missing.
+    fn java_threads(&self, memory: &impl Memory) -> Option<Vec<u64>> {
+        Some(match self.list {
+            ThreadList::Linked(first, next) => {
+                let all = std::iter::successors(memory.pointer(first), |thread| {
+                    memory.pointer(thread.wrapping_add(next))
+                });
+                all.take(MOST_THREADS).collect()
+            }
+            ThreadList::Array(list, length, array) => {
+                let list = memory.pointer(list)?;
+                let (length, array) = (memory.i32(list + length)?, memory.pointer(list + array)?);
+                let all = (0..length.max(0) as u64).take(MOST_THREADS);
+                all.map_while(|index| memory.pointer(array.wrapping_add(index * WORD))).collect()
+            }
+        })
+    }
+
+    /// The compilers' threads, and how many threads were looked at.
+    pub fn threads(&mut self, memory: &impl Memory) -> (Vec<CompilerThread>, usize) {
+        let all = self.java_threads(memory).unwrap_or_default();
+        let of_compiler = |&address: &u64| {
+            let queue_at = |offset| {
+                let queue = memory.pointer(address.wrapping_add(offset))?;
+                Some(CompilerThread { address, compiler: compiler_of(memory, queue)?, queue })
+            };
+            let search = || {
+                (self.environment..self.thread_size).step_by(WORD as usize).find(|&at| queue_at(at).is_some())
+            };
+            queue_at((*self.queue_offsets.entry(memory.pointer(address)?).or_insert_with(search))?)
+        };
+        (all.iter().filter_map(of_compiler).collect(), all.len())
+    }
+
+    pub fn queue_length(&self, memory: &impl Memory, thread: CompilerThread) -> Option<u32> {
+        memory.i32(thread.queue + self.queue_length)?.try_into().ok()
+    }
+
+    pub fn task(&self, memory: &impl Memory, thread: CompilerThread) -> Option<Task> {
+        // It lies on the thread's stack. A thread that has ended has anything there.
+        let base = memory.word(thread.address + self.stack_base)?;
+        let environment = memory
+            .pointer(thread.address + self.environment)
+            .filter(|&at| base.wrapping_sub(at) < 1 << 20)?;
+        let task = memory.pointer(environment + self.task)?;
+        let read = || {
+            Some(Task {
+                id: memory.i32(task.wrapping_add(self.task_id))?.try_into().ok()?,
+                method: memory.pointer(task + self.task_method)?,
+                tier: self.task_tier.read(memory, task).filter(|tier| (1..=4).contains(tier))? as u8,
+                is_osr: memory.i32(task + self.task_osr)? != NO_OSR,
+            })
+        };
+        // The JVM uses a task again, for another method, as soon as this one is done.
+        read().filter(|&first| {
+            read() == Some(first) && memory.word(thread.address + self.environment) == Some(environment)
+        })
+    }
+}

@@ -1,0 +1,34 @@
+//! The JVM's own copy of the counters that it publishes for `jstat`.
+
+use jvmprof_sampler::memory::Memory;
+
+use super::HotSpot;
+
+/// The JVM's own limit on `PerfDataMemorySize`.
+const LARGEST: u64 = 2 << 20;
+
+/// Where the pointers to their start and to their end are.
+#[derive(Clone, Copy)]
+pub struct Counters([u64; 2]);
+
+impl Counters {
+    pub fn of(hotspot: &HotSpot) -> Self {
+        Self(
+            ["PerfMemory::_start", "PerfMemory::_top"].map(|field| hotspot.structs.field(field).unwrap_or(0)),
+        )
+    }
+
+    /// Empty under `-XX:-UsePerfData`.
+    pub fn copy(self, memory: &impl Memory) -> Vec<u8> {
+        let [start, end] = self.0.map(|field| memory.word(field).unwrap_or(0));
+        let words = (start..end.min(start + LARGEST)).step_by(8).map_while(|address| memory.word(address));
+        words.flat_map(u64::to_ne_bytes).collect()
+    }
+
+    pub fn number(self, memory: &impl Memory, wanted: &str) -> Option<u64> {
+        let counters = self.copy(memory);
+        let (_, value) =
+            jvmprof_control::counters::all(&counters)?.find(|(name, _)| *name == wanted.as_bytes())?;
+        value.first_chunk().copied().map(u64::from_ne_bytes)
+    }
+}

@@ -1,0 +1,54 @@
+//! The HTML report of javac beside jfrconv's flame graph: size, and time to open and to zoom.
+
+use std::fs;
+
+use anyhow::{Context, Result};
+use jvm_tests::launcher::{Program, jvmprof};
+use jvm_tests::paths;
+
+use crate::contender::RECORDING;
+use crate::reading::{jfrconv, record_javac};
+use crate::report::{Verdict, judge};
+use crate::statistics::Estimate;
+use crate::{Bench, table};
+
+const DEFAULT_ROUNDS: u16 = 8;
+
+pub fn measure(bench: &Bench) -> Result<Vec<Verdict>> {
+    let run = record_javac(bench, "500us", "1")?;
+    let (recording, pages) =
+        (run.path(RECORDING), ["jvmprof", "jfrconv"].map(|name| (name, run.path(&format!("{name}.html")))));
+    for (converter, (_, page)) in [jvmprof("convert"), jfrconv(bench)?].into_iter().zip(&pages) {
+        converter.arg(&recording).arg(page).run()?;
+    }
+    let results = bench.alternate(DEFAULT_ROUNDS, &pages, |(_, page)| {
+        let printed =
+            Program::new("node").arg(paths::workspace().join("report/test/bench.js")).arg(page).run()?.stdout;
+        let (opening, zoom) = printed.trim().split_once(' ').context("no times")?;
+        Ok([opening.parse::<f64>()? / 1e3, zoom.parse::<f64>()? / 1e3])
+    })?;
+    let mean = |entrant: usize, which: usize| {
+        Estimate::mean(&results[entrant].iter().map(|times| times[which]).collect::<Vec<_>>())
+    };
+    let sizes = [fs::metadata(&pages[0].1)?, fs::metadata(&pages[1].1)?].map(|page| page.len() as f64 / 1e6);
+    let row = |entrant: usize| {
+        let zoom = if entrant == 0 { format!("{:.3}", mean(0, 1)) } else { String::new() };
+        vec![
+            pages[entrant].0.into(),
+            format!("{:.2}", sizes[entrant]),
+            format!("{:.2}", mean(entrant, 0)),
+            zoom,
+        ]
+    };
+    let samples = &jvmprof("summary --json").arg(&recording).run()?.json()?["events"][0]["samples"];
+    table::print(
+        &format!("The page of {samples} samples"),
+        &["Converter", "Size (MB)", "Opening (s)", "Slowest zoom (s)"],
+        &[0, 1].map(row),
+    );
+    Ok(vec![
+        judge(Estimate { value: sizes[0] / sizes[1], margin: 0.0 }, 1.0, "jfrconv's size"),
+        judge(mean(0, 0), 1.0, "a second to open"),
+        judge(mean(0, 1), 0.1, "a second to zoom"),
+    ])
+}

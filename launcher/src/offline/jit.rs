@@ -1,0 +1,45 @@
+//! `jit`.
+
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use jvmprof_options::Format;
+use jvmprof_profile::views::jit::{Findings, write_findings, write_histories};
+use jvmprof_profile::views::write_jit_report;
+
+use super::load::Loader;
+use super::look::Look;
+use super::output::Output;
+use crate::cli::offline::{Choice, Jit, Spelling};
+
+pub fn run(Jit { method, samples, json, file, page, files }: &Jit) -> Result<ExitCode> {
+    let report = file.as_ref().map(|file| Output::open(file, &[&files[..], samples].concat())).transpose()?;
+    let choice = Choice::default();
+    let look = Look::new(&choice, &Spelling::default()).with_page(page)?;
+    let mut profiles = Vec::new();
+    for (index, file) in files.iter().enumerate() {
+        let mut loader = Loader::new(&look, Format::FLAME_GRAPH);
+        loader.read(&samples.get(index).into_iter().chain([file]).cloned().collect::<Vec<_>>())?;
+        profiles.push((file.to_string_lossy(), loader.profile));
+    }
+    let profiles: Vec<_> = profiles.iter().map(|(name, profile)| (&**name, profile)).collect();
+    let find = |&(name, profile)| look.with_view(|view| Findings::of(profile, view, name, method.as_deref()));
+    let runs: Vec<_> = profiles.iter().map(find).collect();
+    for run in &runs {
+        ensure!(
+            !run.is_empty(),
+            "{} tells nothing of the compilers; record with the agent's option jit, or with \
+             -XX:+UnlockDiagnosticVMOptions -XX:+LogCompilation",
+            run.file
+        );
+    }
+    if let Some(report) = report {
+        look.with_view(|view| report.write(|out| write_jit_report(&profiles, view, out)))?;
+    }
+    Output::open("-".as_ref(), &[])?.write(|out| match (json, method, &runs[..]) {
+        (true, _, [run]) => Ok(serde_json::to_writer_pretty(out, run)?),
+        (true, ..) => Ok(serde_json::to_writer_pretty(out, &runs)?),
+        (false, Some(pattern), _) => write_histories(&runs, pattern, out),
+        (false, None, _) => write_findings(&runs, out),
+    })
+}

@@ -1,0 +1,105 @@
+// The JIT tab: panels on one axis of time, in which a drag zooms and a click opens a method's history.
+
+import { drawAxis, onDrag } from "../axis";
+import { byId, fill, make, prepare, themed, tooltip } from "../dom";
+import type { Model, Update } from "../model";
+import { type Run, unpackRun } from "./data";
+import { renderMethods } from "./methods";
+import { chartPanel, type Panel, type Scale, threadsPanel } from "./panels";
+import { CHARTS } from "./series";
+
+export class JitTab {
+  private readonly runs: Run[];
+  private readonly panels: [Panel, HTMLCanvasElement][];
+  private readonly axis = make("canvas", { id: "jit-axis", ariaHidden: "true" });
+  private readonly search = make("input", {
+    id: "find",
+    type: "search",
+    placeholder: "Find a method",
+    ariaLabel: "Find a method",
+  });
+  private readonly whole = make("button", { id: "whole" }, "Show the whole time");
+
+  constructor(
+    private readonly model: Model,
+    private readonly update: Update,
+  ) {
+    const runs = (this.runs = model.report.jit.map(unpackRun));
+    const panels = [...CHARTS.map((chart) => chartPanel(chart, runs)), threadsPanel(runs)];
+    this.panels = panels.filter((panel) => panel !== null).map((panel) => [panel, this.canvasOf(panel)]);
+    const parts = this.panels.flatMap(([panel, canvas]) => [make("div", {}, panel.heading), canvas]);
+    fill(byId("panels"), parts, this.axis);
+    byId("jit-methods").prepend(this.search, " ", this.whole);
+    this.search.oninput = () =>
+      update({ find: this.search.value }, model.state.find !== "" && this.search.value !== "");
+    this.whole.onclick = () => update({ range: [] });
+    new ResizeObserver(() => this.draw()).observe(byId("panels"));
+  }
+
+  private get span(): number[] {
+    const [from, to] = this.model.state.range;
+    return from < to ? [from, to] : [0, Math.max(1, ...this.runs.map((run) => run.end))];
+  }
+
+  private timeAt(place: number): number {
+    const [from, to] = this.span;
+    return from + place * (to - from);
+  }
+
+  private scaleOf({ clientWidth: width, clientHeight: height }: HTMLElement): Scale {
+    const [from, to] = this.span;
+    return { span: [from, to], width, height, x: (time) => ((time - from) * width) / (to - from) };
+  }
+
+  private canvasOf(panel: Panel): HTMLCanvasElement {
+    const ariaLabel = `${(panel.heading[0] as Node).textContent}. Drag to choose a range.`;
+    const canvas = make("canvas", { id: panel.id, role: "img", ariaLabel });
+    canvas.style.flexGrow = String(panel.share);
+    const at = ({ offsetX, offsetY }: MouseEvent): ReturnType<Panel["at"]> =>
+      panel.at(this.timeAt(offsetX / canvas.clientWidth), offsetY, this.scaleOf(canvas));
+    canvas.onmousemove = (event) => tooltip(at(event)[0], event);
+    canvas.onmouseleave = () => tooltip();
+    onDrag(
+      canvas,
+      (places) => this.draw(places),
+      (places, event) => {
+        const [, clicked] = at(event);
+        if (places) this.update({ range: [Math.floor(this.timeAt(places[0])), Math.ceil(this.timeAt(places[1]))] });
+        else this.update(clicked ? { compiled: clicked.method, compilation: clicked.id } : {});
+      },
+    );
+    return canvas;
+  }
+
+  private draw([from, to]: number[] = [0, 1]): void {
+    const width = this.axis.clientWidth;
+    if (width === 0) return;
+    for (const [panel, canvas] of this.panels) {
+      const context = prepare(canvas, width, canvas.clientHeight);
+      panel.draw(context, this.scaleOf(canvas), this.model.state.compiled);
+      [context.fillStyle, context.globalAlpha] = [themed("page"), 0.72];
+      context.fillRect(0, 0, from * width, canvas.clientHeight);
+      context.fillRect(to * width, 0, width, canvas.clientHeight);
+    }
+    drawAxis(prepare(this.axis, width, this.axis.clientHeight), this.span, width, 0);
+  }
+
+  render(): void {
+    const { runs, model } = this;
+    const findings = runs.map((run, index) => {
+      const count = run.compilations.filter((it) => it.size !== undefined).length;
+      const name = runs.length > 1 ? `${index > 0 ? "┅" : "━"} ${run.file}: ` : "";
+      const notes = make(
+        "span",
+        { className: "faint" },
+        run.notes.map((note) => ` ${note}.`),
+      );
+      return make("span", {}, make("strong", {}, `${name}${count} compilations.`), notes);
+    });
+    fill(byId("findings"), findings);
+    if (this.search.value !== model.state.find) this.search.value = model.state.find;
+    this.whole.disabled = model.state.range.length === 0;
+    renderMethods(runs, this.span, model.state, this.update);
+    this.draw();
+  }
+}

@@ -1,0 +1,13 @@
+#!/usr/bin/env bash
+# Tests the HTML report in headless Chromium.
+
+# shellcheck source=scripts/common.sh
+source "$(dirname "$0")/common.sh"
+
+needs npm "the report's tests" && needs "${CHROMIUM:-chromium}" "the report's tests" || exit 0
+find_jdks
+build_agent
+install_node_modules
+make_scratch
+"$newest_jdk/bin/javac" -encoding UTF-8 -g -d "$scratch" jvm-tests/workloads/*.java
+JAVA=$newest_jdk/bin/java WORKLOADS=$scratch npm test --silent --prefix report
