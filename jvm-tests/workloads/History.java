@@ -43,10 +43,12 @@ public class History {
         return x * x + 7;
     }
 
+    /** With an argument, it waits for a line before and after its work. */
     public static void main(String[] args) throws Exception {
+        if (args.length > 0) Cpu.pause("ready");
         for (int i = 0; i < 100_000; i++) sink += excluded(i) + caller(i) + surprised(i) + größe(i);
         Thread.sleep(300);
         sink += surprised(-1);
-        Thread.sleep(Long.parseLong(args[0]));
+        if (args.length > 0) Cpu.pause("done");
     }
 }

@@ -1,4 +1,4 @@
-//! No damage to a recording makes reading it panic.
+//! No damage to a recording or a compile log makes reading it panic.
 
 mod exercise;
 
@@ -62,6 +62,31 @@ static RECORDING: LazyLock<Vec<u8>> = LazyLock::new(|| {
     bytes
 });
 
+/// Elements of a compile log, with `?` for any value.
+const ELEMENTS: [&str; 20] = [
+    "<hotspot_log time_ms='?'>",
+    "<task_queued compile_id='?' level='?' stamp='?'/>",
+    "<task_dequeued compile_id='?' stamp='?'/>",
+    "<nmethod compile_id='?' method='A b ()V' insts_offset='?' stub_offset='?' stamp='?'/>",
+    "<make_not_entrant compile_id='?' stamp='?'/>",
+    "<uncommon_trap compile_id='?' reason='?'>",
+    "<jvms bci='?' method='?'/>",
+    "<task compile_id='?' method='A b ()V' stamp='?'>",
+    "<task_done success='?' nmsize='?' stamp='?'/>",
+    "<klass id='?' name='?'/>",
+    "<method id='1' holder='?' name='?' return='?' arguments='? ?'/>",
+    "<parse method='?'>",
+    "</parse>",
+    "<bc bci='?'/><call method='1'/>",
+    "<inline_success reason='?'/>",
+    "<virtual_call/>",
+    "<late_inline method='?'>",
+    "</late_inline>",
+    "<failure reason='?'/>",
+    "<code_cache free_code_cache='?'/>",
+];
+const VALUES: [&str; 9] = ["1", "1", "1", "2", "-1", "18446744073709551615", "1e300", "\\u00&", "'<"];
+
 #[test]
 fn undamaged_it_has_all_its_samples() {
     assert_eq!(exercise(&RECORDING), SAMPLES);
@@ -69,6 +94,15 @@ fn undamaged_it_has_all_its_samples() {
 
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+    #[test]
+    fn a_compile_log_may_have_any_elements_in_any_order(lines in vec((0..ELEMENTS.len(), vec(0..VALUES.len(), 5)), 0..200)) {
+        let line = |(element, values): (usize, Vec<usize>)| {
+            values.iter().fold(ELEMENTS[element].to_owned(), |line, &value| line.replacen('?', VALUES[value], 1)) + "\n"
+        };
+        let log: String = [(0, vec![0])].into_iter().chain(lines).map(line).collect();
+        prop_assert_eq!(exercise(log.as_bytes()), 0);
+    }
 
     #[test]
     fn damage_to_one_chunk_leaves_the_next_whole(changes in vec((any::<Index>(), any::<u8>(), 1..12usize), 1..6)) {

@@ -218,16 +218,17 @@ it("shows names as they were typed", async () => {
 it("colours only the changes beyond noise in a diff, and shows what has disappeared", async () => {
   record("interval=1ms,alluser,file=base.jfr", "Release", "300", "200", "300");
   record("interval=1ms,alluser,file=new.jfr", "Release", "300", "700", "0");
-  jvmprof("diff", "-I", "Release.*", "-f", "diff.html", "base.jfr", "new.jfr");
-  jvmprof("convert", "--diff", "-I", "Release.*", "base.jfr", "new.jfr", "converted.html");
+  const steps = ["-I", "Release.(render|parse|legacy)"];
+  jvmprof("diff", ...steps, "-f", "diff.html", "base.jfr", "new.jfr");
+  jvmprof("convert", "--diff", ...steps, "base.jfr", "new.jfr", "converted.html");
   for (const file of ["diff.html", "converted.html"]) {
     const page = await show(file, "#unfold=1&sort=total");
     let row = 1;
     while ((await hover(page, 0.3, row))[0] !== "Release.render") assert.ok(row++ < 10);
     for (const [share, name, kind] of [
-      [0.4, "Release.render", "more"],
-      [0.75, "Release.parse", "same"],
-      [0.98, "Release.legacy", "gone"],
+      [0.25, "Release.render", "more"],
+      [0.67, "Release.parse", "same"],
+      [0.92, "Release.legacy", "gone"],
     ]) {
       assert.equal((await hover(page, share, row))[0], name);
       assert.deepEqual(await colourAt(page, share, row), await legendColour(page, kind));

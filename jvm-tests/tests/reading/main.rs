@@ -7,6 +7,7 @@ mod fields;
 mod gc;
 mod inputs;
 mod inspect;
+mod jit;
 mod samples;
 mod summary;
 mod support;

@@ -120,7 +120,7 @@ impl Compilers {
             "Invalidation" => setback(SetbackKind::Invalidation, self.text(event, "methodName"), None),
             "Deoptimization" => {
                 let (method, reason) = (self.method(event, "method")?, event.text("reason")?);
-                let reason = self.texts.of(&format!("{reason} in {method} at bci {}", event.integer("bci")?));
+                let reason = self.texts.of(&placed(&reason, &method, event.integer("bci")?));
                 setback(SetbackKind::Deoptimisation, Some(method), Some(reason))
             }
             "CompilerQueue" | "CompilerQueueUtilization" => Fact::Queue(

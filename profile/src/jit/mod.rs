@@ -2,6 +2,7 @@
 
 mod inlining;
 
+use std::fmt::Display;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -20,6 +21,15 @@ pub const UNFINISHED: &str = "unfinished at the end";
 /// `java.lang.String.hashCode()I`, however the source spells the class.
 pub fn method_name(class: &str, name: &str, descriptor: &str) -> Text {
     format!("{}.{name}{descriptor}", class.replace('/', ".").replace("+0x", ".0x")).into()
+}
+
+pub fn without_descriptor(method: &str) -> &str {
+    method.split('(').next().unwrap_or(method)
+}
+
+/// A deoptimisation's reason, with where it happened.
+pub(crate) fn placed(reason: &str, method: &str, bci: impl Display) -> String {
+    format!("{reason} in {} at bci {bci}", without_descriptor(method))
 }
 
 /// A later one tells more, and takes the place of an earlier one.

@@ -5,7 +5,8 @@ use std::io;
 
 use jvmprof_jfr::read::{Reader, Value};
 use jvmprof_options::{Format, Shape};
-use jvmprof_profile::import::{Importer, read_collapsed};
+use jvmprof_profile::import::{Importer, read_collapsed, read_compile_log};
+use jvmprof_profile::views::jit::{Findings, write_findings, write_histories};
 use jvmprof_profile::{Detail, Profile, views};
 
 const FORMATS: [Format; 6] = [
@@ -30,7 +31,7 @@ fn visit(value: Value, depth: u8) {
 pub fn exercise(bytes: &[u8]) -> u64 {
     let shape = Shape { threads: true, normalize: true, annotate: true, ..Shape::default() };
     let (mut reader, mut importer, mut profile) = (Reader::new(bytes), Importer::default(), Profile::empty());
-    importer.selection.tiers = true;
+    (importer.selection.tiers, importer.selection.jit) = (true, true);
     profile.begin_run(Detail::of(&shape, FORMATS), &[], usize::MAX);
     while let Ok(Some(chunk)) = reader.next_chunk() {
         chunk.events().for_each(|event| visit(Value::Object(event.fields), 2));
@@ -40,6 +41,10 @@ pub fn exercise(bytes: &[u8]) -> u64 {
     }
     importer.finish(&mut profile);
     _ = read_collapsed(bytes, None, &mut BTreeMap::new(), &mut profile);
+    _ = read_compile_log(bytes, &(i64::MIN..i64::MAX), &mut profile);
+    let findings = [Findings::of(&profile, (&shape).into(), "", Some("*"))];
+    write_findings(&findings, &mut io::sink()).expect("a sink takes anything");
+    write_histories(&findings, "*", &mut io::sink()).expect("a sink takes anything");
     for format in FORMATS {
         views::write_file(&profile, format, (&shape).into(), "", io::sink()).expect("a sink takes anything");
     }

@@ -10,7 +10,7 @@ export function shortName(method: string): string {
 }
 
 export function describe(it: Compilation): string {
-  const time = (millis: number): string => amount(millis * 1e6, "nanoseconds");
+  const time = (millis: number): string => (millis > 0 ? amount(millis * 1e6, "nanoseconds") : "under 1 ms");
   const parts = [
     `#${it.id} at tier ${it.tier}`,
     it.isOsr && "OSR",

@@ -23,6 +23,9 @@ export interface Panel {
   at(time: number, y: number, scale: Scale): [lines: string[], compilation?: Compilation];
 }
 
+/** The room above a drawing for its label. */
+const LABEL = 17;
+
 const key = (colour: string, label: string): Child => make("span", {}, swatch(colour), label);
 const hasValues = ({ points }: Series): boolean => points.some(([, value]) => value > 0);
 
@@ -32,7 +35,7 @@ function trace(context: CanvasRenderingContext2D, { points }: Series, end: numbe
   context.moveTo(scale.x(0), y);
   for (const [time, value] of points) {
     context.lineTo(scale.x(time), y);
-    context.lineTo(scale.x(time), (y = scale.height - 1 - ((scale.height - 4) * value) / top));
+    context.lineTo(scale.x(time), (y = scale.height - 1 - ((scale.height - LABEL) * value) / top));
   }
   context.lineTo(scale.x(end), y);
 }
@@ -41,7 +44,7 @@ function trace(context: CanvasRenderingContext2D, { points }: Series, end: numbe
 export function chartPanel(chart: Chart, runs: Run[]): Panel | null {
   const seriesIn = (span: number[]): Series[][] => runs.map((run) => chart.series(run, span).filter(hasValues));
   const colours = new Map(seriesIn([0, 1]).flatMap((all) => all.map(({ label, colour }) => [label, colour])));
-  const isStacked = chart.isStacked && runs.length === 1;
+  const { isStacked } = chart;
   let shown: Series[][] = [];
   const draw: Panel["draw"] = (context, scale) => {
     shown = seriesIn(scale.span);
@@ -111,7 +114,7 @@ export function threadsPanel(runs: Run[]): Panel | null {
           left,
           floor,
           wide > 3 ? wide - 1 : Math.max(1, wide),
-          -Math.max(2, ((laneHeight - 3) * (it.size ?? 0)) / largest),
+          -Math.max(2, ((laneHeight - Math.min(LABEL, laneHeight / 3)) * (it.size ?? 0)) / largest),
         );
       }
       context.strokeStyle = context.fillStyle = text;

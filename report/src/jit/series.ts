@@ -1,5 +1,6 @@
 // The three charts' lines.
 
+import { amount } from "../words";
 import type { Run } from "./data";
 
 /** Those of the parts, of which the first five are the tiers. They are Okabe and Ito's. */
@@ -14,6 +15,7 @@ export const PART_COLOURS = [
   "#d55e00",
   "#9da7b3",
 ];
+const FIRST_OTHER_PART = 7;
 const TIERS = [1, 2, 3, 4];
 /** With fewer slots in a step, the time at each tier shows only chance. */
 const MOST_STEPS = 80;
@@ -28,7 +30,6 @@ export interface Series {
 export interface Chart {
   id: string;
   title: string;
-  /** Whether the lines of a lone run lie on top of each other. */
   isStacked?: boolean;
   words(value: number): string;
   series(run: Run, span: number[]): Series[];
@@ -52,26 +53,37 @@ function running({ cpu, parts, slotMillis }: Run, [from, to]: number[]): Series[
     colour: PART_COLOURS[part],
     points: steps.map((inStep, step) => [
       step * slots * slotMillis,
-      inStep.reduce((sum, slot) => sum + slot[part], 0) / (inStep.length * slotMillis * 1e6),
+      inStep.reduce((sum, slot) => sum + slot[part], 0) / (slots * slotMillis * 1e6),
     ]),
   }));
+}
+
+function spent({ cpu, parts, slotMillis }: Run): Series[] {
+  return parts.slice(0, FIRST_OTHER_PART).map((label, part) => {
+    let sum = 0;
+    return {
+      label,
+      colour: PART_COLOURS[part],
+      points: cpu.map((slot, index) => [index * slotMillis, (sum += slot[part])]),
+    };
+  });
 }
 
 function queued({ queues }: Run): Series[] {
   return queues.map((points, index) => ({ label: `C${index + 1}`, colour: PART_COLOURS[3 + index], points }));
 }
 
-export const CHARTS: Chart[] = [
-  { id: "compiled", title: "Compilations so far", words: String, series: compiled },
-  {
-    id: "running",
-    title: "CPU time by tier",
-    isStacked: true,
-    words: (value) => `${value.toFixed(2)} cores`,
-    series: running,
-  },
-  { id: "queued", title: "Queue lengths", words: String, series: queued },
-];
+/** Sums are easier to compare between two runs than rates. */
+export function chartsFor(runs: Run[]): Chart[] {
+  const cores = (value: number): string => `${value.toFixed(2)} cores`;
+  return [
+    { id: "compiled", title: "Compilations so far", words: String, series: compiled },
+    runs.length === 1
+      ? { id: "running", title: "CPU time by tier", isStacked: true, words: cores, series: running }
+      : { id: "running", title: "CPU time so far", words: (value) => amount(value, "nanoseconds"), series: spent },
+    { id: "queued", title: "Queue lengths", words: String, series: queued },
+  ];
+}
 
 export function valueAt({ points }: Series, time: number): number {
   return points.findLast((point) => point[0] <= time)?.[1] ?? 0;

@@ -6,7 +6,7 @@ import type { Model, Update } from "../model";
 import { type Run, unpackRun } from "./data";
 import { renderMethods } from "./methods";
 import { chartPanel, type Panel, type Scale, threadsPanel } from "./panels";
-import { CHARTS } from "./series";
+import { chartsFor } from "./series";
 
 export class JitTab {
   private readonly runs: Run[];
@@ -25,7 +25,7 @@ export class JitTab {
     private readonly update: Update,
   ) {
     const runs = (this.runs = model.report.jit.map(unpackRun));
-    const panels = [...CHARTS.map((chart) => chartPanel(chart, runs)), threadsPanel(runs)];
+    const panels = [...chartsFor(runs).map((chart) => chartPanel(chart, runs)), threadsPanel(runs)];
     this.panels = panels.filter((panel) => panel !== null).map((panel) => [panel, this.canvasOf(panel)]);
     const parts = this.panels.flatMap(([panel, canvas]) => [make("div", {}, panel.heading), canvas]);
     fill(byId("panels"), parts, this.axis);

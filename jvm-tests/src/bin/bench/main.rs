@@ -3,6 +3,7 @@
 mod contender;
 mod engines;
 mod javac;
+mod jit;
 mod memory;
 mod page;
 mod probe;
@@ -42,6 +43,8 @@ enum Figure {
     Reading,
     /// Size and speed of the HTML report, beside jfrconv's flame graph
     Report,
+    /// The cost of the option jit on javac, and the memory for reading a compile log
+    Jit,
     /// Slow-down of javac compiling jdk.compiler (takes about 20 minutes)
     Javac,
 }
@@ -164,6 +167,7 @@ fn main() -> Result<ExitCode> {
             Figure::Engines => verdicts.extend(engines::measure(&bench)?),
             Figure::Reading => verdicts.extend(reading::measure(&bench)?),
             Figure::Report => verdicts.extend(page::measure(&bench)?),
+            Figure::Jit => verdicts.push(jit::measure(&bench)?),
             Figure::Javac => javac::measure(&bench)?,
         }
     }

@@ -29,7 +29,7 @@ pub fn jfrconv(bench: &Bench) -> Result<Program> {
 }
 
 /// CPU seconds, and peak resident MiB.
-fn cost(program: Program) -> Result<[f64; 2]> {
+pub fn cost(program: Program) -> Result<[f64; 2]> {
     let running = program.spawn()?;
     let (cpu_time, peak_resident_kib) = usage_at_exit(running.pid())?;
     running.wait()?.successful()?;

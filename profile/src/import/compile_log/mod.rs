@@ -15,7 +15,7 @@ use foldhash::HashMap;
 use quick_xml::events::Event as Xml;
 
 use super::compilers::Texts;
-use crate::jit::{Compilation, Compiler, Fact, Setback, SetbackKind, Source, Text, UNFINISHED};
+use crate::jit::{Compilation, Compiler, Fact, Setback, SetbackKind, Source, Text, UNFINISHED, placed};
 use crate::{Event, Sink};
 use element::Element;
 use task::Task;
@@ -71,8 +71,7 @@ impl Log {
 
     fn place_setback(&mut self, element: &Element) -> Option<()> {
         let Fact::Setback(Setback { reason: Some(reason), .. }) = self.facts.last_mut()? else { return None };
-        *reason =
-            self.texts.of(&format!("{reason} in {} at bci {}", element.method()?, element.text("bci")?));
+        *reason = self.texts.of(&placed(reason, &element.method()?, element.text("bci")?));
         Some(())
     }
 

@@ -3,18 +3,19 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use super::screen::{without_descriptor, write_notes};
+use super::screen::write_notes;
 use super::{Entry, Findings, SetbackEntry};
-use crate::jit::{Decision, SetbackKind, Source, Text};
+use crate::jit::{Decision, SetbackKind, Source, Text, without_descriptor};
 use crate::printable;
 use crate::views::words::{bytes, time};
 
 fn compilation(entry: &Entry) -> String {
     let counted = |count: u32, what| (count > 0).then(|| format!("{count} {what} eliminated"));
+    let span = |nanos| if nanos > 0 { time(nanos as f64) } else { "under 1 ms".into() };
     let parts = [
         Some(format!("#{} at {}", entry.id, entry.kind())),
-        entry.wait_ns.map(|wait| format!("queued for {}", time(wait as f64))),
-        entry.duration_ns.map(|duration| format!("compiled in {}", time(duration as f64))),
+        entry.wait_ns.map(|wait| format!("queued for {}", span(wait))),
+        entry.duration_ns.map(|duration| format!("compiled in {}", span(duration))),
         entry.code_size.map(|size| format!("{} of code", bytes(size as f64))),
         entry.failure.map(|failure| format!("no code: {}", printable(failure))),
         counted(entry.eliminated_allocations, "allocation(s)"),
@@ -26,7 +27,8 @@ fn compilation(entry: &Entry) -> String {
             Decision::Intrinsic => "intrinsic",
             Decision::Refused => "NOT inlined",
         };
-        let (indent, method) = (14 + 2 * usize::from(call.depth), without_descriptor(&call.method));
+        let (indent, method) =
+            (14 + 2 * usize::from(call.depth), printable(without_descriptor(&call.method)));
         format!("\n{:indent$}@{} {method}: {verdict}, {}", "", call.bci, printable(&call.reason))
     });
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ") + &calls.collect::<String>()

@@ -14,7 +14,7 @@ use serde::Serialize;
 
 use super::View;
 use crate::Profile;
-use crate::jit::{Call, Compilation, Compiler, Jit, Setback, SetbackKind, Source, Text};
+use crate::jit::{Call, Compilation, Compiler, Jit, Setback, SetbackKind, Source, Text, without_descriptor};
 pub use history::write_histories;
 use ranking::{Ranking, rank};
 pub use screen::write_findings;
@@ -174,9 +174,7 @@ fn matcher(pattern: &str) -> impl Fn(&str) -> bool + use<> {
     let pattern = Pattern(format!("*{}*", plain(pattern.trim())));
     // Its descriptor names other classes.
     let has_descriptor = pattern.0.contains('(');
-    move |name| {
-        pattern.matches(&plain(if has_descriptor { name } else { name.split('(').next().unwrap_or(name) }))
-    }
+    move |name| pattern.matches(&plain(if has_descriptor { name } else { without_descriptor(name) }))
 }
 
 fn top(ranking: &Ranking) -> Vec<Ranked> {

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use super::tiers::PARTS;
 use super::{Findings, TOP};
-use crate::jit::{Source, Text};
+use crate::jit::{Source, Text, without_descriptor};
 use crate::printable;
 use crate::views::words::{bytes, percent, time};
 
@@ -17,10 +17,6 @@ const RANKINGS: [(&str, Words); 4] = [
     ("Most often compiled", |count| format!("{count} times")),
     ("Stuck below tier 4, by their time there", time),
 ];
-
-pub(super) fn without_descriptor(method: &str) -> String {
-    printable(method.split('(').next().unwrap_or(method))
-}
 
 /// A label, and its value in each run that has one.
 type Row = (String, Vec<Option<String>>);
@@ -105,7 +101,7 @@ fn write_ranking(runs: &[Findings], index: usize, out: &mut impl Write) -> io::R
             each.iter().flatten().map(|it| printable(&it.detail)).filter(|it| !it.is_empty()).collect();
         details.dedup();
         let details = if details.is_empty() { String::new() } else { format!(" ({})", details.join(" | ")) };
-        writeln!(out, "{amounts}  {}{details}", without_descriptor(method))?;
+        writeln!(out, "{amounts}  {}{details}", printable(without_descriptor(method)))?;
     }
     Ok(())
 }
