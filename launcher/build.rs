@@ -4,7 +4,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-const SOURCES: [&str; 12] = [
+const SOURCES: [&str; 13] = [
     "agent",
     "bytecode",
     "collector",
@@ -12,6 +12,7 @@ const SOURCES: [&str; 12] = [
     "jfr",
     "options",
     "profile",
+    "push",
     "report/dist",
     "report/src",
     "sampler/src",

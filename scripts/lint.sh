@@ -24,8 +24,8 @@ fi
 # interop.sh lints its own Java, which needs jars.
 echo "== Java"
 while read -r folder; do
-    strict_javac "$newest_jdk" -sourcepath jvm-tests/workloads:jvm-tests/bench -d "$scratch" "$folder"/*.java
-done < <(find examples jvm-tests/bench jvm-tests/workloads -name '*.java' -printf '%h\n' | sort -u)
+    strict_javac "$newest_jdk" -sourcepath api:jvm-tests/workloads:jvm-tests/bench -d "$scratch" "$folder"/*.java
+done < <(find api examples jvm-tests/bench jvm-tests/workloads -name '*.java' -printf '%h\n' | sort -u)
 
 echo "== C and C++"
 while read -r file; do

@@ -38,7 +38,8 @@ name=jvmprof-$("$built/jvmprof" --version | cut -d' ' -f2)-linux-x64
 tree=$scratch/$name
 install -D -t "$tree/bin" "$built/jvmprof" scripts/setup-kernel.sh
 install -D -t "$tree/lib" "$built/libprofiler.so"
-install -D -m 644 -t "$tree/share/doc/jvmprof" LICENSE docs/*.md
+install -D -m 644 -t "$tree/share/doc/jvmprof" LICENSE docs/*
+scripts/build-api.sh "$tree/share/java" >/dev/null
 
 # generate FILE ARGS...: keeps what the launcher prints.
 generate() {

@@ -1,11 +1,13 @@
 //! `libprofiler.so`: the JVMTI agent.
 
+mod api;
 mod engines;
 mod hooks;
 mod hotspot;
 mod jvmti;
 mod log;
 mod names;
+mod order;
 mod outputs;
 mod probes;
 mod profiler;
@@ -21,9 +23,9 @@ mod walking;
 use std::ffi::{CStr, c_char, c_void};
 
 use anyhow::{Context, Result};
-use jni_sys::{JNI_ERR, JNI_OK, JavaVM, jint};
+use jni_sys::{JNI_ERR, JNI_OK, JNI_VERSION_1_6, JavaVM, jint};
 use jvmprof_control::Severity;
-use jvmprof_options::{Action, Options};
+use jvmprof_options::Options;
 
 use outputs::Output;
 use profiler::Command;
@@ -56,8 +58,21 @@ pub unsafe extern "C" fn Agent_OnAttach(
     options: *const c_char,
     _reserved: *mut c_void,
 ) -> jint {
+    api::note_late_arrival();
     // SAFETY: the JVM passes itself, and null or a C string.
     unsafe { enter(vm, options) }.map_or(JNI_ERR, |()| JNI_OK)
+}
+
+/// Called when Java code loads the library.
+///
+/// # Safety
+/// Only the JVM may call this.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn JNI_OnLoad(vm: *mut JavaVM, _reserved: *mut c_void) -> jint {
+    // SAFETY: the JVM passes itself.
+    let outcome = sync::contain(|| unsafe { Vm::get_or_init(vm) });
+    let outcome = outcome.map(|vm| vm.inspect_err(|error| log::write(&log::failure(error))).ok());
+    outcome.flatten().map_or(JNI_ERR, |_| JNI_VERSION_1_6)
 }
 
 enum Failure {
@@ -102,14 +117,13 @@ fn parse(text: &CStr, under_run: bool) -> Result<Options> {
 /// The command that an agent string gives: its files are opened here, by the JVM.
 fn command(options: Options, under_run: bool) -> Result<Command> {
     let console = |format| Output::console(&std::io::stdout(), format);
-    let starts = matches!(options.action, Some(Action::Start | Action::Resume));
-    let sequence = profiler::runs().saturating_sub(usize::from(!starts));
-    let targets = if options.action.is_some() { options.targets()? } else { Vec::new() };
-    let outputs = targets.iter().map(|target| match &target.file {
-        Some(name) if starts => Output::open(name, target.format, sequence)?.claim(under_run),
-        Some(name) => Output::open(name, target.format, sequence),
-        None => console(target.format),
-    });
-    let outputs = outputs.collect::<Result<_>>()?;
-    Ok(Command { options, outputs, console: Box::new(console), tether: None, console_stays: true })
+    let outputs = outputs::open_all(&options, &console, under_run)?;
+    Ok(Command {
+        options,
+        outputs,
+        console: Box::new(console),
+        tether: None,
+        console_stays: true,
+        watches: false,
+    })
 }

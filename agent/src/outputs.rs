@@ -1,14 +1,15 @@
 //! Opening output files, and writing a profile to them.
 
 use std::fs::{File, OpenOptions};
-use std::io::{self, Seek, Write};
+use std::io::{self, Seek};
 use std::os::fd::AsFd;
-use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Context, Result, anyhow};
 use jvmprof_control::{Message, Severity};
-use jvmprof_options::{FileName, Format, Shape};
+use jvmprof_options::{Action, FileName, Format, Options, Shape};
 use jvmprof_profile::{Profile, Recording, views};
 use jvmprof_sampler::clock;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
@@ -24,6 +25,45 @@ pub struct Output {
     pub is_console: bool,
     /// Whether what it holds must stay, as when others write to it as well.
     is_stream: bool,
+    /// Whether another JVM had the name first.
+    is_latecomer: bool,
+}
+
+static SEQUENCE: AtomicUsize = AtomicUsize::new(0);
+
+/// What `%n` stands for in the next run, or the next period of one.
+pub fn sequence() -> usize {
+    SEQUENCE.load(Ordering::Relaxed)
+}
+
+pub fn advance_sequence() {
+    SEQUENCE.fetch_add(1, Ordering::Relaxed);
+}
+
+/// What tells a file from all others.
+pub fn identity(file: &File) -> Option<(u64, u64)> {
+    file.metadata().ok().map(|file| (file.dev(), file.ino()))
+}
+
+/// Opens the outputs that `options` name, with the JVM's own rights.
+pub fn open_all(
+    options: &Options,
+    console: &dyn Fn(Format) -> Result<Output>,
+    under_run: bool,
+) -> Result<Vec<Output>> {
+    let starts = matches!(options.action, Some(Action::Start | Action::Resume));
+    let sequence = sequence().saturating_sub(usize::from(!starts));
+    let mut targets = if options.action.is_some() { options.targets()? } else { Vec::new() };
+    // IntelliJ IDEA passes all the options of a run with `version`.
+    targets.retain(|to| {
+        to.format != Format::Jfr || starts || matches!(options.action, Some(Action::Stop | Action::Dump))
+    });
+    let outputs = targets.iter().map(|target| match &target.file {
+        Some(name) if starts => Output::open(name, target.format, sequence)?.claim(under_run),
+        Some(name) => Output::open(name, target.format, sequence),
+        None => console(target.format),
+    });
+    outputs.collect()
 }
 
 /// `option` is the one that named the file.
@@ -42,24 +82,51 @@ pub fn open(path: &Path, option: &str, how: &mut OpenOptions) -> Result<File> {
 }
 
 /// `out.jfr` becomes `out.1234.jfr`.
-fn with_own_pid(path: &Path) -> PathBuf {
-    let mut extension = std::ffi::OsString::from(std::process::id().to_string());
+fn with_number(path: &Path, number: impl ToString) -> PathBuf {
+    let mut extension = std::ffi::OsString::from(number.to_string());
     path.extension().inspect(|original| extension.extend([".".as_ref(), *original]));
     path.with_extension(extension)
 }
 
 impl Output {
     pub fn file(name: String, file: File, format: Format) -> Self {
-        Self { name, format, file, is_console: false, is_stream: false }
+        Self { name, format, file, is_console: false, is_stream: false, is_latecomer: false }
     }
 
     pub fn console(stream: &impl AsFd, format: Format) -> Result<Self> {
         let file = stream.as_fd().try_clone_to_owned().context("cannot use standard output")?.into();
-        Ok(Self { name: "standard output".into(), format, file, is_console: true, is_stream: true })
+        Ok(Self { is_console: true, is_stream: true, ..Self::file("standard output".into(), file, format) })
+    }
+
+    pub fn try_clone(&self) -> Result<Self> {
+        let file = self.file.try_clone().with_context(|| format!("cannot use {}", self.name))?;
+        Ok(Self { name: self.name.clone(), file, ..*self })
+    }
+
+    pub fn is_own_file(&self) -> bool {
+        !self.is_stream && self.file.metadata().is_ok_and(|file| file.is_file())
+    }
+
+    /// The file for the period after this one's.
+    pub fn successor(&self, name: &FileName, sequence: usize) -> Result<Self> {
+        let mut path = name.expand(std::process::id(), sequence).map_err(|problem| anyhow!(problem))?;
+        if self.is_latecomer {
+            path = with_number(&path, std::process::id());
+        }
+        // Periods may be shorter than a second, and clocks are set back.
+        if name.has_time() && path.exists() {
+            path = with_number(&path, sequence);
+        }
+        let next = Self { is_latecomer: self.is_latecomer, ..Self::at(&path, self.format)? };
+        if next.identity() == self.identity() {
+            Ok(Self { is_stream: next.is_stream, ..self.try_clone()? })
+        } else {
+            next.claim(false)
+        }
     }
 
     /// Opens a file by its name. What it holds stays until there is something to replace it with.
-    pub fn open(name: &FileName, format: Format, sequence: usize) -> Result<Self> {
+    fn open(name: &FileName, format: Format, sequence: usize) -> Result<Self> {
         Self::at(&name.expand(std::process::id(), sequence).map_err(|problem| anyhow!(problem))?, format)
     }
 
@@ -79,21 +146,20 @@ impl Output {
 
     /// Takes the file for a whole run. Child JVMs inherit options, and two in one file would ruin it, so a
     /// latecomer gets a name with its pid in it. With `unless_empty`, so does one that finds it written.
-    pub fn claim(self, unless_empty: bool) -> Result<Self> {
+    fn claim(self, unless_empty: bool) -> Result<Self> {
         let metadata = self.file.metadata()?;
         let is_taken = || !jvmprof_control::claim(&self.file);
         if self.is_stream || !metadata.is_file() || !(is_taken() || unless_empty && metadata.len() > 0) {
             return Ok(self);
         }
-        let own = Self::at(&with_own_pid(self.name.as_ref()), self.format)?;
+        let own = Self::at(&with_number(self.name.as_ref(), std::process::id()), self.format)?;
         let text = format!("another profile is using {}, so this JVM writes {}", self.name, own.name);
         log::write(&Message { severity: Severity::Warning, text });
-        Ok(own)
+        Ok(Self { is_latecomer: true, ..own })
     }
 
-    /// What tells its file from all others.
     pub fn identity(&self) -> Option<(u64, u64)> {
-        self.file.metadata().ok().map(|file| (file.dev(), file.ino()))
+        identity(&self.file)
     }
 
     /// Has the next recording follow the one that the file holds.
@@ -118,21 +184,5 @@ impl Output {
     pub fn write(&self, profile: &Profile, shape: &Shape) -> Result<()> {
         let write = || views::write_file(profile, self.format, shape.into(), &self.name, self.emptied()?);
         write().with_context(|| format!("cannot write {}", self.name))
-    }
-
-    /// Makes this a copy of `recording`, unless it is that very file.
-    pub fn copy_from(&self, recording: &File) -> Result<()> {
-        let copy = || -> io::Result<()> {
-            let (from, to) = (recording.metadata()?, self.file.metadata()?);
-            if (from.dev(), from.ino()) != (to.dev(), to.ino()) {
-                let (mut out, mut buffer, mut offset) = (self.emptied()?, vec![0; 1 << 16], 0);
-                while let len @ 1.. = recording.read_at(&mut buffer, offset)? {
-                    out.write_all(&buffer[..len])?;
-                    offset += len as u64;
-                }
-            }
-            Ok(())
-        };
-        copy().with_context(|| format!("cannot write {}", self.name))
     }
 }

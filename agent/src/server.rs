@@ -13,10 +13,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use jvmprof_control::{self as control, Greeting, Reply, Request};
-use jvmprof_options::Options;
+use jvmprof_options::{Action, Options};
 use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
 
-use crate::outputs::Output;
+use crate::outputs::{self, Output};
 use crate::profiler::{self, Command};
 use crate::vm::Vm;
 use crate::{log, sync};
@@ -77,7 +77,7 @@ fn serve(vm: &'static Vm, mut socket: &UnixStream) -> io::Result<()> {
         Err(error) => Err(error).context("the JVM cannot receive the request"),
     };
     let tethered = command.as_ref().is_ok_and(|command| command.tether.is_some());
-    let (messages, run) = command
+    let (messages, number) = command
         .map_or_else(|error| (vec![log::failure(&error)], 0), |command| profiler::execute(vm, command));
     vm.detach();
     let started = tethered && messages.iter().all(|message| message.severity != control::Severity::Error);
@@ -85,14 +85,16 @@ fn serve(vm: &'static Vm, mut socket: &UnixStream) -> io::Result<()> {
     if started {
         // The launcher hangs up when its time is over, and the kernel does so for it if it is killed.
         _ = replied.and_then(|()| socket.set_read_timeout(None)).and_then(|()| socket.read_exact(&mut [0]));
-        profiler::release(run);
+        profiler::release(number);
     }
     Ok(())
 }
 
 fn command(request: Request, files: Vec<File>, socket: &UnixStream) -> Result<Command> {
     let options = Options::from_items(request.options.iter().map(String::as_str))?;
-    let targets = options.targets()?;
+    let opens_files =
+        options.makes_own_files() && matches!(options.action, Some(Action::Start | Action::Resume));
+    let targets = if opens_files { Vec::new() } else { options.targets()? };
     let named = targets.iter().filter(|target| target.file.is_some()).count();
     ensure!(files.len() == named + 1 && request.file_names.len() == named, "the request lacks its files");
     let mut files = files.into_iter();
@@ -103,7 +105,14 @@ fn command(request: Request, files: Vec<File>, socket: &UnixStream) -> Result<Co
         Some((name, file)) => Ok(Output::file(name, file, target.format)),
         None => console(target.format),
     });
-    let outputs = outputs.collect::<Result<_>>()?;
+    let outputs = if opens_files { outputs::open_all(&options, &console, false) } else { outputs.collect() }?;
     let tether = request.tethered.then(|| socket.try_clone()).transpose()?;
-    Ok(Command { options, outputs, console: Box::new(console), tether, console_stays: request.tethered })
+    Ok(Command {
+        options,
+        outputs,
+        console: Box::new(console),
+        tether,
+        console_stays: request.tethered,
+        watches: request.watches,
+    })
 }

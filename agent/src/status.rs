@@ -4,17 +4,19 @@ use std::time::Duration;
 
 use jvmprof_options::{Event, Options};
 use jvmprof_profile::{Accounting, Profile};
+use jvmprof_push::Counts;
 
 use crate::engines::execution::Execution;
 use crate::engines::{Choice, perf};
 use crate::vm::Vm;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Status {
     pub running: Option<(Duration, String)>,
     /// The counts are those of all events, and the weight that of CPU time.
     pub accounting: Accounting,
     pub profile_bytes: usize,
+    pub push: Option<Counts>,
 }
 
 impl Status {
@@ -29,7 +31,7 @@ impl Status {
                 ..own
             };
         }
-        Self { running: None, accounting, profile_bytes: profile.footprint() }
+        Self { running: None, accounting, profile_bytes: profile.footprint(), push: None }
     }
 
     /// The first line is async-profiler's, which scripts look for.
@@ -70,7 +72,27 @@ impl Status {
         let lines = |(name, kind, help, value)| {
             format!("# HELP jvmprof_{name} {help}\n# TYPE jvmprof_{name} {kind}\njvmprof_{name} {value}\n")
         };
-        metrics.map(lines).concat()
+        let of_push = self.push.map(|push| {
+            [
+                ("push_sent_total", "counter", "Profiles that the receiver has taken", push.sent as f64),
+                (
+                    "push_partly_rejected_total",
+                    "counter",
+                    "Profiles that it has taken in part",
+                    push.partly_rejected as f64,
+                ),
+                ("push_dropped_total", "counter", "Profiles that it will never get", push.dropped as f64),
+                ("push_dropped_samples_total", "counter", "Samples in those", push.dropped_samples as f64),
+                (
+                    "push_retries_total",
+                    "counter",
+                    "Requests that failed and are tried again",
+                    push.retries as f64,
+                ),
+                ("push_backlog_bytes", "gauge", "Profiles that wait to be sent", push.waiting_bytes as f64),
+            ]
+        });
+        metrics.into_iter().chain(of_push.into_iter().flatten()).map(lines).collect()
     }
 }
 

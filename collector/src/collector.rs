@@ -3,13 +3,14 @@
 use std::mem;
 use std::time::Duration;
 
-use jvmprof_profile::{Accounting, Event, Measure, Metric, Recording, Sink};
+use jvmprof_profile::{Accounting, Event, Measure, Metric, Sink};
 use jvmprof_sampler::clock;
 use jvmprof_sampler::occasion::Source;
 use jvmprof_sampler::record::Record;
 use jvmprof_sampler::ring::Ring;
 use jvmprof_sampler::session::Session;
 
+use crate::labels::KnownLabels;
 use crate::live::LiveObjects;
 use crate::naming::measure_of;
 use crate::native::Symbols;
@@ -19,6 +20,8 @@ use crate::{Outputs, Vm};
 
 /// With the wait for a round on top, a killed JVM loses less than a second.
 const FLUSH_PERIOD: Duration = Duration::from_millis(500);
+/// A live view parses the whole of the current chunk each time that it looks.
+const LONGEST_WATCHED_CHUNK: Duration = Duration::from_secs(20);
 const LARGEST_PENDING_WRITE: usize = 256 << 10;
 
 #[derive(Clone, Copy, Debug)]
@@ -41,6 +44,7 @@ pub struct Collector<V> {
     limits: Limits,
     pub(crate) stacks: Stacks,
     pub(crate) threads: Threads,
+    pub(crate) labels: KnownLabels,
     pub(crate) live: LiveObjects,
     /// Since the last flush, for each measure that the run takes.
     pub(crate) accounting: [Option<Accounting>; Measure::COUNT],
@@ -63,6 +67,7 @@ impl<V: Vm> Collector<V> {
             limits,
             stacks: Stacks::new(symbols),
             threads: Threads::default(),
+            labels: KnownLabels::default(),
             live: LiveObjects::new(limits.memory / 4),
             accounting,
             flushed: now,
@@ -116,9 +121,10 @@ impl<V: Vm> Collector<V> {
     /// Flushes, or starts a new chunk, if memory calls for that. No id may be held across this.
     pub(crate) fn make_room(&mut self) {
         // The next entry may double a table, so the ids get half of their quarter.
-        let of_recordings: usize = self.outputs.recordings().map(Recording::footprint).sum();
+        let of_recordings: usize = self.outputs.recordings().map(|recording| recording.footprint()).sum();
         let is_full =
-            self.stacks.footprint() + self.threads.footprint() + of_recordings > self.limits.memory / 8;
+            self.stacks.footprint() + self.threads.footprint() + self.labels.footprint() + of_recordings
+                > self.limits.memory / 8;
         if is_full
             || self.outputs.recordings().any(|recording| recording.pending_len() > LARGEST_PENDING_WRITE)
         {
@@ -130,7 +136,8 @@ impl<V: Vm> Collector<V> {
         let process_cpu = clock::process_cpu();
         let process_cpu_time = process_cpu - mem::replace(&mut self.process_cpu_at_flush, process_cpu);
         let now = clock::now();
-        self.outputs.profile.origin.duration += now - mem::replace(&mut self.flushed, now);
+        let elapsed = now - mem::replace(&mut self.flushed, now);
+        self.outputs.profiles().for_each(|profile| profile.origin.duration += elapsed);
         for measure in Source::ALL.map(measure_of) {
             if let Some(accounting) = self.accounting[measure as usize].as_mut().map(mem::take) {
                 self.outputs.accept(Event::Accounting(
@@ -147,12 +154,26 @@ impl<V: Vm> Collector<V> {
         self.flush();
         if out_of_memory
             || self.flushed >= self.chunk_start + self.limits.chunk_time
+            || !self.outputs.watched.is_empty() && self.flushed >= self.chunk_start + LONGEST_WATCHED_CHUNK
             || self.outputs.recordings().any(|recording| recording.chunk_len() >= self.limits.chunk_size)
         {
-            self.outputs.accept(Event::Forget);
-            self.stacks.forget();
-            self.threads.forget();
-            self.chunk_start = self.flushed;
+            self.forget();
         }
+    }
+
+    /// Takes what the rings hold and finishes the chunk, at the time that it returns. Until the next round no id is
+    /// in use, so outputs may be swapped.
+    pub fn end_chunk(&mut self, session: &Session) -> Duration {
+        self.catch_up(session);
+        self.forget();
+        self.flushed
+    }
+
+    fn forget(&mut self) {
+        self.outputs.accept(Event::Forget);
+        self.stacks.forget();
+        self.threads.forget();
+        self.labels.forget();
+        self.chunk_start = self.flushed;
     }
 }

@@ -2,6 +2,7 @@
 
 mod collector;
 mod java;
+mod labels;
 mod live;
 mod naming;
 pub mod native;

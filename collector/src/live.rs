@@ -20,6 +20,7 @@ pub(crate) struct Object {
     pub weight: u64,
     pub class: Box<[u8]>,
     pub thread: Thread,
+    pub labels: Box<[u8]>,
     pub frames: Arc<[Packed]>,
 }
 
@@ -38,7 +39,7 @@ pub(crate) struct LiveObjects {
 
 impl Object {
     fn footprint(&self) -> usize {
-        2 * size_of::<Self>() + self.class.len() + self.thread.text_len()
+        2 * size_of::<Self>() + self.class.len() + self.labels.len() + self.thread.text_len()
     }
 }
 

@@ -43,7 +43,8 @@ fn accounting_of(sample: &Sample, stack: Named) -> Accounting {
 pub struct Snapshot {
     /// Whether a full collection has just run.
     pub is_exact: bool,
-    /// Only the last one goes into recordings, where it could not be replaced.
+    /// Only the last one of a file goes into recordings, where it could not be replaced.
+    pub ends_file: bool,
     pub is_last: bool,
 }
 
@@ -78,6 +79,7 @@ impl<V: Vm> Collector<V> {
             time,
             thread,
             stack: stack.id,
+            labels: self.labels.id(&raw.labels.iter().collect::<Vec<_>>(), &mut self.outputs),
             weight,
             count: count.into(),
             occasion: self.occasion(&raw, stack, now),
@@ -115,8 +117,16 @@ impl<V: Vm> Collector<V> {
                     let SampleHeader { time: allocated, thread, weight, .. } = sample.header;
                     let (thread, frames) =
                         (self.threads.describe(thread, sample.mounted), sample.frames.into());
-                    let object =
-                        Object { reference, allocated, size, weight, class: class.into(), thread, frames };
+                    let object = Object {
+                        reference,
+                        allocated,
+                        size,
+                        weight,
+                        class: class.into(),
+                        thread,
+                        labels: sample.labels.iter().collect(),
+                        frames,
+                    };
                     self.live.add(object, &mut self.vm);
                 }
                 occasion
@@ -139,20 +149,26 @@ impl<V: Vm> Collector<V> {
     }
 
     /// Reports the sampled objects that are still there, in place of any earlier report.
-    pub fn report_live(&mut self, Snapshot { is_exact, is_last }: Snapshot) {
+    pub fn report_live(&mut self, Snapshot { is_exact, ends_file, is_last }: Snapshot) {
         let mut live = std::mem::replace(&mut self.live, LiveObjects::new(0));
         live.purge(&mut self.vm);
-        self.outputs.profile.clear(Measure::Live);
+        self.outputs.profiles().for_each(|profile| profile.clear(Measure::Live));
         let (time, mut accounting) = (clock::now(), Accounting::default());
         let report = |this: &mut Self, event| {
-            if is_last { this.outputs.accept(event) } else { this.outputs.profile.accept(event) }
+            if ends_file {
+                this.outputs.accept(event)
+            } else {
+                this.outputs.profiles().for_each(|profile| profile.accept(event))
+            }
         };
         for object in live.survivors(is_exact) {
             let stack = self.stacks.name(&object.frames, &mut self.vm, &mut self.outputs);
             let class = self.stacks.class(&object.class, &mut self.outputs);
             let occasion = Occasion::Live { class, size: object.size, allocated: object.allocated };
             let thread = self.threads.other(&object.thread, &mut self.outputs);
-            let sample = Sample { time, thread, stack: stack.id, weight: object.weight, count: 1, occasion };
+            let labels = self.labels.id(&object.labels, &mut self.outputs);
+            let sample =
+                Sample { time, thread, stack: stack.id, labels, weight: object.weight, count: 1, occasion };
             accounting += accounting_of(&sample, stack);
             report(self, Event::Sample(sample));
             self.make_room();

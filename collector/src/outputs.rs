@@ -6,14 +6,18 @@ use jvmprof_profile::{Event, Profile, Recording, Sink};
 
 pub struct Outputs {
     pub profile: Profile,
+    /// A second one, for a receiver that gets each period while `profile` adds them up.
+    pub pushed: Option<Profile>,
     /// Each with the name of its file.
-    recordings: Vec<(String, Recording)>,
+    pub files: Vec<(String, Recording)>,
+    /// Those that a live view reads as they grow, each with its number.
+    pub watched: Vec<(usize, Recording)>,
     errors: Vec<String>,
 }
 
 impl Outputs {
-    pub fn new(profile: Profile, recordings: Vec<(String, Recording)>) -> Self {
-        Self { profile, recordings, errors: Vec::new() }
+    pub fn new(profile: Profile, files: Vec<(String, Recording)>) -> Self {
+        Self { profile, pushed: None, files, watched: Vec::new(), errors: Vec::new() }
     }
 
     /// What has gone wrong since the last call.
@@ -22,12 +26,13 @@ impl Outputs {
     }
 
     pub fn restate(&mut self, name: &str, value: &str) {
-        self.recordings.iter_mut().for_each(|(_, recording)| recording.restate(name, value));
+        self.recordings().for_each(|recording| recording.restate(name, value));
     }
 
     /// A file that cannot be written is given up, with one error. The others go on.
     pub(crate) fn flush(&mut self, now: Duration) {
-        self.recordings.retain_mut(|(name, recording)| {
+        self.watched.retain_mut(|(_, recording)| recording.flush(now).is_ok());
+        self.files.retain_mut(|(name, recording)| {
             let outcome = recording.flush(now);
             if let Err(error) = &outcome {
                 self.errors.push(format!(
@@ -38,14 +43,19 @@ impl Outputs {
         });
     }
 
-    pub(crate) fn recordings(&self) -> impl Iterator<Item = &Recording> {
-        self.recordings.iter().map(|(_, recording)| recording)
+    pub(crate) fn recordings(&mut self) -> impl Iterator<Item = &mut Recording> {
+        let files = self.files.iter_mut().map(|(_, recording)| recording);
+        files.chain(self.watched.iter_mut().map(|(_, recording)| recording))
+    }
+
+    pub(crate) fn profiles(&mut self) -> impl Iterator<Item = &mut Profile> {
+        [&mut self.profile].into_iter().chain(&mut self.pushed)
     }
 }
 
 impl Sink for Outputs {
     fn accept(&mut self, event: Event) {
-        self.profile.accept(event);
-        self.recordings.iter_mut().for_each(|(_, recording)| recording.accept(event));
+        self.profiles().for_each(|profile| profile.accept(event));
+        self.recordings().for_each(|recording| recording.accept(event));
     }
 }

@@ -44,6 +44,15 @@ pub fn disclaim(file: &File) {
     unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_UN) };
 }
 
+/// A file in memory, for what an agent prints. The C library has this call only from 2.27 on.
+pub fn spool() -> io::Result<File> {
+    // SAFETY: the name is a C string.
+    let result = unsafe { libc::syscall(libc::SYS_memfd_create, c"jvmprof".as_ptr(), libc::MFD_CLOEXEC) };
+    let descriptor = nix::Error::result(result)?;
+    // SAFETY: the kernel has just made this descriptor for us.
+    Ok(unsafe { File::from_raw_fd(descriptor as i32) })
+}
+
 /// How an agent's socket name starts. A random part follows, so that nobody can take the name first.
 pub fn socket_prefix(pid_namespace: u64, own_pid: u32) -> String {
     format!("jvmprof.{pid_namespace}.{own_pid}.")
@@ -57,7 +66,8 @@ pub enum Greeting {
 }
 
 /// Its first descriptor stands for the caller's standard output. The others are the files that the options
-/// name, in their order: the agent opens no path on a launcher's word.
+/// name, in their order: the agent opens no path on a launcher's word. Only a run that makes new files as it goes
+/// comes without them, and the JVM opens those with its own rights.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Request {
     pub options: Vec<String>,
@@ -65,6 +75,9 @@ pub struct Request {
     pub file_names: Vec<String>,
     /// Whether the run that this starts ends when the launcher hangs up. Its end gets a second reply.
     pub tethered: bool,
+    /// Whether its one file is for a live view, of the run that is on or else of one that leaves no trace.
+    #[serde(default)]
+    pub watches: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io;
+use std::io::{self, Read, Seek, SeekFrom};
 use std::os::unix::fs::FileExt;
 use std::time::Duration;
 
@@ -12,15 +12,16 @@ const HEADER_LEN: u64 = 68;
 const VERSION: [u8; 4] = [0, 2, 0, 0];
 /// State 0 (finished), then the flag for compressed integers.
 const FLAGS: [u8; 4] = [0, 0, 0, 1];
+const NANOSECONDS: u128 = 1_000_000_000;
 const METADATA_EVENT: u64 = 0;
 const CHECKPOINT_EVENT: u64 = 1;
-const TICKS_PER_SECOND: u64 = 1_000_000_000;
 
-/// One moment on two clocks. Ticks are nanoseconds on a clock that never steps.
+/// One moment on two clocks. Ticks are on one that never steps.
 #[derive(Clone, Copy, Debug)]
 pub struct Clock {
     pub ticks: u64,
     pub since_epoch: Duration,
+    pub ticks_per_second: u64,
 }
 
 #[derive(Default)]
@@ -55,8 +56,8 @@ fn shift_to_first_chunk(file: &File, start: Clock) -> Option<u64> {
     let mut header = [[0; 8]; 7];
     file.read_exact_at(header.as_flattened_mut(), 0).ok()?;
     let [.., since_epoch, _, ticks] = header.map(u64::from_be_bytes);
-    (start.since_epoch.as_nanos() as u64)
-        .checked_sub(since_epoch)?
+    let elapsed = start.since_epoch.as_nanos().checked_sub(since_epoch.into())?;
+    ((elapsed * u128::from(start.ticks_per_second) / NANOSECONDS) as u64)
         .checked_add(ticks)?
         .checked_sub(start.ticks)
 }
@@ -111,6 +112,29 @@ impl Writer {
         self.chunk.len
     }
 
+    pub fn file(&self) -> &File {
+        &self.file
+    }
+
+    /// Where the current chunk starts in the file.
+    pub fn chunk_offset(&self) -> u64 {
+        self.chunk.offset
+    }
+
+    /// Goes on in `file`, with the current chunk at `offset`. What has been flushed of that must be there already.
+    pub fn move_to(&mut self, file: File, offset: u64) {
+        (self.file, self.chunk.offset) = (file, offset);
+    }
+
+    /// Puts finished chunks from elsewhere before the current one, of which nothing may have been flushed.
+    pub fn insert(&mut self, mut chunks: impl Read) -> io::Result<()> {
+        let mut file = &self.file;
+        let copied =
+            file.seek(SeekFrom::Start(self.chunk.offset)).and_then(|_| io::copy(&mut chunks, &mut file));
+        self.chunk.offset += copied.inspect_err(|_| drop(file.set_len(self.chunk.offset)))?;
+        Ok(())
+    }
+
     /// Appends what is pending in one write, and makes the header cover it in another.
     /// After an error the file is as the last flush left it, and the writer is of no further use.
     pub fn flush(&mut self, ticks: u64) -> io::Result<()> {
@@ -161,9 +185,10 @@ impl Writer {
             checkpoint.unwrap_or_default(),
             HEADER_LEN,
             start.since_epoch.as_nanos() as u64,
-            ticks.saturating_sub(start.ticks),
+            (u128::from(ticks.saturating_sub(start.ticks)) * NANOSECONDS / u128::from(start.ticks_per_second))
+                as u64,
             start.ticks,
-            TICKS_PER_SECOND,
+            start.ticks_per_second,
         ];
         [b"FLR\0", &VERSION, numbers.map(u64::to_be_bytes).as_flattened(), &FLAGS].concat()
     }

@@ -64,8 +64,11 @@ fn recordings() -> impl Strategy<Value = Vec<Vec<Vec<Note>>>> {
 }
 
 fn write(chunks: &[Vec<Vec<Note>>]) -> Vec<u8> {
-    let (mut file, start, mut key) =
-        (tempfile::tempfile().unwrap(), Clock { ticks: 0, since_epoch: Duration::ZERO }, 0);
+    let (mut file, start, mut key) = (
+        tempfile::tempfile().unwrap(),
+        Clock { ticks: 0, since_epoch: Duration::ZERO, ticks_per_second: 1_000_000_000 },
+        0,
+    );
     let mut writer = Writer::new(file.try_clone().unwrap(), TYPES, start).unwrap();
     for flushes in chunks {
         for notes in flushes {

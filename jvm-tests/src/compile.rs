@@ -42,9 +42,14 @@ pub fn virtual_thread_workloads() -> Result<PathBuf> {
     java(&paths::workloads().join("virtual"), 21, &[workloads()?])
 }
 
+/// The class path of the Java API.
+pub fn api() -> Result<PathBuf> {
+    java(&paths::workspace().join("api/jvmprof"), 8, &[])
+}
+
 /// The class path of the benchmark's workloads.
 pub fn bench_workloads() -> Result<PathBuf> {
-    java(&paths::workspace().join("jvm-tests/bench"), 8, &[])
+    java(&paths::workspace().join("jvm-tests/bench"), 8, &[api()?])
 }
 
 /// Makes a jar for `-javaagent` that lets `class`, from the class path, redefine classes.

@@ -52,6 +52,13 @@ impl Jvm {
             .class_path(compile::virtual_thread_workloads()?))
     }
 
+    /// Runs one of the workloads that use the Java API.
+    pub fn with_api(jdk: &'static Jdk, main_class: &str) -> Result<Self> {
+        let used = [compile::workloads()?, compile::api()?];
+        let own = compile::java(&paths::workloads().join("api"), 8, &used)?;
+        Ok(used.into_iter().chain([own]).fold(Self::new(jdk, main_class), Self::class_path))
+    }
+
     /// Loads our agent with these options.
     pub fn agent(self, options: &str) -> Self {
         self.flag(format!("-agentpath:{}={options}", paths::agent().display()))

@@ -34,6 +34,8 @@ pub struct Sample {
     pub stack: Arc<Stack>,
     /// From the thread's latest `jvmprof.SampleWeight`; zero in files of other producers.
     pub weight: Duration,
+    /// From the thread's latest `jvmprof.Labels`, which holds if the file has one chunk.
+    pub labels: HashMap<String, String>,
 }
 
 /// An event of any other engine's.
@@ -83,6 +85,10 @@ pub struct Recording {
     /// Those of the other events, by name.
     pub other_accounts: HashMap<String, Accounting>,
     pub chunks: usize,
+    /// The start, the end and the cause of each `jdk.GarbageCollection`.
+    pub collections: Vec<(SystemTime, SystemTime, String)>,
+    /// How many events of each type it has.
+    pub counts: HashMap<String, u64>,
 }
 
 impl Recording {
@@ -179,6 +185,7 @@ struct Decoder {
     weight_by_tid: HashMap<u64, Duration>,
     weight_of_live: HashMap<u64, u64>,
     owner: Option<String>,
+    labels: HashMap<(u64, i64), HashMap<String, String>>,
 }
 
 impl Decoder {
@@ -216,6 +223,7 @@ impl Decoder {
                 self.recording.samples.push(Sample {
                     time: SystemTime::UNIX_EPOCH + row.nanos(1)?,
                     weight: self.weight_by_tid.get(&thread.tid).copied().unwrap_or_default(),
+                    labels: self.labels.get(&(thread.tid, thread.java_id)).cloned().unwrap_or_default(),
                     thread,
                     state: row.text(5)?,
                     stack: self.stacks[usize::try_from(row.number(6)?)?].clone(),
@@ -234,6 +242,15 @@ impl Decoder {
                     owner: self.owner.take(),
                 });
             }
+            "labels" => {
+                let pairs = (3..).step_by(2).map_while(|at| row.text(at).ok().zip(row.text(at + 1).ok()));
+                self.labels.insert((row.number(1)?, row.integer(2)?), pairs.collect());
+            }
+            "collection" => {
+                let [start, end] = [row.nanos(1)?, row.nanos(2)?].map(|time| SystemTime::UNIX_EPOCH + time);
+                self.recording.collections.push((start, end, row.text(3)?));
+            }
+            "count" => _ = self.recording.counts.insert(row.text(1)?, row.number(2)?),
             "owner" => self.owner = Some(row.text(1)?),
             "timing" => {
                 let timing = Timing { calls: row.number(2)?, shortest: row.nanos(3)?, mean: row.nanos(4)? };

@@ -10,6 +10,7 @@ mod offline;
 mod output_files;
 mod signals;
 mod target;
+mod top;
 mod trust;
 
 use std::process::ExitCode;
@@ -32,6 +33,7 @@ fn main() -> ExitCode {
         Invocation::Control { target, request } => commands::control(&target, &request),
         Invocation::Run { command, request } => commands::run(&command, request),
         Invocation::Jcmd { target, words } => commands::jcmd(&target, &words),
+        Invocation::Top { target, library } => top::run(&target, library.as_deref()),
         Invocation::Ps { json } => commands::ps(json),
         Invocation::Doctor { target, json } => commands::doctor(target.as_deref(), json),
         Invocation::AgentPath => {

@@ -5,6 +5,8 @@ use std::path::PathBuf;
 
 use crate::values::{Parsed, count};
 
+const MOST_FILES: usize = 1_000_000_000;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 enum Part {
     Text(String),
@@ -40,7 +42,7 @@ impl FileName {
             let part;
             (part, rest) = if let Some(after) = pattern.strip_prefix("n{") {
                 let (modulus, after) = braced(after)?;
-                (Part::Sequence { modulus: count(modulus, 1..=1_000_000_000)? }, after)
+                (Part::Sequence { modulus: count(modulus, 1..=MOST_FILES)? }, after)
             } else if let Some(after) = pattern.strip_prefix('{') {
                 braced(after).map(|(name, after)| (Part::Variable(name.into()), after))?
             } else {
@@ -65,6 +67,36 @@ impl FileName {
     /// Whether every process gets a name of its own.
     pub fn has_pid(&self) -> bool {
         self.parts.contains(&Part::Pid)
+    }
+
+    pub fn has_time(&self) -> bool {
+        self.parts.contains(&Part::Time)
+    }
+
+    /// Whether the files of a run's periods get different names.
+    pub fn varies(&self) -> bool {
+        self.parts.iter().any(|part| matches!(part, Part::Time | Part::Sequence { .. }))
+    }
+
+    /// The name for a JVM to expand itself: absolute, with this process's variables, and with `pid` if given.
+    pub fn for_jvm(&self, pid: Option<u32>) -> Result<String, String> {
+        let escaped = |path: PathBuf| {
+            path.to_str()
+                .map(|text| text.replace('%', "%%"))
+                .ok_or(format!("{} is not UTF-8", path.display()))
+        };
+        let spell = |part: &Part| match part {
+            Part::Pid if pid.is_none() => Ok("%p".into()),
+            Part::Time => Ok("%t".into()),
+            Part::Sequence { modulus } => Ok(format!("%n{{{}}}", modulus.min(&MOST_FILES))),
+            _ => escaped(Self { parts: vec![part.clone()], ..self.clone() }.expand(pid.unwrap_or(0), 0)?),
+        };
+        let name: String = self.parts.iter().map(spell).collect::<Result<_, _>>()?;
+        if name.starts_with('/') {
+            return Ok(name);
+        }
+        let folder = std::env::current_dir().map_err(|error| format!("cannot find this folder: {error}"))?;
+        Ok(format!("{}/{name}", escaped(folder)?))
     }
 
     /// The name with this process's time and environment.

@@ -4,6 +4,7 @@
 
 mod events;
 mod file_name;
+mod long_runs;
 mod outputs;
 mod parse;
 mod settings;
@@ -12,6 +13,7 @@ mod values;
 
 pub use events::{Event, Events, Methods, Trace};
 pub use file_name::{FileName, Substitutes};
+pub use long_runs::{JdkSettings, Receiver, Retention, When};
 pub use outputs::{Format, Target};
 pub use parse::Error;
 pub use settings::*;

@@ -1,6 +1,10 @@
 //! Which format goes to which file.
 
-use crate::{Error, FileName, Options};
+use std::time::Duration;
+
+use crate::{Error, FileName, Options, When};
+
+const SHORTEST_LOOP: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
@@ -84,6 +88,38 @@ impl Options {
             targets.push(Target { file: None, format });
         }
         Ok(targets)
+    }
+
+    pub(crate) fn check_outputs(&mut self) -> Result<(), Error> {
+        let needs_recording =
+            self.jdk_recorder.is_some() || self.retention.is_set() && self.rotation.is_none();
+        let is_unsaid =
+            |file: &FileName| self.formats.is_empty() && Format::of_extension(file.as_typed()).is_none();
+        if needs_recording && matches!(&self.files[..], [file] if is_unsaid(file)) {
+            self.formats.push(Format::Jfr);
+        }
+        let recordings = self.targets()?.iter().filter(|target| target.format == Format::Jfr).count();
+        let problem = match self.rotation {
+            Some(When::After(period)) if period < SHORTEST_LOOP => "loop needs a period of at least 100ms",
+            Some(_) if self.files.is_empty() && self.push.is_none() => {
+                "loop needs somewhere to put each period; add file=NAME-%t.jfr or push=URL"
+            }
+            Some(_) if self.retention.is_set() && self.files.is_empty() => {
+                "with loop, maxage and maxsize delete old files; add file=NAME-%t.jfr"
+            }
+            _ if recordings > 1 && (needs_recording || self.retention.is_set()) => {
+                "jfrsync, maxage and maxsize take one JFR file; leave out the others"
+            }
+            rotation
+                if self.jdk_recorder.is_some()
+                    && recordings == 0
+                    && (rotation.is_some() || !self.retention.is_set()) =>
+            {
+                "jfrsync needs a JFR file; add file=NAME.jfr"
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::Conflict(problem))
     }
 
     pub(crate) fn add_format(&mut self, format: Format) {

@@ -39,7 +39,7 @@ impl Options {
     pub fn from_items<'a>(items: impl IntoIterator<Item = &'a str>) -> Result<Self, Error> {
         let mut options = Self::default();
         items.into_iter().try_for_each(|item| options.apply(item))?;
-        options.targets()?;
+        options.check_outputs()?;
         std::mem::take(&mut options.choices).settle(&mut options.events)?;
         if options.events.execution == Some(Event::ProcessTimer) && options.signal != SIGPROF {
             return Err(Error::Conflict(
@@ -78,6 +78,8 @@ impl Options {
             }
             _ => (spec.apply)(self, value.unwrap_or_default()),
         };
-        outcome.map_err(|problem| Error::BadValue { option: item.into(), problem })
+        // An address may hold a secret.
+        let option = if spec.key == "push" { key } else { item };
+        outcome.map_err(|problem| Error::BadValue { option: option.into(), problem })
     }
 }

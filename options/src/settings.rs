@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::events::Choices;
-use crate::{Events, FileName, Format};
+use crate::{Events, FileName, Format, JdkSettings, Receiver, Retention, When};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
@@ -128,6 +128,8 @@ pub struct Shape {
     pub least_share: f64,
     pub include: Vec<Pattern>,
     pub exclude: Vec<Pattern>,
+    /// The keys of the labels that stacks are grouped by.
+    pub groups: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -155,13 +157,23 @@ pub struct Options {
     pub memory_limit: usize,
     pub chunk_size: u64,
     pub chunk_time: Duration,
-    pub timeout: Option<Duration>,
+    pub timeout: Option<When>,
+    /// When each period of `loop` ends.
+    pub rotation: Option<When>,
+    pub retention: Retention,
+    pub jdk_recorder: Option<JdkSettings>,
+    pub push: Option<Receiver>,
     pub log: Option<FileName>,
     pub log_level: LogLevel,
     pub quiet: bool,
 }
 
 impl Options {
+    /// Whether the run makes new files as it goes, which no launcher can open for it.
+    pub fn makes_own_files(&self) -> bool {
+        self.rotation.is_some() || self.retention.is_set()
+    }
+
     pub fn effective_log_level(&self) -> LogLevel {
         self.log_level.max(if self.quiet { LogLevel::Warn } else { LogLevel::Debug })
     }
@@ -192,6 +204,10 @@ impl Default for Options {
             chunk_size: 100 << 20,
             chunk_time: Duration::from_secs(3600),
             timeout: None,
+            rotation: None,
+            retention: Retention::default(),
+            jdk_recorder: None,
+            push: None,
             log: None,
             log_level: LogLevel::Info,
             quiet: false,

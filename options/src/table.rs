@@ -1,7 +1,10 @@
 //! Every option: its key in the agent string, its flags in the launcher, its help and its effect.
 
 use crate::values::{self, Parsed, choice};
-use crate::{Action, Feature, FileName, Format, LogLevel, Options, Pattern, StackMode, events};
+use crate::{
+    Action, Feature, FileName, Format, JdkSettings, LogLevel, Options, Pattern, Receiver, StackMode, When,
+    events,
+};
 
 /// Whether an option takes a value, and what the help calls it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -120,9 +123,21 @@ pub const TABLE: &[Spec] = table! {
         |o, text| o.shape.include.push(Pattern(text.into()));
     "exclude" ["-X", "--exclude"] Required("PATTERN"), "Leave out stacks with such a frame; may be repeated",
         |o, text| o.shape.exclude.push(Pattern(text.into()));
+    "by" ["--by"] Required("KEY"), "Group stacks by the value of this label; may be repeated",
+        |o, text| o.shape.groups.push(text.into());
 
-    "timeout" ["--timeout"] Required("TIME"), "Stop and write the profile after this long",
-        |o, text| o.timeout = Some(values::seconds(text)?);
+    "timeout" ["--timeout"] Required("TIME"), "Stop and write the profile after this long, or at hh:mm:ss",
+        |o, text| o.timeout = Some(When::parse(text)?);
+    "loop" ["--loop"] Required("TIME"), "Finish the files and begin new ones this often, or at hh:mm:ss",
+        |o, text| o.rotation = Some(When::parse(text)?);
+    "maxage" ["--maxage"] Required("TIME"), "Keep only this much of the past",
+        |o, text| o.retention.age = Some(values::seconds(text)?);
+    "maxsize" ["--maxsize"] Required("SIZE"), "Keep only as much of the past as fits in this size",
+        |o, text| o.retention.size = Some(values::size(text, 64)?);
+    "jfrsync" ["--jfrsync"] Optional("CONFIG"), "Add the JDK's own events: default, profile, a .jfc file or +event+event",
+        |o, text| (o.jdk_recorder, o.unbatched) = (Some(JdkSettings::parse(text)), true);
+    "push" ["--push"] Optional("URL"), "Send a profile over OTLP each loop period (default 60s)",
+        |o, text| o.push = Some(Receiver::parse(text)?);
     "chunksize" ["--chunksize"] Required("SIZE"), "Start a new JFR chunk at this size (default 100m)",
         |o, text| o.chunk_size = values::size(text, 1)?;
     "chunktime" ["--chunktime"] Required("TIME"), "Start a new JFR chunk after this long (default 1h)",
@@ -147,16 +162,11 @@ pub const UNSUPPORTED: &[&str] = &[
     "begin",
     "end",
     "fdtransfer",
-    "jfrsync",
-    "loop",
-    "maxage",
-    "maxsize",
     "nativelock",
     "nativemem",
     "nofree",
     "nostop",
     "proc",
-    "push",
     "ratelimit",
     "record-cpu",
     "sched",

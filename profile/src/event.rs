@@ -1,13 +1,13 @@
 //! The stream that every output is made from.
 //!
-//! Methods, stacks and threads are announced once under an id, and later events refer to the id. [`Event::Forget`]
+//! Methods, stacks, threads and labels are announced once under an id, and later events refer to the id. [`Event::Forget`]
 //! ends the life of all of them. The agent never announces an id twice, as recordings need; a reader of files may.
 
 use std::hash::{Hash, Hasher};
 use std::time::Duration;
 
 use crate::jit::{Fact, Source};
-use crate::{Accounting, Collection, Measure, Metric, Sample, Timing};
+use crate::{Accounting, Collection, Labels, LabelsId, Measure, Metric, Sample, Timing};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct MethodId(pub u32);
@@ -189,6 +189,7 @@ pub enum Event<'a> {
     Method(MethodId, &'a Method),
     Stack(StackId, &'a Stack),
     Thread(ThreadId, &'a Thread),
+    Labels(LabelsId, &'a Labels),
     /// When recording began, on the clock of samples. Only the first counts.
     Start(Duration),
     /// What the samples of its measure are from now on.

@@ -8,6 +8,7 @@ pub mod footprint;
 pub mod idle;
 pub mod import;
 pub mod jit;
+mod labels;
 mod recording;
 mod sample;
 mod spelling;
@@ -16,6 +17,7 @@ pub mod views;
 
 pub use aggregate::{Account, Amount, Detail, Lines, Origin, Pauses, Profile};
 pub use event::*;
-pub use recording::{Description, Recording};
+pub use labels::{Labels, LabelsId};
+pub use recording::{Description, JdkClock, Recording};
 pub use sample::*;
 pub use spelling::printable;

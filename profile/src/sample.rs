@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{MethodId, StackId, ThreadId};
+use crate::{LabelsId, MethodId, StackId, ThreadId};
 
 /// The kinds of sample. Each is added up, and accounted for, on its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -131,6 +131,7 @@ pub struct Sample {
     pub time: Duration,
     pub thread: ThreadId,
     pub stack: StackId,
+    pub labels: Option<LabelsId>,
     /// What each of the `count` samples stands for, in the unit of its metric.
     pub weight: u64,
     pub count: u64,

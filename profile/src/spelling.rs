@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use jvmprof_options::Shape;
 
-use crate::{Execution, Frame, Method, MethodKind, Thread};
+use crate::{Execution, Frame, Labels, Method, MethodKind, Thread};
 
 /// Replaces what would move a terminal's cursor, end a line, or turn the text around.
 pub fn printable(text: &str) -> String {
@@ -28,6 +28,16 @@ pub(crate) fn thread(thread: &Thread) -> impl DoubleEndedIterator<Item = String>
         .then(|| frame(&thread.name, format!("tid={}", thread.tid)))
         .into_iter()
         .chain(carried)
+}
+
+/// The frame that stands for the values that `keys` have.
+pub(crate) fn group(labels: Option<&Labels>, keys: &[String]) -> String {
+    let pair = |key: &String| {
+        labels
+            .and_then(|labels| labels.get(key))
+            .map_or(format!("no {key}"), |value| format!("{key}={value}"))
+    };
+    as_frame(&format!("[{}]", keys.iter().map(pair).collect::<Vec<_>>().join(", ")))
 }
 
 pub(crate) fn frame(method: &Method, frame: Frame, shape: &Shape) -> String {

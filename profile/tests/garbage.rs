@@ -31,6 +31,7 @@ static RECORDING: LazyLock<Vec<u8>> = LazyLock::new(|| {
         heap_after: Some(9),
         ..Collection::default()
     }));
+    recording.accept(Event::Labels(LabelsId(1), &[("key", "value")].into_iter().collect()));
     let wait = Wait { class, duration: second, owner: Some(thread), address: 8 };
     let wall = Occasion::Wall { is_running: false, is_of_subset: false, span: second };
     let occasions = [
@@ -51,6 +52,7 @@ static RECORDING: LazyLock<Vec<u8>> = LazyLock::new(|| {
             time: second * index,
             thread,
             stack: StackId(index),
+            labels: (index % 3 == 0).then_some(LabelsId(1)),
             weight: 5,
             count: 1,
             occasion,

@@ -19,8 +19,8 @@ export interface Tab {
   trust: string;
   /** Whether over 1% of the samples were dropped. */
   isDoubtful: boolean;
-  /** Each is one stack of one thread in one slot of time. They are in the order of their nodes. */
-  cells: { nodeSteps: Column; threads: Column; idle: Column; slots: Column; amounts: Pair<Column> };
+  /** Each is one stack of one thread, with one set of labels, in one slot of time. They are in the order of their nodes. */
+  cells: { nodeSteps: Column; threads: Column; idle: Column; labels: Column; slots: Column; amounts: Pair<Column> };
 }
 
 export interface Estimate {
@@ -52,6 +52,9 @@ interface Data {
     names: string[];
     modes: { kind: Kind; words: string }[];
     threads: string[];
+    /** Keys with their values, and sets of indices into those. The first set is empty. */
+    labels: Pair<string>[];
+    labelSets: number[][];
     placeNames: Column;
     placeLines: Column;
     placeModes: Column;

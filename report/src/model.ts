@@ -10,7 +10,7 @@ import { amount, percent } from "./words";
 /** Makes a step of the history, unless it is to `replace` the current one. */
 export type Update = (change: Partial<State>, replace?: boolean) => void;
 
-const SELECTION: (keyof State)[] = ["tab", "range", "threads", "hideIdle"];
+const SELECTION: (keyof State)[] = ["tab", "range", "threads", "labels", "hideIdle"];
 export const CALLS: (keyof State)[] = [...SELECTION, "hidden"];
 export const GRAPH: (keyof State)[] = [...CALLS, "collapse", "reverse"];
 
@@ -39,26 +39,39 @@ export class Model {
     return [Math.floor(range[0] / timeline.slotMillis), Math.ceil(range[1] / timeline.slotMillis)];
   }
 
+  /** By set: whether it has one of the picked values for each key that has any. */
+  private get chosenLabelSets(): boolean[] {
+    return this.remember("labels", ["labels"], () => {
+      const { labels, labelSets } = this.report.calls;
+      const picked = new Set(this.state.labels.filter((label) => label < labels.length));
+      const keys = new Set([...picked].map((label) => labels[label][0]));
+      return labelSets.map((set) => set.filter((label) => picked.has(label)).length === keys.size);
+    });
+  }
+
   /** Visits the cells that pass every filter but the `ignored` one. */
   eachCell(
-    ignored: "range" | "threads" | null,
-    visit: (node: number, thread: number, slot: number, amount: Pair) => void,
+    ignored: "range" | "threads" | "labels" | null,
+    visit: (node: number, thread: number, slot: number, amount: Pair, labelSet: number) => void,
   ): void {
     const [{ cells }, { columns }] = [this.tab, this.report];
-    const [steps, threads, idle, slots, first, second] = [
+    const [steps, threads, idle, labels, slots, first, second] = [
       cells.nodeSteps,
       cells.threads,
       cells.idle,
+      cells.labels,
       cells.slots,
       ...cells.amounts,
     ].map((index) => columns[index]);
     const [from, to] = ignored === "range" ? [0, Infinity] : this.slots;
     const chosen = new Set(ignored === "threads" ? [] : this.state.threads);
+    const passes = ignored === "labels" || this.state.labels.length === 0 ? null : this.chosenLabelSets;
     for (let cell = 0, node = 0; cell < steps.length; cell++) {
       node += steps[cell];
       if (slots[cell] < from || slots[cell] >= to || (this.state.hideIdle && idle[cell])) continue;
+      if (passes && !passes[labels[cell]]) continue;
       if (chosen.size === 0 || chosen.has(threads[cell]))
-        visit(node, threads[cell], slots[cell], [first[cell], second[cell]]);
+        visit(node, threads[cell], slots[cell], [first[cell], second[cell]], labels[cell]);
     }
   }
 

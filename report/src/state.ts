@@ -7,6 +7,7 @@ export interface State {
   /** Milliseconds from the start. */
   range: number[];
   threads: number[];
+  labels: number[];
   hideIdle: boolean;
   hidden: number[];
   collapse: boolean;
@@ -28,7 +29,7 @@ export interface State {
 }
 
 export function opening(report: Report): State {
-  const filters = { range: [], threads: [], hideIdle: false, hidden: [], collapse: false };
+  const filters = { range: [], threads: [], labels: [], hideIdle: false, hidden: [], collapse: false };
   const tab = report.tabs.at(0)?.event ?? "";
   const ofJit = { find: "", compiled: "", compilation: 0 };
   return { tab, ...filters, ...ofJit, unfold: false, zoom: [], method: ALL, kind: "", sort: "self", ...report.opening };

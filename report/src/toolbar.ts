@@ -3,8 +3,8 @@
 import { CHANGES, COLOURS } from "./colours";
 import { byId, fill, link, make, swatch, toggle } from "./dom";
 import type { Model, Update } from "./model";
+import { Picker } from "./picker";
 import { opening } from "./state";
-import { ThreadPicker } from "./threads";
 import { withoutPackage } from "./words";
 
 export class Toolbar {
@@ -25,14 +25,20 @@ export class Toolbar {
     }),
   );
   private readonly switches = make("span");
-  private readonly threads: ThreadPicker;
+  private readonly pickers: Picker[];
 
   constructor(
     private readonly model: Model,
     private readonly update: Update,
   ) {
-    this.threads = new ThreadPicker(model, update);
-    fill(byId("toolbar"), this.search, model.report.timeline && this.range, this.threads.element, this.switches);
+    this.pickers = [new Picker(model, update, "threads"), new Picker(model, update, "labels")];
+    fill(
+      byId("toolbar"),
+      this.search,
+      model.report.timeline && this.range,
+      this.pickers.map((picker) => picker.element),
+      this.switches,
+    );
     // One search is one step of the history, not one for each letter.
     this.search.oninput = () =>
       update({ search: this.search.value }, model.state.search !== "" && this.search.value !== "");
@@ -78,7 +84,7 @@ export class Toolbar {
     const { state, report } = model;
     if (this.search.value !== state.search) this.search.value = state.search;
     this.range.forEach((input, end) => (input.value = end in state.range ? String(state.range[end] / 1000) : ""));
-    this.threads.render();
+    this.pickers.forEach((picker) => picker.render());
     const flip = (
       key: "tree" | "reverse" | "collapse" | "upwards" | "unfold" | "hideIdle",
       label: string,

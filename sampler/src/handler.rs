@@ -117,12 +117,13 @@ fn record(
         return session.count_dropped(occasion.source(), due.count);
     };
     let Scratch { kernel, walk, .. } = &mut *scratch;
-    let Walked { frames: user, mounted, needs_collector, is_starved } =
-        walk.walk(&session.surroundings(shard), context);
+    let Walked { frames: user, mounted, labels, needs_collector, is_starved } =
+        walk.walk(&session.surroundings(shard, session.threads.java_id(thread.tid)), context);
     shard.count_walk(clock::now().saturating_sub(time));
     let write = |count: u32, kernel: &[Packed], user: &[Packed]| {
         let header = SampleHeader { time, thread, weight: due.weight, count, occasion };
-        if count > 0 && (is_starved || !header.write(&shard.ring, Body { class: &[], mounted, kernel, user }))
+        if count > 0
+            && (is_starved || !header.write(&shard.ring, Body { class: &[], mounted, labels, kernel, user }))
         {
             session.count_dropped(occasion.source(), count);
         }

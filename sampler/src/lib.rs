@@ -13,6 +13,7 @@ pub mod fault;
 pub mod handler;
 pub mod hotspot;
 pub mod jvm;
+pub mod labels;
 pub mod memory;
 pub mod observer;
 pub mod occasion;

@@ -7,6 +7,7 @@ use crate::jvm::{JavaThread, Jvm};
 use crate::memory::Guarded;
 use crate::record::{Body, SampleHeader};
 use crate::session::{Scratch, Session, Shard};
+use crate::threads::Slot;
 use crate::try_lock::Held;
 use crate::walk::Start;
 
@@ -35,8 +36,8 @@ impl<'a> Observer<'a> {
     }
 
     /// `None` if the ring had no room for the names of the methods.
-    fn walk(&mut self, thread: Option<JavaThread>, start: Start) -> Option<Body<'_>> {
-        let surroundings = self.session.surroundings(self.shard);
+    fn walk(&mut self, thread: Option<JavaThread>, java_id: u64, start: Start) -> Option<Body<'_>> {
+        let surroundings = self.session.surroundings(self.shard, java_id);
         let walked =
             self.scratch.walk.walk_in(&self.memory, &surroundings, Jvm::published(), thread, start, |_| ());
         if walked.needs_collector || walked.is_starved {
@@ -44,19 +45,21 @@ impl<'a> Observer<'a> {
         }
         (!walked.is_starved).then_some(Body {
             mounted: walked.mounted,
+            labels: walked.labels,
             user: walked.frames,
             ..Body::default()
         })
     }
 
     /// A thread that sleeps in a system call.
-    pub fn walk_asleep(&mut self, thread: Option<JavaThread>, pc: u64, sp: u64) -> Option<Body<'_>> {
-        self.walk(thread, Start::Asleep { pc, sp })
+    pub fn walk_asleep(&mut self, slot: &Slot, pc: u64, sp: u64) -> Option<Body<'_>> {
+        let thread = Some(slot.java_thread.load(Ordering::Relaxed)).filter(|&address| address != 0);
+        self.walk(thread.map(JavaThread), slot.java_id.load(Ordering::Relaxed), Start::Asleep { pc, sp })
     }
 
     /// A virtual thread's stack chunks, youngest first. The calling thread must be attached to the JVM.
-    pub fn walk_frozen(&mut self, chunks: &[u64]) -> Option<Body<'_>> {
-        self.walk(Jvm::published()?.current_thread(&self.memory), Start::Frozen(chunks))
+    pub fn walk_frozen(&mut self, java_id: u64, chunks: &[u64]) -> Option<Body<'_>> {
+        self.walk(Jvm::published()?.current_thread(&self.memory), java_id, Start::Frozen(chunks))
     }
 
     /// Says whether the ring had room.

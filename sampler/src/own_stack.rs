@@ -50,13 +50,15 @@ fn write(session: &Session, &Request { occasion, time, weight, class, own_frames
     let Scratch { class: name, walk, .. } = &mut *scratch;
     let mut name = Draft::new(name);
     name.bytes(class.get(..LONGEST_CLASS_NAME).unwrap_or(class))?;
+    let surroundings = session.surroundings(shard, session.threads.java_id(thread.tid));
     // SAFETY: the fault handlers are installed before any session starts, and Java threads never block faults.
-    let walked = walk.walk_java(&unsafe { Guarded::new() }, &session.surroundings(shard));
+    let walked = walk.walk_java(&unsafe { Guarded::new() }, &surroundings);
     // The stub through which compiled code has called the JVM says nothing that the occasion does not.
     let is_stub = |frame: &&Packed| matches!(RawFrame::unpack(**frame), RawFrame::Generated(_));
     let skipped = walked.frames.iter().take_while(is_stub).count() + own_frames;
     let user = walked.frames.get(skipped..).filter(|rest| !rest.is_empty()).unwrap_or(walked.frames);
-    let body = Body { class: name.finish(), mounted: walked.mounted, kernel: &[], user };
+    let body =
+        Body { class: name.finish(), mounted: walked.mounted, labels: walked.labels, kernel: &[], user };
     let is_written = !walked.is_starved
         && SampleHeader { time, thread, weight, count: 1, occasion }.write(&shard.ring, body);
     if shard.ring.is_filling() {

@@ -176,13 +176,14 @@ impl Session {
         })
     }
 
-    pub(crate) fn surroundings<'a>(&'a self, shard: &'a Shard) -> Surroundings<'a> {
+    pub(crate) fn surroundings<'a>(&'a self, shard: &'a Shard, java_id: u64) -> Surroundings<'a> {
         let names_epoch = self.names_epoch.load(Ordering::Relaxed);
         Surroundings {
             settings: &self.walk,
             ring: &shard.ring,
             debug_frames: &self.debug_frames,
             names_epoch,
+            java_id,
         }
     }
 

@@ -35,6 +35,8 @@ pub struct Slot {
     pub serial: AtomicU32,
     /// The address of its `JavaThread`, or 0.
     pub java_thread: AtomicU64,
+    /// Its `Thread.getId()`, or 0.
+    pub java_id: AtomicU64,
     /// The wall-clock samples that it has been asked to take of itself.
     pub wall_due: AtomicU32,
     pub(crate) trigger: TryLock<Trigger>,
@@ -45,6 +47,7 @@ impl Default for Slot {
         Self {
             serial: AtomicU32::new(0),
             java_thread: AtomicU64::new(0),
+            java_id: AtomicU64::new(0),
             wall_due: AtomicU32::new(0),
             trigger: TryLock::new(Trigger::IDLE),
         }
@@ -73,6 +76,11 @@ impl ThreadTable {
 
     pub fn key(&self, tid: Tid) -> ThreadKey {
         ThreadKey { tid, serial: self.get(tid).map_or(0, |slot| slot.serial.load(Ordering::Relaxed)) }
+    }
+
+    /// 0 if it is no Java thread.
+    pub fn java_id(&self, tid: Tid) -> u64 {
+        self.get(tid).map_or(0, |slot| slot.java_id.load(Ordering::Relaxed))
     }
 
     /// Calls of this and of `remove` must not overlap.

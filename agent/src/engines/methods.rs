@@ -3,9 +3,10 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use foldhash::HashMap;
 use jvmprof_collector::Collector;
 use jvmprof_options::{Event, Options};
-use jvmprof_profile::{Measure, Metric, Unit};
+use jvmprof_profile::{Measure, Method, Metric, Timing, Unit};
 use jvmprof_sampler::clock::nanos;
 use jvmprof_sampler::session::Session;
 
@@ -22,6 +23,8 @@ struct Calls {
     vm: &'static Vm,
     rules: Vec<Rule>,
     reported: Instant,
+    /// The totals that the files of earlier periods have.
+    earlier: HashMap<Method, Timing>,
 }
 
 pub(super) fn prepare(vm: &'static Vm, options: &Options) -> Result<Option<Box<dyn Engine>>> {
@@ -41,7 +44,7 @@ pub(super) fn prepare(vm: &'static Vm, options: &Options) -> Result<Option<Box<d
     // A JVM that has this from its start notes what depends on each method, and need not throw all code away.
     vm.with_attached(|_| ());
     vm.jvmti.add(Capability::RetransformClasses).context("cannot rewrite classes")?;
-    Ok(Some(Box::new(Calls { vm, rules, reported: Instant::now() })))
+    Ok(Some(Box::new(Calls { vm, rules, reported: Instant::now(), earlier: HashMap::default() })))
 }
 
 impl Engine for Calls {
@@ -84,7 +87,23 @@ impl Engine for Calls {
             return;
         }
         self.reported = Instant::now();
-        probes::timings().into_iter().for_each(|(method, timing)| collector.report_timing(&method, timing));
+        for (method, timing) in probes::timings() {
+            let (calls, total) =
+                self.earlier.get(&method).map_or((0, Duration::ZERO), |it| (it.calls, it.total));
+            if timing.calls > calls {
+                collector.report_timing(
+                    &method,
+                    Timing {
+                        calls: timing.calls - calls,
+                        total: timing.total.saturating_sub(total),
+                        ..timing
+                    },
+                );
+            }
+            if moment == Moment::Rotation {
+                self.earlier.insert(method, timing);
+            }
+        }
         for Rule { methods, .. } in
             self.rules.iter().filter(|rule| moment == Moment::End && !probes::has_matched(&rule.methods))
         {

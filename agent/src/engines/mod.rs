@@ -36,6 +36,10 @@ pub enum Moment {
     /// It comes several times a second.
     Routine,
     Dump,
+    /// A period ends, and with it the files of that.
+    Rotation,
+    /// A period ends for the receiver of `push` alone.
+    Push,
     /// The engine has been stopped.
     End,
 }

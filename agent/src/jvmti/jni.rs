@@ -149,7 +149,7 @@ impl Jni {
 
     /// # Safety
     /// `object` must be a local reference of this frame.
-    pub(super) unsafe fn adopt(&self, object: jobject) -> Local<'_> {
+    pub unsafe fn adopt(&self, object: jobject) -> Local<'_> {
         Local(object, PhantomData)
     }
 

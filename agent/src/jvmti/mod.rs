@@ -1,6 +1,7 @@
 //! Safe wrappers for the JVMTI and JNI functions that we use.
 
 mod additions;
+mod calls;
 mod classes;
 pub mod events;
 mod jni;
@@ -16,6 +17,7 @@ use jvmprof_profile::{Method, MethodKind};
 use jvmti_sys::{jvmtiEnv, jvmtiEvent, jvmtiEventCallbacks, jvmtiPhase};
 
 pub use additions::{Capability, SAMPLED_OBJECT_ALLOC};
+pub use calls::{Argument, Callee};
 pub use jni::{JavaVm, Jni, Local, ThreadField, Weak};
 pub use members::{Class, Getter, ObjectField, StaticMethod};
 pub use offsets::{FieldOffsets, FindBootClass};

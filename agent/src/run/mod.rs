@@ -1,9 +1,14 @@
 //! One profiling run, from the side of those who control it.
 
+mod files;
+mod jdk_recorder;
+mod past;
+mod pusher;
 mod sampling;
+mod series;
+mod window;
 mod worker;
 
-use std::fs::File;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant, SystemTime};
@@ -11,8 +16,8 @@ use std::time::{Duration, Instant, SystemTime};
 use anyhow::{Context, Result};
 use jvmprof_collector::native::{KernelSymbols, Symbols};
 use jvmprof_collector::{Collector, Limits, Outputs};
-use jvmprof_options::{Format, Options, StackMode, name_of};
-use jvmprof_profile::{Description, Detail, Measure, Metric, Profile, Recording};
+use jvmprof_options::{Format, Options, StackMode, When, name_of};
+use jvmprof_profile::{Description, Detail, Measure, Metric, Profile};
 use jvmprof_sampler::clock;
 use jvmprof_sampler::session::Session;
 
@@ -22,6 +27,11 @@ use crate::names::Names;
 use crate::outputs::Output;
 use crate::vm::Vm;
 use crate::{sync, walking};
+use files::Files;
+pub use files::write_reports;
+use jdk_recorder::JdkRecorder;
+pub use past::Past;
+use pusher::Pusher;
 use sampling::Sampling;
 pub use sampling::meet_live_vm;
 pub use worker::Ended;
@@ -31,8 +41,8 @@ pub struct Run {
     session: Arc<Session>,
     jobs: Sender<Job>,
     ended: Receiver<Ended>,
-    /// The first JFR file, for commands that want a copy.
-    recording: Option<Arc<File>>,
+    /// Where it pushes to, as far as a log may say.
+    pub receiver: Option<String>,
 }
 
 fn describe(options: &Options, choice: &Choice) -> Description {
@@ -68,7 +78,13 @@ fn describe(options: &Options, choice: &Choice) -> Description {
             .iter()
             .map(|trace| ("trace", format!("{}:{}", trace.methods.text, trace.threshold.as_nanos()))),
     );
-    Description { settings, metrics: choice.metrics.clone(), unbatched: options.unbatched }
+    settings.extend(options.jdk_recorder.as_ref().map(|_| ("jfrsync", "true".into())));
+    Description {
+        settings,
+        metrics: choice.metrics.clone(),
+        unbatched: options.unbatched,
+        ..Description::default()
+    }
 }
 
 /// Whoever asks for live objects by name wants only those in collapsed stacks and text.
@@ -77,11 +93,6 @@ fn shown(options: &Options, metrics: &[Metric]) -> Vec<Metric> {
         metric.measure == Measure::Allocation && options.events.live && !options.events.is_all
     };
     metrics.iter().filter(|metric| !is_replaced(metric)).cloned().collect()
-}
-
-fn start_recording(output: &Output, description: Description) -> Result<(String, Recording)> {
-    let start = || Recording::start(output.emptied()?.try_clone()?, description, clock::now());
-    Ok((output.name.clone(), start().with_context(|| format!("cannot write {}", output.name))?))
 }
 
 impl Run {
@@ -99,18 +110,29 @@ impl Run {
             chunk_size: options.chunk_size,
             chunk_time: options.chunk_time,
         };
-        let (recordings, reports): (Vec<_>, _) =
-            outputs.into_iter().partition(|output| output.format == Format::Jfr);
-        let started = recordings.iter().map(|output| start_recording(output, describe(options, &choice)));
-        let started = started.collect::<Result<_>>()?;
-        let recording = recordings.into_iter().next().map(|output| Arc::new(output.file));
+        let pusher = options.push.as_ref().map(|receiver| Pusher::start(receiver, options)).transpose()?;
+        let receiver = pusher.as_ref().map(Pusher::receiver);
+        let jdk = options.jdk_recorder.as_ref().map(|wanted| JdkRecorder::start(vm, wanted, &options.events));
+        let mut files = Files::new(outputs, options, describe(options, &choice), jdk.transpose()?, pusher)?;
+        let started = files.begin_recordings(Vec::new(), clock::now())?;
         let mut profile = earlier.take().unwrap_or_else(Profile::empty);
-        profile.begin_run(detail, &shown(options, &choice.metrics), limits.profile_memory());
+        // Without `loop`, files cover the whole run, and the receiver needs a profile of its own.
+        let is_apart = options.push.is_some()
+            && options.rotation.is_none()
+            && (!options.files.is_empty() || options.retention.is_set());
+        let (shown, memory) =
+            (shown(options, &choice.metrics), limits.profile_memory() >> u8::from(is_apart));
+        profile.begin_run(detail, &shown, memory);
         let engine =
             choice.execution.map_or(String::new(), |execution| format!(" with {}", execution.name()));
         profile.origin.producers.insert(format!("jvmprof {}{engine}", env!("CARGO_PKG_VERSION")));
         profile.origin.start.get_or_insert(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default());
-        let outputs = Outputs::new(profile, started);
+        let mut outputs = Outputs::new(profile, started);
+        if is_apart {
+            let pushed = outputs.pushed.insert(Profile::empty());
+            pushed.begin_run(Detail::of(&options.shape, [Format::Otlp]), &shown, memory);
+            pushed.origin.start = SystemTime::UNIX_EPOCH.elapsed().ok();
+        }
 
         let Choice { execution, engines: others, metrics, .. } = choice;
         let kernel = KernelSymbols::default();
@@ -124,11 +146,14 @@ impl Run {
             let kernel = kernel.clone();
             _ = sync::spawn("jvmprof-symbols", move || kernel.load());
         }
+        let period = options.rotation.or(options.push.as_ref().map(|_| When::After(pusher::USUAL_PERIOD)));
         let worker = Worker {
             collector: Collector::new(Names::new(vm), Symbols::new(kernel), outputs, limits, &metrics),
-            reports,
+            files,
+            period: period.map(|when| (when, Instant::now() + when.left())),
+            earlier: Default::default(),
             options: options.clone(),
-            deadline: options.timeout.map(|timeout| Instant::now() + timeout),
+            deadline: options.timeout.map(|timeout| Instant::now() + timeout.left()),
             problems: Vec::new(),
         };
         let session = Sampling::new_session(options, execution)?;
@@ -145,7 +170,7 @@ impl Run {
         })
         .context("cannot start the collector thread")?;
         _ = hand_over.send(Sampling::start(vm, options, execution, others, session.clone())?);
-        Ok(Self { session, jobs, ended, recording })
+        Ok(Self { session, jobs, ended, receiver })
     }
 
     fn send(&self, job: impl FnOnce(&mut Worker, &Session) + Send + 'static) {
@@ -154,19 +179,18 @@ impl Run {
     }
 
     /// Runs `job` on the collector thread, with every output up to date. `None` if the run has ended.
-    pub fn ask<R: Send + 'static>(&self, job: impl FnOnce(&mut Worker) -> R + Send + 'static) -> Option<R> {
+    pub fn ask<R: Send + 'static>(
+        &self,
+        job: impl FnOnce(&mut Worker, &Session) -> R + Send + 'static,
+    ) -> Option<R> {
         let (answer, answered) = mpsc::channel();
-        self.send(move |worker, _| drop(answer.send(job(worker))));
+        self.send(move |worker, session| drop(answer.send(job(worker, session))));
         answered.recv().ok()
     }
 
     /// Has the engines hand over what they hold, before the next job.
     pub fn prepare_dump(&self) {
         self.send(|worker, session| engines::report(&mut worker.collector, session, Moment::Dump));
-    }
-
-    pub fn recording(&self) -> Option<Arc<File>> {
-        self.recording.clone()
     }
 
     /// Stops sampling and writes the outputs. `None` if that takes longer than `patience`.

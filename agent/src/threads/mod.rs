@@ -34,12 +34,13 @@ pub fn enter_current() {
 }
 
 /// Runs `work` as a thread of ours, which wall-clock profiles leave out.
-pub fn as_ours(work: impl FnOnce()) {
+pub fn as_ours<R>(work: impl FnOnce() -> R) -> R {
     lock(&OURS).insert(Tid::current());
     enter_current();
-    work();
+    let result = work();
     with_registry(|registry| registry.remove(Tid::current(), own_name));
     lock(&OURS).remove(&Tid::current());
+    result
 }
 
 /// The application's threads, unless they are still those of `version`, which is brought up to date.

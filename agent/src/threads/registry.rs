@@ -164,6 +164,7 @@ impl Registry {
             let slot = lock(&SPARE_SLOTS).pop().unwrap_or_else(|| Box::leak(Box::default()));
             slot.serial.store(self.next_serial(), Ordering::Relaxed);
             slot.java_thread.store(0, Ordering::Relaxed);
+            slot.java_id.store(0, Ordering::Relaxed);
             slot.wall_due.store(0, Ordering::Relaxed);
             self.table.insert(tid, slot);
             self.threads.insert(tid, Entry { slot, name: None, java_id: None });
@@ -204,6 +205,7 @@ impl Registry {
     pub fn set_java_thread(&mut self, tid: Tid, JavaThread(address): JavaThread, java_id: u64) {
         if let Some(entry) = self.threads.get_mut(&tid) {
             entry.slot.java_thread.store(address, Ordering::Relaxed);
+            entry.slot.java_id.store(java_id, Ordering::Relaxed);
             entry.java_id.replace(java_id).map(|earlier| self.by_java_id.remove(&earlier));
             self.by_java_id.insert(java_id, tid);
         }

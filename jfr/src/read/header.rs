@@ -1,5 +1,8 @@
 //! The first 68 bytes of a chunk.
 
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+
 pub(super) const MAGIC: &[u8; 4] = b"FLR\0";
 pub(super) const LEN: usize = 68;
 
@@ -21,6 +24,20 @@ pub struct Header {
 }
 
 impl Header {
+    /// That of the chunk at `offset` in a file, if there is one.
+    pub fn at(file: &File, offset: u64) -> Option<Self> {
+        let mut bytes = [0; LEN];
+        file.read_exact_at(&mut bytes, offset).ok()?;
+        Self::parse(&bytes, offset).filter(|header| header.size >= LEN as u64)
+    }
+
+    /// Those of a file's chunks, from the one at `offset` to the first that is missing.
+    pub fn all(file: &File, offset: u64) -> impl Iterator<Item = Self> {
+        std::iter::successors(Self::at(file, offset), |last| {
+            Self::at(file, last.offset.checked_add(last.size)?)
+        })
+    }
+
     pub(super) fn version_in(bytes: &[u8]) -> Option<(u16, u16)> {
         let [a, b, c, d] = *bytes.strip_prefix(MAGIC)?.first_chunk()?;
         Some((u16::from_be_bytes([a, b]), u16::from_be_bytes([c, d])))

@@ -30,10 +30,16 @@ public final class ReadRecording {
 
     public static void main(String[] args) throws IOException {
         ReadRecording reader = new ReadRecording();
+        Map<String, Integer> counts = new HashMap<>();
         try (RecordingFile file = new RecordingFile(Paths.get(args[0]))) {
             while (file.hasMoreEvents()) {
-                reader.event(file.readEvent());
+                RecordedEvent event = file.readEvent();
+                reader.event(event);
+                counts.merge(event.getEventType().getName(), 1, Integer::sum);
             }
+        }
+        for (Map.Entry<String, Integer> count : counts.entrySet()) {
+            reader.row("count", count.getKey(), count.getValue());
         }
         reader.out.flush();
     }
@@ -49,6 +55,12 @@ public final class ReadRecording {
             case "jvmprof.SampleWeight":
                 row("weight", event.getThread("sampledThread").getOSThreadId(), event.getLong("weight"),
                         event.getString("event"));
+                break;
+            case "jvmprof.Labels":
+                labels(event);
+                break;
+            case "jdk.GarbageCollection":
+                row("collection", nanos(event.getStartTime()), nanos(event.getEndTime()), event.getString("cause"));
                 break;
             case "jvmprof.StackTiers":
                 row("tiers", stack(event.getValue("stack")), event.getString("tiers"));
@@ -75,7 +87,10 @@ public final class ReadRecording {
                 owner(event.getThread("owner"));
                 break;
             case "jdk.ThreadPark":
-                observation(event, "eventThread", event.getClass("parkedClass").getName(), event.getDuration().toNanos());
+                // The JDK's own recorder also writes parks for nothing.
+                if (event.getClass("parkedClass") != null) {
+                    observation(event, "eventThread", event.getClass("parkedClass").getName(), event.getDuration().toNanos());
+                }
                 break;
             case "jdk.MethodTrace":
                 observation(event, "eventThread", methodName(event.getValue("method")), event.getDuration().toNanos());
@@ -92,14 +107,32 @@ public final class ReadRecording {
     private void sample(RecordedEvent event) throws IOException {
         RecordedThread thread = event.getThread("sampledThread");
         boolean isJava = thread.getJavaName() != null;
-        Instant time = event.getStartTime();
-        row("sample", time.getEpochSecond() * 1_000_000_000L + time.getNano(), thread.getOSThreadId(),
+        row("sample", nanos(event.getStartTime()), thread.getOSThreadId(),
                 isJava ? thread.getJavaName() : thread.getOSName(), isJava, event.getString("state"),
                 stack(event.getStackTrace()), String.valueOf(thread.getOSName()), thread.getJavaThreadId());
     }
 
+    private static long nanos(Instant time) {
+        return time.getEpochSecond() * 1_000_000_000L + time.getNano();
+    }
+
+    private void labels(RecordedEvent event) throws IOException {
+        RecordedThread thread = event.getThread("sampledThread");
+        Object[] keys = event.getValue("keys");
+        Object[] values = event.getValue("values");
+        List<Object> row = new ArrayList<>(Arrays.asList("labels", thread.getOSThreadId(), thread.getJavaThreadId()));
+        for (int i = 0; i < keys.length; i++) {
+            row.add(keys[i]);
+            row.add(values[i]);
+        }
+        row(row.toArray());
+    }
+
     private void observation(RecordedEvent event, String threadField, String subject, long amount) throws IOException {
         RecordedThread thread = event.getThread(threadField);
+        if (event.getStackTrace() == null) {
+            return;
+        }
         row("observation", event.getEventType().getName(), thread.getOSThreadId(), name(thread),
                 stack(event.getStackTrace()), subject, amount);
     }

@@ -67,6 +67,7 @@ pub fn command() -> Command {
             target().required(true),
             Arg::new("words").value_name("COMMAND").num_args(1..).trailing_var_arg(true).allow_hyphen_values(true).default_value("help"),
         ]))
+        .subcommand(Command::new("top").about("Watch hot methods, threads, heap, GC and JIT as they change").args([library.clone(), target().required(true)]))
         .subcommand(Command::new("ps").about("List JVMs, those in containers too").arg(json()))
         .subcommand(Command::new("doctor").about("Say what works here, and how to fix the rest").args([json(), target()]))
         .subcommand(Command::new("agent-path").about("Unpack libprofiler.so and print its path, for -agentpath"))

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use clap::error::{ContextKind, ErrorKind};
 use clap::{Arg, ArgMatches, Command, FromArgMatches, Subcommand};
-use jvmprof_options::{Options, TABLE, Value};
+use jvmprof_options::{Options, TABLE, Value, When};
 
 use grammar::{command, command_first, manual};
 
@@ -29,6 +29,7 @@ pub enum Invocation {
     Control { target: String, request: Request },
     Run { command: Vec<OsString>, request: Request },
     Jcmd { target: String, words: Vec<String> },
+    Top { target: String, library: Option<String> },
     Ps { json: bool },
     Doctor { target: Option<String>, json: bool },
     AgentPath,
@@ -88,12 +89,19 @@ fn request(
         }
         items.push(format.into());
     }
-    if is_brief && matches.get_many::<String>("output").is_none() && values("file").next().is_none() {
+    if is_brief && ["output", "file", "push"].iter().all(|id| !matches.contains_id(id)) {
         items.push("summary".into());
     }
     for spec in TABLE.iter().filter(|spec| !spec.flags.is_empty()) {
         match spec.value {
             Value::No => items.extend((matches.get_count(spec.key) > 0).then(|| spec.key.into())),
+            _ if spec.key == "jfrsync" => items.extend(values(spec.key).map(|value| {
+                // The JVM reads the file, from a folder of its own.
+                let path = std::path::absolute(value)
+                    .ok()
+                    .filter(|path| path.is_file() && value.contains(['/', '.']));
+                format!("jfrsync={}", path.as_ref().and_then(|path| path.to_str()).unwrap_or(value))
+            })),
             _ => items.extend(values(spec.key).map(|value| format!("{}={value}", spec.key))),
         }
     }
@@ -124,10 +132,18 @@ pub fn parse(args: Vec<OsString>) -> Result<Invocation, Error> {
     });
     let duration = duration.transpose()?;
     Ok(match name {
+        // As with asprof, a run that has no end stays on by itself.
+        "collect" if duration.is_none() && one("loop").is_some() => {
+            Invocation::Control { target: target(), request: request("start", matches, None, false)? }
+        }
+        "top" => Invocation::Top { target: target(), library: one("libpath").cloned() },
         "collect" => {
             let request = request("start", matches, None, true)?;
-            let duration =
-                [duration, request.options.timeout].into_iter().flatten().min().unwrap_or(DEFAULT_DURATION);
+            let duration = [duration, request.options.timeout.map(When::left)]
+                .into_iter()
+                .flatten()
+                .min()
+                .unwrap_or(DEFAULT_DURATION);
             Invocation::Collect { target: target(), request, duration }
         }
         "run" => {

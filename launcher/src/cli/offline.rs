@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Subcommand, ValueEnum};
-use jvmprof_options::{Format, Options};
+use jvmprof_options::{Format, Options, Pattern};
 use regex_lite::Regex;
 
 use super::Error;
@@ -146,6 +146,12 @@ pub struct Choice {
     /// No stacks with such a frame; may be repeated
     #[arg(short = 'X', long, value_name = "REGEX", value_parser = whole)]
     pub exclude: Vec<Regex>,
+    /// Only samples with this label; * stands for any text. May be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = label)]
+    pub label: Vec<(String, Pattern)>,
+    /// Group samples by the value of this label; may be repeated
+    #[arg(long, value_name = "KEY")]
+    pub by: Vec<String>,
 }
 
 #[derive(Args, Default)]
@@ -274,6 +280,11 @@ fn state(text: &str) -> Result<String, &'static str> {
     let is_known =
         !text.is_empty() && ["RUNNABLE", "SLEEPING", "DEFAULT"].iter().any(|state| state.starts_with(&text));
     is_known.then_some(text).ok_or("expected runnable, sleeping or default")
+}
+
+fn label(text: &str) -> Result<(String, Pattern), &'static str> {
+    let (key, value) = text.split_once('=').ok_or("expected KEY=VALUE, such as endpoint=/orders")?;
+    Ok((key.into(), Pattern(value.into())))
 }
 
 fn whole(text: &str) -> Result<Regex, regex_lite::Error> {

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Error, Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use jvmprof_control::{self as control, Message, Severity};
 use jvmprof_options::Action;
@@ -32,6 +32,23 @@ fn open_outputs(process: &Process, request: &Request, agent: Option<&Client>) ->
     OutputFiles::open(&request.options, process, runs.saturating_sub(usize::from(!starts(request))))
 }
 
+/// The options as the JVM needs them, where it opens files itself.
+fn items_for(process: &Process, request: &Request, log: Log) -> Result<Vec<String>> {
+    let mut items = request.items.clone();
+    if starts(request) && request.options.makes_own_files() && !request.options.files.is_empty() {
+        items.retain(|item| !item.starts_with("file="));
+        for name in &request.options.files {
+            items.push(format!("file={}", name.for_jvm(Some(process.pid as u32)).map_err(Error::msg)?));
+        }
+        if process.uid != nix::unistd::geteuid().as_raw() || !process.shares_namespace("mnt") {
+            let text =
+                format!("the JVM makes these files itself, as {} and in its own file system", process.user());
+            log.say(Severity::Warning, &text);
+        }
+    }
+    Ok(items)
+}
+
 fn connect(process: &Process, request: &Request, found: Option<Client>, log: Log) -> Result<Client> {
     found.map_or_else(|| Client::find_or_load(process, request.library.as_deref(), log), Ok)
 }
@@ -44,7 +61,8 @@ fn send(
     tethered: bool,
     log: Log,
 ) -> Result<bool> {
-    let request = control::Request { options: options.into(), file_names: files.names(), tethered };
+    let request =
+        control::Request { options: options.into(), file_names: files.names(), tethered, watches: false };
     Ok(log.relay(&client.request(&request, &files.hand_over()?)?))
 }
 
@@ -66,7 +84,8 @@ pub fn control(target: &str, request: &Request) -> Result<ExitCode> {
     if starts(request) {
         files.require_regular_files()?;
     }
-    let succeeded = send(&mut connect(&process, request, found, log)?, &request.items, &files, false, log)?;
+    let items = items_for(&process, request, log)?;
+    let succeeded = send(&mut connect(&process, request, found, log)?, &items, &files, false, log)?;
     files.deliver()?;
     if succeeded {
         files.keep();
@@ -90,7 +109,7 @@ pub fn collect(target: &str, request: &Request, duration: Duration) -> Result<Ex
     let timeout = format!("timeout={}ms", (duration + GRACE).as_millis());
     // A time that is too long for the agent's timeout needs none.
     let timeout = jvmprof_options::Options::from_items([&*timeout]).is_ok().then_some(timeout);
-    let options: Vec<_> = request.items.iter().cloned().chain(timeout).collect();
+    let options: Vec<_> = items_for(&process, request, log)?.into_iter().chain(timeout).collect();
     if !send(&mut client, &options, &files, true, log)? {
         return Ok(ExitCode::FAILURE);
     }

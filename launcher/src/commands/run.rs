@@ -28,16 +28,15 @@ fn escaped(path: &Path) -> Result<String> {
 
 /// The `file=` option for a name, which holds in JVMs that start in other folders, and the file if it has
 /// one name for all JVMs. That is emptied: the first JVM that finds it so takes it.
-fn prepare(name: &FileName) -> Result<(String, Option<PathBuf>)> {
+fn prepare(name: &FileName, rotates: bool) -> Result<(String, Option<PathBuf>)> {
     let path = name.expand(0, 0).map_err(|problem| anyhow!(problem))?;
-    let folder = if path.is_absolute() { String::new() } else { escaped(&std::env::current_dir()?)? + "/" };
     let path = std::path::absolute(path)?;
     let failure = |error: anyhow::Error| {
         anyhow!("cannot open {}: {error}; choose another path with -f", path.display())
     };
-    if name.has_pid() {
+    if name.has_pid() || rotates && name.varies() {
         access(path.parent().unwrap_or(&path), AccessFlags::W_OK).map_err(|error| failure(error.into()))?;
-        return Ok((format!("file={folder}{}", name.as_typed()), None));
+        return Ok((format!("file={}", name.for_jvm(None).map_err(|problem| anyhow!(problem))?), None));
     }
     let is_stream = path.starts_with("/dev") && !path.starts_with("/dev/shm");
     if !is_stream {
@@ -59,13 +58,14 @@ pub fn run(command: &[OsString], request: Request) -> Result<ExitCode> {
     let spool = tempfile::Builder::new().prefix("jvmprof-").tempdir()?;
     let (mut items, mut shared) = (request.items, Vec::new());
     items.retain(|item| !item.starts_with("file="));
+    let period = if request.options.rotation.is_some() { "-%t" } else { "" };
     let spooled = |index: usize, extension| {
-        Ok::<_, anyhow::Error>(format!("file={}/%p-{index}.{extension}", escaped(spool.path())?))
+        Ok::<_, anyhow::Error>(format!("file={}/%p-{index}{period}.{extension}", escaped(spool.path())?))
     };
     let targets = request.options.targets()?;
     for (index, target) in targets.iter().enumerate() {
         let (item, file) = match &target.file {
-            Some(name) => prepare(name)?,
+            Some(name) => prepare(name, request.options.rotation.is_some())?,
             None => {
                 (spooled(index, if target.format == Format::Collapsed { "collapsed" } else { "txt" })?, None)
             }
@@ -73,7 +73,7 @@ pub fn run(command: &[OsString], request: Request) -> Result<ExitCode> {
         items.push(item);
         shared.extend(file);
     }
-    if targets.is_empty() {
+    if targets.is_empty() && request.options.push.is_none() {
         items.push(spooled(0, "txt")?);
     }
     Options::from_items(items.iter().map(String::as_str))?;
@@ -98,7 +98,7 @@ pub fn run(command: &[OsString], request: Request) -> Result<ExitCode> {
     empty.iter().for_each(|path| {
         log.say(Severity::Warning, &format!("no JVM has written anything to {}", path.display()))
     });
-    if request.options.files.is_empty() && spooled.is_empty() {
+    if request.options.files.is_empty() && request.options.push.is_none() && spooled.is_empty() {
         log.say(
             Severity::Warning,
             &format!("no JVM was profiled; the command must start one and pass on {TOOL_OPTIONS}"),

@@ -37,6 +37,7 @@ impl<'a> Loader<'a> {
             latency: choice.latency,
             tiers: detail.tiers,
             jit: detail.times,
+            labels: choice.label.clone(),
             ..Selection::default()
         };
         Self {
@@ -127,10 +128,11 @@ impl<'a> Loader<'a> {
         let needs_recording = choice.from.is_some()
             || choice.to.is_some()
             || choice.latency.is_some()
-            || !choice.state.is_empty();
+            || !choice.state.is_empty()
+            || !choice.label.is_empty();
         ensure!(
             !needs_recording,
-            "{} has no times or thread states to choose by; only recordings have",
+            "{} has no times, thread states or labels to choose by; only recordings have",
             input.name
         );
         // Its threads are frames already.
@@ -173,6 +175,11 @@ impl<'a> Loader<'a> {
     /// Adds the files. It is an error if an event was chosen of which they hold nothing.
     pub fn read(&mut self, files: &[PathBuf]) -> Result<()> {
         self.read_all(files)?;
+        let (keys, wanted) = (&self.importer.label_keys, self.choice.label.iter().map(|(key, _)| key));
+        if let Some(key) = wanted.chain(&self.choice.by).find(|key| !keys.contains(*key)) {
+            let known = if keys.is_empty() { "none".into() } else { Vec::from_iter(keys.clone()).join(", ") };
+            bail!("no sample in {} has the label {key}; the labels there are: {known}", self.name);
+        }
         if let Some(event) = self
             .importer
             .selection
@@ -184,7 +191,7 @@ impl<'a> Loader<'a> {
         }
         ensure!(
             self.has_samples() || self.importer.held.is_empty(),
-            "no sample in {} is in the chosen time and states; {}",
+            "no sample in {} is in the chosen time, states and labels; {}",
             self.name,
             self.holdings()
         );

@@ -42,6 +42,7 @@ impl<'a> Look<'a> {
             signatures: sig,
             annotate: ann,
             libraries: lib,
+            groups: choice.by.clone(),
             ..Shape::default()
         };
         let shape = Shape { threads, lines, bcis: bci, skip, total, reverse, include, exclude, ..spelled };

@@ -4,7 +4,6 @@ mod open;
 
 use std::fs::File;
 use std::io::{BufReader, Seek};
-use std::os::fd::FromRawFd;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -32,13 +31,8 @@ pub struct OutputFiles {
     outputs: Vec<Output>,
 }
 
-/// A file in memory. The C library has this call only from 2.27 on.
 fn spool() -> Result<File> {
-    // SAFETY: the name is a C string.
-    let result = unsafe { libc::syscall(libc::SYS_memfd_create, c"jvmprof".as_ptr(), libc::MFD_CLOEXEC) };
-    let descriptor = nix::Error::result(result).context("cannot make a buffer for the output")?;
-    // SAFETY: the kernel has just made this descriptor for us.
-    Ok(unsafe { File::from_raw_fd(descriptor as i32) })
+    control::spool().context("cannot make a buffer for the output")
 }
 
 impl Output {
@@ -58,6 +52,9 @@ impl OutputFiles {
     pub fn open(options: &Options, target: &Process, sequence: usize) -> Result<Self> {
         ensure!(options.files.len() <= MOST_FILES, "at most {MOST_FILES} files can be written at once");
         let mut files = Self { stdout: spool()?, outputs: Vec::new() };
+        if options.makes_own_files() && matches!(options.action, Some(Action::Start | Action::Resume)) {
+            return Ok(files);
+        }
         let wary = target.uid != geteuid().as_raw() || !target.shares_namespace("mnt");
         for (name, format) in options.targets()?.into_iter().filter_map(|to| Some((to.file?, to.format))) {
             let path = name.expand(target.pid as u32, sequence).map_err(|problem| anyhow!(problem))?;

@@ -64,6 +64,10 @@ fn describe(process: &Process) -> Option<Listed> {
     })
 }
 
+pub fn main_of(process: &Process) -> String {
+    describe(process).map(|jvm| jvm.main).unwrap_or_default()
+}
+
 pub fn all_jvms() -> Vec<Listed> {
     let names = fs::read_dir("/proc").into_iter().flatten().flatten().map(|entry| entry.file_name());
     names.filter_map(|name| describe(&Process::open(name.to_str()?.parse().ok()?).ok()?)).collect()

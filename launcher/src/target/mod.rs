@@ -17,7 +17,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use nix::unistd::{SysconfVar, geteuid, sysconf};
 
 pub use credentials::AsUser;
-pub use discovery::{all_jvms, choose, split_arguments, table};
+pub use discovery::{all_jvms, choose, main_of, split_arguments, table};
 pub use folder::{Folder, path_of};
 pub use network::in_network_of;
 pub use perf_data::PerfData;

@@ -40,6 +40,10 @@ impl PerfData {
         self.0.get(name).map(|value| until_nul(value)).filter(|text| !text.is_empty())
     }
 
+    pub fn number(&self, name: &str) -> Option<u64> {
+        self.0.get(name)?.first_chunk().copied().map(u64::from_ne_bytes)
+    }
+
     pub fn has_started(&self) -> bool {
         self.0.get("sun.rt.createVmEndTime").is_some_and(|time| time.iter().any(|&byte| byte != 0))
     }

@@ -19,12 +19,13 @@ impl std::ops::AddAssign for Amount {
     }
 }
 
-/// A stack, the class on top of it if any, and the thread if threads are told apart.
+/// A stack, the class on top of it if any, and the thread and the labels if those are told apart.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Trace {
     pub leaf: u32,
     pub class: Option<MethodId>,
     pub thread: Option<u32>,
+    pub labels: Option<u32>,
     /// In a wall-clock sample.
     pub is_asleep: bool,
 }

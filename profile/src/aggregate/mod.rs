@@ -2,10 +2,11 @@
 
 mod account;
 mod detail;
+mod label_sets;
 mod timeline;
 
 use std::collections::BTreeSet;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
@@ -14,12 +15,13 @@ use crate::footprint::{self, NAME_OVERHEAD};
 use crate::jit::Jit;
 use crate::tree::{ROOT, Tree};
 use crate::{
-    Event, Execution, Frame, Measure, Method, MethodId, MethodKind, Metric, Occasion, Pause, Sample, Sink,
-    Stack, StackId, Thread, ThreadId, Timing,
+    Event, Execution, Frame, Labels, LabelsId, Measure, Method, MethodId, MethodKind, Metric, Occasion,
+    Pause, Sample, Sink, Stack, StackId, Thread, ThreadId, Timing,
 };
 pub(crate) use account::Trace;
 pub use account::{Account, Amount};
 pub use detail::{Detail, Lines};
+use label_sets::LabelSets;
 use timeline::Timeline;
 
 type IndexSet<T> = indexmap::IndexSet<T, RandomState>;
@@ -35,6 +37,7 @@ struct Ids {
     methods: HashMap<MethodId, MethodId>,
     stacks: HashMap<StackId, u32>,
     threads: HashMap<ThreadId, u32>,
+    labels: HashMap<LabelsId, u32>,
     /// Frames that were met lately, at a place that follows from each. It spares most frames two lookups.
     recent_frames: Vec<Option<(Frame, u32)>>,
 }
@@ -64,6 +67,7 @@ pub struct Profile {
     text_bytes: usize,
     methods: IndexSet<Method>,
     threads: IndexSet<Thread>,
+    labels: LabelSets,
     /// Their methods are indices into `methods`.
     frames: IndexSet<Frame>,
     /// Of indices into `frames`.
@@ -100,6 +104,7 @@ impl Profile {
             text_bytes: 0,
             methods,
             threads: IndexSet::default(),
+            labels: LabelSets::default(),
             frames: IndexSet::default(),
             calls: Tree::default(),
             accounts: Vec::new(),
@@ -174,13 +179,31 @@ impl Profile {
         self.all_timings().into_iter().map(|(method, timing)| (Frame::of(method), timing))
     }
 
+    /// Starts over with the same events, and returns what it held. Call it right after [`Event::Forget`].
+    pub fn restart(&mut self, now: Duration) -> Self {
+        let mut next = Self::empty();
+        let open = self.accounts.iter().filter(|account| account.is_open);
+        next.begin_run(
+            self.detail,
+            &open.map(|account| account.metric.clone()).collect::<Vec<_>>(),
+            self.memory_limit,
+        );
+        next.origin.producers = self.origin.producers.clone();
+        (next.origin.start, next.timeline.start) = (SystemTime::UNIX_EPOCH.elapsed().ok(), Some(now));
+        std::mem::replace(self, next)
+    }
+
     pub fn detail(&self) -> Detail {
         self.detail
     }
 
     fn table_sizes(&self) -> impl Iterator<Item = usize> {
-        let tables =
-            [set_footprint(&self.methods), set_footprint(&self.threads), set_footprint(&self.frames)];
+        let tables = [
+            set_footprint(&self.methods),
+            set_footprint(&self.threads),
+            set_footprint(&self.frames),
+            self.labels.footprint(),
+        ];
         tables
             .into_iter()
             .chain(self.calls.footprints())
@@ -231,6 +254,10 @@ impl Profile {
         trace.thread.map(|index| &self.threads[index as usize])
     }
 
+    pub(crate) fn labels(&self, index: Option<u32>) -> Option<&Labels> {
+        index.map(|index| self.labels.get(index))
+    }
+
     /// The depths of the frames that [`Lines::Innermost`] means.
     fn innermost(&self, stack: &Stack) -> [Option<usize>; 2] {
         let method = |frame: &Frame| Some(&self.methods[self.ids.methods.get(&frame.method)?.0 as usize]);
@@ -278,7 +305,8 @@ impl Profile {
             .class()
             .map_or(Some(None), |class| self.ids.methods.get(&class).copied().map(Some))?;
         let is_asleep = matches!(sample.occasion, Occasion::Wall { is_running: false, .. });
-        Some(Trace { leaf: *self.ids.stacks.get(&sample.stack)?, class, thread, is_asleep })
+        let labels = sample.labels.and_then(|labels| self.ids.labels.get(&labels).copied());
+        Some(Trace { leaf: *self.ids.stacks.get(&sample.stack)?, class, thread, labels, is_asleep })
     }
 
     fn add_sample(&mut self, sample: &Sample) -> Option<()> {
@@ -350,7 +378,12 @@ impl Sink for Profile {
                 self.ids.threads.extend(intern(&mut self.threads, thread, room).map(|index| (id, index)));
                 self.text_bytes += (self.threads.len() - known) * (thread.text_len() + NAME_OVERHEAD);
             }
-            Event::Thread(..) => {}
+            Event::Labels(id, labels) if self.detail.labels => {
+                // Labels leave most of the room to stacks.
+                let room = self.has_room() && self.labels.footprint() < self.memory_limit / 8;
+                self.ids.labels.insert(id, self.labels.index(labels, room));
+            }
+            Event::Thread(..) | Event::Labels(..) => {}
             Event::Stack(id, stack) => {
                 let leaf = self.add_stack(stack);
                 self.ids.stacks.extend(leaf.map(|leaf| (id, leaf)));

@@ -144,6 +144,7 @@ pub fn read_collapsed(
                 time,
                 thread: ThreadId(1),
                 stack: StackId(1),
+                labels: None,
                 weight: 1,
                 count,
                 occasion,

@@ -5,14 +5,16 @@ mod collections;
 mod compile_log;
 mod compilers;
 mod constants;
+mod labels;
 mod producer;
 mod samples;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::time::Duration;
 
 use jvmprof_jfr::read::Chunk;
+use jvmprof_options::Pattern;
 
 use crate::{Event, Origin, Sink};
 pub use collapsed::{BadLine, read_collapsed};
@@ -36,6 +38,10 @@ pub struct Selection {
     /// Whether frames are to have their exact tiers, where a file tells them.
     pub tiers: bool,
     pub jit: bool,
+    /// Keeps only samples that have these labels; see [`crate::Labels::match_all`].
+    pub labels: Vec<(String, Pattern)>,
+    /// For a chunk that has grown since it was last added: how many of its events were there then.
+    pub events_seen: usize,
 }
 
 impl Default for Selection {
@@ -48,6 +54,8 @@ impl Default for Selection {
             event_types: Vec::new(),
             tiers: false,
             jit: false,
+            labels: Vec::new(),
+            events_seen: 0,
         }
     }
 }
@@ -59,6 +67,8 @@ pub struct Importer {
     pub origin: Origin,
     /// The samples that the chunks hold, wanted or not, by metric or by event type.
     pub held: BTreeMap<String, u64>,
+    /// The keys of the labels that they hold.
+    pub label_keys: BTreeSet<String>,
     /// The last chunk's. The JDK states its settings in every chunk, but not every producer does.
     producer: Option<Producer>,
     collections: Collections,
@@ -73,11 +83,14 @@ impl Importer {
     pub fn add(&mut self, chunk: &Chunk, sink: &mut impl Sink) {
         let producer = Producer::of(chunk, self.producer.take());
         sink.accept(Event::Start(since_1970(chunk.header.start)));
-        let last_time = samples::import(chunk, &producer, &self.selection, &mut self.held, sink);
+        let last_time =
+            samples::import(chunk, &producer, &self.selection, &mut self.held, &mut self.label_keys, sink);
+        // Our own chunks cover the same time.
+        let is_beside = producer.taken_beside.is_some();
         let (header, window) = (&chunk.header, &self.selection.window);
         let end = if chunk.is_whole { header.start.saturating_add(header.duration) } else { last_time };
         let covered = header.start.max(window.start)..end.min(window.end);
-        if !covered.is_empty() {
+        if !covered.is_empty() && !is_beside {
             let (start, origin) = (since_1970(covered.start), &mut self.origin);
             origin.start = Some(origin.start.map_or(start, |earlier| earlier.min(start)));
             origin.duration = origin.duration.saturating_add(since_1970(covered.end) - start);
@@ -96,7 +109,7 @@ impl Importer {
 
     /// Ends a file.
     pub fn finish(&mut self, sink: &mut impl Sink) {
-        (self.producer, self.compilers) = (None, Compilers::default());
+        (self.producer, self.compilers) = Default::default();
         let rest = self.collections.finish();
         self.pass_on(rest, sink);
     }

@@ -27,6 +27,8 @@ pub(super) struct Producer {
     pub marks_cpu_samples: bool,
     /// Whether allocations are told by TLAB. The JDK's sampled ones would then count them twice.
     pub has_tlab_events: bool,
+    /// For a chunk of the JDK's that `jfrsync` has put after one of ours: the measures that ours has.
+    pub taken_beside: Option<Vec<Measure>>,
 }
 
 /// `20 ms`, as the JDK writes periods.
@@ -68,6 +70,7 @@ impl Producer {
                 event.integer("id").and_then(|id| names.get(&(id as u64))).filter(|_| name == "period");
             settings.insert(of_type.map_or(name.into_owned(), |kind| kind.to_string()), value.into_owned());
         }
+        let taken_beside = earlier.as_ref().filter(|_| maker == Maker::Jdk).and_then(Self::taken_for_next);
         if settings.is_empty() {
             settings = earlier
                 .filter(|earlier| earlier.maker == maker)
@@ -81,7 +84,22 @@ impl Producer {
             .flat_map(|kind| chunk.constants(kind));
         let marks_cpu_samples =
             states.filter_map(|(.., state)| state.text()).any(|state| state == "STATE_DEFAULT");
-        Self { maker, settings, marks_cpu_samples, has_tlab_events }
+        Self { maker, settings, marks_cpu_samples, has_tlab_events, taken_beside }
+    }
+
+    fn taken_for_next(&self) -> Option<Vec<Measure>> {
+        let settings = [
+            ("engine", Measure::Execution),
+            ("wall", Measure::Wall),
+            ("wall", Measure::Execution),
+            ("alloc", Measure::Allocation),
+            ("lock", Measure::Lock),
+        ];
+        let taken = settings
+            .into_iter()
+            .filter(|(name, _)| self.settings.contains_key(*name))
+            .map(|(_, measure)| measure);
+        self.taken_beside.clone().or(self.settings.contains_key("jfrsync").then(|| taken.collect()))
     }
 
     pub fn setting(&self, name: &str) -> &str {
@@ -129,6 +147,7 @@ impl fmt::Display for Producer {
         let name = match self.maker {
             Maker::Jvmprof => "jvmprof",
             Maker::AsyncProfiler => "async-profiler",
+            Maker::Jdk if self.taken_beside.is_some() => return out.write_str("the JDK's recorder"),
             Maker::Jdk => return out.write_str("the JDK's recorder, which sees only Java code"),
         };
         out.write_str(format!("{name} {:.32}", self.setting("version")).trim_end())?;

@@ -1,6 +1,6 @@
 //! The events of a chunk that are samples, whoever wrote them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::time::Duration;
 
@@ -8,6 +8,7 @@ use foldhash::HashMap;
 use jvmprof_jfr::read::{Chunk, Object, ValueType};
 
 use super::constants::Constants;
+use super::labels::ThreadLabels;
 use super::producer::{Maker, Producer};
 use super::{Selection, since_1970};
 use crate::{Accounting, Event, Measure, Metric, Occasion, ParkLimit, Sample, Sink, Timing, Unit, Wait};
@@ -30,6 +31,7 @@ enum Meaning {
     Own(usize),
     Timing,
     Weight,
+    Labels,
     Accounting,
 }
 
@@ -46,6 +48,7 @@ struct Import<'a, S> {
     open: [Option<usize>; Measure::COUNT],
     /// By thread key, and whether it is for live objects.
     weights: HashMap<(u64, bool), u64>,
+    labels: ThreadLabels,
     /// For each thread key, its slow calls in order, none inside another.
     slow_calls: HashMap<u64, Vec<Range<i64>>>,
 }
@@ -84,6 +87,7 @@ pub(super) fn import(
     producer: &Producer,
     selection: &Selection,
     held: &mut BTreeMap<String, u64>,
+    label_keys: &mut BTreeSet<String>,
     sink: &mut impl Sink,
 ) -> i64 {
     let mut import = Import {
@@ -96,17 +100,23 @@ pub(super) fn import(
         accounting: Vec::new(),
         open: Default::default(),
         weights: HashMap::default(),
+        labels: ThreadLabels::default(),
         slow_calls: selection.latency.map(|least| slow_calls(chunk, least)).unwrap_or_default(),
     };
     let meanings: Vec<_> = chunk.types().iter().map(|kind| import.meaning_of(kind)).collect();
     import.accounting.resize(import.metrics.len(), None);
     let mut last_time = chunk.header.start;
-    for event in
-        chunk.events().map(|event| event.fields).filter(|event| meanings[event.kind.index] != Meaning::None)
-    {
-        let time = event.time("startTime").unwrap_or(chunk.header.start);
-        last_time = last_time.max(time);
-        import.event(event, meanings[event.kind.index], time);
+    for (index, event) in chunk.events().map(|event| event.fields).enumerate() {
+        match meanings[event.kind.index] {
+            Meaning::None => {}
+            Meaning::Labels => _ = import.labels.change(event, label_keys),
+            meaning if index < selection.events_seen && meaning != Meaning::Weight => {}
+            meaning => {
+                let time = event.time("startTime").unwrap_or(chunk.header.start);
+                last_time = last_time.max(time);
+                import.event(event, meaning, time);
+            }
+        }
     }
     for index in 0..import.metrics.len() {
         if let Some(accounting) = import.accounting[index] {
@@ -159,6 +169,7 @@ impl<S: Sink> Import<'_, S> {
             "MethodTrace" => Meaning::Call,
             "MethodTiming" => Meaning::Timing,
             "SampleWeight" => Meaning::Weight,
+            "Labels" => Meaning::Labels,
             "Accounting" => Meaning::Accounting,
             _ => Meaning::None,
         }
@@ -243,6 +254,9 @@ impl<S: Sink> Import<'_, S> {
             Meaning::Monitor | Meaning::Park => Measure::Lock as usize,
             _ => Measure::Trace as usize,
         };
+        // Another recording may have turned on the JDK's samples that `jfrsync` leaves off.
+        let taken = self.producer.taken_beside.as_ref().filter(|_| self.selection.event_types.is_empty());
+        taken.is_none_or(|taken| !taken.contains(&self.metrics[index].0.measure)).then_some(())?;
         let (count, span) =
             (event.integer("samples").map_or(1, |count| count as u32 as u64), amount(event.span("timeSpan")));
         self.metrics[index].1 += count;
@@ -257,6 +271,7 @@ impl<S: Sink> Import<'_, S> {
             calls.get(calls.partition_point(|call| call.end < time)).filter(|call| call.start <= time)
         };
         let is_wanted = self.is_wanted(index)
+            && self.labels.match_all(event.key(thread), &self.selection.labels)
             && (states.is_empty() || state.as_deref().is_some_and(is_in_state))
             && (self.selection.latency.is_none() || is_in_slow_call().is_some());
         let count = Some(self.count_in_window(time, span, count)).filter(|&count| count > 0 && is_wanted)?;
@@ -273,11 +288,13 @@ impl<S: Sink> Import<'_, S> {
             Measure::Trace => (amount(event.span("duration")), Occasion::Call(stack.leaf)),
             _ => self.weigh(event, meaning, index),
         };
+        let labels = self.labels.id(event.key(thread), self.sink);
         let thread = self.thread(event.get(thread).object());
         self.sink.accept(Event::Sample(Sample {
             time: since_1970(time),
             thread,
             stack: stack.id,
+            labels,
             weight,
             count,
             occasion,

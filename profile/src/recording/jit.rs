@@ -1,6 +1,6 @@
 //! What the agent sees of the JIT compilers, as events.
 
-use super::{Recording, nanos, schema};
+use super::{Recording, schema};
 use crate::jit::Fact;
 
 /// JFR's value for a number that is missing.
@@ -8,9 +8,10 @@ const MISSING: u64 = i64::MIN as u64;
 
 impl Recording {
     pub(super) fn jit(&mut self, fact: &Fact) {
+        let span = self.clock.spans();
         match fact {
             Fact::Compilation(it) => self.writer.event(schema::COMPILATION, self.ticks(it.start), |fields| {
-                fields.long(it.duration.map_or(0, nanos)).long(it.id.into()).string(&it.method);
+                fields.long(it.duration.map_or(0, span)).long(it.id.into()).string(&it.method);
                 fields.int(it.tier.into()).boolean(it.is_osr).long(it.code_size.unwrap_or(MISSING));
                 fields.optional_string(it.thread.as_deref()).optional_string(it.failure.as_deref());
             }),

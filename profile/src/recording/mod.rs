@@ -1,5 +1,6 @@
 //! The stream of events as a JFR file.
 
+mod clock;
 mod constants;
 mod jit;
 mod samples;
@@ -7,14 +8,17 @@ mod schema;
 
 use std::fs::File;
 use std::io;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use foldhash::HashMap;
-use jvmprof_jfr::{Clock, Writer};
+use jvmprof_jfr::Writer;
 
 use crate::{
-    Accounting, Event, Execution, Frame, Measure, MethodId, Metric, Sink, Stack, StackId, Timing, footprint,
+    Accounting, Event, Execution, Frame, Labels, LabelsId, Measure, MethodId, Metric, Sink, Stack, StackId,
+    Timing, footprint,
 };
+pub use clock::JdkClock;
+use clock::Ticker;
 use constants::Constants;
 
 /// What a recording says of its run, and how it is to be written.
@@ -24,6 +28,10 @@ pub struct Description {
     pub metrics: Vec<Metric>,
     /// Whether each wall-clock sample is to be an event of its own.
     pub unbatched: bool,
+    /// Set if chunks of the JDK's recorder go into the same file.
+    pub jdk_clock: Option<JdkClock>,
+    /// Whether those chunks tell of garbage collections.
+    pub omits_collections: bool,
 }
 
 pub struct Recording {
@@ -32,8 +40,10 @@ pub struct Recording {
     description: Description,
     /// The weight last written for each thread key in this chunk.
     weights: HashMap<(u64, Measure), u64>,
-    /// The same moment on the samples' clock and on the wall clock.
-    origin: (Duration, Duration),
+    labels: HashMap<LabelsId, Labels>,
+    /// The labels last written for each thread key that has any.
+    labelled: HashMap<u64, LabelsId>,
+    clock: Ticker,
     /// The time of the last flush.
     flushed: Duration,
 }
@@ -45,28 +55,38 @@ fn nanos(time: Duration) -> u64 {
 impl Recording {
     /// Adds a valid, empty recording to `file`. `now` is on the samples' clock.
     pub fn start(file: File, description: Description, now: Duration) -> io::Result<Self> {
-        let origin = (now, SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default());
-        let writer = Writer::new(file, schema::TYPES, Clock { ticks: 0, since_epoch: origin.1 })?;
+        let clock = Ticker::new(now, description.jdk_clock);
+        let writer = Writer::new(file, schema::TYPES, clock.clock(now))?;
         let mut recording = Self {
             writer,
             constants: Constants::default(),
             description,
             weights: HashMap::default(),
-            origin,
+            labels: HashMap::default(),
+            labelled: HashMap::default(),
+            clock,
             flushed: now,
         };
         recording.fill_new_chunk();
         recording.flush(now).map(|()| recording)
     }
 
-    /// Ticks count from the recording's start, which keeps them short.
     fn ticks(&self, time: Duration) -> u64 {
-        nanos(time.saturating_sub(self.origin.0))
+        self.clock.ticks(time)
+    }
+
+    pub fn adjust_clock(&mut self, reading: JdkClock) {
+        self.clock.adjust(reading);
+    }
+
+    /// For what is done to the file between two chunks.
+    pub fn writer(&mut self) -> &mut Writer {
+        &mut self.writer
     }
 
     fn fill_new_chunk(&mut self) {
         self.constants.restart(&mut self.writer);
-        self.weights = HashMap::default();
+        (self.weights, self.labels, self.labelled) = Default::default();
         (0..self.description.settings.len()).for_each(|index| self.write_setting(index));
     }
 
@@ -102,7 +122,10 @@ impl Recording {
     }
 
     pub fn footprint(&self) -> usize {
-        self.constants.footprint() + footprint::of_map(&self.weights)
+        self.constants.footprint()
+            + footprint::of_map(&self.weights)
+            + footprint::of_map(&self.labels)
+            + footprint::of_map(&self.labelled)
     }
 
     fn stack(&mut self, id: StackId, stack: &Stack) {
@@ -135,9 +158,10 @@ impl Recording {
     }
 
     fn timing(&mut self, time: Duration, method: MethodId, timing: Timing) {
+        let span = self.clock.spans();
         self.writer.event(schema::METHOD_TIMING, self.ticks(time), |fields| {
             fields.long(method.0.into()).long(timing.calls);
-            fields.long(nanos(timing.shortest)).long(nanos(timing.mean())).long(nanos(timing.longest));
+            fields.long(span(timing.shortest)).long(span(timing.mean())).long(span(timing.longest));
         });
     }
 }
@@ -149,16 +173,16 @@ impl Sink for Recording {
             Event::Method(id, method) => self.constants.method(&mut self.writer, id, method),
             Event::Stack(id, stack) => self.stack(id, stack),
             Event::Thread(id, thread) => self.constants.thread(&mut self.writer, id, thread),
+            Event::Labels(id, labels) => _ = self.labels.insert(id, labels.clone()),
             Event::Sample(sample) => self.sample(sample),
             Event::Accounting(time, measure, amounts) => self.accounting(time, measure, amounts),
             Event::Timing(time, method, timing) => self.timing(time, method, timing),
+            Event::Collection(_) if self.description.omits_collections => {}
             Event::Collection(collection) => self.collection(collection),
             Event::Jit(_, fact) => self.jit(fact),
             Event::Start(_) | Event::Metric(_) => {}
             Event::Forget => {
-                let ticks = self.ticks(self.flushed);
-                self.writer
-                    .start_chunk(Clock { ticks, since_epoch: self.origin.1 + Duration::from_nanos(ticks) });
+                self.writer.start_chunk(self.clock.clock(self.flushed));
                 self.fill_new_chunk();
             }
         }

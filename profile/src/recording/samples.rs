@@ -7,7 +7,7 @@ use jvmprof_jfr::TypeId;
 use super::constants::NULL;
 use super::schema::{self, ThreadState};
 use super::{Recording, nanos};
-use crate::{Collection, Occasion, ParkLimit, Sample};
+use crate::{Collection, Labels, Occasion, ParkLimit, Sample};
 
 /// What the JDK writes for a time that does not apply.
 const NO_TIME: u64 = i64::MIN as u64;
@@ -31,11 +31,29 @@ impl Recording {
         }
     }
 
+    fn state_labels(&mut self, thread: u64, sample: &Sample) {
+        let earlier = match sample.labels {
+            Some(labels) => self.labelled.insert(thread, labels),
+            None => self.labelled.remove(&thread),
+        };
+        if earlier != sample.labels {
+            let none = Labels::default();
+            let labels = sample.labels.and_then(|id| self.labels.get(&id)).unwrap_or(&none);
+            self.writer.event(schema::LABELS, self.ticks(sample.time), |fields| {
+                fields.long(thread).long(labels.iter().len() as u64);
+                labels.iter().for_each(|(key, _)| _ = fields.string(key));
+                fields.long(labels.iter().len() as u64);
+                labels.iter().for_each(|(_, value)| _ = fields.string(value));
+            });
+        }
+    }
+
     pub(super) fn collection(&mut self, collection: &Collection) {
+        let span = self.clock.spans();
         let Collection { id, start, duration, .. } = *collection;
         self.writer.event(schema::GARBAGE_COLLECTION, self.ticks(start), |fields| {
-            fields.long(nanos(duration)).long(id).string(&collection.collector).string(&collection.cause);
-            fields.long(nanos(collection.paused())).long(nanos(collection.longest_pause()));
+            fields.long(span(duration)).long(id).string(&collection.collector).string(&collection.cause);
+            fields.long(span(collection.paused())).long(span(collection.longest_pause()));
         });
         for (time, when, used) in [
             (start, "Before GC", collection.heap_before),
@@ -53,6 +71,8 @@ impl Recording {
         let Sample { time, weight, count, .. } = sample;
         let (thread, stack) = (self.constants.thread_key(sample.thread), sample.stack.0.into());
         let class = sample.occasion.class().map_or(NULL, |class| self.constants.class_key(class));
+        self.state_labels(thread, &sample);
+        let ticks = self.clock.spans();
         match sample.occasion {
             Occasion::Execution => {
                 self.state_weight(thread, &sample);
@@ -73,7 +93,7 @@ impl Recording {
                         self.longs(schema::EXECUTION_SAMPLE, time, &[thread, stack, state]);
                     }
                 } else {
-                    self.longs(schema::WALL_CLOCK_SAMPLE, time, &[thread, stack, state, count, nanos(span)]);
+                    self.longs(schema::WALL_CLOCK_SAMPLE, time, &[thread, stack, state, count, ticks(span)]);
                 }
             }
             // Viewers weigh these by the size of the TLAB.
@@ -89,7 +109,7 @@ impl Recording {
                 self.longs(
                     schema::MONITOR_ENTER,
                     time,
-                    &[nanos(wait.duration), thread, stack, class, owner, wait.address],
+                    &[ticks(wait.duration), thread, stack, class, owner, wait.address],
                 );
             }
             Occasion::Park(wait, limit) => {
@@ -101,12 +121,14 @@ impl Recording {
                     ParkLimit::After(timeout) => (nanos(timeout), NO_TIME),
                     ParkLimit::At(deadline) => (NO_TIME, deadline.as_millis() as u64),
                 };
-                let values = [nanos(wait.duration), thread, stack, class, timeout, until, wait.address];
+                let values = [ticks(wait.duration), thread, stack, class, timeout, until, wait.address];
                 self.longs(schema::THREAD_PARK, time, &values);
             }
-            Occasion::Call(method) => {
-                self.longs(schema::METHOD_TRACE, time, &[weight, thread, stack, method.0.into()])
-            }
+            Occasion::Call(method) => self.longs(
+                schema::METHOD_TRACE,
+                time,
+                &[ticks(Duration::from_nanos(weight)), thread, stack, method.0.into()],
+            ),
         }
     }
 }

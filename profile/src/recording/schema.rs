@@ -204,6 +204,12 @@ types! {
         EVENT_THREAD,
         Field::pooled("owner", THREAD),
     ] [note!(LABEL "value" = "Owner of the Lock that a Thread Parks For"), OURS];
+    LABELS = 121 Event "jvmprof.Labels" [
+        START_TIME,
+        SAMPLED_THREAD,
+        Field::array("keys", STRING),
+        Field::array("values", STRING),
+    ] [note!(LABEL "value" = "Labels of a Thread's Samples"), OURS];
     COMPILATION = 116 Event "jvmprof.Compilation" [
         START_TIME,
         DURATION,

@@ -4,7 +4,7 @@ use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 
 use super::shaped::{Name, Shaped, View};
-use crate::{Account, Profile, Unit};
+use crate::{Account, Amount, Labels, Profile, Unit};
 
 pub(super) struct Tables<'a> {
     pub shaped: Shaped<'a>,
@@ -14,16 +14,22 @@ pub(super) struct Tables<'a> {
     pub functions: IndexSet<usize, RandomState>,
 }
 
+pub(super) struct Entry<'a> {
+    /// Indices into [`Tables::locations`] plus one.
+    pub stack: Vec<u32>,
+    pub labels: Option<&'a Labels>,
+    /// Samples and weight.
+    pub values: [i64; 2],
+}
+
 impl<'a> Tables<'a> {
     /// A line is a field of its own here, and other tools spell classes with dots.
     pub fn new(profile: &'a Profile, mut view: View<'a>) -> Self {
         (view.shape.lines, view.shape.dotted, view.shape.annotate, view.shape.bcis) =
             (true, true, false, false);
-        Self {
-            shaped: Shaped::new(profile, view),
-            strings: [String::new()].into_iter().collect(),
-            functions: IndexSet::default(),
-        }
+        let mut shaped = Shaped::new(profile, view);
+        shaped.keeps_labels = true;
+        Self { shaped, strings: [String::new()].into_iter().collect(), functions: IndexSet::default() }
     }
 
     pub fn string(&mut self, text: &str) -> usize {
@@ -40,16 +46,19 @@ impl<'a> Tables<'a> {
         [&*account.metric.name, unit].map(|text| self.string(text))
     }
 
-    /// An account's stacks, as indices into [`Self::locations`] plus one, with their samples and weight.
-    pub fn samples(&mut self, account: &Account) -> Vec<(Vec<u32>, [i64; 2])> {
-        let numbers =
-            |samples: u64, weight: u64| [samples, weight].map(|number| number.min(i64::MAX as u64) as i64);
-        let rows = self.shaped.rows(account);
-        let stack = |row: &super::shaped::Row| self.shaped.names(row.stack).map(|name| name + 2).collect();
+    pub fn samples(&mut self, account: &Account) -> Vec<Entry<'a>> {
+        let entry = |stack, labels, Amount { samples, weight }| Entry {
+            stack,
+            labels,
+            values: [samples, weight].map(|number| number.min(i64::MAX as u64) as i64),
+        };
+        let (rows, profile) = (self.shaped.rows(account), self.shaped.profile);
+        let recorded = rows.iter().map(|row| {
+            let stack = self.shaped.names(row.stack).map(|name| name + 2).collect();
+            entry(stack, profile.labels(row.stack.labels), row.amount)
+        });
         let dropped = Some(account.dropped()).filter(|dropped| dropped.samples > 0);
-        let all =
-            rows.iter().map(|row| (stack(row), row.amount)).chain(dropped.map(|dropped| (vec![1], dropped)));
-        all.map(|(stack, amount)| (stack, numbers(amount.samples, amount.weight))).collect()
+        recorded.chain(dropped.map(|dropped| entry(vec![1], None, dropped))).collect()
     }
 
     /// Each one's index into the functions, and its line. Call it after all samples are made.

@@ -3,8 +3,9 @@
 mod collapsed;
 mod diff;
 pub mod jit;
+mod live;
 mod locations;
-mod otlp;
+pub mod otlp;
 mod pprof;
 mod report;
 mod shaped;
@@ -21,10 +22,11 @@ use jvmprof_options::Format;
 use crate::Profile;
 pub use collapsed::write_collapsed_pair;
 pub use diff::{Change, Diff};
+pub use live::busy_stacks;
 pub use report::{write_comparison, write_jit_report};
 pub use shaped::{Matcher, View};
 pub use summary::Summary;
-pub use words::{bytes, time};
+pub use words::{amount, bytes, percent, time};
 
 /// As [`write`], and gzipped if the file's `name` says so.
 pub fn write_file(
@@ -51,7 +53,7 @@ fn write(profile: &Profile, format: Format, view: View, out: &mut impl Write) ->
         Format::Summary => write!(out, "{}", Summary::of(profile, view)),
         Format::Report { as_tree } => report::write(profile, view, as_tree, out),
         Format::Pprof => out.write_all(&pprof::encode(profile, view)),
-        Format::Otlp => out.write_all(&otlp::encode(profile, view)),
+        Format::Otlp => out.write_all(&otlp::encode(profile, view, None)),
         Format::Jfr => Err(io::Error::other("JFR is written only while profiling runs")),
     }
 }

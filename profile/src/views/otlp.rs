@@ -4,8 +4,44 @@ use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 use prost::Message;
 
-use super::locations::Tables;
+use super::locations::{Entry, Tables};
 use super::shaped::View;
+use crate::Labels;
+
+/// What a profile is of: a service, a host, a process.
+#[derive(Clone, Message)]
+pub struct Resource {
+    #[prost(message, repeated, tag = "1")]
+    attributes: Vec<KeyValue>,
+}
+
+#[derive(Clone, Message)]
+struct KeyValue {
+    #[prost(string, tag = "1")]
+    key: String,
+    #[prost(message, optional, tag = "2")]
+    value: Option<AnyValue>,
+}
+
+/// It has one of the two.
+#[derive(Clone, Message)]
+struct AnyValue {
+    #[prost(string, optional, tag = "1")]
+    text: Option<String>,
+    #[prost(int64, optional, tag = "3")]
+    number: Option<i64>,
+}
+
+impl Resource {
+    /// The conventions make `process.pid` a number.
+    pub fn new(attributes: impl IntoIterator<Item = (String, String)>) -> Self {
+        let attribute = |(key, text): (String, String)| {
+            let number = text.parse().ok().filter(|_| key == "process.pid");
+            KeyValue { key, value: Some(AnyValue { text: number.is_none().then_some(text), number }) }
+        };
+        Self { attributes: attributes.into_iter().map(attribute).collect() }
+    }
+}
 
 #[derive(Message)]
 struct ProfilesData {
@@ -17,6 +53,8 @@ struct ProfilesData {
 
 #[derive(Message)]
 struct ResourceProfiles {
+    #[prost(message, optional, tag = "1")]
+    resource: Option<Resource>,
     #[prost(message, repeated, tag = "2")]
     scopes: Vec<ScopeProfiles>,
 }
@@ -65,6 +103,8 @@ struct ValueType {
 struct Sample {
     #[prost(int32, tag = "1")]
     stack: i32,
+    #[prost(uint32, repeated, tag = "2")]
+    attributes: Vec<u32>,
     #[prost(int64, repeated, tag = "4")]
     values: Vec<i64>,
 }
@@ -83,9 +123,17 @@ struct Dictionary {
     #[prost(string, repeated, tag = "5")]
     strings: Vec<String>,
     #[prost(message, repeated, tag = "6")]
-    attributes: Vec<Unused>,
+    attributes: Vec<Attribute>,
     #[prost(message, repeated, tag = "7")]
     stacks: Vec<Stack>,
+}
+
+#[derive(Message)]
+struct Attribute {
+    #[prost(int32, tag = "1")]
+    key: i32,
+    #[prost(message, optional, tag = "2")]
+    value: Option<AnyValue>,
 }
 
 #[derive(Message)]
@@ -117,13 +165,19 @@ struct Function {
     name: i32,
 }
 
-/// One profile for each event, whose values are the weights.
-pub(super) fn encode(profile: &crate::Profile, view: View) -> Vec<u8> {
+/// One profile for each event, whose values are the weights. A request to export is encoded alike.
+pub fn encode(profile: &crate::Profile, view: View, resource: Option<&Resource>) -> Vec<u8> {
     let mut tables = Tables::new(profile, view);
     let mut stacks: IndexSet<Vec<u32>, RandomState> = [Vec::new()].into_iter().collect();
+    let mut attributes = IndexSet::<_, RandomState>::default();
     let of_account = |account| {
         let [name, unit] = tables.value_type(account).map(|index| index as i32);
-        let sample = |(stack, [_, weight]): (_, [i64; 2])| Sample {
+        let sample = |Entry { stack, labels, values: [_, weight] }| Sample {
+            attributes: labels
+                .into_iter()
+                .flat_map(Labels::iter)
+                .map(|pair| attributes.insert_full(pair).0 as u32 + 1)
+                .collect(),
             stack: stacks.insert_full(stack).0 as i32,
             values: vec![weight],
         };
@@ -140,6 +194,12 @@ pub(super) fn encode(profile: &crate::Profile, view: View) -> Vec<u8> {
     let location = |(function, line): (usize, i64)| Location {
         lines: vec![Line { function: function as i32 + 1, line }],
     };
+    let attribute = |(key, value): (&str, &str)| Attribute {
+        key: tables.string(key) as i32,
+        value: Some(AnyValue { text: Some(value.into()), number: None }),
+    };
+    let attributes =
+        [Attribute::default()].into_iter().chain(attributes.into_iter().map(attribute)).collect();
     let dictionary = Dictionary {
         mappings: vec![Unused {}],
         locations: [Location::default()]
@@ -149,10 +209,13 @@ pub(super) fn encode(profile: &crate::Profile, view: View) -> Vec<u8> {
         functions: [0].iter().chain(&tables.functions).map(|&name| Function { name: name as i32 }).collect(),
         links: vec![Unused {}],
         strings: tables.strings.into_iter().collect(),
-        attributes: vec![Unused {}],
+        attributes,
         stacks: stacks.into_iter().map(|locations| Stack { locations }).collect(),
     };
     let scope = Some(Scope { name: "jvmprof".into(), version: env!("CARGO_PKG_VERSION").into() });
-    let resources = vec![ResourceProfiles { scopes: vec![ScopeProfiles { scope, profiles }] }];
+    let resources = vec![ResourceProfiles {
+        resource: resource.cloned(),
+        scopes: vec![ScopeProfiles { scope, profiles }],
+    }];
     ProfilesData { resources, dictionary: Some(dictionary) }.encode_to_vec()
 }

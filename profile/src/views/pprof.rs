@@ -2,9 +2,9 @@
 
 use prost::Message;
 
-use super::locations::Tables;
+use super::locations::{Entry, Tables};
 use super::shaped::View;
-use crate::Profile;
+use crate::{Labels, Profile};
 
 #[derive(Message)]
 struct Pprof {
@@ -44,6 +44,16 @@ struct Sample {
     locations: Vec<u32>,
     #[prost(int64, repeated, tag = "2")]
     values: Vec<i64>,
+    #[prost(message, repeated, tag = "3")]
+    labels: Vec<Label>,
+}
+
+#[derive(Message)]
+struct Label {
+    #[prost(int64, tag = "1")]
+    key: i64,
+    #[prost(int64, tag = "2")]
+    value: i64,
 }
 
 #[derive(Message)]
@@ -82,10 +92,13 @@ pub(super) fn encode(profile: &Profile, view: View) -> Vec<u8> {
             (out.period_type, out.period) = (Some(value_type(types[1])), account.metric.interval as i64);
             out.default_sample_type = types[1][0] as i64;
         }
-        for (locations, own) in tables.samples(account) {
+        for Entry { stack: locations, labels, values: own } in tables.samples(account) {
             let mut values = vec![0; 2 * accounts.len()];
             values[2 * index..][..2].copy_from_slice(&own);
-            out.samples.push(Sample { locations, values });
+            let label =
+                |(key, value)| Label { key: tables.string(key) as i64, value: tables.string(value) as i64 };
+            let labels = labels.into_iter().flat_map(Labels::iter).map(label).collect();
+            out.samples.push(Sample { locations, values, labels });
         }
     }
     let location = |(id, (function, line)): (u64, (usize, i64))| Location {

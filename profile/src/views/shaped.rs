@@ -54,6 +54,8 @@ pub(super) struct Shaped<'a> {
     /// For each of the profile's nodes: its path, how many frames are still to be skipped, and what it matches.
     nodes: Vec<(u32, u16, Matches)>,
     threads: HashMap<u32, [Option<Name>; 2]>,
+    groups: HashMap<Option<u32>, Name>,
+    pub keeps_labels: bool,
 }
 
 /// A stack as it is shown. Those that are spelled alike are equal.
@@ -63,6 +65,10 @@ pub(super) struct Shown {
     class: Option<Name>,
     /// Root first.
     pub thread: [Option<Name>; 2],
+    /// The frame for the labels that stacks are grouped by. It comes before the thread.
+    pub group: Option<Name>,
+    /// Only for views that keep all labels.
+    pub labels: Option<u32>,
 }
 
 pub(super) struct Row {
@@ -76,8 +82,9 @@ fn either(a: Matches, b: Matches) -> Matches {
 
 impl<'a> Shaped<'a> {
     pub fn new(profile: &'a Profile, view: View<'a>) -> Self {
-        let (names, frames, paths, nodes, threads) = Default::default();
-        let mut shaped = Self { profile, view, names, frames, paths, nodes, threads };
+        let (names, frames, paths, nodes, threads, groups) = Default::default();
+        let mut shaped =
+            Self { profile, view, names, frames, paths, nodes, threads, groups, keeps_labels: false };
         // By the index of their frames.
         let mut names = Vec::<Option<(Name, Matches)>>::new();
         shaped.nodes.reserve_exact(profile.calls().nodes().len());
@@ -151,28 +158,38 @@ impl<'a> Shaped<'a> {
         self.threads.get(&index).copied()
     }
 
+    fn name_of_group(&mut self, labels: Option<u32>) -> Name {
+        self.groups.get(&labels).copied().unwrap_or_else(|| {
+            let name =
+                self.intern(spelling::group(self.profile.labels(labels), &self.view.shape.groups), None);
+            *self.groups.entry(labels).or_insert(name)
+        })
+    }
+
     /// `None` if the filters leave it out, or nothing of it is left.
     pub fn show(&mut self, trace: Trace) -> Option<Shown> {
         let (path, _, matches) = self.node(trace.leaf);
         let class = trace.class.map(|class| self.name_of(Frame::of(class)));
         let thread = self.names_of_thread(trace).unwrap_or_default();
+        let group = (!self.view.shape.groups.is_empty()).then(|| self.name_of_group(trace.labels));
         let others =
-            thread.into_iter().chain([class]).flatten().map(|name| self.names[name as usize].matches);
+            thread.into_iter().chain([class, group]).flatten().map(|name| self.names[name as usize].matches);
         let (is_asked_for, is_refused) = others.fold(matches, either);
-        let shown = Shown { path, class, thread };
+        let shown = Shown { path, class, thread, group, labels: trace.labels.filter(|_| self.keeps_labels) };
         ((is_asked_for || self.view.shape.include.is_empty())
             && !is_refused
             && self.names(shown).next().is_some())
         .then_some(shown)
     }
 
-    /// Leaf first, and its thread last.
+    /// Leaf first, and its thread and group last.
     pub fn names(&self, stack: Shown) -> impl Iterator<Item = Name> {
         stack
             .class
             .into_iter()
             .chain(self.paths.path(stack.path))
             .chain(stack.thread.into_iter().rev().flatten())
+            .chain(stack.group)
     }
 
     /// The stacks that pass the filters, heaviest first.

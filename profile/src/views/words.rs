@@ -23,7 +23,7 @@ pub fn bytes(count: f64) -> String {
     scaled(count, &[(1.0, "B"), (1024.0, "KiB"), (1_048_576.0, "MiB"), (1_073_741_824.0, "GiB")])
 }
 
-pub(super) fn amount(value: f64, unit: Unit) -> String {
+pub fn amount(value: f64, unit: Unit) -> String {
     match unit {
         Unit::Nanoseconds => time(value),
         Unit::Bytes => bytes(value),
@@ -31,6 +31,6 @@ pub(super) fn amount(value: f64, unit: Unit) -> String {
     }
 }
 
-pub(super) fn percent(part: u64, whole: u64) -> String {
+pub fn percent(part: u64, whole: u64) -> String {
     format!("{:.1}%", 100.0 * part as f64 / whole.max(1) as f64)
 }

@@ -43,6 +43,7 @@ pub unsafe extern "C" fn handlers(
         // Were these never set, the optimiser would drop all that the handlers do with them.
         jvmprof_sampler::session::Session::activate(&*state.cast());
         jvmprof_sampler::jvm::Jvm::publish(&*state.cast());
+        jvmprof_sampler::labels::Table::publish(&*state.cast());
         handler::on_signal(signal, info.cast(), context);
         fault::on_fault(signal, info.cast(), context);
         trap::divert(signal as usize % 2, state as u64, info as u64);

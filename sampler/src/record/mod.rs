@@ -33,18 +33,21 @@ pub struct Body<'a> {
     pub class: &'a [u64],
     /// The description of a virtual thread.
     pub mounted: &'a [u64],
+    /// As [`crate::labels::of`] gives them.
+    pub labels: &'a [u64],
     pub kernel: &'a [Packed],
     pub user: &'a [Packed],
 }
 
 impl SampleHeader {
     /// Says whether the ring had room.
-    pub(crate) fn write(&self, ring: &Ring, Body { class, mounted, kernel, user }: Body) -> bool {
+    pub(crate) fn write(&self, ring: &Ring, Body { class, mounted, labels, kernel, user }: Body) -> bool {
         let (tag, details) = self.occasion.pack();
         let header = [
             u64::from(SAMPLE)
                 | u64::from(tag) << 8
-                | u64::from(mounted.len() as u16) << 16
+                | u64::from(mounted.len() as u8) << 16
+                | u64::from(labels.len() as u8) << 24
                 | u64::from(self.count) << 32,
             nanos(self.time),
             u64::from(self.thread.tid.0) | u64::from(self.thread.serial) << 32,
@@ -55,7 +58,7 @@ impl SampleHeader {
             (_, []) => [&details, &[0]],
             _ => [&details, class],
         };
-        ring.push(&[&header, details, class, mounted, kernel.as_flattened(), user.as_flattened()])
+        ring.push(&[&header, details, class, mounted, labels, kernel.as_flattened(), user.as_flattened()])
     }
 }
 
@@ -160,6 +163,8 @@ pub struct RawSample<'a> {
     /// In modified UTF-8, as the JVM spells it.
     pub class: Bytes<'a>,
     pub mounted: Option<Mounted<'a>>,
+    /// Keys and values in turn, in UTF-8, each with a NUL after it.
+    pub labels: Bytes<'a>,
     /// Leaf first.
     pub frames: &'a [Packed],
 }
@@ -186,11 +191,13 @@ impl<'a> Record<'a> {
                     occasion,
                     count: (kind >> 32) as u32,
                 };
-                let (mounted, frames) = rest.split_at_checked(usize::from((kind >> 16) as u16))?;
+                let mounted = rest.split_off(..usize::from((kind >> 16) as u8))?;
+                let mut labels = rest.split_off(..usize::from((kind >> 24) as u8))?;
+                let labels = Bytes::take(&mut labels).unwrap_or_default();
                 let mounted = mounted.split_first_chunk().and_then(|(&[id, coder], mut name)| {
                     Some(Mounted { id, name_is_utf16: coder != 0, name: Bytes::take(&mut name)? })
                 });
-                Some(Self::Sample(RawSample { header, class, mounted, frames: frames.as_chunks().0 }))
+                Some(Self::Sample(RawSample { header, class, mounted, labels, frames: rest.as_chunks().0 }))
             }
             [kind, key, ref rest @ ..] if kind as u8 == DEFINITION => {
                 let mut rest = rest;

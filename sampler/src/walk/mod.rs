@@ -25,7 +25,7 @@ use crate::record::{Code, Gap, Packed, RawFrame};
 use crate::ring::Ring;
 use crate::unwind::debug_frames::DebugFrames;
 use crate::unwind::{Loader, Rules};
-use crate::{Errno, signal};
+use crate::{Errno, labels, signal};
 use frames::Frames;
 use names::Names;
 use native::Cursor;
@@ -77,6 +77,7 @@ struct Caches {
     names: Names,
     sites: Sites,
     mounted: Pages<u64>,
+    labels: Pages<u64>,
 }
 
 /// The memory that one walk works in.
@@ -92,6 +93,8 @@ pub(crate) struct Surroundings<'a> {
     pub ring: &'a Ring,
     pub debug_frames: &'a DebugFrames,
     pub names_epoch: u64,
+    /// Java's id of the thread, or 0.
+    pub java_id: u64,
 }
 
 pub(crate) struct Walked<'a> {
@@ -99,6 +102,7 @@ pub(crate) struct Walked<'a> {
     pub frames: &'a [Packed],
     /// The description of the virtual thread, if they are one's.
     pub mounted: &'a [u64],
+    pub labels: &'a [u64],
     /// The collector has something to do that the next walks wait for.
     pub needs_collector: bool,
     /// The ring had no room for the methods.
@@ -162,6 +166,7 @@ impl Workspace {
             names: Names::new()?,
             sites: Sites::new()?,
             mounted: Pages::new(LARGEST_MOUNTED)?,
+            labels: Pages::new(labels::LARGEST)?,
         };
         // One frame past the limit shows that the stack goes on.
         Ok(Self { frames: Pages::new(settings.depth + 1)?, caches })
@@ -177,6 +182,7 @@ impl Workspace {
             return Walked {
                 frames: frames.finish(surroundings.settings),
                 mounted: &[],
+                labels: &[],
                 needs_collector: false,
                 is_starved: false,
             };
@@ -213,7 +219,7 @@ impl Workspace {
     pub fn walk_in(
         &mut self,
         memory: &impl Memory,
-        &Surroundings { settings, ring, debug_frames, names_epoch }: &Surroundings,
+        &Surroundings { settings, ring, debug_frames, names_epoch, java_id }: &Surroundings,
         jvm: Option<&Jvm>,
         thread: Option<JavaThread>,
         start: Start,
@@ -238,9 +244,11 @@ impl Workspace {
         };
         walk.whole_stack(jvm.and_then(|jvm| jvm.layout.as_ref()), thread, start, ask_jvm);
         let mounted_len = walk.mounted_len;
+        let mounted = caches.mounted.get(..mounted_len).unwrap_or_default();
         Walked {
             frames: frames.finish(settings),
-            mounted: caches.mounted.get(..mounted_len).unwrap_or_default(),
+            mounted,
+            labels: labels::of(memory, java_id, mounted, &mut caches.labels),
             needs_collector: core::mem::take(&mut caches.rules.has_asked),
             is_starved: core::mem::take(&mut caches.names.is_starved),
         }

@@ -189,6 +189,7 @@ fn a_walk_of_garbage_ends_within_its_depth_and_defines_what_it_names() {
             ring: &ring,
             debug_frames: &DebugFrames::default(),
             names_epoch: 0,
+            java_id: 0,
         };
         let top = Cursor { at: Registers { pc, sp, fp }, saved: Some(Saved(STACK.start)) };
         let start = match seed >> 6 & 7 {

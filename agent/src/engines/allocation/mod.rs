@@ -93,6 +93,14 @@ impl Engine for Allocations {
             return;
         }
         collector.drain(session);
+        if matches!(moment, Moment::Rotation | Moment::Push) {
+            // A full collection in each period would harm the application.
+            return collector.report_live(Snapshot {
+                is_exact: false,
+                ends_file: moment == Moment::Rotation,
+                is_last: false,
+            });
+        }
         // The threads of these collectors may have been stopped, and a collection would wait for them for ever.
         let is_too_late =
             vm::is_ending() && ["UseZGC", "UseShenandoahGC"].iter().any(|flag| self.vm.hotspot.is_on(flag));
@@ -101,7 +109,11 @@ impl Engine for Allocations {
         if !is_exact {
             super::warn("no collection could run at the end, so live has the objects that outlived an earlier one; stop profiling before the JVM exits".into());
         }
-        collector.report_live(Snapshot { is_exact, is_last: moment == Moment::End });
+        collector.report_live(Snapshot {
+            is_exact,
+            ends_file: moment == Moment::End,
+            is_last: moment == Moment::End,
+        });
     }
 
     fn stop(&mut self) {

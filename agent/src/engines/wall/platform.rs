@@ -8,7 +8,6 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use foldhash::HashMap;
-use jvmprof_sampler::jvm::JavaThread;
 use jvmprof_sampler::occasion::Occasion;
 use jvmprof_sampler::record::{Body, Gap, Packed, RawFrame, SampleHeader};
 use jvmprof_sampler::threads::{Slot, ThreadKey};
@@ -26,6 +25,7 @@ const ATTEMPTS: usize = 3;
 struct Sleep {
     frames: Box<[Packed]>,
     mounted: Box<[u64]>,
+    labels: Box<[u64]>,
     names_epoch: u64,
     /// The samples that are not written yet, and the times of the first and the last.
     count: u32,
@@ -91,7 +91,12 @@ impl Watched {
 
     fn flush(&mut self, out: &mut Out) {
         if let Some(sleep) = self.sleep.as_ref().filter(|sleep| sleep.count > 0) {
-            let body = Body { mounted: &sleep.mounted, user: &sleep.frames, ..Body::default() };
+            let body = Body {
+                mounted: &sleep.mounted,
+                labels: &sleep.labels,
+                user: &sleep.frames,
+                ..Body::default()
+            };
             out.write(&self.header(out, false, sleep.count, sleep.times), body);
         }
         self.sleep.iter_mut().for_each(|sleep| sleep.count = 0);
@@ -124,16 +129,16 @@ impl Watched {
                 break;
             }
             let State::Asleep { pc, sp } = kernel::state(tid)? else { break };
-            let thread = Some(self.slot.java_thread.load(Ordering::Relaxed))
-                .filter(|&address| address != 0)
-                .map(JavaThread);
             let names_epoch = out.observer.names_epoch();
-            let (frames, mounted) = out.with_room(ticks, |observer| {
-                observer.walk_asleep(thread, pc, sp).map(|body| (body.user.into(), body.mounted.into()))
+            let (frames, mounted, labels) = out.with_room(ticks, |observer| {
+                observer
+                    .walk_asleep(self.slot, pc, sp)
+                    .map(|body| (body.user.into(), body.mounted.into(), body.labels.into()))
             })?;
             self.cpu = clock::thread_cpu(tid);
             if self.cpu == Some(cpu) {
-                self.sleep = Some(Sleep { frames, mounted, names_epoch, count: ticks, times: [now; 2] });
+                self.sleep =
+                    Some(Sleep { frames, mounted, labels, names_epoch, count: ticks, times: [now; 2] });
                 // The first sample goes out at once, so that the thread is named while it lives.
                 return earlier.is_none().then(|| self.flush(out));
             }

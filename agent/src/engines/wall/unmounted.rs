@@ -75,8 +75,15 @@ impl Members {
         Some(arrays)
     }
 
-    /// `None` if `thread` is no virtual thread, has a carrier or has no frames: its samples are taken elsewhere.
-    fn frames(&self, jni: &Jni, out: &mut Out, thread: Local, count: u32) -> Option<Vec<Packed>> {
+    /// Its frames and labels. `None` if `thread` is no virtual thread, has a carrier or has no frames: its samples are taken elsewhere.
+    fn frames(
+        &self,
+        jni: &Jni,
+        out: &mut Out,
+        thread: Local,
+        id: u64,
+        count: u32,
+    ) -> Option<(Vec<Packed>, Vec<u64>)> {
         let continuation = jni.get(thread, self.continuation)?;
         let is_unmounted = || jni.get(thread, self.carrier).is_none().then_some(());
         for _ in 0..ATTEMPTS {
@@ -88,14 +95,15 @@ impl Members {
             let addresses =
                 || chunks.iter().filter_map(|chunk| chunk.address(&self.memory)).collect::<Vec<_>>();
             let before = addresses();
-            let frames = out
-                .with_room(count, |observer| observer.walk_frozen(&before).map(|body| body.user.to_vec()))?;
+            let walked = out.with_room(count, |observer| {
+                observer.walk_frozen(id, &before).map(|body| (body.user.to_vec(), body.labels.to_vec()))
+            })?;
             is_unmounted()?;
             if addresses() == before {
-                return Some(frames).filter(|frames| !frames.is_empty());
+                return Some(walked).filter(|(frames, _)| !frames.is_empty());
             }
         }
-        Some(vec![RawFrame::Gap(Gap::UnknownJava).pack()])
+        Some((vec![RawFrame::Gap(Gap::UnknownJava).pack()], Vec::new()))
     }
 
     fn sample(
@@ -107,7 +115,8 @@ impl Members {
         count: u32,
         is_of_subset: bool,
     ) -> Option<()> {
-        let user = self.frames(jni, out, thread, count)?;
+        let id = jni.read(thread, vm.live()?.thread_id);
+        let (user, labels) = self.frames(jni, out, thread, id, count)?;
         let state = jni.call(jni.call(thread, self.state)?, self.name_of_state)?;
         let is_running = jni.units(state, 8).into_iter().eq("RUNNABLE".encode_utf16());
         let name: Vec<u8> = jni
@@ -117,14 +126,15 @@ impl Members {
             .collect();
         let mut words = [0; 3 + LONGEST_NAME / 4];
         let mut mounted = Draft::new(&mut words);
-        mounted
-            .begin_mounted(jni.read(thread, vm.live()?.thread_id), true)
-            .and_then(|()| mounted.bytes(&name))?;
+        mounted.begin_mounted(id, true).and_then(|()| mounted.bytes(&name))?;
 
         let occasion = Occasion::Wall { is_running, is_of_subset, span: Default::default() };
         let (no_carrier, weight) = (ThreadKey { tid: Tid(0), serial: 0 }, out.session.wall_interval);
         let header = SampleHeader { time: clock::now(), thread: no_carrier, weight, count, occasion };
-        out.write(&header, Body { mounted: mounted.finish(), user: &user, ..Body::default() });
+        out.write(
+            &header,
+            Body { mounted: mounted.finish(), labels: &labels, user: &user, ..Body::default() },
+        );
         Some(())
     }
 }

@@ -4,6 +4,7 @@
 mod counts;
 mod plan;
 mod program;
+mod rotation;
 #[path = "../bench/table.rs"]
 mod table;
 mod trial;
@@ -12,7 +13,7 @@ use std::num::NonZeroUsize;
 use std::process::ExitCode;
 use std::sync::Mutex;
 use std::thread;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use clap::Parser;
@@ -40,6 +41,9 @@ struct Settings {
     /// Run each program once, on differing JDKs and collectors
     #[arg(long)]
     slice: bool,
+    /// Instead, rotate files every second for this many minutes, and check that memory stays flat
+    #[arg(long, value_name = "MINUTES", exclusive = true, value_parser = clap::value_parser!(u64).range(1..))]
+    rotate: Option<u64>,
     /// Only these JDKs, such as 8,25
     #[arg(long, value_delimiter = ',')]
     jdk: Vec<u32>,
@@ -122,6 +126,13 @@ fn row<'a>(name: String, outcomes: impl Iterator<Item = &'a Outcome<'a>>) -> Vec
 
 fn main() -> Result<ExitCode> {
     let settings = Settings::parse();
+    if let Some(minutes) = settings.rotate {
+        return Ok(if rotation::run(Duration::from_secs(60 * minutes))? {
+            ExitCode::SUCCESS
+        } else {
+            ExitCode::FAILURE
+        });
+    }
     let trials = plan::trials(&settings)?;
     ensure!(!trials.is_empty(), "no installed JDK has the chosen collectors and runs the chosen programs");
     let samples = settings.samples.unwrap_or(if settings.slice { SLICE_SAMPLES } else { FULL_SAMPLES });

@@ -7,13 +7,14 @@ pub mod privileges;
 #[allow(dead_code, reason = "the agent's tests use the rest")]
 #[path = "../../jvm/support/procfs.rs"]
 pub mod procfs;
+pub mod receiver;
 mod target;
 
 use std::fs::{self, Permissions};
 use std::io::{ErrorKind, Read};
 use std::os::unix::fs::{PermissionsExt, chown};
 use std::os::unix::net::UnixListener;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -86,6 +87,30 @@ pub fn read_collapsed(path: &Path) -> Result<Collapsed> {
 pub fn has_turn(profile: &Collapsed, method: &str, burned: Duration) -> Result<()> {
     let count = profile.count(|line| line.has("Service.serve") && line.has(&format!("Service.{method}")));
     tolerance::due_samples(count, burned, MILLISECOND).with_context(|| format!("in {method}\n{profile}"))
+}
+
+/// The files in `folder` whose names end so, in the order of their names.
+pub fn files_in(folder: &Path, ending: &str) -> Result<Vec<PathBuf>> {
+    let mut files: Vec<_> = fs::read_dir(folder)?.flatten().map(|entry| entry.path()).collect();
+    files.retain(|path| path.to_string_lossy().ends_with(ending));
+    files.sort();
+    Ok(files)
+}
+
+/// One of the agent's counters, without its prefix.
+pub fn metric(target: &Target, name: &str) -> Result<u64> {
+    let run = target.jvmprof("metrics").run()?;
+    let value = run.stdout.lines().find_map(|line| line.strip_prefix(&format!("jvmprof_{name} ")));
+    Ok(value.with_context(|| format!("no {name} in {run}"))?.parse()?)
+}
+
+/// Asks again and again, until the answer is yes or the JVM's time is over.
+pub fn until(target: &mut Target, mut condition: impl FnMut(&Target) -> Result<bool>) -> Result<()> {
+    while !condition(target)? {
+        let mut looks = 0..20;
+        target.jvm.wait_until(|_| Ok(looks.next().is_none()))?;
+    }
+    Ok(())
 }
 
 pub fn says(run: &Finished, text: &str) -> bool {

@@ -10,7 +10,7 @@ use crate::aggregate::Trace;
 use crate::tree::{ROOT, Tree};
 use crate::views::shaped::{Name, Shaped, View};
 use crate::views::summary::roles;
-use crate::{Execution, Frame, Method, MethodKind, Profile, spelling};
+use crate::{Execution, Frame, Labels, Method, MethodKind, Profile, spelling};
 
 /// What decides a frame's colour, and the words for it.
 type Mode = (&'static str, String);
@@ -26,6 +26,8 @@ pub(super) struct Calls<'a> {
     modes: IndexSet<Mode, RandomState>,
     /// The first stands for any that is not known.
     threads: IndexSet<String, RandomState>,
+    /// The profile's sets of labels. The first is none.
+    label_sets: IndexSet<Option<u32>, RandomState>,
 }
 
 fn mode_of(method: &Method, execution: Execution) -> Mode {
@@ -56,7 +58,16 @@ impl<'a> Calls<'a> {
     pub fn new(profile: &'a Profile, view: View<'a>) -> Self {
         let (tree, places, place_of, modes) = Default::default();
         let (skip, threads) = (view.shape.skip.into(), [String::new()].into_iter().collect());
-        Self { shaped: Shaped::new(profile, view), skip, tree, places, place_of, modes, threads }
+        Self {
+            shaped: Shaped::new(profile, view),
+            skip,
+            tree,
+            places,
+            place_of,
+            modes,
+            threads,
+            label_sets: [None].into_iter().collect(),
+        }
     }
 
     fn place(&mut self, name: Name, line: u16, mode: Mode) -> u32 {
@@ -72,8 +83,8 @@ impl<'a> Calls<'a> {
         })
     }
 
-    /// Returns the trace's node, where 0 is the root, and its thread. `None` if the filters leave it out.
-    pub fn add(&mut self, trace: Trace) -> Option<(u64, u64)> {
+    /// Returns the trace's node, where 0 is the root, its thread and its labels. `None` if the filters leave it out.
+    pub fn add(&mut self, trace: Trace) -> Option<[u64; 3]> {
         let (shown, profile) = (self.shaped.show(trace)?, self.shaped.profile);
         let mut path: Vec<_> =
             profile.frames(Trace { class: None, ..trace }).map(|frame| self.place_of(frame)).collect();
@@ -86,6 +97,7 @@ impl<'a> Calls<'a> {
                 .flatten()
                 .map(|name| self.place(name, 0, ("other", "thread".into()))),
         );
+        path.extend(shown.group.map(|name| self.place(name, 0, ("other", "label".into()))));
         let class = trace.class.map(|class| self.place_of(Frame::of(class)));
         let node = path
             .into_iter()
@@ -94,7 +106,8 @@ impl<'a> Calls<'a> {
             .try_fold(ROOT, |parent, place| self.tree.child(parent, place, true))?;
         // A virtual thread is one entry, whichever carriers it has run on.
         let thread = profile.thread(trace).and_then(|thread| spelling::thread(thread).next_back());
-        Some((u64::from(node) + 1, self.threads.insert_full(thread.unwrap_or_default()).0 as u64))
+        let thread = self.threads.insert_full(thread.unwrap_or_default()).0;
+        Some([u64::from(node) + 1, thread as u64, self.label_sets.insert_full(trace.labels).0 as u64])
     }
 
     /// Each line of Java that occurs, with its name and its class.
@@ -106,7 +119,15 @@ impl<'a> Calls<'a> {
     pub fn store(&self, columns: &mut Columns) -> Value {
         let nodes = self.tree.nodes();
         let distances = (0..nodes.len()).map(|index| (index as u32).wrapping_sub(nodes[index].parent).into());
+        let mut labels = IndexSet::<_, RandomState>::default();
+        let of_set = |&set| -> Vec<_> {
+            let pairs = self.shaped.profile.labels(set).into_iter().flat_map(Labels::iter);
+            pairs.map(|pair| labels.insert_full(pair).0).collect()
+        };
+        let label_sets: Vec<_> = self.label_sets.iter().map(of_set).collect();
         json!({
+            "labels": labels.iter().collect::<Vec<_>>(),
+            "labelSets": label_sets,
             "names": (0..self.shaped.name_count() as Name).map(|name| self.shaped.text(name)).collect::<Vec<_>>(),
             "modes": self.modes.iter().map(|(kind, words)| json!({ "kind": kind, "words": words })).collect::<Vec<_>>(),
             "threads": self.threads.iter().collect::<Vec<_>>(),

@@ -16,8 +16,8 @@ use crate::{Account, Amount, Profile};
 use calls::Calls;
 use page::Columns;
 
-/// A trace as the page knows it: its node, its thread, and whether it is idle.
-type Stack = [u64; 3];
+/// A trace as the page knows it: its node, its thread, whether it is idle, and its labels.
+type Stack = [u64; 4];
 
 /// What a stack comes to in a slot of time. The amounts are weight and samples, or else the base's and the new weight.
 type Cell = (Stack, u64, [u64; 2]);
@@ -68,8 +68,8 @@ impl<'a> Report<'a> {
     /// Each trace's stack and amount, by slot if it `is_timed`. Those that the filters refuse are left out.
     fn cells(&mut self, account: &Account, is_timed: bool) -> Vec<(Stack, u64, Amount)> {
         let stack = |(trace, _)| {
-            let (node, thread) = self.calls.add(trace)?;
-            Some([node, thread, roles::is_idle_wait(self.profile, account, trace).into()])
+            let [node, thread, labels] = self.calls.add(trace)?;
+            Some([node, thread, roles::is_idle_wait(self.profile, account, trace).into(), labels])
         };
         let stacks: Vec<_> = account.traces().map(stack).collect();
         if !is_timed {
@@ -95,6 +95,7 @@ impl<'a> Report<'a> {
             "nodeSteps": nodes,
             "threads": column(|cell| cell.0[1]),
             "idle": column(|cell| cell.0[2]),
+            "labels": column(|cell| cell.0[3]),
             "slots": column(|cell| cell.1),
             "amounts": [column(|cell| cell.2[0]), column(|cell| cell.2[1])],
         })

@@ -1,5 +1,6 @@
 //! Where the time went, on one screen.
 
+mod labels;
 pub(super) mod roles;
 mod screen;
 
@@ -13,6 +14,7 @@ use serde::Serialize;
 use super::shaped::{Name, Shaped, View};
 use crate::aggregate::Trace;
 use crate::{Account, Amount, Frame, Measure, MethodKind, Profile, Unit, spelling};
+use labels::LabelSummary;
 use roles::Role;
 
 const TOP: usize = 20;
@@ -25,6 +27,9 @@ pub struct Summary {
     pub events: Vec<EventSummary>,
     pub gc: Gc,
     pub timed_methods: Vec<TimedMethod>,
+    /// Whether the split by labels was asked for, and so is the main thing.
+    #[serde(skip)]
+    is_grouped: bool,
 }
 
 #[derive(Serialize)]
@@ -66,6 +71,8 @@ pub struct EventSummary {
     /// Where objects are allocated, or threads wait.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub sites: Vec<Site>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub labels: Vec<LabelSummary>,
 }
 
 #[derive(Clone, Serialize)]
@@ -162,12 +169,14 @@ impl Maker<'_> {
 
     fn event(&mut self, account: &Account) -> EventSummary {
         let (mut total, mut split) = (0u64, BTreeMap::new());
+        let mut by_labels = HashMap::default();
         let (mut sites, mut lines) = (HashMap::<_, u64>::default(), HashMap::<_, u64>::default());
         let add = |sum: &mut u64, amount: Amount| *sum = sum.saturating_add(amount.weight);
         for (trace, amount) in account.traces() {
             let Some(shown) = self.shaped.show(trace) else { continue };
             let (part, site) = self.place(account, trace);
             add(&mut total, amount);
+            add(by_labels.entry(trace.labels).or_default(), amount);
             part.into_iter().for_each(|part| add(split.entry(part).or_default(), amount));
             site.into_iter().for_each(|site| add(sites.entry((trace.class, site)).or_default(), amount));
             let top = self.shaped.names(shown).next().zip(self.profile.frames(trace).next());
@@ -203,6 +212,7 @@ impl Maker<'_> {
             by_self,
             by_total,
             sites,
+            labels: labels::split(self.profile, &by_labels, &self.shape.groups),
         }
     }
 }
@@ -210,7 +220,9 @@ impl Maker<'_> {
 impl Summary {
     pub fn of(profile: &Profile, mut view: View) -> Self {
         view.shape = Shape { dotted: true, normalize: true, lines: false, threads: false, ..view.shape };
-        let mut maker = Maker { profile, shape: view.shape.clone(), shaped: Shaped::new(profile, view) };
+        let shape = view.shape.clone();
+        view.shape.groups.clear();
+        let mut maker = Maker { profile, shape, shaped: Shaped::new(profile, view) };
         let nanos = |time: std::time::Duration| time.as_nanos() as u64;
         let timed = |(frame, timing): (Frame, crate::Timing)| TimedMethod {
             method: maker.spell(frame, false),
@@ -229,6 +241,7 @@ impl Summary {
             events: profile.accounts().iter().map(|account| maker.event(account)).collect(),
             gc: Gc { pauses: pauses.count, total_ns: nanos(pauses.total), longest_ns: nanos(pauses.longest) },
             timed_methods,
+            is_grouped: !maker.shape.groups.is_empty(),
         }
     }
 }

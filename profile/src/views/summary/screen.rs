@@ -79,6 +79,22 @@ impl EventSummary {
         })
     }
 
+    fn write_labels(&self, out: &mut Formatter, keys: usize, rows: usize) -> fmt::Result {
+        for label in self.labels.iter().take(keys) {
+            let plural = if label.distinct_values == 1 { "" } else { "s" };
+            writeln!(out, "  by {}, of {} value{plural}", printable(&label.key), label.distinct_values)?;
+            for row in label.values.iter().take(rows) {
+                let [share, sum] = [percent(row.amount, self.total), amount(row.amount as f64, self.unit)];
+                writeln!(
+                    out,
+                    "  {share:>6} {sum:>9}  {}",
+                    printable(row.value.as_deref().unwrap_or("[none]"))
+                )?;
+            }
+        }
+        Ok(())
+    }
+
     pub fn trust(&self) -> String {
         let mut text = format!(
             "{}: {} samples, {} dropped, {} broken",
@@ -137,7 +153,10 @@ impl fmt::Display for Summary {
         let tables = self.events.iter().map(|event| if event.measure == Measure::Execution { 2 } else { 1 });
         let rows =
             (ROWS / (tables.sum::<usize>() + usize::from(!self.timed_methods.is_empty())).max(1)).max(3);
-        self.events.iter().try_for_each(|event| event.write(out, rows))?;
+        let (keys, values) = if self.is_grouped { (usize::MAX, ROWS) } else { (1, rows.min(5)) };
+        for event in &self.events {
+            event.write(out, rows).and_then(|()| event.write_labels(out, keys, values))?;
+        }
         if !self.timed_methods.is_empty() {
             writeln!(out, "\nTimed methods\n       calls      total    longest")?;
         }

@@ -1,0 +1,57 @@
+package jvmprof;
+
+import java.nio.charset.StandardCharsets;
+
+/** The way to libprofiler.so. The agent knows this class, its native methods and its field by name. */
+final class Agent {
+    private static final byte DONE = 0;
+    private static final byte BAD_OPTIONS = 1;
+
+    /** An agent that is attached later sets this itself. */
+    static volatile boolean present;
+
+    static {
+        look();
+    }
+
+    private Agent() {}
+
+    /** Asks the JVM anew whether it has the agent. */
+    static boolean look() {
+        try {
+            greet();
+            present = true;
+        } catch (UnsatisfiedLinkError absent) {
+            return false;
+        }
+        return true;
+    }
+
+    static void label(Thread thread, byte[] text) {
+        try {
+            setLabels(thread, text);
+        } catch (UnsatisfiedLinkError stillLoading) {
+            // The JVM links to an agent only once its first command has returned.
+        }
+    }
+
+    static String command(String options, String file) {
+        if (!look()) {
+            throw new IllegalStateException(
+                    "the jvmprof agent is not loaded; start the JVM with -agentpath, or call Profiler.load");
+        }
+        byte[] answer = execute(options.getBytes(StandardCharsets.UTF_8), file.getBytes(StandardCharsets.UTF_8));
+        String text = new String(answer, 1, answer.length - 1, StandardCharsets.UTF_8);
+        if (answer[0] == DONE) {
+            return text;
+        }
+        throw answer[0] == BAD_OPTIONS ? new IllegalArgumentException(text) : new IllegalStateException(text);
+    }
+
+    private static native void greet();
+
+    /** The text has keys and values in turn, in UTF-8, each with a NUL after it. */
+    private static native void setLabels(Thread thread, byte[] text);
+
+    private static native byte[] execute(byte[] options, byte[] file);
+}

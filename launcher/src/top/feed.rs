@@ -1,0 +1,139 @@
+//! The recording that the agent writes for us, read as it grows.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom, Write};
+use std::rc::Rc;
+
+use anyhow::{Context, Result};
+use jvmprof_jfr::read::{Chunk, Header, Reader};
+use jvmprof_options::{Format, Shape};
+use jvmprof_profile::import::Importer;
+use jvmprof_profile::{Accounting, Detail, Event, Metric, Profile, Sink, views};
+use nix::fcntl::{FallocateFlags, fallocate};
+
+/// The tables are of this many of the latest reads.
+const TICKS_SHOWN: usize = 10;
+/// A saved report goes back as far as this many bytes do.
+const MOST_KEPT: u64 = 128 << 20;
+const MOST_NAMED_THREADS: usize = 100_000;
+
+/// One event's samples in one tick.
+pub struct Samples {
+    pub metric: Metric,
+    pub accounting: Accounting,
+    /// Leaf first, each with its weight.
+    pub stacks: Vec<(Vec<Rc<str>>, u64)>,
+}
+
+pub struct Feed {
+    pub file: File,
+    /// Where the chunks that are kept start. The last one is still growing.
+    chunks: VecDeque<u64>,
+    events_seen: usize,
+    pub ticks: VecDeque<Vec<Samples>>,
+    /// By the id that the JVM sees.
+    pub thread_names: HashMap<u32, Box<str>>,
+}
+
+struct Tick<'a>(Profile, &'a mut HashMap<u32, Box<str>>);
+
+impl Sink for Tick<'_> {
+    fn accept(&mut self, event: Event) {
+        if let Event::Thread(_, thread) = event {
+            self.1.insert(thread.tid, thread.name.clone());
+        }
+        self.0.accept(event);
+    }
+}
+
+/// The chunk at `offset`, unless the agent changes its header at this very moment.
+fn read_chunk(mut file: &File, offset: u64) -> Option<Chunk> {
+    let (size, mut bytes) = (Header::at(file, offset)?.size.min(MOST_KEPT), Vec::new());
+    file.seek(SeekFrom::Start(offset)).and_then(|_| file.take(size).read_to_end(&mut bytes)).ok()?;
+    let mut reader = Reader::new(&bytes[..]);
+    reader.next_chunk().ok()?.filter(|_| reader.flaws().1 == 0)
+}
+
+fn new_profile(detail: Detail) -> Profile {
+    let mut profile = Profile::empty();
+    profile.begin_run(detail, &[], usize::MAX);
+    profile
+}
+
+fn samples_of(profile: &Profile) -> Vec<Samples> {
+    let (shape, mut names) =
+        (Shape { dotted: true, normalize: true, ..Shape::default() }, HashSet::<Rc<str>>::new());
+    let mut intern = |&name: &&str| {
+        names.get(name).cloned().unwrap_or_else(|| {
+            let name: Rc<str> = name.into();
+            names.insert(name.clone());
+            name
+        })
+    };
+    let mut all = Vec::new();
+    for account in profile.accounts() {
+        let mut stacks = Vec::new();
+        views::busy_stacks(profile, account, (&shape).into(), |stack, weight| {
+            stacks.push((stack.iter().map(&mut intern).collect(), weight))
+        });
+        all.push(Samples { metric: account.metric.clone(), accounting: account.accounting(), stacks });
+    }
+    all
+}
+
+impl Feed {
+    pub fn new() -> Result<Self> {
+        let file = tempfile::tempfile().context("cannot make a temporary file; name a folder in TMPDIR")?;
+        Ok(Self {
+            file,
+            chunks: [0].into(),
+            events_seen: 0,
+            ticks: VecDeque::new(),
+            thread_names: HashMap::new(),
+        })
+    }
+
+    /// Takes what has been written since the last time.
+    pub fn tick(&mut self) {
+        if self.thread_names.len() > MOST_NAMED_THREADS {
+            self.thread_names.clear();
+        }
+        let (mut importer, mut tick) =
+            (Importer::default(), Tick(new_profile(Detail::default()), &mut self.thread_names));
+        while let Some((&offset, chunk)) =
+            self.chunks.back().and_then(|offset| Some((offset, read_chunk(&self.file, *offset)?)))
+        {
+            importer.selection.events_seen = std::mem::replace(&mut self.events_seen, chunk.events().count());
+            importer.add(&chunk, &mut tick);
+            let Some(next) = Header::at(&self.file, offset + chunk.header.size) else { break };
+            self.chunks.push_back(next.offset);
+            self.events_seen = 0;
+        }
+        self.ticks.push_back(samples_of(&tick.0));
+        self.ticks.drain(..self.ticks.len().saturating_sub(TICKS_SHOWN));
+        while self.chunks[self.chunks.len() - 1] - self.chunks[0] > MOST_KEPT {
+            self.chunks.pop_front();
+            let hole = FallocateFlags::FALLOC_FL_PUNCH_HOLE | FallocateFlags::FALLOC_FL_KEEP_SIZE;
+            // Where that cannot be done, the agent stops writing at its own limit.
+            _ = fallocate(&self.file, hole, 0, self.chunks[0] as i64);
+        }
+    }
+
+    pub fn write_report(&self, title: String, out: impl Write) -> Result<()> {
+        let shape = Shape { title: Some(title), ..Shape::default() };
+        let (mut profile, mut importer) =
+            (new_profile(Detail::of(&shape, [Format::FLAME_GRAPH])), Importer::default());
+        (importer.selection.tiers, importer.selection.jit) = (true, true);
+        for offset in Header::all(&self.file, self.chunks[0]).map(|header| header.offset) {
+            let chunk = (0..3)
+                .find_map(|_| read_chunk(&self.file, offset))
+                .context("the samples cannot be read back")?;
+            importer.add(&chunk, &mut profile);
+        }
+        importer.finish(&mut profile);
+        profile.origin = importer.origin;
+        profile.sort();
+        Ok(views::write_file(&profile, Format::FLAME_GRAPH, (&shape).into(), "", out)?)
+    }
+}

@@ -1,0 +1,100 @@
+//! `top`: a live view of a JVM.
+
+mod feed;
+mod histogram;
+mod ranking;
+mod screen;
+mod view;
+mod vitals;
+
+use std::io::{self, IsTerminal};
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use jvmprof_control::{self as control, Severity};
+use jvmprof_options::LogLevel;
+use ratatui::DefaultTerminal;
+use ratatui::crossterm::event::{self, Event, KeyEventKind};
+
+use crate::client::Client;
+use crate::console::Log;
+use crate::signals::{Signals, Wakening};
+use crate::target::{self, Process};
+use feed::Feed;
+use view::{Step, View};
+
+const TICK: Duration = Duration::from_secs(1);
+const KEY_WAIT: Duration = Duration::from_millis(100);
+/// What a run of our own samples. A JVM may lack the later events.
+const EVENTS: [&str; 3] = ["cpu", "wall", "alloc"];
+
+/// Has the agent feed us, from the run that is on or else from one of our own.
+fn connect(process: &Process, library: Option<&str>, feed: &Feed, log: Log) -> Result<Option<Client>> {
+    for count in (1..=EVENTS.len()).rev() {
+        let mut client = Client::find_or_load(process, library, log)?;
+        let options =
+            ["start", "file=top.jfr"].iter().chain(&EVENTS[..count]).map(|&item| item.into()).collect();
+        let request = control::Request {
+            options,
+            file_names: vec!["the live view's file".into()],
+            tethered: true,
+            watches: true,
+        };
+        let messages = client.request(&request, &[&control::spool()?, &feed.file])?;
+        if count == 1 || messages.iter().all(|message| message.severity != Severity::Error) {
+            return Ok(log.relay(&messages).then_some(client));
+        }
+    }
+    Ok(None)
+}
+
+fn show(terminal: &mut DefaultTerminal, view: &mut View, client: &Client, signals: &Signals) -> Result<()> {
+    let (mut next_tick, mut is_stale) = (Instant::now(), true);
+    loop {
+        let socket = client.pending().filter(|_| !view.has_ended);
+        match signals.wait(socket, Duration::ZERO)? {
+            Wakening::Signal(_) => return Ok(()),
+            Wakening::Timeout if socket.is_some() || view.has_ended => {}
+            _ => (view.has_ended, is_stale) = (true, true),
+        }
+        if !view.has_ended && Instant::now() >= next_tick {
+            (next_tick, is_stale) = (Instant::now() + TICK, true);
+            view.tick();
+        }
+        if std::mem::take(&mut is_stale) {
+            terminal.draw(|frame| screen::draw(frame, view))?;
+        }
+        if event::poll(KEY_WAIT)? {
+            is_stale = true;
+            let Event::Key(key) = event::read()? else { continue };
+            match (key.kind == KeyEventKind::Press).then(|| view.press(key)) {
+                Some(Step::Quit) => return Ok(()),
+                Some(Step::Slow(work)) => {
+                    terminal.draw(|frame| screen::draw(frame, view))?;
+                    view.notice = work(view).unwrap_or_else(|error| format!("{error:#}"));
+                }
+                Some(Step::Done) | None => {}
+            }
+        }
+    }
+}
+
+pub fn run(target: &str, library: Option<&str>) -> Result<ExitCode> {
+    ensure!(
+        io::stdin().is_terminal() && io::stdout().is_terminal(),
+        "top needs a terminal; for text, use jvmprof -d 10 {target}"
+    );
+    let (process, log, feed) = (target::choose(target)?, Log(LogLevel::Warn), Feed::new()?);
+    let Some(mut client) = connect(&process, library, &feed, log)? else { return Ok(ExitCode::FAILURE) };
+    let (mut view, signals) = (View::new(process, feed), Signals::hold(&[])?);
+    let outcome = ratatui::try_init()
+        .map_err(Into::into)
+        .and_then(|mut terminal| show(&mut terminal, &mut view, &client, &signals));
+    _ = ratatui::try_restore();
+    drop(signals);
+    view.saved.iter().for_each(|name| Log(LogLevel::Info).say(Severity::Info, &format!("wrote {name}")));
+    client.hang_up();
+    log.relay(&client.reply()?.unwrap_or_default());
+    outcome.map(|()| ExitCode::SUCCESS)
+}

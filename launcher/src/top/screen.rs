@@ -1,0 +1,162 @@
+//! Drawing the view. Whatever the JVM has named goes through `printable`.
+
+use jvmprof_profile::views::{amount, bytes, percent, time};
+use jvmprof_profile::{Measure, printable};
+use ratatui::Frame;
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Rect};
+use ratatui::style::{Style, Stylize};
+use ratatui::text::{Line, Text};
+use ratatui::widgets::{Block, Borders, Cell, Row, Table, TableState};
+
+use super::histogram::Class;
+use super::view::View;
+use super::vitals::Vitals;
+
+const KEYS: &str = "c CPU  a alloc  w wall  t sort  Enter callers  Esc back  h heap  s save  q quit";
+const NUMBER_WIDTH: u16 = 9;
+
+/// The end of a name tells the most.
+fn fitted(name: &str, width: usize) -> String {
+    let (name, count) = (printable(name), name.chars().count());
+    if count <= width {
+        name
+    } else {
+        ['…'].into_iter().chain(name.chars().skip(count + 1 - width)).collect()
+    }
+}
+
+/// Three columns of figures, and then a name.
+fn table(
+    frame: &mut Frame,
+    area: Rect,
+    title: &str,
+    head: [&str; 4],
+    rows: impl Iterator<Item = [String; 4]>,
+    selected: Option<usize>,
+) {
+    let name_width = usize::from(area.width.saturating_sub(3 * (NUMBER_WIDTH + 1)).max(1));
+    let row = |[a, b, c, name]: [String; 4]| {
+        let figures = [a, b, c].map(|figure| Cell::new(Line::from(figure).right_aligned()));
+        Row::new(figures.into_iter().chain([Cell::new(fitted(&name, name_width))]))
+    };
+    let shown = rows.take(selected.unwrap_or(0) + usize::from(area.height)).map(row);
+    let table =
+        Table::new(shown, [Length(NUMBER_WIDTH), Length(NUMBER_WIDTH), Length(NUMBER_WIDTH), Fill(1)])
+            .header(row(head.map(String::from)).bold())
+            .block(Block::new().borders(Borders::TOP).title(format!("{} ", printable(title))))
+            .row_highlight_style(Style::new().reversed());
+    frame.render_stateful_widget(table, area, &mut TableState::new().with_selected(selected));
+}
+
+fn vital_lines(vitals: &Vitals) -> [String; 2] {
+    let Some([now, before]) = vitals.counters else {
+        return [
+            "No figures for heap, GC and JIT: this JVM does not share its counters".into(),
+            String::new(),
+        ];
+    };
+    let share = |now: f64, before: f64| format!("{:.1}%", 100.0 * (now - before) / vitals.seconds);
+    let [used, committed] = [now.heap_used, now.heap_committed].map(|count| bytes(count as f64));
+    let rate = now.compilations.saturating_sub(before.compilations) as f64 / vitals.seconds;
+    [
+        format!(
+            "Heap {used} of {committed}   GC {} pauses in {}, now {}",
+            now.collections,
+            time(now.collecting * 1e9),
+            share(now.collecting, before.collecting)
+        ),
+        format!(
+            "JIT {} compilations in {}, now {rate:.0}/s and {} of a core",
+            now.compilations,
+            time(now.compiling * 1e9),
+            share(now.compiling, before.compiling)
+        ),
+    ]
+}
+
+fn draw_methods(frame: &mut Frame, area: Rect, view: &View) {
+    let (ranking, accounting) = (&view.ranking, view.ranking.accounting);
+    let event = match (view.measure, &ranking.metric) {
+        (Measure::Allocation, _) => "Allocation",
+        (Measure::Wall, _) => "Wall clock without idle threads",
+        (Measure::Lock, _) => "Locks",
+        (_, Some(metric)) if !metric.is_cpu_time() => &metric.name,
+        _ => "CPU",
+    };
+    let title = match (&ranking.metric, view.opened.last()) {
+        (None, _) if view.feed.ticks.iter().all(Vec::is_empty) => "Waiting for samples".into(),
+        (None, _) => format!("{event}: this run does not sample that"),
+        (_, Some(callee)) => format!("{event}: callers of {callee}"),
+        _ => format!(
+            "{event}, last {} s: {} samples, {} dropped",
+            view.feed.ticks.len(),
+            accounting.recorded,
+            accounting.dropped
+        ),
+    };
+    let rows = ranking.rows.iter().filter_map(|row| {
+        let own = amount(row.own as f64, ranking.metric.as_ref()?.unit);
+        Some([percent(row.own, ranking.whole), own, percent(row.total, ranking.whole), row.name.to_string()])
+    });
+    let head = [if view.opened.is_empty() { "self" } else { "through" }, "", "total", "method"];
+    table(frame, area, &title, head, rows, Some(view.selected));
+}
+
+fn draw_histogram(frame: &mut Frame, area: Rect, classes: &[Class], selected: usize) {
+    let whole = classes.iter().map(|class| class.bytes).fold(0, u64::saturating_add);
+    let row = |class: &Class| {
+        [
+            percent(class.bytes, whole),
+            bytes(class.bytes as f64),
+            class.objects.to_string(),
+            class.name.to_string(),
+        ]
+    };
+    let title = format!("Heap by class, garbage included: {}", bytes(whole as f64));
+    table(
+        frame,
+        area,
+        &title,
+        ["share", "size", "objects", "class"],
+        classes.iter().map(row),
+        Some(selected),
+    );
+}
+
+fn draw_threads(frame: &mut Frame, area: Rect, view: &View) {
+    let mut threads: Vec<_> = view.vitals.threads.values().collect();
+    threads.sort_by(|a, b| b.cpu_share.total_cmp(&a.cpu_share).then(a.tid.cmp(&b.tid)));
+    let rows = threads.iter().map(|thread| {
+        let name = view.feed.thread_names.get(&thread.tid).map_or(&*thread.name, |name| name);
+        [
+            format!("{:.0}%", 100.0 * thread.cpu_share),
+            thread.state.into(),
+            thread.tid.to_string(),
+            name.into(),
+        ]
+    });
+    table(frame, area, &format!("{} threads", threads.len()), ["CPU", "state", "id", "thread"], rows, None);
+}
+
+pub fn draw(frame: &mut Frame, view: &View) {
+    let [head, main, threads, foot] =
+        Layout::vertical([Length(3), Fill(2), Fill(1), Length(1)]).areas(frame.area());
+    let cpu: f64 = view.vitals.threads.values().map(|thread| thread.cpu_share).sum();
+    let state =
+        if view.has_ended { "Profiling has ended".into() } else { format!("CPU {:.0}%", 100.0 * cpu) };
+    let title = Line::from(format!("{:.55}   {state}", printable(&view.title))).bold();
+    frame.render_widget(
+        Text::from_iter([title].into_iter().chain(vital_lines(&view.vitals).map(Line::from))),
+        head,
+    );
+    match &view.histogram {
+        Some(classes) => draw_histogram(frame, main, classes, view.selected),
+        None => draw_methods(frame, main, view),
+    }
+    draw_threads(frame, threads, view);
+    frame.render_widget(
+        Line::from(printable(if view.notice.is_empty() { KEYS } else { &view.notice })).reversed(),
+        foot,
+    );
+}

@@ -1,0 +1,143 @@
+//! What is being looked at, and what each key does to that.
+
+use std::fs::File;
+use std::rc::Rc;
+
+use anyhow::{Context, Result};
+use jvmprof_profile::Measure;
+use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+
+use super::feed::Feed;
+use super::histogram::{self, Class};
+use super::ranking::Ranking;
+use super::vitals::Vitals;
+use crate::target::Process;
+
+const PAGE: isize = 10;
+
+pub struct View {
+    pub process: Process,
+    pub title: String,
+    pub feed: Feed,
+    pub vitals: Vitals,
+    pub measure: Measure,
+    pub by_total: bool,
+    /// The methods whose callers have been opened. The table has those of the last.
+    pub opened: Vec<Rc<str>>,
+    pub ranking: Ranking,
+    pub histogram: Option<Vec<Class>>,
+    pub selected: usize,
+    pub notice: String,
+    pub saved: Vec<String>,
+    pub has_ended: bool,
+}
+
+pub enum Step {
+    Done,
+    /// To be done once the notice is on the screen. It gives the next notice.
+    Slow(fn(&mut View) -> Result<String>),
+    Quit,
+}
+
+impl View {
+    pub fn new(process: Process, feed: Feed) -> Self {
+        Self {
+            title: format!("JVM {} {}", process.pid, crate::target::main_of(&process)),
+            vitals: Vitals::read(&process, None),
+            process,
+            feed,
+            measure: Measure::Execution,
+            by_total: false,
+            opened: Vec::new(),
+            ranking: Ranking::default(),
+            histogram: None,
+            selected: 0,
+            notice: String::new(),
+            saved: Vec::new(),
+            has_ended: false,
+        }
+    }
+
+    pub fn tick(&mut self) {
+        self.feed.tick();
+        self.vitals = Vitals::read(&self.process, Some(&self.vitals));
+        // A selection that has been moved stays with its method.
+        self.rank(self.selected_name().filter(|_| self.selected > 0));
+    }
+
+    fn selected_name(&self) -> Option<Rc<str>> {
+        self.ranking.rows.get(self.selected).map(|row| row.name.clone())
+    }
+
+    fn rank(&mut self, selected: Option<Rc<str>>) {
+        self.ranking =
+            Ranking::of(&self.feed, self.measure, self.opened.last().map(|name| &**name), self.by_total);
+        if self.histogram.is_none() {
+            self.selected =
+                self.ranking.rows.iter().position(|row| Some(&row.name) == selected.as_ref()).unwrap_or(0);
+        }
+    }
+
+    fn switch(&mut self, measure: Measure) {
+        (self.measure, self.opened, self.histogram) = (measure, Vec::new(), None);
+        self.rank(None);
+    }
+
+    fn move_by(&mut self, rows: isize) {
+        let count = self.histogram.as_ref().map_or(self.ranking.rows.len(), Vec::len);
+        self.selected = self.selected.saturating_add_signed(rows).min(count.saturating_sub(1));
+    }
+
+    pub fn press(&mut self, key: KeyEvent) -> Step {
+        self.notice.clear();
+        match key.code {
+            KeyCode::Char('c') if key.modifiers.contains(KeyModifiers::CONTROL) => return Step::Quit,
+            KeyCode::Char('q') => return Step::Quit,
+            KeyCode::Char('c') => self.switch(Measure::Execution),
+            KeyCode::Char('a') => self.switch(Measure::Allocation),
+            KeyCode::Char('w') => self.switch(Measure::Wall),
+            KeyCode::Char('l') => self.switch(Measure::Lock),
+            KeyCode::Char('t') => {
+                self.by_total = !self.by_total;
+                self.rank(None);
+            }
+            KeyCode::Up | KeyCode::Char('k') => self.move_by(-1),
+            KeyCode::Down | KeyCode::Char('j') => self.move_by(1),
+            KeyCode::PageUp => self.move_by(-PAGE),
+            KeyCode::PageDown => self.move_by(PAGE),
+            KeyCode::Enter | KeyCode::Right if self.histogram.is_none() => {
+                self.opened.extend(self.selected_name());
+                self.rank(None);
+            }
+            KeyCode::Esc | KeyCode::Left | KeyCode::Backspace => {
+                let closed = if self.histogram.take().is_some() { None } else { self.opened.pop() };
+                self.rank(closed);
+            }
+            KeyCode::Char('h') => {
+                self.notice = "The application pauses while the JVM counts its objects...".into();
+                return Step::Slow(Self::count_objects);
+            }
+            KeyCode::Char('s') => {
+                self.notice = "Saving...".into();
+                return Step::Slow(Self::save);
+            }
+            _ => {}
+        }
+        Step::Done
+    }
+
+    fn count_objects(&mut self) -> Result<String> {
+        (self.histogram, self.selected) = (Some(histogram::take(&self.process)?), 0);
+        Ok(String::new())
+    }
+
+    fn save(&mut self) -> Result<String> {
+        let name =
+            format!("jvmprof-{}-{}.html", self.process.pid, jiff::Zoned::now().strftime("%Y%m%d-%H%M%S"));
+        let file = File::create_new(&name).map_err(Into::into);
+        file.and_then(|file| self.feed.write_report(self.title.clone(), file))
+            .with_context(|| format!("cannot write {name}"))?;
+        self.saved.push(name.clone());
+        Ok(format!("Saved {name}"))
+    }
+}

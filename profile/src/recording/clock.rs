@@ -1,0 +1,60 @@
+//! From the samples' clock to a recording's ticks.
+
+use std::time::{Duration, SystemTime};
+
+use jvmprof_jfr::Clock;
+
+const NANOSECONDS: u64 = 1_000_000_000;
+
+/// A reading of the counter that the JDK's recorder stamps its events with.
+#[derive(Clone, Copy, Debug)]
+pub struct JdkClock {
+    /// On the samples' clock.
+    pub time: Duration,
+    pub ticks: u64,
+    pub ticks_per_second: u64,
+}
+
+pub(super) struct Ticker {
+    /// The latest reading. The JDK only estimates its counter's rate, so one reading would not do for long.
+    reading: JdkClock,
+    origin: Clock,
+}
+
+impl Ticker {
+    /// Without the JDK's counter, ticks are nanoseconds from `now`, which keeps them short.
+    pub fn new(now: Duration, jdk: Option<JdkClock>) -> Self {
+        let reading = jdk.unwrap_or(JdkClock { time: now, ticks: 0, ticks_per_second: NANOSECONDS });
+        let since_epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        let origin = Clock { ticks: 0, since_epoch, ticks_per_second: reading.ticks_per_second };
+        let mut ticker = Self { reading, origin };
+        ticker.origin.ticks = ticker.ticks(now);
+        ticker
+    }
+
+    pub fn adjust(&mut self, reading: JdkClock) {
+        self.reading = reading;
+    }
+
+    pub fn spans(&self) -> impl Fn(Duration) -> u64 + Copy + use<> {
+        let rate = self.reading.ticks_per_second;
+        move |span| span.as_secs() * rate + u64::from(span.subsec_nanos()) * rate / NANOSECONDS
+    }
+
+    pub fn ticks(&self, time: Duration) -> u64 {
+        let (JdkClock { time: read, ticks, .. }, span) = (self.reading, self.spans());
+        if time < read { ticks.saturating_sub(span(read - time)) } else { ticks + span(time - read) }
+    }
+
+    /// For a chunk that starts at `time`. All of a recording's chunks tell the time alike.
+    pub fn clock(&self, time: Duration) -> Clock {
+        let ticks = self.ticks(time).max(self.origin.ticks);
+        let nanos = u128::from(ticks - self.origin.ticks) * u128::from(NANOSECONDS)
+            / u128::from(self.origin.ticks_per_second);
+        Clock {
+            ticks,
+            since_epoch: self.origin.since_epoch + Duration::from_nanos(nanos as u64),
+            ..self.origin
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! One request, and what its answer means by the OTLP specification.
+
+use std::io::Write;
+use std::net::IpAddr;
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, Result};
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use prost::Message;
+use ureq::http::header;
+use ureq::tls::{Certificate, ClientCert, PemItem, PrivateKey, RootCerts, TlsConfig, parse_pem};
+use ureq::{Agent, Proxy};
+
+use crate::Settings;
+
+const RETRYABLE: [u16; 4] = [429, 502, 503, 504];
+const LONGEST_ANSWER: u64 = 64 << 10;
+const LONGEST_QUOTE: usize = 200;
+
+#[derive(Message)]
+struct Response {
+    #[prost(message, optional, tag = "1")]
+    partial_success: Option<Remark>,
+}
+
+/// A partial success, whose number is that of the rejected profiles, or a `google.rpc.Status`.
+#[derive(Message)]
+struct Remark {
+    #[prost(int64, tag = "1")]
+    number: i64,
+    #[prost(string, tag = "2")]
+    text: String,
+}
+
+pub(crate) enum Outcome {
+    /// With the receiver's warning, if any.
+    Taken(Option<String>),
+    PartlyTaken(String),
+    Refused(String),
+    /// With the time that the receiver asks us to wait.
+    TryAgain(String, Option<Duration>),
+}
+
+pub struct Client {
+    pub settings: Settings,
+    agent: Agent,
+}
+
+fn read_pem(file: &Option<(String, String)>) -> Result<Option<Vec<PemItem<'static>>>> {
+    let read = |(variable, path): &(String, String)| {
+        let items = || anyhow::Ok(parse_pem(&std::fs::read(path)?).collect::<Result<Vec<_>, _>>()?);
+        let items = items().with_context(|| format!("cannot read the file that {variable} names"))?;
+        Some(items).filter(|items| !items.is_empty()).with_context(|| format!("{variable} names no PEM file"))
+    };
+    file.as_ref().map(read).transpose()
+}
+
+fn tls(files: &[Option<(String, String)>; 3]) -> Result<TlsConfig> {
+    let certificates = |items: Vec<PemItem<'static>>| -> Vec<Certificate<'static>> {
+        items
+            .into_iter()
+            .filter_map(|item| if let PemItem::Certificate(it) = item { Some(it) } else { None })
+            .collect()
+    };
+    let key = |items: Vec<PemItem<'static>>| -> Option<PrivateKey<'static>> {
+        items.into_iter().find_map(|item| if let PemItem::PrivateKey(it) = item { Some(it) } else { None })
+    };
+    let roots = read_pem(&files[0])?.map_or(RootCerts::PlatformVerifier, |items| certificates(items).into());
+    let (chain, key) = (read_pem(&files[1])?.map(certificates), read_pem(&files[2])?.and_then(key));
+    anyhow::ensure!(
+        chain.is_some() == key.is_some(),
+        "OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE and OTEL_EXPORTER_OTLP_CLIENT_KEY go together"
+    );
+    let own = chain.zip(key).map(|(chain, key)| ClientCert::new_with_certs(&chain, key));
+    Ok(TlsConfig::builder().root_certs(roots).client_cert(own).build())
+}
+
+fn retry_after(text: &str) -> Option<Duration> {
+    let until =
+        || Some(httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::now()).unwrap_or_default());
+    text.trim().parse().ok().map(Duration::from_secs).or_else(until)
+}
+
+impl Client {
+    pub fn new(settings: Settings) -> Result<Self> {
+        let host = settings.url.host().unwrap_or_default().trim_matches(['[', ']']);
+        let is_local = host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback());
+        let config = Agent::config_builder()
+            .http_status_as_error(false)
+            // A redirect could take the headers to another host.
+            .max_redirects(0)
+            // A receiver that has closed an idle connection would cost a retry.
+            .max_idle_connections(0)
+            .proxy(Proxy::try_from_env().filter(|_| !is_local))
+            .timeout_global(Some(settings.timeout))
+            .user_agent(concat!("jvmprof/", env!("CARGO_PKG_VERSION")))
+            .tls_config(tls(&settings.pem_files)?);
+        Ok(Self { agent: config.build().into(), settings })
+    }
+
+    /// The body of the request for an encoded profile.
+    pub fn body(&self, profile: Vec<u8>) -> std::io::Result<Vec<u8>> {
+        if !self.settings.is_gzipped {
+            return Ok(profile);
+        }
+        let mut gzip = GzEncoder::new(Vec::new(), Compression::fast());
+        gzip.write_all(&profile).and_then(|()| gzip.finish())
+    }
+
+    /// A receiver may repeat what we have sent.
+    fn quote(&self, text: &str) -> String {
+        let text =
+            self.settings.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "***"));
+        if text.is_empty() { text } else { format!(" ({text:.LONGEST_QUOTE$})") }
+    }
+
+    pub(crate) fn send(&self, body: &[u8]) -> Outcome {
+        let mut request = self.agent.post(&self.settings.url).content_type("application/x-protobuf");
+        if self.settings.is_gzipped {
+            request = request.header(header::CONTENT_ENCODING, "gzip");
+        }
+        request.headers_mut().into_iter().for_each(|headers| headers.extend(self.settings.headers.clone()));
+        let mut response = match request.send(body) {
+            Ok(response) => response,
+            Err(error) => {
+                return Outcome::TryAgain(format!("no answer{}", self.quote(&error.to_string())), None);
+            }
+        };
+        let (status, answer) =
+            (response.status(), response.body_mut().with_config().limit(LONGEST_ANSWER).read_to_vec());
+        let answer = answer.unwrap_or_default();
+        if status.is_success() {
+            let Remark { number, text } =
+                Response::decode(&*answer).unwrap_or_default().partial_success.unwrap_or_default();
+            return match number {
+                1.. => Outcome::PartlyTaken(format!("it has rejected a part{}", self.quote(&text))),
+                _ => Outcome::Taken((!text.is_empty()).then(|| format!("it warns{}", self.quote(&text)))),
+            };
+        }
+        let cause = format!("{status}{}", self.quote(&Remark::decode(&*answer).unwrap_or_default().text));
+        let wait =
+            response.headers().get(header::RETRY_AFTER).and_then(|value| retry_after(value.to_str().ok()?));
+        if RETRYABLE.contains(&status.as_u16()) {
+            Outcome::TryAgain(cause, wait)
+        } else {
+            Outcome::Refused(cause)
+        }
+    }
+}
