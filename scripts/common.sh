@@ -5,7 +5,9 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 cache=$PWD/.cache
-export GOMODCACHE=$cache/go/modules GOCACHE=$cache/go/build GOFLAGS="${GOFLAGS:-} -modcacherw"
+# Our Go programs run for seconds, so optimising them would only cost time.
+export GOMODCACHE=$cache/go/modules GOCACHE=$cache/go/build
+export GOFLAGS="-modcacherw '-gcflags=all=-N -l -dwarf=false' -ldflags=-s"
 
 have() {
     command -v "$1" >/dev/null

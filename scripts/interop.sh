@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Makes recordings with the agent, and checks that other projects' JFR parsers count the same samples in them:
-# in all, in a hot method and on a hot thread. Go's pprof and OpenTelemetry's definitions read the other formats.
+# in all, in a hot method and on a hot thread. Go's pprof and OpenTelemetry's definitions read the other formats,
+# and an OpenTelemetry Collector takes what the agent pushes.
 
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
@@ -19,7 +20,10 @@ declare -A home_of
 
 prepare_readers() {
     mkdir "$classes"
-    strict_javac "$newest_jdk" -source 8 -target 8 -Xlint:-options -d "$classes" \
+    local api
+    api=$(scripts/build-api.sh "$scratch")
+    (cd "$classes" && "$newest_jdk/bin/jar" xf "$api")
+    strict_javac "$newest_jdk" -source 8 -target 8 -Xlint:-options -cp "$classes" -d "$classes" \
         "$sources"/jdk/*.java jvm-tests/workloads/Cpu.java
     local jdk
     for jdk in "${jdks[@]}"; do
@@ -57,14 +61,15 @@ problem() {
     failures=$((failures + 1))
 }
 
-# record NAME plain|odd OPTIONS exit|kill: runs the workload in the new folder $folder.
+# record NAME plain|odd OPTIONS exit|kill [FILE]: runs the workload in the new folder $folder.
 record() {
     echo "$1"
     folder=$scratch/${1// /-}
     mkdir "$folder"
-    coproc JVM { cd "$folder" && exec "$java" "-agentpath:$JVMPROF_BUILD/libprofiler.so=start,file=out.jfr,$3" \
+    coproc JVM { cd "$folder" && exec "$java" "-agentpath:$JVMPROF_BUILD/libprofiler.so=start,file=${5:-out.jfr},$3" \
         -cp "$classes" Workload "$2" 2>stderr.txt; }
     local pid=$JVM_PID input=${JVM[1]} status=0 expected=0
+    echo "$pid" >"$folder/pid"
     timeout 120 grep -qx 'done' <&"${JVM[0]}" || problem "the workload did not finish"
     {
         if [[ $4 == kill ]]; then
@@ -115,16 +120,67 @@ compare_exports() {
     local launcher=$JVMPROF_BUILD/jvmprof file expected found
     "$launcher" convert "$folder/out.jfr" "$folder/converted.pb.gz"
     "$launcher" convert "$folder/out.jfr" "$folder/converted.otlp"
-    "$launcher" convert --total --dot --lines "$folder/out.jfr" - | sort >"$folder/expected"
+    "$launcher" convert --total --dot --lines --by endpoint "$folder/out.jfr" - | sort >"$folder/expected"
     for file in out.otlp converted.otlp; do
         "$scratch/otlp" "$folder/$file" | sort | cmp -s - "$folder/expected" || problem "$file has other stacks"
     done
-    expected=$(awk '/Cpu\.burn/ { sum += $NF } END { printf "%.0fns", sum }' "$folder/expected")
+    expected=$(awk '/^.endpoint=.hot.*Cpu\.burn/ { sum += $NF } END { printf "%.0fns", sum }' "$folder/expected")
     for file in out.pprof converted.pb.gz; do
-        found=$(go tool pprof -top -cum -unit=ns -symbolize=none "$folder/$file" | awk '$NF == "Cpu.burn" { print $4 }')
+        found=$(go tool pprof -top -cum -unit=ns -symbolize=none -tagfocus=endpoint=/hot "$folder/$file" | awk '$NF == "Cpu.burn" { print $4 }')
         printf '  %-16s %s in the hot method for pprof, %s in the recording\n' "$file" "$found" "$expected"
         [[ $found == "$expected" ]] || problem "pprof disagrees on $file"
     done
+}
+
+# port_of PID: prints the TCP port that a process listens on, once it does.
+port_of() {
+    local inodes port=""
+    while [[ -z $port ]]; do
+        sleep 0.1
+        kill -0 "$1" || fail "the Collector has ended"
+        inodes=$(find "/proc/$1/fd" -lname 'socket:*' -printf '%l ' 2>/dev/null || true)
+        port=$(awk -v own="$inodes" '$4 == "0A" && index(own, "[" $10 "]") { print substr($2, 10) }' /proc/net/tcp)
+    done
+    echo $((16#$port))
+}
+
+# Over HTTPS, and with a client certificate, a Collector gets the stacks and labels of the recordings of a loop.
+compare_pushed() {
+    needs go "the Collector" && needs openssl "the Collector" || return 0
+    go build -C "$sources/collector" -o "$scratch/collector"
+    local key=$scratch/key.pem certificate=$scratch/certificate.pem collector port pid
+    openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout "$key" -out "$certificate" -days 1 \
+        -subj /CN=loopback -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE 2>/dev/null
+    "$scratch/collector" --feature-gates=service.profilesSupport --config "yaml:{
+        receivers: {otlp: {protocols: {http: {endpoint: '127.0.0.1:0',
+            tls: {cert_file: $certificate, key_file: $key, client_ca_file: $certificate}}}}},
+        exporters: {print: {}},
+        service: {pipelines: {profiles: {receivers: [otlp], exporters: [print]}}}}" >"$scratch/received" &
+    collector=$!
+    # shellcheck disable=SC2064 # The id is known now.
+    trap "kill $collector" RETURN
+    port=$(port_of "$collector")
+
+    OTEL_SERVICE_NAME=shop OTEL_EXPORTER_OTLP_CERTIFICATE=$certificate OTEL_EXPORTER_OTLP_CLIENT_KEY=$key \
+        OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE=$certificate \
+        record pushed plain "interval=1ms,loop=1s,push=https://127.0.0.1:$port" exit 'part-%n.jfr'
+    cat "$folder"/part-*.jfr >"$folder/out.jfr"
+    compare "$whole"
+    pid=$(<"$folder/pid")
+    "$JVMPROF_BUILD/jvmprof" convert --total --dot --by endpoint "$folder/out.jfr" - |
+        sed -E "s/^\[no endpoint\];//; s/^\[(endpoint=[^]]*)\]/\1/; s/^/host.name=$HOSTNAME;process.pid=$pid;service.name=shop;/" |
+        add_up >"$folder/expected"
+    add_up <"$scratch/received" | cmp -s - "$folder/expected" || problem "the Collector has got other stacks"
+    echo "  the Collector has got $(wc -l <"$folder/expected") stacks"
+
+    OTEL_EXPORTER_OTLP_CLIENT_KEY=$key OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE=$certificate \
+        "$java" "-agentpath:$JVMPROF_BUILD/libprofiler.so=start,interval=1ms,push=https://127.0.0.1:$port" -version 2>"$folder/untrusted"
+    grep -q 'invalid peer certificate' "$folder/untrusted" || problem "a certificate that nobody vouches for was accepted"
+}
+
+# Adds up the lines of collapsed stacks that are alike.
+add_up() {
+    awk '{ count = $NF; sub(/ [0-9]+$/, ""); sums[$0] += count } END { for (stack in sums) printf "%s %.0f\n", stack, sums[stack] }' | sort
 }
 
 # The hot method burns 2,000 intervals of CPU. Its thread burns 200 more, and the main thread 700.
@@ -145,6 +201,11 @@ chunks=$(LC_ALL=C grep -aoP 'FLR\x00\x00\x02' "$folder/out.jfr" | wc -l)
 
 record "every engine" plain all,interval=1ms,alloc=1k,wall=20ms,lock=0,trace=Cpu.burn exit
 compare_engines
+
+record "with the JDK's events" plain event=cpu,interval=1ms,jfrsync=profile exit
+compare "$whole"
+
+compare_pushed
 
 record "killed" plain event=cpu,interval=1ms kill
 compare "$all_but_a_second"

@@ -9,5 +9,5 @@ find_jdks
 build_agent
 install_node_modules
 make_scratch
-"$newest_jdk/bin/javac" -encoding UTF-8 -g -d "$scratch" jvm-tests/workloads/*.java
+"$newest_jdk/bin/javac" -encoding UTF-8 -g -d "$scratch" api/jvmprof/*.java jvm-tests/workloads/{,api/}*.java
 JAVA=$newest_jdk/bin/java WORKLOADS=$scratch npm test --silent --prefix report

@@ -52,6 +52,7 @@ impl Field {
     }
 }
 
+#[derive(Clone, Copy)]
 pub struct Type {
     pub id: TypeId,
     pub name: &'static str,

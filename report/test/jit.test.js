@@ -4,7 +4,12 @@ import assert from "node:assert/strict";
 import { it } from "node:test";
 import { cells, jvmprof, record, show } from "./support.js";
 
-const commands = ["quiet", "exclude,History::excluded", "inline,History::outer", "dontinline,History::refused"];
+const commands = [
+  "quiet",
+  "exclude,History::excluded",
+  "inline,History::outer",
+  ...["refused", "surprised", "caller"].map((name) => `dontinline,History::${name}`),
+];
 const log = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+LogCompilation", "-XX:LogFile=out.log"];
 const forced = ["-Xbatch", ...commands.map((command) => `-XX:CompileCommand=${command}`)];
 record("jit,interval=1ms,file=out.jfr,file=agent.html", ...forced, ...log, "History");

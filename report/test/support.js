@@ -34,8 +34,10 @@ export function run(program, ...args) {
 }
 
 export const jvmprof = (...args) => run(join(JVMPROF_BUILD, "jvmprof"), ...args);
-export const record = (options, ...args) =>
-  run(...java, `-agentpath:${JVMPROF_BUILD}/libprofiler.so=start,${options}`, ...args);
+export const runWithLine = (program, ...args) =>
+  execFileSync(program, args, { cwd: folder, input: "\n", stdio: "pipe" });
+export const agent = (options) => `-agentpath:${JVMPROF_BUILD}/libprofiler.so=start,${options}`;
+export const record = (options, ...args) => run(...java, agent(options), ...args);
 
 export async function show(name, fragment, options) {
   pages.push(await open(browser, path(name), fragment, options));

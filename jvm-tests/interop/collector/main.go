@@ -78,6 +78,7 @@ func factories() (all otelcol.Factories, err error) {
 func main() {
 	settings := otelcol.CollectorSettings{BuildInfo: component.NewDefaultBuildInfo(), Factories: factories}
 	settings.ConfigProviderSettings.ResolverSettings.ProviderFactories = []confmap.ProviderFactory{yamlprovider.NewFactory()}
+	settings.ConfigProviderSettings.ResolverSettings.DefaultScheme = "yaml"
 	if err := otelcol.NewCommand(settings).Execute(); err != nil {
 		log.Fatal(err)
 	}

@@ -6,6 +6,7 @@ import java.nio.file.Files;
 import java.nio.file.Paths;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
+import jvmprof.Labels;
 
 /**
  * Usage: Workload plain|odd. Burns CPU in a hot method on a hot thread, whose names it writes to the files
@@ -33,9 +34,12 @@ public class Workload {
 
     public static class Task implements Runnable {
         @Override
+        @SuppressWarnings("try")
         public void run() {
             Cpu.burn(200 * Cpu.MILLISECOND);
-            placeholder();
+            try (Labels labels = Labels.set("endpoint", "/hot")) {
+                placeholder();
+            }
         }
 
         private static void placeholder() {

@@ -1,4 +1,5 @@
-// Reads an OTLP profile with OpenTelemetry's own definitions, checks its tables, and prints it as collapsed stacks.
+// Reads an OTLP profile with OpenTelemetry's own definitions, checks its tables, and prints it as collapsed stacks
+// under their label.
 package main
 
 import (
@@ -39,6 +40,14 @@ func main() {
 				frame += fmt.Sprint(":", line.Line)
 			}
 			frames = append(frames, frame)
+		}
+		group := "[no endpoint]"
+		for _, index := range sample.AttributeIndices {
+			attribute := tables.AttributeTable[index]
+			group = "[" + tables.StringTable[attribute.KeyStrindex] + "=" + attribute.Value.GetStringValue() + "]"
+		}
+		if frames[0] != "[dropped]" {
+			frames = append(frames, group)
 		}
 		slices.Reverse(frames)
 		fmt.Println(strings.Join(frames, ";"), sample.Values[0])

@@ -24,6 +24,12 @@ public class MissionControlReader {
                 counts.add(1, hot, counts.hotThread.equals(thread.getThreadName()));
             }
         }
+        for (IItemIterable ofType : events) {
+            // The parser adds a UUID to the name of a type that an earlier chunk has declared with other fields.
+            if (ofType.hasItems() && ofType.getType().getIdentifier().contains("-")) {
+                throw new IllegalStateException("no page would show " + ofType.getType().getIdentifier());
+            }
+        }
         System.out.println(counts);
     }
 }

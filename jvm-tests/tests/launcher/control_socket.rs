@@ -43,7 +43,8 @@ fn ask_to_start(target: &Target, uid: u32) -> Result<Greeting> {
     let socket = std::thread::spawn(connect).join().expect("connecting does not panic")?;
     let mut reader = BufReader::new(&socket);
     let greeting = control::receive(&mut reader)?.context("no greeting")?;
-    let request = Request { options: vec!["start".into()], file_names: Vec::new(), tethered: false };
+    let request =
+        Request { options: vec!["start".into()], file_names: Vec::new(), tethered: false, watches: false };
     if control::send(&socket, &request, &[&tempfile::tempfile()?]).is_ok() {
         control::receive::<Reply>(&mut reader)?;
     }

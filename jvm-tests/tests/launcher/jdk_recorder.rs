@@ -89,7 +89,7 @@ fn a_debug_run_of_intellij_leaves_the_agent_waiting() -> Result<()> {
 fn the_clock_is_shared_when_the_jdk_counts_cycles() -> Result<()> {
     let jvm =
         turns(Jdk::newest()).flags(["-XX:+UnlockExperimentalVMOptions", "-XX:+UseFastUnorderedTimeStamps"]);
-    let mut target = Target::start(jvm.agent("start,interval=1ms,trace=Turns.before,jfrsync,file=out.jfr"))?;
+    let mut target = Target::start(jvm.agent("start,cpu=1ms,trace=Turns.before,jfrsync,file=out.jfr"))?;
     let burned = target.burn()?;
     let recording = target.jvm.wait()?.successful()?.recording("out.jfr")?;
     let (traced, timing) =
@@ -131,7 +131,7 @@ fn each_event_of_the_jdk_is_in_one_file_of_a_loop_and_in_a_dump() -> Result<()> 
 #[test]
 fn an_attach_takes_a_settings_file_and_leaves_no_recording_on() -> Result<()> {
     let mut target = Target::start(turns(Jdk::newest()))?;
-    target.jvmprof("-d 1 -f out.jfr --jfrsync profil").fails(1, &["no settings called profil"])?;
+    target.jvmprof("-L warn -d 1 -f out.jfr --jfrsync profil").fails(1, &["no settings called profil"])?;
     let event = |name| format!(r#"<event name="jdk.{name}"><setting name="enabled">true</setting></event>"#);
     let events = ["GarbageCollection", "GCPhasePause"].map(event).concat();
     fs::write(
@@ -151,8 +151,9 @@ fn an_attach_takes_a_settings_file_and_leaves_no_recording_on() -> Result<()> {
 fn a_halted_jvm_keeps_our_samples_and_says_what_is_missing() -> Result<()> {
     let run = Jvm::new(Jdk::newest(), "Exit")
         .agent("start,interval=1ms,jfrsync,file=out.jfr")
-        .args(["halt", "100"])
-        .run()?;
+        .args(["halt", "300"])
+        .spawn()?
+        .wait()?;
     ensure!(
         says(&run, "events of the JDK's recorder are missing")
             && run.recording("out.jfr")?.samples.len() > 50,

@@ -136,7 +136,8 @@ fn maxsize_bounds_a_file_that_is_valid_after_a_kill() -> Result<()> {
     until(&mut target, |target| Ok(!has_first(target)?))?;
     let dumped = target.jvmprof("dump -f past.jfr").run()?;
     let size = fs::metadata(dumped.path("past.jfr"))?.len();
-    ensure!((LIMIT / 2..=LIMIT).contains(&size), "{size} bytes");
+    // Whole chunks go, and at this rate one has up to a third of the limit.
+    ensure!((LIMIT / 4..=LIMIT).contains(&size), "{size} bytes");
     target.jvm.signal(Signal::SIGKILL)?;
     let recording = target.jvm.wait()?.recording("out.jfr")?;
     ensure!(

@@ -14,6 +14,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use jvmprof_control::{self as control, Severity};
 use jvmprof_options::LogLevel;
+use nix::sys::signal::{SigSet, Signal};
 use ratatui::DefaultTerminal;
 use ratatui::crossterm::event::{self, Event, KeyEventKind};
 
@@ -88,6 +89,8 @@ pub fn run(target: &str, library: Option<&str>) -> Result<ExitCode> {
     let (process, log, feed) = (target::choose(target)?, Log(LogLevel::Warn), Feed::new()?);
     let Some(mut client) = connect(&process, library, &feed, log)? else { return Ok(ExitCode::FAILURE) };
     let (mut view, signals) = (View::new(process, feed), Signals::hold(&[])?);
+    // A closed terminal needs no tidying, and crossterm would read from it for ever.
+    SigSet::from(Signal::SIGHUP).thread_unblock()?;
     let outcome = ratatui::try_init()
         .map_err(Into::into)
         .and_then(|mut terminal| show(&mut terminal, &mut view, &client, &signals));

@@ -56,7 +56,11 @@ impl Recording {
     /// Adds a valid, empty recording to `file`. `now` is on the samples' clock.
     pub fn start(file: File, description: Description, now: Duration) -> io::Result<Self> {
         let clock = Ticker::new(now, description.jdk_clock);
-        let writer = Writer::new(file, schema::TYPES, clock.clock(now))?;
+        // Mission Control would not recognise the JDK's events of these types, which have more fields than ours.
+        let omitted = [schema::GARBAGE_COLLECTION, schema::HEAP_SUMMARY];
+        let mut types = schema::TYPES.to_vec();
+        types.retain(|kind| !description.omits_collections || !omitted.contains(&kind.id));
+        let writer = Writer::new(file, &types, clock.clock(now))?;
         let mut recording = Self {
             writer,
             constants: Constants::default(),

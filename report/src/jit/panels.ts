@@ -43,7 +43,9 @@ function trace(context: CanvasRenderingContext2D, { points }: Series, end: numbe
 /** The second run's lines are dashed. `null` if no run has the figures. */
 export function chartPanel(chart: Chart, runs: Run[]): Panel | null {
   const seriesIn = (span: number[]): Series[][] => runs.map((run) => chart.series(run, span).filter(hasValues));
-  const colours = new Map(seriesIn([0, 1]).flatMap((all) => all.map(({ label, colour }) => [label, colour])));
+  const every = runs.flatMap((run) => chart.series(run, [0, 1]));
+  const used = new Set(every.filter(hasValues).map(({ label }) => label));
+  const colours = new Map(every.filter(({ label }) => used.has(label)).map(({ label, colour }) => [label, colour]));
   const { isStacked } = chart;
   let shown: Series[][] = [];
   const draw: Panel["draw"] = (context, scale) => {

@@ -4,6 +4,7 @@ mod contender;
 mod engines;
 mod javac;
 mod jit;
+mod labels;
 mod memory;
 mod page;
 mod probe;
@@ -39,6 +40,8 @@ enum Figure {
     Yield,
     /// CPU time that allocation, wall-clock, lock, perf event and method profiling add
     Engines,
+    /// The cost of a scope of labels
+    Labels,
     /// CPU time and memory of convert, beside jfrconv
     Reading,
     /// Size and speed of the HTML report, beside jfrconv's flame graph
@@ -165,6 +168,7 @@ fn main() -> Result<ExitCode> {
             Figure::SampleCost => verdicts.extend(sample_cost::measure(&bench)?),
             Figure::Yield => verdicts.extend(yielding::measure(&bench)?),
             Figure::Engines => verdicts.extend(engines::measure(&bench)?),
+            Figure::Labels => verdicts.push(labels::measure(&bench)?),
             Figure::Reading => verdicts.extend(reading::measure(&bench)?),
             Figure::Report => verdicts.extend(page::measure(&bench)?),
             Figure::Jit => verdicts.push(jit::measure(&bench)?),
