@@ -16,8 +16,9 @@ public final class Allocations {
         leaked = new long[(int) (mebibytes[2] * (1 << 20) / LEAKED)][];
         for (int round = 0; round < 64; round++) {
             small(mebibytes[0] << 14);
-            large(mebibytes[1] << 14);
+            // JDK 11 does not sample what follows a large object until its next TLAB, which would be half the leak.
             leak(leaked.length / 64 * round, leaked.length / 64);
+            large(mebibytes[1] << 14);
         }
         com.sun.management.ThreadMXBean threads =
                 (com.sun.management.ThreadMXBean) java.lang.management.ManagementFactory.getThreadMXBean();

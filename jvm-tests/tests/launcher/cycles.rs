@@ -86,6 +86,8 @@ fn holdings(target: &mut Target) -> Result<[(&'static str, usize, usize); 5]> {
 fn two_hundred_runs_among_brief_threads_leave_nothing_behind() -> Result<()> {
     let jvm =
         restless(Jdk::newest(), "threads")?.arg(compile::native("threads.c")?).env("MALLOC_ARENA_MAX", "1");
+    // Else the C library raises this when it frees the kernel's symbols, and keeps their memory the next time.
+    let jvm = jvm.env("MALLOC_MMAP_THRESHOLD_", "131072");
     let steady = ["-Xint", "-XX:+UseSerialGC", "-Xms16m", "-Xmx16m", "-XX:+AlwaysPreTouch"];
     let mut target = Target::start(jvm.flags(steady))?;
     let mut cycle = |count| {

@@ -64,7 +64,7 @@ fn jps_picks_the_only_jvm() -> Result<()> {
     let mut target = Container::new().share(paths::build()).start(service().arg("busy"))?;
     let inside = ["nsenter", "--mount", "--pid", "--net", "--target", &target.pid.to_string()];
     let run = jvmprof("-d 0.3 -i 1ms jps").under(inside).run()?;
-    ensure!(run.stdout.contains("Service.busy") && run.stderr.contains("profiling JVM 1 "), "{run}");
+    ensure!(run.stdout.contains("Cpu.spin") && run.stderr.contains("profiling JVM 1 "), "{run}");
     // From outside, the same agent is found.
     target.is_profiled()?;
     ensure!(target.agents()?.len() == 1, "{:?}", target.agents());

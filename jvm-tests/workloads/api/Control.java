@@ -8,6 +8,7 @@ import jvmprof.Profiler;
 @SuppressWarnings("try")
 public final class Control {
     public static void main(String[] args) throws Exception {
+        Cpu.burn(Cpu.MILLISECOND);
         System.out.println("loaded " + Profiler.isLoaded());
         attempt(Profiler::stop);
         Profiler.load(Paths.get(args[0]));
