@@ -33,15 +33,26 @@ pub fn skip(reason: &str) {
 
 /// Turns each `fn behaviour(jdk: &Jdk) -> anyhow::Result<()>` named here into the tests `behaviour::jdk8`
 /// to `behaviour::jdk25`. The test of a JDK that is not installed says that it was skipped.
+///
+/// After `slow:`, those between the oldest JDK and the newest run only under `scripts/test.sh --thorough`.
 #[macro_export]
 macro_rules! on_every_jdk {
+    (slow: $($behaviour:ident),+ $(,)?) => {$(
+        mod $behaviour {
+            $crate::on_every_jdk!(
+                @tests $behaviour: jdk8 8, #[ignore = "slow"] jdk11 11, #[ignore = "slow"] jdk17 17,
+                #[ignore = "slow"] jdk21 21, jdk25 25
+            );
+        }
+    )+};
     ($($behaviour:ident),+ $(,)?) => {$(
         mod $behaviour {
             $crate::on_every_jdk!(@tests $behaviour: jdk8 8, jdk11 11, jdk17 17, jdk21 21, jdk25 25);
         }
     )+};
-    (@tests $behaviour:ident: $($test:ident $version:literal),+) => {$(
+    (@tests $behaviour:ident: $($(#[$attribute:meta])? $test:ident $version:literal),+) => {$(
         #[test]
+        $(#[$attribute])?
         fn $test() -> ::anyhow::Result<()> {
             let Some(jdk) = $crate::Jdk::find($version) else {
                 $crate::skip(concat!("JDK ", $version, " is not installed"));

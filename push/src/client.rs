@@ -73,7 +73,16 @@ fn tls(files: &[Option<(String, String)>; 3]) -> Result<TlsConfig> {
         "OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE and OTEL_EXPORTER_OTLP_CLIENT_KEY go together"
     );
     let own = chain.zip(key).map(|(chain, key)| ClientCert::new_with_certs(&chain, key));
-    Ok(TlsConfig::builder().root_certs(roots).client_cert(own).build())
+    #[allow(
+        deprecated,
+        reason = "the other provider takes minutes to build, and adds megabytes to the agent"
+    )]
+    let ciphers = rustls::crypto::ring::default_provider().into();
+    Ok(TlsConfig::builder()
+        .unversioned_rustls_crypto_provider(ciphers)
+        .root_certs(roots)
+        .client_cert(own)
+        .build())
 }
 
 fn retry_after(text: &str) -> Option<Duration> {

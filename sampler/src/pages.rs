@@ -18,7 +18,7 @@ unsafe impl<T> Zeroed for core::sync::atomic::AtomicPtr<T> {}
 // SAFETY: an array has no bytes but those of its elements.
 unsafe impl<T: Zeroed, const N: usize> Zeroed for [T; N] {}
 
-/// A zero-filled slice in a mapping of its own.
+/// A slice in a mapping of its own.
 pub(crate) struct Pages<T>(NonNull<[T]>);
 
 // SAFETY: `Pages` owns its elements, as a `Box` does.
@@ -28,6 +28,26 @@ unsafe impl<T: Sync> Sync for Pages<T> {}
 
 impl<T: Zeroed> Pages<T> {
     pub fn new(len: usize) -> Result<Self, Errno> {
+        // SAFETY: zeroes are valid elements.
+        unsafe { Self::zeroed(len) }
+    }
+}
+
+impl<T> Pages<Option<T>> {
+    pub fn of_none(len: usize) -> Result<Self, Errno> {
+        // SAFETY: every element is written before any is read, and nothing in between can fail.
+        unsafe {
+            let pages = Self::zeroed(len)?;
+            (0..len).for_each(|index| pages.0.cast::<Option<T>>().add(index).write(None));
+            Ok(pages)
+        }
+    }
+}
+
+impl<T> Pages<T> {
+    /// # Safety
+    /// The elements must be valid by the time that they are used or dropped.
+    unsafe fn zeroed(len: usize) -> Result<Self, Errno> {
         let bytes = len.checked_mul(size_of::<T>()).ok_or(Errno(libc::ENOMEM))?;
         let start = map(bytes, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE, -1)?;
         // SAFETY: the range is ours. A huge page would make 2 MB resident at the first touch.
@@ -48,7 +68,7 @@ impl<T> core::ops::Deref for Pages<T> {
     type Target = [T];
 
     fn deref(&self) -> &[T] {
-        // SAFETY: the mapping lives as long as `self`, and zeroes are valid elements.
+        // SAFETY: the mapping lives as long as `self`, and its elements are valid.
         unsafe { self.0.as_ref() }
     }
 }
@@ -63,6 +83,10 @@ impl<T> core::ops::DerefMut for Pages<T> {
 impl<T> Drop for Pages<T> {
     fn drop(&mut self) {
         // SAFETY: the mapping is ours, and no borrow of it outlives `self`.
-        unsafe { libc::munmap(self.0.as_ptr().cast(), size_of_val(&**self)) };
+        unsafe {
+            let bytes = size_of_val(&**self);
+            self.0.drop_in_place();
+            libc::munmap(self.0.as_ptr().cast(), bytes);
+        }
     }
 }

@@ -91,8 +91,8 @@ pub struct Session {
     pub(crate) threads: &'static ThreadTable,
     pub debug_frames: DebugFrames,
     pub(crate) names_epoch: AtomicU64,
-    shards: [Option<Shard>; MOST_SHARDS],
-    shard_count: usize,
+    /// Apart from the rest, as a session is made on a stack that may be as small as `-Xss` allows.
+    shards: Pages<Option<Shard>>,
     pub(crate) observers: [Option<Shard>; 2],
     /// What a wall-clock sample stands for, in nanoseconds.
     pub wall_interval: u64,
@@ -124,8 +124,7 @@ impl Session {
             threads,
             debug_frames: DebugFrames::default(),
             names_epoch: AtomicU64::new(0),
-            shards: [const { None }; MOST_SHARDS],
-            shard_count: load.shards(),
+            shards: Pages::of_none(load.shards())?,
             process_period: process_timer.map_or(0, nanos),
             process_sampled: AtomicU64::new(nanos(clock::process_cpu())),
             dropped: Default::default(),
@@ -137,7 +136,7 @@ impl Session {
             bell: AtomicU32::new(0),
         };
         let words = load.ring_words(walk.depth);
-        for shard in session.shards.iter_mut().take(session.shard_count) {
+        for shard in session.shards.iter_mut() {
             *shard = Some(Shard::new(&walk, words)?);
         }
         for shard in session.observers.iter_mut().take(load.observers) {
@@ -170,8 +169,8 @@ impl Session {
 
     /// Claims the thread's usual shard, else any other that is free.
     pub(crate) fn claim(&self, tid: Tid) -> Option<(&Shard, Held<'_, Scratch>)> {
-        (0..self.shard_count).find_map(|step| {
-            let shard = self.shards.get((tid.0 as usize + step).checked_rem(self.shard_count)?)?.as_ref()?;
+        (0..self.shards.len()).find_map(|step| {
+            let shard = self.shards.get((tid.0 as usize + step).checked_rem(self.shards.len())?)?.as_ref()?;
             Some((shard, shard.scratch.try_hold()?))
         })
     }

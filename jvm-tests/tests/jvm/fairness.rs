@@ -7,11 +7,10 @@ use jvm_tests::{Jdk, Jvm, on_every_jdk, tolerance};
 
 use crate::support::{JFR, MILLISECOND, Showing, is_burning, total_is_sampled};
 
-on_every_jdk!(
-    a_known_split_of_cpu_time_comes_out,
+on_every_jdk!(a_known_split_of_cpu_time_comes_out, accounting_agrees_with_the_samples_and_the_process);
+on_every_jdk!(slow:
     phases_in_step_with_the_interval_get_equal_shares,
     weights_add_up_to_cpu_time_on_each_engine,
-    accounting_agrees_with_the_samples_and_the_process,
 );
 
 const ENGINES: [&str; 3] = ["cpu", "ctimer", "itimer"];
@@ -90,7 +89,9 @@ fn accounting_agrees_with_the_samples_and_the_process(jdk: &'static Jdk) -> Resu
     let recording = run.recording("out.jfr")?;
     let accounting = &recording.accounting;
     ensure!(accounting.recorded == recording.count(|_| true), "{recording}");
-    ensure!(accounting.failed_walks == recording.count_in("[unknown_Java]"), "{recording}");
+    let markers = ["[unknown_Java]", "[unknown_native]", "[signal_blocked]"];
+    let marked = recording.count(|sample| markers.iter().any(|marker| sample.stack.has(marker)));
+    ensure!(accounting.failed_walks == marked, "{recording}");
     ensure!(accounting.sampled_time == recording.weight(|_| true), "{recording}");
     tolerance::within(accounting.process_cpu_time, truth, 0.1).showing(&recording)?;
     tolerance::within(accounting.sampled_time, accounting.process_cpu_time, 0.1).showing(&recording)

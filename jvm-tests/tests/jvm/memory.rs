@@ -6,7 +6,7 @@ use jvm_tests::{Finished, Jdk, Jvm, on_every_jdk, tolerance};
 use crate::support::text::Text;
 use crate::support::{EVERY_FORMAT, MILLISECOND, Showing, procfs};
 
-on_every_jdk!(memory_levels_off_while_hot_classes_come_and_go);
+on_every_jdk!(slow: memory_levels_off_while_hot_classes_come_and_go);
 
 const LIMIT: u64 = 10 << 20;
 

@@ -6,12 +6,14 @@ use jvm_tests::{Jdk, Jvm, compile, on_every_jdk, tolerance};
 use crate::support::{JFR, MILLISECOND, Showing, is_burning, procfs, total_is_sampled, with_plugin};
 
 on_every_jdk!(
-    threads_shorter_than_the_interval_get_their_samples,
     brief_threads_of_a_jni_library_get_their_samples,
     brief_threads_of_a_library_that_the_jvm_never_sees_get_their_samples,
-    gc_and_compiler_threads_get_their_samples,
-    five_thousand_threads_take_no_descriptors,
+);
+on_every_jdk!(slow:
     thread_churn_leaves_nothing_behind,
+    five_thousand_threads_take_no_descriptors,
+    threads_shorter_than_the_interval_get_their_samples,
+    gc_and_compiler_threads_get_their_samples,
 );
 
 fn threads_shorter_than_the_interval_get_their_samples(jdk: &'static Jdk) -> Result<()> {

@@ -7,7 +7,7 @@ use crate::support::Showing;
 use crate::support::census::{Census, all_of, sketch_of};
 use crate::support::walking::call_graph;
 
-on_every_jdk!(a_hot_method_has_the_tier_that_the_flags_allow);
+on_every_jdk!(slow: a_hot_method_has_the_tier_that_the_flags_allow);
 
 const TRUTHS: [(&str, char); 5] = [
     ("-Xint", '0'),

@@ -7,11 +7,11 @@ use jvm_tests::{Collapsed, Jdk, Jvm, on_every_jdk, tolerance};
 use crate::support::census::{Census, all_of};
 use crate::support::walking::{has_failure, javac, lines_of};
 
-on_every_jdk!(
-    every_kind_of_code_has_whole_stacks,
-    javac_has_whole_stacks,
-    javac_has_whole_stacks_in_the_interpreter,
+on_every_jdk!(every_kind_of_code_has_whole_stacks);
+on_every_jdk!(slow:
     javac_has_whole_stacks_under_c1,
+    javac_has_whole_stacks_in_the_interpreter,
+    javac_has_whole_stacks,
 );
 
 const OPTIONS: &str = "start,interval=100us,threads,simple,ann,file=out.collapsed";

@@ -44,7 +44,10 @@ fn has_labels(jdk: &'static Jdk, kind: &str) -> Result<()> {
     // JDK 8's own code fails these checks. It samples allocations by TLAB, and a small heap has small ones.
     let checks = ["-Xcheck:jni", "-XX:+AllowUserSignalHandlers"].into_iter().filter(|_| jdk.version > 8);
     let run = serve(
-        requests(jdk, kind, 200)?.flags(checks).flag("-Xmn4m").agent("start,cpu=500us,wall=2ms,alloc=16k,file=out.jfr"),
+        requests(jdk, kind, 200)?
+            .flags(checks)
+            .flag("-Xmn4m")
+            .agent("start,cpu=500us,wall=2ms,alloc=16k,file=out.jfr"),
     )?;
     ensure!(run.messages().len() == run.stderr.lines().count(), "{run}");
     let recording = run.recording("out.jfr")?;

@@ -114,11 +114,7 @@ fn each_event_of_the_jdk_is_in_one_file_of_a_loop_and_in_a_dump() -> Result<()> 
         "{:?}",
         dumped.collections
     );
-    ensure!(
-        !dumped.counts.contains_key("jdk.JVMInformation"),
-        "{:?} {dumped}",
-        dumped.counts
-    );
+    ensure!(!dumped.counts.contains_key("jdk.JVMInformation"), "{:?} {dumped}", dumped.counts);
     tolerance::due_samples(
         dumped.count_in("Turns.before") + dumped.count_in("Turns.after"),
         burned,
