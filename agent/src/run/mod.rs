@@ -162,10 +162,10 @@ impl Run {
         // The thread comes first, so that sampling is never on without a thread to turn it off.
         let (hand_over, handed) = mpsc::channel();
         sync::spawn("jvmprof", move || {
-            let Ok(sampling) = handed.recv() else { return };
-            let ended = worker.run(sampling, &job_queue);
+            // The worker calls the JVM even if it is only dropped.
+            let ended = handed.recv().map(|sampling| worker.run(sampling, &job_queue));
             drop(job_queue);
-            _ = ended_sender.send(ended);
+            _ = ended.map(|ended| ended_sender.send(ended));
             vm.detach();
         })
         .context("cannot start the collector thread")?;
