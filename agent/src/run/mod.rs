@@ -165,7 +165,9 @@ impl Run {
             // The worker calls the JVM even if it is only dropped.
             let ended = handed.recv().map(|sampling| worker.run(sampling, &job_queue));
             drop(job_queue);
-            _ = ended.map(|ended| ended_sender.send(ended));
+            if let Ok(ended) = ended {
+                _ = ended_sender.send(ended);
+            }
             vm.detach();
         })
         .context("cannot start the collector thread")?;
