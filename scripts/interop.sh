@@ -1,11 +1,13 @@
 #!/usr/bin/env bash
+# Usage: scripts/interop.sh [--no-collector]
 # Makes recordings with the agent, and checks that other projects' JFR parsers count the same samples in them:
 # in all, in a hot method and on a hot thread. Go's pprof and OpenTelemetry's definitions read the other formats,
-# and an OpenTelemetry Collector takes what the agent pushes.
+# and an OpenTelemetry Collector takes what the agent pushes. That takes minutes to build.
 
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
 
+[[ $* == "" || $* == --no-collector ]] || fail "usage: scripts/interop.sh [--no-collector]"
 find_jdks
 build_agent
 make_scratch
@@ -147,6 +149,7 @@ port_of() {
 # Over HTTPS, and with a client certificate, a Collector gets the stacks and labels of the recordings of a loop.
 compare_pushed() {
     needs go "the Collector" && needs openssl "the Collector" || return 0
+    go vet -C "$sources/collector"
     go build -C "$sources/collector" -o "$scratch/collector"
     local key=$scratch/key.pem certificate=$scratch/certificate.pem collector port pid
     openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout "$key" -out "$certificate" -days 1 \
@@ -205,7 +208,7 @@ compare_engines
 record "with the JDK's events" plain event=cpu,interval=1ms,jfrsync=profile exit
 compare "$whole"
 
-compare_pushed
+[[ $* == --no-collector ]] || compare_pushed
 
 record "killed" plain event=cpu,interval=1ms kill
 compare "$all_but_a_second"

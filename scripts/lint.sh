@@ -44,7 +44,7 @@ echo "== Go"
 if needs go "the Go linter"; then
     unformatted=$(gofmt -l jvm-tests/interop)
     [[ -z $unformatted ]] || fail "gofmt would change $unformatted"
-    for module in jvm-tests/interop/*/go.mod; do
-        go vet -C "$(dirname "$module")"
-    done
+    # interop.sh vets the Collector, whose modules take minutes to build.
+    go vet -C jvm-tests/interop/otlp
+    go vet -C jvm-tests/interop/pyroscope
 fi

@@ -1,17 +1,19 @@
 #!/usr/bin/env bash
 # Usage: scripts/test.sh [--no-skip] [--thorough]
 # Runs every kind of check, and lists those that could not run here. With --no-skip, any of those is a failure.
-# The slowest tests run on JDK 8 and 25. --thorough runs them on all five, and also tests the ways of installing.
+# The central tests run on five JDKs and the rest on one or two. --thorough runs all on all, and adds the slowest
+# tests, an OpenTelemetry Collector and the ways of installing.
 
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
 
 allows_skips=true
 thorough=()
+interop=(--no-collector)
 for flag; do
     case $flag in
     --no-skip) allows_skips=false ;;
-    --thorough) thorough=(--include-ignored) ;;
+    --thorough) thorough=(--include-ignored) interop=() ;;
     *) fail "usage: scripts/test.sh [--no-skip] [--thorough]" ;;
     esac
 done
@@ -33,27 +35,33 @@ side_by_side() {
     return "$status"
 }
 
-# The launcher only carries the agent, so any file can stand in for it in its unit tests.
-cargo_test() {
-    JVMPROF_AGENT=$PWD/LICENSE cargo test --workspace --no-fail-fast "$@"
-}
-
-lint_and_build_tests() {
+lint() {
     step "Linters"
     scripts/lint.sh
-    step "Test build"
-    cargo_test --no-run
+    step "Linters done"
 }
 
-build_release() {
-    step "Release build"
-    build_agent
-    step "Release build done"
+build_library() {
+    step "The agent's release build"
+    cargo build --release --package jvmprof-agent
+    step "The agent is built"
+}
+
+# The tests get the agent as it ships. The launcher is left unoptimised, which saves minutes.
+build_the_rest() {
+    step "Test build"
+    export JVMPROF_AGENT=$target/release/libprofiler.so
+    cargo build --workspace --all-targets
+    if [[ -z ${JVMPROF_BUILD:-} ]]; then
+        export JVMPROF_BUILD=$target/tested
+        mkdir -p "$JVMPROF_BUILD"
+        cp --remove-destination "$JVMPROF_AGENT" "$target/debug/jvmprof" "$JVMPROF_BUILD"
+    fi
 }
 
 run_tests() {
     step "Tests"
-    cargo_test -- "${thorough[@]}"
+    cargo test --workspace --no-fail-fast -- "${thorough[@]}"
     step "Tests done"
 }
 
@@ -61,16 +69,16 @@ run_scripts() {
     step "The report"
     scripts/test-report.sh
     step "Other readers"
-    scripts/interop.sh
+    scripts/interop.sh "${interop[@]}"
     step "A slice of the soak"
-    scripts/soak.sh --slice
+    "$target/debug/soak" --slice
     step "Scripts done"
 }
 
 run_checks() {
-    side_by_side lint_and_build_tests build_release
+    side_by_side lint build_library
+    build_the_rest
     find_jdks
-    build_agent
     side_by_side run_tests run_scripts
     if ((${#thorough[@]} > 0)); then
         step "Installing"
@@ -78,6 +86,7 @@ run_checks() {
     fi
 }
 
+target=$(realpath -m "${CARGO_TARGET_DIR:-target}")
 mkdir -p "$cache"
 log=$cache/test.log
 run_checks 2>&1 | tee "$log"

@@ -34,15 +34,20 @@ pub fn skip(reason: &str) {
 /// Turns each `fn behaviour(jdk: &Jdk) -> anyhow::Result<()>` named here into the tests `behaviour::jdk8`
 /// to `behaviour::jdk25`. The test of a JDK that is not installed says that it was skipped.
 ///
-/// After `slow:`, those between the oldest JDK and the newest run only under `scripts/test.sh --thorough`.
+/// After `ends:` only the oldest JDK and the newest always run, and after `newest:` only that. The others are left
+/// to `scripts/test.sh --thorough`.
 #[macro_export]
 macro_rules! on_every_jdk {
-    (slow: $($behaviour:ident),+ $(,)?) => {$(
+    (ends: $($behaviour:ident),+ $(,)?) => {$(
         mod $behaviour {
-            $crate::on_every_jdk!(
-                @tests $behaviour: jdk8 8, #[ignore = "slow"] jdk11 11, #[ignore = "slow"] jdk17 17,
-                #[ignore = "slow"] jdk21 21, jdk25 25
-            );
+            $crate::on_every_jdk!(@tests $behaviour: jdk8 8, jdk25 25);
+            $crate::on_every_jdk!(@thorough $behaviour: jdk11 11, jdk17 17, jdk21 21);
+        }
+    )+};
+    (newest: $($behaviour:ident),+ $(,)?) => {$(
+        mod $behaviour {
+            $crate::on_every_jdk!(@tests $behaviour: jdk25 25);
+            $crate::on_every_jdk!(@thorough $behaviour: jdk8 8, jdk11 11, jdk17 17, jdk21 21);
         }
     )+};
     ($($behaviour:ident),+ $(,)?) => {$(
@@ -50,6 +55,9 @@ macro_rules! on_every_jdk {
             $crate::on_every_jdk!(@tests $behaviour: jdk8 8, jdk11 11, jdk17 17, jdk21 21, jdk25 25);
         }
     )+};
+    (@thorough $behaviour:ident: $($test:ident $version:literal),+) => {
+        $crate::on_every_jdk!(@tests $behaviour: $(#[ignore = "for --thorough"] $test $version),+);
+    };
     (@tests $behaviour:ident: $($(#[$attribute:meta])? $test:ident $version:literal),+) => {$(
         #[test]
         $(#[$attribute])?
@@ -66,6 +74,12 @@ macro_rules! on_every_jdk {
 /// As [`on_every_jdk`], for the JDKs that have virtual threads.
 #[macro_export]
 macro_rules! on_recent_jdks {
+    (newest: $($behaviour:ident),+ $(,)?) => {$(
+        mod $behaviour {
+            $crate::on_every_jdk!(@tests $behaviour: jdk25 25);
+            $crate::on_every_jdk!(@thorough $behaviour: jdk21 21);
+        }
+    )+};
     ($($behaviour:ident),+ $(,)?) => {$(
         mod $behaviour {
             $crate::on_every_jdk!(@tests $behaviour: jdk21 21, jdk25 25);

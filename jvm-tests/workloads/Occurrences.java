@@ -9,6 +9,8 @@ public final class Occurrences {
             writes(nothing);
         }
         sleeps();
+        // Loading the buffer's classes has faults of its own.
+        ByteBuffer.allocateDirect(1);
         faults();
     }
 

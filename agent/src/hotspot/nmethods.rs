@@ -89,6 +89,8 @@ impl Nmethods {
             is_osr: memory.i32(blob + self.entry_bci)? != NO_OSR,
         };
         let end = blob.checked_add_signed(memory.i32(blob + self.stubs)?.into())?;
-        Some(Code { task, size: end.saturating_sub(cache.code.find(memory, blob)?) })
+        // Early JDKs call a method installed before they have set its offsets.
+        let size = end.checked_sub(cache.code.find(memory, blob)?).filter(|&size| size > 0)?;
+        Some(Code { task, size })
     }
 }

@@ -10,7 +10,8 @@ use crate::support::census::all_of;
 use crate::support::walking::is_whole;
 use crate::support::{Showing, only_message};
 
-on_every_jdk!(small_and_large_arrays_get_their_bytes, live_finds_a_planted_leak);
+on_every_jdk!(ends: small_and_large_arrays_get_their_bytes);
+on_every_jdk!(newest: live_finds_a_planted_leak);
 
 const MIB: u64 = 1 << 20;
 

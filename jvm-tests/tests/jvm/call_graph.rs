@@ -95,6 +95,7 @@ fn every_call_exists_among_native_frames_too() -> Result<()> {
 }
 
 #[test]
+#[ignore = "for --thorough"]
 fn every_call_exists_without_native_frames_too() -> Result<()> {
     let recording = record(Jdk::newest(), "no")?;
     let frames = || recording.samples.iter().flat_map(|sample| &sample.stack.frames);

@@ -10,8 +10,7 @@ use crate::support::bytecode::Bytecode;
 use crate::support::census::{Census, all_of, sketch};
 use crate::support::walking::{call_graph, is_failure, javac};
 
-on_every_jdk!(the_walkers_agree_on_a_known_call_graph);
-on_every_jdk!(slow: the_walkers_agree_on_javac);
+on_every_jdk!(newest: the_walkers_agree_on_a_known_call_graph, the_walkers_agree_on_javac);
 
 /// The Java frames of two whole walks of one sample, root first.
 struct Walks<'a> {

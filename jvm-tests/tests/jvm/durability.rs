@@ -13,11 +13,10 @@ use nix::sys::signal::Signal;
 use crate::support::privileges::have_root;
 use crate::support::{EVERY_FORMAT, JFR, MILLISECOND, Showing, with_plugin};
 
-on_every_jdk!(a_recording_without_samples_is_valid);
-on_every_jdk!(slow:
+on_every_jdk!(ends: a_recording_without_samples_is_valid, kill_9_loses_at_most_the_last_second);
+on_every_jdk!(newest:
     every_way_to_exit_leaves_valid_files,
     a_full_disk_is_reported_once_and_what_was_written_stays_readable,
-    kill_9_loses_at_most_the_last_second,
     a_crash_loses_at_most_the_last_second,
     a_chunk_without_samples_is_valid,
 );

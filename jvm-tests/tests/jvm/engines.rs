@@ -8,8 +8,8 @@ use crate::support::{
     JFR, MILLISECOND, Showing, is_burning, only_message, procfs, syscalls, total_is_sampled,
 };
 
-on_every_jdk!(
-    kernel_frames_sit_on_the_java_frames_that_caused_them,
+on_every_jdk!(kernel_frames_sit_on_the_java_frames_that_caused_them);
+on_every_jdk!(newest:
     a_sample_makes_no_system_call_to_rearm_the_counter,
     an_unprivileged_user_gets_user_only_perf_events,
     cpu_timers_stand_in_where_perf_events_are_forbidden,

@@ -7,8 +7,9 @@ use jvm_tests::{Jdk, Jvm, on_every_jdk, tolerance};
 
 use crate::support::{JFR, MILLISECOND, Showing, is_burning, total_is_sampled};
 
-on_every_jdk!(a_known_split_of_cpu_time_comes_out, accounting_agrees_with_the_samples_and_the_process);
-on_every_jdk!(slow:
+on_every_jdk!(a_known_split_of_cpu_time_comes_out);
+on_every_jdk!(newest:
+    accounting_agrees_with_the_samples_and_the_process,
     phases_in_step_with_the_interval_get_equal_shares,
     weights_add_up_to_cpu_time_on_each_engine,
 );
@@ -44,11 +45,13 @@ fn weights_add_up_at_any_interval_on_perf_events() -> Result<()> {
 }
 
 #[test]
+#[ignore = "for --thorough"]
 fn weights_add_up_at_any_interval_on_thread_timers() -> Result<()> {
     weights_add_up_at_any_interval("ctimer")
 }
 
 #[test]
+#[ignore = "for --thorough"]
 fn weights_add_up_at_any_interval_on_the_process_timer() -> Result<()> {
     weights_add_up_at_any_interval("itimer")
 }

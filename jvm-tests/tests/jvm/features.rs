@@ -12,7 +12,8 @@ use crate::support::census::{Census, all_of};
 use crate::support::walking::compile_only;
 use crate::support::{COLLAPSED, with_plugin};
 
-on_every_jdk!(vtable_names_the_receiver_of_a_dispatch, comptask_names_the_method_being_compiled);
+on_every_jdk!(ends: vtable_names_the_receiver_of_a_dispatch);
+on_every_jdk!(newest: comptask_names_the_method_being_compiled);
 
 /// Kernel frames would only make the leaves vary.
 const OPTIONS: &str = "start,interval=100us,alluser,file=out.collapsed";

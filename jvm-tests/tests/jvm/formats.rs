@@ -8,7 +8,8 @@ use jvm_tests::{Collapsed, Finished, Jdk, Jvm, on_every_jdk};
 use crate::support::text::Text;
 use crate::support::{EVERY_FORMAT, JFR, MILLISECOND, is_burning, total_is_sampled};
 
-on_every_jdk!(several_files_at_once_have_the_same_counts, odd_names_survive_in_every_format);
+on_every_jdk!(ends: odd_names_survive_in_every_format);
+on_every_jdk!(newest: several_files_at_once_have_the_same_counts);
 
 /// Without a limit on the rows of the text.
 const ALL_ROWS: &str = "flat=100000,traces=100000";

@@ -6,12 +6,9 @@ use jvm_tests::{FrameKind, Jdk, Jvm, Sample, on_every_jdk, tolerance};
 use crate::support::text::Text;
 use crate::support::{COLLAPSED, EVERY_FORMAT, JFR, Showing, is_burning, marked_line};
 
-on_every_jdk!(
-    inlined_methods_and_their_lines_need_no_jvm_flags,
-    stubs_have_their_names,
-    unloaded_methods_keep_their_names,
-    a_very_deep_stack_is_marked_as_truncated_in_every_format,
-);
+on_every_jdk!(inlined_methods_and_their_lines_need_no_jvm_flags);
+on_every_jdk!(ends: stubs_have_their_names, unloaded_methods_keep_their_names);
+on_every_jdk!(newest: a_very_deep_stack_is_marked_as_truncated_in_every_format);
 
 fn inlined_methods_and_their_lines_need_no_jvm_flags(jdk: &'static Jdk) -> Result<()> {
     // -Xbatch only makes the time until compilation independent of the machine's load.

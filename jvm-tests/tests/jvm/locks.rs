@@ -7,8 +7,8 @@ use crate::support::Showing;
 use crate::support::census::all_of;
 use crate::support::walking::is_whole;
 
-on_every_jdk!(every_wait_gets_its_time);
-on_recent_jdks!(a_virtual_threads_waits_get_their_time);
+on_every_jdk!(ends: every_wait_gets_its_time);
+on_recent_jdks!(newest: a_virtual_threads_waits_get_their_time);
 
 /// The method, the end of the lock's class, and whether anybody holds it.
 const WAYS: [(&str, &str, bool); 5] = [

@@ -6,7 +6,7 @@ use jvm_tests::{Finished, Jdk, Jvm, on_every_jdk, tolerance};
 use crate::support::text::Text;
 use crate::support::{EVERY_FORMAT, MILLISECOND, Showing, procfs};
 
-on_every_jdk!(slow: memory_levels_off_while_hot_classes_come_and_go);
+on_every_jdk!(newest: memory_levels_off_while_hot_classes_come_and_go);
 
 const LIMIT: u64 = 10 << 20;
 
@@ -33,6 +33,7 @@ fn memory_levels_off_while_hot_classes_come_and_go(jdk: &'static Jdk) -> Result<
 }
 
 #[test]
+#[ignore = "for --thorough"]
 fn memory_levels_off_under_endless_distinct_stacks() -> Result<()> {
     // Keeping the second stage's 30,000 stacks of 200 frames would take more than twice the limit.
     let jvm = Jvm::new(Jdk::newest(), "Maze").args(["2000", "6000"]);
@@ -49,7 +50,7 @@ fn at_the_limit_jfr_starts_a_chunk_and_other_formats_state_what_they_drop() -> R
 
     let recording = run.recording("out.jfr")?;
     ensure!(recording.chunks > 1, "the limit was never reached\n{recording}");
-    tolerance::due_samples(recording.count_in("Maze.left"), run.cpu_time("total")?, MILLISECOND / 5)
+    tolerance::due_samples(recording.count_in("Cpu.repeat"), run.cpu_time("total")?, MILLISECOND / 5)
         .showing(&recording)?;
 
     let taken = recording.accounting.recorded + recording.accounting.dropped;

@@ -9,8 +9,8 @@ use crate::support::census::all_of;
 use crate::support::walking::is_whole;
 use crate::support::{MILLISECOND, Showing, marked_line};
 
-on_every_jdk!(slow_calls_are_timed_through_exceptions_and_recursion);
-on_every_jdk!(slow: rewritten_classes_verify_and_work);
+on_every_jdk!(ends: slow_calls_are_timed_through_exceptions_and_recursion);
+on_every_jdk!(newest: rewritten_classes_verify_and_work);
 
 fn one_turn(jdk: &'static Jdk, options: &str) -> Result<Finished> {
     let mut jvm = Jvm::new(jdk, "Calls").flag("-Xverify:all").agent(&format!("start,{options}")).spawn()?;

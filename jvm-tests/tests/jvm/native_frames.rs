@@ -11,7 +11,7 @@ use tempfile::TempDir;
 
 use crate::support::{COLLAPSED, JFR, MILLISECOND, Showing, total_is_sampled, with_plugin};
 
-on_every_jdk!(
+on_every_jdk!(newest:
     native_frames_sit_on_the_java_frames_that_called_them,
     libraries_that_come_and_go_are_not_mistaken_for_each_other,
 );

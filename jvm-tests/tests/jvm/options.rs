@@ -5,10 +5,8 @@ use jvm_tests::{Finished, Jdk, Jvm, on_every_jdk};
 
 use crate::support::{MILLISECOND, is_burning, only_message, total_is_sampled};
 
-on_every_jdk!(
-    an_unknown_option_stops_the_jvm_and_names_the_nearest,
-    a_bad_path_leaves_the_application_unprofiled
-);
+on_every_jdk!(an_unknown_option_stops_the_jvm_and_names_the_nearest);
+on_every_jdk!(newest: a_bad_path_leaves_the_application_unprofiled);
 
 /// Runs `Hello`, which must get to say so.
 fn hello(jdk: &'static Jdk, options: &str) -> Result<Finished> {

@@ -5,8 +5,11 @@ use jvm_tests::{Jdk, Jvm, compile, on_every_jdk};
 
 use crate::support::{COLLAPSED, with_plugin};
 
-on_every_jdk!(threads_in_malloc_and_dlopen_meet_no_allocating_handler);
-on_every_jdk!(slow: concurrent_collectors_do_not_hang, stack_overflows_on_the_smallest_stack_do_not_crash);
+on_every_jdk!(ends: stack_overflows_on_the_smallest_stack_do_not_crash);
+on_every_jdk!(newest:
+    threads_in_malloc_and_dlopen_meet_no_allocating_handler,
+    concurrent_collectors_do_not_hang,
+);
 
 fn stack_overflows_on_the_smallest_stack_do_not_crash(jdk: &'static Jdk) -> Result<()> {
     let refusal = Jvm::new(jdk, "Hello").flag("-Xss64k").spawn()?.wait()?;

@@ -9,7 +9,7 @@ use jvm_tests::{Collapsed, Finished, Jdk, Jvm, on_every_jdk, tolerance};
 use crate::support::text::Text;
 use crate::support::{COLLAPSED, EVERY_FORMAT, MILLISECOND, Showing, marked_line};
 
-on_every_jdk!(norm_takes_the_numbers_out_of_lambdas, ann_tells_how_a_method_was_run);
+on_every_jdk!(newest: norm_takes_the_numbers_out_of_lambdas, ann_tells_how_a_method_was_run);
 
 fn shapes(jdk: &'static Jdk, options: &str) -> Result<Finished> {
     Jvm::new(jdk, "Shapes").agent(&format!("{COLLAPSED},{options}")).run()

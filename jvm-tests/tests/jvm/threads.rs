@@ -5,11 +5,9 @@ use jvm_tests::{Jdk, Jvm, compile, on_every_jdk, tolerance};
 
 use crate::support::{JFR, MILLISECOND, Showing, is_burning, procfs, total_is_sampled, with_plugin};
 
-on_every_jdk!(
+on_every_jdk!(newest:
     brief_threads_of_a_jni_library_get_their_samples,
     brief_threads_of_a_library_that_the_jvm_never_sees_get_their_samples,
-);
-on_every_jdk!(slow:
     thread_churn_leaves_nothing_behind,
     five_thousand_threads_take_no_descriptors,
     threads_shorter_than_the_interval_get_their_samples,

@@ -7,7 +7,7 @@ use crate::support::Showing;
 use crate::support::census::{Census, all_of, sketch_of};
 use crate::support::walking::call_graph;
 
-on_every_jdk!(slow: a_hot_method_has_the_tier_that_the_flags_allow);
+on_every_jdk!(newest: a_hot_method_has_the_tier_that_the_flags_allow);
 
 const TRUTHS: [(&str, char); 5] = [
     ("-Xint", '0'),
@@ -81,7 +81,7 @@ fn a_hot_method_has_the_tier_that_the_flags_allow(jdk: &'static Jdk) -> Result<(
 /// On the oldest JDK, whose parser carries no stack over from one chunk to the next.
 #[test]
 fn every_chunk_has_the_tiers_of_a_method_that_moves_between_them() -> Result<()> {
-    let jvm = call_graph(&Jdk::all()[0], 1000)?.agent("start,interval=500us,chunksize=20k,file=out.jfr");
+    let jvm = call_graph(&Jdk::all()[0], 3000)?.agent("start,interval=500us,chunksize=20k,file=out.jfr");
     // Each tier is to last for many samples.
     let counts = ["Invocation", "MinInvocation", "Compile"];
     let jvm = jvm.flags(counts.map(|count| format!("-XX:Tier3{count}Threshold=100000")));

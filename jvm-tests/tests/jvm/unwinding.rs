@@ -9,11 +9,10 @@ use crate::support::census::{Census, all_of};
 use crate::support::walking::{compile_only, has_failure, lines_of, with_upcall};
 use crate::support::{JFR, Showing, with_plugin};
 
-on_every_jdk!(
-    our_walker_is_the_default,
+on_every_jdk!(our_walker_is_the_default, async_get_call_trace_walks_the_java_frames_of_fp_and_dwarf);
+on_every_jdk!(newest:
     vmx_shows_the_native_frames_between_and_below_java_frames,
     compiler_threads_have_their_whole_native_stack,
-    async_get_call_trace_walks_the_java_frames_of_fp_and_dwarf,
 );
 
 /// Kernel frames would only make the leaves vary.

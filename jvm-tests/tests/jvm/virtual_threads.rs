@@ -11,13 +11,15 @@ use crate::support::census::{Census, all_of, sketch_of};
 use crate::support::walking::{compile_only, is_whole};
 
 on_recent_jdks!(
-    interpreted_frames_are_whole_after_a_sleep,
     compiled_frames_are_whole_after_a_sleep,
+    collapsed_stacks_name_the_carrier_and_the_virtual_thread,
+);
+on_recent_jdks!(newest:
+    interpreted_frames_are_whole_after_a_sleep,
     frames_thawed_one_at_a_time_are_whole,
     stacks_are_whole_on_zgc,
     stacks_are_whole_with_other_object_layouts,
     threads_that_yield_all_the_time_keep_their_own_stacks,
-    collapsed_stacks_name_the_carrier_and_the_virtual_thread,
 );
 
 const OPTIONS: &str = "start,interval=200us,file=out.jfr";

@@ -9,7 +9,7 @@ use crate::support::census::all_of;
 use crate::support::walking::is_whole;
 use crate::support::{MILLISECOND, Showing};
 
-on_every_jdk!(waits_are_sampled_and_undisturbed);
+on_every_jdk!(ends: waits_are_sampled_and_undisturbed);
 on_recent_jdks!(parked_virtual_threads_get_their_time);
 
 const WAYS: [&str; 5] = ["select", "accept", "read", "sleep", "park"];

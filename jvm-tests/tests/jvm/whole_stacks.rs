@@ -7,8 +7,8 @@ use jvm_tests::{Collapsed, Jdk, Jvm, on_every_jdk, tolerance};
 use crate::support::census::{Census, all_of};
 use crate::support::walking::{has_failure, javac, lines_of};
 
-on_every_jdk!(every_kind_of_code_has_whole_stacks);
-on_every_jdk!(slow:
+on_every_jdk!(ends: every_kind_of_code_has_whole_stacks);
+on_every_jdk!(newest:
     javac_has_whole_stacks_under_c1,
     javac_has_whole_stacks_in_the_interpreter,
     javac_has_whole_stacks,
@@ -71,6 +71,7 @@ fn javac_has_whole_stacks_under_c1(jdk: &'static Jdk) -> Result<()> {
 
 /// On one JDK only: compiling every method takes half a minute.
 #[test]
+#[ignore = "for --thorough"]
 fn javac_has_whole_stacks_when_every_method_is_compiled() -> Result<()> {
     javac_is_whole(Jdk::newest(), "-Xcomp", 1200)
 }

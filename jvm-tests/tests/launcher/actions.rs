@@ -8,7 +8,8 @@ use tempfile::TempDir;
 
 use crate::support::{MILLISECOND, Target, has_turn, read_collapsed, says, service, service_on};
 
-on_every_jdk!(resume_adds_to_the_profile_and_start_does_not, jcmd_relays_the_answer_and_its_status);
+on_every_jdk!(jcmd_relays_the_answer_and_its_status);
+on_every_jdk!(newest: resume_adds_to_the_profile_and_start_does_not);
 
 fn resume_adds_to_the_profile_and_start_does_not(jdk: &'static Jdk) -> Result<()> {
     let (mut target, folder) = (Target::start(service_on(jdk))?, TempDir::new()?);

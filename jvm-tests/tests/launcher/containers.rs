@@ -12,7 +12,7 @@ use crate::support::{
     service, service_on,
 };
 
-on_every_jdk!(root_profiles_a_container_and_leaves_nothing_in_it);
+on_every_jdk!(ends: root_profiles_a_container_and_leaves_nothing_in_it);
 
 fn contents(target: &Target) -> Result<BTreeSet<String>> {
     let mut paths = BTreeSet::new();

@@ -10,7 +10,7 @@ use tempfile::TempDir;
 
 use crate::support::{Target, procfs, restless};
 
-on_every_jdk!(slow: classes_that_are_unloaded_between_dumps_keep_their_names);
+on_every_jdk!(newest: classes_that_are_unloaded_between_dumps_keep_their_names);
 
 fn collapsed(target: &Target, line: &str) -> Result<Collapsed> {
     Collapsed::parse(&target.jvmprof(line).args(["-o", "collapsed"]).run()?.stdout)

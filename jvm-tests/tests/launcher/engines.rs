@@ -8,7 +8,7 @@ use jvm_tests::{Collapsed, Jdk, Jvm, Recording, on_every_jdk, tolerance};
 
 use crate::support::Target;
 
-on_every_jdk!(stopping_restores_the_classes_and_nothing_carries_over);
+on_every_jdk!(newest: stopping_restores_the_classes_and_nothing_carries_over);
 
 const INTERVAL: Duration = Duration::from_millis(10);
 

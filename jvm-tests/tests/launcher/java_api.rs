@@ -16,8 +16,8 @@ const GROUPS: [(&str, &str); 3] = [
     ("Requests.unlabelled", "[no endpoint]"),
 ];
 
-on_every_jdk!(each_sample_has_the_labels_of_its_scope, a_program_profiles_itself);
-on_recent_jdks!(labels_stay_with_a_virtual_thread);
+on_every_jdk!(ends: each_sample_has_the_labels_of_its_scope, a_program_profiles_itself);
+on_recent_jdks!(newest: labels_stay_with_a_virtual_thread);
 
 fn requests(jdk: &'static Jdk, kind: &str, count: u32) -> Result<Jvm> {
     Ok(Jvm::with_api(jdk, "Requests")?.args([kind, &count.to_string()]))

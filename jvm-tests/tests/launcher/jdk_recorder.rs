@@ -12,7 +12,7 @@ use crate::support::{MILLISECOND, Target, files_in, says};
 const OF_INTELLIJ: &str =
     "jfr,event=wall,interval=10ms,jfrsync=profile,cstack=no,file=out.jfr,log=agent.log,logLevel=DEBUG";
 
-on_every_jdk!(the_options_of_intellij_give_one_file_on_one_clock);
+on_every_jdk!(ends: the_options_of_intellij_give_one_file_on_one_clock);
 
 fn turns(jdk: &'static Jdk) -> Jvm {
     Jvm::new(jdk, "Turns").flag("-XX:+UseSerialGC")

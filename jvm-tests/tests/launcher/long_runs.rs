@@ -11,7 +11,7 @@ use tempfile::TempDir;
 
 use crate::support::{MILLISECOND, Target, files_in, has_turn, metric, read_collapsed, says, service, until};
 
-on_every_jdk!(rotation_neither_loses_nor_repeats_a_sample);
+on_every_jdk!(newest: rotation_neither_loses_nor_repeats_a_sample);
 
 fn rotation_neither_loses_nor_repeats_a_sample(jdk: &'static Jdk) -> Result<()> {
     let options = "start,event=Beats.beat,loop=200ms,file=out-%t.jfr,file=out-%n.collapsed";
@@ -125,13 +125,16 @@ fn maxage_deletes_the_old_files_of_a_loop_and_no_others() -> Result<()> {
 #[test]
 fn maxsize_bounds_a_file_that_is_valid_after_a_kill() -> Result<()> {
     const LIMIT: u64 = 256 << 10;
-    let options = "start,interval=200us,maxsize=256k,file=out.jfr";
+    // The native stacks of the JVM's start alone could fill the limit.
+    let options = "start,interval=200us,cstack=no,maxsize=256k,file=out.jfr";
     let mut target = Target::start(service().agent(options).arg("busy"))?;
     target.burn()?;
     let has_first = |target: &Target| {
         let stacks = jvmprof("convert").arg(target.jvm.path("out.jfr")).arg("-").run()?.stacks()?;
         anyhow::Ok(stacks.count_in("Service.first") > 0)
     };
+    // A dump has the agent write what it has.
+    target.jvmprof("dump -f early.jfr").run()?;
     until(&mut target, has_first)?;
     until(&mut target, |target| Ok(!has_first(target)?))?;
     let dumped = target.jvmprof("dump -f past.jfr").run()?;

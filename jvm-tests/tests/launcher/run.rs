@@ -14,7 +14,7 @@ use crate::support::{
     MILLISECOND, STRANGER, Target, folder_of, has_turn, have_root, says, service, set_mode,
 };
 
-on_every_jdk!(a_jvm_is_profiled_from_its_start);
+on_every_jdk!(newest: a_jvm_is_profiled_from_its_start);
 
 /// The launcher, with a place of its own to unpack the agent in, and `$JAVA` and `$CLASSPATH` for its command.
 fn launcher(line: &str, jdk: &'static Jdk, data: &TempDir) -> Result<Program> {

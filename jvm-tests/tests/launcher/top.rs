@@ -9,7 +9,7 @@ use jvm_tests::{Jdk, Jvm, Running, on_every_jdk, paths, skip};
 
 use crate::support::{Target, files_in, has_turn, procfs, service, until};
 
-on_every_jdk!(slow: top_shows_what_a_jvm_does);
+on_every_jdk!(newest: top_shows_what_a_jvm_does);
 
 /// A tmux server of our own, with a shell that runs `top` and then says how it ended.
 struct Terminal(Running);

@@ -10,7 +10,7 @@ use serde_json::Value as Json;
 
 use crate::support::{nanos, printed, with_recorder};
 
-on_every_jdk!(every_field_of_every_event_is_what_the_jdk_prints);
+on_every_jdk!(ends: every_field_of_every_event_is_what_the_jdk_prints);
 
 /// The JDK turns ticks into nanoseconds in floating point.
 const ROUNDING: i128 = 4;

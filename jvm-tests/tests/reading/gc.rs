@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::support::{list, nanos, number, printed, record};
 
-on_every_jdk!(slow: every_collector_is_told_as_the_jdk_tells_it);
+on_every_jdk!(newest: every_collector_is_told_as_the_jdk_tells_it);
 
 const EVENTS: [&str; 3] = ["jdk.GarbageCollection", "jdk.GCPhasePause", "jdk.GCHeapSummary"];
 

@@ -111,8 +111,11 @@ fn head_ends_a_long_output_quietly() -> Result<()> {
 
 #[test]
 fn a_long_input_shows_progress_on_a_terminal_only() -> Result<()> {
-    let command = r#"yes 'main;work 1' | head -n 1500000 >in && $P convert in - && script -qec "$P convert in out.txt" /dev/null >&2"#;
-    let run = shell(command, "".as_ref()).env("TERM", "xterm").run()?;
-    ensure!(run.stdout == "main;work 1500000\n" && run.stderr.contains("of 17.17 MiB"), "{run}");
+    let stack = format!("main;{}", "work".repeat(298));
+    let command = format!(
+        r#"yes '{stack} 1' | head -n 15000 >in && $P convert in - && script -qec "$P convert in out.txt" /dev/null >&2"#
+    );
+    let run = shell(&command, "".as_ref()).env("TERM", "xterm").run()?;
+    ensure!(run.stdout == format!("{stack} 15000\n") && run.stderr.contains("of 17.17 MiB"), "{run}");
     Ok(())
 }

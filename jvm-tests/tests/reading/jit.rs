@@ -11,12 +11,12 @@ use serde_json::{Value, json};
 
 use crate::support::{list, number, printed, shell, with_recorder};
 
-on_every_jdk!(
-    a_forced_history_is_told,
+on_every_jdk!(a_forced_history_is_told);
+on_every_jdk!(ends: a_log_that_a_kill_has_cut_off_keeps_its_compilations);
+on_every_jdk!(newest:
     an_attach_sees_what_is_compiled_from_then_on,
-    a_log_that_a_kill_has_cut_off_keeps_its_compilations,
+    the_agent_agrees_with_the_log_of_the_same_run,
 );
-on_every_jdk!(slow: the_agent_agrees_with_the_log_of_the_same_run);
 
 const LOG: [&str; 3] = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+LogCompilation", "-XX:LogFile=out.log"];
 const AGENT: &str = "start,jit,interval=1ms,file=out.jfr";

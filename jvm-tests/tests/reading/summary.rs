@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::support::{list, number, record};
 
-on_every_jdk!(slow: cpu_time_is_split_as_the_threads_names_tell);
+on_every_jdk!(newest: cpu_time_is_split_as_the_threads_names_tell);
 
 fn summary(run: &Finished) -> Result<Value> {
     jvmprof("summary --json").arg(run.path("out.jfr")).run()?.json()

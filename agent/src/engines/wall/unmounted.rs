@@ -18,7 +18,7 @@ const MOST_LOOKED_AT: usize = 512;
 const MOST_CONTAINERS: usize = 100_000;
 const MOST_CHUNKS: usize = 256;
 const LONGEST_NAME: usize = 512;
-/// How often a stack that the garbage collector moves under our hands is tried again.
+/// How often a stack that moves or changes under our hands is tried again.
 const ATTEMPTS: usize = 3;
 
 struct Members {
@@ -95,11 +95,15 @@ impl Members {
             let addresses =
                 || chunks.iter().filter_map(|chunk| chunk.address(&self.memory)).collect::<Vec<_>>();
             let before = addresses();
-            let walked = out.with_room(count, |observer| {
-                observer.walk_frozen(id, &before).map(|body| (body.user.to_vec(), body.labels.to_vec()))
-            })?;
+            let mut walk = || {
+                out.with_room(count, |observer| {
+                    observer.walk_frozen(id, &before).map(|body| (body.user.to_vec(), body.labels.to_vec()))
+                })
+            };
+            // While we are preempted, the thread may run and freeze into the same chunks again.
+            let (walked, again) = (walk()?, walk()?);
             is_unmounted()?;
-            if addresses() == before {
+            if addresses() == before && walked == again {
                 return Some(walked).filter(|(frames, _)| !frames.is_empty());
             }
         }
