@@ -33,7 +33,6 @@ fn memory_levels_off_while_hot_classes_come_and_go(jdk: &'static Jdk) -> Result<
 }
 
 #[test]
-#[ignore = "for --thorough"]
 fn memory_levels_off_under_endless_distinct_stacks() -> Result<()> {
     // Keeping the second stage's 30,000 stacks of 200 frames would take more than twice the limit.
     let jvm = Jvm::new(Jdk::newest(), "Maze").args(["2000", "6000"]);
@@ -44,6 +43,7 @@ fn memory_levels_off_under_endless_distinct_stacks() -> Result<()> {
 }
 
 #[test]
+#[ignore = "for --thorough"]
 fn at_the_limit_jfr_starts_a_chunk_and_other_formats_state_what_they_drop() -> Result<()> {
     let options = format!("{EVERY_FORMAT},interval=200us,memlimit={LIMIT}");
     let run = Jvm::new(Jdk::newest(), "Maze").agent(&options).arg("2000").run()?;
