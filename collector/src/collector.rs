@@ -100,11 +100,9 @@ impl<V: Vm> Collector<V> {
             self.stacks.forget_addresses();
         }
         self.stacks.symbols.supply(&session.debug_frames);
-        let mut words = Vec::new();
         for (ring, end) in session.rings().zip(ends) {
-            ring.drain(end, &mut words, |words| {
-                Record::parse(words).into_iter().for_each(|record| self.take(record, now));
-                words.clear();
+            ring.drain(end, |words| {
+                Record::parse(words).into_iter().for_each(|record| self.take(record, now))
             });
         }
         for source in Source::ALL {

@@ -1,9 +1,13 @@
 //! A ring of variable-length records with one writer and one reader at a time. Neither ever waits.
+//!
+//! Stacks that follow one another mostly end in the same frames. So each side keeps a copy of the last record, and
+//! the words at the end that stay the same do not go through the ring. It fills slowly, and the reader sleeps longer.
 
 use core::sync::atomic::{AtomicU64, Ordering};
 
 use crate::Errno;
 use crate::pages::Pages;
+use crate::try_lock::TryLock;
 
 #[repr(align(64))]
 struct Position(AtomicU64);
@@ -11,9 +15,13 @@ struct Position(AtomicU64);
 #[derive(Clone, Copy)]
 pub struct End(u64);
 
-/// Each record is its length, then that many words. Positions count words and never wrap.
+/// Each record is a word with its length and the number of its new words, then those. Positions count words and
+/// never wrap.
 pub struct Ring {
     words: Pages<AtomicU64>,
+    /// The writer's copy and the reader's. Each record is laid over their end.
+    pushed: Pages<AtomicU64>,
+    taken: TryLock<Pages<u64>>,
     written: Position,
     read: Position,
 }
@@ -21,8 +29,11 @@ pub struct Ring {
 impl Ring {
     /// A ring of at least `words` words.
     pub fn new(words: usize) -> Result<Self, Errno> {
+        let len = words.next_power_of_two();
         Ok(Self {
-            words: Pages::new(words.next_power_of_two())?,
+            words: Pages::new(len)?,
+            pushed: Pages::new(len)?,
+            taken: TryLock::new(Pages::new(len)?),
             written: Position(AtomicU64::new(0)),
             read: Position(AtomicU64::new(0)),
         })
@@ -43,18 +54,33 @@ impl Ring {
         self.used() > self.words.len() / 4
     }
 
+    /// How many words at the end of `parts` the copies have already.
+    fn unchanged(&self, parts: &[&[u64]]) -> usize {
+        let (mut earlier, mut unchanged) = (self.pushed.iter().rev(), 0);
+        for part in parts.iter().rev() {
+            for &word in part.iter().rev() {
+                if earlier.next().is_none_or(|earlier| earlier.load(Ordering::Relaxed) != word) {
+                    return unchanged;
+                }
+                unchanged += 1;
+            }
+        }
+        unchanged
+    }
+
     /// Appends `parts` as one record, or returns false if there is no room. One writer at a time.
     pub fn push(&self, parts: &[&[u64]]) -> bool {
         let len: usize = parts.iter().map(|part| part.len()).sum();
-        if self.used() + len >= self.words.len() {
-            return false;
-        }
-        let mut position = self.written.0.load(Ordering::Relaxed);
-        self.at(position).store(len as u64, Ordering::Relaxed);
+        let new = len - self.unchanged(parts);
+        let copy = self.pushed.len().checked_sub(len).and_then(|start| self.pushed.get(start..)?.get(..new));
+        let Some(copy) = copy.filter(|_| self.used() + new < self.words.len()) else { return false };
+        let (mut position, mut copy) = (self.written.0.load(Ordering::Relaxed), copy.iter());
+        self.at(position).store((len as u64) << 32 | new as u64, Ordering::Relaxed);
         for part in parts {
-            for &word in *part {
+            for (&word, copied) in part.iter().zip(&mut copy) {
                 position += 1;
                 self.at(position).store(word, Ordering::Relaxed);
+                copied.store(word, Ordering::Relaxed);
             }
         }
         self.written.0.store(position + 1, Ordering::Release);
@@ -66,15 +92,20 @@ impl Ring {
         End(self.written.0.load(Ordering::Acquire))
     }
 
-    /// Takes out the records up to `end`, each through `buffer`. One reader at a time.
-    pub fn drain<B: Extend<u64>>(&self, End(end): End, buffer: &mut B, mut each: impl FnMut(&mut B)) {
+    /// Takes out the records up to `end`, unless another reader is at it.
+    pub fn drain(&self, End(end): End, mut each: impl FnMut(&[u64])) {
+        let Some(mut taken) = self.taken.try_hold() else { return };
         let mut position = self.read.0.load(Ordering::Relaxed);
         while position < end {
-            let next = position + 1 + self.at(position).load(Ordering::Relaxed);
-            buffer.extend((position + 1..next).map(|word| self.at(word).load(Ordering::Relaxed)));
-            position = next;
+            let lengths = self.at(position).load(Ordering::Relaxed);
+            let record = &mut taken[self.words.len() - (lengths >> 32) as usize..];
+            for word in &mut record[..lengths as u32 as usize] {
+                position += 1;
+                *word = self.at(position).load(Ordering::Relaxed);
+            }
+            position += 1;
             self.read.0.store(position, Ordering::Release);
-            each(buffer);
+            each(record);
         }
     }
 }

@@ -10,28 +10,43 @@ use proptest::test_runner::RngSeed;
 
 fn drain(ring: &Ring) -> Vec<Vec<u64>> {
     let mut records = Vec::new();
-    ring.drain(ring.end(), &mut Vec::new(), |words| records.push(std::mem::take(words)));
+    ring.drain(ring.end(), |words| records.push(words.to_vec()));
     records
 }
 
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
-    /// A step is a record to push and where to split it, or a drain.
+    /// A step is a record to push and where to split it, or a drain. Most words are alike, so records share their ends.
     #[test]
-    fn a_ring_behaves_like_a_bounded_queue(steps in vec(prop::option::weighted(0.8, (vec(any::<u64>(), 0..70), 0..70usize)), 0..200)) {
+    fn a_ring_behaves_like_a_bounded_queue(steps in vec(prop::option::weighted(0.8, (vec(word(), 0..70), 0..70usize)), 0..200)) {
         let (ring, mut queue) = (Ring::new(64).unwrap(), VecDeque::<Vec<u64>>::new());
         for step in steps {
             if let Some((record, split)) = step {
-                let fits = queue.iter().chain([&record]).map(|record| record.len() + 1).sum::<usize>() <= 64;
+                let fits_whole = queue.iter().chain([&record]).map(|record| record.len() + 1).sum::<usize>() <= 64;
                 let (head, tail) = record.split_at(split.min(record.len()));
-                prop_assert_eq!(ring.push(&[head, tail]), fits);
-                queue.extend(fits.then_some(record));
+                let is_taken = ring.push(&[head, tail]);
+                prop_assert!(is_taken || !fits_whole);
+                queue.extend(is_taken.then_some(record));
             } else {
                 prop_assert_eq!(drain(&ring), Vec::from(std::mem::take(&mut queue)));
             }
         }
     }
+}
+
+fn word() -> impl Strategy<Value = u64> {
+    prop_oneof![12 => Just(1), 1 => Just(0), 1 => any::<u64>()]
+}
+
+#[test]
+fn only_what_differs_from_the_last_record_takes_room() {
+    let ring = Ring::new(64).unwrap();
+    let records: Vec<_> = (2..).map(|leaf| [&[leaf][..], &[1; 40]].concat()).take(20).collect();
+    let taken = records.iter().take_while(|record| ring.push(&[record])).count();
+    // The first takes 42 words, and each of the others two.
+    assert_eq!(taken, 12);
+    assert_eq!(drain(&ring), records[..taken]);
 }
 
 static RING: OnceLock<Ring> = OnceLock::new();
@@ -44,7 +59,8 @@ static DROPPED: AtomicU64 = AtomicU64::new(0);
 fn write_record() {
     TAKEN.fetch_add(1, SeqCst);
     let written = WRITER.try_hold().is_some_and(|mut next| {
-        let written = RING.get().unwrap().push(&[&[*next], &[!*next; 40][..*next as usize % 40]]);
+        let written =
+            RING.get().unwrap().push(&[&[*next], &[!*next; 40][..*next as usize % 40], &[*next / 4; 8]]);
         *next += u64::from(written);
         written
     });
@@ -86,7 +102,10 @@ fn a_signal_storm_tears_no_record_and_loses_none_uncounted() {
     let mut received = 0;
     let mut read = || {
         for record in drain(ring) {
-            assert_eq!(record, [&[received], &[!received; 40][..received as usize % 40]].concat());
+            assert_eq!(
+                record,
+                [&[received], &[!received; 40][..received as usize % 40], &[received / 4; 8]].concat()
+            );
             received += 1;
         }
     };

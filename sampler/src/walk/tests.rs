@@ -202,12 +202,11 @@ fn a_walk_of_garbage_ends_within_its_depth_and_defines_what_it_names() {
             workspace.walk_in(&memory, &surroundings, Some(&jvm), Some(JavaThread(THREAD)), start, |_| ());
 
         let mut defined = HashSet::new();
-        ring.drain(ring.end(), &mut Vec::new(), |words| {
+        ring.drain(ring.end(), |words| {
             let Some(Record::Definition(definition)) = Record::parse(words) else {
                 panic!("a broken definition")
             };
             defined.insert(definition.key);
-            words.clear();
         });
         prop_assert!(walked.frames.len() <= depth + 1);
         for &frame in walked.frames {
