@@ -54,8 +54,15 @@ pub struct Collector<V> {
 }
 
 impl<V: Vm> Collector<V> {
-    pub fn new(vm: V, symbols: Symbols, mut outputs: Outputs, limits: Limits, metrics: &[Metric]) -> Self {
-        let (now, mut accounting) = (clock::now(), [None; Measure::COUNT]);
+    pub fn new(
+        vm: V,
+        symbols: Symbols,
+        mut outputs: Outputs,
+        limits: Limits,
+        metrics: &[Metric],
+        now: Duration,
+    ) -> Self {
+        let mut accounting = [None; Measure::COUNT];
         outputs.accept(Event::Start(now));
         // Live objects are accounted for when they are reported.
         for metric in metrics.iter().filter(|metric| metric.measure != Measure::Live) {

@@ -114,7 +114,9 @@ impl Run {
         let receiver = pusher.as_ref().map(Pusher::receiver);
         let jdk = options.jdk_recorder.as_ref().map(|wanted| JdkRecorder::start(vm, wanted, &options.events));
         let mut files = Files::new(outputs, options, describe(options, &choice), jdk.transpose()?, pusher)?;
-        let started = files.begin_recordings(Vec::new(), clock::now())?;
+        // One reading, so that a range of time holds the same samples in every output.
+        let now = clock::now();
+        let started = files.begin_recordings(Vec::new(), now)?;
         let mut profile = earlier.take().unwrap_or_else(Profile::empty);
         // Without `loop`, files cover the whole run, and the receiver needs a profile of its own.
         let is_apart = options.push.is_some()
@@ -148,7 +150,7 @@ impl Run {
         }
         let period = options.rotation.or(options.push.as_ref().map(|_| When::After(pusher::USUAL_PERIOD)));
         let worker = Worker {
-            collector: Collector::new(Names::new(vm), Symbols::new(kernel), outputs, limits, &metrics),
+            collector: Collector::new(Names::new(vm), Symbols::new(kernel), outputs, limits, &metrics, now),
             files,
             period: period.map(|when| (when, Instant::now() + when.left())),
             earlier: Default::default(),
