@@ -6,6 +6,8 @@ use std::io::{BufRead, BufReader};
 use super::table::SymbolTable;
 
 const PATH: &str = "/proc/kallsyms";
+/// On x86-64 the kernel, its modules and its BPF programs all lie in the last 2 GiB.
+const LOWEST_CODE: u64 = 0xffff_ffff_8000_0000;
 const NAME_COLUMN: usize = 19;
 
 /// The address, type and name in `ffffffff81000000 T _stext [module]`.
@@ -16,7 +18,7 @@ fn parse(line: &[u8]) -> Option<(u64, u8, &[u8])> {
 }
 
 fn read(mut lines: impl BufRead) -> SymbolTable {
-    let (mut table, mut line) = (SymbolTable::default(), Vec::new());
+    let (mut table, mut line) = (SymbolTable::above(LOWEST_CODE), Vec::new());
     while lines.read_until(b'\n', &mut line).is_ok_and(|len| len > 0) {
         // `__pfx_` names the padding before a function, which never runs. It is half of all symbols.
         let is_padding = line.get(NAME_COLUMN..).is_some_and(|name| name.starts_with(b"__pfx_"));

@@ -1,4 +1,4 @@
-//! Function names by address, in 16 bytes for each and the names.
+//! Function names by address, in 12 bytes for each and the names.
 
 use std::borrow::Cow;
 use std::fs::File;
@@ -15,7 +15,8 @@ const NAME_LENGTHS: [usize; 2] = [256, 1 << 16];
 const MOST_ALIASES: usize = 32;
 
 struct Symbol {
-    start: u64,
+    /// From the table's base. No library's code, nor the kernel's, spans over 4 GiB.
+    start: u32,
     /// 0 if it is not known: the function then reaches to the next one.
     size: u32,
     name: u32,
@@ -23,6 +24,7 @@ struct Symbol {
 
 #[derive(Default)]
 pub(super) struct SymbolTable {
+    base: u64,
     symbols: Vec<Symbol>,
     /// Each name ends with a NUL.
     names: Vec<u8>,
@@ -31,6 +33,10 @@ pub(super) struct SymbolTable {
 }
 
 impl SymbolTable {
+    pub fn above(base: u64) -> Self {
+        Self { base, ..Self::default() }
+    }
+
     pub fn of_elf(symbols: &[Sym64<NativeEndian>], names: Vec<u8>) -> Self {
         let mut table = Self { names, ..Self::default() };
         table.add_elf(symbols);
@@ -46,16 +52,23 @@ impl SymbolTable {
             [elf::STT_FUNC, elf::STT_GNU_IFUNC].contains(&symbol.st_type())
                 && !symbol.is_undefined(NativeEndian)
         });
-        self.symbols.extend(functions.map(|symbol| Symbol {
-            start: symbol.st_value(NativeEndian),
-            // An ELF function of no size must not claim the unnamed code that follows it.
-            size: u32::try_from(symbol.st_size(NativeEndian)).unwrap_or(u32::MAX).max(1),
-            name: symbol.st_name(NativeEndian),
+        self.symbols.extend(functions.filter_map(|symbol| {
+            Some(Symbol {
+                start: symbol.st_value(NativeEndian).try_into().ok()?,
+                // An ELF function of no size must not claim the unnamed code that follows it.
+                size: u32::try_from(symbol.st_size(NativeEndian)).unwrap_or(u32::MAX).max(1),
+                name: symbol.st_name(NativeEndian),
+            })
         }));
+    }
+
+    fn offset(&self, address: u64) -> Option<u32> {
+        address.checked_sub(self.base)?.try_into().ok()
     }
 
     /// Adds a function that reaches to the next one. An empty name marks the end of code.
     pub fn push(&mut self, start: u64, name: &[u8]) {
+        let Some(start) = self.offset(start) else { return };
         self.symbols.push(Symbol { start, size: 0, name: self.names.len() as u32 });
         self.names.extend(name);
         self.names.push(0);
@@ -79,14 +92,14 @@ impl SymbolTable {
 
     /// The symbols that start where the function that holds `address` does.
     fn aliases_at(&self, address: u64) -> Option<impl Iterator<Item = &Symbol>> {
-        let before = &self.symbols[..self.symbols.partition_point(|symbol| symbol.start <= address)];
-        let last =
-            before.last().filter(|symbol| symbol.size == 0 || address - symbol.start < symbol.size.into())?;
+        let offset = self.offset(address)?;
+        let before = &self.symbols[..self.symbols.partition_point(|symbol| symbol.start <= offset)];
+        let last = before.last().filter(|symbol| symbol.size == 0 || offset - symbol.start < symbol.size)?;
         Some(before.iter().rev().take_while(|symbol| symbol.start == last.start).take(MOST_ALIASES))
     }
 
     pub fn start_of(&self, address: u64) -> Option<u64> {
-        self.aliases_at(address)?.next().map(|symbol| symbol.start)
+        self.aliases_at(address)?.next().map(|symbol| self.base + u64::from(symbol.start))
     }
 
     fn name(&self, symbol: &Symbol) -> Cow<'_, str> {
@@ -103,7 +116,7 @@ impl SymbolTable {
 
     /// Each function's start and name.
     pub fn all(&self) -> impl Iterator<Item = (u64, Cow<'_, str>)> {
-        self.symbols.iter().map(|symbol| (symbol.start, self.name(symbol)))
+        self.symbols.iter().map(|symbol| (self.base + u64::from(symbol.start), self.name(symbol)))
     }
 
     /// Of several names for one address, that with the fewest leading underscores.
