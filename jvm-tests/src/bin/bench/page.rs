@@ -1,6 +1,7 @@
 //! The HTML report of javac beside jfrconv's flame graph: size, and time to open and to zoom.
 
 use std::fs;
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use jvm_tests::launcher::{Program, jvmprof};
@@ -13,9 +14,19 @@ use crate::statistics::Estimate;
 use crate::{Bench, table};
 
 const DEFAULT_ROUNDS: u16 = 8;
+/// The size of profile that the targets are for. The interval is chosen to give about that on any machine.
+const SAMPLES: u64 = 60_000;
+
+fn samples_in(recording: &Path) -> Result<u64> {
+    jvmprof("summary --json").arg(recording).run()?.json()?["events"][0]["samples"]
+        .as_u64()
+        .context("no samples")
+}
 
 pub fn measure(bench: &Bench) -> Result<Vec<Verdict>> {
-    let run = record_javac(bench, "500us", "1")?;
+    let trial = record_javac(bench, "1ms", "1")?;
+    let interval = samples_in(&trial.path(RECORDING))? * 1000 / SAMPLES;
+    let run = record_javac(bench, &format!("{interval}us"), "1")?;
     let (recording, pages) =
         (run.path(RECORDING), ["jvmprof", "jfrconv"].map(|name| (name, run.path(&format!("{name}.html")))));
     for (converter, (_, page)) in [jvmprof("convert"), jfrconv(bench)?].into_iter().zip(&pages) {
@@ -40,7 +51,7 @@ pub fn measure(bench: &Bench) -> Result<Vec<Verdict>> {
             zoom,
         ]
     };
-    let samples = &jvmprof("summary --json").arg(&recording).run()?.json()?["events"][0]["samples"];
+    let samples = samples_in(&recording)?;
     table::print(
         &format!("The page of {samples} samples"),
         &["Converter", "Size (MB)", "Opening (s)", "Slowest zoom (s)"],
