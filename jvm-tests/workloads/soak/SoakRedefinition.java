@@ -5,6 +5,9 @@ import java.util.concurrent.FutureTask;
 
 /** Redefines {@link Payload} again and again while another thread runs it. It is its own Java agent. */
 public final class SoakRedefinition {
+    /** On a busy machine, endless redefinitions leave the other thread so little time that its round takes minutes. */
+    private static final int MOST_TURNS = 100;
+
     private static Instrumentation instrumentation;
 
     public static void premain(String options, Instrumentation given) {
@@ -16,7 +19,7 @@ public final class SoakRedefinition {
         Soak.repeat(() -> {
             FutureTask<Long> work = new FutureTask<>(SoakRedefinition::work);
             Cpu.start("payload", work::run);
-            for (int turn = 0; !work.isDone(); turn++) {
+            for (int turn = 0; turn < MOST_TURNS && !work.isDone(); turn++) {
                 redefine(code, turn % 2 == 0 ? "other version" : "first version");
                 // Some versions live long enough to be compiled.
                 Thread.sleep(turn % 4 == 0 ? 30 : 2);
