@@ -6,7 +6,9 @@ import { ALL, type Pair } from "./data";
 export interface Graph {
   calls: Calls;
   isReversed: boolean;
-  widthOf(amount: Pair): number;
+  widthOf(first: number, second: number): number;
+  /** Scratch room, by name: a box's place among the children that are being found. */
+  places: Int32Array;
 }
 
 export class Box {
@@ -27,7 +29,7 @@ export class Box {
     const root = new Box(graph, ALL);
     root.nodes.push(0);
     root.total = sum(graph.calls.total, root.nodes);
-    root.width = graph.widthOf(root.total);
+    root.width = graph.widthOf(...root.total);
     return root;
   }
 
@@ -41,44 +43,48 @@ export class Box {
     return sum(this.graph.calls.own, this.nodes);
   }
 
-  /** Calls `add` with each node that follows one of ours, and with its end. */
-  private follow(add: (node: number, end: number) => void): void {
-    const { parent, own, firstChild, nextSibling } = this.graph.calls;
-    if (!this.graph.isReversed) {
-      for (const node of this.nodes)
-        for (let child = firstChild[node]; child; child = nextSibling[child]) add(child, child);
+  /** Widest first. */
+  get children(): Box[] {
+    return (this.known ??= this.findChildren());
+  }
+
+  /** A zoom asks this of thousands of boxes, before the browser has optimised it. */
+  private findChildren(): Box[] {
+    const { graph, nodes, ends, amounts } = this;
+    const { name, parent, own, firstChild, nextSibling } = graph.calls;
+    const children: Box[] = [];
+    const add = (node: number, end: number): void => {
+      let child = children.at(graph.places[name[node]]);
+      if (child?.name !== name[node]) {
+        graph.places[name[node]] = children.length;
+        children.push((child = new Box(graph, name[node], this)));
+      }
+      child.nodes.push(node);
+      child.ends.push(end);
+      child.total[0] += amounts[0][end];
+      child.total[1] += amounts[1][end];
+    };
+    if (!graph.isReversed) {
+      for (const node of nodes) for (let child = firstChild[node]; child; child = nextSibling[child]) add(child, child);
     } else if (this.parent) {
-      this.nodes.forEach((node, index) => parent[node] && add(parent[node], this.ends[index]));
+      nodes.forEach((node, index) => parent[node] && add(parent[node], ends[index]));
     } else {
       for (let node = 1; node < parent.length; node++) if (own[0][node] + own[1][node] > 0) add(node, node);
     }
+    for (const child of children) child.width = graph.widthOf(child.total[0], child.total[1]);
+    return children.length > 1 ? children.sort((a, b) => b.width - a.width || a.name - b.name) : children;
   }
 
-  /** Widest first. */
-  get children(): Box[] {
-    if (this.known) return this.known;
-    const [byName, names] = [new Map<number, Box>(), this.graph.calls.name];
-    this.follow((node, end) => {
-      let child = byName.get(names[node]);
-      if (!child) byName.set(names[node], (child = new Box(this.graph, names[node], this)));
-      child.nodes.push(node);
-      child.ends.push(end);
-    });
-    for (const child of byName.values()) {
-      child.total = sum(this.amounts, child.ends);
-      child.width = this.graph.widthOf(child.total);
+  /** By mode: how much of its width it ran in that. */
+  modes(): number[] {
+    const { nodes, ends, graph, amounts } = this;
+    const widths: number[] = [];
+    for (let index = 0; index < ends.length; index++) {
+      const mode = graph.calls.mode[nodes[index]];
+      while (widths.length <= mode) widths.push(0);
+      widths[mode] += graph.widthOf(amounts[0][ends[index]], amounts[1][ends[index]]);
     }
-    return (this.known = [...byName.values()].sort((a, b) => b.width - a.width || a.name - b.name));
-  }
-
-  /** How its width divides among the modes in which it ran, widest first. */
-  modes(): [mode: number, width: number][] {
-    const [widths, [first, second]] = [new Map<number, number>(), this.amounts];
-    this.ends.forEach((end, index) => {
-      const mode = this.graph.calls.mode[this.nodes[index]];
-      widths.set(mode, (widths.get(mode) ?? 0) + this.graph.widthOf([first[end], second[end]]));
-    });
-    return [...widths].sort((a, b) => b[1] - a[1]);
+    return widths;
   }
 
   /** From the root to itself. */

@@ -38,12 +38,14 @@ function changeOf(model: Model, box: Box): Change {
 
 /** A method that ran in several ways has the kind of the commonest. */
 function commonestKind(model: Model, box: Box): Kind {
-  const widths = new Map<Kind, number>();
-  for (const [mode, width] of box.modes()) {
+  const sums: Partial<Record<Kind, number>> = {};
+  let commonest: Kind = "other";
+  box.modes().forEach((width, mode) => {
     const { kind } = model.report.calls.modes[mode];
-    widths.set(kind, (widths.get(kind) ?? 0) + width);
-  }
-  return [...widths].sort((a, b) => b[1] - a[1]).at(0)?.[0] ?? "other";
+    const sum = (sums[kind] = (sums[kind] ?? 0) + width);
+    if (sum > (sums[commonest] ?? 0)) commonest = kind;
+  });
+  return commonest;
 }
 
 export function kindOf(model: Model, box: Box): Kind | Change {

@@ -3,6 +3,7 @@
 import type { PackedRun } from "./jit/data";
 
 type Column = number;
+export type Numbers = Int32Array | Float64Array;
 export type Unit = "nanoseconds" | "bytes" | "events" | "calls" | "counts";
 export type Kind = "interpreted" | "c1" | "c2" | "compiled" | "inlined" | "java" | "native" | "vm" | "kernel" | "other";
 
@@ -77,7 +78,7 @@ export interface Nodes {
 }
 
 export interface Report extends Data {
-  columns: Float64Array[];
+  columns: Numbers[];
   nodes: Nodes;
   excerpts: Excerpts;
   jit: PackedRun[];
@@ -96,7 +97,8 @@ function unpack(id: string): Response {
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip")));
 }
 
-function readColumns(bytes: Uint8Array): Float64Array[] {
+/** Most columns are small numbers, and memory is slow to get. */
+function readColumns(bytes: Uint8Array): Numbers[] {
   let at = 0;
   const varint = (): number => {
     let value = 0;
@@ -108,14 +110,18 @@ function readColumns(bytes: Uint8Array): Float64Array[] {
   };
   const columns = [];
   while (at < bytes.length) {
-    const column = new Float64Array(varint());
-    for (let index = 0; index < column.length; index++) column[index] = varint();
+    let column: Numbers = new Int32Array(varint());
+    for (let index = 0; index < column.length; index++) {
+      const value = varint();
+      if (value >= 2 ** 31 && column instanceof Int32Array) column = Float64Array.from(column);
+      column[index] = value;
+    }
     columns.push(column);
   }
   return columns;
 }
 
-function readNodes({ calls }: Data, columns: Float64Array[]): Nodes {
+function readNodes({ calls }: Data, columns: Numbers[]): Nodes {
   const [distances, places] = [columns[calls.parentDistances], columns[calls.nodePlaces]];
   const [names, lines, modes] = [columns[calls.placeNames], columns[calls.placeLines], columns[calls.placeModes]];
   const count = places.length + 1;

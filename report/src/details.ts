@@ -10,9 +10,9 @@ const MOST_ROWS = 12;
 
 /** Without those that have under 1% of the sum. */
 function heaviest(model: Model, amounts: Map<number, Pair>): [number, Pair][] {
-  const least = [...amounts.values()].reduce((sum, amount) => sum + model.widthOf(amount), 0) / 100;
-  const heavy = [...amounts].filter(([, amount]) => model.widthOf(amount) >= least);
-  return heavy.sort((a, b) => model.widthOf(b[1]) - model.widthOf(a[1])).slice(0, MOST_ROWS);
+  const least = [...amounts.values()].reduce((sum, amount) => sum + model.widthOf(...amount), 0) / 100;
+  const heavy = [...amounts].filter(([, amount]) => model.widthOf(...amount) >= least);
+  return heavy.sort((a, b) => model.widthOf(...b[1]) - model.widthOf(...a[1])).slice(0, MOST_ROWS);
 }
 
 function section(model: Model, id: string, title: string, amounts: Map<number, Pair>, rows: HTMLElement[]): Child[] {

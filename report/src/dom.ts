@@ -46,13 +46,23 @@ export function swatch(colour: string): HTMLElement {
   return element;
 }
 
+export function isDark(): boolean {
+  const { colorScheme } = document.documentElement.style;
+  return colorScheme ? colorScheme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+}
+
+const colours = new Map<string, string>();
+
 /** One of the style sheet's colours, in the current theme. */
 export function themed(name: string): string {
-  const probe = document.body.appendChild(make("span"));
-  probe.style.color = `var(--${name})`;
-  const { color } = getComputedStyle(probe);
-  probe.remove();
-  return color;
+  const key = `${name} ${isDark()}`;
+  if (!colours.has(key)) {
+    const probe = document.body.appendChild(make("span"));
+    probe.style.color = `var(--${name})`;
+    colours.set(key, getComputedStyle(probe).color);
+    probe.remove();
+  }
+  return colours.get(key) ?? "";
 }
 
 /** Clears a canvas, and has it draw in CSS pixels. */

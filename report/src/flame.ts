@@ -3,36 +3,24 @@
 import type { Box } from "./box";
 import { COLOURS, INK, kindOf } from "./colours";
 import { byId, fill, make, prepare, themed, tooltip } from "./dom";
+import { fitted, widthOf } from "./label";
 import { layOut, type Rect } from "./layout";
 import { GRAPH, type Model, type Update } from "./model";
-import { percent, withoutPackage } from "./words";
+import { percent } from "./words";
 
 const ROW = 18;
 const NARROWEST = 1;
+/** Below the zoomed box. */
+const ROWS_REVEALED = 10;
+const REST_MILLIS = 150;
 const HELP = "Click or Enter zooms · arrow keys move · H hides a frame · Esc zooms out · / searches";
-
-/** The longest form that fits: without the package, then without the start of the class, then the method's start. */
-function fitted(context: CanvasRenderingContext2D, name: string, width: number): string {
-  const simple = withoutPackage(name);
-  const head = simple.split("(")[0];
-  const method = /^[^[].*(?:\.|::)([^.:\s]+(?::\d+)?)$/.exec(head)?.[1] ?? head;
-  const most = Math.ceil(width / 4);
-  const lengths = (from: number, to: number): number[] =>
-    Array.from({ length: Math.max(0, from - to + 1) }, (_, index) => from - index);
-  const forms = [
-    [name, simple, head],
-    lengths(Math.min(most, head.length - 2), method.length + 5).map((length) => `…${head.slice(-length)}`),
-    method,
-    lengths(Math.min(most, method.length - 1), 2).map((length) => `${method.slice(0, length)}…`),
-  ];
-  return forms.flat().find((form) => context.measureText(form).width <= width) ?? "";
-}
 
 export class Flame {
   private readonly frame = byId("flame");
   private readonly canvas = make("canvas", { tabIndex: 0, role: "application", ariaLabel: `Flame graph. ${HELP}` });
   private readonly spacer = make("div", {}, this.canvas);
   private rows: Rect[][] = [];
+  private rest?: number;
   /** Where the keyboard is. */
   private cursor?: Box;
 
@@ -54,22 +42,39 @@ export class Flame {
     frame.hidden = model.state.tree;
     const [width, height] = [frame.clientWidth, frame.clientHeight];
     if (width === 0) return;
-    const least = Math.max(NARROWEST, (model.report.leastShare * width * model.root.width) / (model.zoomed.width || 1));
-    this.rows = model.remember(`layout ${width}`, [...GRAPH, "zoom", "unfold"], () =>
-      layOut(model.zoomed, width, least, !model.state.unfold),
-    );
-    this.spacer.style.height = `${Math.max(height, this.rows.length * ROW)}px`;
+    model.remember("layout", [...GRAPH, "zoom", "unfold", "upwards"], () => this.arrange(width, height), width);
+    this.stretch();
     model.remember("scroll", [...GRAPH, "zoom", "upwards"], () => {
       this.cursor = model.zoomed;
       frame.scrollTop = model.state.upwards ? frame.scrollHeight : 0;
-      this.reveal(this.current.row + 10);
+      this.reveal(this.current.row + ROWS_REVEALED);
       this.describe();
     });
     this.draw();
   }
 
+  /** Most boxes of a deep graph are out of sight, so those wait until the others are drawn. */
+  private arrange(width: number, height: number): void {
+    const { zoomed, root, report, state } = this.model;
+    const least = Math.max(NARROWEST, (report.leastShare * width * root.width) / (zoomed.width || 1));
+    const downTo = (row: number): Rect[][] => layOut(zoomed, width, least, !state.unfold, row);
+    clearTimeout(this.rest);
+    const top = Math.max(this.frame.scrollTop / ROW, zoomed.lineage().length + ROWS_REVEALED);
+    this.rows = downTo(state.upwards ? Infinity : top + height / ROW);
+    this.rest = setTimeout(() => {
+      this.rows = downTo(Infinity);
+      this.stretch();
+      this.draw();
+    }, REST_MILLIS);
+  }
+
+  private stretch(): void {
+    this.spacer.style.height = `${Math.max(this.frame.clientHeight, this.rows.length * ROW)}px`;
+  }
+
   private get current(): Rect {
-    return this.rows.flat().find((rect) => rect.box === this.cursor) ?? this.rows[0][0];
+    for (const row of this.rows) for (const rect of row) if (rect.box === this.cursor) return rect;
+    return this.rows[0][0];
   }
 
   /** From the top of the canvas. */
@@ -107,7 +112,7 @@ export class Flame {
       context.globalAlpha = isWanted ? 1 : 0.6;
       if (rect.width > 22) {
         const sign = model.report.diff && kind !== "same" ? COLOURS[kind][1].slice(0, 2) : "";
-        const room = drawn - 5 - context.measureText(sign).width;
+        const room = drawn - 5 - widthOf(context, sign);
         const label = rect.folded
           ? `⋯ ${boxes.length} frames`
           : sign + fitted(context, model.nameOf(rect.box.name), room);
@@ -133,7 +138,10 @@ export class Flame {
     }
     const modes = box
       .modes()
-      .map(([mode, width]) => `${model.report.calls.modes[mode].words} ${percent(width, box.width)}`);
+      .map((width, mode) => [width, mode])
+      .filter(([width]) => width > 0)
+      .sort((a, b) => b[0] - a[0])
+      .map(([width, mode]) => `${model.report.calls.modes[mode].words} ${percent(width, box.width)}`);
     const { change, margin } = model.estimate(box.total);
     const verdict = `${model.change(change)} ± ${model.amount(margin)}: ${COLOURS[kindOf(model, box)][1]}`;
     const last = model.report.diff ? verdict : modes.join(" · ");

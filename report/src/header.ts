@@ -1,15 +1,9 @@
 // What was recorded, the tabs, and the summary's findings.
 
 import { ALL } from "./data";
-import { byId, type Child, fill, link, make, swatch, toggle } from "./dom";
+import { byId, type Child, fill, isDark, link, make, swatch, toggle } from "./dom";
 import type { Model, Update } from "./model";
 import { percent, withoutPackage } from "./words";
-
-function switchTheme(): void {
-  const { style } = document.documentElement;
-  const isDark = style.colorScheme ? style.colorScheme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-  style.colorScheme = isDark ? "light" : "dark";
-}
 
 export function renderHeader({ report, state }: Model, update: Update): void {
   const title = report.title ?? "jvmprof";
@@ -23,7 +17,7 @@ export function renderHeader({ report, state }: Model, update: Update): void {
     ),
   );
   const onclick = (): void => {
-    switchTheme();
+    document.documentElement.style.colorScheme = isDark() ? "light" : "dark";
     update({}, true);
   };
   fill(

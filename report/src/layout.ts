@@ -16,8 +16,8 @@ const TRUNK_SHARE = 0.97;
 const LONGEST_TRUNK = 7;
 const NARROWEST_FOLD = 60;
 
-/** The rectangles of each row. The zoomed box and its callers fill the width. */
-export function layOut(zoomed: Box, width: number, leastWidth: number, folds: boolean): Rect[][] {
+/** The rectangles of each row, down to about `lastRow`. The zoomed box and its callers fill the width. */
+export function layOut(zoomed: Box, width: number, leastWidth: number, folds: boolean, lastRow = Infinity): Rect[][] {
   const rows: Rect[][] = [];
   const place = (rect: Rect): void => void (rows[rect.row] ??= []).push(rect);
   const scale = width / (zoomed.width || 1);
@@ -42,6 +42,7 @@ export function layOut(zoomed: Box, width: number, leastWidth: number, folds: bo
     }
     const last = trunk[trunk.length - 1];
     const row = placeTrunk(trunk, next.x, next.row, (box) => box.width * scale);
+    if (row > lastRow) continue;
     let x = next.x;
     for (const box of last.children) {
       if (box.width * scale < leastWidth) break;

@@ -1,7 +1,9 @@
 // Amounts by method. A stack counts once for a method, however often that is in it.
 
-import { type Calls, outermost } from "./calls";
+import type { Calls } from "./calls";
 import type { Pair } from "./data";
+
+const NO_CALL = -1;
 
 export interface MethodRow {
   name: number;
@@ -39,27 +41,35 @@ export interface Surroundings {
 }
 
 export function surroundings(calls: Calls, method: number): Surroundings {
-  const { name, parent, line } = calls;
+  const { name, parent, line, total, firstChild, nextSibling } = calls;
   const found: Surroundings = { callers: new Map(), callees: new Map(), lines: new Map() };
-  const note = (map: Map<number, Pair>, key: number, amounts: Pair<Float64Array>, node: number): void => {
-    if (amounts[0][node] + amounts[1][node] === 0) return;
-    const sum = map.get(key) ?? [0, 0];
-    add(sum, amounts, node);
-    map.set(key, sum);
+  const note = (map: Map<number, Pair>, key: number, node: number, sign: number): void => {
+    let sum = map.get(key);
+    if (!sum) map.set(key, (sum = [0, 0]));
+    sum[0] += sign * total[0][node];
+    sum[1] += sign * total[1][node];
   };
-  for (const node of outermost(calls, (other) => other === method)) {
-    if (parent[node]) note(found.callers, name[parent[node]], calls.total, node);
+  const known = new Int32Array(parent.length);
+  /** The call out of the method's nearest frame that a node lies under. */
+  const callAbove = (node: number): number => {
+    let top = node;
+    while (top && !known[top] && name[parent[top]] !== method) top = parent[top];
+    const call = top ? known[top] || top : NO_CALL;
+    for (; node !== top; node = parent[node]) known[node] = call;
+    return call;
+  };
+  for (let node = name.indexOf(method); node > 0; node = name.indexOf(method, node + 1)) {
+    if (total[0][node] + total[1][node] === 0) continue;
+    note(found.lines, line[node], node, 1);
+    for (let child = firstChild[node]; child; child = nextSibling[child]) note(found.callees, name[child], child, 1);
+    const call = callAbove(node);
+    if (call !== NO_CALL) {
+      note(found.lines, line[parent[call]], node, -1);
+      note(found.callees, name[call], node, -1);
+    } else if (parent[node]) note(found.callers, name[parent[node]], node, 1);
   }
-  // What lies under each node without passing through the method again.
-  const rest: Pair<Float64Array> = [calls.own[0].slice(), calls.own[1].slice()];
-  for (let node = parent.length - 1; node > 0; node--) {
-    if (name[node] === method) {
-      if (line[node]) note(found.lines, line[node], rest, node);
-      continue;
-    }
-    if (name[parent[node]] === method) note(found.callees, name[node], rest, node);
-    rest[0][parent[node]] += rest[0][node];
-    rest[1][parent[node]] += rest[1][node];
-  }
+  found.lines.delete(0);
+  for (const map of [found.callees, found.lines])
+    for (const [key, [first, second]] of map) if (first + second <= 0) map.delete(key);
   return found;
 }

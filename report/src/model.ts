@@ -22,8 +22,8 @@ export class Model {
     public state: State,
   ) {}
 
-  remember<T>(what: string, fields: (keyof State)[], make: () => T): T {
-    const key = JSON.stringify(fields.map((field) => this.state[field]));
+  remember<T>(what: string, fields: (keyof State)[], make: () => T, width = 0): T {
+    const key = JSON.stringify([width, fields.map((field) => this.state[field])]);
     if (this.known.get(what)?.[0] !== key) this.known.set(what, [key, make()]);
     return this.known.get(what)?.[1] as T;
   }
@@ -88,12 +88,13 @@ export class Model {
   }
 
   /** In a diff a frame is as wide as both sides together, so that what has disappeared is still there. */
-  readonly widthOf = (amount: Pair): number => (this.report.diff ? amount[0] + amount[1] : amount[0]);
+  readonly widthOf = (first: number, second: number): number => (this.report.diff ? first + second : first);
 
   get root(): Box {
     return this.remember("root", GRAPH, () => {
       const calls = this.state.collapse ? collapseRecursion(this.calls) : this.calls;
-      return Box.root({ calls, isReversed: this.state.reverse, widthOf: this.widthOf });
+      const places = new Int32Array(this.report.calls.names.length);
+      return Box.root({ calls, isReversed: this.state.reverse, widthOf: this.widthOf, places });
     });
   }
 

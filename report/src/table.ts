@@ -3,10 +3,12 @@
 import type { Diff, Estimate } from "./data";
 import { byId, fill, link, make, row } from "./dom";
 import { CALLS, type Model, type Update } from "./model";
+import type { State } from "./state";
 import { withoutPackage } from "./words";
 
 /** A search finds the others. */
 const MOST_ROWS = 200;
+const ORDER: (keyof State)[] = [...CALLS, "search", "sort"];
 
 interface Entry {
   name: number;
@@ -47,10 +49,15 @@ function entries(model: Model): Entry[] {
   return keyed.sort((a, b) => (a.key < b.key ? -1 : 1)).map(({ entry }) => entry);
 }
 
-export function renderTable(model: Model, update: Update): void {
-  const { sort, method } = model.state;
-  const sorted = model.remember("entries", [...CALLS, "search", "sort"], () => entries(model));
-  const shown = sorted.filter((entry, rank) => rank < MOST_ROWS || entry.name === method);
+function rowOf(model: Model, update: Update, entry: Entry): HTMLElement {
+  const name = model.nameOf(entry.name);
+  const label = withoutPackage(name) + (entry.note ?? "");
+  return row([...entry.cells(), link(`method-${entry.name}`, label, () => update({ method: entry.name }), name)]);
+}
+
+/** Returns the table's body, and the note below it. */
+function buildTable(model: Model, update: Update, shown: Entry[]): [HTMLTableSectionElement, HTMLElement] {
+  const { sort } = model.state;
   const heading = (key: string, label: string, colSpan: number): HTMLElement => {
     const ariaSort = sort !== key ? "none" : key === "method" ? "ascending" : "descending";
     return make(
@@ -59,16 +66,11 @@ export function renderTable(model: Model, update: Update): void {
       link(`sort-${key}`, sort === key ? `${label} ▾` : label, () => update({ sort: key })),
     );
   };
-  const rows = shown.map((entry) => {
-    const name = model.nameOf(entry.name);
-    const choose = link(
-      `method-${entry.name}`,
-      withoutPackage(name) + (entry.note ?? ""),
-      () => update({ method: entry.name }),
-      name,
-    );
-    return row([...entry.cells(), choose], { ariaCurrent: String(entry.name === method) });
-  });
+  const body = make(
+    "tbody",
+    {},
+    shown.map((entry) => rowOf(model, update, entry)),
+  );
   const second = model.report.diff ? "amount" : "share";
   const table = make(
     "table",
@@ -83,14 +85,28 @@ export function renderTable(model: Model, update: Update): void {
       {},
       make("tr", {}, heading("self", "Self", 2), heading("total", "Total", 2), heading("method", "Method", 1)),
     ),
-    make("tbody", {}, rows),
+    body,
   );
+  const note = make("p", { className: "faint" });
+  fill(byId("methods"), table, note);
+  return [body, note];
+}
+
+/** The rows stay when only the chosen method changes: laying them out would take half of a zoom's time. */
+export function renderTable(model: Model, update: Update): void {
+  const sorted = model.remember("entries", ORDER, () => entries(model));
+  const [body, note] = model.remember("table", ORDER, () => buildTable(model, update, sorted.slice(0, MOST_ROWS)));
+  model.remember("chosen row", [...ORDER, "method"], () => {
+    body.rows.item(MOST_ROWS)?.remove();
+    body.querySelector("[aria-current]")?.removeAttribute("aria-current");
+    const rank = sorted.findIndex((entry) => entry.name === model.state.method);
+    if (rank >= MOST_ROWS) body.append(rowOf(model, update, sorted[rank]));
+    if (rank >= 0) body.rows[Math.min(rank, MOST_ROWS)].ariaCurrent = "true";
+  });
   const none = model.report.diff && !model.matches ? "No method has changed beyond noise." : "No method is left.";
-  const rest =
-    sorted.length === 0
-      ? none
-      : sorted.length > shown.length && `${sorted.length - shown.length} more; a search finds them.`;
-  fill(byId("methods"), table, rest && make("p", { className: "faint" }, `\u2003${rest}`));
+  const more = sorted.length - body.rows.length;
+  note.hidden = sorted.length > 0 && more === 0;
+  note.textContent = note.hidden ? "" : `\u2003${more > 0 ? `${more} more; a search finds them.` : none}`;
 }
 
 export function revealChosenRow(model: Model): void {

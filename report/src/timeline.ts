@@ -37,7 +37,7 @@ export class Timeline {
   /** How many slots make a bar, and each bar's weight. */
   private get bars(): [slots: number, weights: number[]] {
     const { model, count } = this;
-    const [weights, samples] = model.remember("activity", ["tab", "threads", "hideIdle"], () => {
+    const [weights, samples] = model.remember("activity", ["tab", "threads", "labels", "hideIdle"], () => {
       const weights = new Float64Array(count);
       let samples = 0;
       model.eachCell("range", (_node, _thread, slot, amount) => {

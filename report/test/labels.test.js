@@ -23,6 +23,16 @@ it("filters by any picked value of each key, and keeps that in the address", asy
   assert.equal(await totalOf(page), 200);
 });
 
+it("draws the timeline of the picked labels alone", async () => {
+  const picture = (page) => page.locator("#timeline canvas").evaluate((canvas) => canvas.toDataURL());
+  const page = await show("labels.html");
+  const whole = await picture(page);
+  await page.click("#labels");
+  await page.locator("details[open] label", { has: page.getByText("trace=3-24", { exact: true }) }).click();
+  assert.ok((await picture(page)) !== whole);
+  assert.ok((await picture(page)) === (await picture(await show("labels.html", new URL(page.url()).hash))));
+});
+
 it("groups by a label at the root of the graph", async () => {
   jvmprof("convert", "--by", "endpoint", "labels.jfr", "grouped.html");
   const page = await show("grouped.html");

@@ -99,6 +99,26 @@ it("opens on the wide part, under a long trunk and beside a very deep stack", as
   assert.equal((await hover(page, 0.5, 5))[0], "filter4");
 });
 
+it("scrolls to the end of a deep graph, and stays there when the window changes", async () => {
+  const page = await reportOf(`${Array.from({ length: 300 }, (_, depth) => `f${depth}`).join(";")} 1\n`);
+  await page.click("#switch-unfold");
+  await page.waitForFunction(() => document.querySelector("#flame").scrollHeight === 301 * 18);
+  await page.locator("#flame").evaluate((frame) => frame.scrollTo(0, 250 * 18));
+  await page.setViewportSize({ width: 1300, height: 900 });
+  await page.waitForFunction(() => document.querySelector("#flame canvas").width < 800);
+  assert.equal((await hover(page, 0.5, 0))[0], "f249");
+});
+
+it("adds a chosen method to the table while it is chosen, if it is not among the first", async () => {
+  const page = await reportOf(Array.from({ length: 250 }, (_, index) => `main;f${index} ${1000 - index}\n`).join(""));
+  const marked = () => page.locator("#methods [aria-current=true] td:last-child").allTextContents();
+  await click(page, 0.5, 1);
+  assert.deepEqual([await marked(), (await cells(page, "#methods")).length], [["main"], 201]);
+  await page.click("#methods >> text=/^f7$/");
+  assert.deepEqual([await marked(), (await cells(page, "#methods")).length], [["f7"], 200]);
+  assert.match(await page.textContent("#methods p"), /51 more/);
+});
+
 it("drops the package from a label before the method", async () => {
   write("in.collapsed", "com/example/some/very/long/name/of/a/place/Orders.submit 15\nother 85\n");
   jvmprof("convert", "in.collapsed", "out.html");
