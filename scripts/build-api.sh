@@ -7,7 +7,7 @@ out=${1:+$(realpath -m "$1")}
 source "$(dirname "$0")/common.sh"
 
 (($# <= 1)) || fail "usage: scripts/build-api.sh [FOLDER]"
-out=${out:-$(realpath -m "${CARGO_TARGET_DIR:-target}")}
+out=${out:-$target}
 jdk=$(installed_jdk)
 if [[ -n ${JVMPROF_JDKS:-} || -z $jdk ]]; then
     find_jdks

@@ -5,6 +5,7 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 cache=$PWD/.cache
+target=$(realpath -m "${CARGO_TARGET_DIR:-target}")
 # Our Go programs run for seconds, so optimising them would only cost time.
 export GOMODCACHE=$cache/go/modules GOCACHE=$cache/go/build
 export GOFLAGS="-modcacherw '-gcflags=all=-N -l -dwarf=false' -ldflags=-s"
@@ -36,13 +37,18 @@ make_scratch() {
     trap 'if (($? == 0)); then rm -rf "$scratch"; else echo "files are kept in $scratch" >&2; fi' EXIT
 }
 
+# Builds $target/release/libprofiler.so.
+build_library() {
+    have cargo || fail "cargo is not on PATH; install Rust with rustup"
+    cargo build --release --package jvmprof-agent
+}
+
 # Exports JVMPROF_BUILD, the folder of libprofiler.so and jvmprof. Builds them unless that is already set.
 build_agent() {
     if [[ -z ${JVMPROF_BUILD:-} ]]; then
-        have cargo || fail "cargo is not on PATH; install Rust with rustup"
-        JVMPROF_BUILD=$(realpath -m "${CARGO_TARGET_DIR:-target}/release")
+        JVMPROF_BUILD=$target/release
         # In two steps, the launcher carries this very library and need not build its own.
-        cargo build --release --package jvmprof-agent
+        build_library
         JVMPROF_AGENT=$JVMPROF_BUILD/libprofiler.so cargo build --release --package jvmprof
     fi
     JVMPROF_BUILD=$(realpath "$JVMPROF_BUILD")

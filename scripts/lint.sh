@@ -12,9 +12,9 @@ cargo fmt --all --check
 # The launcher only carries the agent, so any file can stand in for it here.
 JVMPROF_AGENT=$PWD/LICENSE cargo clippy --workspace --all-targets -- -D warnings
 cargo fmt --manifest-path sampler/gate/Cargo.toml --check
-cargo clippy --manifest-path sampler/gate/Cargo.toml --release --target-dir "${CARGO_TARGET_DIR:-target}/gate" -- -D warnings
+cargo clippy --manifest-path sampler/gate/Cargo.toml --release --target-dir "$target/gate" -- -D warnings
 cargo fmt --manifest-path profile/fuzz/Cargo.toml --check
-cargo clippy --manifest-path profile/fuzz/Cargo.toml --no-default-features --target-dir "${CARGO_TARGET_DIR:-target}" -- -D warnings
+cargo clippy --manifest-path profile/fuzz/Cargo.toml --no-default-features --target-dir "$target" -- -D warnings
 
 echo "== Shell"
 if needs shellcheck "the shell linter"; then

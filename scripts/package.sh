@@ -7,7 +7,6 @@ out=${1:+$(realpath -m "$1")}
 source "$(dirname "$0")/common.sh"
 
 glibc=2.17
-target=$(realpath -m "${CARGO_TARGET_DIR:-target}")
 out=${out:-$target/dist}
 (($# <= 1)) || fail "usage: scripts/package.sh [FOLDER]"
 [[ $(uname -m) == x86_64 ]] || fail "jvmprof is built only for x86-64"

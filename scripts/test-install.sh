@@ -12,8 +12,7 @@ source "$(dirname "$0")/common.sh"
 unset JVMPROF_AGENT
 
 checkout=$PWD
-CARGO_TARGET_DIR=$(realpath -m "${CARGO_TARGET_DIR:-target}")/install-test
-export CARGO_TARGET_DIR
+export CARGO_TARGET_DIR=$target/install-test
 find_jdks
 make_scratch
 java=("$newest_jdk/bin/java" -cp "$scratch/classes")

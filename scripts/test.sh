@@ -41,9 +41,9 @@ lint() {
     step "Linters done"
 }
 
-build_library() {
+build_as_shipped() {
     step "The agent's release build"
-    cargo build --release --package jvmprof-agent
+    build_library
     step "The agent is built"
 }
 
@@ -76,7 +76,7 @@ run_scripts() {
 }
 
 run_checks() {
-    side_by_side lint build_library
+    side_by_side lint build_as_shipped
     build_the_rest
     find_jdks
     side_by_side run_tests run_scripts
@@ -86,7 +86,6 @@ run_checks() {
     fi
 }
 
-target=$(realpath -m "${CARGO_TARGET_DIR:-target}")
 mkdir -p "$cache"
 log=$cache/test.log
 run_checks 2>&1 | tee "$log"
