@@ -46,6 +46,23 @@ impl<'a> Cursor<'a> {
         Some(value | u64::from(self.byte()?) << 56)
     }
 
+    /// Passes `count` compressed integers, up to eight at a time.
+    pub fn skip_longs(&mut self, mut count: usize) -> Option<()> {
+        while count >= 8
+            && let Some(&word) = self.bytes.get(self.at..)?.first_chunk()
+        {
+            // A clear top bit ends an integer. So does its ninth byte, whatever that holds.
+            match !u64::from_le_bytes(word) & 0x8080_8080_8080_8080 {
+                0 => (_, count) = (self.take(9)?, count - 1),
+                ends => {
+                    self.at += 8 - ends.leading_zeros() as usize / 8;
+                    count -= ((ends >> 7).wrapping_mul(0x0101_0101_0101_0101) >> 56) as usize;
+                }
+            }
+        }
+        (0..count).try_for_each(|_| self.long().map(drop))
+    }
+
     /// A number of things that each take a byte or more, and so cannot be more than the bytes that are left.
     #[inline]
     pub fn count(&mut self) -> Option<usize> {
@@ -77,5 +94,28 @@ impl<'a> Cursor<'a> {
             5 => self.count().and_then(|len| self.take(len))?.iter().copied().map(char::from).collect(),
             _ => return None,
         }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn skipping_integers_ends_where_reading_them_does(
+            bytes in vec(prop_oneof![1 => 0..0x80u8, 4 => 0x80..=0xffu8], 0..300),
+            count in 0..60usize,
+        ) {
+            let [mut skipping, mut reading] = [Cursor::new(&bytes, 0); 2];
+            let read = (0..count).try_for_each(|_| reading.long().map(drop));
+            prop_assert_eq!(skipping.skip_longs(count).map(|()| skipping.at), read.map(|()| reading.at));
+        }
     }
 }

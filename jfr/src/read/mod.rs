@@ -3,9 +3,11 @@
 mod chunk;
 mod cursor;
 mod header;
+mod keyed;
 mod pools;
 mod records;
 mod repair;
+mod rows;
 mod source;
 mod types;
 mod value;
@@ -15,7 +17,9 @@ use std::sync::Arc;
 
 pub use chunk::{Chunk, Event};
 pub use header::Header;
+pub use keyed::Keyed;
 pub use pools::Pool;
+pub use rows::Rows;
 use source::{Piece, Source};
 use types::Types;
 pub use types::{FieldType, TimeUnit, ValueType};

@@ -2,9 +2,8 @@
 
 use std::ops::Range;
 
-use foldhash::HashMap;
-
 use super::cursor::Cursor;
+use super::keyed::Keyed;
 use super::types::Types;
 
 /// No constant has this many zeroes in a row, but a lost block has.
@@ -15,7 +14,7 @@ const LOST_BLOCK: [u8; 256] = [0; 256];
 pub struct Pool {
     /// Each key, and where its value is in the chunk, in the order of the file.
     pub(super) entries: Vec<(u64, Range<u32>)>,
-    by_key: HashMap<u64, u32>,
+    by_key: Keyed<u32>,
     /// With the keys.
     pub bytes: u64,
 }
@@ -27,7 +26,7 @@ impl Pool {
 
     #[inline]
     pub(super) fn place_of(&self, key: u64) -> Option<usize> {
-        self.by_key.get(&key).map(|&at| at as usize)
+        self.by_key.get(key).map(|at| at as usize)
     }
 }
 
@@ -84,7 +83,7 @@ pub(super) fn add_checkpoint(
     for Entry { kind, key, start, value } in entries {
         let pool = &mut pools[kind];
         pool.bytes += u64::from(value.end - start);
-        pool.by_key.entry(key).or_insert(value.start);
+        pool.by_key.add(key, value.start);
         pool.entries.push((key, value));
     }
     outcome

@@ -66,6 +66,7 @@ impl ValueType {
         self.name.rsplit('.').next().unwrap_or_default()
     }
 
+    #[inline(always)]
     pub fn position(&self, field: &str) -> Option<usize> {
         self.fields.iter().position(|candidate| candidate.name == field)
     }
@@ -261,10 +262,10 @@ impl Types {
         }
         let (count, kind) = (if field.is_array { cursor.count()? } else { 1 }, &self.all[field.kind]);
         if field.is_pooled {
-            (0..count).try_for_each(|_| cursor.long().map(drop))
+            cursor.skip_longs(count)
         } else if kind.encoding == Encoding::Fields && kind.fields.iter().all(|field| field.is_number) {
             // The frames of stacks, which are most of a recording.
-            (0..count * kind.fields.len()).try_for_each(|_| cursor.long().map(drop))
+            cursor.skip_longs(count * kind.fields.len())
         } else {
             (0..count).try_for_each(|_| self.skip(cursor, kind))
         }

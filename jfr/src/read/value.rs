@@ -29,10 +29,10 @@ pub struct Object<'a> {
 
 #[derive(Clone, Copy)]
 pub struct Array<'a> {
-    chunk: &'a Chunk,
-    field: &'a FieldType,
+    pub(super) chunk: &'a Chunk,
+    pub(super) field: &'a FieldType,
     pub len: usize,
-    at: usize,
+    pub(super) at: usize,
 }
 
 impl Chunk {
@@ -107,9 +107,7 @@ impl<'a> Value<'a> {
     pub fn unwrapped(mut self) -> Self {
         for _ in 0..MOST_WRAPPERS {
             match self {
-                Self::Object(object) if object.kind.is_simple => {
-                    self = object.get(&object.kind.fields[0].name)
-                }
+                Self::Object(object) if object.kind.is_simple => self = object.first(),
                 _ => break,
             }
         }
@@ -120,12 +118,10 @@ impl<'a> Value<'a> {
         match self.unwrapped() {
             Self::Text(text) => Some(text),
             // Some producers do not mark symbols and names as simple.
-            Self::Object(object) if object.kind.fields.len() == 1 => {
-                match object.get(&object.kind.fields[0].name) {
-                    Self::Text(text) => Some(text),
-                    _ => None,
-                }
-            }
+            Self::Object(object) if object.kind.fields.len() == 1 => match object.first() {
+                Self::Text(text) => Some(text),
+                _ => None,
+            },
             _ => None,
         }
     }
@@ -151,14 +147,28 @@ impl<'a> Object<'a> {
         })
     }
 
+    /// Inlined, as its callers are, it compares the name without a call.
+    #[inline(always)]
     fn place(self, name: &str) -> Option<(&'a FieldType, Cursor<'a>)> {
-        self.places().nth(self.kind.position(name)?)
+        self.place_at(self.kind.position(name)?)
+    }
+
+    fn place_at(self, position: usize) -> Option<(&'a FieldType, Cursor<'a>)> {
+        let (mut cursor, fields) = (Cursor::new(&self.chunk.bytes, self.at), &self.kind.fields);
+        fields[..position].iter().try_for_each(|field| self.chunk.types.skip_field(&mut cursor, field))?;
+        Some((&fields[position], cursor))
+    }
+
+    /// What a value of one field holds.
+    fn first(self) -> Value<'a> {
+        self.chunk.field(Cursor::new(&self.chunk.bytes, self.at), &self.kind.fields[0])
     }
 
     pub fn fields(self) -> impl Iterator<Item = (&'a FieldType, Value<'a>)> {
         self.places().map(move |(field, cursor)| (field, self.chunk.field(cursor, field)))
     }
 
+    #[inline(always)]
     pub fn get(self, name: &str) -> Value<'a> {
         self.place(name).map_or(Value::Null, |(field, cursor)| self.chunk.field(cursor, field))
     }
@@ -169,19 +179,23 @@ impl<'a> Object<'a> {
     }
 
     /// The key by which a field refers to a constant.
+    #[inline(always)]
     pub fn key(self, name: &str) -> Option<u64> {
         self.place(name).filter(|(field, _)| field.is_pooled && !field.is_array)?.1.long()
     }
 
+    #[inline(always)]
     pub fn text(self, name: &str) -> Option<Cow<'a, str>> {
         self.get(name).text()
     }
 
+    #[inline(always)]
     pub fn integer(self, name: &str) -> Option<i64> {
         self.get(name).integer()
     }
 
     /// In nanoseconds since 1970.
+    #[inline(always)]
     pub fn time(self, name: &str) -> Option<i64> {
         let (field, cursor) = self.place(name)?;
         let value = self.chunk.field(cursor, field).integer().filter(|&value| value != i64::MIN)?;
@@ -192,6 +206,7 @@ impl<'a> Object<'a> {
     }
 
     /// A length of time, in nanoseconds.
+    #[inline(always)]
     pub fn span(self, name: &str) -> Option<i64> {
         let (field, cursor) = self.place(name)?;
         let value = self.chunk.field(cursor, field).integer().filter(|&value| value != i64::MIN)?;
@@ -218,23 +233,5 @@ impl<'a> Array<'a> {
             }?;
             Some(value)
         })
-    }
-
-    /// Calls `each` with every element's fields as they are in the file: whole numbers and keys, and 0 for others.
-    #[inline]
-    pub fn for_each_row(self, mut each: impl FnMut(&[u64])) -> Option<()> {
-        let (kind, mut cursor) = (self.element_type(), Cursor::new(&self.chunk.bytes, self.at));
-        let mut row = vec![0; kind.fields.len()];
-        for _ in 0..if self.field.is_pooled { 0 } else { self.len } {
-            for (number, field) in row.iter_mut().zip(&kind.fields) {
-                if field.is_number {
-                    *number = cursor.long()?
-                } else {
-                    self.chunk.types.skip_field(&mut cursor, field)?
-                }
-            }
-            each(&row);
-        }
-        Some(())
     }
 }

@@ -40,6 +40,8 @@ struct Ids {
     labels: HashMap<LabelsId, u32>,
     /// Frames that were met lately, at a place that follows from each. It spares most frames two lookups.
     recent_frames: Vec<Option<(Frame, u32)>>,
+    /// The last stack from its root: each frame as it is kept, with its node and that node's parent.
+    last_path: Vec<(Frame, u32, u32)>,
 }
 
 /// The garbage collector's.
@@ -278,13 +280,20 @@ impl Profile {
         if stack.truncated {
             caller = self.calls.child(ROOT, intern(&mut self.frames, &Frame::of(TRUNCATED), room)?, room)?;
         }
-        for (depth, frame) in stack.frames.iter().enumerate().rev() {
+        for (height, (depth, frame)) in stack.frames.iter().enumerate().rev().enumerate() {
             let kept = Frame {
                 method: frame.method,
                 line: if lines == Lines::All || innermost.contains(&Some(depth)) { frame.line } else { 0 },
                 bci: if bcis { frame.bci } else { 0 },
                 execution: if tiers { frame.execution } else { Execution::Unknown },
             };
+            match self.ids.last_path.get(height) {
+                Some(&(last, node, parent)) if (last, parent) == (kept, caller) => {
+                    caller = node;
+                    continue;
+                }
+                _ => self.ids.last_path.truncate(height),
+            }
             let place = (kept.method.0 as usize + 251 * usize::from(kept.line)) % RECENT_FRAMES;
             let index = match self.ids.recent_frames[place] {
                 Some((recent, index)) if recent == kept => index,
@@ -293,7 +302,8 @@ impl Profile {
                     self.ids.recent_frames[place].insert((kept, intern(&mut self.frames, &own, room)?)).1
                 }
             };
-            caller = self.calls.child(caller, index, room)?;
+            let node = self.calls.child(caller, index, room)?;
+            self.ids.last_path.push((kept, node, std::mem::replace(&mut caller, node)));
         }
         Some(caller)
     }

@@ -1,7 +1,7 @@
 //! Announces a chunk's methods, stacks and threads when a sample first needs them.
 
 use foldhash::HashMap;
-use jvmprof_jfr::read::{Chunk, FieldType, Object, Value};
+use jvmprof_jfr::read::{Chunk, FieldType, Keyed, Object, Rows, Value};
 
 use crate::{
     Event, Execution, Frame, Method, MethodId, MethodKind, Sink, Stack, StackId, Thread, ThreadId,
@@ -26,6 +26,8 @@ const FAILURES: [&str; 12] = [
 /// The descriptors that stand for no Java method.
 const OF_NATIVE_CODE: &str = "()L;";
 const OF_KERNEL: &str = "(Lk;)L;";
+/// More than any producer has. Their keys are small numbers.
+const FRAME_TYPES: usize = 16;
 
 pub(super) fn is_failure(method: &Method) -> bool {
     method.kind != MethodKind::Java
@@ -52,12 +54,17 @@ enum FrameType {
 pub(super) struct Constants<'a> {
     last_id: u32,
     /// By key, with whether it is Java code and whether it marks a failure.
-    methods: HashMap<u64, (MethodId, bool, bool)>,
-    frame_types: Vec<(u64, FrameType)>,
+    methods: Keyed<(MethodId, bool, bool)>,
+    frame_types: [Option<(u64, FrameType)>; FRAME_TYPES],
+    /// By key. Those that are missing are all the same.
+    stacks: Keyed<KnownStack>,
+    missing_stack: Option<KnownStack>,
     /// These are by identity, and `None` for one that is missing.
-    stacks: HashMap<Option<u32>, KnownStack>,
     threads: HashMap<Option<u32>, ThreadId>,
     classes: HashMap<Option<u32>, MethodId>,
+    rows: Rows<'a>,
+    /// The last stack that `rows` has read, and the one before. With each frame, whether it marks a failure.
+    frames: [Vec<(Frame, bool)>; 2],
     stack: Stack,
     /// Whether C1's code has a frame type of its own.
     tells_compilers: bool,
@@ -131,7 +138,8 @@ impl<'a> Constants<'a> {
 
     #[inline]
     fn frame_type(&mut self, chunk: &Chunk, field: &FieldType, key: u64) -> FrameType {
-        if let Some(&(_, known)) = self.frame_types.iter().find(|(known, _)| *known == key) {
+        let slot = &mut self.frame_types[key as usize % FRAME_TYPES];
+        if let Some((_, known)) = slot.filter(|&(known, _)| known == key) {
             return known;
         }
         let frame_type = match &*chunk.constant(field, key).text().unwrap_or_default() {
@@ -143,36 +151,35 @@ impl<'a> Constants<'a> {
             "C++" => FrameType::Cpp,
             _ => FrameType::Other,
         };
-        self.frame_types.truncate(16);
-        self.frame_types.push((key, frame_type));
-        frame_type
+        slot.insert((key, frame_type)).1
     }
 
     /// Fills `self.stack`, and says whether frames are missing.
-    fn read_frames(&mut self, chunk: &Chunk, stack: Object, sink: &mut impl Sink) -> Option<bool> {
+    fn read_frames(&mut self, chunk: &Chunk, stack: Object<'a>, sink: &mut impl Sink) -> Option<bool> {
         let Value::Array(frames) = stack.get("frames") else { return None };
-        let (kind, mut is_broken) = (frames.element_type(), false);
+        let kind = frames.element_type();
         let (of_method, [line, bci, of_type]) = (
             kind.position("method")?,
             ["lineNumber", "bytecodeIndex", "type"].map(|name| kind.position(name)),
         );
-        frames.for_each_row(|row| {
+        self.frames.swap(0, 1);
+        self.frames[0].clear();
+        let mut rows = std::mem::take(&mut self.rows);
+        let shared = rows.read(frames, |row| {
             let frame_type =
                 of_type.map_or(FrameType::Other, |at| self.frame_type(chunk, &kind.fields[at], row[at]));
-            let (method, is_java, has_failed) =
-                self.methods.get(&row[of_method]).copied().unwrap_or_else(|| {
-                    let method = chunk
-                        .constant(&kind.fields[of_method], row[of_method])
-                        .object()
-                        .map(|method| method_of(method, frame_type));
-                    let method = method
-                        .filter(|method| !method.name.is_empty())
-                        .unwrap_or_else(|| Method::bare(MethodKind::Label, "[missing_method]"));
-                    let known =
-                        (self.announce(&method, sink), method.kind == MethodKind::Java, is_failure(&method));
-                    *self.methods.entry(row[of_method]).or_insert(known)
-                });
-            is_broken |= has_failed;
+            let (method, is_java, has_failed) = self.methods.get(row[of_method]).unwrap_or_else(|| {
+                let method = chunk
+                    .constant(&kind.fields[of_method], row[of_method])
+                    .object()
+                    .map(|method| method_of(method, frame_type));
+                let method = method
+                    .filter(|method| !method.name.is_empty())
+                    .unwrap_or_else(|| Method::bare(MethodKind::Label, "[missing_method]"));
+                let known =
+                    (self.announce(&method, sink), method.kind == MethodKind::Java, is_failure(&method));
+                self.methods.add(row[of_method], known)
+            });
             let [line, bci] =
                 [line, bci].map(|at| at.and_then(|at| u16::try_from(row[at]).ok()).unwrap_or(0));
             let execution = if let (FrameType::Java(execution), true) = (frame_type, is_java) {
@@ -180,8 +187,13 @@ impl<'a> Constants<'a> {
             } else {
                 Execution::Unknown
             };
-            self.stack.frames.push(Frame { method, line, bci, execution });
+            self.frames[0].push((Frame { method, line, bci, execution }, has_failed));
         })?;
+        self.rows = rows;
+        let [frames, earlier] = &mut self.frames;
+        frames.extend_from_slice(&earlier[earlier.len() - shared..]);
+        self.stack.frames.extend(frames.iter().map(|&(frame, _)| frame));
+        let is_broken = frames.iter().any(|&(_, has_failed)| has_failed);
         let tiers =
             self.tiers.get(&stack.identity()).and_then(|event| event.text("tiers")).unwrap_or_default();
         for (frame, digit) in self.stack.frames.iter_mut().zip(tiers.bytes()) {
@@ -197,11 +209,27 @@ impl<'a> Constants<'a> {
         Some(is_broken)
     }
 
-    pub fn stack(&mut self, chunk: &Chunk, stack: Option<Object>, sink: &mut impl Sink) -> KnownStack {
-        let key = stack.map(Object::identity);
-        if let Some(&known) = self.stacks.get(&key) {
+    /// The stack of an event.
+    pub fn stack(&mut self, chunk: &Chunk, event: Object<'a>, sink: &mut impl Sink) -> KnownStack {
+        let key = event.key("stackTrace");
+        if let Some(known) = key.and_then(|key| self.stacks.get(key)) {
             return known;
         }
+        let stack = event.get("stackTrace").object();
+        let known = self.missing_stack.filter(|_| stack.is_none());
+        let known = known.unwrap_or_else(|| self.announce_stack(chunk, stack, sink));
+        if stack.is_none() {
+            self.missing_stack = Some(known);
+        }
+        key.map_or(known, |key| self.stacks.add(key, known))
+    }
+
+    fn announce_stack(
+        &mut self,
+        chunk: &Chunk,
+        stack: Option<Object<'a>>,
+        sink: &mut impl Sink,
+    ) -> KnownStack {
         (self.stack.truncated, _) = (false, self.stack.frames.clear());
         let is_broken = stack.and_then(|stack| self.read_frames(chunk, stack, sink));
         if self.stack.frames.is_empty() {
@@ -218,7 +246,7 @@ impl<'a> Constants<'a> {
             leaf: self.stack.frames[0].method,
         };
         sink.accept(Event::Stack(known.id, &self.stack));
-        *self.stacks.entry(key).or_insert(known)
+        known
     }
 
     pub fn class(&mut self, class: Option<Object>, sink: &mut impl Sink) -> MethodId {

@@ -131,7 +131,7 @@ pub(super) fn import(
     last_time
 }
 
-impl<S: Sink> Import<'_, S> {
+impl<'a, S: Sink> Import<'a, S> {
     fn own_metric(&mut self, measure: Measure, name: &str, unit: Unit, interval: u64) -> Meaning {
         self.metrics.push((Metric { measure, name: name.into(), unit, interval }, 0));
         Meaning::Own(self.metrics.len() - 1)
@@ -195,7 +195,7 @@ impl<S: Sink> Import<'_, S> {
         metric.measure
     }
 
-    fn event(&mut self, event: Object, meaning: Meaning, time: i64) -> Option<()> {
+    fn event(&mut self, event: Object<'a>, meaning: Meaning, time: i64) -> Option<()> {
         match meaning {
             Meaning::Weight => {
                 self.weights.insert(
@@ -239,7 +239,7 @@ impl<S: Sink> Import<'_, S> {
         before(self.selection.window.end).saturating_sub(before(self.selection.window.start))
     }
 
-    fn sample(&mut self, event: Object, meaning: Meaning, time: i64) -> Option<()> {
+    fn sample(&mut self, event: Object<'a>, meaning: Meaning, time: i64) -> Option<()> {
         let state = event.text("state");
         let is_wall = match self.producer.maker {
             _ if self.producer.marks_cpu_samples => state.as_deref() != Some("STATE_DEFAULT"),
@@ -277,7 +277,7 @@ impl<S: Sink> Import<'_, S> {
         let count = Some(self.count_in_window(time, span, count)).filter(|&count| count > 0 && is_wanted)?;
 
         let measure = self.open(index);
-        let stack = self.constants.stack(self.chunk, event.get("stackTrace").object(), self.sink);
+        let stack = self.constants.stack(self.chunk, event, self.sink);
         let is_running =
             state.is_none_or(|state| state != "STATE_SLEEPING") && !matches!(meaning, Meaning::Own(_));
         let (weight, occasion) = match measure {

@@ -25,7 +25,8 @@ impl<'a> Lines<'a> {
 
     fn write(&mut self, root: &str, stack: Shown, counts: &[u64], out: &mut impl Write) -> io::Result<()> {
         self.names.clear();
-        self.names.extend(self.shaped.names(stack));
+        // `extend` would ask each link of the chain for each name.
+        self.shaped.names(stack).for_each(|name| self.names.push(name));
         if !self.is_reversed {
             self.names.reverse();
         }

@@ -1,0 +1,72 @@
+//! A map by the keys of constants. Producers mostly count those up, and then a lookup needs no hash and stays near
+//! the last one in memory.
+
+use foldhash::HashMap;
+
+/// The row has at most this many places for each entry, and as many again to begin with.
+const SPARSEST: usize = 16;
+
+pub struct Keyed<V> {
+    /// The first key that was added, which has the row's first place.
+    first: u64,
+    row: Vec<Option<V>>,
+    others: HashMap<u64, V>,
+    len: usize,
+}
+
+impl<V> Default for Keyed<V> {
+    fn default() -> Self {
+        Self { first: 0, row: Vec::new(), others: HashMap::default(), len: 0 }
+    }
+}
+
+impl<V: Copy> Keyed<V> {
+    #[inline]
+    pub fn get(&self, key: u64) -> Option<V> {
+        let in_row = self.row.get(key.wrapping_sub(self.first) as usize).copied().flatten();
+        in_row.or_else(|| self.others.get(&key).copied())
+    }
+
+    /// Returns the key's value, which is `value` unless it had one.
+    pub fn add(&mut self, key: u64, value: V) -> V {
+        if let Some(known) = self.get(key) {
+            return known;
+        }
+        if self.len == 0 {
+            self.first = key;
+        }
+        self.len += 1;
+        let place = key.wrapping_sub(self.first) as usize;
+        if place < SPARSEST * (self.len + 1) {
+            self.row.resize(self.row.len().max(place + 1), None);
+            self.row[place] = Some(value);
+        } else {
+            self.others.insert(key, value);
+        }
+        value
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn each_key_keeps_its_first_value_in_bounded_room(keys in vec(prop_oneof![9 => 0..600u64, 1 => any::<u64>()], 0..200)) {
+            let (mut keyed, mut plain) = (Keyed::default(), HashMap::default());
+            for (value, &key) in keys.iter().enumerate() {
+                prop_assert_eq!(keyed.get(key), plain.get(&key).copied());
+                prop_assert_eq!(keyed.add(key, value), *plain.entry(key).or_insert(value));
+            }
+            prop_assert!(plain.iter().all(|(&key, &value)| keyed.get(key) == Some(value)));
+            prop_assert!(keyed.row.len() <= SPARSEST * (plain.len() + 1));
+        }
+    }
+}
