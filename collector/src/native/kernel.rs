@@ -3,12 +3,34 @@
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 
-use super::table::SymbolTable;
+use super::table::{MOST_ALIASES, plainest};
+use super::words::{NameId, Names, NamesBuilder};
 
 const PATH: &str = "/proc/kallsyms";
 /// On x86-64 the kernel, its modules and its BPF programs all lie in the last 2 GiB.
 const LOWEST_CODE: u64 = 0xffff_ffff_8000_0000;
 const NAME_COLUMN: usize = 19;
+
+/// Each function reaches to the next one. An empty name marks the end of code.
+#[derive(Default)]
+pub(super) struct KernelTable {
+    /// By their distance from [`LOWEST_CODE`].
+    functions: Vec<(u32, NameId)>,
+    names: Names,
+}
+
+fn offset_of(address: u64) -> Option<u32> {
+    address.checked_sub(LOWEST_CODE).map(|offset| offset as u32)
+}
+
+impl KernelTable {
+    pub fn name_at(&self, address: u64) -> Option<String> {
+        let offset = offset_of(address)?;
+        let before = &self.functions[..self.functions.partition_point(|&(start, _)| start <= offset)];
+        let aliases = before.chunk_by(|a, b| a.0 == b.0).next_back()?;
+        plainest(aliases.iter().take(MOST_ALIASES).map(|&(_, name)| self.names.get(name)))
+    }
+}
 
 /// The address, type and name in `ffffffff81000000 T _stext [module]`.
 fn parse(line: &[u8]) -> Option<(u64, u8, &[u8])> {
@@ -17,20 +39,25 @@ fn parse(line: &[u8]) -> Option<(u64, u8, &[u8])> {
     Some((u64::from_str_radix(str::from_utf8(address).ok()?, 16).ok()?, *kind, name))
 }
 
-fn read(mut lines: impl BufRead) -> SymbolTable {
-    let (mut table, mut line) = (SymbolTable::above(LOWEST_CODE), Vec::new());
+fn read(mut lines: impl BufRead) -> KernelTable {
+    let (mut functions, mut names, mut line) = (Vec::new(), NamesBuilder::default(), Vec::new());
     while lines.read_until(b'\n', &mut line).is_ok_and(|len| len > 0) {
         // `__pfx_` names the padding before a function, which never runs. It is half of all symbols.
         let is_padding = line.get(NAME_COLUMN..).is_some_and(|name| name.starts_with(b"__pfx_"));
-        if !is_padding && let Some((address @ 1.., b't' | b'T' | b'w' | b'W', name)) = parse(&line) {
-            table.push(address, if matches!(name, b"_etext" | b"_einittext") { b"" } else { name });
+        if !is_padding
+            && let Some((address, b't' | b'T' | b'w' | b'W', name)) = parse(&line)
+            && let Some(start) = offset_of(address)
+        {
+            let is_end = matches!(name, b"_etext" | b"_einittext");
+            functions.push((start, names.add(if is_end { b"" } else { name })));
         }
         line.clear();
     }
-    table.sorted()
+    functions.sort_unstable_by_key(|&(start, _)| start);
+    KernelTable { functions, names: names.finish() }
 }
 
-pub(super) fn read_symbols() -> SymbolTable {
+pub(super) fn read_symbols() -> KernelTable {
     let file = File::open(PATH).ok().filter(|_| addresses_are_visible());
     file.map(|file| read(BufReader::new(file))).unwrap_or_default()
 }

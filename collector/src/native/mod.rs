@@ -6,6 +6,7 @@ mod elf_file;
 mod kernel;
 pub mod loaded;
 mod table;
+mod words;
 
 use std::ops::Range;
 use std::path::PathBuf;
@@ -16,19 +17,20 @@ use jvmprof_profile::{Method, MethodKind};
 use jvmprof_sampler::unwind::debug_frames::DebugFrames;
 
 use debug_frame::DebugFrame;
+use kernel::KernelTable;
 use loaded::Generation;
 use table::SymbolTable;
 
 /// The kernel's symbols, read on first use. That takes 40-50 ms, so another thread may get it done early.
 #[derive(Clone, Default)]
-pub struct KernelSymbols(Arc<OnceLock<SymbolTable>>);
+pub struct KernelSymbols(Arc<OnceLock<KernelTable>>);
 
 impl KernelSymbols {
     pub fn load(&self) {
         self.table();
     }
 
-    fn table(&self) -> &SymbolTable {
+    fn table(&self) -> &KernelTable {
         self.0.get_or_init(kernel::read_symbols)
     }
 

@@ -1,8 +1,8 @@
-//! Function names by address, in 12 bytes for each and the names.
+//! A library's function names by address, in 12 bytes for each and the names.
 
 use std::borrow::Cow;
 use std::fs::File;
-use std::ops::Range;
+use std::ops::{Deref, Range};
 use std::os::unix::fs::FileExt;
 
 use object::NativeEndian;
@@ -12,19 +12,17 @@ use object::read::elf::Sym;
 /// How much of a file is read for a name at first, and if that holds no end.
 const NAME_LENGTHS: [usize; 2] = [256, 1 << 16];
 /// A linker folds any number of equal functions into one.
-const MOST_ALIASES: usize = 32;
+pub(super) const MOST_ALIASES: usize = 32;
 
 struct Symbol {
-    /// From the table's base. No library's code, nor the kernel's, spans over 4 GiB.
+    /// No library's code spans over 4 GiB.
     start: u32,
-    /// 0 if it is not known: the function then reaches to the next one.
     size: u32,
     name: u32,
 }
 
 #[derive(Default)]
 pub(super) struct SymbolTable {
-    base: u64,
     symbols: Vec<Symbol>,
     /// Each name ends with a NUL.
     names: Vec<u8>,
@@ -33,10 +31,6 @@ pub(super) struct SymbolTable {
 }
 
 impl SymbolTable {
-    pub fn above(base: u64) -> Self {
-        Self { base, ..Self::default() }
-    }
-
     pub fn of_elf(symbols: &[Sym64<NativeEndian>], names: Vec<u8>) -> Self {
         let mut table = Self { names, ..Self::default() };
         table.add_elf(symbols);
@@ -55,23 +49,11 @@ impl SymbolTable {
         self.symbols.extend(functions.filter_map(|symbol| {
             Some(Symbol {
                 start: symbol.st_value(NativeEndian).try_into().ok()?,
-                // An ELF function of no size must not claim the unnamed code that follows it.
+                // A function of no size still names its first byte.
                 size: u32::try_from(symbol.st_size(NativeEndian)).unwrap_or(u32::MAX).max(1),
                 name: symbol.st_name(NativeEndian),
             })
         }));
-    }
-
-    fn offset(&self, address: u64) -> Option<u32> {
-        address.checked_sub(self.base)?.try_into().ok()
-    }
-
-    /// Adds a function that reaches to the next one. An empty name marks the end of code.
-    pub fn push(&mut self, start: u64, name: &[u8]) {
-        let Some(start) = self.offset(start) else { return };
-        self.symbols.push(Symbol { start, size: 0, name: self.names.len() as u32 });
-        self.names.extend(name);
-        self.names.push(0);
     }
 
     pub fn sorted(mut self) -> Self {
@@ -92,14 +74,14 @@ impl SymbolTable {
 
     /// The symbols that start where the function that holds `address` does.
     fn aliases_at(&self, address: u64) -> Option<impl Iterator<Item = &Symbol>> {
-        let offset = self.offset(address)?;
+        let offset = u32::try_from(address).ok()?;
         let before = &self.symbols[..self.symbols.partition_point(|symbol| symbol.start <= offset)];
-        let last = before.last().filter(|symbol| symbol.size == 0 || offset - symbol.start < symbol.size)?;
+        let last = before.last().filter(|symbol| offset - symbol.start < symbol.size)?;
         Some(before.iter().rev().take_while(|symbol| symbol.start == last.start).take(MOST_ALIASES))
     }
 
     pub fn start_of(&self, address: u64) -> Option<u64> {
-        self.aliases_at(address)?.next().map(|symbol| self.base + u64::from(symbol.start))
+        self.aliases_at(address)?.next().map(|symbol| symbol.start.into())
     }
 
     fn name(&self, symbol: &Symbol) -> Cow<'_, str> {
@@ -116,14 +98,18 @@ impl SymbolTable {
 
     /// Each function's start and name.
     pub fn all(&self) -> impl Iterator<Item = (u64, Cow<'_, str>)> {
-        self.symbols.iter().map(|symbol| (self.base + u64::from(symbol.start), self.name(symbol)))
+        self.symbols.iter().map(|symbol| (symbol.start.into(), self.name(symbol)))
     }
 
-    /// Of several names for one address, that with the fewest leading underscores.
     pub fn name_at(&self, address: u64) -> Option<Cow<'_, str>> {
-        let names = self.aliases_at(address)?.map(|symbol| self.name(symbol)).filter(|name| !name.is_empty());
-        names.min_by_key(|name| (name.bytes().take_while(|&byte| byte == b'_').count(), name.len()))
+        plainest(self.aliases_at(address)?.map(|symbol| self.name(symbol)))
     }
+}
+
+/// Of several names for one address, that with the fewest leading underscores.
+pub(super) fn plainest<Name: Deref<Target = str>>(names: impl Iterator<Item = Name>) -> Option<Name> {
+    let rank = |name: &Name| (name.bytes().take_while(|&byte| byte == b'_').count(), name.len());
+    names.filter(|name| !name.is_empty()).min_by_key(rank)
 }
 
 /// The name that `bytes` start with, without its version, as in `memcpy@@GLIBC_2.14`.
