@@ -19,24 +19,22 @@ pub(super) struct KernelTable {
     names: Names,
 }
 
-fn offset_of(address: u64) -> Option<u32> {
-    address.checked_sub(LOWEST_CODE).map(|offset| offset as u32)
-}
-
 impl KernelTable {
     pub fn name_at(&self, address: u64) -> Option<String> {
-        let offset = offset_of(address)?;
+        let offset = address.checked_sub(LOWEST_CODE)? as u32;
         let before = &self.functions[..self.functions.partition_point(|&(start, _)| start <= offset)];
         let aliases = before.chunk_by(|a, b| a.0 == b.0).next_back()?;
         plainest(aliases.iter().take(MOST_ALIASES).map(|&(_, name)| self.names.get(name)))
     }
 }
 
-/// The address, type and name in `ffffffff81000000 T _stext [module]`.
-fn parse(line: &[u8]) -> Option<(u64, u8, &[u8])> {
-    let (address, [b' ', kind, b' ', rest @ ..]) = line.split_at_checked(16)? else { return None };
-    let name = rest.split(u8::is_ascii_whitespace).next()?;
-    Some((u64::from_str_radix(str::from_utf8(address).ok()?, 16).ok()?, *kind, name))
+/// The distance from [`LOWEST_CODE`] and the name of a function, as in `ffffffff81000000 T _stext\t[module]`.
+fn parse(line: &[u8]) -> Option<(u32, &[u8])> {
+    let (low_half, rest) = line.strip_prefix(b"ffffffff")?.split_first_chunk::<8>()?;
+    let [b' ', b't' | b'T' | b'w' | b'W', b' ', rest @ ..] = rest.trim_ascii_end() else { return None };
+    let name = if rest.ends_with(b"]") { rest.split(|&byte| byte == b'\t').next()? } else { rest };
+    let low_half = u32::from_str_radix(str::from_utf8(low_half).ok()?, 16).ok()?;
+    Some((low_half.checked_sub(LOWEST_CODE as u32)?, name))
 }
 
 fn read(mut lines: impl BufRead) -> KernelTable {
@@ -44,10 +42,7 @@ fn read(mut lines: impl BufRead) -> KernelTable {
     while lines.read_until(b'\n', &mut line).is_ok_and(|len| len > 0) {
         // `__pfx_` names the padding before a function, which never runs. It is half of all symbols.
         let is_padding = line.get(NAME_COLUMN..).is_some_and(|name| name.starts_with(b"__pfx_"));
-        if !is_padding
-            && let Some((address, b't' | b'T' | b'w' | b'W', name)) = parse(&line)
-            && let Some(start) = offset_of(address)
-        {
+        if !is_padding && let Some((start, name)) = parse(&line) {
             let is_end = matches!(name, b"_etext" | b"_einittext");
             functions.push((start, names.add(if is_end { b"" } else { name })));
         }
@@ -66,9 +61,8 @@ pub(super) fn read_symbols() -> KernelTable {
 pub(super) fn addresses_are_visible() -> bool {
     let Ok(file) = File::open(PATH) else { return false };
     let mut symbols = BufReader::new(file).split(b'\n').map_while(Result::ok);
-    let first_function =
-        symbols.find_map(|line| parse(&line).filter(|symbol| symbol.1 == b'T').map(|symbol| symbol.0));
-    first_function.is_some_and(|address| address != 0)
+    let first_function = symbols.find(|line| line.get(NAME_COLUMN - 2) == Some(&b'T'));
+    first_function.is_some_and(|line| parse(&line).is_some())
 }
 
 #[cfg(test)]
