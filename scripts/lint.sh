@@ -18,7 +18,7 @@ cargo clippy --manifest-path profile/fuzz/Cargo.toml --no-default-features --tar
 
 echo "== Shell"
 if needs shellcheck "the shell linter"; then
-    shellcheck --external-sources scripts/*.sh examples/*.sh .ci/run
+    shellcheck --external-sources scripts/*.sh examples/*.sh jvm-tests/recordings/*.sh .ci/run
 fi
 
 # interop.sh lints its own Java, which needs jars.
