@@ -12,11 +12,12 @@ pub fn install(sigaction: Sigaction) -> Result<(), Errno> {
     FAULTS.into_iter().try_for_each(|fault| signal::install(sigaction, fault, on_fault, |_| ()))
 }
 
-/// Recovers from a fault in a guarded load. Every other fault belongs to HotSpot.
-///
-/// # Safety
-/// Only the kernel may call this.
-pub unsafe extern "C" fn on_fault(fault: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
+arch::signal_entry! {
+    /// Recovers from a fault in a guarded load. Every other fault belongs to HotSpot.
+    on_fault => handle_fault
+}
+
+unsafe extern "C" fn handle_fault(fault: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
     // SAFETY: the kernel passes a valid context and information.
     unsafe {
         if !arch::resume_guarded_load(&mut *context.cast()) && !signal::forward(fault, info, context) {

@@ -12,7 +12,7 @@ use crate::threads::{ThreadKey, Tid};
 use crate::trigger::counter::Chain;
 use crate::trigger::{Due, Trigger};
 use crate::walk::{NativeFrames, Walked};
-use crate::{Errno, clock};
+use crate::{Errno, arch, clock};
 
 /// The `si_code` of a counter's overflow.
 const POLL_IN: c_int = 1;
@@ -32,9 +32,12 @@ pub fn is_installed(sigaction: Sigaction, signal: c_int) -> bool {
     signal::is_installed(sigaction, signal, on_signal)
 }
 
-/// # Safety
-/// Only the kernel may call this.
-pub unsafe extern "C" fn on_signal(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
+arch::signal_entry! {
+    /// The handler of the profiling signal.
+    on_signal => handle_signal
+}
+
+unsafe extern "C" fn handle_signal(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
     let errno = Errno::last();
     // SAFETY: the kernel passes valid information and context; a timer's or a queued signal has a value.
     unsafe {

@@ -21,9 +21,12 @@ pub fn divert(index: usize, from: u64, to: u64) {
     }
 }
 
-/// # Safety
-/// Only the kernel may call this.
-pub unsafe extern "C" fn on_trap(trap: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
+arch::signal_entry! {
+    /// The handler of SIGTRAP.
+    on_trap => handle_trap
+}
+
+unsafe extern "C" fn handle_trap(trap: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
     // SAFETY: the kernel passes a valid context and information.
     unsafe {
         let is_diverted = DIVERSIONS.iter().any(|[from, to]| {

@@ -8,6 +8,7 @@ mod engines;
 mod fairness;
 mod features;
 mod formats;
+mod hostile_process;
 mod java_frames;
 mod locks;
 mod memory;

@@ -87,6 +87,52 @@ impl Saved {
     }
 }
 
+/// The alignment-check flag of `rflags`. While it is set, every unaligned access raises SIGBUS.
+pub(crate) const ALIGNMENT_CHECK: u32 = 1 << 18;
+
+/// Defines the signal handler `$name`, which puts the processor in the state that compiled code expects and then
+/// jumps to `$body`. Returning from the signal restores the interrupted code's state.
+///
+/// Linux resets the direction and trap flags and the floating-point control registers for a handler, but leaves the
+/// alignment-check flag as it was. HotSpot sets that flag at every start, to identify the processor. The direction
+/// flag is cleared too, for sandboxes that emulate Linux.
+macro_rules! signal_entry {
+    ($(#[$attribute:meta])* $name:ident => $body:path) => {
+        $(#[$attribute])*
+        ///
+        /// # Safety
+        /// The arguments must be those that the kernel gave to a signal handler.
+        #[unsafe(naked)]
+        pub unsafe extern "C" fn $name(
+            signal: ::core::ffi::c_int,
+            info: *mut ::libc::siginfo_t,
+            context: *mut ::core::ffi::c_void,
+        ) {
+            ::core::arch::naked_asm!(
+                ".cfi_startproc",
+                "cld",
+                "pushfq",
+                ".cfi_adjust_cfa_offset 8",
+                "pop rax",
+                ".cfi_adjust_cfa_offset -8",
+                // `popfq` is slow, so it runs only if the flag is set.
+                "test eax, {flag}",
+                "jz {body}",
+                "xor eax, {flag}",
+                "push rax",
+                ".cfi_adjust_cfa_offset 8",
+                "popfq",
+                ".cfi_adjust_cfa_offset -8",
+                "jmp {body}",
+                ".cfi_endproc",
+                flag = const $crate::arch::ALIGNMENT_CHECK,
+                body = sym $body,
+            )
+        }
+    };
+}
+pub(crate) use signal_entry;
+
 /// What [`guarded_load`] returns, in `rax` and `rdx`.
 #[repr(C)]
 pub(crate) struct Loaded {
