@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use flate2::read::GzDecoder;
 use jvm_tests::launcher::jvmprof;
-use jvm_tests::{Collapsed, Finished, Jdk, Recording, paths};
+use jvm_tests::{Collapsed, Finished, Jdk, Recording};
 use serde_json::Value;
+
+use crate::support::{fixture, recording};
 
 const MIXED_EVENTS: &[&str] = &["cpu", "wall", "alloc", "lock", "trace"];
 const CALL_EVENTS: &[&str] = &["EveryEvent.compute", "wall"];
@@ -31,14 +32,6 @@ const LOCK_THRESHOLD_NS: u64 = 5_000_000;
 /// The `wall` options of the mixed recordings and of those of calls.
 const BATCHED_WALL_INTERVAL_NS: u64 = 50_000_000;
 const UNBATCHED_WALL_INTERVAL_NS: u64 = 100_000_000;
-
-fn fixture(file: &str) -> PathBuf {
-    paths::workspace().join("jvm-tests/recordings/version-1").join(file)
-}
-
-pub fn recording(name: &str) -> PathBuf {
-    fixture(&format!("{name}.jfr.gz"))
-}
 
 fn read_with_jdk(name: &str) -> Result<Recording> {
     let mut unzipped = tempfile::NamedTempFile::with_suffix(".jfr")?;
@@ -166,11 +159,7 @@ fn stacks_are_those_that_the_released_launcher_reads() -> Result<()> {
             let found = weight_by_stack(read_with_launcher(&command, name, Some("-"))?.stacks()?);
             let mut stacks = expected.keys().chain(found.keys());
             if let Some(stack) = stacks.find(|&stack| found.get(stack) != expected.get(stack)) {
-                anyhow::bail!(
-                    "{name}, {event}: {:?}, not {:?}, in {stack}",
-                    found.get(stack),
-                    expected.get(stack)
-                );
+                bail!("{name}, {event}: {:?}, not {:?}, in {stack}", found.get(stack), expected.get(stack));
             }
         }
     }
