@@ -8,7 +8,7 @@ use std::process::Command;
 use anyhow::{Context, Result, anyhow};
 use nix::fcntl::{Flock, FlockArg};
 
-use crate::process::run_tool;
+use crate::tool::run_tool;
 use crate::{Jdk, paths};
 
 /// The class path of the Java 8 workloads.

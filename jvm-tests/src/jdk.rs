@@ -8,7 +8,7 @@ use std::{env, fs};
 use anyhow::{Context, Result};
 
 use crate::paths;
-use crate::process::run_tool;
+use crate::tool::run_tool;
 
 #[derive(Debug)]
 pub struct Jdk {

@@ -15,6 +15,7 @@ pub mod process;
 pub mod recording;
 pub mod stack;
 pub mod tolerance;
+mod tool;
 
 pub use collapsed::Collapsed;
 pub use jdk::Jdk;

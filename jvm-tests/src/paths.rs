@@ -7,7 +7,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result};
 
-use crate::process::run_tool;
+use crate::tool::run_tool;
 
 /// The root of the workspace.
 pub fn workspace() -> &'static Path {

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, ExitStatus, Output, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 use std::{fmt, thread};
 
@@ -12,19 +12,12 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use tempfile::TempDir;
 
+pub use crate::tool::run_tool;
 use crate::{Collapsed, Jdk, Recording};
 
 const STDOUT: &str = "stdout.txt";
 const STDERR: &str = "stderr.txt";
 const POLL: Duration = Duration::from_millis(5);
-
-/// Runs a program other than a JVM under test. If it fails, the error holds what it printed.
-pub fn run_tool(command: &mut Command) -> Result<Output> {
-    let output = command.output().with_context(|| format!("cannot run {command:?}"))?;
-    let stderr = String::from_utf8_lossy(&output.stderr);
-    ensure!(output.status.success(), "{command:?} ended with {}\n{stderr}", output.status);
-    Ok(output)
-}
 
 /// A child process that does not outlive its owner.
 struct KillOnDrop(Child);

@@ -10,7 +10,7 @@ use std::{fmt, fs};
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
-use crate::process::run_tool;
+use crate::tool::run_tool;
 use crate::{Frame, Jdk, Stack, compile, paths};
 
 #[derive(Debug)]
