@@ -4,21 +4,8 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-const SOURCES: [&str; 13] = [
-    "agent",
-    "bytecode",
-    "collector",
-    "control",
-    "jfr",
-    "options",
-    "profile",
-    "push",
-    "report/dist",
-    "report/src",
-    "sampler/src",
-    "Cargo.lock",
-    "Cargo.toml",
-];
+const SOURCES: [&str; 7] =
+    ["agent", "collector", "crates", "report/dist", "report/src", "Cargo.lock", "Cargo.toml"];
 
 fn main() {
     // Packagers who have built the agent in their own way name it here.

@@ -23,5 +23,5 @@ for sample in ${JFR_SAMPLES:+"$JFR_SAMPLES"/*.jfr*}; do
 done
 
 # These crates have no unsafe code, so a sanitizer would find nothing.
-cargo fuzz run --fuzz-dir profile/fuzz --target-dir "$cache/fuzz/target" --sanitizer none --debug-assertions read "$corpus" -- \
+cargo fuzz run --fuzz-dir crates/views/fuzz --target-dir "$cache/fuzz/target" --sanitizer none --debug-assertions read "$corpus" -- \
     -max_total_time="${1:-600}" -max_len="$longest" -timeout=5 -rss_limit_mb=1024 -artifact_prefix="$cache/fuzz/"

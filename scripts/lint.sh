@@ -11,10 +11,10 @@ echo "== Rust"
 cargo fmt --all --check
 # The launcher only carries the agent, so any file can stand in for it here.
 JVMPROF_AGENT=$PWD/LICENSE cargo clippy --workspace --all-targets -- -D warnings
-cargo fmt --manifest-path sampler/gate/Cargo.toml --check
-cargo clippy --manifest-path sampler/gate/Cargo.toml --release --target-dir "$target/gate" -- -D warnings
-cargo fmt --manifest-path profile/fuzz/Cargo.toml --check
-cargo clippy --manifest-path profile/fuzz/Cargo.toml --no-default-features --target-dir "$target" -- -D warnings
+cargo fmt --manifest-path crates/sampler/gate/Cargo.toml --check
+cargo clippy --manifest-path crates/sampler/gate/Cargo.toml --release --target-dir "$target/gate" -- -D warnings
+cargo fmt --manifest-path crates/views/fuzz/Cargo.toml --check
+cargo clippy --manifest-path crates/views/fuzz/Cargo.toml --no-default-features --target-dir "$target" -- -D warnings
 
 echo "== Shell"
 if needs shellcheck "the shell linter"; then

@@ -9,7 +9,7 @@ use jni_sys::{JNIEnv, jbyteArray, jclass, jobject};
 use jvmprof_control::Severity;
 use jvmprof_options::Options;
 use jvmprof_sampler::labels::{LONGEST, Table};
-use jvmprof_sampler::record::Draft;
+use jvmprof_sampler::record::RecordBuilder;
 
 use crate::engines::warn;
 use crate::jvmti::Jni;
@@ -65,7 +65,7 @@ fn set_labels(thread: u64, text: &[u8]) -> Option<()> {
     let (table, mut address) = ((*TABLE.get_or_init(make))?, 0);
     if !text.is_empty() {
         let mut words = vec![0; 1 + text.len().div_ceil(8)].into_boxed_slice();
-        Draft::new(&mut words).bytes(text)?;
+        RecordBuilder::new(&mut words).bytes(text)?;
         address = Box::into_raw(words).cast::<u64>() as u64;
     }
     let unused = table.replace(thread, address).unwrap_or_else(|_| {
@@ -92,7 +92,7 @@ pub unsafe extern "C" fn Java_jvmprof_Agent_setLabels(
     text: jbyteArray,
 ) {
     // SAFETY: these are the JVM's arguments.
-    sync::contain(|| unsafe {
+    sync::catch_panic(|| unsafe {
         let jni = Jni::of_call(env);
         set_labels(jni.read(jni.adopt(thread), Vm::get()?.live()?.thread_id), fitting(&jni.bytes(text)))
     });
@@ -139,7 +139,7 @@ pub unsafe extern "C" fn Java_jvmprof_Agent_execute(
 ) -> jbyteArray {
     // SAFETY: these are the JVM's arguments.
     let jni = unsafe { Jni::of_call(env) };
-    let answer = sync::contain(|| {
+    let answer = sync::catch_panic(|| {
         // SAFETY: as above.
         let [options, file] =
             [options, file].map(|array| String::from_utf8_lossy(&unsafe { jni.bytes(array) }).into_owned());

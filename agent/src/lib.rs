@@ -70,7 +70,7 @@ pub unsafe extern "C" fn Agent_OnAttach(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn JNI_OnLoad(vm: *mut JavaVM, _reserved: *mut c_void) -> jint {
     // SAFETY: the JVM passes itself.
-    let outcome = sync::contain(|| unsafe { Vm::get_or_init(vm) });
+    let outcome = sync::catch_panic(|| unsafe { Vm::get_or_init(vm) });
     let outcome = outcome.map(|vm| vm.inspect_err(|error| log::write(&log::failure(error))).ok());
     outcome.flatten().map_or(JNI_ERR, |_| JNI_VERSION_1_6)
 }
@@ -81,7 +81,7 @@ enum Failure {
 }
 
 unsafe fn enter(vm: *mut JavaVM, text: *const c_char) -> Result<(), Failure> {
-    let outcome = sync::contain(|| {
+    let outcome = sync::catch_panic(|| {
         // SAFETY: promised by the caller.
         let text = if text.is_null() { c"" } else { unsafe { CStr::from_ptr(text) } };
         let under_run = text.to_bytes() == jvmprof_control::FROM_ENVIRONMENT.as_bytes();

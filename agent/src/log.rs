@@ -6,8 +6,8 @@ use std::sync::Mutex;
 
 use anyhow::anyhow;
 use jvmprof_control::{Message, Severity};
+use jvmprof_model::printable;
 use jvmprof_options::{LogLevel, Options};
-use jvmprof_profile::printable;
 
 use crate::outputs;
 use crate::sync::lock;

@@ -3,10 +3,10 @@
 use std::time::{Duration, Instant};
 
 use jvmprof_collector::JavaMethod;
-use jvmprof_collector::native::Departure;
-use jvmprof_profile::Thread;
-use jvmprof_sampler::occasion::Owner;
+use jvmprof_model::Thread;
+use jvmprof_sampler::payload::LockOwner;
 use jvmprof_sampler::threads::ThreadKey;
+use jvmprof_symbols::Departure;
 
 use crate::jvmti::Jni;
 use crate::vm::Vm;
@@ -52,7 +52,7 @@ impl jvmprof_collector::Vm for Names {
         threads::describe(self.vm, key)
     }
 
-    fn key_of(&mut self, owner: Owner) -> Option<ThreadKey> {
+    fn key_of(&mut self, owner: LockOwner) -> Option<ThreadKey> {
         threads::key_of(owner)
     }
 

@@ -1,9 +1,9 @@
 //! What a `stop` or a `dump` is to write, and writing it.
 
 use anyhow::{Error, anyhow};
+use jvmprof_analysis::Detail;
 use jvmprof_control::Message;
 use jvmprof_options::Shape;
-use jvmprof_profile::Detail;
 
 use crate::log;
 use crate::outputs::Output;

@@ -8,10 +8,12 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Context, Result, anyhow};
+use jvmprof_analysis::Profile;
 use jvmprof_control::{Message, Severity};
 use jvmprof_options::{Action, FileName, Format, Options, Shape};
-use jvmprof_profile::{Profile, Recording, views};
+use jvmprof_recording::Recording;
 use jvmprof_sampler::clock;
+use jvmprof_views as views;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 
 use crate::log;

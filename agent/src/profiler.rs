@@ -7,9 +7,9 @@ use std::sync::{LazyLock, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
+use jvmprof_analysis::{Detail, Profile};
 use jvmprof_control::{self as control, Greeting, Message, Reply, Severity};
 use jvmprof_options::{Action, Format, Options, Shape};
-use jvmprof_profile::{Detail, Profile};
 
 use crate::engines::{self, Choice};
 use crate::jvmti::Jni;

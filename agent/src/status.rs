@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use jvmprof_analysis::Profile;
+use jvmprof_model::Accounting;
 use jvmprof_options::{Event, Options};
-use jvmprof_profile::{Accounting, Profile};
 use jvmprof_push::Counts;
 
 use crate::engines::execution::Execution;

@@ -8,7 +8,7 @@ use std::sync::Mutex;
 use crate::sync::lock;
 
 /// Stubs lie inside larger blobs, which have names too. No blob holds nearly this many.
-const MOST_IN_A_BLOB: usize = 4096;
+const MAX_IN_A_BLOB: usize = 4096;
 
 /// A start and an end, ordered so that going backwards from an address finds the innermost stub first.
 type Extent = (u64, Reverse<u64>);
@@ -21,7 +21,7 @@ pub fn add(name: &str, code: Range<u64>) {
 
 pub fn name_at(address: u64) -> Option<String> {
     let stubs = lock(&STUBS);
-    let mut before = stubs.range(..=(address, Reverse(0))).rev().take(MOST_IN_A_BLOB);
+    let mut before = stubs.range(..=(address, Reverse(0))).rev().take(MAX_IN_A_BLOB);
     before.find(|((_, Reverse(end)), _)| address < *end).map(|(_, name)| name.to_string())
 }
 

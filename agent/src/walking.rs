@@ -4,11 +4,11 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result};
-use jvmprof_collector::native::loaded;
 use jvmprof_control::{Message, Severity};
 use jvmprof_options::{Feature, Options, StackMode};
 use jvmprof_sampler::jvm::Jvm;
 use jvmprof_sampler::walk::{Features, NativeFrames, Settings};
+use jvmprof_symbols::loaded;
 
 use crate::jvmti::{Jni, events};
 use crate::vm::Vm;

@@ -3,20 +3,18 @@
 use std::mem;
 use std::time::Duration;
 
-use jvmprof_profile::{Accounting, Event, Measure, Metric, Sink};
+use jvmprof_model::{Accounting, Event, Metric, SampleKind, Sink};
 use jvmprof_sampler::clock;
-use jvmprof_sampler::occasion::Source;
 use jvmprof_sampler::record::Record;
 use jvmprof_sampler::ring::Ring;
 use jvmprof_sampler::session::Session;
 
 use crate::labels::KnownLabels;
 use crate::live::LiveObjects;
-use crate::naming::measure_of;
-use crate::native::Symbols;
 use crate::stacks::Stacks;
 use crate::threads::Threads;
 use crate::{Outputs, Vm};
+use jvmprof_symbols::Symbols;
 
 /// With the wait for a round on top, a killed JVM loses less than a second.
 const FLUSH_PERIOD: Duration = Duration::from_millis(500);
@@ -47,7 +45,7 @@ pub struct Collector<V> {
     pub(crate) labels: KnownLabels,
     pub(crate) live: LiveObjects,
     /// Since the last flush, for each measure that the run takes.
-    pub(crate) accounting: [Option<Accounting>; Measure::COUNT],
+    pub(crate) accounting: [Option<Accounting>; SampleKind::COUNT],
     flushed: Duration,
     process_cpu_at_flush: Duration,
     chunk_start: Duration,
@@ -62,11 +60,11 @@ impl<V: Vm> Collector<V> {
         metrics: &[Metric],
         now: Duration,
     ) -> Self {
-        let mut accounting = [None; Measure::COUNT];
+        let mut accounting = [None; SampleKind::COUNT];
         outputs.accept(Event::Start(now));
         // Live objects are accounted for when they are reported.
-        for metric in metrics.iter().filter(|metric| metric.measure != Measure::Live) {
-            accounting[metric.measure as usize] = Some(Accounting::default());
+        for metric in metrics.iter().filter(|metric| metric.kind != SampleKind::Live) {
+            accounting[metric.kind as usize] = Some(Accounting::default());
         }
         Self {
             vm,
@@ -112,8 +110,8 @@ impl<V: Vm> Collector<V> {
                 Record::parse(words).into_iter().for_each(|record| self.take(record, now))
             });
         }
-        for source in Source::ALL {
-            if let Some(accounting) = &mut self.accounting[measure_of(source) as usize] {
+        for source in SampleKind::ALL {
+            if let Some(accounting) = &mut self.accounting[source as usize] {
                 accounting.dropped += session.take_dropped(source);
             }
         }
@@ -143,11 +141,11 @@ impl<V: Vm> Collector<V> {
         let now = clock::now();
         let elapsed = now - mem::replace(&mut self.flushed, now);
         self.outputs.profiles().for_each(|profile| profile.origin.duration += elapsed);
-        for measure in Source::ALL.map(measure_of) {
-            if let Some(accounting) = self.accounting[measure as usize].as_mut().map(mem::take) {
+        for kind in SampleKind::ALL {
+            if let Some(accounting) = self.accounting[kind as usize].as_mut().map(mem::take) {
                 self.outputs.accept(Event::Accounting(
                     self.flushed,
-                    measure,
+                    kind,
                     Accounting { process_cpu_time, ..accounting },
                 ));
             }
@@ -175,7 +173,7 @@ impl<V: Vm> Collector<V> {
     }
 
     fn forget(&mut self) {
-        self.outputs.accept(Event::Forget);
+        self.outputs.accept(Event::EndChunk);
         self.stacks.forget();
         self.threads.forget();
         self.labels.forget();

@@ -4,13 +4,13 @@ use std::borrow::Cow;
 use std::mem;
 
 use foldhash::HashMap;
-use jvmprof_profile::footprint::{self, NAME_OVERHEAD};
-use jvmprof_profile::{Method, MethodKind, Thread};
-use jvmprof_sampler::occasion::Owner;
+use jvmprof_model::footprint::{self, NAME_OVERHEAD};
+use jvmprof_model::{Method, MethodKind, Thread};
+use jvmprof_sampler::payload::LockOwner;
 use jvmprof_sampler::record::Definition;
 use jvmprof_sampler::threads::ThreadKey;
 
-use crate::native::Departure;
+use jvmprof_symbols::Departure;
 
 pub trait Vm {
     /// The method with this JVMTI id, or `None` if its class is gone.
@@ -19,7 +19,7 @@ pub trait Vm {
     fn stub(&mut self, address: u64) -> Option<String>;
     fn thread(&mut self, key: ThreadKey) -> Thread;
     /// The thread that `owner` is, unless it has ended or is a virtual one.
-    fn key_of(&mut self, owner: Owner) -> Option<ThreadKey>;
+    fn key_of(&mut self, owner: LockOwner) -> Option<ThreadKey>;
     /// Deletes a weak reference.
     fn release(&mut self, reference: u64);
     /// Deletes it if its object is gone, and says whether it was.

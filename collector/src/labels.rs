@@ -1,7 +1,7 @@
 //! Announces each set of labels that a sample has.
 
 use foldhash::HashMap;
-use jvmprof_profile::{Event, Labels, LabelsId, Sink, footprint};
+use jvmprof_model::{Event, Labels, LabelsId, Sink, footprint};
 
 #[derive(Default)]
 pub(crate) struct KnownLabels {

@@ -5,7 +5,6 @@ mod java;
 mod labels;
 mod live;
 mod naming;
-pub mod native;
 mod outputs;
 mod stacks;
 mod threads;

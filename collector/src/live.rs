@@ -4,13 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::HashSet;
-use jvmprof_profile::Thread;
+use jvmprof_model::Thread;
 use jvmprof_sampler::record::Packed;
 
 use crate::Vm;
 
 /// Each holds a weak reference, which every collection must look at.
-const MOST_OBJECTS: usize = 1 << 15;
+const MAX_OBJECTS: usize = 1 << 15;
 const FIRST_PURGE: usize = 1024;
 
 pub(crate) struct Object {
@@ -90,12 +90,12 @@ impl LiveObjects {
         self.stacks.retain(|frames| Arc::strong_count(frames) > 1);
         let of_stacks = self.stacks.iter().map(|frames| size_of_val(&**frames));
         self.bytes = of_stacks.chain(self.objects.iter().map(Object::footprint)).sum();
-        self.next_purge = (2 * self.objects.len()).clamp(FIRST_PURGE, MOST_OBJECTS);
+        self.next_purge = (2 * self.objects.len()).clamp(FIRST_PURGE, MAX_OBJECTS);
     }
 
     /// Every object carries its own weight, so the rate may change at any time.
     fn adapt(&mut self, vm: &mut impl Vm) {
-        let fullness = (self.objects.len() as f64 / MOST_OBJECTS as f64)
+        let fullness = (self.objects.len() as f64 / MAX_OBJECTS as f64)
             .max(self.bytes as f64 / self.memory_limit as f64);
         if fullness > 0.75 {
             self.halvings += 1;

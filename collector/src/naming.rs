@@ -2,30 +2,20 @@
 
 use std::time::Duration;
 
-use jvmprof_profile::idle;
-use jvmprof_profile::jit::{self, Fact};
-use jvmprof_profile::{
-    Accounting, Collection, Event, Measure, Method, Occasion, ParkLimit, Sample, Sink, Thread, ThreadId,
+use jvmprof_model::idle;
+use jvmprof_model::jit::{self, JitEvent};
+use jvmprof_model::{
+    Accounting, Event, GcEvent, Method, MethodId, Payload, Sample, SampleKind, Sink, Thread, ThreadId,
     Timing, VirtualThread, Wait,
 };
 use jvmprof_sampler::clock;
-use jvmprof_sampler::occasion::{self as raw, Owner, Source};
+use jvmprof_sampler::payload::{self as raw, LockOwner};
 use jvmprof_sampler::record::{RawSample, Record, SampleHeader};
 
 use crate::live::{LiveObjects, Object};
 use crate::stacks::Named;
 use crate::threads::{NAME_LIFETIME, SLEEPERS_NAME_LIFETIME};
 use crate::{Collector, Vm};
-
-pub(crate) fn measure_of(source: Source) -> Measure {
-    match source {
-        Source::Execution => Measure::Execution,
-        Source::Wall => Measure::Wall,
-        Source::Allocation => Measure::Allocation,
-        Source::Lock => Measure::Lock,
-        Source::Trace => Measure::Trace,
-    }
-}
 
 fn accounting_of(sample: &Sample, stack: Named) -> Accounting {
     let recorded = sample.count;
@@ -60,16 +50,15 @@ impl<V: Vm> Collector<V> {
     }
 
     fn take_sample(&mut self, raw: RawSample, now: Duration) -> Option<()> {
-        let SampleHeader { time, weight, count, occasion, .. } = raw.header;
+        let SampleHeader { time, weight, count, payload, .. } = raw.header;
         // A call from the JVM may have begun during an earlier run.
-        let measure = Some(measure_of(occasion.source()))
-            .filter(|&measure| self.accounting[measure as usize].is_some())?;
-        let is_asleep = matches!(occasion, raw::Occasion::Wall { is_running: false, .. });
+        let kind = Some(payload.kind()).filter(|&kind| self.accounting[kind as usize].is_some())?;
+        let is_asleep = matches!(payload, raw::Payload::Wall { is_running: false, .. });
         if self.stacks.symbols.travel(if is_asleep { now } else { time }) {
             self.stacks.forget_addresses();
         }
         let stack = self.stacks.name(raw.frames, &mut self.vm, &mut self.outputs);
-        (measure != Measure::Lock || !stack.is_idle && !raw.class.iter().eq(idle::POOL.bytes()))
+        (kind != SampleKind::Lock || !stack.is_idle && !raw.class.iter().eq(idle::POOL.bytes()))
             .then_some(())?;
         let fresh = now.saturating_sub(if is_asleep { SLEEPERS_NAME_LIFETIME } else { NAME_LIFETIME });
         let thread =
@@ -82,37 +71,38 @@ impl<V: Vm> Collector<V> {
             labels: self.labels.id(&raw.labels.iter().collect::<Vec<_>>(), &mut self.outputs),
             weight,
             count: count.into(),
-            occasion: self.occasion(&raw, stack, now),
+            payload: self.payload(&raw, stack, now),
         };
         self.outputs.accept(Event::Sample(sample));
-        *self.accounting[measure as usize].as_mut()? += accounting_of(&sample, stack);
+        *self.accounting[kind as usize].as_mut()? += accounting_of(&sample, stack);
         Some(())
     }
 
-    fn occasion(&mut self, sample: &RawSample, stack: Named, now: Duration) -> Occasion {
+    fn payload(
+        &mut self,
+        sample: &RawSample,
+        stack: Named,
+        now: Duration,
+    ) -> Payload<MethodId, Option<ThreadId>> {
         let class: Vec<u8> = sample.class.iter().collect();
-        let mut wait = |raw::Wait { duration, owner, address }| {
+        let mut wait = |raw::Wait { duration, owner, address, .. }| {
             let class = self.stacks.class(&class, &mut self.outputs);
             Wait { class, duration, owner: self.owner(owner, now), address }
         };
-        match sample.header.occasion {
-            raw::Occasion::Execution => Occasion::Execution,
-            raw::Occasion::Wall { is_running, is_of_subset, span } => {
-                Occasion::Wall { is_running, is_of_subset, span }
+        match sample.header.payload {
+            raw::Payload::Plain(kind) => Payload::Plain(kind),
+            raw::Payload::Wall { is_running, is_of_subset, span } => {
+                Payload::Wall { is_running, is_of_subset, span }
             }
-            raw::Occasion::Call => Occasion::Call(stack.leaf),
-            raw::Occasion::Monitor(waited) => Occasion::Monitor(wait(waited)),
-            raw::Occasion::Park(waited, limit) => {
-                let limit = match limit {
-                    0 => ParkLimit::None,
-                    1.. => ParkLimit::After(Duration::from_nanos(limit.unsigned_abs())),
-                    _ => ParkLimit::At(Duration::from_millis(limit.unsigned_abs())),
-                };
-                Occasion::Park(wait(waited), limit)
+            raw::Payload::Call(_) => Payload::Call(stack.leaf),
+            raw::Payload::Monitor(waited) => Payload::Monitor(wait(waited)),
+            raw::Payload::Park(waited, limit) => Payload::Park(wait(waited), limit),
+            raw::Payload::Live { size, allocated, .. } => {
+                Payload::Live { class: self.stacks.class(&class, &mut self.outputs), size, allocated }
             }
-            raw::Occasion::Allocation { size, reference } => {
-                let occasion =
-                    Occasion::Allocation { class: self.stacks.class(&class, &mut self.outputs), size };
+            raw::Payload::Allocation { size, class: raw::Object { weak_reference: reference } } => {
+                let payload =
+                    Payload::Allocation { class: self.stacks.class(&class, &mut self.outputs), size };
                 if reference != 0 {
                     let SampleHeader { time: allocated, thread, weight, .. } = sample.header;
                     let (thread, frames) =
@@ -129,18 +119,18 @@ impl<V: Vm> Collector<V> {
                     };
                     self.live.add(object, &mut self.vm);
                 }
-                occasion
+                payload
             }
         }
     }
 
-    fn owner(&mut self, owner: Owner, now: Duration) -> Option<ThreadId> {
+    fn owner(&mut self, owner: LockOwner, now: Duration) -> Option<ThreadId> {
         match (self.vm.key_of(owner), owner) {
             (Some(key), _) => {
                 let times = [now.saturating_sub(NAME_LIFETIME), now];
                 Some(self.threads.id(key, None, times, &mut self.vm, &mut self.outputs))
             }
-            (None, Owner::JavaThread(id)) => Some(
+            (None, LockOwner::JavaThread(id)) => Some(
                 self.threads
                     .other(&Thread::unmounted(VirtualThread { id, name: "".into() }), &mut self.outputs),
             ),
@@ -152,7 +142,7 @@ impl<V: Vm> Collector<V> {
     pub fn report_live(&mut self, Snapshot { is_exact, ends_file, is_last }: Snapshot) {
         let mut live = std::mem::replace(&mut self.live, LiveObjects::new(0));
         live.purge(&mut self.vm);
-        self.outputs.profiles().for_each(|profile| profile.clear(Measure::Live));
+        self.outputs.profiles().for_each(|profile| profile.clear(SampleKind::Live));
         let (time, mut accounting) = (clock::now(), Accounting::default());
         let report = |this: &mut Self, event| {
             if ends_file {
@@ -164,27 +154,27 @@ impl<V: Vm> Collector<V> {
         for object in live.survivors(is_exact) {
             let stack = self.stacks.name(&object.frames, &mut self.vm, &mut self.outputs);
             let class = self.stacks.class(&object.class, &mut self.outputs);
-            let occasion = Occasion::Live { class, size: object.size, allocated: object.allocated };
+            let payload = Payload::Live { class, size: object.size, allocated: object.allocated };
             let thread = self.threads.other(&object.thread, &mut self.outputs);
             let labels = self.labels.id(&object.labels, &mut self.outputs);
             let sample =
-                Sample { time, thread, stack: stack.id, labels, weight: object.weight, count: 1, occasion };
+                Sample { time, thread, stack: stack.id, labels, weight: object.weight, count: 1, payload };
             accounting += accounting_of(&sample, stack);
             report(self, Event::Sample(sample));
             self.make_room();
         }
-        report(self, Event::Accounting(time, Measure::Live, accounting));
+        report(self, Event::Accounting(time, SampleKind::Live, accounting));
         if is_last {
             live.release_all(&mut self.vm);
         }
         self.live = live;
     }
 
-    pub fn report_collection(&mut self, collection: &Collection) {
-        self.outputs.accept(Event::Collection(collection));
+    pub fn report_collection(&mut self, collection: &GcEvent) {
+        self.outputs.accept(Event::Gc(collection));
     }
 
-    pub fn report_jit(&mut self, fact: &Fact) {
+    pub fn report_jit(&mut self, fact: &JitEvent) {
         self.outputs.accept(Event::Jit(jit::Source::Agent, fact));
         self.make_room();
     }

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use jvmprof_profile::{Event, Profile, Recording, Sink};
+use jvmprof_analysis::Profile;
+use jvmprof_model::{Event, Sink};
+use jvmprof_recording::Recording;
 
 pub struct Outputs {
     pub profile: Profile,

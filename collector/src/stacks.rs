@@ -4,14 +4,14 @@ use std::hash::{BuildHasher, Hash};
 
 use foldhash::quality::RandomState;
 use foldhash::{HashMap, HashSet};
-use jvmprof_profile::{
+use jvmprof_model::{
     Event, Execution, Frame, Method, MethodId, MethodKind, Sink, Stack, StackId, footprint, idle,
 };
 use jvmprof_sampler::record::{Code, Gap, Packed, RawFrame};
 
 use crate::Vm;
 use crate::java::{self, JavaMethods};
-use crate::native::Symbols;
+use jvmprof_symbols::Symbols;
 
 /// 128 bits of hash stand in for the thing itself: a billion of them collide with a chance of 10^-21.
 type Digest = [u64; 2];
@@ -26,7 +26,7 @@ pub(crate) struct Named {
     pub leaf: MethodId,
 }
 
-/// What has been announced since the last `Forget`.
+/// What has been announced since the last `EndChunk`.
 #[derive(Default)]
 struct Announced {
     raw_stacks: HashMap<Digest, Named>,

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use foldhash::HashMap;
-use jvmprof_profile::footprint::{self, NAME_OVERHEAD};
-use jvmprof_profile::{Event, Sink, Thread, ThreadId, VirtualThread};
+use jvmprof_model::footprint::{self, NAME_OVERHEAD};
+use jvmprof_model::{Event, Sink, Thread, ThreadId, VirtualThread};
 use jvmprof_sampler::record::Mounted;
 use jvmprof_sampler::threads::{ThreadKey, Tid};
 

@@ -5,8 +5,8 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use jvmprof_control::{Message, Severity};
+use jvmprof_model::printable;
 use jvmprof_options::LogLevel;
-use jvmprof_profile::printable;
 
 pub fn error(text: &str) {
     _ = writeln!(io::stderr(), "[jvmprof] {}", printable(text));

@@ -12,7 +12,7 @@ use nix::unistd::{Group, User};
 use crate::target::Folder;
 
 /// The kernel's own limit on the links in one path.
-pub const MOST_LINKS: usize = 40;
+pub const MAX_LINKS: usize = 40;
 
 /// Many systems give each user a group of their own, and let it write to their files.
 fn has_private_group(entry: &Metadata) -> bool {
@@ -48,7 +48,7 @@ pub fn follow(root: &Folder, path: &Path, users: &[u32]) -> Result<Folder> {
                 ensure!(is_safe(&metadata, &owners), "another user could change {}", at.display());
                 if metadata.is_symlink() {
                     links += 1;
-                    ensure!(links <= MOST_LINKS, "too many links");
+                    ensure!(links <= MAX_LINKS, "too many links");
                     rest.extend(reversed(readlinkat(&entry, OsStr::new(""))?.as_ref()));
                 } else {
                     trail.push((Folder(entry), at));

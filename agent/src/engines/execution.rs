@@ -1,13 +1,13 @@
 //! Choosing what triggers samples, and saying what that choice cannot see.
 
 use anyhow::Result;
-use jvmprof_collector::native::KernelSymbols;
 use jvmprof_control::{Message, Severity};
+use jvmprof_model::{Metric, SampleKind, Unit};
 use jvmprof_options::{Event, Options};
-use jvmprof_profile::{Measure, Metric, Unit};
 use jvmprof_sampler::Errno;
 use jvmprof_sampler::clock::nanos;
-use jvmprof_sampler::trigger::{self, Occurrences, Plan, Scope, Shortfall};
+use jvmprof_sampler::trigger::{self, ArmError, Occurrences, Plan, Scope};
+use jvmprof_symbols::KernelSymbols;
 
 use super::perf;
 use crate::vm::{Vm, os_error};
@@ -99,7 +99,7 @@ impl Execution {
             }
             _ => ("cpu", Unit::Nanoseconds, nanos(options.events.interval)),
         };
-        Metric { measure: Measure::Execution, name: name.into(), unit, interval }
+        Metric { kind: SampleKind::Execution, name: name.into(), unit, interval }
     }
 
     /// What each thread gets, if anything.
@@ -114,26 +114,26 @@ impl Execution {
     }
 }
 
-pub fn explain(shortfall: Shortfall, options: &Options) -> String {
-    match shortfall {
-        Shortfall::Feedback => {
+pub fn explain(arm_error: ArmError, options: &Options) -> String {
+    match arm_error {
+        ArmError::Feedback => {
             "some threads are no longer sampled, as taking a sample causes this event; raise interval=".into()
         }
-        Shortfall::Nothing(cause) if matches!(options.events.execution, Some(Event::Perf(_))) => format!(
+        ArmError::Nothing(cause) if matches!(options.events.execution, Some(Event::Perf(_))) => format!(
             "some threads are not sampled, as they could get no counter ({}); each needs 8 KiB of ulimit -l",
             os_error(cause)
         ),
-        Shortfall::Timer(Errno(libc::EPERM | libc::ENOMEM)) => format!(
+        ArmError::Timer(Errno(libc::EPERM | libc::ENOMEM)) => format!(
             "locked memory ran out, so further threads have CPU timers: {TIMERS_LOSE}; \
              raise ulimit -l or kernel.perf_event_mlock_kb by 8 KiB for each thread"
         ),
-        Shortfall::Timer(cause) => {
+        ArmError::Timer(cause) => {
             format!(
                 "some threads have CPU timers, as perf_events failed ({}): {TIMERS_LOSE}",
                 os_error(cause)
             )
         }
-        Shortfall::Nothing(cause) => {
+        ArmError::Nothing(cause) => {
             format!(
                 "some threads are not sampled, as they could get no timer ({}); raise ulimit -i",
                 os_error(cause)

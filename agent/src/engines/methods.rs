@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use foldhash::HashMap;
 use jvmprof_collector::Collector;
+use jvmprof_model::{Method, Metric, SampleKind, Timing, Unit};
 use jvmprof_options::{Event, Options};
-use jvmprof_profile::{Measure, Method, Metric, Timing, Unit};
 use jvmprof_sampler::clock::nanos;
 use jvmprof_sampler::session::Session;
 
@@ -60,13 +60,13 @@ impl Engine for Calls {
     fn metrics(&self) -> Vec<Metric> {
         let metric = |Rule { methods, purpose }: &Rule| match *purpose {
             Purpose::Sample(interval) => Some(Metric {
-                measure: Measure::Execution,
+                kind: SampleKind::Execution,
                 name: methods.text.as_str().into(),
                 unit: Unit::Calls,
                 interval,
             }),
             Purpose::Trace(threshold) => Some(Metric {
-                measure: Measure::Trace,
+                kind: SampleKind::Trace,
                 name: "trace".into(),
                 unit: Unit::Nanoseconds,
                 interval: nanos(threshold),
@@ -74,7 +74,7 @@ impl Engine for Calls {
             Purpose::VirtualPark => None,
         };
         let mut metrics: Vec<_> = self.rules.iter().filter_map(metric).collect();
-        metrics.dedup_by_key(|metric| metric.measure);
+        metrics.dedup_by_key(|metric| metric.kind);
         metrics
     }
 

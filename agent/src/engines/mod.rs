@@ -14,8 +14,8 @@ use std::sync::{Arc, Mutex};
 use anyhow::Result;
 use jvmprof_collector::Collector;
 use jvmprof_control::{Message, Severity};
+use jvmprof_model::Metric;
 use jvmprof_options::Options;
-use jvmprof_profile::Metric;
 use jvmprof_sampler::session::Session;
 
 use crate::jvmti::Jni;
@@ -81,7 +81,7 @@ impl Choice {
         let of_execution = execution.map(|execution| execution.metric(options));
         let mut metrics: Vec<_> =
             of_execution.into_iter().chain(engines.iter().flat_map(|engine| engine.metrics())).collect();
-        metrics.sort_by_key(|metric| metric.measure as u8);
+        metrics.sort_by_key(|metric| metric.kind as u8);
         let severity = first.as_ref().map_or(Severity::Info, |first| first.severity);
         let texts: Vec<_> = first
             .map(|first| first.text)
@@ -96,7 +96,7 @@ impl Choice {
 static RUNNING: Mutex<Vec<Box<dyn Engine>>> = Mutex::new(Vec::new());
 static PROBLEMS: Mutex<Vec<Message>> = Mutex::new(Vec::new());
 /// More than this between two looks are left unsaid.
-const MOST_PROBLEMS: usize = 20;
+const MAX_PROBLEMS: usize = 20;
 
 pub fn begin(engines: Vec<Box<dyn Engine>>, session: &Arc<Session>) -> Result<()> {
     take_problems();
@@ -124,7 +124,7 @@ pub fn stop() -> Vec<Box<dyn Engine>> {
 /// Tells the user, from any thread, of something that the run lacks.
 pub fn warn(text: String) {
     let mut problems = lock(&PROBLEMS);
-    if problems.len() < MOST_PROBLEMS {
+    if problems.len() < MAX_PROBLEMS {
         problems.push(Message { severity: Severity::Warning, text });
     }
 }

@@ -4,8 +4,8 @@ use std::sync::{Mutex, OnceLock};
 
 use anyhow::{Context, Result};
 use jvmprof_collector::Collector;
+use jvmprof_model::{GcEvent, Metric, Pause};
 use jvmprof_options::Options;
-use jvmprof_profile::{Collection, Metric, Pause};
 use jvmprof_sampler::clock;
 use jvmprof_sampler::memory::Guarded;
 use jvmprof_sampler::session::Session;
@@ -20,11 +20,11 @@ use crate::vm::Vm;
 
 const EVENTS: &[jvmtiEvent] = &[JVMTI_EVENT_GARBAGE_COLLECTION_START, JVMTI_EVENT_GARBAGE_COLLECTION_FINISH];
 /// The collector takes them several times a second.
-const MOST_WAITING: usize = 10_000;
+const MAX_WAITING: usize = 10_000;
 
 struct Log {
-    begun: Option<Collection>,
-    ended: Vec<Collection>,
+    begun: Option<GcEvent>,
+    ended: Vec<GcEvent>,
     count: u64,
 }
 
@@ -73,18 +73,18 @@ pub fn on_start() -> Option<()> {
     let (heap, memory) = HEAP.get()?;
     let (start, heap_before) = (clock::now(), heap.bytes(memory));
     lock(&LOG).begun =
-        Some(Collection { start, heap_before, collector: heap.collector.into(), ..Collection::default() });
+        Some(GcEvent { start, heap_before, collector: heap.collector.into(), ..GcEvent::default() });
     Some(())
 }
 
 pub fn on_finish() -> Option<()> {
     let ((heap, memory), end, mut log) = (HEAP.get()?, clock::now(), lock(&LOG));
-    let begun = log.begun.take().filter(|_| log.ended.len() < MOST_WAITING)?;
+    let begun = log.begun.take().filter(|_| log.ended.len() < MAX_WAITING)?;
     let (duration, cause) = (end - begun.start, heap.cause(memory).unwrap_or_default());
     let heap_after = heap.bytes(memory).or_else(|| heap.counted_bytes(memory));
     // ZGC frees nothing in a pause.
     let heap_before = if heap.collector == "Z" { heap_after } else { begun.heap_before };
-    let ended = Collection {
+    let ended = GcEvent {
         id: log.count,
         duration,
         cause,

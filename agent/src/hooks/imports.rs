@@ -3,8 +3,8 @@
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use jvmprof_collector::native::loaded::Image;
 use jvmprof_sampler::arch::PAGE;
+use jvmprof_symbols::loaded::Image;
 
 pub struct Redirection {
     pub name: &'static CStr,

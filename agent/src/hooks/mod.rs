@@ -11,11 +11,11 @@ use std::ffi::{c_int, c_void};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use jvmprof_collector::native::{Departure, loaded};
 use jvmprof_sampler::arch::Jump;
 use jvmprof_sampler::{clock, detour};
+use jvmprof_symbols::{Departure, loaded};
 
-use crate::sync::{contain, lock};
+use crate::sync::{catch_panic, lock};
 use crate::threads;
 use imports::Redirection;
 
@@ -43,8 +43,9 @@ pub fn take_departures() -> Vec<Departure> {
 }
 
 unsafe extern "C" fn close_library(handle: *mut c_void) -> c_int {
-    let before = contain(|| threads::is_open().then(|| (loaded::generation().unloads, loaded::identities())))
-        .flatten();
+    let before =
+        catch_panic(|| threads::is_open().then(|| (loaded::generation().unloads, loaded::identities())))
+            .flatten();
     // SAFETY: the caller's argument is passed on.
     let result = unsafe { libc::dlclose(handle) };
     let time = clock::now();
@@ -62,7 +63,7 @@ fn keeping_errno(work: impl FnOnce()) {
     // SAFETY: the C library returns the calling thread's own `errno`.
     unsafe {
         let errno = *libc::__errno_location();
-        contain(work);
+        catch_panic(work);
         *libc::__errno_location() = errno;
     }
 }

@@ -6,7 +6,7 @@ use jvmprof_sampler::arch::WORD;
 use jvmprof_sampler::hotspot::Layout;
 use jvmprof_sampler::hotspot::method::LARGEST_DEFINITION;
 use jvmprof_sampler::memory::Memory;
-use jvmprof_sampler::record::{Draft, Record};
+use jvmprof_sampler::record::{Record, RecordBuilder};
 
 use super::layout::pointer;
 use super::structs::Structs;
@@ -31,7 +31,7 @@ pub(super) fn check(
     let mut words = vec![0; LARGEST_DEFINITION];
     let mut read = |index: u64| {
         let method = layout.methods.at(memory, memory.pointer(array + (1 + index) * WORD)?)?;
-        let mut draft = Draft::new(&mut words);
+        let mut draft = RecordBuilder::new(&mut words);
         layout.methods.define(memory, &method, 0, &mut draft)?;
         let Record::Definition(definition) = Record::parse(draft.finish())? else { return None };
         Some(JavaMethod::from(definition))

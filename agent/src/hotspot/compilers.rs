@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use foldhash::HashMap;
-use jvmprof_profile::jit::Compiler;
+use jvmprof_model::jit::Compiler;
 use jvmprof_sampler::arch::WORD;
 use jvmprof_sampler::hotspot::Field;
 use jvmprof_sampler::memory::Memory;
@@ -10,7 +10,7 @@ use jvmprof_sampler::memory::Memory;
 use super::HotSpot;
 
 /// A JVM with more Java threads than this has the rest left out of the search for its compilers.
-const MOST_THREADS: usize = 100_000;
+const MAX_THREADS: usize = 100_000;
 /// The `InvocationEntryBci` of what is no on-stack replacement.
 pub const NO_OSR: i32 = -1;
 
@@ -91,12 +91,12 @@ impl Compilers {
                 let all = std::iter::successors(memory.pointer(first), |thread| {
                     memory.pointer(thread.wrapping_add(next))
                 });
-                all.take(MOST_THREADS).collect()
+                all.take(MAX_THREADS).collect()
             }
             ThreadList::Array(list, length, array) => {
                 let list = memory.pointer(list)?;
                 let (length, array) = (memory.i32(list + length)?, memory.pointer(list + array)?);
-                let all = (0..length.max(0) as u64).take(MOST_THREADS);
+                let all = (0..length.max(0) as u64).take(MAX_THREADS);
                 all.map_while(|index| memory.pointer(array.wrapping_add(index * WORD))).collect()
             }
         })

@@ -3,7 +3,7 @@
 use jvmprof_sampler::arch::WORD;
 use jvmprof_sampler::jvm::{JavaThread, Jvm};
 use jvmprof_sampler::memory::Memory;
-use jvmprof_sampler::occasion::Owner;
+use jvmprof_sampler::payload::LockOwner;
 
 use super::HotSpot;
 
@@ -13,7 +13,7 @@ const INFLATED: u64 = 2;
 const ANONYMOUS: u64 = 1;
 /// Ids of threads start here; the numbers below are marks.
 const FIRST_ID: u64 = 3;
-const MOST_THREADS: usize = 20_000;
+const MAX_THREADS: usize = 20_000;
 const LOCK_STACK_CAPACITY: u64 = 8;
 
 enum ThreadList {
@@ -66,13 +66,13 @@ impl Monitors {
                 let all = std::iter::successors(memory.pointer(first), |thread| {
                     memory.pointer(thread.wrapping_add(next))
                 });
-                all.take(MOST_THREADS).find(is_it)
+                all.take(MAX_THREADS).find(is_it)
             }
             ThreadList::Array { list, length, threads } => {
                 let list = memory.pointer(list)?;
                 let (count, first) = (memory.bytes(list + length, 4)?, memory.pointer(list + threads)?);
                 (0..count)
-                    .take(MOST_THREADS)
+                    .take(MAX_THREADS)
                     .map_while(|index| memory.pointer(first.wrapping_add(index * WORD)))
                     .find(is_it)
             }
@@ -97,7 +97,7 @@ impl Monitors {
     }
 
     /// The holder of `object`, for which the thread with the JNI environment `env` is about to wait.
-    pub fn owner(&self, hotspot: &HotSpot, memory: &impl Memory, env: u64, object: u64) -> Option<Owner> {
+    pub fn owner(&self, hotspot: &HotSpot, memory: &impl Memory, env: u64, object: u64) -> Option<LockOwner> {
         let jvm = Jvm::published()?;
         let in_header =
             || memory.word(object).filter(|header| header & 3 == INFLATED).map(|header| header & !3);
@@ -110,10 +110,10 @@ impl Monitors {
                 None => self.find_thread(memory, |&thread| self.has_locked(memory, thread, object))?,
             },
             ..FIRST_ID => return None,
-            id if self.has_ids => return Some(Owner::JavaThread(id)),
+            id if self.has_ids => return Some(LockOwner::JavaThread(id)),
             thread if memory.word(thread.wrapping_add(jvm.env_offset)) == Some(jvm.jni_functions) => thread,
             address => on_stack(address)?,
         };
-        hotspot.tid_of(memory, JavaThread(thread)).map(Owner::Thread)
+        hotspot.tid_of(memory, JavaThread(thread)).map(LockOwner::Thread)
     }
 }

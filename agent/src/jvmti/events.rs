@@ -9,7 +9,7 @@ use jvmti_sys::{jvmtiEnv, jvmtiEvent, jvmtiEventCallbacks};
 use super::additions::Callbacks;
 use super::{Capability, Jni, Jvmti, Local};
 use crate::engines::{allocation, locks, pauses};
-use crate::sync::contain;
+use crate::sync::catch_panic;
 use crate::vm::Vm;
 use crate::{probes, profiler, stubs, threads, walking};
 
@@ -45,7 +45,7 @@ pub fn subscribe(jvmti: Jvmti) -> super::Result<()> {
 unsafe fn with_object(env: *mut JNIEnv, object: jobject, body: impl FnOnce(&'static Vm, &Jni, Local)) {
     let jni = Jni(env);
     // SAFETY: the caller passes on what the JVM gave it.
-    contain(|| Vm::get().map(|vm| body(vm, &jni, unsafe { jni.adopt(object) })));
+    catch_panic(|| Vm::get().map(|vm| body(vm, &jni, unsafe { jni.adopt(object) })));
 }
 
 unsafe extern "C" fn on_vm_init(_: *mut jvmtiEnv, env: *mut JNIEnv, thread: jobject) {
@@ -54,7 +54,7 @@ unsafe extern "C" fn on_vm_init(_: *mut jvmtiEnv, env: *mut JNIEnv, thread: jobj
 }
 
 unsafe extern "C" fn on_vm_death(_: *mut jvmtiEnv, _: *mut JNIEnv) {
-    contain(profiler::on_vm_death);
+    catch_panic(profiler::on_vm_death);
 }
 
 unsafe extern "C" fn on_thread_start(_: *mut jvmtiEnv, env: *mut JNIEnv, thread: jobject) {
@@ -73,11 +73,11 @@ unsafe extern "C" fn on_thread_end(_: *mut jvmtiEnv, env: *mut JNIEnv, thread: j
 }
 
 extern "C" fn on_pause_start(_: *mut jvmtiEnv) {
-    contain(pauses::on_start);
+    catch_panic(pauses::on_start);
 }
 
 extern "C" fn on_pause_finish(_: *mut jvmtiEnv) {
-    contain(pauses::on_finish);
+    catch_panic(pauses::on_finish);
 }
 
 extern "C" fn on_class_load(_: *mut jvmtiEnv, _: *mut JNIEnv, _: jobject, _: jobject) {}
@@ -105,7 +105,7 @@ unsafe extern "C" fn on_class_file(
     new_bytes: *mut *mut u8,
 ) {
     // SAFETY: the JVM passes null or a C string, that many bytes, and two places to write to.
-    contain(|| unsafe {
+    catch_panic(|| unsafe {
         let name = name.as_ref().map(|name| CStr::from_ptr(name).to_bytes());
         let rewritten = probes::on_class_file(name, std::slice::from_raw_parts(bytes, len as usize))?;
         (*new_bytes, *new_len) = (Jvmti(jvmti).hand_over(&rewritten).ok()?, rewritten.len() as jint);
@@ -156,7 +156,7 @@ unsafe extern "C" fn on_stub(_: *mut jvmtiEnv, name: *const c_char, start: *cons
     if !name.is_null() {
         // SAFETY: the JVM passes a C string.
         let name = unsafe { CStr::from_ptr(name) };
-        contain(|| {
+        catch_panic(|| {
             stubs::add(&name.to_string_lossy(), start as u64..start as u64 + len as u64);
             Vm::get().filter(|_| name == c"Interpreter").map(walking::meet_interpreter)
         });

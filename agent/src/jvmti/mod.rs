@@ -13,7 +13,7 @@ use std::ptr::null_mut;
 
 use jni_sys::{jint, jmethodID, jobject};
 use jvmprof_collector::JavaMethod;
-use jvmprof_profile::{Method, MethodKind};
+use jvmprof_model::{Method, MethodKind};
 use jvmti_sys::{jvmtiEnv, jvmtiEvent, jvmtiEventCallbacks, jvmtiPhase};
 
 pub use additions::{Capability, SAMPLED_OBJECT_ALLOC};

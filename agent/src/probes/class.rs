@@ -14,7 +14,7 @@ use jvmti_sys::jvmtiEvent::JVMTI_EVENT_CLASS_PREPARE;
 
 use super::sites;
 use crate::jvmti::{Class, Jni, Local};
-use crate::sync::{contain, lock};
+use crate::sync::{catch_panic, lock};
 use crate::vm::Vm;
 
 type Binding = (Class, (&'static str, &'static str), u64);
@@ -82,7 +82,7 @@ pub unsafe fn bind_quietly(
 }
 
 unsafe extern "C" fn call_back(env: *mut JNIEnv, _: jclass) {
-    contain(|| {
+    catch_panic(|| {
         lock(&WANTED).take_if(|&mut (class, method, function)| {
             // SAFETY: this is a native method's call, and whoever wants the binding vouches for the function.
             unsafe { Jni::of_call(env).bind(class, method, function as _) }.is_some()

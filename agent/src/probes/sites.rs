@@ -8,19 +8,19 @@ use std::time::Duration;
 
 use jni_sys::{JNIEnv, jclass, jint, jlong};
 use jvmprof_bytecode::{MethodInfo, Probe};
+use jvmprof_model::{Method, MethodKind, Timing};
 use jvmprof_options::Methods;
-use jvmprof_profile::{Method, MethodKind, Timing};
 use jvmprof_sampler::clock::{self, nanos};
-use jvmprof_sampler::occasion::Occasion;
 use jvmprof_sampler::own_stack::{self, Request};
+use jvmprof_sampler::payload::{Object, Payload};
 
 use super::Purpose;
 use crate::engines::{by_chance, locks, warn};
 use crate::jvmti::Jni;
-use crate::sync::{contain, lock};
+use crate::sync::{catch_panic, lock};
 use crate::vm::Vm;
 
-const MOST_METHODS: usize = 1 << 15;
+const MAX_METHODS: usize = 1 << 15;
 /// The probe's native method.
 const OWN_FRAMES: usize = 1;
 const NEVER: u64 = u64::MAX;
@@ -53,7 +53,7 @@ struct Directory {
     methods: BTreeMap<[String; 3], (usize, u16, bool)>,
 }
 
-static SITES: [OnceLock<Box<Site>>; MOST_METHODS] = [const { OnceLock::new() }; MOST_METHODS];
+static SITES: [OnceLock<Box<Site>>; MAX_METHODS] = [const { OnceLock::new() }; MAX_METHODS];
 static DIRECTORY: Mutex<Directory> = Mutex::new(Directory { run: 0, methods: BTreeMap::new() });
 
 pub(super) fn probe_for(method: &MethodInfo, purposes: &[Purpose]) -> Option<Probe> {
@@ -72,7 +72,7 @@ pub(super) fn probe_for(method: &MethodInfo, purposes: &[Purpose]) -> Option<Pro
     let key = [&method.class, &method.name, &method.descriptor].map(String::clone);
     let index = directory.methods.get(&key).map_or(directory.methods.len(), |known| known.0);
     let Some(site) = SITES.get(index).map(|site| site.get_or_init(Box::default)) else {
-        warn(format!("only the first {MOST_METHODS} methods that match are timed; use narrower patterns"));
+        warn(format!("only the first {MAX_METHODS} methods that match are timed; use narrower patterns"));
         return None;
     };
     let was_timed = directory.methods.get(&key).map(|known| known.2);
@@ -84,7 +84,7 @@ pub(super) fn probe_for(method: &MethodInfo, purposes: &[Purpose]) -> Option<Pro
     site.period.store(period, Relaxed);
     site.threshold.store(threshold, Relaxed);
     site.is_virtual_park.store(is_virtual_park, Relaxed);
-    let id = i32::from(directory.run) * MOST_METHODS as i32 + index as i32;
+    let id = i32::from(directory.run) * MAX_METHODS as i32 + index as i32;
     site.id.store(id, Release);
     Some(Probe { id, calls_enter: period != NEVER || is_virtual_park })
 }
@@ -120,11 +120,11 @@ pub fn timings() -> Vec<(Method, Timing)> {
 }
 
 fn site(id: jint) -> Option<&'static Site> {
-    SITES[id as usize % MOST_METHODS].get().map(Box::as_ref).filter(|site| site.id.load(Acquire) == id)
+    SITES[id as usize % MAX_METHODS].get().map(Box::as_ref).filter(|site| site.id.load(Acquire) == id)
 }
 
-fn record(occasion: Occasion, time: Duration, weight: u64) {
-    contain(|| own_stack::record(&Request { occasion, time, weight, class: &[], own_frames: OWN_FRAMES }));
+fn record(payload: Payload, time: Duration, weight: u64) {
+    catch_panic(|| own_stack::record(&Request { payload, time, weight, class: &[], own_frames: OWN_FRAMES }));
 }
 
 /// Returns the time as `System.nanoTime` does.
@@ -133,13 +133,13 @@ pub(super) unsafe extern "C" fn enter(env: *mut JNIEnv, _: jclass, id: jint) -> 
     let Some(site) = site(id) else { return nanos(now) as jlong };
     if site.is_virtual_park.load(Relaxed) {
         // SAFETY: this is a native method's call.
-        contain(|| locks::before_virtual_park(Vm::get()?, &unsafe { Jni::of_call(env) }));
+        catch_panic(|| locks::before_virtual_park(Vm::get()?, &unsafe { Jni::of_call(env) }));
     }
     let period = site.period.load(Relaxed);
     if period == NEVER || !by_chance(1, period, now) {
         return nanos(now) as jlong;
     }
-    record(Occasion::Execution, now, period);
+    record(Payload::EXECUTION, now, period);
     nanos(clock::now()) as jlong
 }
 
@@ -157,10 +157,10 @@ pub(super) unsafe extern "C" fn exit(env: *mut JNIEnv, _: jclass, start: jlong, 
         sums.longest.fetch_max(duration, Relaxed);
     }
     if duration >= site.threshold.load(Relaxed) {
-        record(Occasion::Call, Duration::from_nanos(start as u64), duration);
+        record(Payload::Call(Object::default()), Duration::from_nanos(start as u64), duration);
     }
     if site.is_virtual_park.load(Relaxed) {
         // SAFETY: this is a native method's call.
-        contain(|| locks::after_virtual_park(Vm::get()?, &unsafe { Jni::of_call(env) }, OWN_FRAMES));
+        catch_panic(|| locks::after_virtual_park(Vm::get()?, &unsafe { Jni::of_call(env) }, OWN_FRAMES));
     }
 }

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Error, Result};
+use jvmprof_analysis::Profile;
 use jvmprof_collector::Outputs;
 use jvmprof_options::{Format, Options, Shape};
-use jvmprof_profile::{Description, Profile, Recording};
+use jvmprof_recording::{Description, Recording};
 
 use super::jdk_recorder::JdkRecorder;
 use super::past::{Past, Stretch};

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use jvmprof_jfr::Writer;
 use jvmprof_jfr::read::Header;
 use jvmprof_options::{Events, JdkSettings};
-use jvmprof_profile::JdkClock;
+use jvmprof_recording::JdkClock;
 use jvmprof_sampler::clock;
 use tempfile::TempDir;
 

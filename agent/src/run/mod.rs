@@ -14,12 +14,14 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result};
-use jvmprof_collector::native::{KernelSymbols, Symbols};
+use jvmprof_analysis::{Detail, Profile};
 use jvmprof_collector::{Collector, Limits, Outputs};
+use jvmprof_model::{Metric, SampleKind};
 use jvmprof_options::{Format, Options, StackMode, When, name_of};
-use jvmprof_profile::{Description, Detail, Measure, Metric, Profile};
+use jvmprof_recording::Description;
 use jvmprof_sampler::clock;
 use jvmprof_sampler::session::Session;
+use jvmprof_symbols::{KernelSymbols, Symbols};
 
 use crate::engines::execution::Execution;
 use crate::engines::{self, Choice, Moment};
@@ -63,12 +65,12 @@ fn describe(options: &Options, choice: &Choice) -> Description {
             .flat_map(|first| [("event", first.name.to_string()), ("interval", first.interval.to_string())]),
     );
     for metric in &choice.metrics {
-        settings.extend(match metric.measure {
-            Measure::Execution | Measure::Trace => None,
-            Measure::Wall => Some(("wall", metric.interval.to_string())),
-            Measure::Allocation => Some(("alloc", metric.interval.to_string())),
-            Measure::Live => Some(("live", "true".into())),
-            Measure::Lock => Some(("lock", metric.interval.to_string())),
+        settings.extend(match metric.kind {
+            SampleKind::Execution | SampleKind::Trace => None,
+            SampleKind::Wall => Some(("wall", metric.interval.to_string())),
+            SampleKind::Allocation => Some(("alloc", metric.interval.to_string())),
+            SampleKind::Live => Some(("live", "true".into())),
+            SampleKind::Lock => Some(("lock", metric.interval.to_string())),
         });
     }
     settings.extend(
@@ -90,7 +92,7 @@ fn describe(options: &Options, choice: &Choice) -> Description {
 /// Whoever asks for live objects by name wants only those in collapsed stacks and text.
 fn shown(options: &Options, metrics: &[Metric]) -> Vec<Metric> {
     let is_replaced = |metric: &&Metric| {
-        metric.measure == Measure::Allocation && options.events.live && !options.events.is_all
+        metric.kind == SampleKind::Allocation && options.events.live && !options.events.is_all
     };
     metrics.iter().filter(|metric| !is_replaced(metric)).cloned().collect()
 }
@@ -179,7 +181,7 @@ impl Run {
 
     fn send(&self, job: impl FnOnce(&mut Worker, &Session) + Send + 'static) {
         _ = self.jobs.send(Box::new(job));
-        self.session.ring_bell();
+        self.session.wake_collector();
     }
 
     /// Runs `job` on the collector thread, with every output up to date. `None` if the run has ended.

@@ -8,9 +8,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use jvmprof_analysis::{Detail, Profile};
 use jvmprof_jfr::read::Reader;
-use jvmprof_profile::import::Importer;
-use jvmprof_profile::{Detail, Profile};
+use jvmprof_recording::import::Importer;
 
 use crate::outputs::{Output, identity};
 

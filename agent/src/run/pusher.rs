@@ -5,10 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use jvmprof_analysis::Profile;
 use jvmprof_options::{Options, Receiver, Shape};
-use jvmprof_profile::Profile;
-use jvmprof_profile::views::otlp::{self, Resource};
 use jvmprof_push::{Backlog, Client, Counts, Settings};
+use jvmprof_views::otlp::{self, Resource};
 
 use crate::{sync, vm};
 
@@ -51,7 +51,7 @@ impl Pusher {
         };
         let send = move || {
             while backlog.await_turn() {
-                without_signals(signals, || _ = sync::contain(|| backlog.send_oldest(&client)));
+                without_signals(signals, || _ = sync::catch_panic(|| backlog.send_oldest(&client)));
             }
         };
         sync::spawn("jvmprof-push", send).context("cannot start the thread for push").map(|()| pusher)

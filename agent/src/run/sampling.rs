@@ -144,7 +144,7 @@ impl Sampling {
                 }
                 std::thread::sleep(Duration::from_micros(50));
             }
-            sync::contain(|| collect(&self.session));
+            sync::catch_panic(|| collect(&self.session));
         });
         _ = self.vm.set_events(&[events::WHILE_PROFILING, events::FOR_METHOD_IDS].concat(), false);
         stubs::clear();

@@ -6,10 +6,12 @@ use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use jvmprof_analysis::Profile;
 use jvmprof_collector::Collector;
 use jvmprof_control::{Message, Severity};
+use jvmprof_model::Accounting;
 use jvmprof_options::{Feature, Format, Options, StackMode, When, name_of};
-use jvmprof_profile::{Accounting, Description, Profile, Recording};
+use jvmprof_recording::{Description, Recording};
 use jvmprof_sampler::session::Session;
 
 use super::files::{self, Files};
@@ -26,9 +28,9 @@ const ROUND: Duration = Duration::from_millis(240);
 /// A method id can be named only while its class is loaded.
 const ROUND_WITH_METHOD_IDS: Duration = Duration::from_millis(10);
 /// Further warnings are left unsaid, and further errors are only logged.
-const MOST_PROBLEMS: usize = 50;
+const MAX_PROBLEMS: usize = 50;
 /// A live view frees what it has read. One that leaves this many bytes has got stuck.
-const MOST_UNREAD: u64 = 256 << 20;
+const MAX_UNREAD: u64 = 256 << 20;
 const CHECK_PERIOD: Duration = Duration::from_millis(100);
 
 /// Something to do on the collector thread, after it has caught up.
@@ -57,10 +59,10 @@ pub struct Ended {
 
 impl Worker {
     pub fn run(mut self, mut sampling: Sampling, jobs: &Receiver<Job>) -> Ended {
-        if sync::contain(|| self.serve(&mut sampling, jobs)).is_none() {
+        if sync::catch_panic(|| self.serve(&mut sampling, jobs)).is_none() {
             self.complain(Severity::Error, "profiling stopped early on an internal error".into());
         }
-        sync::contain(|| {
+        sync::catch_panic(|| {
             for mut engine in engines::stop() {
                 engine.report(&mut self.collector, &sampling.session, Moment::End);
             }
@@ -175,7 +177,7 @@ impl Worker {
 
     fn tend_outputs(&mut self, session: &Session) {
         let is_read = |recording: &mut Recording| {
-            recording.writer().file().metadata().is_ok_and(|file| file.blocks() * 512 < MOST_UNREAD)
+            recording.writer().file().metadata().is_ok_and(|file| file.blocks() * 512 < MAX_UNREAD)
         };
         self.collector.outputs.watched.retain_mut(|(_, recording)| is_read(recording));
         if self.files.tend(&mut self.collector.outputs) {
@@ -194,7 +196,7 @@ impl Worker {
             }
             let of_period =
                 self.period.map_or(round, |(_, end)| end.saturating_duration_since(Instant::now()));
-            sampling.session.await_bell(left.min(round).min(of_period));
+            sampling.session.wait_for_wakeup(left.min(round).min(of_period));
             self.collector.round(&sampling.session);
             threads::end_round();
             for job in jobs.try_iter() {
@@ -229,8 +231,8 @@ impl Worker {
     }
 
     fn check(&mut self, session: &Session) {
-        for shortfall in session.shortfalls().into_iter().flatten() {
-            self.complain(Severity::Warning, execution::explain(shortfall, &self.options));
+        for arm_error in session.arm_errors().into_iter().flatten() {
+            self.complain(Severity::Warning, execution::explain(arm_error, &self.options));
         }
         for Message { severity, text } in engines::take_problems() {
             self.complain(severity, text);
@@ -258,7 +260,7 @@ impl Worker {
     /// Says each thing once.
     fn complain(&mut self, severity: Severity, text: String) {
         let has_room =
-            self.problems.iter().filter(|problem| problem.severity == severity).count() < MOST_PROBLEMS;
+            self.problems.iter().filter(|problem| problem.severity == severity).count() < MAX_PROBLEMS;
         if (has_room || severity != Severity::Warning)
             && self.problems.iter().all(|problem| problem.text != text)
         {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use jvmprof_profile::Thread;
+use jvmprof_model::Thread;
 use jvmprof_sampler::jvm::JavaThread;
 use jvmprof_sampler::memory::Memory;
 use jvmprof_sampler::threads::Tid;

@@ -13,12 +13,12 @@ use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use foldhash::HashSet;
-use jvmprof_profile::Thread;
+use jvmprof_model::Thread;
 use jvmprof_sampler::clock;
-use jvmprof_sampler::occasion::Owner;
+use jvmprof_sampler::payload::LockOwner;
 use jvmprof_sampler::threads::{Slot, ThreadKey, Tid};
 
-use crate::sync::{contain, lock};
+use crate::sync::{catch_panic, lock};
 use crate::vm::Vm;
 use registry::{Name, with_registry};
 pub use registry::{close, is_open, open, table};
@@ -51,14 +51,14 @@ pub fn changed_since(version: &mut u64) -> Option<Vec<(ThreadKey, &'static Slot)
     Some(threads)
 }
 
-pub fn key_of(owner: Owner) -> Option<ThreadKey> {
-    (owner != Owner::Unknown).then(|| with_registry(|registry| registry.key_of(owner)))?.flatten()
+pub fn key_of(owner: LockOwner) -> Option<ThreadKey> {
+    (owner != LockOwner::Unknown).then(|| with_registry(|registry| registry.key_of(owner)))?.flatten()
 }
 
 fn report_exit_of_current() {
     static KEY: OnceLock<Option<libc::pthread_key_t>> = OnceLock::new();
     extern "C" fn on_exit(_: *mut libc::c_void) {
-        contain(|| with_registry(|registry| registry.remove(Tid::current(), own_name)));
+        catch_panic(|| with_registry(|registry| registry.remove(Tid::current(), own_name)));
     }
     let key = KEY.get_or_init(|| {
         let mut key = 0;

@@ -7,10 +7,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use foldhash::HashMap;
-use jvmprof_profile::Thread;
+use jvmprof_model::Thread;
 use jvmprof_sampler::Errno;
 use jvmprof_sampler::jvm::JavaThread;
-use jvmprof_sampler::occasion::{Owner, Source};
+use jvmprof_sampler::payload::{LockOwner, SampleKind};
 use jvmprof_sampler::session::Session;
 use jvmprof_sampler::threads::{Slot, ThreadKey, ThreadTable, Tid};
 use jvmprof_sampler::trigger::{Plan, Trigger};
@@ -40,7 +40,7 @@ pub(super) struct Registry {
     /// The names of threads that ended during this round of the collector, and the two before.
     ended: [HashMap<ThreadKey, Name>; 3],
     /// The same threads, as the owners of locks know them.
-    ended_owners: [HashMap<Owner, ThreadKey>; 3],
+    ended_owners: [HashMap<LockOwner, ThreadKey>; 3],
     by_java_id: HashMap<u64, Tid>,
     last_serial: u32,
     /// Counts the changes to the set of threads.
@@ -141,9 +141,11 @@ impl Registry {
 
     fn disarm(&self, tid: Tid) {
         if let Some(entry) = self.threads.get(&tid) {
-            self.session
-                .count_dropped(Source::Execution, with_trigger(entry.slot, |trigger| trigger.disarm(tid)));
-            self.session.count_dropped(Source::Wall, entry.slot.wall_due.swap(0, Ordering::Relaxed));
+            self.session.count_dropped(
+                SampleKind::Execution,
+                with_trigger(entry.slot, |trigger| trigger.disarm(tid)),
+            );
+            self.session.count_dropped(SampleKind::Wall, entry.slot.wall_due.swap(0, Ordering::Relaxed));
         }
     }
 
@@ -178,7 +180,7 @@ impl Registry {
         if let Some(id) = java_id {
             self.by_java_id.remove(&id);
             self.ended_owners[0].extend(
-                [Owner::Thread(tid), Owner::JavaThread(id)].map(|owner| (owner, self.table.key(tid))),
+                [LockOwner::Thread(tid), LockOwner::JavaThread(id)].map(|owner| (owner, self.table.key(tid))),
             );
         }
         self.version += 1;
@@ -217,11 +219,11 @@ impl Registry {
             .then(|| self.threads.iter().map(|(&tid, entry)| (self.table.key(tid), entry.slot)).collect())
     }
 
-    pub fn key_of(&self, owner: Owner) -> Option<ThreadKey> {
+    pub fn key_of(&self, owner: LockOwner) -> Option<ThreadKey> {
         let alive = match owner {
-            Owner::Unknown => return None,
-            Owner::Thread(tid) => Some(tid).filter(|tid| self.threads.contains_key(tid)),
-            Owner::JavaThread(id) => self.by_java_id.get(&id).copied(),
+            LockOwner::Unknown => return None,
+            LockOwner::Thread(tid) => Some(tid).filter(|tid| self.threads.contains_key(tid)),
+            LockOwner::JavaThread(id) => self.by_java_id.get(&id).copied(),
         };
         let has_ended = || self.ended_owners.iter().find_map(|owners| owners.get(&owner)).copied();
         alive.map(|tid| self.table.key(tid)).or_else(has_ended)

@@ -5,10 +5,10 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
-use jvmprof_collector::native::KernelSymbols;
 use jvmprof_sampler::Errno;
 use jvmprof_sampler::threads::{Slot, Tid};
 use jvmprof_sampler::trigger::{self, Plan, Scope};
+use jvmprof_symbols::KernelSymbols;
 use perf_event_open_sys::bindings as perf;
 use serde::Serialize;
 

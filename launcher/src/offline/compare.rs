@@ -5,9 +5,9 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
+use jvmprof_analysis::{Account, Profile};
 use jvmprof_options::Format;
-use jvmprof_profile::views::{self, Diff};
-use jvmprof_profile::{Account, Profile};
+use jvmprof_views::{self as views, Diff};
 
 use super::load::Loader;
 use super::look::Look;

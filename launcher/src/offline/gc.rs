@@ -5,9 +5,9 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
-use jvmprof_profile::import::Collections;
-use jvmprof_profile::views::{bytes, time};
-use jvmprof_profile::{Collection, printable};
+use jvmprof_model::{GcEvent, printable};
+use jvmprof_recording::import::Collections;
+use jvmprof_views::{bytes, time};
 use serde_json::json;
 
 use super::input::Input;
@@ -19,7 +19,7 @@ const PERCENTILES: [(&str, f64); 4] = [("p50", 0.5), ("p90", 0.9), ("p99", 0.99)
 struct Report {
     /// Since 1970.
     start: Duration,
-    collections: Vec<Collection>,
+    collections: Vec<GcEvent>,
     /// Shortest first.
     pauses: Vec<Duration>,
 }
@@ -49,13 +49,13 @@ impl Report {
         (elapsed > 0.0).then(|| grown / elapsed)
     }
 
-    fn seconds(&self, collection: &Collection) -> String {
+    fn seconds(&self, collection: &GcEvent) -> String {
         format!("{:.3}s", collection.start.saturating_sub(self.start).as_secs_f64())
     }
 
     fn log(&self) -> String {
-        let line = |collection: &Collection| {
-            let Collection { id, collector, cause, .. } = collection;
+        let line = |collection: &GcEvent| {
+            let GcEvent { id, collector, cause, .. } = collection;
             let heap = collection
                 .heap_before
                 .zip(collection.heap_after)
@@ -72,10 +72,10 @@ impl Report {
 
     fn table(&self) -> String {
         let heap = |used: Option<u64>| used.map_or("-".into(), |used| bytes(used as f64));
-        let row = |collection: &Collection| {
+        let row = |collection: &GcEvent| {
             let [paused, longest] =
                 [collection.paused(), collection.longest_pause()].map(|span| time(nanos(span) as f64));
-            let Collection { id, collector, cause, pauses, heap_before, heap_after, .. } = collection.clone();
+            let GcEvent { id, collector, cause, pauses, heap_before, heap_after, .. } = collection.clone();
             [
                 id.to_string(),
                 self.seconds(collection),
@@ -107,7 +107,7 @@ impl Report {
     }
 
     fn json(&self) -> serde_json::Value {
-        let collection = |collection: &Collection| {
+        let collection = |collection: &GcEvent| {
             json!({
                 "id": collection.id,
                 "start_unix_ns": nanos(collection.start),
@@ -136,7 +136,7 @@ pub fn report(file: &Path, format: GcFormat) -> Result<ExitCode> {
     })?;
     collections.extend(pending.finish());
     collections.sort_by_key(|collection| (collection.start, collection.id));
-    let mut pauses: Vec<_> = collections.iter().flat_map(Collection::pause_lengths).collect();
+    let mut pauses: Vec<_> = collections.iter().flat_map(GcEvent::pause_lengths).collect();
     pauses.sort();
     if collections.is_empty() {
         console::error(&format!("{} holds no garbage collection", file.display()));

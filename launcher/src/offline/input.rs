@@ -15,7 +15,7 @@ use crate::console;
 const GZIP: [u8; 2] = [0x1f, 0x8b];
 /// Smaller files are read before a bar could be seen.
 const LEAST_WITH_PROGRESS: u64 = 16 << 20;
-const MOST_FLAWS_TOLD: usize = 5;
+const MAX_FLAWS_TOLD: usize = 5;
 
 /// What a file starts as.
 #[derive(Clone, Copy, PartialEq)]
@@ -95,11 +95,11 @@ impl Input {
                 flaws.iter().take(2).map(ToString::to_string).collect::<Vec<_>>().join("; ")
             );
         }
-        for flaw in flaws.iter().take(MOST_FLAWS_TOLD).filter(|_| !is_quiet) {
+        for flaw in flaws.iter().take(MAX_FLAWS_TOLD).filter(|_| !is_quiet) {
             console::error(&format!("{name}: {flaw}; what is whole has been read"));
         }
-        if count > MOST_FLAWS_TOLD as u64 && !is_quiet {
-            console::error(&format!("{name}: and {} more places", count - MOST_FLAWS_TOLD as u64));
+        if count > MAX_FLAWS_TOLD as u64 && !is_quiet {
+            console::error(&format!("{name}: and {} more places", count - MAX_FLAWS_TOLD as u64));
         }
         Ok(())
     }

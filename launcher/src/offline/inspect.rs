@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use jvmprof_jfr::read::{Object, Value};
-use jvmprof_profile::printable;
+use jvmprof_model::printable;
 use serde::Serialize;
 use serde_json::json;
 

@@ -4,8 +4,8 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use jvmprof_options::Format;
-use jvmprof_profile::views::jit::{Findings, write_findings, write_histories};
-use jvmprof_profile::views::write_jit_report;
+use jvmprof_views::jit::{Findings, write_findings, write_histories};
+use jvmprof_views::write_jit_report;
 
 use super::load::Loader;
 use super::look::Look;

@@ -7,9 +7,9 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use jvmprof_analysis::{Detail, Profile};
 use jvmprof_options::Format;
-use jvmprof_profile::import::{Importer, Selection, read_collapsed, read_compile_log};
-use jvmprof_profile::{Detail, Profile};
+use jvmprof_recording::import::{Importer, Selection, read_collapsed, read_compile_log};
 
 use super::input::{Input, Kind};
 use super::look::Look;

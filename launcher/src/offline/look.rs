@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use anyhow::Result;
 use jvmprof_options::{Pattern, Shape};
-use jvmprof_profile::views::View;
+use jvmprof_views::View;
 use regex_lite::Regex;
 
 use super::sources::Sources;

@@ -16,7 +16,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use jvmprof_options::Format;
-use jvmprof_profile::views::{self, Summary};
+use jvmprof_views::{self as views, Summary};
 
 use crate::cli::offline::{Choice, Convert, GcFormat, Jfr, Offline, Spelling};
 use crate::console;

@@ -7,7 +7,7 @@ use std::io::{BufReader, Seek};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use jvmprof_control::{self as control, MOST_FILES};
+use jvmprof_control::{self as control, MAX_FILES};
 use jvmprof_options::{Action, Format, Options};
 use nix::unistd::geteuid;
 
@@ -50,7 +50,7 @@ impl Output {
 impl OutputFiles {
     /// `sequence` is what `%n` stands for.
     pub fn open(options: &Options, target: &Process, sequence: usize) -> Result<Self> {
-        ensure!(options.files.len() <= MOST_FILES, "at most {MOST_FILES} files can be written at once");
+        ensure!(options.files.len() <= MAX_FILES, "at most {MAX_FILES} files can be written at once");
         let mut files = Self { stdout: spool()?, outputs: Vec::new() };
         if options.makes_own_files() && matches!(options.action, Some(Action::Start | Action::Resume)) {
             return Ok(files);

@@ -12,7 +12,7 @@ use nix::sys::statfs::{PROC_SUPER_MAGIC, fstatfs};
 use nix::unistd::geteuid;
 
 use crate::target::path_of;
-use crate::trust::MOST_LINKS;
+use crate::trust::MAX_LINKS;
 
 /// A name in a folder.
 pub struct Entry {
@@ -65,7 +65,7 @@ impl Entry {
             let found = self.handle(0).and_then(|found| Ok((found.metadata()?, found)));
             if let Some((metadata, link)) = found.ok().filter(|(metadata, _)| metadata.is_symlink()) {
                 *links += 1;
-                ensure!(*links <= MOST_LINKS, "too many links");
+                ensure!(*links <= MAX_LINKS, "too many links");
                 ensure!(
                     !self.may_be_planted(&metadata, wary)?,
                     "{} is a link that another user (uid {}) has made",

@@ -6,17 +6,19 @@ use std::io::{Read, Seek, SeekFrom, Write};
 use std::rc::Rc;
 
 use anyhow::{Context, Result};
+use jvmprof_analysis::{Detail, Profile};
 use jvmprof_jfr::read::{Chunk, Header, Reader};
+use jvmprof_model::{Accounting, Event, Metric, Sink};
 use jvmprof_options::{Format, Shape};
-use jvmprof_profile::import::Importer;
-use jvmprof_profile::{Accounting, Detail, Event, Metric, Profile, Sink, views};
+use jvmprof_recording::import::Importer;
+use jvmprof_views as views;
 use nix::fcntl::{FallocateFlags, fallocate};
 
 /// The tables are of this many of the latest reads.
 const TICKS_SHOWN: usize = 10;
 /// A saved report goes back as far as this many bytes do.
-const MOST_KEPT: u64 = 128 << 20;
-const MOST_NAMED_THREADS: usize = 100_000;
+const MAX_KEPT: u64 = 128 << 20;
+const MAX_NAMED_THREADS: usize = 100_000;
 
 /// One event's samples in one tick.
 pub struct Samples {
@@ -49,7 +51,7 @@ impl Sink for Tick<'_> {
 
 /// The chunk at `offset`, unless the agent changes its header at this very moment.
 fn read_chunk(mut file: &File, offset: u64) -> Option<Chunk> {
-    let (size, mut bytes) = (Header::at(file, offset)?.size.min(MOST_KEPT), Vec::new());
+    let (size, mut bytes) = (Header::at(file, offset)?.size.min(MAX_KEPT), Vec::new());
     file.seek(SeekFrom::Start(offset)).and_then(|_| file.take(size).read_to_end(&mut bytes)).ok()?;
     let mut reader = Reader::new(&bytes[..]);
     reader.next_chunk().ok()?.filter(|_| reader.flaws().1 == 0)
@@ -96,7 +98,7 @@ impl Feed {
 
     /// Takes what has been written since the last time.
     pub fn tick(&mut self) {
-        if self.thread_names.len() > MOST_NAMED_THREADS {
+        if self.thread_names.len() > MAX_NAMED_THREADS {
             self.thread_names.clear();
         }
         let (mut importer, mut tick) =
@@ -112,7 +114,7 @@ impl Feed {
         }
         self.ticks.push_back(samples_of(&tick.0));
         self.ticks.drain(..self.ticks.len().saturating_sub(TICKS_SHOWN));
-        while self.chunks[self.chunks.len() - 1] - self.chunks[0] > MOST_KEPT {
+        while self.chunks[self.chunks.len() - 1] - self.chunks[0] > MAX_KEPT {
             self.chunks.pop_front();
             let hole = FallocateFlags::FALLOC_FL_PUNCH_HOLE | FallocateFlags::FALLOC_FL_KEEP_SIZE;
             // Where that cannot be done, the agent stops writing at its own limit.

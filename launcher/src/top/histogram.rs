@@ -3,7 +3,7 @@
 use std::io::{BufRead, Read};
 
 use anyhow::{Result, ensure};
-use jvmprof_profile::Method;
+use jvmprof_model::Method;
 
 use crate::attach;
 use crate::target::Process;

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
-use jvmprof_profile::{Accounting, Measure, Metric};
+use jvmprof_model::{Accounting, Metric, SampleKind};
 
 use super::feed::Feed;
 
@@ -26,10 +26,10 @@ pub struct Ranking {
 
 impl Ranking {
     /// With a `callee`, the rows are its callers.
-    pub fn of(feed: &Feed, measure: Measure, callee: Option<&str>, by_total: bool) -> Self {
+    pub fn of(feed: &Feed, kind: SampleKind, callee: Option<&str>, by_total: bool) -> Self {
         let (mut ranking, mut amounts) = (Self::default(), HashMap::<&Rc<str>, [u64; 2]>::new());
         let mut seen = HashSet::new();
-        for samples in feed.ticks.iter().flatten().filter(|samples| samples.metric.measure == measure) {
+        for samples in feed.ticks.iter().flatten().filter(|samples| samples.metric.kind == kind) {
             ranking.metric = Some(samples.metric.clone());
             ranking.accounting += samples.accounting;
             for (stack, weight) in &samples.stacks {

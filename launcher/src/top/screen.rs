@@ -1,7 +1,7 @@
 //! Drawing the view. Whatever the JVM has named goes through `printable`.
 
-use jvmprof_profile::views::{amount, bytes, percent, time};
-use jvmprof_profile::{Measure, printable};
+use jvmprof_model::{SampleKind, printable};
+use jvmprof_views::{amount, bytes, percent, time};
 use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
@@ -77,10 +77,10 @@ fn vital_lines(vitals: &Vitals) -> [String; 2] {
 
 fn draw_methods(frame: &mut Frame, area: Rect, view: &View) {
     let (ranking, accounting) = (&view.ranking, view.ranking.accounting);
-    let event = match (view.measure, &ranking.metric) {
-        (Measure::Allocation, _) => "Allocation",
-        (Measure::Wall, _) => "Wall clock without idle threads",
-        (Measure::Lock, _) => "Locks",
+    let event = match (view.kind, &ranking.metric) {
+        (SampleKind::Allocation, _) => "Allocation",
+        (SampleKind::Wall, _) => "Wall clock without idle threads",
+        (SampleKind::Lock, _) => "Locks",
         (_, Some(metric)) if !metric.is_cpu_time() => &metric.name,
         _ => "CPU",
     };

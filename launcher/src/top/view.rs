@@ -4,7 +4,7 @@ use std::fs::File;
 use std::rc::Rc;
 
 use anyhow::{Context, Result};
-use jvmprof_profile::Measure;
+use jvmprof_model::SampleKind;
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::feed::Feed;
@@ -20,7 +20,7 @@ pub struct View {
     pub title: String,
     pub feed: Feed,
     pub vitals: Vitals,
-    pub measure: Measure,
+    pub kind: SampleKind,
     pub by_total: bool,
     /// The methods whose callers have been opened. The table has those of the last.
     pub opened: Vec<Rc<str>>,
@@ -46,7 +46,7 @@ impl View {
             vitals: Vitals::read(&process, None),
             process,
             feed,
-            measure: Measure::Execution,
+            kind: SampleKind::Execution,
             by_total: false,
             opened: Vec::new(),
             ranking: Ranking::default(),
@@ -71,15 +71,15 @@ impl View {
 
     fn rank(&mut self, selected: Option<Rc<str>>) {
         self.ranking =
-            Ranking::of(&self.feed, self.measure, self.opened.last().map(|name| &**name), self.by_total);
+            Ranking::of(&self.feed, self.kind, self.opened.last().map(|name| &**name), self.by_total);
         if self.histogram.is_none() {
             self.selected =
                 self.ranking.rows.iter().position(|row| Some(&row.name) == selected.as_ref()).unwrap_or(0);
         }
     }
 
-    fn switch(&mut self, measure: Measure) {
-        (self.measure, self.opened, self.histogram) = (measure, Vec::new(), None);
+    fn switch(&mut self, kind: SampleKind) {
+        (self.kind, self.opened, self.histogram) = (kind, Vec::new(), None);
         self.rank(None);
     }
 
@@ -93,10 +93,10 @@ impl View {
         match key.code {
             KeyCode::Char('c') if key.modifiers.contains(KeyModifiers::CONTROL) => return Step::Quit,
             KeyCode::Char('q') => return Step::Quit,
-            KeyCode::Char('c') => self.switch(Measure::Execution),
-            KeyCode::Char('a') => self.switch(Measure::Allocation),
-            KeyCode::Char('w') => self.switch(Measure::Wall),
-            KeyCode::Char('l') => self.switch(Measure::Lock),
+            KeyCode::Char('c') => self.switch(SampleKind::Execution),
+            KeyCode::Char('a') => self.switch(SampleKind::Allocation),
+            KeyCode::Char('w') => self.switch(SampleKind::Wall),
+            KeyCode::Char('l') => self.switch(SampleKind::Lock),
             KeyCode::Char('t') => {
                 self.by_total = !self.by_total;
                 self.rank(None);

@@ -6,11 +6,11 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use anyhow::{Context, Result, ensure};
 use jvmprof_collector::{Collector, Snapshot};
+use jvmprof_model::{Metric, SampleKind, Unit};
 use jvmprof_options::Options;
-use jvmprof_profile::{Measure, Metric, Unit};
 use jvmprof_sampler::clock;
-use jvmprof_sampler::occasion::Occasion;
 use jvmprof_sampler::own_stack::{self, Request};
+use jvmprof_sampler::payload::{Object, Payload};
 use jvmprof_sampler::session::Session;
 
 use super::{Engine, Moment};
@@ -58,13 +58,9 @@ impl Engine for Allocations {
     }
 
     fn metrics(&self) -> Vec<Metric> {
-        let metric = |measure, name: &str| Metric {
-            measure,
-            name: name.into(),
-            unit: Unit::Bytes,
-            interval: self.interval,
-        };
-        [Some(metric(Measure::Allocation, "alloc")), self.live.then(|| metric(Measure::Live, "live"))]
+        let metric =
+            |kind, name: &str| Metric { kind, name: name.into(), unit: Unit::Bytes, interval: self.interval };
+        [Some(metric(SampleKind::Allocation, "alloc")), self.live.then(|| metric(SampleKind::Live, "live"))]
             .into_iter()
             .flatten()
             .collect()
@@ -147,9 +143,9 @@ pub fn on_sample(vm: &Vm, jni: &Jni, object: Local, class: Local, size: u64) {
     let interval @ 1.. = INTERVAL.load(Ordering::Relaxed) else { return };
     vm.jvmti.with_class_name(class, |class| {
         let reference = if WATCHES_OBJECTS.load(Ordering::Relaxed) { jni.watch(object) } else { 0 };
-        let occasion = Occasion::Allocation { size, reference };
+        let payload = Payload::Allocation { class: Object { weak_reference: reference }, size };
         let request =
-            Request { occasion, time: clock::now(), weight: weight(size, interval), class, own_frames: 0 };
+            Request { payload, time: clock::now(), weight: weight(size, interval), class, own_frames: 0 };
         if !own_stack::record(&request) && reference != 0 {
             // SAFETY: nobody else has it.
             unsafe { jni.release(reference) };

@@ -4,17 +4,17 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering;
 
 use anyhow::{Context, Result, ensure};
-use jvmprof_collector::native;
 use jvmprof_sampler::arch::{self, BREAKPOINT, DIVERTIBLE, PAGE, WORD};
 use jvmprof_sampler::jvm::Jvm;
 use jvmprof_sampler::memory::{Guarded, Memory};
-use jvmprof_sampler::occasion::Occasion;
 use jvmprof_sampler::own_stack::{self, Request};
+use jvmprof_sampler::payload::{Object, Payload};
 use jvmprof_sampler::{clock, trap};
+use jvmprof_symbols as symbols;
 
 use super::INTERVAL;
 use crate::engines::by_chance;
-use crate::sync::contain;
+use crate::sync::catch_panic;
 use crate::vm::{Vm, os_error};
 
 const FUNCTIONS: [&str; 2] =
@@ -39,7 +39,7 @@ impl Hooks {
         if let Some(hooks) = HOOKS.get() {
             return Ok(*hooks);
         }
-        let [inside, outside] = FUNCTIONS.map(native::find_function);
+        let [inside, outside] = FUNCTIONS.map(symbols::find_function);
         let ((inside, symbol), (outside, _)) = inside.zip(outside).context(
             "cannot sample allocations, as libjvm.so has no symbols, which JDK 8 needs; install its debug package, such as openjdk-8-dbg",
         )?;
@@ -90,8 +90,8 @@ fn patch(address: u64, byte: u8) -> std::io::Result<()> {
 extern "C" fn in_new_tlab(class: u64, b: u64, c: u64, d: u64, e: u64) {
     let Some(hooks) = HOOKS.get() else { return };
     let (tlab_size, size) = if hooks.takes_object { (c, d) } else { (b, c) };
-    contain(|| record(class, size, tlab_size));
-    contain(|| shorten_next_tlab(hooks.next_tlab_size?));
+    catch_panic(|| record(class, size, tlab_size));
+    catch_panic(|| shorten_next_tlab(hooks.next_tlab_size?));
     // SAFETY: these are the arguments that the JVM meant for it.
     unsafe { arch::call_past_breakpoint(class, b, c, d, e, hooks.functions[0]) }
 }
@@ -99,7 +99,7 @@ extern "C" fn in_new_tlab(class: u64, b: u64, c: u64, d: u64, e: u64) {
 extern "C" fn outside_tlab(class: u64, b: u64, c: u64, d: u64, e: u64) {
     let Some(hooks) = HOOKS.get() else { return };
     let size = if hooks.takes_object { c } else { b };
-    contain(|| record(class, size, size));
+    catch_panic(|| record(class, size, size));
     // SAFETY: these are the arguments that the JVM meant for it.
     unsafe { arch::call_past_breakpoint(class, b, c, d, e, hooks.functions[1]) }
 }
@@ -126,7 +126,7 @@ fn record(class: u64, size: u64, bytes: u64) -> Option<()> {
     let memory = unsafe { Guarded::new() };
     let name = Jvm::published()?.layout.as_ref()?.methods.name_of_class(&memory, class)?;
     let name: Vec<u8> = name.map_while(|address| memory.u8(address)).collect();
-    let occasion = Occasion::Allocation { size, reference: 0 };
-    own_stack::record(&Request { occasion, time, weight: bytes.max(interval), class: &name, own_frames: 0 })
+    let payload = Payload::Allocation { class: Object::default(), size };
+    own_stack::record(&Request { payload, time, weight: bytes.max(interval), class: &name, own_frames: 0 })
         .then_some(())
 }

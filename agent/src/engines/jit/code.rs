@@ -10,7 +10,7 @@ use jvmprof_sampler::memory::Memory;
 use crate::hotspot::nmethods::{Code, Nmethods, Survey};
 
 /// A blob that has not become a method in this many looks is given up, until a survey meets it again.
-const MOST_LOOKS: u32 = 200;
+const MAX_LOOKS: u32 = 200;
 
 struct Candidate {
     since: Duration,
@@ -69,7 +69,7 @@ impl Census {
             let earlier = std::mem::replace(&mut candidate.reading, reading);
             let Some(code) = reading.filter(|_| earlier == reading) else {
                 candidate.looks += 1;
-                return candidate.looks < MOST_LOOKS;
+                return candidate.looks < MAX_LOOKS;
             };
             let is_compiled = (1..=4).contains(&code.task.tier);
             if self.known.insert(code.task.id, (blob, is_compiled)).is_none() && is_compiled {

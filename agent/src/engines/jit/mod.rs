@@ -11,9 +11,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use jvmprof_collector::Collector;
+use jvmprof_model::Metric;
 use jvmprof_options::Options;
-use jvmprof_profile::Metric;
-use jvmprof_sampler::observer::Observer;
+use jvmprof_sampler::remote_walker::RemoteWalker;
 use jvmprof_sampler::session::Session;
 
 use super::{Engine, Moment};
@@ -46,12 +46,12 @@ impl Engine for Jit {
         lock(&self.0).look();
         let watcher = Arc::downgrade(&self.0);
         let look = move || watcher.upgrade().map(|watcher| lock(&watcher).look());
-        let work = move || _ = sync::contain(|| std::iter::from_fn(&look).for_each(std::thread::sleep));
+        let work = move || _ = sync::catch_panic(|| std::iter::from_fn(&look).for_each(std::thread::sleep));
         sync::spawn("jvmprof-jit", work).context("cannot start a thread to watch the compilers")
     }
 
     fn meet_live_vm(&mut self, _: &Jni) -> Result<()> {
-        ensure!(Observer::knows_the_jvm(), "{CANNOT}, as its code cache is not understood");
+        ensure!(RemoteWalker::knows_the_jvm(), "{CANNOT}, as its code cache is not understood");
         Ok(())
     }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use foldhash::HashMap;
-use jvmprof_profile::jit::{Compilation, UNFINISHED};
+use jvmprof_model::jit::{Compilation, UNFINISHED};
 
 /// A compilation that a thread was seen at.
 struct Seen {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use jvmprof_collector::java_text;
-use jvmprof_profile::jit::{Compilation, Compiler, Fact, Setback, SetbackKind, Text, method_name};
+use jvmprof_model::jit::{Compilation, Compiler, JitEvent, Setback, SetbackKind, Text, method_name};
 use jvmprof_sampler::clock;
 use jvmprof_sampler::hotspot::Layout;
 use jvmprof_sampler::jvm::{JavaThread, Jvm};
@@ -26,7 +26,7 @@ const LEAST_BETWEEN_SURVEYS: Duration = Duration::from_millis(100);
 /// The rest after reading a block or a thread, which takes about 0.1 µs. An idle JVM gets ten times as much.
 const REST_PER_READ: Duration = Duration::from_micros(20);
 /// The collector takes them several times a second.
-const MOST_WAITING: usize = 100_000;
+const MAX_WAITING: usize = 100_000;
 const COUNT: &str = "sun.ci.totalCompiles";
 
 #[derive(Default)]
@@ -54,7 +54,7 @@ pub struct Watcher {
     /// The JVM's count of compilations at the start, and what was last told of it and of the free room.
     counts: [u64; 2],
     free: u64,
-    facts: Vec<Fact>,
+    facts: Vec<JitEvent>,
 }
 
 fn name_of(memory: &impl Memory, layout: &Layout, method: u64) -> Option<Text> {
@@ -118,7 +118,7 @@ impl Watcher {
             self.due.queues = now + QUEUE_PERIOD;
             for (compiler, [peak, told]) in Compiler::ALL.into_iter().zip(&mut self.lengths) {
                 let news = peak.take().filter(|&length| told.replace(length) != Some(length));
-                self.facts.extend(news.map(|length| Fact::Queue(now, compiler, length)));
+                self.facts.extend(news.map(|length| JitEvent::Queue(now, compiler, length)));
             }
         }
     }
@@ -133,13 +133,20 @@ impl Watcher {
                     code_size: Some(code.size),
                     ..it
                 });
-                facts
-                    .extend(installed.and_then(|installed| tasks.add_code(installed)).map(Fact::Compilation));
+                facts.extend(
+                    installed.and_then(|installed| tasks.add_code(installed)).map(JitEvent::Compilation),
+                );
             }
             Change::Invalidated(id, method) => {
                 let (kind, method) =
                     (SetbackKind::Invalidation, method.and_then(|method| name_of(memory, layout, method)));
-                facts.push(Fact::Setback(Setback { kind, time: now, id: Some(id), method, reason: None }));
+                facts.push(JitEvent::Setback(Setback {
+                    kind,
+                    time: now,
+                    id: Some(id),
+                    method,
+                    reason: None,
+                }));
             }
         };
         let rest = |reads: usize| REST_PER_READ * reads as u32 * if is_busy { 1 } else { 10 };
@@ -159,7 +166,7 @@ impl Watcher {
         }
         if is_whole && std::mem::replace(&mut self.free, census.free()) != self.free {
             let capacity = layout.code.heaps.iter().map(|heap| heap.code.end - heap.code.start).sum();
-            facts.push(Fact::CodeCache { time: now, free: self.free, capacity: Some(capacity) });
+            facts.push(JitEvent::CodeCache { time: now, free: self.free, capacity: Some(capacity) });
         }
     }
 
@@ -174,22 +181,22 @@ impl Watcher {
         let now = clock::now();
         self.look_at_threads(layout, now);
         self.look_at_code(layout, now, now < self.last_busy + AFTERGLOW);
-        self.facts.extend(self.tasks.settle(now, self.surveys).map(Fact::Compilation));
+        self.facts.extend(self.tasks.settle(now, self.surveys).map(JitEvent::Compilation));
         // The JVM's count then tells that some are missing.
-        self.facts.truncate(MOST_WAITING);
+        self.facts.truncate(MAX_WAITING);
         if self.tasks.is_busy() || self.census.is_settling() {
             self.last_busy = now;
         }
         if now < self.last_busy + AFTERGLOW { WHILE_BUSY } else { WHILE_IDLE }
     }
 
-    pub fn take(&mut self, is_last: bool) -> Vec<Fact> {
+    pub fn take(&mut self, is_last: bool) -> Vec<JitEvent> {
         if is_last {
-            self.facts.extend(self.tasks.rest().map(Fact::Compilation));
+            self.facts.extend(self.tasks.rest().map(JitEvent::Compilation));
         }
         let count = self.count().saturating_sub(self.counts[0]);
         if std::mem::replace(&mut self.counts[1], count) != count {
-            self.facts.push(Fact::Count(clock::now(), count));
+            self.facts.push(JitEvent::Count(clock::now(), count));
         }
         std::mem::take(&mut self.facts)
     }

@@ -6,11 +6,11 @@ mod waits;
 use std::sync::OnceLock;
 
 use anyhow::{Context, Result};
+use jvmprof_model::{Metric, SampleKind, Unit};
 use jvmprof_options::Options;
-use jvmprof_profile::{Measure, Metric, Unit};
 use jvmprof_sampler::clock::{self, nanos};
 use jvmprof_sampler::memory::Guarded;
-use jvmprof_sampler::occasion::{Occasion, Owner};
+use jvmprof_sampler::payload::{LockOwner, Payload};
 use jvmti_sys::jvmtiEvent::{self, *};
 
 use super::Engine;
@@ -44,7 +44,7 @@ impl Engine for Locks {
 
     fn metrics(&self) -> Vec<Metric> {
         vec![Metric {
-            measure: Measure::Lock,
+            kind: SampleKind::Lock,
             name: "lock".into(),
             unit: Unit::Nanoseconds,
             interval: nanos(self.threshold),
@@ -74,12 +74,12 @@ pub fn on_monitor_wanted(vm: &Vm, jni: &Jni, thread: Local, object: Local) -> Op
         .get()?
         .as_ref()
         .and_then(|(monitors, memory)| monitors.owner(&vm.hotspot, memory, jni.address(), address));
-    let begun = Begun { start, owner: owner.unwrap_or(Owner::Unknown), address };
+    let begun = Begun { start, owner: owner.unwrap_or(LockOwner::Unknown), address };
     waits::begin(jni.read(thread, vm.live()?.thread_id), Kind::Monitor, begun);
     Some(())
 }
 
 pub fn on_monitor_entered(vm: &Vm, jni: &Jni, thread: Local, object: Local) -> Option<()> {
     let begun = waits::end(jni.read(thread, vm.live()?.thread_id), Kind::Monitor)?;
-    begun.record(vm, jni, object, 0, Occasion::Monitor)
+    begun.record(vm, jni, object, 0, Payload::Monitor)
 }

@@ -2,19 +2,20 @@
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use jni_sys::{JNIEnv, jboolean, jlong, jobject};
 use jvmprof_options::Methods;
 use jvmprof_sampler::clock;
-use jvmprof_sampler::occasion::{Occasion, Owner};
+use jvmprof_sampler::payload::{LockOwner, ParkLimit, Payload};
 
 use super::address_of;
 use super::waits::{self, Begun, Kind};
 use crate::hotspot::Library;
 use crate::jvmti::{Class, Jni, Local, ObjectField};
 use crate::probes::{self, Purpose, Rule};
-use crate::sync::contain;
+use crate::sync::catch_panic;
 use crate::vm::{self, Vm};
 
 const PARK: (&str, &str) = ("park", "(ZJ)V");
@@ -58,7 +59,7 @@ impl Members {
         let (blocker, id) = (jni.get(thread, self.blocker)?, vm.live()?.thread_id);
         let owner = jni
             .get(blocker, self.owner)
-            .map_or(Owner::Unknown, |owner| Owner::JavaThread(jni.read(owner, id)));
+            .map_or(LockOwner::Unknown, |owner| LockOwner::JavaThread(jni.read(owner, id)));
         Some((blocker, Begun { start: clock::now(), owner, address: address_of(blocker) }))
     }
 }
@@ -129,7 +130,7 @@ unsafe extern "C" fn park(env: *mut JNIEnv, this: jobject, is_absolute: jboolean
     // SAFETY: this is a native method's call, and the original was stored before it could be made.
     let (jni, original) =
         unsafe { (Jni::of_call(env), std::mem::transmute::<u64, Park>(ORIGINAL.load(Ordering::Acquire))) };
-    let begun = contain(|| {
+    let begun = catch_panic(|| {
         let (vm, members) = Vm::get().zip(Members::get()).filter(|_| waits::is_open())?;
         // A virtual thread that is pinned parks its carrier here, within the probes.
         let is_virtual =
@@ -140,8 +141,12 @@ unsafe extern "C" fn park(env: *mut JNIEnv, this: jobject, is_absolute: jboolean
     // SAFETY: these are the JVM's arguments.
     unsafe { original(env, this, is_absolute, time) };
     if let Some((vm, (blocker, begun))) = begun.flatten() {
-        let limit = if is_absolute == 0 { time } else { time.saturating_neg() };
-        contain(|| begun.record(vm, &jni, blocker, 0, |wait| Occasion::Park(wait, limit)));
+        let limit = match (is_absolute, time.max(0) as u64) {
+            (_, 0) => ParkLimit::None,
+            (0, nanos) => ParkLimit::After(Duration::from_nanos(nanos)),
+            (_, millis) => ParkLimit::At(Duration::from_millis(millis)),
+        };
+        catch_panic(|| begun.record(vm, &jni, blocker, 0, |wait| Payload::Park(wait, limit)));
     }
 }
 
@@ -157,6 +162,6 @@ pub fn after_virtual_park(vm: &Vm, jni: &Jni, own_frames: usize) -> Option<()> {
     let thread = vm.jvmti.current_thread(jni)?;
     let begun = waits::end(jni.read(thread, vm.live()?.thread_id), Kind::Park)?;
     begun.record(vm, jni, jni.get(thread, Members::get()?.blocker)?, own_frames, |wait| {
-        Occasion::Park(wait, 0)
+        Payload::Park(wait, ParkLimit::None)
     })
 }

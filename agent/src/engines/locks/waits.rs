@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use jvmprof_sampler::clock::{self, nanos};
-use jvmprof_sampler::occasion::{Occasion, Owner, Source, Wait};
 use jvmprof_sampler::own_stack::{self, Request};
+use jvmprof_sampler::payload::{LockOwner, Object, Payload, SampleKind, Wait};
 
 use crate::engines::by_chance;
 use crate::jvmti::{Jni, Local};
@@ -35,7 +35,7 @@ pub enum Kind {
 #[derive(Clone, Copy)]
 pub struct Begun {
     pub start: Duration,
-    pub owner: Owner,
+    pub owner: LockOwner,
     pub address: u64,
 }
 
@@ -55,7 +55,7 @@ pub fn close() {
         let unfinished = std::mem::take(&mut *lock(&shard.0)).into_keys();
         unfinished
             .filter(|&(_, kind)| kind == Kind::Monitor)
-            .for_each(|_| own_stack::count_dropped(Source::Lock));
+            .for_each(|_| own_stack::count_dropped(SampleKind::Lock));
     }
 }
 
@@ -81,18 +81,18 @@ impl Begun {
         jni: &Jni,
         lock: Local,
         own_frames: usize,
-        occasion: impl FnOnce(Wait) -> Occasion,
+        payload: impl FnOnce(Wait) -> Payload,
     ) -> Option<()> {
         let (end, threshold) = (clock::now(), THRESHOLD.load(Ordering::Relaxed));
         let duration = end.saturating_sub(self.start);
         (nanos(self.start) >= OPENED.load(Ordering::Acquire) && by_chance(nanos(duration), threshold, end))
             .then_some(())?;
-        let (occasion, weight) = (
-            occasion(Wait { duration, owner: self.owner, address: self.address }),
+        let (payload, weight) = (
+            payload(Wait { class: Object::default(), duration, owner: self.owner, address: self.address }),
             nanos(duration).max(threshold),
         );
         let record = |class: &[u8]| {
-            _ = own_stack::record(&Request { occasion, time: self.start, weight, class, own_frames })
+            _ = own_stack::record(&Request { payload, time: self.start, weight, class, own_frames })
         };
         vm.jvmti.with_class_name(jni.class_of(lock), record)
     }

@@ -3,7 +3,7 @@
 use std::ffi::CString;
 
 use anyhow::{Context, Result, bail, ensure};
-use jvmprof_collector::native;
+use jvmprof_symbols as symbols;
 
 use super::{BREAKPOINT, Spec, number};
 
@@ -26,7 +26,7 @@ fn address_of(target: &str) -> Result<u64> {
     // SAFETY: the name is a C string.
     let exported = Some(unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) } as u64)
         .filter(|&address| address != 0);
-    let found = exported.or_else(|| native::find_function(target).map(|(address, _)| address));
+    let found = exported.or_else(|| symbols::find_function(target).map(|(address, _)| address));
     found.with_context(|| format!("no library that is loaded has a function {target}"))
 }
 

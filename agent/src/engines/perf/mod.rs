@@ -10,7 +10,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use jvmprof_options::Options;
-use jvmprof_sampler::trigger::{self, Counted, Occurrences, Scope};
+use jvmprof_sampler::trigger::{self, Occurrences, PerfEventSpec, Scope};
 use jvmprof_sampler::{Errno, handler};
 
 use super::execution::PARANOID_FIX;
@@ -30,7 +30,7 @@ const EVENTS_PER_ECHO: u64 = 4;
 
 #[derive(Debug, PartialEq)]
 struct Spec {
-    counted: Counted,
+    counted: PerfEventSpec,
     period: u64,
     argument: Option<u8>,
 }
@@ -38,7 +38,7 @@ struct Spec {
 impl Spec {
     fn new(kind: u32, config: u64, period: u64) -> Self {
         Self {
-            counted: Counted { kind, config: [config, 0, 0], breakpoint_access: 0 },
+            counted: PerfEventSpec { kind, config: [config, 0, 0], breakpoint_access: 0 },
             period,
             argument: None,
         }

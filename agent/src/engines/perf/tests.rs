@@ -30,7 +30,7 @@ fn parse(name: &str) -> Result<Spec> {
 }
 
 fn attributes(name: &str) -> (u32, [u64; 3]) {
-    let Counted { kind, config, .. } = parse(name).unwrap().counted;
+    let PerfEventSpec { kind, config, .. } = parse(name).unwrap().counted;
     (kind, config)
 }
 
@@ -105,7 +105,7 @@ fn breakpoints_take_an_offset_a_length_an_access_and_an_argument() {
         ("mem:0x1000+0x10/4:w", 0x1010, 4, kernel::HW_BREAKPOINT_W, None),
         ("mem:0x1000", 0x1000, 1, kernel::HW_BREAKPOINT_RW, None),
     ] {
-        let counted = Counted {
+        let counted = PerfEventSpec {
             kind: kernel::PERF_TYPE_BREAKPOINT,
             config: [0, address, length],
             breakpoint_access: access,

@@ -11,11 +11,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use jvmprof_collector::Collector;
+use jvmprof_model::{Metric, SampleKind, Unit};
 use jvmprof_options::Options;
-use jvmprof_profile::{Measure, Metric, Unit};
 use jvmprof_sampler::clock::nanos;
 use jvmprof_sampler::handler;
-use jvmprof_sampler::observer::Observer;
+use jvmprof_sampler::remote_walker::RemoteWalker;
 use jvmprof_sampler::session::Session;
 
 use super::{Engine, Moment};
@@ -41,7 +41,7 @@ struct Wall {
 pub(super) fn prepare(vm: &'static Vm, options: &Options) -> Result<Option<Box<dyn Engine>>> {
     let Some(interval) = options.events.wall else { return Ok(None) };
     let (signal, filter) = (options.wall_signal, options.events.filter.clone());
-    ensure!(Observer::knows_the_jvm(), NOT_UNDERSTOOD);
+    ensure!(RemoteWalker::knows_the_jvm(), NOT_UNDERSTOOD);
     handler::install(vm.sigaction, signal)
         .map_err(os_error)
         .with_context(|| format!("cannot handle signal {signal}"))?;
@@ -59,7 +59,7 @@ impl Engine for Wall {
 
     fn metrics(&self) -> Vec<Metric> {
         vec![Metric {
-            measure: Measure::Wall,
+            kind: SampleKind::Wall,
             name: "wall".into(),
             unit: Unit::Nanoseconds,
             interval: nanos(self.interval),
@@ -74,7 +74,7 @@ impl Engine for Wall {
     }
 
     fn meet_live_vm(&mut self, _: &Jni) -> Result<()> {
-        if !Observer::knows_the_jvm() {
+        if !RemoteWalker::knows_the_jvm() {
             self.stop();
             anyhow::bail!(NOT_UNDERSTOOD);
         }
@@ -98,7 +98,7 @@ impl Engine for Wall {
             if start.elapsed() > PATIENCE {
                 return super::warn("the last wall-clock samples did not arrive in time".into());
             }
-            session.await_bell(Duration::from_millis(1));
+            session.wait_for_wakeup(Duration::from_millis(1));
             collector.drain(session);
         }
     }

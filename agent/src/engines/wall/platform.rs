@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use foldhash::HashMap;
-use jvmprof_sampler::occasion::Occasion;
+use jvmprof_sampler::payload::Payload;
 use jvmprof_sampler::record::{Body, Gap, Packed, RawFrame, SampleHeader};
 use jvmprof_sampler::threads::{Slot, ThreadKey};
 use jvmprof_sampler::{clock, signal};
@@ -85,8 +85,8 @@ impl Watcher for Threads {
 
 impl Watched {
     fn header(&self, out: &Out, is_running: bool, count: u32, [first, last]: [Duration; 2]) -> SampleHeader {
-        let occasion = Occasion::Wall { is_running, is_of_subset: false, span: last - first };
-        SampleHeader { time: first, thread: self.key, weight: out.session.wall_interval, count, occasion }
+        let payload = Payload::Wall { is_running, is_of_subset: false, span: last - first };
+        SampleHeader { time: first, thread: self.key, weight: out.session.wall_interval, count, payload }
     }
 
     fn flush(&mut self, out: &mut Out) {

@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use jvmprof_sampler::clock::{self, nanos};
-use jvmprof_sampler::observer::Observer;
-use jvmprof_sampler::occasion::Source;
+use jvmprof_sampler::payload::SampleKind;
 use jvmprof_sampler::record::{Body, SampleHeader};
+use jvmprof_sampler::remote_walker::RemoteWalker;
 use jvmprof_sampler::session::Session;
 use jvmprof_sampler::threads::Tid;
 
@@ -30,7 +30,7 @@ pub(super) trait Watcher: Send + 'static {
 }
 
 pub(super) struct Out<'a> {
-    pub observer: Observer<'a>,
+    pub observer: RemoteWalker<'a>,
     pub session: &'a Session,
     /// Set while the collector makes no room, so that not every sample waits in vain.
     is_stuck: bool,
@@ -41,7 +41,7 @@ impl Out<'_> {
     pub fn with_room<T>(
         &mut self,
         samples: u32,
-        mut attempt: impl FnMut(&mut Observer) -> Option<T>,
+        mut attempt: impl FnMut(&mut RemoteWalker) -> Option<T>,
     ) -> Option<T> {
         let mut start = None;
         loop {
@@ -51,7 +51,7 @@ impl Out<'_> {
             }
             self.is_stuck |= start.get_or_insert_with(Instant::now).elapsed() > LONGEST_WAIT_FOR_ROOM;
             if self.is_stuck {
-                self.session.count_dropped(Source::Wall, samples);
+                self.session.count_dropped(SampleKind::Wall, samples);
                 return None;
             }
             std::thread::sleep(Duration::from_micros(500));
@@ -141,14 +141,14 @@ pub(super) fn spawn(
     let (control, session, memory) = (Arc::new(Control::default()), session.clone(), vm.guarded_memory()?);
     let own = control.clone();
     let work = move || {
-        sync::contain(|| {
+        sync::catch_panic(|| {
             let mut out =
-                Out { observer: Observer::claim(&session, memory)?, session: &session, is_stuck: false };
+                Out { observer: RemoteWalker::claim(&session, memory)?, session: &session, is_stuck: false };
             run(&mut watcher, &mut out, &own, nanos(interval));
             Some(())
         });
         lock(&own.state).has_ended = true;
-        session.ring_bell();
+        session.wake_collector();
         vm.detach();
     };
     sync::spawn(name, work).context("cannot start a thread for the wall clock").map(|()| control)

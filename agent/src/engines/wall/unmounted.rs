@@ -4,8 +4,8 @@ use std::sync::OnceLock;
 
 use jvmprof_sampler::clock;
 use jvmprof_sampler::memory::Guarded;
-use jvmprof_sampler::occasion::Occasion;
-use jvmprof_sampler::record::{Body, Draft, Gap, Packed, RawFrame, SampleHeader};
+use jvmprof_sampler::payload::Payload;
+use jvmprof_sampler::record::{Body, Gap, Packed, RawFrame, RecordBuilder, SampleHeader};
 use jvmprof_sampler::threads::{ThreadKey, Tid};
 
 use super::ticker::{Out, Watcher};
@@ -14,9 +14,9 @@ use crate::jvmti::{Class, Getter, Jni, Local, ObjectField, StaticMethod};
 use crate::vm::Vm;
 
 /// Of more threads than this, a subset is looked at, and each of them stands for several.
-const MOST_LOOKED_AT: usize = 512;
-const MOST_CONTAINERS: usize = 100_000;
-const MOST_CHUNKS: usize = 256;
+const MAX_LOOKED_AT: usize = 512;
+const MAX_CONTAINERS: usize = 100_000;
+const MAX_CHUNKS: usize = 256;
 const LONGEST_NAME: usize = 512;
 /// How often a stack that moves or changes under our hands is tried again.
 const ATTEMPTS: usize = 3;
@@ -65,7 +65,7 @@ impl Members {
     /// An array of the threads of each container, platform threads included.
     fn all_threads<'a>(&self, jni: &'a Jni) -> Option<Vec<Local<'a>>> {
         let (mut containers, mut arrays) = (vec![jni.call_static(self.root)?], Vec::new());
-        while let Some(container) = containers.pop().filter(|_| arrays.len() < MOST_CONTAINERS) {
+        while let Some(container) = containers.pop().filter(|_| arrays.len() < MAX_CONTAINERS) {
             let list = |getter| jni.call(jni.call(container, getter)?, self.to_array);
             let children = list(self.children)?;
             jni.expect_references(jni.len(children));
@@ -91,7 +91,7 @@ impl Members {
             // JNI has the collector's barriers, which the walker lacks.
             let chunks =
                 std::iter::successors(jni.get(continuation, self.tail), |&chunk| jni.get(chunk, self.parent));
-            let chunks: Vec<Local> = chunks.take(MOST_CHUNKS).collect();
+            let chunks: Vec<Local> = chunks.take(MAX_CHUNKS).collect();
             let addresses =
                 || chunks.iter().filter_map(|chunk| chunk.address(&self.memory)).collect::<Vec<_>>();
             let before = addresses();
@@ -129,12 +129,12 @@ impl Members {
             .flat_map(u16::to_ne_bytes)
             .collect();
         let mut words = [0; 3 + LONGEST_NAME / 4];
-        let mut mounted = Draft::new(&mut words);
+        let mut mounted = RecordBuilder::new(&mut words);
         mounted.begin_mounted(id, true).and_then(|()| mounted.bytes(&name))?;
 
-        let occasion = Occasion::Wall { is_running, is_of_subset, span: Default::default() };
+        let payload = Payload::Wall { is_running, is_of_subset, span: Default::default() };
         let (no_carrier, weight) = (ThreadKey { tid: Tid(0), serial: 0 }, out.session.wall_interval);
-        let header = SampleHeader { time: clock::now(), thread: no_carrier, weight, count, occasion };
+        let header = SampleHeader { time: clock::now(), thread: no_carrier, weight, count, payload };
         out.write(
             &header,
             Body { mounted: mounted.finish(), labels: &labels, user: &user, ..Body::default() },
@@ -158,7 +158,7 @@ impl VirtualThreads {
         let arrays = members.all_threads(jni)?;
         let total: usize = arrays.iter().map(|&array| jni.len(array)).sum();
         // One thread is drawn from each stretch of this many.
-        let stride = total.div_ceil(MOST_LOOKED_AT).max(1);
+        let stride = total.div_ceil(MAX_LOOKED_AT).max(1);
         let (mut stretch, mut first) = (0, 0);
         let mut next = self.random.usize(..stride);
         for array in arrays {

@@ -1,0 +1,110 @@
+//! The samples of one metric, added up by trace.
+
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
+
+use super::timeline::Cells;
+use jvmprof_model::{Accounting, MethodId, Metric, footprint};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Amount {
+    pub samples: u64,
+    pub weight: u64,
+}
+
+impl std::ops::AddAssign for Amount {
+    fn add_assign(&mut self, other: Self) {
+        self.samples = self.samples.saturating_add(other.samples);
+        self.weight = self.weight.saturating_add(other.weight);
+    }
+}
+
+/// A stack, the class on top of it if any, and the thread and the labels if those are told apart.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Trace {
+    pub leaf: u32,
+    pub class: Option<MethodId>,
+    pub thread: Option<u32>,
+    pub labels: Option<u32>,
+    /// In a wall-clock sample.
+    pub is_asleep: bool,
+}
+
+#[derive(Clone)]
+pub struct Account {
+    pub metric: Metric,
+    /// Whether the current run adds to it.
+    pub(super) is_open: bool,
+    /// Whether it is what the other accounts are to be compared with.
+    pub is_base: bool,
+    amounts: IndexMap<Trace, Amount, RandomState>,
+    /// The same amounts over time, if the profile keeps times.
+    pub cells: Cells,
+    accounting: Accounting,
+    /// Samples that reached us but whose stacks found no room.
+    pub(super) overflow: Amount,
+    /// The weight of the samples that never reached us.
+    dropped_weight: u64,
+}
+
+impl Account {
+    pub(super) fn new(metric: Metric) -> Self {
+        let (amounts, cells, accounting, overflow) = Default::default();
+        Self {
+            metric,
+            is_open: true,
+            is_base: false,
+            amounts,
+            cells,
+            accounting,
+            overflow,
+            dropped_weight: 0,
+        }
+    }
+
+    /// Returns the trace's index, unless it is missing or finds no room.
+    pub(super) fn add(&mut self, trace: Option<Trace>, amount: Amount, has_room: bool) -> Option<usize> {
+        let Some(trace) = trace.filter(|trace| has_room || self.amounts.contains_key(trace)) else {
+            self.overflow += amount;
+            return None;
+        };
+        let entry = self.amounts.entry(trace);
+        let index = entry.index();
+        *entry.or_default() += amount;
+        Some(index)
+    }
+
+    pub(super) fn settle(&mut self, accounting: Accounting) {
+        self.accounting += accounting;
+        let weight = self.metric.interval.saturating_mul(accounting.dropped);
+        self.dropped_weight = self.dropped_weight.saturating_add(weight);
+    }
+
+    /// The stream's accounting, with the samples that found no room here counted as dropped.
+    pub fn accounting(&self) -> Accounting {
+        Accounting {
+            recorded: self.accounting.recorded.saturating_sub(self.overflow.samples),
+            dropped: self.accounting.dropped.saturating_add(self.overflow.samples),
+            weight: self.accounting.weight.saturating_sub(self.overflow.weight),
+            ..self.accounting
+        }
+    }
+
+    /// The samples that were taken, but whose stacks found no room within the memory limit.
+    pub fn overflow(&self) -> Amount {
+        self.overflow
+    }
+
+    pub fn dropped(&self) -> Amount {
+        let weight = self.dropped_weight.saturating_add(self.overflow.weight);
+        Amount { samples: self.accounting().dropped, weight }
+    }
+
+    pub fn traces(&self) -> impl ExactSizeIterator<Item = (Trace, Amount)> {
+        self.amounts.iter().map(|(&trace, &amount)| (trace, amount))
+    }
+
+    pub(super) fn footprints(&self) -> [usize; 2] {
+        [footprint::of_indexed::<(Trace, Amount)>(self.amounts.capacity()), footprint::of_map(&self.cells)]
+    }
+}

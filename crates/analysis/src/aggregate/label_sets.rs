@@ -1,0 +1,53 @@
+//! The sets of labels that a profile tells apart. Keys and values past a limit share one name.
+
+use foldhash::{HashMap, HashSet};
+
+use super::{IndexSet, set_footprint};
+use jvmprof_model::Labels;
+
+const MAX_KEYS: usize = 64;
+const MAX_VALUES: usize = 1_000;
+const OTHER: &str = "[other]";
+
+#[derive(Clone, Default)]
+pub(super) struct LabelSets {
+    sets: IndexSet<Labels>,
+    values: HashMap<Box<str>, HashSet<Box<str>>>,
+    text_bytes: usize,
+}
+
+impl LabelSets {
+    fn admit<'a>(&mut self, (key, value): (&'a str, &'a str)) -> (&'a str, &'a str) {
+        if self.values.len() >= MAX_KEYS && !self.values.contains_key(key) {
+            return (OTHER, OTHER);
+        }
+        let known = self.values.entry(key.into()).or_default();
+        if known.len() < MAX_VALUES && known.insert(value.into()) {
+            self.text_bytes += value.len() + jvmprof_model::footprint::NAME_OVERHEAD;
+        }
+        (key, if known.contains(value) { value } else { OTHER })
+    }
+
+    /// Without `room` for a new set, a sample keeps its keys but not their values.
+    pub fn index(&mut self, labels: &Labels, room: bool) -> u32 {
+        let mut kept: Labels = labels.iter().map(|pair| self.admit(pair)).collect();
+        if !room && !self.sets.contains(&kept) {
+            kept = kept.iter().map(|(key, _)| (key, OTHER)).collect();
+        }
+        if !room && !self.sets.contains(&kept) && self.sets.len() > MAX_VALUES {
+            kept = [(OTHER, OTHER)].into_iter().collect();
+        }
+        let bytes = kept.footprint();
+        let (index, is_new) = self.sets.insert_full(kept);
+        self.text_bytes += if is_new { bytes } else { 0 };
+        index as u32
+    }
+
+    pub fn get(&self, index: u32) -> &Labels {
+        &self.sets[index as usize]
+    }
+
+    pub fn footprint(&self) -> usize {
+        set_footprint(&self.sets) + self.text_bytes
+    }
+}

@@ -1,0 +1,88 @@
+//! When things happened, in slots of time. They double in length whenever there are too many.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use foldhash::HashMap;
+
+use super::Amount;
+use jvmprof_model::count_before;
+
+/// A screen has fewer columns.
+const MAX_SLOTS: i64 = 2048;
+const SHORTEST_SLOT: i128 = 1_000_000;
+
+/// Amounts by slot, and by the index of a trace.
+pub type Cells = HashMap<(i32, u32), Amount>;
+
+#[derive(Clone, Default)]
+pub struct Timeline {
+    /// Where slot 0 begins, on the clock of samples.
+    pub start: Option<Duration>,
+    doublings: u32,
+    /// The slots that are in use, with slot 0.
+    slots: Range<i64>,
+    /// The garbage collector's pauses, in nanoseconds.
+    pub pauses: Cells,
+}
+
+fn merge_pairs(cells: &mut Cells) {
+    for ((slot, trace), amount) in std::mem::take(cells) {
+        *cells.entry((slot >> 1, trace)).or_default() += amount;
+    }
+}
+
+impl Timeline {
+    pub fn slot_length(&self) -> Duration {
+        Duration::from_millis(1 << self.doublings)
+    }
+
+    /// Where the first slot begins, on the clock of samples.
+    pub fn origin(&self) -> Duration {
+        let before = self.slot_length().saturating_mul(self.slots.start.unsigned_abs() as u32);
+        self.start.unwrap_or_default().saturating_sub(before)
+    }
+
+    pub fn slots(&self) -> Range<i64> {
+        self.slots.clone()
+    }
+
+    fn offset(&self, time: Duration) -> i128 {
+        time.as_nanos() as i128 - self.start.unwrap_or_default().as_nanos() as i128
+    }
+
+    fn slots_of(&self, time: Duration, span: Duration) -> Range<i64> {
+        let slot = |time| (self.offset(time).div_euclid(SHORTEST_SLOT) >> self.doublings) as i64;
+        slot(time)..slot(time.saturating_add(span)) + 1
+    }
+
+    pub(super) fn coarsen<'a>(&mut self, all: impl Iterator<Item = &'a mut Cells>) {
+        all.for_each(merge_pairs);
+        merge_pairs(&mut self.pauses);
+        (self.doublings, self.slots) = (self.doublings + 1, self.slots.start >> 1..(self.slots.end + 1) >> 1);
+    }
+
+    /// Makes the slots reach over this stretch of time, unless they must be coarsened first.
+    pub(super) fn try_to_cover(&mut self, time: Duration, span: Duration) -> bool {
+        let needed = self.slots_of(time, span);
+        let slots = self.slots.start.min(needed.start)..self.slots.end.max(needed.end);
+        let fits = slots.end - slots.start <= MAX_SLOTS;
+        self.slots = if fits { slots } else { self.slots() };
+        fits
+    }
+
+    /// Each slot's share of `count` things that are spread over a stretch of time that is covered.
+    pub(super) fn spread(
+        &self,
+        time: Duration,
+        span: Duration,
+        count: u64,
+    ) -> impl Iterator<Item = (i32, u64)> + use<> {
+        let (length, offset, span_nanos) =
+            (SHORTEST_SLOT << self.doublings, self.offset(time), span.as_nanos() as u64);
+        let before = move |slot: i64| count_before(i128::from(slot) * length - offset, span_nanos, count);
+        self.slots_of(time, span)
+            .map(move |slot| (slot as i32, before(slot + 1) - before(slot)))
+            .filter(|&(_, share)| share > 0)
+    }
+}

@@ -1,0 +1,81 @@
+//! A tree of numbers, in which a stack is the path to a node. Stacks share their common roots.
+
+use foldhash::HashMap;
+
+use jvmprof_model::footprint;
+
+/// The parent of the outermost nodes.
+pub const ROOT: u32 = u32::MAX;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Node {
+    pub parent: u32,
+    pub value: u32,
+}
+
+/// The new part of a path lies in a row, so only its first node needs an entry in a table.
+#[derive(Clone, Default)]
+pub struct Tree {
+    nodes: Vec<Node>,
+    branches: HashMap<Node, u32>,
+}
+
+impl Tree {
+    /// The index of a node, which is added only if it `may_grow`.
+    #[inline]
+    pub fn child(&mut self, parent: u32, value: u32, may_grow: bool) -> Option<u32> {
+        let (node, next, end) = (Node { parent, value }, parent.wrapping_add(1), self.nodes.len() as u32);
+        match self.nodes.get(next as usize) {
+            Some(&following) if following == node => return Some(next),
+            Some(_) => match self.branches.get(&node) {
+                Some(&known) => return Some(known),
+                None if may_grow && end < ROOT => _ = self.branches.insert(node, end),
+                None => return None,
+            },
+            None => (may_grow && end < ROOT).then_some(())?,
+        }
+        self.nodes.push(node);
+        Some(end)
+    }
+
+    /// Each comes after its parent.
+    pub fn nodes(&self) -> &[Node] {
+        &self.nodes
+    }
+
+    /// The values from a node to the root.
+    pub fn path(&self, from: u32) -> impl Iterator<Item = u32> {
+        let node = |index: u32| self.nodes.get(index as usize);
+        std::iter::successors(node(from), move |child| node(child.parent)).map(|node| node.value)
+    }
+
+    /// Room that has not been written to is not resident.
+    pub fn footprints(&self) -> [usize; 2] {
+        [size_of_val(&self.nodes[..]), footprint::of_map(&self.branches)]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn equal_paths_and_no_others_share_a_node(paths in vec(vec(0..3u32, 0..6), 0..60)) {
+            let (mut tree, mut known) = (Tree::default(), HashMap::default());
+            for path in &paths {
+                let mut add = |may_grow| path.iter().try_fold(ROOT, |parent, &value| tree.child(parent, value, may_grow));
+                let (before, leaf) = (add(false), add(true).unwrap());
+                prop_assert!(before.is_none_or(|before| before == leaf));
+                prop_assert_eq!(*known.entry(path).or_insert(leaf), leaf);
+                prop_assert!(tree.path(leaf).eq(path.iter().rev().copied()));
+            }
+        }
+    }
+}

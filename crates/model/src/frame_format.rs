@@ -1,0 +1,137 @@
+//! How frames and threads are spelled in text.
+
+use std::fmt::Write;
+
+use jvmprof_options::Shape;
+
+use crate::{Execution, Frame, Labels, Method, MethodKind, Thread};
+
+/// Replaces what would move a terminal's cursor, end a line, or turn the text around.
+pub fn printable(text: &str) -> String {
+    let is_harmful =
+        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.replace(is_harmful, "\u{fffd}")
+}
+
+/// Makes a name fit to be one frame of a collapsed line.
+pub fn as_frame(name: &str) -> String {
+    printable(name).replace(';', "|")
+}
+
+/// The frames that stand for a thread, root first.
+pub fn thread(thread: &Thread) -> impl DoubleEndedIterator<Item = String> {
+    let frame =
+        |name: &str, id: String| as_frame(&format!("[{name}{}{id}]", if name.is_empty() { "" } else { " " }));
+    let carried =
+        thread.carried.as_ref().map(|carried| frame(&carried.name, format!("vthread={}", carried.id)));
+    (thread.tid != 0 || thread.carried.is_none())
+        .then(|| frame(&thread.name, format!("tid={}", thread.tid)))
+        .into_iter()
+        .chain(carried)
+}
+
+/// The frame that stands for the values that `keys` have.
+pub fn group(labels: Option<&Labels>, keys: &[String]) -> String {
+    let pair = |key: &String| {
+        labels
+            .and_then(|labels| labels.get(key))
+            .map_or(format!("no {key}"), |value| format!("{key}={value}"))
+    };
+    as_frame(&format!("[{}]", keys.iter().map(pair).collect::<Vec<_>>().join(", ")))
+}
+
+pub fn frame(method: &Method, frame: Frame, shape: &Shape) -> String {
+    let mut text = String::new();
+    match method.kind {
+        MethodKind::Java => {
+            text = format!("{}.{}", class(&method.owner, shape), method.name);
+            if shape.signatures {
+                text += &method.signature;
+            }
+            if shape.lines && frame.line != 0 {
+                _ = write!(text, ":{}", frame.line);
+            }
+            if shape.bcis {
+                _ = write!(text, "@{}", frame.bci);
+            }
+            if shape.annotate {
+                text += annotation(frame.execution);
+            }
+        }
+        MethodKind::Native | MethodKind::Mangled => {
+            if shape.libraries && !method.owner.is_empty() {
+                text = format!("{}`", method.owner);
+            }
+            text += if shape.signatures && !method.signature.is_empty() {
+                &method.signature
+            } else {
+                &method.name
+            };
+        }
+        MethodKind::Kernel => text = format!("{}_[k]", method.name),
+        MethodKind::Class => {
+            text = class(&method.name, &Shape { normalize: shape.normalize, ..Shape::default() });
+            text += if shape.dotted { "" } else { "_[i]" };
+        }
+        MethodKind::Stub | MethodKind::Label => text += &method.name,
+    }
+    as_frame(&text)
+}
+
+fn annotation(execution: Execution) -> &'static str {
+    match execution {
+        Execution::Unknown => "",
+        Execution::Interpreted => "_[0]",
+        Execution::Compiled { tier: 1..=3 } | Execution::CompiledByC1 => "_[1]",
+        Execution::Compiled { .. } | Execution::CompiledAtAnyTier => "_[j]",
+        Execution::Inlined { .. } | Execution::InlinedAtAnyTier => "_[i]",
+    }
+}
+
+/// Splits off the address or number that the JVM adds to the name of a hidden class.
+pub fn split_hidden(class: &str) -> (&str, &str) {
+    let is_number = |suffix: &str| suffix.starts_with(|c: char| c.is_ascii_digit());
+    class
+        .rfind(['/', '.', '+'])
+        .filter(|&at| is_number(&class[at + 1..]))
+        .map_or((class, ""), |at| class.split_at(at))
+}
+
+fn class(name: &str, shape: &Shape) -> String {
+    let (mut name, mut suffix) = split_hidden(name);
+    if shape.normalize {
+        suffix = "";
+        // Before JDK 21 a lambda's class also has a count of the lambdas that came before it.
+        let counted = name.trim_end_matches(|c: char| c.is_ascii_digit()).strip_suffix('$');
+        name = counted.filter(|name| name.ends_with("$$Lambda")).unwrap_or(name);
+    }
+    if shape.simple {
+        name = name.rsplit('/').next().unwrap_or(name);
+    }
+    if shape.dotted { name.replace('/', ".") + suffix } else { [name, suffix].concat() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn hidden_classes_of_every_jdk_normalise_alike() {
+        let shape = Shape { normalize: true, ..Shape::default() };
+        for name in [
+            "p/A$$Lambda$12",
+            "p/A$$Lambda$12/791452441",
+            "p/A$$Lambda$3.0x0000000800c01000",
+            "p/A$$Lambda.0x00007f2c0c000a08",
+        ] {
+            assert_eq!(class(name, &shape), "p/A$$Lambda");
+        }
+        assert_eq!(class("p2/A$1", &shape), "p2/A$1");
+    }
+
+    #[test]
+    fn a_simple_name_keeps_its_hidden_suffix() {
+        let shape = Shape { simple: true, ..Shape::default() };
+        assert_eq!(class("p/A$$Lambda$1/791452441", &shape), "A$$Lambda$1/791452441");
+    }
+}

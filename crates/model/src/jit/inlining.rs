@@ -1,0 +1,72 @@
+//! A compilation's tree of calls. Compilers decide on them out of order.
+
+use foldhash::HashMap;
+use serde::Serialize;
+
+use super::Text;
+
+/// The largest real ones have a few thousand.
+const MAX_CALLS: usize = 100_000;
+/// No compiler inlines this deep.
+const DEEPEST: u16 = 1000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Decision {
+    Inlined,
+    Intrinsic,
+    Refused,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Call {
+    /// 0 in the compiled method itself.
+    pub depth: u16,
+    pub bci: u16,
+    pub method: Text,
+    pub decision: Decision,
+    pub reason: Text,
+}
+
+/// A call's index; `None` is the compiled method.
+pub type Node = Option<usize>;
+
+#[derive(Default)]
+pub struct Inlining {
+    calls: Vec<(Node, Call)>,
+    latest: HashMap<(Node, u16, Text), usize>,
+}
+
+impl Inlining {
+    /// Adds the call, or revises what was decided on it. It sets the call's depth.
+    pub fn decide(&mut self, caller: Node, call: Call) -> Node {
+        let depth = caller.map_or(0, |caller| self.calls[caller].1.depth + 1);
+        let key = (caller, call.bci, call.method.clone());
+        if let Some(&known) = self.latest.get(&key) {
+            self.calls[known].1 = Call { depth, ..call };
+            return Some(known);
+        }
+        (self.calls.len() < MAX_CALLS && depth < DEEPEST).then(|| {
+            self.calls.push((caller, Call { depth, ..call }));
+            *self.latest.entry(key).or_insert(self.calls.len() - 1)
+        })
+    }
+
+    pub fn find(&self, caller: Node, bci: u16, method: &Text) -> Node {
+        self.latest.get(&(caller, bci, method.clone())).copied()
+    }
+
+    /// Depth first.
+    pub fn finish(self) -> Vec<Call> {
+        let mut callees = vec![Vec::new(); self.calls.len() + 1];
+        for (index, (caller, _)) in self.calls.iter().enumerate().rev() {
+            callees[caller.map_or(0, |caller| caller + 1)].push(index);
+        }
+        let (mut ordered, mut next) = (Vec::with_capacity(self.calls.len()), callees[0].clone());
+        while let Some(index) = next.pop() {
+            ordered.push(self.calls[index].1.clone());
+            next.extend(&callees[index + 1]);
+        }
+        ordered
+    }
+}

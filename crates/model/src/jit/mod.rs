@@ -1,0 +1,197 @@
+//! What the JIT compilers did, whichever source tells of it.
+
+mod inlining;
+
+use std::fmt::Display;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use crate::footprint::NAME_OVERHEAD;
+pub use inlining::{Call, Decision};
+pub use inlining::{Inlining, Node};
+
+pub type Text = Arc<str>;
+
+pub const HIGHEST_TIER: u8 = 4;
+/// The failure of a compilation whose end is not known.
+pub const UNFINISHED: &str = "unfinished at the end";
+
+/// `java.lang.String.hashCode()I`, however the source spells the class.
+pub fn method_name(class: &str, name: &str, descriptor: &str) -> Text {
+    format!("{}.{name}{descriptor}", class.replace('/', ".").replace("+0x", ".0x")).into()
+}
+
+pub fn without_descriptor(method: &str) -> &str {
+    method.split('(').next().unwrap_or(method)
+}
+
+/// A deoptimisation's reason, with where it happened.
+pub fn placed(reason: &str, method: &str, bci: impl Display) -> String {
+    format!("{reason} in {} at bci {bci}", without_descriptor(method))
+}
+
+/// A later one tells more, and takes the place of an earlier one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Source {
+    Jdk,
+    Agent,
+    Log,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Compiler {
+    C1,
+    C2,
+}
+
+impl Compiler {
+    pub const ALL: [Self; 2] = [Self::C1, Self::C2];
+
+    pub fn of_tier(tier: u8) -> Self {
+        if tier == HIGHEST_TIER { Self::C2 } else { Self::C1 }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|compiler| compiler.name().eq_ignore_ascii_case(name))
+    }
+
+    pub fn name(self) -> &'static str {
+        ["C1", "C2"][self as usize]
+    }
+}
+
+/// Times are on the clock of samples.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Compilation {
+    pub id: u32,
+    pub method: Text,
+    /// From 1 to 4.
+    pub tier: u8,
+    pub is_osr: bool,
+    pub start: Duration,
+    pub duration: Option<Duration>,
+    /// In the queue.
+    pub wait: Option<Duration>,
+    pub thread: Option<Text>,
+    /// The bytes of its instructions. `None` if it left no code.
+    pub code_size: Option<u64>,
+    pub failure: Option<Text>,
+    /// Each after the one that it is inlined into.
+    pub calls: Vec<Call>,
+    pub eliminated_allocations: u32,
+    pub eliminated_locks: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum SetbackKind {
+    /// No new call enters the code.
+    Invalidation,
+    /// A running frame goes back to the interpreter.
+    Deoptimisation,
+    /// The JVM will not compile the method. There is no compilation, and so no id.
+    Exclusion,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Setback {
+    pub kind: SetbackKind,
+    pub time: Duration,
+    pub id: Option<u32>,
+    /// `None` where the compilation with that id is to tell.
+    pub method: Option<Text>,
+    pub reason: Option<Text>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum JitEvent {
+    Compilation(Compilation),
+    Setback(Setback),
+    /// The length of a queue from then on.
+    Queue(Duration, Compiler, u32),
+    CodeCache {
+        time: Duration,
+        free: u64,
+        capacity: Option<u64>,
+    },
+    /// How many compilations have left code so far, by the JVM's own count.
+    Count(Duration, u64),
+    /// What the source lacks.
+    Caveat(Text),
+}
+
+impl JitEvent {
+    pub fn time(&self) -> Option<Duration> {
+        match *self {
+            Self::Compilation(Compilation { start: time, .. })
+            | Self::Setback(Setback { time, .. })
+            | Self::Queue(time, ..)
+            | Self::CodeCache { time, .. }
+            | Self::Count(time, _) => Some(time),
+            Self::Caveat(_) => None,
+        }
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Jit {
+    pub source: Option<Source>,
+    pub compilations: Vec<Compilation>,
+    pub setbacks: Vec<Setback>,
+    /// By compiler.
+    pub queues: [Vec<(Duration, u32)>; 2],
+    pub least_free: Option<u64>,
+    pub capacity: Option<u64>,
+    pub counted: u64,
+    pub caveats: Vec<Text>,
+    /// Facts that found no room.
+    pub dropped: u64,
+    text_bytes: usize,
+}
+
+/// A damaged file may have any number.
+const MAX_CAVEATS: usize = 8;
+
+impl Jit {
+    pub fn add(&mut self, source: Source, fact: &JitEvent, has_room: bool) {
+        if Some(source) > self.source {
+            *self = Self { source: Some(source), ..Self::default() };
+        }
+        match *fact {
+            _ if Some(source) < self.source => {}
+            JitEvent::CodeCache { free, capacity, .. } => {
+                self.least_free = Some(self.least_free.map_or(free, |least| least.min(free)));
+                self.capacity = capacity;
+            }
+            JitEvent::Count(_, count) => self.counted = self.counted.max(count),
+            JitEvent::Caveat(ref text)
+                if self.caveats.len() < MAX_CAVEATS && !self.caveats.contains(text) =>
+            {
+                self.caveats.push(text.clone())
+            }
+            JitEvent::Caveat(_) => {}
+            _ if !has_room => self.dropped += 1,
+            JitEvent::Compilation(ref compilation) => {
+                self.text_bytes += compilation.method.len() + NAME_OVERHEAD;
+                self.compilations.push(compilation.clone());
+            }
+            JitEvent::Setback(ref setback) => {
+                self.text_bytes += setback.method.as_ref().map_or(0, |name| name.len() + NAME_OVERHEAD);
+                self.setbacks.push(setback.clone());
+            }
+            JitEvent::Queue(time, compiler, length) => self.queues[compiler as usize].push((time, length)),
+        }
+    }
+
+    pub fn footprints(&self) -> [usize; 3] {
+        let queued: usize = self.queues.iter().map(Vec::capacity).sum();
+        [
+            self.compilations.capacity() * size_of::<Compilation>(),
+            self.setbacks.capacity() * size_of::<Setback>() + self.text_bytes,
+            queued * size_of::<(Duration, u32)>(),
+        ]
+    }
+}

@@ -1,0 +1,29 @@
+//! What a profile is made of.
+//!
+//! The agent and the readers of files both produce one stream of `Event`s, and a `Sink` consumes it. The stream
+//! defines each `Method`, `Stack`, `Thread` and set of `Labels` once under an id, and a `Sample` refers to those ids.
+//! A sample's [`SampleKind`] says what it measures, and its [`Payload`] holds what only some kinds have.
+
+#![forbid(unsafe_code)]
+#![cfg_attr(not(feature = "std"), no_std)]
+
+#[cfg(feature = "std")]
+mod event;
+#[cfg(feature = "std")]
+pub mod footprint;
+#[cfg(feature = "std")]
+pub mod frame_format;
+#[cfg(feature = "std")]
+pub mod idle;
+#[cfg(feature = "std")]
+pub mod jit;
+mod kind;
+#[cfg(feature = "std")]
+mod labels;
+#[cfg(feature = "std")]
+mod sample;
+
+pub use kind::*;
+
+#[cfg(feature = "std")]
+pub use {event::*, frame_format::printable, labels::*, sample::*};

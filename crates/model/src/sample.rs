@@ -1,0 +1,139 @@
+//! Samples, and what they measure.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use crate::{LabelsId, MethodId, Payload, SampleKind, StackId, ThreadId, Unit};
+
+/// A measure as one run takes it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Metric {
+    pub kind: SampleKind,
+    /// As in `event=`, but `cpu` for every source of CPU time.
+    pub name: Box<str>,
+    pub unit: Unit,
+    /// What a dropped sample is taken to weigh.
+    pub interval: u64,
+}
+
+impl Metric {
+    pub fn is_cpu_time(&self) -> bool {
+        (self.kind, self.unit) == (SampleKind::Execution, Unit::Nanoseconds)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Sample {
+    /// Since boot in a running JVM, and since 1970 in a recording that is read.
+    pub time: Duration,
+    pub thread: ThreadId,
+    pub stack: StackId,
+    pub labels: Option<LabelsId>,
+    /// What each of the `count` samples stands for, in the unit of its metric.
+    pub weight: u64,
+    pub count: u64,
+    pub payload: Payload<MethodId, Option<ThreadId>>,
+}
+
+/// What became of one measure's samples in some stretch of time. Samples taken = `recorded` + `dropped`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Accounting {
+    pub recorded: u64,
+    pub dropped: u64,
+    /// Those of the recorded samples that lack some of their frames.
+    pub failed_walks: u64,
+    /// The weight of the recorded samples.
+    pub weight: u64,
+    pub process_cpu_time: Duration,
+}
+
+impl std::ops::AddAssign for Accounting {
+    fn add_assign(&mut self, other: Self) {
+        self.recorded = self.recorded.saturating_add(other.recorded);
+        self.dropped = self.dropped.saturating_add(other.dropped);
+        self.failed_walks = self.failed_walks.saturating_add(other.failed_walks);
+        self.weight = self.weight.saturating_add(other.weight);
+        self.process_cpu_time = self.process_cpu_time.saturating_add(other.process_cpu_time);
+    }
+}
+
+/// All calls of a method that have ended since the run began.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Timing {
+    pub calls: u64,
+    pub total: Duration,
+    pub shortest: Duration,
+    pub longest: Duration,
+}
+
+impl Timing {
+    pub fn mean(&self) -> Duration {
+        Duration::from_nanos((self.total.as_nanos() / u128::from(self.calls.max(1))) as u64)
+    }
+
+    pub fn merged(self, other: Self) -> Self {
+        Self {
+            calls: self.calls.saturating_add(other.calls),
+            total: self.total.saturating_add(other.total),
+            shortest: self.shortest.min(other.shortest),
+            longest: self.longest.max(other.longest),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Pause {
+    /// On the clock of samples.
+    pub start: Duration,
+    pub duration: Duration,
+}
+
+/// One run of the garbage collector.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct GcEvent {
+    pub id: u64,
+    /// On the clock of samples.
+    pub start: Duration,
+    /// With the time in which the application ran beside it.
+    pub duration: Duration,
+    pub collector: String,
+    pub cause: String,
+    pub pauses: Vec<Pause>,
+    /// The bytes in use.
+    pub heap_before: Option<u64>,
+    pub heap_after: Option<u64>,
+}
+
+impl GcEvent {
+    pub fn pause_lengths(&self) -> impl Iterator<Item = Duration> {
+        self.pauses.iter().map(|pause| pause.duration)
+    }
+
+    pub fn paused(&self) -> Duration {
+        self.pause_lengths().fold(Duration::ZERO, Duration::saturating_add)
+    }
+
+    pub fn longest_pause(&self) -> Duration {
+        self.pause_lengths().max().unwrap_or_default()
+    }
+}
+
+/// Where a profile comes from.
+#[derive(Clone, Debug, Default)]
+pub struct Origin {
+    /// Who recorded it, and how.
+    pub producers: BTreeSet<String>,
+    /// Since 1970.
+    pub start: Option<Duration>,
+    /// How long recording was on.
+    pub duration: Duration,
+}
+
+/// How many of `count` samples that are spread evenly over `span` lie less than `reach` after the first.
+pub fn count_before(reach: i128, span: u64, count: u64) -> u64 {
+    match reach {
+        ..=0 => 0,
+        _ if reach > span.into() => count,
+        _ => (reach as u128 * u128::from(count.saturating_sub(1))).div_ceil(span.into()) as u64,
+    }
+}

@@ -1,0 +1,191 @@
+//! The profiles that await sending, in bounded memory, and when to try next.
+
+use std::collections::VecDeque;
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use crate::Client;
+use crate::client::Outcome;
+
+/// Past either of these the oldest profile is dropped. The newest always stays.
+const MAX_BYTES: usize = 8 << 20;
+const MAX_WAITING: usize = 32;
+const FIRST_PAUSE: Duration = Duration::from_secs(1);
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+/// The most that a receiver can make us wait.
+const LONGEST_THROTTLE: Duration = Duration::from_secs(3600);
+
+/// Each profile is in one of the first three, or is still waiting.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Counts {
+    pub sent: u64,
+    pub partly_rejected: u64,
+    pub dropped: u64,
+    pub dropped_samples: u64,
+    pub retries: u64,
+    pub waiting_bytes: usize,
+}
+
+struct Request {
+    body: Vec<u8>,
+    samples: u64,
+}
+
+#[derive(Default)]
+struct State {
+    waiting: VecDeque<Request>,
+    /// The samples of the request that is on its way.
+    sending: Option<u64>,
+    counts: Counts,
+    failures: u32,
+    /// Until when we pause of our own accord, and until when the receiver has told us to.
+    paused: Option<Instant>,
+    throttled: Option<Instant>,
+    has_ended: bool,
+    problems: Vec<String>,
+}
+
+#[derive(Default)]
+pub struct Backlog {
+    state: Mutex<State>,
+    change: Condvar,
+}
+
+impl State {
+    fn bytes(&self) -> usize {
+        self.waiting.iter().map(|request| request.body.len()).sum()
+    }
+
+    fn count_dropped(&mut self, samples: u64) {
+        self.counts.dropped += 1;
+        self.counts.dropped_samples += samples;
+    }
+
+    fn tell(&mut self, problem: String) {
+        if !self.problems.contains(&problem) && self.problems.len() < MAX_WAITING {
+            self.problems.push(problem);
+        }
+    }
+
+    fn shed(&mut self) {
+        while self.waiting.len() > MAX_WAITING || self.waiting.len() > 1 && self.bytes() > MAX_BYTES {
+            let samples = self.waiting.pop_front().map_or(0, |oldest| oldest.samples);
+            self.count_dropped(samples);
+            self.tell("the backlog is full, so the oldest profiles are dropped".into());
+        }
+    }
+
+    fn settle(&mut self, request: Request, outcome: Outcome) {
+        let failures = std::mem::take(&mut self.failures);
+        match outcome {
+            Outcome::Taken(warning) => {
+                self.counts.sent += 1;
+                warning.into_iter().for_each(|warning| self.tell(warning));
+            }
+            Outcome::PartlyTaken(cause) => {
+                self.counts.partly_rejected += 1;
+                self.tell(cause);
+            }
+            Outcome::Refused(cause) => {
+                self.count_dropped(request.samples);
+                self.tell(format!("{cause}; such profiles are dropped"));
+            }
+            Outcome::TryAgain(cause, wait) => {
+                let pause = (FIRST_PAUSE * (1 << failures.min(6))).min(LONGEST_PAUSE);
+                // A fleet that has lost its receiver must not come back in step.
+                self.paused = Some(Instant::now() + pause.mul_f64(0.5 + fastrand::f64() / 2.0));
+                self.throttled = wait.map(|wait| Instant::now() + wait.min(LONGEST_THROTTLE));
+                (self.failures, self.counts.retries) = (failures.saturating_add(1), self.counts.retries + 1);
+                self.tell(format!("{cause}; trying again"));
+                self.waiting.push_front(request);
+                self.shed();
+            }
+        }
+    }
+}
+
+impl Backlog {
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn add(&self, body: Vec<u8>, samples: u64) {
+        let mut state = self.lock();
+        state.waiting.push_back(Request { body, samples });
+        state.shed();
+        self.change.notify_all();
+    }
+
+    /// Waits until there is something to send and the time for it. False once it has ended.
+    pub fn await_turn(&self) -> bool {
+        let mut state = self.lock();
+        while !state.has_ended {
+            let left = state
+                .paused
+                .max(state.throttled)
+                .map_or(Duration::ZERO, |due| due.saturating_duration_since(Instant::now()));
+            if !state.waiting.is_empty() && left.is_zero() {
+                return true;
+            }
+            let timeout = if left.is_zero() { LONGEST_THROTTLE } else { left };
+            state = self.change.wait_timeout(state, timeout).unwrap_or_else(PoisonError::into_inner).0;
+        }
+        false
+    }
+
+    pub fn send_oldest(&self, client: &Client) {
+        let mut state = self.lock();
+        let Some(request) = state.waiting.pop_front() else { return };
+        state.sending = Some(request.samples);
+        drop(state);
+        let outcome = client.send(&request.body);
+        let mut state = self.lock();
+        if state.sending.take().is_some() {
+            state.settle(request, outcome);
+        }
+        self.change.notify_all();
+    }
+
+    /// Gives what is left one more try, for at most `patience`, and counts the rest as dropped.
+    pub fn end(&self, patience: Duration) {
+        let (mut state, deadline) = (self.lock(), Instant::now() + patience);
+        state.paused = None;
+        self.change.notify_all();
+        let has_hope = |state: &mut State| {
+            state.sending.is_some()
+                || !state.waiting.is_empty() && state.paused.is_none() && state.throttled < Some(deadline)
+        };
+        let (mut state, _) =
+            self.change.wait_timeout_while(state, patience, has_hope).unwrap_or_else(PoisonError::into_inner);
+        let mut left: Vec<_> = state.waiting.drain(..).map(|request| request.samples).collect();
+        left.extend(state.sending.take());
+        left.into_iter().for_each(|samples| state.count_dropped(samples));
+        state.has_ended = true;
+        self.change.notify_all();
+    }
+
+    pub fn counts(&self) -> Counts {
+        let state = self.lock();
+        Counts { waiting_bytes: state.bytes(), ..state.counts }
+    }
+
+    /// What has gone wrong since the last call.
+    pub fn take_problems(&self) -> Vec<String> {
+        std::mem::take(&mut self.lock().problems)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn large_profiles_push_the_oldest_out_and_each_is_counted() {
+        let backlog = Backlog::default();
+        (1..=5).for_each(|samples| backlog.add(vec![0; MAX_BYTES / 2], samples));
+        let Counts { dropped, dropped_samples, waiting_bytes, .. } = backlog.counts();
+        assert_eq!((dropped, dropped_samples, waiting_bytes), (3, 1 + 2 + 3, MAX_BYTES));
+        backlog.end(Duration::ZERO);
+        assert_eq!((backlog.counts().dropped_samples, backlog.await_turn()), (15, false));
+    }
+}

@@ -1,0 +1,163 @@
+//! Collapsed stacks, from us or from any other profiler.
+
+use std::collections::BTreeMap;
+use std::io::{self, BufRead, Read};
+use std::time::Duration;
+
+use foldhash::HashMap;
+
+use super::constants::is_failure;
+use jvmprof_model::{
+    Accounting, Event, Execution, Frame, Method, MethodId, MethodKind, Metric, Payload, Sample, SampleKind,
+    Sink, Stack, StackId, Thread, ThreadId, Unit,
+};
+
+/// 65,536 frames of 1 KiB each.
+const LONGEST_LINE: u64 = 64 << 20;
+
+#[derive(Debug, thiserror::Error)]
+pub enum BadLine {
+    #[error("line {0} is not UTF-8 text")]
+    NotText(u64),
+    #[error("line {0} has a carriage return inside; save the file with LF or CRLF line ends")]
+    CarriageReturn(u64),
+    #[error("line {0} is longer than 64 MiB")]
+    TooLong(u64),
+    #[error("line {0} is not a stack and a whole number, as in `main;work 12`: it ends in `{1}`")]
+    NoCount(u64, String),
+    #[error("it cannot be read past line {0}: {1}")]
+    Io(u64, io::Error),
+}
+
+fn split_java(text: &str) -> Option<(&str, &str)> {
+    let dot = text.split('(').next()?.rfind('.')?;
+    let (owner, name) = (&text[..dot], &text[dot + 1..]);
+    // `memcpy.cold`, `libc.so.6` and `_int_free.part.0` are native.
+    let is_class = owner.contains(['/', '$']) && !owner.starts_with('/')
+        || owner.rsplit('.').next()?.starts_with(char::is_uppercase);
+    (is_class && !text.contains("::") && !text.contains(' ')).then_some((owner, name))
+}
+
+fn parse_frame(text: &str, is_leaf: bool) -> (Method, Frame) {
+    let marks = [
+        ("_[0]", Execution::Interpreted),
+        ("_[1]", Execution::CompiledByC1),
+        ("_[j]", Execution::Compiled { tier: 4 }),
+        ("_[i]", Execution::InlinedAtAnyTier),
+    ];
+    let marked = marks.iter().find_map(|&(mark, execution)| Some((text.strip_suffix(mark)?, execution)));
+    let (name, execution) = marked.unwrap_or((text, Execution::Unknown));
+    let is_class = is_leaf
+        && text.ends_with("_[i]")
+        && !name.contains('/')
+        && (name.ends_with("[]")
+            || name.rsplit('.').next().is_some_and(|last| last.starts_with(char::is_uppercase)));
+    let with_line = name
+        .rsplit_once(':')
+        .and_then(|(name, line)| Some((name, line.parse().ok().filter(|&line: &u16| line > 0)?)));
+    let (without_line, line) = with_line.unwrap_or((name, 0));
+    let kind = match (text.strip_suffix("_[k]"), split_java(without_line)) {
+        (Some(name), _) => return (Method::bare(MethodKind::Kernel, name), Frame::of(MethodId(0))),
+        _ if is_class => MethodKind::Class,
+        _ if name.starts_with('[') => MethodKind::Label,
+        (_, Some((owner, name))) => {
+            return (
+                Method { owner: owner.into(), ..Method::bare(MethodKind::Java, name) },
+                Frame { line, execution, ..Frame::of(MethodId(0)) },
+            );
+        }
+        _ if name.contains("::") => MethodKind::Mangled,
+        _ => MethodKind::Native,
+    };
+    (Method::bare(kind, name), Frame::of(MethodId(0)))
+}
+
+/// `held` gets the counts of each event that the lines name. Those that name none count as `samples`.
+pub fn read_collapsed(
+    mut input: impl BufRead,
+    wanted: Option<&str>,
+    held: &mut BTreeMap<String, u64>,
+    sink: &mut impl Sink,
+) -> Result<(), BadLine> {
+    // For frames below the top, and on top: with whether it marks a failure.
+    let mut frames: [HashMap<String, (Frame, bool)>; 2] = Default::default();
+    let (mut line, mut stack, mut last_method) = (Vec::new(), Stack::default(), 0);
+    let mut metric = Metric { kind: SampleKind::Execution, name: "".into(), unit: Unit::Counts, interval: 1 };
+    sink.accept(Event::Thread(ThreadId(1), &Thread::new(0, "", None)));
+    for number in 1.. {
+        line.clear();
+        match input
+            .by_ref()
+            .take(LONGEST_LINE)
+            .read_until(b'\n', &mut line)
+            .map_err(|error| BadLine::Io(number, error))? as u64
+        {
+            0 => break,
+            LONGEST_LINE => return Err(BadLine::TooLong(number)),
+            _ => {}
+        }
+        let text = str::from_utf8(&line)
+            .map_err(|_| BadLine::NotText(number))?
+            .trim_start_matches('\u{feff}')
+            .trim();
+        if text.is_empty() {
+            continue;
+        } else if text.contains('\r') {
+            return Err(BadLine::CarriageReturn(number));
+        }
+        let (names, count) = text.rsplit_once(char::is_whitespace).unwrap_or(("", text));
+        let parsed = count.parse::<u64>().ok().filter(|_| !names.is_empty());
+        let count = parsed.ok_or_else(|| BadLine::NoCount(number, count.chars().take(40).collect()))?;
+        let of_event = names.strip_prefix("[event=").and_then(|rest| rest.split_once("];"));
+        let (event, names) = of_event.unwrap_or(("samples", names));
+        let sum = held.entry(event.into()).or_default();
+        *sum = sum.saturating_add(count);
+        if wanted.is_some_and(|wanted| !wanted.eq_ignore_ascii_case(event)) {
+            continue;
+        }
+        if *metric.name != *event {
+            metric.name = event.into();
+            sink.accept(Event::Metric(&metric));
+        }
+        let mut accounting = Accounting { dropped: count, ..Accounting::default() };
+        if names.trim_end() != "[dropped]" {
+            let mut is_broken = false;
+            stack.frames.clear();
+            for (depth, name) in names.trim_end().rsplit(';').enumerate() {
+                let known = &mut frames[usize::from(depth == 0)];
+                let (frame, has_failed) = known.get(name).copied().unwrap_or_else(|| {
+                    let (method, frame) =
+                        parse_frame(if name.is_empty() { "[unknown]" } else { name }, depth == 0);
+                    last_method += 1;
+                    sink.accept(Event::Method(MethodId(last_method), &method));
+                    *known
+                        .entry(name.into())
+                        .or_insert((Frame { method: MethodId(last_method), ..frame }, is_failure(&method)))
+                });
+                is_broken |= has_failed;
+                stack.frames.push(frame);
+            }
+            // A stack is used once, right away, so one id serves all.
+            sink.accept(Event::Stack(StackId(1), &stack));
+            let (time, payload) = (Duration::ZERO, Payload::EXECUTION);
+            sink.accept(Event::Sample(Sample {
+                time,
+                thread: ThreadId(1),
+                stack: StackId(1),
+                labels: None,
+                weight: 1,
+                count,
+                payload,
+            }));
+            accounting = Accounting {
+                recorded: count,
+                failed_walks: if is_broken { count } else { 0 },
+                weight: count,
+                ..Accounting::default()
+            };
+        }
+        sink.accept(Event::Accounting(Duration::ZERO, SampleKind::Execution, accounting));
+    }
+    sink.accept(Event::EndChunk);
+    Ok(())
+}

@@ -1,0 +1,227 @@
+//! The XML that `-XX:+LogCompilation` writes.
+//!
+//! First comes what the JVM logs as it runs, and then each compiler thread's part, which it appends when it exits.
+//! Every tag is on one line, so a log is read by lines, and a cut or a damaged line costs no more than that line.
+
+mod element;
+mod task;
+
+use std::collections::BTreeMap;
+use std::io::{self, BufRead, Read};
+use std::ops::Range;
+use std::time::Duration;
+
+use foldhash::HashMap;
+use quick_xml::events::Event as Xml;
+
+use super::compilers::Texts;
+use element::Element;
+use jvmprof_model::jit::{
+    Compilation, Compiler, JitEvent, Setback, SetbackKind, Source, Text, UNFINISHED, placed,
+};
+use jvmprof_model::{Event, Sink};
+use task::Task;
+
+/// A method's name has at most three parts of 64 KiB, with six bytes for each character.
+const LONGEST_LINE: u64 = 4 << 20;
+const CUT: &str = "The log is cut short. Durations and inlining that it lacks are in /tmp/hs_c*_pid*.log if the JVM \
+                   was killed; cat them after it";
+
+struct Queued {
+    compiler: Compiler,
+    since: Duration,
+    until: Option<Duration>,
+}
+
+/// One JVM's log.
+#[derive(Default)]
+struct Log {
+    /// The JVM's, since 1970.
+    start: Duration,
+    /// The latest stamp, for elements that have none.
+    now: Duration,
+    is_whole: bool,
+    texts: Texts,
+    queued: HashMap<u32, Queued>,
+    compilations: BTreeMap<u32, Compilation>,
+    facts: Vec<JitEvent>,
+    thread: Option<Text>,
+    task: Option<Task>,
+    /// Whether the last fact is a deoptimisation that the next element may place.
+    awaits_place: bool,
+}
+
+impl Log {
+    fn compilation(&mut self, element: &Element) -> Option<Compilation> {
+        Some(Compilation {
+            id: element.number("compile_id")?,
+            tier: element.tier()?,
+            method: self.texts.of(&element.method()?),
+            is_osr: element.is("compile_kind", "osr"),
+            start: self.now,
+            ..Compilation::default()
+        })
+    }
+
+    fn add_setback(&mut self, kind: SetbackKind, element: &Element) {
+        let (method, reason) =
+            (element.method(), element.text("reason").map(|reason| self.texts.of(&reason)));
+        let setback = Setback { kind, time: self.now, id: element.number("compile_id"), method, reason };
+        self.facts.push(JitEvent::Setback(setback));
+        self.awaits_place = kind == SetbackKind::Deoptimisation;
+    }
+
+    fn place_setback(&mut self, element: &Element) -> Option<()> {
+        let JitEvent::Setback(Setback { reason: Some(reason), .. }) = self.facts.last_mut()? else {
+            return None;
+        };
+        *reason = self.texts.of(&placed(reason, &element.method()?, element.text("bci")?));
+        Some(())
+    }
+
+    /// `has_succeeded` is `None` if the log does not tell of its end.
+    fn end_task(&mut self, has_succeeded: Option<bool>, content_size: Option<u64>) -> Option<()> {
+        let mut done = self.task.take()?.finish();
+        let queued = self.queued.get_mut(&done.id);
+        done.wait = queued.map(|queued| queued.until.insert(done.start).saturating_sub(queued.since));
+        // The JVM has taken it from the queue as no longer hot.
+        if done.failure.as_deref() == Some("stale task") {
+            return None;
+        }
+        let installed = self.compilations.get(&done.id);
+        let end = has_succeeded.map(|_| self.now).or(installed.map(|installed| installed.start));
+        done.duration = end.map(|end| end.saturating_sub(done.start));
+        done.code_size =
+            installed.and_then(|it| it.code_size).or(content_size.filter(|_| has_succeeded == Some(true)));
+        let reason =
+            done.failure.take().unwrap_or_else(|| has_succeeded.map_or(UNFINISHED, |_| "failed").into());
+        done.failure = done.code_size.is_none().then_some(reason);
+        self.compilations.insert(done.id, Compilation { thread: self.thread.clone(), ..done }).map(drop)
+    }
+
+    fn open(&mut self, element: &Element) -> Option<()> {
+        let name = element.0.name().into_inner();
+        let awaits_place = std::mem::take(&mut self.awaits_place);
+        let is_timed =
+            matches!(name, b"task" | b"task_done" | b"task_queued" | b"task_dequeued" | b"nmethod");
+        if is_timed || self.task.is_none() {
+            self.now = element.stamp().map_or(self.now, |stamp| self.start.saturating_add(stamp));
+        }
+        match (name, &mut self.task) {
+            (b"task", _) => {
+                self.end_task(None, None);
+                self.task = Some(Task::new(self.compilation(element)?));
+            }
+            (b"task_done", _) => self.end_task(Some(element.is("success", "1")), element.number("nmsize"))?,
+            (b"start_compile_thread", _) => {
+                self.end_task(None, None);
+                self.thread = element.text("name").map(Text::from);
+            }
+            (b"hotspot_log_done", _) => self.is_whole = true,
+            (b"code_cache", _) => self.facts.push(JitEvent::CodeCache {
+                time: self.now,
+                free: element.number("free_code_cache")?,
+                capacity: None,
+            }),
+            (_, Some(task)) => {
+                if task.is_retry(name, element) {
+                    task.start_over();
+                }
+                task.open(name, element, &mut self.texts)?
+            }
+            (b"task_queued", _) => {
+                let queued =
+                    Queued { compiler: Compiler::of_tier(element.tier()?), since: self.now, until: None };
+                self.queued.insert(element.number("compile_id")?, queued);
+            }
+            (b"task_dequeued", _) => {
+                self.queued.get_mut(&element.number("compile_id")?)?.until = Some(self.now)
+            }
+            (b"nmethod", _) => {
+                let [start, end] = [
+                    element.number("insts_offset"),
+                    element.number("stub_offset").or(element.number("size")),
+                ];
+                let code_size = Some(u64::saturating_sub(end?, start?));
+                let compilation = Compilation { code_size, ..self.compilation(element)? };
+                self.queued.entry(compilation.id).and_modify(|queued| queued.until = Some(self.now));
+                self.compilations.insert(compilation.id, compilation);
+            }
+            (b"make_not_entrant", _) if !element.is("zombie", "1") && element.tier().is_some() => {
+                self.add_setback(SetbackKind::Invalidation, element)
+            }
+            (b"uncommon_trap" | b"deoptimized", _) => self.add_setback(SetbackKind::Deoptimisation, element),
+            (b"make_not_compilable", _) => self.add_setback(SetbackKind::Exclusion, element),
+            (b"jvms", _) if awaits_place => self.place_setback(element)?,
+            _ => {}
+        }
+        Some(())
+    }
+
+    fn queue_lengths(&self) -> impl Iterator<Item = JitEvent> + use<> {
+        // Of a cut log's tasks that never left, most were dropped as stale.
+        let known = self.queued.values().filter(|queued| self.is_whole || queued.until.is_some());
+        let mut steps = BTreeMap::<_, i64>::new();
+        for queued in known {
+            let until = queued.until.map(|until| (until.max(queued.since), -1));
+            for (time, step) in [(queued.since, 1)].into_iter().chain(until) {
+                *steps.entry((time, queued.compiler as usize)).or_default() += step;
+            }
+        }
+        steps.into_iter().scan([0; 2], |lengths, ((time, compiler), step)| {
+            lengths[compiler] += step;
+            Some(JitEvent::Queue(time, Compiler::ALL[compiler], lengths[compiler] as u32))
+        })
+    }
+
+    fn finish(mut self, window: &Range<i64>, sink: &mut impl Sink) {
+        self.end_task(None, None);
+        sink.accept(Event::Start(self.start));
+        let (lengths, caveat) =
+            (self.queue_lengths(), (!self.is_whole).then(|| JitEvent::Caveat(CUT.into())));
+        let compilations = self.compilations.into_values().map(JitEvent::Compilation);
+        for fact in caveat.into_iter().chain(compilations).chain(self.facts).chain(lengths) {
+            if fact.time().is_none_or(|time| window.contains(&(time.as_nanos() as i64))) {
+                sink.accept(Event::Jit(Source::Log, &fact));
+            }
+        }
+    }
+}
+
+/// Reads the logs of any number of JVMs, and keeps what lies in `window`.
+pub fn read_compile_log(
+    mut input: impl BufRead,
+    window: &Range<i64>,
+    sink: &mut impl Sink,
+) -> io::Result<()> {
+    let (mut log, mut line) = (None::<Log>, Vec::new());
+    let outcome = loop {
+        line.clear();
+        match input.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line) {
+            Ok(0) => break Ok(()),
+            Ok(_) => {}
+            // A gzipped file that is cut short.
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => break Ok(()),
+            Err(error) => break Err(error),
+        }
+        let mut reader = quick_xml::Reader::from_reader(&line[..]);
+        reader.config_mut().allow_unmatched_ends = true;
+        loop {
+            match reader.read_event() {
+                Ok(Xml::Start(tag)) if tag.name().0 == b"hotspot_log" => {
+                    let start = Duration::from_millis(Element(tag).number("time_ms").unwrap_or(0));
+                    let earlier = log.replace(Log { start, now: start, ..Log::default() });
+                    earlier.into_iter().for_each(|log| log.finish(window, sink));
+                }
+                Ok(Xml::Start(tag) | Xml::Empty(tag)) => _ = log.as_mut().map(|log| log.open(&Element(tag))),
+                Ok(Xml::End(tag)) => {
+                    _ = log.as_mut().and_then(|log| log.task.as_mut()).map(|task| task.close(tag.name().0))
+                }
+                Ok(Xml::Eof) | Err(_) => break,
+                Ok(_) => {}
+            }
+        }
+    };
+    let log = log.ok_or_else(|| io::Error::other("it is XML, but has no <hotspot_log> element"));
+    outcome.and(log).map(|log| log.finish(window, sink))
+}

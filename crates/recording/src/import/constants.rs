@@ -1,0 +1,286 @@
+//! Announces a chunk's methods, stacks and threads when a sample first needs them.
+
+use foldhash::HashMap;
+use jvmprof_jfr::read::{Chunk, FieldType, Keyed, Object, Rows, Value};
+
+use jvmprof_model::{
+    Event, Execution, Frame, Method, MethodId, MethodKind, Sink, Stack, StackId, Thread, ThreadId,
+    VirtualThread,
+};
+
+/// What we and async-profiler put in place of frames that are missing.
+const FAILURES: [&str; 12] = [
+    "unknown_Java",
+    "unknown_native",
+    "signal_blocked",
+    "missing_stack",
+    "missing_method",
+    "not_walkable_Java",
+    "not_walkable_not_Java",
+    "unknown_not_Java",
+    "GC_active",
+    "deoptimization",
+    "break_",
+    "skipped",
+];
+/// The descriptors that stand for no Java method.
+const OF_NATIVE_CODE: &str = "()L;";
+const OF_KERNEL: &str = "(Lk;)L;";
+/// More than any producer has. Their keys are small numbers.
+const FRAME_TYPES: usize = 16;
+
+pub(super) fn is_failure(method: &Method) -> bool {
+    method.kind != MethodKind::Java
+        && FAILURES.iter().any(|failure| method.name.trim_start_matches('[').starts_with(failure))
+        && !method.name.contains("::")
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct KnownStack {
+    pub id: StackId,
+    pub is_broken: bool,
+    pub leaf: MethodId,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum FrameType {
+    Java(Execution),
+    Cpp,
+    Other,
+}
+
+/// Ids count from 1 in each chunk.
+#[derive(Default)]
+pub(super) struct Constants<'a> {
+    last_id: u32,
+    /// By key, with whether it is Java code and whether it marks a failure.
+    methods: Keyed<(MethodId, bool, bool)>,
+    frame_types: [Option<(u64, FrameType)>; FRAME_TYPES],
+    /// By key. Those that are missing are all the same.
+    stacks: Keyed<KnownStack>,
+    missing_stack: Option<KnownStack>,
+    /// These are by identity, and `None` for one that is missing.
+    threads: HashMap<Option<u32>, ThreadId>,
+    classes: HashMap<Option<u32>, MethodId>,
+    rows: Rows<'a>,
+    /// The last stack that `rows` has read, and the one before. With each frame, whether it marks a failure.
+    frames: [Vec<(Frame, bool)>; 2],
+    stack: Stack,
+    /// Whether C1's code has a frame type of its own.
+    tells_compilers: bool,
+    /// Our own events with the tiers of stacks, by the identity of those.
+    tiers: HashMap<u32, Object<'a>>,
+}
+
+fn class_name(class: Object) -> String {
+    // The JDK's recorder spells a hidden class with `+` and adds its hash code.
+    class.text("name").unwrap_or_default().replace("+0x", ".0x")
+}
+
+fn method_of(method: Object, frame_type: FrameType) -> Method {
+    let owner = method.get("type").object().map(class_name).unwrap_or_default();
+    let [name, signature] = ["name", "descriptor"].map(|field| method.text(field).unwrap_or_default());
+    let kind = match (&*signature, frame_type) {
+        (OF_KERNEL, _) => return Method::bare(MethodKind::Kernel, name.trim_end_matches("_[k]")),
+        (OF_NATIVE_CODE, FrameType::Java(Execution::InlinedAtAnyTier)) => MethodKind::Class,
+        (OF_NATIVE_CODE, FrameType::Cpp) => MethodKind::Mangled,
+        (OF_NATIVE_CODE, _) if name.starts_with('[') => MethodKind::Label,
+        (OF_NATIVE_CODE, _) => MethodKind::Native,
+        _ if owner.is_empty() => MethodKind::Native,
+        _ => {
+            let modifiers = method.integer("modifiers").unwrap_or(0) as u16;
+            return Method {
+                kind: MethodKind::Java,
+                owner: owner.into(),
+                name: name.into(),
+                signature: signature.into(),
+                modifiers,
+            };
+        }
+    };
+    Method { owner: owner.into(), ..Method::bare(kind, &name) }
+}
+
+impl<'a> Constants<'a> {
+    pub fn of(chunk: &'a Chunk, wants_tiers: bool) -> Self {
+        let frame_types = chunk
+            .types()
+            .iter()
+            .filter(|kind| kind.short_name() == "FrameType")
+            .flat_map(|kind| chunk.constants(kind));
+        let tells_compilers =
+            frame_types.filter_map(|(.., name)| name.text()).any(|name| name == "C1 compiled");
+        let of_tiers = chunk.types().iter().position(|kind| wants_tiers && kind.name == "jvmprof.StackTiers");
+        let events = of_tiers
+            .into_iter()
+            .flat_map(|index| chunk.events().filter(move |event| event.fields.kind.index == index));
+        let tiers = events
+            .filter_map(|event| Some((event.fields.get("stack").object()?.identity(), event.fields)))
+            .collect();
+        Self { tells_compilers, tiers, ..Self::default() }
+    }
+
+    fn next_id(&mut self) -> u32 {
+        self.last_id += 1;
+        self.last_id
+    }
+
+    fn announce(&mut self, method: &Method, sink: &mut impl Sink) -> MethodId {
+        let id = MethodId(self.next_id());
+        sink.accept(Event::Method(id, method));
+        id
+    }
+
+    /// The method in a field of an event.
+    pub fn method(&mut self, method: Object, sink: &mut impl Sink) -> MethodId {
+        self.announce(&method_of(method, FrameType::Other), sink)
+    }
+
+    #[inline]
+    fn frame_type(&mut self, chunk: &Chunk, field: &FieldType, key: u64) -> FrameType {
+        let slot = &mut self.frame_types[key as usize % FRAME_TYPES];
+        if let Some((_, known)) = slot.filter(|&(known, _)| known == key) {
+            return known;
+        }
+        let frame_type = match &*chunk.constant(field, key).text().unwrap_or_default() {
+            "Interpreted" => FrameType::Java(Execution::Interpreted),
+            "C1 compiled" => FrameType::Java(Execution::CompiledByC1),
+            "JIT compiled" if self.tells_compilers => FrameType::Java(Execution::Compiled { tier: 4 }),
+            "JIT compiled" => FrameType::Java(Execution::CompiledAtAnyTier),
+            "Inlined" => FrameType::Java(Execution::InlinedAtAnyTier),
+            "C++" => FrameType::Cpp,
+            _ => FrameType::Other,
+        };
+        slot.insert((key, frame_type)).1
+    }
+
+    /// Fills `self.stack`, and says whether frames are missing.
+    fn read_frames(&mut self, chunk: &Chunk, stack: Object<'a>, sink: &mut impl Sink) -> Option<bool> {
+        let Value::Array(frames) = stack.get("frames") else { return None };
+        let kind = frames.element_type();
+        let (of_method, [line, bci, of_type]) = (
+            kind.position("method")?,
+            ["lineNumber", "bytecodeIndex", "type"].map(|name| kind.position(name)),
+        );
+        self.frames.swap(0, 1);
+        self.frames[0].clear();
+        let mut rows = std::mem::take(&mut self.rows);
+        let shared = rows.read(frames, |row| {
+            let frame_type =
+                of_type.map_or(FrameType::Other, |at| self.frame_type(chunk, &kind.fields[at], row[at]));
+            let (method, is_java, has_failed) = self.methods.get(row[of_method]).unwrap_or_else(|| {
+                let method = chunk
+                    .constant(&kind.fields[of_method], row[of_method])
+                    .object()
+                    .map(|method| method_of(method, frame_type));
+                let method = method
+                    .filter(|method| !method.name.is_empty())
+                    .unwrap_or_else(|| Method::bare(MethodKind::Label, "[missing_method]"));
+                let known =
+                    (self.announce(&method, sink), method.kind == MethodKind::Java, is_failure(&method));
+                self.methods.add(row[of_method], known)
+            });
+            let [line, bci] =
+                [line, bci].map(|at| at.and_then(|at| u16::try_from(row[at]).ok()).unwrap_or(0));
+            let execution = if let (FrameType::Java(execution), true) = (frame_type, is_java) {
+                execution
+            } else {
+                Execution::Unknown
+            };
+            self.frames[0].push((Frame { method, line, bci, execution }, has_failed));
+        })?;
+        self.rows = rows;
+        let [frames, earlier] = &mut self.frames;
+        frames.extend_from_slice(&earlier[earlier.len() - shared..]);
+        self.stack.frames.extend(frames.iter().map(|&(frame, _)| frame));
+        let is_broken = frames.iter().any(|&(_, has_failed)| has_failed);
+        let tiers =
+            self.tiers.get(&stack.identity()).and_then(|event| event.text("tiers")).unwrap_or_default();
+        for (frame, digit) in self.stack.frames.iter_mut().zip(tiers.bytes()) {
+            frame.execution = match (frame.execution, digit.wrapping_sub(b'0')) {
+                (Execution::CompiledByC1 | Execution::Compiled { .. }, tier @ 0..=4) => {
+                    Execution::Compiled { tier }
+                }
+                (Execution::InlinedAtAnyTier, tier @ 0..=4) => Execution::Inlined { tier },
+                (execution, _) => execution,
+            };
+        }
+        self.stack.truncated = matches!(stack.get("truncated"), Value::Boolean(true));
+        Some(is_broken)
+    }
+
+    /// The stack of an event.
+    pub fn stack(&mut self, chunk: &Chunk, event: Object<'a>, sink: &mut impl Sink) -> KnownStack {
+        let key = event.key("stackTrace");
+        if let Some(known) = key.and_then(|key| self.stacks.get(key)) {
+            return known;
+        }
+        let stack = event.get("stackTrace").object();
+        let known = self.missing_stack.filter(|_| stack.is_none());
+        let known = known.unwrap_or_else(|| self.announce_stack(chunk, stack, sink));
+        if stack.is_none() {
+            self.missing_stack = Some(known);
+        }
+        key.map_or(known, |key| self.stacks.add(key, known))
+    }
+
+    fn announce_stack(
+        &mut self,
+        chunk: &Chunk,
+        stack: Option<Object<'a>>,
+        sink: &mut impl Sink,
+    ) -> KnownStack {
+        (self.stack.truncated, _) = (false, self.stack.frames.clear());
+        let is_broken = stack.and_then(|stack| self.read_frames(chunk, stack, sink));
+        if self.stack.frames.is_empty() {
+            let label = Method::bare(
+                MethodKind::Label,
+                if is_broken.is_some() { "[no_Java_frame]" } else { "[missing_stack]" },
+            );
+            let label = self.announce(&label, sink);
+            self.stack.frames.push(Frame::of(label));
+        }
+        let known = KnownStack {
+            id: StackId(self.next_id()),
+            is_broken: is_broken != Some(false),
+            leaf: self.stack.frames[0].method,
+        };
+        sink.accept(Event::Stack(known.id, &self.stack));
+        known
+    }
+
+    pub fn class(&mut self, class: Option<Object>, sink: &mut impl Sink) -> MethodId {
+        let key = class.map(Object::identity);
+        self.classes.get(&key).copied().unwrap_or_else(|| {
+            let method = class.map_or(Method::bare(MethodKind::Label, "[no_class]"), |class| {
+                Method::class(&class_name(class))
+            });
+            let id = self.announce(&method, sink);
+            *self.classes.entry(key).or_insert(id)
+        })
+    }
+
+    /// In our own files a thread whose two names differ is a virtual one on its carrier.
+    pub fn thread(&mut self, thread: Option<Object>, is_ours: bool, sink: &mut impl Sink) -> ThreadId {
+        let key = thread.map(Object::identity);
+        if let Some(&id) = self.threads.get(&key) {
+            return id;
+        }
+        let [os_name, java_name] =
+            ["osName", "javaName"].map(|field| thread.and_then(|thread| thread.text(field)));
+        let [tid, java_id] = ["osThreadId", "javaThreadId"]
+            .map(|field| thread.and_then(|thread| thread.integer(field)).filter(|&id| id > 0));
+        let is_virtual = thread.is_some_and(|thread| matches!(thread.get("virtual"), Value::Boolean(true)));
+        let tid = tid.unwrap_or(0) as u32;
+        let described = match (java_name, java_id) {
+            (Some(name), Some(id)) if is_virtual || is_ours && Some(&name) != os_name.as_ref() => Thread {
+                carried: Some(VirtualThread { id: id as u64, name: name.into() }),
+                ..Thread::new(tid, &os_name.unwrap_or_default(), None)
+            },
+            (name, id) => Thread::new(tid, &name.or(os_name).unwrap_or_default(), id.map(|id| id as u64)),
+        };
+        let id = ThreadId(self.next_id());
+        sink.accept(Event::Thread(id, &described));
+        *self.threads.entry(key).or_insert(id)
+    }
+}

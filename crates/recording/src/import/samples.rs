@@ -1,0 +1,377 @@
+//! The events of a chunk that are samples, whoever wrote them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+use std::time::Duration;
+
+use foldhash::HashMap;
+use jvmprof_jfr::read::{Chunk, Object, ValueType};
+
+use super::constants::Constants;
+use super::labels::ThreadLabels;
+use super::producer::{Maker, Producer};
+use super::{Selection, since_1970};
+use jvmprof_model::{
+    Accounting, Event, MethodId, Metric, ParkLimit, Payload, Sample, SampleKind, Sink, ThreadId, Timing,
+    Unit, Wait,
+};
+
+const MEASURES: [SampleKind; SampleKind::COUNT] = [
+    SampleKind::Execution,
+    SampleKind::Wall,
+    SampleKind::Allocation,
+    SampleKind::Live,
+    SampleKind::Lock,
+    SampleKind::Trace,
+];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Meaning {
+    None,
+    Execution,
+    WallClock,
+    /// Its field that has the bytes that it stands for.
+    Allocation(&'static str),
+    Live,
+    Monitor,
+    Park,
+    Call,
+    /// One count in a metric of its own, by the index of that.
+    Own(usize),
+    Timing,
+    Weight,
+    Labels,
+    Accounting,
+}
+
+struct Import<'a, S> {
+    chunk: &'a Chunk,
+    producer: &'a Producer,
+    selection: &'a Selection,
+    sink: &'a mut S,
+    constants: Constants<'a>,
+    /// One for each measure, and then those of single event types. With each, the samples that the chunk holds.
+    metrics: Vec<(Metric, u64)>,
+    accounting: Vec<Option<Accounting>>,
+    /// Which of them each measure stands for in the stream now.
+    open: [Option<usize>; SampleKind::COUNT],
+    /// By thread key, and whether it is for live objects.
+    weights: HashMap<(u64, bool), u64>,
+    labels: ThreadLabels,
+    /// For each thread key, its slow calls in order, none inside another.
+    slow_calls: HashMap<u64, Vec<Range<i64>>>,
+}
+
+fn amount(value: Option<i64>) -> u64 {
+    value.unwrap_or(0).max(0) as u64
+}
+
+fn thread_field(event: Object) -> &'static str {
+    if event.kind.position("sampledThread").is_some() { "sampledThread" } else { "eventThread" }
+}
+
+fn slow_calls(chunk: &Chunk, least: Duration) -> HashMap<u64, Vec<Range<i64>>> {
+    let mut calls = HashMap::<u64, Vec<Range<i64>>>::default();
+    for event in
+        chunk.events().map(|event| event.fields).filter(|event| event.kind.short_name() == "MethodTrace")
+    {
+        let duration = event.span("duration").filter(|&duration| since_1970(duration) >= least);
+        if let Some(((start, duration), thread)) =
+            event.time("startTime").zip(duration).zip(event.key("eventThread"))
+        {
+            calls.entry(thread).or_default().push(start..start.saturating_add(duration));
+        }
+    }
+    for calls in calls.values_mut() {
+        calls.sort_by_key(|call| call.start);
+        calls
+            .dedup_by(|next, outer| next.start <= outer.end && (outer.end = outer.end.max(next.end), true).1);
+    }
+    calls
+}
+
+/// Returns the time of the last event that it has looked at.
+pub(super) fn import(
+    chunk: &Chunk,
+    producer: &Producer,
+    selection: &Selection,
+    held: &mut BTreeMap<String, u64>,
+    label_keys: &mut BTreeSet<String>,
+    sink: &mut impl Sink,
+) -> i64 {
+    let mut import = Import {
+        chunk,
+        producer,
+        selection,
+        sink,
+        constants: Constants::of(chunk, selection.tiers),
+        metrics: MEASURES.map(|kind| (producer.metric(kind), 0)).into(),
+        accounting: Vec::new(),
+        open: Default::default(),
+        weights: HashMap::default(),
+        labels: ThreadLabels::default(),
+        slow_calls: selection.latency.map(|least| slow_calls(chunk, least)).unwrap_or_default(),
+    };
+    let meanings: Vec<_> = chunk.types().iter().map(|kind| import.meaning_of(kind)).collect();
+    import.accounting.resize(import.metrics.len(), None);
+    let mut last_time = chunk.header.start;
+    for (index, event) in chunk.events().map(|event| event.fields).enumerate() {
+        match meanings[event.kind.index] {
+            Meaning::None => {}
+            Meaning::Labels => _ = import.labels.change(event, label_keys),
+            meaning if index < selection.events_seen && meaning != Meaning::Weight => {}
+            meaning => {
+                let time = event.time("startTime").unwrap_or(chunk.header.start);
+                last_time = last_time.max(time);
+                import.event(event, meaning, time);
+            }
+        }
+    }
+    for index in 0..import.metrics.len() {
+        if let Some(accounting) = import.accounting[index] {
+            let kind = import.open(index);
+            import.sink.accept(Event::Accounting(since_1970(last_time), kind, accounting));
+        }
+        if let (metric, count @ 1..) = &import.metrics[index] {
+            let sum = held.entry(metric.name.to_string()).or_default();
+            *sum = sum.saturating_add(*count);
+        }
+    }
+    last_time
+}
+
+impl<'a, S: Sink> Import<'a, S> {
+    fn own_metric(&mut self, kind: SampleKind, name: &str, unit: Unit, interval: u64) -> Meaning {
+        self.metrics.push((Metric { kind, name: name.into(), unit, interval }, 0));
+        Meaning::Own(self.metrics.len() - 1)
+    }
+
+    fn meaning_of(&mut self, kind: &ValueType) -> Meaning {
+        let has_stack = kind.is_event && kind.position("stackTrace").is_some();
+        if !self.selection.event_types.is_empty() {
+            return if has_stack {
+                self.own_metric(SampleKind::Execution, &kind.name, Unit::Events, 1)
+            } else {
+                Meaning::None
+            };
+        }
+        let is_known = ["jdk.", "com.oracle.jdk.", "profiler.", "jvmprof."]
+            .iter()
+            .any(|package| kind.name.starts_with(package));
+        match kind.short_name() {
+            _ if !is_known => Meaning::None,
+            "ExecutionSample" => Meaning::Execution,
+            "WallClockSample" => Meaning::WallClock,
+            "NativeMethodSample" => self.own_metric(
+                SampleKind::Wall,
+                "native",
+                Unit::Nanoseconds,
+                self.producer.period_of("NativeMethodSample"),
+            ),
+            "CPUTimeSample" => self.own_metric(SampleKind::Execution, "cpu-time", Unit::Nanoseconds, 0),
+            "ObjectAllocationInNewTLAB" => Meaning::Allocation("tlabSize"),
+            "ObjectAllocationOutsideTLAB" => Meaning::Allocation("allocationSize"),
+            "ObjectAllocationSample" if !self.producer.has_tlab_events => Meaning::Allocation("weight"),
+            "LiveObject" => Meaning::Live,
+            "JavaMonitorEnter" => Meaning::Monitor,
+            "ThreadPark" => Meaning::Park,
+            "MethodTrace" => Meaning::Call,
+            "MethodTiming" => Meaning::Timing,
+            "SampleWeight" => Meaning::Weight,
+            "Labels" => Meaning::Labels,
+            "Accounting" => Meaning::Accounting,
+            _ => Meaning::None,
+        }
+    }
+
+    fn is_wanted(&self, index: usize) -> bool {
+        let (name, Selection { metric, event_types, .. }) = (&*self.metrics[index].0.name, self.selection);
+        let is_type = |wanted: &String| {
+            ["all", name, name.rsplit('.').next().unwrap_or(name)]
+                .iter()
+                .any(|name| wanted.eq_ignore_ascii_case(name))
+                || name.strip_prefix("com.oracle.") == Some(wanted)
+        };
+        metric.as_ref().is_none_or(|wanted| wanted.eq_ignore_ascii_case(name))
+            && (event_types.is_empty() || event_types.iter().any(is_type))
+    }
+
+    fn open(&mut self, index: usize) -> SampleKind {
+        let metric = &self.metrics[index].0;
+        if self.open[metric.kind as usize].replace(index) != Some(index) {
+            self.sink.accept(Event::Metric(metric));
+        }
+        metric.kind
+    }
+
+    fn event(&mut self, event: Object<'a>, meaning: Meaning, time: i64) -> Option<()> {
+        match meaning {
+            Meaning::Weight => {
+                self.weights.insert(
+                    (event.key("sampledThread")?, event.text("event")? == "live"),
+                    amount(event.integer("weight")),
+                );
+            }
+            Meaning::Accounting => {
+                let name = event.text("event")?;
+                let index = self.metrics.iter().position(|(metric, _)| *metric.name == *name);
+                let index =
+                    index.filter(|&index| self.is_wanted(index) && self.selection.window.contains(&time))?;
+                let (dropped, process_cpu_time) =
+                    (amount(event.integer("dropped")), since_1970(event.span("processCpuTime")?));
+                *self.accounting[index].get_or_insert_default() +=
+                    Accounting { dropped, process_cpu_time, ..Accounting::default() };
+            }
+            Meaning::Timing => {
+                let [shortest, mean, longest] =
+                    ["minimum", "average", "maximum"].map(|field| amount(event.span(field)));
+                let calls = Some(amount(event.integer("invocations")))
+                    .filter(|&calls| calls > 0 && self.selection.window.contains(&time))?;
+                let [total, shortest, longest] =
+                    [mean.saturating_mul(calls), shortest, longest].map(Duration::from_nanos);
+                let method = self.constants.method(event.get("method").object()?, self.sink);
+                self.sink.accept(Event::Timing(
+                    since_1970(time),
+                    method,
+                    Timing { calls, total, shortest, longest },
+                ));
+            }
+            _ => self.sample(event, meaning, time)?,
+        }
+        Some(())
+    }
+
+    /// How many of `count` samples that are spread over `span` from `time` on lie in the window.
+    fn count_in_window(&self, time: i64, span: u64, count: u64) -> u64 {
+        let before =
+            |limit: i64| jvmprof_model::count_before(i128::from(limit) - i128::from(time), span, count);
+        before(self.selection.window.end).saturating_sub(before(self.selection.window.start))
+    }
+
+    fn sample(&mut self, event: Object<'a>, meaning: Meaning, time: i64) -> Option<()> {
+        let state = event.text("state");
+        let is_wall = match self.producer.maker {
+            _ if self.producer.marks_cpu_samples => state.as_deref() != Some("STATE_DEFAULT"),
+            maker => maker != Maker::Jdk && self.producer.setting("event") == "wall",
+        };
+        let index = match meaning {
+            Meaning::Own(index) => index,
+            Meaning::Execution if !is_wall => SampleKind::Execution as usize,
+            Meaning::Execution | Meaning::WallClock => SampleKind::Wall as usize,
+            Meaning::Allocation(_) => SampleKind::Allocation as usize,
+            Meaning::Live => SampleKind::Live as usize,
+            Meaning::Monitor | Meaning::Park => SampleKind::Lock as usize,
+            _ => SampleKind::Trace as usize,
+        };
+        // Another recording may have turned on the JDK's samples that `jfrsync` leaves off.
+        let taken = self.producer.taken_beside.as_ref().filter(|_| self.selection.event_types.is_empty());
+        taken.is_none_or(|taken| !taken.contains(&self.metrics[index].0.kind)).then_some(())?;
+        let (count, span) =
+            (event.integer("samples").map_or(1, |count| count as u32 as u64), amount(event.span("timeSpan")));
+        self.metrics[index].1 += count;
+        let (thread, states) = (thread_field(event), &self.selection.states);
+        let is_in_state = |state: &str| {
+            states
+                .iter()
+                .any(|wanted| state.strip_prefix("STATE_").is_some_and(|state| state.starts_with(wanted)))
+        };
+        let is_in_slow_call = || {
+            let calls = self.slow_calls.get(&event.key(thread)?)?;
+            calls.get(calls.partition_point(|call| call.end < time)).filter(|call| call.start <= time)
+        };
+        let is_wanted = self.is_wanted(index)
+            && self.labels.match_all(event.key(thread), &self.selection.labels)
+            && (states.is_empty() || state.as_deref().is_some_and(is_in_state))
+            && (self.selection.latency.is_none() || is_in_slow_call().is_some());
+        let count = Some(self.count_in_window(time, span, count)).filter(|&count| count > 0 && is_wanted)?;
+
+        let kind = self.open(index);
+        let stack = self.constants.stack(self.chunk, event, self.sink);
+        let is_running =
+            state.is_none_or(|state| state != "STATE_SLEEPING") && !matches!(meaning, Meaning::Own(_));
+        let (weight, payload) = match kind {
+            SampleKind::Wall => (
+                self.metrics[index].0.interval,
+                Payload::Wall { is_running, is_of_subset: false, span: Duration::from_nanos(span) },
+            ),
+            SampleKind::Trace => (amount(event.span("duration")), Payload::Call(stack.leaf)),
+            _ => self.weigh(event, meaning, index),
+        };
+        let labels = self.labels.id(event.key(thread), self.sink);
+        let thread = self.thread(event.get(thread).object());
+        self.sink.accept(Event::Sample(Sample {
+            time: since_1970(time),
+            thread,
+            stack: stack.id,
+            labels,
+            weight,
+            count,
+            payload,
+        }));
+        let failed_walks = if stack.is_broken { count } else { 0 };
+        *self.accounting[index].get_or_insert_default() += Accounting {
+            recorded: count,
+            failed_walks,
+            weight: weight.saturating_mul(count),
+            ..Accounting::default()
+        };
+        Some(())
+    }
+
+    fn thread(&mut self, thread: Option<Object>) -> jvmprof_model::ThreadId {
+        self.constants.thread(thread, self.producer.maker == Maker::Jvmprof, self.sink)
+    }
+
+    fn weigh(
+        &mut self,
+        event: Object,
+        meaning: Meaning,
+        index: usize,
+    ) -> (u64, Payload<MethodId, Option<ThreadId>>) {
+        let interval = self.metrics[index].0.interval;
+        let stated = event
+            .key(thread_field(event))
+            .and_then(|thread| self.weights.get(&(thread, meaning == Meaning::Live)))
+            .copied();
+        let mut class = |field| self.constants.class(event.get(field).object(), self.sink);
+        let size = amount(event.integer("allocationSize"));
+        match meaning {
+            Meaning::Allocation(field) => {
+                let weight = Some(amount(event.integer(field))).filter(|&weight| weight > 0).unwrap_or(size);
+                (weight, Payload::Allocation { class: class("objectClass"), size })
+            }
+            Meaning::Live => {
+                let allocated = since_1970(event.time("allocationTime").unwrap_or(0));
+                (stated.unwrap_or(size), Payload::Live { class: class("objectClass"), size, allocated })
+            }
+            Meaning::Monitor | Meaning::Park => {
+                let (class, nanos) = (
+                    class(if meaning == Meaning::Park { "parkedClass" } else { "monitorClass" }),
+                    amount(event.span("duration")),
+                );
+                let owner = event.get("previousOwner").object().map(|owner| self.thread(Some(owner)));
+                let wait = Wait {
+                    class,
+                    duration: Duration::from_nanos(nanos),
+                    owner,
+                    address: amount(event.integer("address")),
+                };
+                let payload = if meaning == Meaning::Park {
+                    Payload::Park(wait, ParkLimit::None)
+                } else {
+                    Payload::Monitor(wait)
+                };
+                (if self.producer.maker == Maker::Jvmprof { nanos.max(interval) } else { nanos }, payload)
+            }
+            Meaning::Own(_) if self.metrics[index].0.unit == Unit::Events => (1, Payload::EXECUTION),
+            _ => (
+                event
+                    .span("samplingPeriod")
+                    .map(|period| period.max(0) as u64)
+                    .or(stated)
+                    .unwrap_or(interval),
+                Payload::EXECUTION,
+            ),
+        }
+    }
+}

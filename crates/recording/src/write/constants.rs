@@ -1,0 +1,172 @@
+//! The constant pools of the chunk that is being written.
+
+use std::mem;
+
+use foldhash::HashMap;
+use jvmprof_jfr::Writer;
+
+use super::schema::{self, FrameType};
+use jvmprof_model::footprint::{self, NAME_OVERHEAD};
+use jvmprof_model::{
+    Execution, Method, MethodId, MethodKind, Stack, StackId, Thread, ThreadId, frame_format,
+};
+
+pub(super) const NULL: u64 = 0;
+const NATIVE_DESCRIPTOR: &str = "()L;";
+const ACC_NATIVE: u16 = 0x100;
+/// No thread id is this high.
+const FIRST_SPARE_THREAD_KEY: u64 = 1 << 22;
+
+#[derive(Default)]
+pub(super) struct Constants {
+    /// Symbol, class and package ids go on counting from chunk to chunk.
+    last_id: u64,
+    symbols: HashMap<Box<str>, u64>,
+    symbol_bytes: usize,
+    /// By the symbol of their name.
+    classes: HashMap<u64, u64>,
+    packages: HashMap<u64, u64>,
+    kinds: HashMap<MethodId, MethodKind>,
+    /// The class that each method of that kind stands for.
+    object_classes: HashMap<MethodId, u64>,
+    thread_keys: HashMap<ThreadId, u64>,
+    /// The threads that have their thread id as their key, in this chunk and the one before.
+    tid_owners: [HashMap<u32, Thread>; 2],
+}
+
+impl Constants {
+    /// Starts over for a new chunk.
+    pub fn restart(&mut self, writer: &mut Writer) {
+        let tid_owners = [HashMap::default(), mem::take(&mut self.tid_owners[0])];
+        *self = Self { last_id: self.last_id, tid_owners, ..Self::default() };
+        for (id, name) in (0..).zip(schema::FRAME_TYPE_NAMES) {
+            writer.constant(schema::FRAME_TYPE, id).string(name);
+        }
+        for (id, name) in (0..).zip(schema::THREAD_STATE_NAMES) {
+            writer.constant(schema::THREAD_STATE, id).string(name);
+        }
+        // Converters take symbols only as UTF-8, in which the empty one must follow another.
+        for text in [NATIVE_DESCRIPTOR, ""] {
+            self.symbol(writer, text);
+        }
+    }
+
+    pub fn footprint(&self) -> usize {
+        footprint::of_map(&self.symbols)
+            + footprint::of_map(&self.classes)
+            + footprint::of_map(&self.kinds)
+            + footprint::of_map(&self.object_classes)
+            + footprint::of_map(&self.thread_keys)
+            + footprint::of_map(&self.tid_owners[0]) * 3
+            + self.symbol_bytes
+    }
+
+    fn next_id(&mut self) -> u64 {
+        self.last_id += 1;
+        self.last_id
+    }
+
+    fn symbol(&mut self, writer: &mut Writer, text: &str) -> u64 {
+        self.symbols.get(text).copied().unwrap_or_else(|| {
+            let id = self.next_id();
+            writer.constant(schema::SYMBOL, id).utf8(text);
+            self.symbols.insert(text.into(), id);
+            self.symbol_bytes += text.len() + NAME_OVERHEAD / 3;
+            id
+        })
+    }
+
+    fn package(&mut self, writer: &mut Writer, name: &str) -> u64 {
+        let name = self.symbol(writer, name);
+        self.packages.get(&name).copied().unwrap_or_else(|| {
+            let id = self.next_id();
+            writer.constant(schema::PACKAGE, id).long(name);
+            self.packages.insert(name, id);
+            id
+        })
+    }
+
+    fn class(&mut self, writer: &mut Writer, owner: &str) -> u64 {
+        let name = self.symbol(writer, owner);
+        self.classes.get(&name).copied().unwrap_or_else(|| {
+            let package =
+                frame_format::split_hidden(owner).0.rsplit_once('/').filter(|_| !owner.starts_with('['));
+            let package = package.map_or(NULL, |(package, _)| self.package(writer, package));
+            let id = self.next_id();
+            writer.constant(schema::CLASS, id).long(NULL).long(name).long(package).int(0);
+            self.classes.insert(name, id);
+            id
+        })
+    }
+
+    pub fn method(&mut self, writer: &mut Writer, id: MethodId, method: &Method) {
+        // Viewers parse every descriptor as Java's; these are the ones that they know from async-profiler.
+        let (descriptor, modifiers) = match method.kind {
+            MethodKind::Java => (&*method.signature, method.modifiers),
+            MethodKind::Kernel => ("(Lk;)L;", ACC_NATIVE),
+            _ => (NATIVE_DESCRIPTOR, ACC_NATIVE),
+        };
+        let class = self.class(writer, &method.owner);
+        let [name, descriptor] = [&method.name, descriptor].map(|text| self.symbol(writer, text));
+        let fields = writer.constant(schema::METHOD, id.0.into());
+        fields.long(class).long(name).long(descriptor).int(modifiers.into()).boolean(false);
+        self.kinds.insert(id, method.kind);
+        if method.kind == MethodKind::Class {
+            let class = self.class(writer, &method.signature);
+            self.object_classes.insert(id, class);
+        }
+    }
+
+    pub fn class_key(&self, id: MethodId) -> u64 {
+        self.object_classes.get(&id).copied().unwrap_or(NULL)
+    }
+
+    pub fn stack(&mut self, writer: &mut Writer, id: StackId, stack: &Stack) {
+        let fields = writer.constant(schema::STACK_TRACE, id.0.into());
+        fields.boolean(stack.truncated).long(stack.frames.len() as u64);
+        for frame in &stack.frames {
+            let frame_type = match frame.execution {
+                Execution::Interpreted => FrameType::Interpreted,
+                Execution::Compiled { tier: 1..=3 } | Execution::CompiledByC1 => FrameType::C1Compiled,
+                Execution::Compiled { .. } | Execution::CompiledAtAnyTier => FrameType::JitCompiled,
+                Execution::Inlined { .. } | Execution::InlinedAtAnyTier => FrameType::Inlined,
+                Execution::Unknown => match self.kinds.get(&frame.method) {
+                    Some(MethodKind::Java) => FrameType::JitCompiled,
+                    Some(MethodKind::Mangled) => FrameType::Cpp,
+                    Some(MethodKind::Kernel) => FrameType::Kernel,
+                    Some(MethodKind::Class) => FrameType::Inlined,
+                    _ => FrameType::Native,
+                },
+            };
+            fields
+                .long(frame.method.0.into())
+                .int(frame.line.into())
+                .int(frame.bci.into())
+                .long(frame_type as u64);
+        }
+    }
+
+    /// Converters show a thread's key as its thread id, so that is its key unless another thread, or the
+    /// same one under another name, has it.
+    pub fn thread(&mut self, writer: &mut Writer, id: ThreadId, thread: &Thread) {
+        let is_free = thread.carried.is_none()
+            && self
+                .tid_owners
+                .iter()
+                .all(|owners| owners.get(&thread.tid).is_none_or(|owner| owner == thread));
+        let key = if is_free { thread.tid.into() } else { FIRST_SPARE_THREAD_KEY + u64::from(id.0) };
+        self.thread_keys.insert(id, key);
+        if is_free && self.tid_owners[0].insert(thread.tid, thread.clone()).is_some() {
+            return;
+        }
+        let os_name = (thread.tid != 0).then_some(&*thread.name);
+        let fields = writer.constant(schema::THREAD, key).optional_string(os_name).long(thread.tid.into());
+        let java = thread.carried.as_ref().map(|carried| (&*carried.name, carried.id));
+        let java = java.or(thread.java_id.map(|id| (&*thread.name, id)));
+        fields.optional_string(java.map(|(name, _)| name)).long(java.map_or(0, |(_, id)| id));
+    }
+
+    pub fn thread_key(&self, id: ThreadId) -> u64 {
+        self.thread_keys.get(&id).copied().unwrap_or(NULL)
+    }
+}

@@ -1,0 +1,167 @@
+//! The code cache: which blob holds an address, and which methods compiled code stands for there.
+
+use core::ops::Range;
+
+use super::stream::Stream;
+use super::{Field, Place};
+use crate::arch::WORD;
+use crate::memory::Memory;
+
+/// A free segment, in the map that otherwise says how many segments to go back towards a block's start.
+const FREE: u8 = 0xff;
+/// Merged blocks leave short hops, until the JVM tidies the map after 10,000 merges.
+const MAX_HOPS: usize = 16_384;
+/// No compiler inlines this deep.
+const MAX_SCOPES: usize = 1024;
+
+#[derive(Clone, Debug, Default)]
+pub struct CodeHeap {
+    pub code: Range<u64>,
+    pub segment_map: u64,
+    pub segment_shift: u32,
+}
+
+#[derive(Clone)]
+pub struct CodeCache {
+    pub heaps: [CodeHeap; 4],
+    pub block_header: u64,
+    pub block_used: u64,
+    pub name: u64,
+    pub size: u64,
+    pub header_size: Field,
+    pub frame_words: u64,
+    pub frame_complete: u64,
+    pub code: Place,
+    /// The header size that tells a compiled method from other blobs.
+    pub compiled_header_size: u64,
+    pub method: u64,
+    pub compile_id: u64,
+    pub tier: u64,
+    pub descriptions: [Place; 2],
+    pub description_size: u64,
+    pub description_pc: u64,
+    pub description_scope: u64,
+    pub scopes: Place,
+    pub metadata: Place,
+    pub deopt_handlers: [Option<Place>; 2],
+    pub original_pc: u64,
+    pub streams_avoid_zero: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Blob {
+    pub address: u64,
+    /// In bytes, with the return address; 0 if the blob has no frame of a fixed size.
+    pub frame_size: u64,
+    pub is_compiled_method: bool,
+}
+
+/// How an address in compiled code came to be known.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Site {
+    /// A Java call returns there, so the JVM describes this very address.
+    Call,
+    /// The instruction that holds it was running.
+    Instruction,
+}
+
+impl CodeCache {
+    #[inline]
+    pub fn blob_at(&self, memory: &impl Memory, pc: u64) -> Option<Blob> {
+        let heap = self.heaps.iter().find(|heap| heap.code.contains(&pc))?;
+        let mut segment = (pc - heap.code.start) >> heap.segment_shift;
+        for _ in 0..MAX_HOPS {
+            match memory.u8(heap.segment_map + segment)? {
+                FREE => return None,
+                0 => return self.blob_in(memory, heap.code.start + (segment << heap.segment_shift), pc),
+                hop => segment = segment.checked_sub(hop.into())?,
+            }
+        }
+        None
+    }
+
+    #[inline]
+    fn blob_in(&self, memory: &impl Memory, block: u64, pc: u64) -> Option<Blob> {
+        let address = block + self.block_header;
+        let holds_pc = memory.u8(block + self.block_used)? != 0
+            && pc - address < memory.i32(address + self.size)? as u64;
+        holds_pc.then_some(Blob {
+            address,
+            frame_size: memory.i32(address + self.frame_words)?.max(0) as u64 * WORD,
+            is_compiled_method: self.header_size.read(memory, address)? == self.compiled_header_size,
+        })
+    }
+
+    /// `None` if the blob has been freed.
+    #[inline]
+    pub fn compile_id_of(&self, memory: &impl Memory, blob: u64) -> Option<u32> {
+        (memory.u8(blob - self.block_header + self.block_used)? != 0).then_some(())?;
+        memory.i32(blob + self.compile_id).map(|id| id as u32)
+    }
+
+    pub fn name_starts_with(&self, memory: &impl Memory, blob: Blob, prefix: &[u8]) -> bool {
+        memory.pointer(blob.address + self.name).is_some_and(|name| memory.holds(name, prefix))
+    }
+
+    /// Whether `pc` lies past the blob's prologue, if it says where that ends.
+    pub(crate) fn is_past_prologue(&self, memory: &impl Memory, blob: Blob, pc: u64) -> Option<bool> {
+        let end = u64::from(memory.u16(blob.address + self.frame_complete)?);
+        (end != 0xffff).then_some(pc >= self.code.find(memory, blob.address)? + end)
+    }
+
+    pub(crate) fn method_of(&self, memory: &impl Memory, blob: Blob) -> Option<u64> {
+        memory.pointer(blob.address + self.method)
+    }
+
+    /// The return address that deoptimisation replaced with `pc`, in the frame at `sp`.
+    pub(crate) fn replaced_pc(&self, memory: &impl Memory, blob: Blob, pc: u64, sp: u64) -> Option<u64> {
+        self.deopt_handlers
+            .iter()
+            .flatten()
+            .find(|handler| handler.find(memory, blob.address) == Some(pc))?;
+        memory.word(sp + memory.i32(blob.address + self.original_pc)? as u64)
+    }
+
+    /// The offset of the innermost scope at `pc`, or 0 if there is none. A description covers the code that
+    /// ends at its address.
+    pub(crate) fn scope_at(&self, memory: &impl Memory, blob: Blob, pc: u64, site: Site) -> Option<u64> {
+        let [first, end] = self.descriptions.each_ref().map(|place| place.find(memory, blob.address));
+        let (first, count) = (first?, (end? - first?).checked_div(self.description_size)?);
+        let wanted =
+            (pc - self.code.find(memory, blob.address)?) as i32 + i32::from(site == Site::Instruction);
+        let field = |index: u64, offset| memory.i32(first + index * self.description_size + offset);
+        let (mut low, mut high) = (0, count);
+        while low < high {
+            let middle = low + (high - low) / 2;
+            if field(middle, self.description_pc)? < wanted { low = middle + 1 } else { high = middle }
+        }
+        if low == count || site == Site::Call && field(low, self.description_pc)? != wanted {
+            return Some(0);
+        }
+        field(low, self.description_scope).map(|scope| scope as u64)
+    }
+
+    /// Calls `each` with the method and bytecode index of `scope` and of those that it is inlined into, and
+    /// with whether it is inlined.
+    pub(crate) fn for_each_scope(
+        &self,
+        memory: &impl Memory,
+        blob: Blob,
+        mut scope: u64,
+        mut each: impl FnMut(u64, u16, bool) -> Option<()>,
+    ) -> Option<()> {
+        let (scopes, metadata) =
+            (self.scopes.find(memory, blob.address)?, self.metadata.find(memory, blob.address)?);
+        for _ in 0..MAX_SCOPES {
+            let mut stream = Stream { memory, at: scopes + scope, avoids_zero: self.streams_avoid_zero };
+            scope = stream.unsigned()?.into();
+            // Indices count from 1, and bytecodes from -1, which is the method's entry.
+            let method = memory.pointer(metadata + u64::from(stream.unsigned()?.checked_sub(1)?) * WORD)?;
+            each(method, stream.unsigned()?.saturating_sub(1) as u16, scope != 0)?;
+            if scope == 0 {
+                return (Some(method) == self.method_of(memory, blob)).then_some(());
+            }
+        }
+        None
+    }
+}

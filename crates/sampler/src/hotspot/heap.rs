@@ -1,0 +1,217 @@
+//! Objects in the Java heap, read without the collector's barriers. One that has just moved may be garbage.
+
+use core::ops::Range;
+
+use crate::arch::WORD;
+use crate::jvm::JavaThread;
+use crate::memory::Memory;
+use crate::record::RecordBuilder;
+
+/// Longer names of virtual threads are cut, in bytes.
+const LONGEST_NAME: u64 = 1024;
+/// The words that the description of any virtual thread fits in.
+pub(crate) const LARGEST_MOUNTED: usize = 3 + LONGEST_NAME as usize / 8;
+
+/// `address = base + (value << shift)`
+#[derive(Clone, Copy, Debug)]
+pub struct Compression {
+    pub base: u64,
+    pub shift: u32,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Moving {
+    /// Objects move only while Java code stands still, or references to them are addresses all the same.
+    Plainly,
+    /// Shenandoah: the header of an object that has moved is its new address, with both low bits set.
+    ByHeader,
+    /// Generational ZGC: the address starts after the one bit, of bits 12 to 15, that is the reference's colour.
+    Coloured,
+}
+
+#[derive(Clone)]
+pub struct Heap {
+    pub references: Option<Compression>,
+    pub classes: Option<Compression>,
+    /// Where compact headers have the class, in their first word.
+    pub class_in_header: Option<u32>,
+    pub moving: Moving,
+}
+
+impl Heap {
+    pub(crate) fn class_of(&self, memory: &impl Memory, object: u64) -> Option<u64> {
+        let Some(Compression { base, shift }) = self.classes else { return memory.pointer(object + WORD) };
+        let narrow = match self.class_in_header {
+            Some(position) => memory.word(object)? >> position,
+            None => memory.bytes(object + WORD, 4)?,
+        };
+        Some(base + (narrow << shift))
+    }
+
+    /// Where an object's fields start, or an array's length.
+    fn header_size(&self) -> u64 {
+        WORD + self.classes.map_or(8, |_| self.class_in_header.map_or(4, |_| 0))
+    }
+
+    /// The object, or 0, that an uncompressed reference leads to.
+    fn resolve(&self, memory: &impl Memory, reference: u64) -> u64 {
+        match self.moving {
+            Moving::Plainly => reference,
+            Moving::ByHeader => memory
+                .word(reference)
+                .filter(|header| header & 3 == 3)
+                .map_or(reference, |header| header & !3),
+            Moving::Coloured => reference >> (13 + ((reference >> 12) as u8 | 8).trailing_zeros()),
+        }
+    }
+
+    /// The object, or 0, in the field at `address`.
+    fn field(&self, memory: &impl Memory, address: u64) -> Option<u64> {
+        let reference = match self.references {
+            Some(Compression { base, shift }) => match memory.bytes(address, 4)? {
+                0 => 0,
+                narrow => base + (narrow << shift),
+            },
+            None => memory.word(address)?,
+        };
+        Some(self.resolve(memory, reference))
+    }
+
+    /// The object of the `OopHandle` at `address`.
+    fn handle(&self, memory: &impl Memory, address: u64) -> Option<u64> {
+        Some(self.resolve(memory, memory.pointer(memory.pointer(address)?)?))
+    }
+}
+
+/// Where a stack chunk says that its frames end.
+#[derive(Clone, Copy)]
+pub enum Bottom {
+    Field(u64),
+    /// Early releases of JDK 21: `size - argsize`.
+    BeforeArguments(u64),
+}
+
+#[derive(Clone)]
+pub struct Continuations {
+    /// What the oldest thawed frame returns to, if more are frozen.
+    pub return_barrier: u64,
+    /// The blob with that stub and the others that thaw.
+    pub stubs: u64,
+    /// Fields of a `JavaThread`.
+    pub entry: u64,
+    pub carrier: u64,
+    pub current: u64,
+    pub current_for_jvmti: Option<u64>,
+    /// The field of a class that has the size of its instances.
+    pub instance_size: u64,
+    /// Fields of Java objects.
+    pub thread_id: u64,
+    pub thread_name: u64,
+    pub string_bytes: u64,
+    pub string_coder: u64,
+    pub array_bytes: u64,
+    pub continuation_of_thread: u64,
+    pub target: u64,
+    pub tail: u64,
+    pub chunk_parent: u64,
+    pub chunk_size: u64,
+    pub chunk_sp: u64,
+    pub chunk_bottom: Bottom,
+}
+
+/// A `ContinuationEntry`, which lies at the stack pointer of the frame that entered a continuation. After a
+/// word of padding it has its parent, its continuation, a chunk and its flags.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Entry(pub u64);
+
+impl Entry {
+    pub fn parent(self, memory: &impl Memory) -> Option<Self> {
+        memory.pointer(self.0 + WORD).map(Self)
+    }
+
+    fn continuation(self, memory: &impl Memory, heap: &Heap) -> Option<u64> {
+        let reference = memory.pointer(self.0 + 2 * WORD)?;
+        // References on a stack have no colour.
+        Some(if matches!(heap.moving, Moving::Coloured) {
+            reference
+        } else {
+            heap.resolve(memory, reference)
+        })
+    }
+
+    pub fn is_of_virtual_thread(self, memory: &impl Memory) -> bool {
+        memory.i32(self.0 + 4 * WORD).is_some_and(|flags| flags != 0)
+    }
+}
+
+impl Continuations {
+    pub(crate) fn innermost(&self, memory: &impl Memory, thread: JavaThread) -> Option<Entry> {
+        memory.pointer(thread.0 + self.entry).map(Entry)
+    }
+
+    /// The chunk, or 0, with the youngest frozen frames.
+    pub(crate) fn first_chunk(&self, memory: &impl Memory, heap: &Heap, entry: Entry) -> Option<u64> {
+        heap.field(memory, entry.continuation(memory, heap)? + self.tail)
+    }
+
+    /// Where a chunk's frames are, and the next chunk or 0.
+    pub(crate) fn chunk(&self, memory: &impl Memory, heap: &Heap, chunk: u64) -> Option<(Range<u64>, u64)> {
+        let words = |field| memory.bytes(chunk + field, 4);
+        let (sp, size) = (words(self.chunk_sp)?, words(self.chunk_size)?);
+        let bottom = match self.chunk_bottom {
+            Bottom::Field(field) => words(field)?,
+            Bottom::BeforeArguments(field) => size - words(field)?,
+        };
+        let stack = chunk + (memory.bytes(heap.class_of(memory, chunk)? + self.instance_size, 4)? & !7);
+        let parent = heap.field(memory, chunk + self.chunk_parent)?;
+        (sp.max(bottom) <= size).then_some((stack + sp * WORD..stack + bottom * WORD, parent))
+    }
+
+    /// The virtual thread that `thread` runs as, if it does.
+    pub(crate) fn current(&self, memory: &impl Memory, heap: &Heap, thread: JavaThread) -> Option<u64> {
+        let [current, carrier] =
+            [self.current, self.carrier].map(|field| heap.handle(memory, thread.0 + field));
+        let id_of = |object: u64| memory.word(object + self.thread_id);
+        current.filter(|&current| id_of(current) != carrier.and_then(id_of))
+    }
+
+    /// The virtual thread that a continuation runs: JVMTI may know it, and its task has captured it. JDK 21 lends
+    /// a virtual thread its carrier's identity while it sets a timer, and then these are the only ways to it.
+    pub(crate) fn owner(
+        &self,
+        memory: &impl Memory,
+        heap: &Heap,
+        thread: JavaThread,
+        entry: Entry,
+    ) -> Option<u64> {
+        let continuation = entry.continuation(memory, heap)?;
+        let fields = heap.field(memory, continuation + self.target)? + heap.header_size();
+        let step = heap.references.map_or(WORD, |_| WORD / 2);
+        let captured =
+            (0..2).filter_map(|index| heap.field(memory, fields.next_multiple_of(step) + index * step));
+        // ZGC before generations maps each object several times, at addresses that differ from bit 42 up.
+        let is_it = |other: u64| (other ^ continuation) << 22 == 0;
+        let known = self.current_for_jvmti.and_then(|field| heap.handle(memory, thread.0 + field));
+        known
+            .into_iter()
+            .chain(captured)
+            .find(|thread| heap.field(memory, thread + self.continuation_of_thread).is_some_and(is_it))
+    }
+
+    pub(crate) fn describe(
+        &self,
+        memory: &impl Memory,
+        heap: &Heap,
+        thread: u64,
+        draft: &mut RecordBuilder,
+    ) -> Option<()> {
+        let name = heap.field(memory, thread + self.thread_name)?;
+        let array = heap.field(memory, name + self.string_bytes)?;
+        let length = memory.bytes(array + heap.header_size(), 4)?;
+        draft.begin_mounted(
+            memory.word(thread + self.thread_id)?,
+            memory.u8(name + self.string_coder)? != 0,
+        )?;
+        draft.copy(memory, array + self.array_bytes, length.min(LONGEST_NAME))
+    }
+}

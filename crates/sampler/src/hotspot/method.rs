@@ -1,0 +1,171 @@
+//! Methods and classes: telling them apart, and copying their names and lines.
+
+use core::ops::Range;
+
+use super::stream::Stream;
+use crate::arch::WORD;
+use crate::memory::Memory;
+use crate::record::RecordBuilder;
+
+/// Longer names are cut, in bytes.
+const LONGEST_NAME: u64 = 8192;
+/// Further entries of a method's line table are left out.
+const MAX_LINES: usize = 16_384;
+/// The words that any definition fits in.
+pub const LARGEST_DEFINITION: usize = 5 + 3 * LONGEST_NAME as usize / 8 + MAX_LINES;
+/// The access flags that class files know; the JVM keeps its own beside them.
+const MODIFIERS: u16 = 0x1dff;
+const NATIVE: u16 = 0x100;
+
+#[derive(Clone)]
+pub struct Methods {
+    pub access_flags: u64,
+    /// The method's `ConstMethod`, whose fields follow.
+    pub constant_part: u64,
+    pub bytecodes: u64,
+    pub code_size: u64,
+    pub flags: u64,
+    pub has_lines: u16,
+    pub name_index: u64,
+    pub descriptor_index: u64,
+    /// Its constant pool, whose fields follow.
+    pub pool: u64,
+    pub pool_entries: u64,
+    pub pool_holder: u64,
+    pub class_name: u64,
+    pub symbol_length: u64,
+    pub symbol_body: u64,
+    pub streams_avoid_zero: bool,
+}
+
+/// The parts of one method.
+pub struct Method {
+    address: u64,
+    constant_part: u64,
+    pool: u64,
+    class_name: u64,
+    name: u64,
+}
+
+/// Each step is one-to-one in `value`.
+fn mix(sum: u64, value: u64) -> u64 {
+    let product = (sum ^ value).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    product ^ product >> 29
+}
+
+impl Methods {
+    #[inline]
+    pub fn at(&self, memory: &impl Memory, address: u64) -> Option<Method> {
+        let constant_part = memory.pointer(address + self.constant_part)?;
+        let pool = memory.pointer(constant_part + self.pool)?;
+        let class_name = memory.pointer(memory.pointer(pool + self.pool_holder)? + self.class_name)?;
+        let name = self.symbol(memory, pool, constant_part + self.name_index)?;
+        Some(Method { address, constant_part, pool, class_name, name })
+    }
+
+    fn symbol(&self, memory: &impl Memory, pool: u64, index: u64) -> Option<u64> {
+        // JDK 8 marks some entries in their lowest bit.
+        memory
+            .pointer(pool + self.pool_entries + u64::from(memory.u16(index)?) * WORD)
+            .map(|entry| entry & !1)
+    }
+
+    /// A symbol's first word holds a random number, which tells it from earlier ones at its address. It also
+    /// holds a count of references: when that changes, a method is only defined once more.
+    fn symbol_key(memory: &impl Memory, sum: u64, symbol: u64) -> Option<u64> {
+        Some(mix(mix(sum, symbol), memory.word(symbol)?))
+    }
+
+    /// A number that stands for the method, and not for one that takes its address after it is unloaded.
+    #[inline]
+    pub(crate) fn key(&self, memory: &impl Memory, method: &Method) -> Option<u64> {
+        let shape = memory.bytes(method.constant_part + self.code_size, 8)?;
+        let sum = [method.address, method.pool, method.name, shape].into_iter().fold(0, mix);
+        Self::symbol_key(memory, sum, method.class_name)
+    }
+
+    pub(crate) fn class_key(&self, memory: &impl Memory, class: u64) -> Option<u64> {
+        Self::symbol_key(memory, 0, memory.pointer(class + self.class_name)?)
+    }
+
+    /// Where the bytes of a class's name are.
+    pub fn name_of_class(&self, memory: &impl Memory, class: u64) -> Option<Range<u64>> {
+        self.text_of(memory, memory.pointer(class + self.class_name)?)
+    }
+
+    fn text_of(&self, memory: &impl Memory, symbol: u64) -> Option<Range<u64>> {
+        let start = symbol + self.symbol_body;
+        Some(start..start + u64::from(memory.u16(symbol + self.symbol_length)?))
+    }
+
+    /// Few stray pointers lead to a descriptor.
+    fn descriptor(&self, memory: &impl Memory, method: &Method) -> Option<u64> {
+        let descriptor = self.symbol(memory, method.pool, method.constant_part + self.descriptor_index)?;
+        memory.holds(descriptor + self.symbol_body, b"(").then_some(descriptor)
+    }
+
+    /// Where the bytes of a method's class, name and descriptor are.
+    pub fn names(&self, memory: &impl Memory, method: &Method) -> Option<[Range<u64>; 3]> {
+        let text = |symbol| self.text_of(memory, symbol);
+        Some([text(method.class_name)?, text(method.name)?, text(self.descriptor(memory, method)?)?])
+    }
+
+    pub(crate) fn is_native(&self, memory: &impl Memory, address: u64) -> bool {
+        memory.u16(address + self.access_flags).is_some_and(|flags| flags & NATIVE != 0)
+    }
+
+    #[inline]
+    pub(crate) fn bytecodes(&self, memory: &impl Memory, method: &Method) -> Option<Range<u64>> {
+        let start = method.constant_part + self.bytecodes;
+        Some(start..start + u64::from(memory.u16(method.constant_part + self.code_size)?))
+    }
+
+    fn copy_symbol(&self, memory: &impl Memory, symbol: u64, draft: &mut RecordBuilder) -> Option<()> {
+        let len = u64::from(memory.u16(symbol + self.symbol_length)?);
+        draft.copy(memory, symbol + self.symbol_body, len.min(LONGEST_NAME))
+    }
+
+    /// Fails on what is no method.
+    pub fn define(
+        &self,
+        memory: &impl Memory,
+        method: &Method,
+        key: u64,
+        draft: &mut RecordBuilder,
+    ) -> Option<()> {
+        let descriptor = self.descriptor(memory, method)?;
+        draft.begin_definition(key, memory.u16(method.address + self.access_flags)? & MODIFIERS)?;
+        for symbol in [method.class_name, method.name, descriptor] {
+            self.copy_symbol(memory, symbol, draft)?;
+        }
+        if memory.u16(method.constant_part + self.flags)? & self.has_lines == 0 {
+            return Some(());
+        }
+        // The table follows the bytecodes. Each entry is a step in index and line, in one byte if that fits.
+        let at = self.bytecodes(memory, method)?.end;
+        let (mut stream, mut bci, mut line) =
+            (Stream { memory, at, avoids_zero: self.streams_avoid_zero }, 0, 0);
+        for _ in 0..MAX_LINES {
+            let steps = match stream.byte()? {
+                0 => break,
+                0xff => (stream.signed()?, stream.signed()?),
+                both => (i32::from(both >> 3), i32::from(both & 7)),
+            };
+            (bci, line) = (bci + steps.0, line + steps.1);
+            draft.line(bci as u16, line as u16)?;
+        }
+        Some(())
+    }
+
+    pub(crate) fn define_class(
+        &self,
+        memory: &impl Memory,
+        class: u64,
+        key: u64,
+        draft: &mut RecordBuilder,
+    ) -> Option<()> {
+        draft.begin_definition(key, 0)?;
+        self.copy_symbol(memory, memory.pointer(class + self.class_name)?, draft)?;
+        draft.copy(memory, 0, 0).and(draft.copy(memory, 0, 0))
+    }
+}

@@ -1,0 +1,114 @@
+//! The labels that the application has put on its threads, found by Java's id of the thread.
+//!
+//! A sample takes a copy of their text. So a label that no sample meets, as most trace ids, costs nothing later.
+
+use core::ptr;
+use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use core::sync::atomic::{AtomicPtr, AtomicU64};
+
+use crate::Errno;
+use crate::memory::Memory;
+use crate::pages::Pages;
+use crate::record::RecordBuilder;
+
+/// The most bytes of one thread's labels.
+pub const LONGEST: usize = 1024;
+/// The words that any thread's labels fit in.
+pub const LARGEST: usize = 1 + LONGEST / 8;
+const BUCKET_BITS: u32 = 14;
+
+/// A thread's id, and the address of its text as [`RecordBuilder::bytes`] writes that. Either is 0 for none.
+type Entry = [AtomicU64; 2];
+
+/// It has room for over 100,000 threads at once.
+pub struct Table(Pages<[Entry; 16]>);
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Full;
+
+static TABLE: AtomicPtr<Table> = AtomicPtr::new(ptr::null_mut());
+
+impl Table {
+    pub fn new() -> Result<Self, Errno> {
+        Pages::new(1 << BUCKET_BITS).map(Self)
+    }
+
+    /// From now on samples have labels.
+    pub fn publish(&'static self) {
+        TABLE.store(ptr::from_ref(self).cast_mut(), Release);
+    }
+
+    fn bucket(&self, thread: u64) -> impl Iterator<Item = &Entry> {
+        // Fibonacci hashing spreads consecutive ids evenly.
+        let index = thread.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - BUCKET_BITS);
+        self.0.get(index as usize).into_iter().flatten()
+    }
+
+    fn find(&self, thread: u64) -> Option<&Entry> {
+        self.bucket(thread).find(|[owner, _]| owner.load(Acquire) == thread)
+    }
+
+    /// Gives a thread the text at `address`, or none for 0, and returns the address of its earlier one.
+    pub fn replace(&self, thread: u64, address: u64) -> Result<u64, Full> {
+        let claim = |[owner, _]: &&Entry| owner.compare_exchange(0, thread, AcqRel, Relaxed).is_ok();
+        let [owner, text] = match self.find(thread) {
+            Some(entry) => entry,
+            None if address == 0 => return Ok(0),
+            None => self.bucket(thread).find(claim).ok_or(Full)?,
+        };
+        let earlier = text.swap(address, AcqRel);
+        if address == 0 {
+            owner.store(0, Release);
+        }
+        Ok(earlier)
+    }
+
+    /// The text of another thread may be freed while it is read, and is then not taken.
+    fn copy<'a>(&self, memory: &impl Memory, thread: u64, words: &'a mut [u64]) -> Option<&'a [u64]> {
+        let ([owner, text], mut draft) = (self.find(thread)?, RecordBuilder::new(words));
+        let address = Some(text.load(Acquire)).filter(|&address| address != 0)?;
+        draft.copy(memory, address + 8, memory.word(address).filter(|&len| len <= LONGEST as u64)?)?;
+        (owner.load(Acquire) == thread && text.load(Acquire) == address).then(|| draft.finish())
+    }
+}
+
+/// Copies the labels of a sample into `words`: those of the virtual thread that is `mounted`, else of `thread`.
+pub fn of<'a>(memory: &impl Memory, thread: u64, mounted: &[u64], words: &'a mut [u64]) -> &'a [u64] {
+    // SAFETY: only `publish` stores anything but null, and it stores a `&'static Table`.
+    let table = unsafe { TABLE.load(Acquire).as_ref() };
+    let thread = Some(mounted.first().copied().unwrap_or(thread)).filter(|&thread| thread != 0);
+    table.zip(thread).and_then(|(table, thread)| table.copy(memory, thread, words)).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashMap;
+
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 64, ..ProptestConfig::default() })]
+
+        #[test]
+        fn the_table_behaves_like_a_map(steps in prop::collection::vec((1..40u64, 0..4u64), 0..200)) {
+            let (table, mut map) = (Table::new().unwrap(), HashMap::new());
+            for (thread, address) in steps {
+                // These ids fall into few buckets.
+                let thread = thread * 28_657;
+                prop_assert_eq!(table.replace(thread, address), Ok(map.insert(thread, address).unwrap_or(0)));
+            }
+        }
+    }
+
+    #[test]
+    fn a_full_table_refuses_and_has_room_again_once_a_thread_is_done() {
+        let table = Table::new().unwrap();
+        let refused = (1..).find(|&thread| table.replace(thread, 8) == Err(Full)).unwrap();
+        assert!(refused > 200_000, "{refused}");
+        (1..refused).for_each(|thread| assert_eq!(table.replace(thread, 0), Ok(8)));
+        assert_eq!(table.replace(refused, 8), Ok(0));
+    }
+}

@@ -1,0 +1,210 @@
+//! What a handler writes into a ring, and how the collector reads it back.
+
+mod frame;
+
+use core::time::Duration;
+
+use crate::clock::nanos;
+use crate::memory::Memory;
+use crate::payload::{self, Payload};
+use crate::ring::Ring;
+use crate::threads::{ThreadKey, Tid};
+pub use frame::{Code, Gap, Packed, RawFrame};
+
+/// All of a sample but its frames.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SampleHeader {
+    pub time: Duration,
+    pub thread: ThreadKey,
+    /// What each of the `count` samples stands for: nanoseconds, bytes or events.
+    pub weight: u64,
+    /// Over one if several periods ended before the sample was taken.
+    pub count: u32,
+    pub payload: Payload,
+}
+
+const SAMPLE: u8 = 0;
+const DEFINITION: u8 = 1;
+
+/// The parts of a sample's record that follow its header.
+#[derive(Clone, Copy, Default)]
+pub struct Body<'a> {
+    /// The name of the class that the occasion is about, if any, as [`RecordBuilder::bytes`] writes it.
+    pub class: &'a [u64],
+    /// The description of a virtual thread.
+    pub mounted: &'a [u64],
+    /// As [`crate::labels::of`] gives them.
+    pub labels: &'a [u64],
+    pub kernel: &'a [Packed],
+    pub user: &'a [Packed],
+}
+
+impl SampleHeader {
+    /// Says whether the ring had room.
+    pub(crate) fn write(&self, ring: &Ring, Body { class, mounted, labels, kernel, user }: Body) -> bool {
+        let (tag, details) = payload::pack(self.payload);
+        let header = [
+            u64::from(SAMPLE)
+                | u64::from(tag) << 8
+                | u64::from(mounted.len() as u8) << 16
+                | u64::from(labels.len() as u8) << 24
+                | u64::from(self.count) << 32,
+            nanos(self.time),
+            u64::from(self.thread.tid.0) | u64::from(self.thread.serial) << 32,
+            self.weight,
+        ];
+        let [details, class]: [&[u64]; 2] = match (self.payload, class) {
+            (Payload::EXECUTION, _) => [&[], &[]],
+            (_, []) => [&details, &[0]],
+            _ => [&details, class],
+        };
+        ring.push(&[&header, details, class, mounted, labels, kernel.as_flattened(), user.as_flattened()])
+    }
+}
+
+/// Bytes inside a record: their number, then the bytes, padded to whole words.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Bytes<'a> {
+    len: usize,
+    words: &'a [u64],
+}
+
+impl<'a> Bytes<'a> {
+    fn take(words: &mut &'a [u64]) -> Option<Self> {
+        let len = *words.split_off_first()? as usize;
+        Some(Self { len, words: words.split_off(..len.div_ceil(8))? })
+    }
+
+    pub fn iter(self) -> impl Iterator<Item = u8> + 'a {
+        self.words.iter().flat_map(|word| word.to_le_bytes()).take(self.len)
+    }
+}
+
+/// A method as the JVM describes it, copied while it was on a stack. A class has only the first name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Definition<'a> {
+    pub key: u64,
+    pub modifiers: u16,
+    /// The class, the name and the descriptor, in modified UTF-8.
+    pub names: [Bytes<'a>; 3],
+    lines: &'a [u64],
+}
+
+impl Definition<'_> {
+    /// The bytecode index at which each line starts, and the line.
+    pub fn lines(&self) -> impl Iterator<Item = (u16, u16)> {
+        self.lines.iter().map(|&pair| (pair as u16, (pair >> 16) as u16))
+    }
+}
+
+/// The virtual thread that a sample was taken of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Mounted<'a> {
+    pub id: u64,
+    /// Else it is in Latin-1.
+    pub name_is_utf16: bool,
+    pub name: Bytes<'a>,
+}
+
+/// A record, or a part of one, that is being put together. Each step fails if there is no room.
+pub struct RecordBuilder<'a> {
+    words: &'a mut [u64],
+    len: usize,
+}
+
+impl<'a> RecordBuilder<'a> {
+    pub fn new(words: &'a mut [u64]) -> Self {
+        Self { words, len: 0 }
+    }
+
+    fn word(&mut self, word: u64) -> Option<()> {
+        *self.words.get_mut(self.len)? = word;
+        self.len += 1;
+        Some(())
+    }
+
+    /// Three names follow, and then the lines.
+    pub(crate) fn begin_definition(&mut self, key: u64, modifiers: u16) -> Option<()> {
+        self.word(u64::from(DEFINITION) | u64::from(modifiers) << 16)?;
+        self.word(key)
+    }
+
+    /// The name follows.
+    pub fn begin_mounted(&mut self, id: u64, name_is_utf16: bool) -> Option<()> {
+        self.word(id)?;
+        self.word(name_is_utf16.into())
+    }
+
+    pub(crate) fn copy(&mut self, memory: &impl Memory, start: u64, len: u64) -> Option<()> {
+        self.word(len)?;
+        (0..len.div_ceil(8))
+            .try_for_each(|word| self.word(memory.bytes(start + word * 8, (len - word * 8).min(8))?))
+    }
+
+    pub fn bytes(&mut self, bytes: &[u8]) -> Option<()> {
+        self.word(bytes.len() as u64)?;
+        bytes
+            .chunks(8)
+            .try_for_each(|part| self.word(part.iter().rfold(0, |sum, &byte| sum << 8 | u64::from(byte))))
+    }
+
+    pub(crate) fn line(&mut self, bci: u16, line: u16) -> Option<()> {
+        self.word(u64::from(bci) | u64::from(line) << 16)
+    }
+
+    pub fn finish(self) -> &'a [u64] {
+        self.words.get(..self.len).unwrap_or_default()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RawSample<'a> {
+    pub header: SampleHeader,
+    /// In modified UTF-8, as the JVM spells it.
+    pub class: Bytes<'a>,
+    pub mounted: Option<Mounted<'a>>,
+    /// Keys and values in turn, in UTF-8, each with a NUL after it.
+    pub labels: Bytes<'a>,
+    /// Leaf first.
+    pub frames: &'a [Packed],
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Record<'a> {
+    Sample(RawSample<'a>),
+    Definition(Definition<'a>),
+}
+
+impl<'a> Record<'a> {
+    pub fn parse(words: &'a [u64]) -> Option<Self> {
+        match *words {
+            [kind, time, thread, weight, ref rest @ ..] if kind as u8 == SAMPLE => {
+                let (mut rest, mut payload, mut class) = (rest, Payload::EXECUTION, Bytes::default());
+                if let tag @ 1.. = (kind >> 8) as u8 {
+                    payload = payload::unpack(tag, *rest.split_off(..4)?.first_chunk()?);
+                    class = Bytes::take(&mut rest)?;
+                }
+                let header = SampleHeader {
+                    time: Duration::from_nanos(time),
+                    thread: ThreadKey { tid: Tid(thread as u32), serial: (thread >> 32) as u32 },
+                    weight,
+                    payload,
+                    count: (kind >> 32) as u32,
+                };
+                let mounted = rest.split_off(..usize::from((kind >> 16) as u8))?;
+                let mut labels = rest.split_off(..usize::from((kind >> 24) as u8))?;
+                let labels = Bytes::take(&mut labels).unwrap_or_default();
+                let mounted = mounted.split_first_chunk().and_then(|(&[id, coder], mut name)| {
+                    Some(Mounted { id, name_is_utf16: coder != 0, name: Bytes::take(&mut name)? })
+                });
+                Some(Self::Sample(RawSample { header, class, mounted, labels, frames: rest.as_chunks().0 }))
+            }
+            [kind, key, ref rest @ ..] if kind as u8 == DEFINITION => {
+                let mut rest = rest;
+                let names = [Bytes::take(&mut rest)?, Bytes::take(&mut rest)?, Bytes::take(&mut rest)?];
+                Some(Self::Definition(Definition { key, modifiers: (kind >> 16) as u16, names, lines: rest }))
+            }
+            _ => None,
+        }
+    }
+}

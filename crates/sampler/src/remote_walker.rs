@@ -1,0 +1,73 @@
+//! Walking the stack of a thread that does not run, from a thread of ours. The caller must check afterwards
+//! that it has not run meanwhile.
+
+use core::sync::atomic::Ordering;
+
+use crate::jvm::{JavaThread, Jvm};
+use crate::memory::Guarded;
+use crate::record::{Body, SampleHeader};
+use crate::session::{Scratch, Session, Shard};
+use crate::threads::Slot;
+use crate::try_lock::Held;
+use crate::walk::Start;
+
+/// The sole user of a ring of its own.
+pub struct RemoteWalker<'a> {
+    session: &'a Session,
+    shard: &'a Shard,
+    scratch: Held<'a, Scratch>,
+    memory: Guarded,
+}
+
+impl<'a> RemoteWalker<'a> {
+    pub fn claim(session: &'a Session, memory: Guarded) -> Option<Self> {
+        let mut shards = session.observers.iter().flatten();
+        shards.find_map(|shard| Some(Self { session, shard, scratch: shard.scratch.try_hold()?, memory }))
+    }
+
+    /// Whether Java frames can be walked in this way.
+    pub fn knows_the_jvm() -> bool {
+        Jvm::published().is_none_or(|jvm| jvm.layout.is_some())
+    }
+
+    /// Frames can be written again for as long as this stays the same.
+    pub fn names_epoch(&self) -> u64 {
+        self.session.names_epoch.load(Ordering::Relaxed)
+    }
+
+    /// `None` if the ring had no room for the names of the methods.
+    fn walk(&mut self, thread: Option<JavaThread>, java_id: u64, start: Start) -> Option<Body<'_>> {
+        let walk_context = self.session.walk_context(self.shard, java_id);
+        let walked =
+            self.scratch.walk.walk_in(&self.memory, &walk_context, Jvm::published(), thread, start, |_| ());
+        if walked.needs_collector || walked.is_starved {
+            self.session.wake_collector();
+        }
+        (!walked.is_starved).then_some(Body {
+            mounted: walked.mounted,
+            labels: walked.labels,
+            user: walked.frames,
+            ..Body::default()
+        })
+    }
+
+    /// A thread that sleeps in a system call.
+    pub fn walk_asleep(&mut self, slot: &Slot, pc: u64, sp: u64) -> Option<Body<'_>> {
+        let thread = Some(slot.java_thread.load(Ordering::Relaxed)).filter(|&address| address != 0);
+        self.walk(thread.map(JavaThread), slot.java_id.load(Ordering::Relaxed), Start::Asleep { pc, sp })
+    }
+
+    /// A virtual thread's stack chunks, youngest first. The calling thread must be attached to the JVM.
+    pub fn walk_frozen(&mut self, java_id: u64, chunks: &[u64]) -> Option<Body<'_>> {
+        self.walk(Jvm::published()?.current_thread(&self.memory), java_id, Start::Frozen(chunks))
+    }
+
+    /// Says whether the ring had room.
+    pub fn write(&self, header: &SampleHeader, body: Body) -> bool {
+        let is_written = header.write(&self.shard.ring, body);
+        if !is_written || self.shard.ring.is_filling() {
+            self.session.wake_collector();
+        }
+        is_written
+    }
+}

@@ -1,0 +1,265 @@
+//! What handlers share during one profiling run: settings, rings and counts of what was lost.
+
+use core::ptr;
+use core::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, AtomicU32, AtomicU64, Ordering};
+use core::time::Duration;
+
+use crate::Errno;
+use crate::clock::{self, nanos};
+use crate::hotspot::method::LARGEST_DEFINITION;
+use crate::pages::Pages;
+use crate::payload::SampleKind;
+use crate::record::Packed;
+use crate::ring::Ring;
+use crate::threads::{ThreadTable, Tid};
+use crate::trigger::ArmError;
+use crate::try_lock::{Held, TryLock};
+use crate::unwind::debug_frames::DebugFrames;
+use crate::walk::{self, WalkContext, Workspace};
+
+const MAX_SHARDS: usize = 32;
+const SMALLEST_RING_WORDS: usize = 32 * 1024;
+const _: () = assert!(LARGEST_DEFINITION < SMALLEST_RING_WORDS * 3 / 4);
+/// The collector may be busy this long, as with reading the symbols of a large library or of the kernel.
+const LONGEST_STALL: Duration = Duration::from_millis(400);
+/// The size of a sample of 60 frames.
+const USUAL_SAMPLE_WORDS: u64 = 128;
+/// Longer names are cut, in bytes.
+pub(crate) const LONGEST_CLASS_NAME: usize = 8192;
+/// Room for the kernel's frames, which it cuts at 127 by default.
+pub(crate) const KERNEL_DEPTH: usize = 128;
+
+/// What a session's rings must take.
+#[derive(Clone, Copy, Debug)]
+pub struct Load {
+    pub processors: usize,
+    /// The time between two samples on one processor.
+    pub interval: Duration,
+    /// The most bytes that all rings together grow to for the sake of a short interval.
+    pub memory: usize,
+    /// How many threads of ours walk the stacks of others; at most two.
+    pub observers: usize,
+}
+
+impl Load {
+    /// A handler that is preempted keeps its shard, so there are more shards than processors.
+    fn shards(&self) -> usize {
+        (2 + 2 * self.processors).min(MAX_SHARDS)
+    }
+
+    fn ring_words(&self, depth: usize) -> usize {
+        let in_a_stall = nanos(LONGEST_STALL) / nanos(self.interval).max(1) * USUAL_SAMPLE_WORDS;
+        let wanted = in_a_stall as usize * self.processors.div_ceil(self.shards());
+        let affordable = 1 << (self.memory / size_of::<u64>() / self.shards()).max(1).ilog2();
+        // Always room for several of the deepest stacks.
+        wanted.min(affordable).max(depth * size_of::<Packed>()).max(SMALLEST_RING_WORDS)
+    }
+}
+
+/// What a handler needs to itself while it takes a sample. None of it would fit on a small stack.
+pub(crate) struct Scratch {
+    pub kernel: Pages<Packed>,
+    pub class: Pages<u64>,
+    pub walk: Workspace,
+}
+
+pub(crate) struct Shard {
+    pub ring: Ring,
+    /// Holding this is also the right to write to the ring.
+    pub scratch: TryLock<Scratch>,
+    /// How many walks there have been, and their nanoseconds.
+    walks: [AtomicU64; 2],
+}
+
+impl Shard {
+    fn new(walk: &walk::Settings, words: usize) -> Result<Self, Errno> {
+        let (kernel, class) = (Pages::new(KERNEL_DEPTH)?, Pages::new(1 + LONGEST_CLASS_NAME / 8)?);
+        let scratch = TryLock::new(Scratch { kernel, class, walk: Workspace::new(walk)? });
+        Ok(Self { ring: Ring::new(words)?, scratch, walks: Default::default() })
+    }
+
+    /// For the holder of the shard alone.
+    pub fn count_walk(&self, time: Duration) {
+        for (sum, amount) in self.walks.iter().zip([1, nanos(time)]) {
+            sum.store(sum.load(Ordering::Relaxed) + amount, Ordering::Relaxed);
+        }
+    }
+}
+
+pub struct Session {
+    pub(crate) walk: walk::Settings,
+    pub(crate) threads: &'static ThreadTable,
+    pub debug_frames: DebugFrames,
+    pub(crate) names_epoch: AtomicU64,
+    /// Apart from the rest, as a session is made on a stack that may be as small as `-Xss` allows.
+    shards: Pages<Option<Shard>>,
+    pub(crate) observers: [Option<Shard>; 2],
+    /// What a wall-clock sample stands for, in nanoseconds.
+    pub wall_interval: u64,
+    /// The period of the process-wide timer, or 0 if threads have their own triggers.
+    process_period: u64,
+    /// How much of the process's CPU time that timer's samples stand for so far.
+    process_sampled: AtomicU64,
+    dropped: [AtomicU64; SampleKind::ALL.len()],
+    timer_cause: AtomicI32,
+    unsampled_cause: AtomicI32,
+    has_feedback: AtomicBool,
+    /// 1 when the collector has been asked to come early; it sleeps on this as a futex.
+    bell: AtomicU32,
+}
+
+static ACTIVE: AtomicPtr<Session> = AtomicPtr::new(ptr::null_mut());
+static IN_FLIGHT: AtomicU32 = AtomicU32::new(0);
+
+impl Session {
+    /// `process_timer` is the period of the process-wide timer, if that is what samples.
+    pub fn new(
+        threads: &'static ThreadTable,
+        walk: walk::Settings,
+        load: Load,
+        process_timer: Option<Duration>,
+    ) -> Result<Self, Errno> {
+        let mut session = Self {
+            walk,
+            threads,
+            debug_frames: DebugFrames::default(),
+            names_epoch: AtomicU64::new(0),
+            shards: Pages::of_none(load.shards())?,
+            process_period: process_timer.map_or(0, nanos),
+            process_sampled: AtomicU64::new(nanos(clock::process_cpu())),
+            dropped: Default::default(),
+            has_feedback: AtomicBool::new(false),
+            observers: [const { None }; 2],
+            wall_interval: 0,
+            timer_cause: AtomicI32::new(0),
+            unsampled_cause: AtomicI32::new(0),
+            bell: AtomicU32::new(0),
+        };
+        let words = load.ring_words(walk.depth);
+        for shard in session.shards.iter_mut() {
+            *shard = Some(Shard::new(&walk, words)?);
+        }
+        for shard in session.observers.iter_mut().take(load.observers) {
+            *shard = Some(Shard::new(&walk, words)?);
+        }
+        Ok(session)
+    }
+
+    /// Lets handlers use this session.
+    ///
+    /// # Safety
+    /// It must stay where it is until [`Session::deactivate`] has returned true.
+    pub unsafe fn activate(&self) {
+        ACTIVE.store(ptr::from_ref(self).cast_mut(), Ordering::SeqCst);
+    }
+
+    /// Keeps further handlers out, and says whether all earlier ones have left.
+    pub fn deactivate() -> bool {
+        ACTIVE.store(ptr::null_mut(), Ordering::SeqCst);
+        IN_FLIGHT.load(Ordering::SeqCst) == 0
+    }
+
+    pub(crate) fn with_active<R>(work: impl FnOnce(&Self) -> R) -> Option<R> {
+        IN_FLIGHT.fetch_add(1, Ordering::SeqCst);
+        // SAFETY: an active session stays alive until it is inactive and `IN_FLIGHT` has been seen at zero.
+        let result = unsafe { ACTIVE.load(Ordering::SeqCst).as_ref() }.map(work);
+        IN_FLIGHT.fetch_sub(1, Ordering::SeqCst);
+        result
+    }
+
+    /// Claims the thread's usual shard, else any other that is free.
+    pub(crate) fn claim(&self, tid: Tid) -> Option<(&Shard, Held<'_, Scratch>)> {
+        (0..self.shards.len()).find_map(|step| {
+            let shard = self.shards.get((tid.0 as usize + step).checked_rem(self.shards.len())?)?.as_ref()?;
+            Some((shard, shard.scratch.try_hold()?))
+        })
+    }
+
+    pub(crate) fn walk_context<'a>(&'a self, shard: &'a Shard, java_id: u64) -> WalkContext<'a> {
+        let names_epoch = self.names_epoch.load(Ordering::Relaxed);
+        WalkContext {
+            settings: &self.walk,
+            ring: &shard.ring,
+            debug_frames: &self.debug_frames,
+            names_epoch,
+            java_id,
+        }
+    }
+
+    pub fn rings(&self) -> impl Iterator<Item = &Ring> {
+        self.shards.iter().chain(&self.observers).flatten().map(|shard| &shard.ring)
+    }
+
+    /// How many stacks have been walked, and how long that took.
+    pub fn walks(&self) -> (u64, Duration) {
+        let sum = |index: usize| {
+            self.shards.iter().flatten().map(move |shard| shard.walks[index].load(Ordering::Relaxed))
+        };
+        (sum(0).sum(), Duration::from_nanos(sum(1).sum()))
+    }
+
+    /// Has handlers define each method again before they next refer to it.
+    pub fn forget_names(&self) {
+        self.names_epoch.fetch_add(1, Ordering::Relaxed);
+    }
+
+    /// The count and weight of the samples that the process-wide timer owes, if it is in use. Its signals
+    /// merge without a trace, so the count comes from the process's CPU clock.
+    pub(crate) fn take_process_due(&self) -> Option<(u32, u64)> {
+        let period = core::num::NonZeroU64::new(self.process_period)?;
+        let now = nanos(clock::process_cpu());
+        let sampled = self.process_sampled.load(Ordering::Relaxed);
+        let owed = now.saturating_sub(sampled) / period;
+        let next = sampled + owed * period.get();
+        let won = self.process_sampled.compare_exchange(sampled, next, Ordering::Relaxed, Ordering::Relaxed);
+        Some((if won.is_ok() { owed as u32 } else { 0 }, period.get()))
+    }
+
+    pub fn count_dropped(&self, source: SampleKind, samples: u32) {
+        self.dropped.get(source as usize).map(|dropped| dropped.fetch_add(samples.into(), Ordering::Relaxed));
+    }
+
+    /// The samples dropped since the last call.
+    pub fn take_dropped(&self, source: SampleKind) -> u64 {
+        self.dropped[source as usize].swap(0, Ordering::Relaxed)
+    }
+
+    pub fn note(&self, outcome: Result<(), ArmError>) {
+        match outcome {
+            Ok(()) => {}
+            Err(ArmError::Feedback) => self.has_feedback.store(true, Ordering::Relaxed),
+            Err(ArmError::Timer(cause)) => self.timer_cause.store(cause.0, Ordering::Relaxed),
+            Err(ArmError::Nothing(cause)) => self.unsampled_cause.store(cause.0, Ordering::Relaxed),
+        }
+    }
+
+    /// The latest shortfall of each kind that has been noted.
+    pub fn arm_errors(&self) -> [Option<ArmError>; 3] {
+        let cause =
+            |cause: &AtomicI32| Some(Errno(cause.load(Ordering::Relaxed))).filter(|cause| cause.0 != 0);
+        [
+            cause(&self.timer_cause).map(ArmError::Timer),
+            cause(&self.unsampled_cause).map(ArmError::Nothing),
+            self.has_feedback.load(Ordering::Relaxed).then_some(ArmError::Feedback),
+        ]
+    }
+
+    /// Wakes the collector. It does not block.
+    pub fn wake_collector(&self) {
+        if self.bell.swap(1, Ordering::AcqRel) == 0 {
+            self.futex(libc::FUTEX_WAKE, 1, ptr::null());
+        }
+    }
+
+    /// Sleeps until the bell rings or `timeout` is over. For the collector alone.
+    pub fn wait_for_wakeup(&self, timeout: Duration) {
+        self.futex(libc::FUTEX_WAIT, 0, &clock::timespec(nanos(timeout)));
+        self.bell.swap(0, Ordering::AcqRel);
+    }
+
+    fn futex(&self, operation: i32, value: u32, timeout: *const libc::timespec) {
+        let operation = operation | libc::FUTEX_PRIVATE_FLAG;
+        // SAFETY: `bell` is an aligned 32-bit word, and `timeout` is null or valid.
+        unsafe { libc::syscall(libc::SYS_futex, self.bell.as_ptr(), operation, value, timeout) };
+    }
+}

@@ -1,0 +1,81 @@
+//! Finds a library and its unwind table in the loader's own list, which is right as soon as its code can run.
+
+use core::mem::offset_of;
+
+use libc::{Elf64_Ehdr, Elf64_Phdr};
+
+use crate::arch::WORD;
+use crate::memory::Memory;
+
+/// Where the loader's list is searched no further.
+const MAX_LIBRARIES: usize = 8192;
+const MAX_SEGMENTS: u64 = 64;
+/// Version 1, with a table of 32-bit offsets from the header: what every linker writes.
+const USUAL_HEADER: [u8; 4] = [1, 0x1b, 0x03, 0x3b];
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Loader {
+    /// The first `link_map`, which starts with its bias and has the next one in its fourth word.
+    pub first: u64,
+    /// The ELF header of a program that is loaded without a bias.
+    pub program: u64,
+}
+
+pub(super) struct Library {
+    pub bias: u64,
+    pub mark: u64,
+    /// Its `.eh_frame_hdr`, or 0.
+    index: u64,
+}
+
+impl Loader {
+    /// The library that has code at `pc`.
+    pub(super) fn library_at(&self, memory: &impl Memory, pc: u64) -> Option<Library> {
+        let maps = core::iter::successors(Some(self.first), |map| memory.pointer(map + 3 * WORD));
+        let bias =
+            maps.take(MAX_LIBRARIES).filter_map(|map| memory.word(map)).filter(|&bias| bias <= pc).max()?;
+        let header = if bias == 0 { self.program } else { bias };
+        memory.holds(header, b"\x7fELF").then_some(())?;
+        let segments = header + memory.word(header + offset_of!(Elf64_Ehdr, e_phoff) as u64)?;
+        let count = memory.u16(header + offset_of!(Elf64_Ehdr, e_phnum) as u64)?;
+        let (mut has_code, mut index) = (false, 0);
+        for segment in
+            (0..MAX_SEGMENTS.min(count.into())).map(|n| segments + n * size_of::<Elf64_Phdr>() as u64)
+        {
+            let field = |offset: usize| memory.word(segment + offset as u64);
+            let (kind_and_flags, start) = (field(0)?, bias + field(offset_of!(Elf64_Phdr, p_vaddr))?);
+            match kind_and_flags as u32 {
+                libc::PT_LOAD if (kind_and_flags >> 32) as u32 & libc::PF_X != 0 => {
+                    has_code |= pc - start < field(offset_of!(Elf64_Phdr, p_memsz))?;
+                }
+                libc::PT_GNU_EH_FRAME => index = start,
+                _ => {}
+            }
+        }
+        has_code.then_some(Library {
+            bias,
+            mark: memory.word(header + offset_of!(Elf64_Ehdr, e_shoff) as u64)?,
+            index,
+        })
+    }
+}
+
+impl Library {
+    /// The FDE of the last function that starts at or before `pc`.
+    pub fn entry_for(&self, memory: &impl Memory, pc: u64) -> Option<u64> {
+        memory.holds(self.index, &USUAL_HEADER).then_some(())?;
+        let column =
+            |row: u64, column: u64| Some(self.index + memory.i32(self.index + 12 + row * 8 + column)? as u64);
+        column(last_at_or_before(memory.bytes(self.index + 8, 4)?, pc, |row| column(row, 0))?, 4)
+    }
+}
+
+/// Searches `count` ascending addresses.
+pub(super) fn last_at_or_before(count: u64, pc: u64, start_of: impl Fn(u64) -> Option<u64>) -> Option<u64> {
+    let (mut low, mut high) = (0, count);
+    while low < high {
+        let middle = low + (high - low) / 2;
+        if start_of(middle)? <= pc { low = middle + 1 } else { high = middle }
+    }
+    low.checked_sub(1)
+}

@@ -1,0 +1,256 @@
+//! From the interrupted registers to a list of raw frames.
+
+pub mod call_trace;
+mod frames;
+mod frozen;
+mod java;
+mod names;
+mod native;
+mod sites;
+mod start;
+#[cfg(test)]
+mod tests;
+mod top;
+
+use core::ops::Range;
+
+use crate::arch::{Registers, Saved};
+use crate::fault::FAULTS;
+use crate::hotspot::heap::{Entry, LARGEST_MOUNTED};
+use crate::hotspot::method::Methods;
+use crate::jvm::{JavaThread, Jvm};
+use crate::memory::{Guarded, Memory};
+use crate::pages::Pages;
+use crate::record::{Code, Gap, Packed, RawFrame};
+use crate::ring::Ring;
+use crate::unwind::debug_frames::DebugFrames;
+use crate::unwind::{Loader, Rules};
+use crate::{Errno, labels, signal};
+use frames::Frames;
+use names::Names;
+use native::Cursor;
+use sites::Sites;
+pub(crate) use start::Start;
+
+/// The steps that a walk may take beyond four for each frame: wrong guesses, and frames that are not shown.
+const SPARE_STEPS: usize = 2048;
+
+/// Which native frames are wanted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NativeFrames {
+    None,
+    /// Those on top of the Java frames.
+    ByFramePointer,
+    OnTop,
+    /// Those between and below the Java frames too.
+    Everywhere,
+}
+
+/// Frames that are added on request.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Features {
+    /// The class of the receiver, on top of a dispatch stub.
+    pub receivers: bool,
+    /// The method that a compiler thread compiles.
+    pub compilations: bool,
+    pub addresses: bool,
+    /// What `AsyncGetCallTrace` says, after what our own walker does.
+    pub second_opinion: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    /// A stack of more frames than this is cut.
+    pub depth: usize,
+    /// How many frames of a cut stack are kept, from the leaf.
+    pub kept_depth: usize,
+    pub native: NativeFrames,
+    /// Whether our own walker is to walk Java frames, where it knows the JVM.
+    pub own_walker: bool,
+    pub features: Features,
+    pub loader: Loader,
+}
+
+/// What a shard remembers from walk to walk.
+struct Caches {
+    rules: Rules,
+    names: Names,
+    sites: Sites,
+    mounted: Pages<u64>,
+    labels: Pages<u64>,
+}
+
+/// The memory that one walk works in.
+pub(crate) struct Workspace {
+    frames: Pages<Packed>,
+    caches: Caches,
+}
+
+/// What a walk is given besides its thread.
+pub(crate) struct WalkContext<'a> {
+    pub settings: &'a Settings,
+    /// Takes the definitions of methods.
+    pub ring: &'a Ring,
+    pub debug_frames: &'a DebugFrames,
+    pub names_epoch: u64,
+    /// Java's id of the thread, or 0.
+    pub java_id: u64,
+}
+
+pub(crate) struct Walked<'a> {
+    /// The user-mode frames, leaf first.
+    pub frames: &'a [Packed],
+    /// The description of the virtual thread, if they are one's.
+    pub mounted: &'a [u64],
+    pub labels: &'a [u64],
+    /// The collector has something to do that the next walks wait for.
+    pub needs_collector: bool,
+    /// The ring had no room for the methods.
+    pub is_starved: bool,
+}
+
+/// One walk in progress.
+struct Walk<'a, 'f, M> {
+    memory: &'a M,
+    settings: &'a Settings,
+    ring: &'a Ring,
+    debug_frames: &'a DebugFrames,
+    caches: &'a mut Caches,
+    frames: &'a mut Frames<'f>,
+    code_cache: Range<u64>,
+    /// Every loop of a walk spends these.
+    steps_left: usize,
+    /// A place on a compiler thread's stack, and the frame that goes on top of the frame that holds it.
+    compilation: Option<(u64, RawFrame)>,
+    continuation: Option<Entry>,
+    mounted_len: usize,
+}
+
+impl<M: Memory> Walk<'_, '_, M> {
+    #[inline]
+    fn spend(&mut self) -> Option<()> {
+        self.steps_left = self.steps_left.checked_sub(1)?;
+        Some(())
+    }
+
+    fn shows_native(&self) -> bool {
+        self.settings.native != NativeFrames::None
+    }
+
+    fn method_frame(&mut self, methods: &Methods, address: u64, bci: u16, code: Code) -> Option<RawFrame> {
+        let method = self.caches.names.of_method(
+            self.memory,
+            self.ring,
+            methods,
+            &methods.at(self.memory, address)?,
+        )?;
+        Some(RawFrame::Java { method, bci, code })
+    }
+
+    fn push_method(&mut self, methods: &Methods, address: u64, bci: u16, code: Code) -> Option<()> {
+        self.method_frame(methods, address, bci, code).map(|frame| self.frames.push(frame))
+    }
+
+    /// Pushes the method that is being compiled, if its compilation lies in this `frame`.
+    fn push_compiled_method(&mut self, frame: Range<u64>) {
+        if let Some((_, method)) = self.compilation.take_if(|(place, _)| frame.contains(place)) {
+            self.frames.push(method);
+        }
+    }
+}
+
+impl Workspace {
+    pub fn new(settings: &Settings) -> Result<Self, Errno> {
+        let caches = Caches {
+            rules: Rules::new()?,
+            names: Names::new()?,
+            sites: Sites::new()?,
+            mounted: Pages::new(LARGEST_MOUNTED)?,
+            labels: Pages::new(labels::LARGEST)?,
+        };
+        // One frame past the limit shows that the stack goes on.
+        Ok(Self { frames: Pages::new(settings.depth + 1)?, caches })
+    }
+
+    /// Walks the thread that `context` interrupted, which is the calling one.
+    pub fn walk(&mut self, walk_context: &WalkContext, context: &libc::ucontext_t) -> Walked<'_> {
+        if FAULTS.iter().any(|&fault| signal::was_blocked(context, fault)) {
+            // A bad read would end the process now.
+            let mut frames = Frames::new(&mut self.frames);
+            frames.push(RawFrame::Native(Registers::of(context).pc));
+            frames.push(RawFrame::Gap(Gap::SignalBlocked));
+            return Walked {
+                frames: frames.finish(walk_context.settings),
+                mounted: &[],
+                labels: &[],
+                needs_collector: false,
+                is_starved: false,
+            };
+        }
+        // SAFETY: the fault handlers are installed before any session starts, and not blocked.
+        let memory = unsafe { Guarded::new() };
+        let jvm = Jvm::published();
+        let thread = jvm.and_then(|jvm| jvm.current_thread(&memory));
+        let saved = Some(Saved::in_context(core::ptr::from_ref(context) as u64));
+        self.walk_in(
+            &memory,
+            walk_context,
+            jvm,
+            thread,
+            Start::Signal(Cursor { at: Registers::of(context), saved }),
+            |frames| {
+                jvm.zip(thread)
+                    .inspect(|&(jvm, thread)| call_trace::walk(&memory, jvm, thread, context, frames));
+            },
+        )
+    }
+
+    /// Walks the calling thread from its last Java frame.
+    pub fn walk_java(&mut self, memory: &Guarded, walk_context: &WalkContext) -> Walked<'_> {
+        let jvm = Jvm::published();
+        let thread = jvm.and_then(|jvm| jvm.current_thread(memory));
+        self.walk_in(memory, walk_context, jvm, thread, Start::LastJavaFrame, |frames| {
+            // SAFETY: zeroes are a valid context. The JVM does not look at it for a thread that is out of Java code.
+            let context = unsafe { core::mem::zeroed() };
+            jvm.zip(thread).inspect(|&(jvm, thread)| call_trace::walk(memory, jvm, thread, &context, frames));
+        })
+    }
+
+    pub fn walk_in(
+        &mut self,
+        memory: &impl Memory,
+        &WalkContext { settings, ring, debug_frames, names_epoch, java_id }: &WalkContext,
+        jvm: Option<&Jvm>,
+        thread: Option<JavaThread>,
+        start: Start,
+        ask_jvm: impl FnOnce(&mut Frames),
+    ) -> Walked<'_> {
+        let (caches, mut frames) = (&mut self.caches, Frames::new(&mut self.frames));
+        if core::mem::replace(&mut caches.names.epoch, names_epoch) != names_epoch {
+            caches.sites.clear();
+        }
+        let mut walk = Walk {
+            memory,
+            settings,
+            ring,
+            debug_frames,
+            caches,
+            frames: &mut frames,
+            code_cache: jvm.map_or(0..0, |jvm| jvm.code_cache.clone()),
+            steps_left: 4 * settings.depth + SPARE_STEPS,
+            compilation: None,
+            continuation: None,
+            mounted_len: 0,
+        };
+        walk.whole_stack(jvm.and_then(|jvm| jvm.layout.as_ref()), thread, start, ask_jvm);
+        let mounted_len = walk.mounted_len;
+        let mounted = caches.mounted.get(..mounted_len).unwrap_or_default();
+        Walked {
+            frames: frames.finish(settings),
+            mounted,
+            labels: labels::of(memory, java_id, mounted, &mut caches.labels),
+            needs_collector: core::mem::take(&mut caches.rules.has_asked),
+            is_starved: core::mem::take(&mut caches.names.is_starved),
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! Gives methods their keys, and sends the collector a definition of each that it may not know yet.
+//!
+//! A method on the running thread's stack cannot be unloaded, so this is the one moment at which its name
+//! can be had for sure. Later it may be gone, and asking JVMTI about it can crash (JDK-8313816).
+
+use crate::Errno;
+use crate::hotspot::method::{LARGEST_DEFINITION, Method, Methods};
+use crate::memory::Memory;
+use crate::pages::Pages;
+use crate::record::RecordBuilder;
+use crate::ring::Ring;
+
+const SENT_BITS: u32 = 13;
+
+pub(crate) struct Names {
+    /// Keys that have been defined in this shard's ring, each added to the `epoch` of that time.
+    sent: Pages<u64>,
+    draft: Pages<u64>,
+    /// The collector may forget what it was sent in earlier epochs.
+    pub epoch: u64,
+    /// Set when a definition found no room in the ring.
+    pub is_starved: bool,
+}
+
+impl Names {
+    pub fn new() -> Result<Self, Errno> {
+        Ok(Self {
+            sent: Pages::new(1 << SENT_BITS)?,
+            draft: Pages::new(LARGEST_DEFINITION)?,
+            epoch: 0,
+            is_starved: false,
+        })
+    }
+
+    #[inline]
+    pub fn of_method(
+        &mut self,
+        memory: &impl Memory,
+        ring: &Ring,
+        methods: &Methods,
+        method: &Method,
+    ) -> Option<u64> {
+        let key = methods.key(memory, method)?;
+        self.ensure(ring, key, |draft| methods.define(memory, method, key, draft))
+    }
+
+    pub fn of_class(
+        &mut self,
+        memory: &impl Memory,
+        ring: &Ring,
+        methods: &Methods,
+        class: u64,
+    ) -> Option<u64> {
+        let key = methods.class_key(memory, class)?;
+        self.ensure(ring, key, |draft| methods.define_class(memory, class, key, draft))
+    }
+
+    #[inline]
+    fn ensure(
+        &mut self,
+        ring: &Ring,
+        key: u64,
+        define: impl FnOnce(&mut RecordBuilder) -> Option<()>,
+    ) -> Option<u64> {
+        let sent = self.sent.get_mut((key >> (64 - SENT_BITS)) as usize)?;
+        if *sent != key + self.epoch {
+            let mut draft = RecordBuilder::new(&mut self.draft);
+            define(&mut draft)?;
+            let has_room = ring.push(&[draft.finish()]);
+            self.is_starved |= !has_room;
+            *sent = has_room.then_some(key + self.epoch)?;
+        }
+        Some(key)
+    }
+}

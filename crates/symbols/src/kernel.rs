@@ -1,0 +1,80 @@
+//! The kernel's symbols, from `/proc/kallsyms`.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+
+use super::kallsyms_dictionary::{NameId, Names, NamesBuilder};
+use super::table::{MAX_ALIASES, plainest};
+
+const PATH: &str = "/proc/kallsyms";
+/// On x86-64 the kernel, its modules and its BPF programs all lie in the last 2 GiB.
+const LOWEST_CODE: u64 = 0xffff_ffff_8000_0000;
+const NAME_COLUMN: usize = 19;
+
+/// Each function reaches to the next one. An empty name marks the end of code.
+#[derive(Default)]
+pub(super) struct KernelTable {
+    /// By their distance from [`LOWEST_CODE`].
+    functions: Vec<(u32, NameId)>,
+    names: Names,
+}
+
+impl KernelTable {
+    pub fn name_at(&self, address: u64) -> Option<String> {
+        let offset = address.checked_sub(LOWEST_CODE)? as u32;
+        let before = &self.functions[..self.functions.partition_point(|&(start, _)| start <= offset)];
+        let aliases = before.chunk_by(|a, b| a.0 == b.0).next_back()?;
+        plainest(aliases.iter().take(MAX_ALIASES).map(|&(_, name)| self.names.get(name)))
+    }
+}
+
+/// The distance from [`LOWEST_CODE`] and the name of a function, as in `ffffffff81000000 T _stext\t[module]`.
+fn parse(line: &[u8]) -> Option<(u32, &[u8])> {
+    let (low_half, rest) = line.strip_prefix(b"ffffffff")?.split_first_chunk::<8>()?;
+    let [b' ', b't' | b'T' | b'w' | b'W', b' ', rest @ ..] = rest.trim_ascii_end() else { return None };
+    let name = if rest.ends_with(b"]") { rest.split(|&byte| byte == b'\t').next()? } else { rest };
+    let low_half = u32::from_str_radix(str::from_utf8(low_half).ok()?, 16).ok()?;
+    Some((low_half.checked_sub(LOWEST_CODE as u32)?, name))
+}
+
+fn read(mut lines: impl BufRead) -> KernelTable {
+    let (mut functions, mut names, mut line) = (Vec::new(), NamesBuilder::default(), Vec::new());
+    while lines.read_until(b'\n', &mut line).is_ok_and(|len| len > 0) {
+        // `__pfx_` names the padding before a function, which never runs. It is half of all symbols.
+        let is_padding = line.get(NAME_COLUMN..).is_some_and(|name| name.starts_with(b"__pfx_"));
+        if !is_padding && let Some((start, name)) = parse(&line) {
+            let is_end = matches!(name, b"_etext" | b"_einittext");
+            functions.push((start, names.add(if is_end { b"" } else { name })));
+        }
+        line.clear();
+    }
+    functions.sort_unstable_by_key(|&(start, _)| start);
+    KernelTable { functions, names: names.finish() }
+}
+
+pub(super) fn read_symbols() -> KernelTable {
+    let file = File::open(PATH).ok().filter(|_| addresses_are_visible());
+    file.map(|file| read(BufReader::new(file))).unwrap_or_default()
+}
+
+/// Those who may not see the addresses get zeroes.
+pub(super) fn addresses_are_visible() -> bool {
+    let Ok(file) = File::open(PATH) else { return false };
+    let mut symbols = BufReader::new(file).split(b'\n').map_while(Result::ok);
+    let first_function = symbols.find(|line| line.get(NAME_COLUMN - 2) == Some(&b'T'));
+    first_function.is_some_and(|line| parse(&line).is_some())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn functions_reach_to_the_next_one_but_not_past_the_end_of_code() {
+        let table = super::read(
+            &b"ffffffffc0000000 t in_module\t[xfs]\n0000000000000000 T hidden\nffffffff81000000 T _text\n\
+               ffffffff81000000 T first\nffffffff81000100 D data\nffffffff81000200 T _etext\nbroken\n"[..],
+        );
+        let names =
+            [0x10, 0xffffffff81000150, 0xffffffff81000300, 0xffffffffc0000008].map(|at| table.name_at(at));
+        assert_eq!(names, [None, Some("first".into()), None, Some("in_module".into())]);
+    }
+}

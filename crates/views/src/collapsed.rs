@@ -1,0 +1,85 @@
+//! Collapsed stacks: `root;caller;leaf count`.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use super::shaped::{Name, Shaped, Shown, View};
+use jvmprof_analysis::{Account, Profile};
+use jvmprof_model::frame_format;
+
+struct Lines<'a> {
+    shaped: Shaped<'a>,
+    is_reversed: bool,
+    names: Vec<Name>,
+    line: Vec<u8>,
+}
+
+impl<'a> Lines<'a> {
+    fn new(profile: &'a Profile, view: View<'a>) -> Self {
+        Self {
+            is_reversed: view.shape.reverse,
+            shaped: Shaped::new(profile, view),
+            names: Vec::new(),
+            line: Vec::new(),
+        }
+    }
+
+    fn write(&mut self, root: &str, stack: Shown, counts: &[u64], out: &mut impl Write) -> io::Result<()> {
+        self.names.clear();
+        // `extend` would ask each link of the chain for each name.
+        self.shaped.names(stack).for_each(|name| self.names.push(name));
+        if !self.is_reversed {
+            self.names.reverse();
+        }
+        self.line.clear();
+        self.line.extend(root.as_bytes());
+        for &name in &self.names {
+            self.line.extend_from_slice(self.shaped.text(name).as_bytes());
+            self.line.push(b';');
+        }
+        self.line.pop();
+        counts.iter().try_for_each(|count| write!(self.line, " {count}"))?;
+        self.line.push(b'\n');
+        out.write_all(&self.line)
+    }
+}
+
+pub fn write_collapsed(profile: &Profile, view: View, out: &mut impl Write) -> io::Result<()> {
+    let mut lines = Lines::new(profile, view);
+    for account in profile.accounts() {
+        // Counts of different events do not add up, so each event is a tree of its own.
+        let root = match profile.accounts() {
+            [_] => String::new(),
+            _ => frame_format::as_frame(&format!("[event={}]", account.metric.name)) + ";",
+        };
+        for row in lines.shaped.rows(account) {
+            lines.write(&root, row.stack, &[lines.shaped.count(row.amount)], out)?;
+        }
+        // No filter hides this line: the lost samples might have passed it.
+        let dropped = account.dropped();
+        if dropped.samples > 0 {
+            writeln!(out, "{root}[dropped] {}", lines.shaped.count(dropped))?;
+        }
+    }
+    Ok(())
+}
+
+/// Each stack of either account with both of its counts, as FlameGraph's `difffolded.pl` writes them.
+pub fn write_collapsed_pair(
+    profile: &Profile,
+    accounts: [&Account; 2],
+    view: View,
+    out: &mut impl Write,
+) -> io::Result<()> {
+    let (mut lines, mut counts) = (Lines::new(profile, view), BTreeMap::<Shown, [u64; 2]>::new());
+    for (side, account) in accounts.into_iter().enumerate() {
+        for row in lines.shaped.rows(account) {
+            counts.entry(row.stack).or_default()[side] = lines.shaped.count(row.amount);
+        }
+    }
+    counts.into_iter().try_for_each(|(stack, counts)| lines.write("", stack, &counts, out))?;
+    match accounts.map(|account| lines.shaped.count(account.dropped())) {
+        [0, 0] => Ok(()),
+        [base, new] => writeln!(out, "[dropped] {base} {new}"),
+    }
+}

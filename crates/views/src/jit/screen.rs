@@ -1,0 +1,135 @@
+//! The findings as text, with a column for each run.
+
+use std::cmp::Reverse;
+use std::io::{self, Write};
+
+use super::tiers::PARTS;
+use super::{Findings, TOP};
+use crate::units::{bytes, percent, time};
+use jvmprof_model::jit::{Source, Text, without_descriptor};
+use jvmprof_model::printable;
+
+const LABEL_WIDTH: usize = 30;
+type Words = fn(f64) -> String;
+const RANKINGS: [(&str, Words); 4] = [
+    ("Slowest to compile", time),
+    ("Largest code", bytes),
+    ("Most often compiled", |count| format!("{count} times")),
+    ("Stuck below tier 4, by their time there", time),
+];
+
+/// A label, and its value in each run that has one.
+type Row = (String, Vec<Option<String>>);
+
+fn figures(runs: &[Findings]) -> Vec<(&'static str, Vec<Row>)> {
+    let row = |label: &str, value: &dyn Fn(&Findings) -> Option<String>| {
+        (label.to_owned(), runs.iter().map(value).collect())
+    };
+    let counted = |run: &Findings, count: usize| run.source.map(|_| count.to_string());
+    let of_tier = |tier: usize| {
+        row(PARTS[tier], &|run| {
+            let sum = &run.by_tier[tier - 1];
+            let (duration, size) = (time(sum.duration_ns as f64), bytes(sum.code_size as f64));
+            run.source.map(|_| format!("{:>6} {duration:>8} {size:>9}", sum.count))
+        })
+    };
+    let mut compilations: Vec<_> = (1..=4).map(of_tier).collect();
+    let padded = |label, count: &dyn Fn(&Findings) -> Option<String>| {
+        row(label, &|run| count(run).map(|count| format!("{count:>6}")))
+    };
+    compilations.extend([
+        padded("of those, OSR", &|run| counted(run, run.by_tier.iter().map(|sum| sum.osr as usize).sum())),
+        padded("left no code", &|run| counted(run, run.failed)),
+        padded("invalidated", &|run| {
+            counted(run, run.invalidations).filter(|_| run.source != Some(Source::Jdk))
+        }),
+        padded("deoptimisations", &|run| {
+            counted(run, run.deoptimisations).filter(|_| run.source != Some(Source::Agent))
+        }),
+    ]);
+    let mut room = Vec::new();
+    for (index, name) in ["C1", "C2"].into_iter().enumerate() {
+        room.push(row(&format!("{name} queue, peak length"), &|run| {
+            run.queues[index].peak_length.map(|length| length.to_string())
+        }));
+        room.push(row(&format!("{name} queue, mean and longest wait"), &|run| {
+            let queue = &run.queues[index];
+            Some(format!("{}, {}", time(queue.mean_wait_ns? as f64), time(queue.longest_wait_ns? as f64)))
+        }));
+    }
+    room.push(row("code cache", &|run| {
+        let free = run.code_cache.least_free?;
+        Some(run.code_cache.capacity.map_or(format!("{} free", bytes(free as f64)), |capacity| {
+            format!("{} of {}", bytes(capacity.saturating_sub(free) as f64), bytes(capacity as f64))
+        }))
+    }));
+    let is_of_note =
+        |&part: &usize| part <= 4 || runs.iter().any(|run| run.cpu.get(part).is_some_and(|part| part.ns > 0));
+    let cpu = (0..PARTS.len()).filter(is_of_note).map(|part| {
+        row(PARTS[part], &|run| {
+            let (own, all) =
+                (run.cpu.get(part)?.ns, run.cpu.iter().fold(0, |sum: u64, part| sum.saturating_add(part.ns)));
+            Some(format!("{:>6} {:>8}", percent(own, all), time(own as f64)))
+        })
+    });
+    vec![
+        ("Compilations: count, time and code", compilations),
+        ("Queues and room", room),
+        ("CPU time", cpu.collect()),
+    ]
+}
+
+fn write_ranking(runs: &[Findings], index: usize, out: &mut impl Write) -> io::Result<()> {
+    let (title, words) = RANKINGS[index];
+    let of_each =
+        |method: &'_ Text| runs.iter().map(|run| run.rankings[index].get(method)).collect::<Vec<_>>();
+    let mut methods: Vec<_> = runs.iter().flat_map(|run| run.rankings[index].keys()).collect();
+    methods.sort_by_cached_key(|&method| {
+        (Reverse(of_each(method).into_iter().flatten().map(|it| it.amount).max()), method)
+    });
+    methods.dedup();
+    if !methods.is_empty() {
+        writeln!(out, "\n{title}")?;
+    }
+    for method in methods.into_iter().take(TOP) {
+        let each = of_each(method);
+        let amounts: String = each
+            .iter()
+            .map(|it| format!("{:>10}", it.map_or("-".into(), |it| words(it.amount as f64))))
+            .collect();
+        let mut details: Vec<_> =
+            each.iter().flatten().map(|it| printable(&it.detail)).filter(|it| !it.is_empty()).collect();
+        details.dedup();
+        let details = if details.is_empty() { String::new() } else { format!(" ({})", details.join(" | ")) };
+        writeln!(out, "{amounts}  {}{details}", printable(without_descriptor(method)))?;
+    }
+    Ok(())
+}
+
+pub(super) fn write_notes(run: &Findings, out: &mut impl Write) -> io::Result<()> {
+    writeln!(out, "{}", printable(run.file))?;
+    run.notes.iter().try_for_each(|note| writeln!(out, "  {}.", printable(note)))
+}
+
+pub fn write_findings(runs: &[Findings], out: &mut impl Write) -> io::Result<()> {
+    runs.iter().try_for_each(|run| write_notes(run, out))?;
+    let line = |label: &str, values: &mut dyn Iterator<Item = String>| {
+        format!(
+            "{label:0$}{1}",
+            LABEL_WIDTH + 6,
+            values.map(|value| format!("{value:28}  ")).collect::<String>()
+        )
+    };
+    for (title, mut rows) in figures(runs) {
+        rows.retain(|(_, values)| values.iter().any(Option::is_some));
+        if !rows.is_empty() {
+            let mut files = runs.iter().filter(|_| runs.len() > 1).map(|run| printable(run.file));
+            writeln!(out, "\n{}", line(title, &mut files).trim_end())?;
+        }
+        for (label, values) in rows {
+            let mut values = values.into_iter().map(|value| value.unwrap_or("-".into()));
+            writeln!(out, "{}", line(&format!("  {label}"), &mut values).trim_end())?;
+        }
+    }
+    (0..RANKINGS.len()).try_for_each(|index| write_ranking(runs, index, out))
+}

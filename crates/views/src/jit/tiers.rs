@@ -1,0 +1,118 @@
+//! At which tiers the CPU time was spent.
+
+use foldhash::HashMap;
+
+use crate::shaped::{Shaped, View};
+use crate::summary::roles::Role;
+use jvmprof_analysis::Profile;
+use jvmprof_analysis::Trace;
+use jvmprof_model::jit::{HIGHEST_TIER, Text, method_name};
+use jvmprof_model::{Execution, Frame, MethodKind};
+
+/// The first five are the tiers.
+pub const PARTS: [&str; 9] = [
+    "tier 0, interpreted",
+    "tier 1, C1",
+    "tier 2, C1 with counters",
+    "tier 3, C1 with profiling",
+    "tier 4, C2",
+    "C1, tier not recorded",
+    "Java, tier not recorded",
+    "the compilers",
+    "native code, GC and kernel",
+];
+const OF_C1: usize = 5;
+const OF_JAVA: usize = 6;
+const OF_COMPILERS: usize = 7;
+const OF_REST: usize = 8;
+
+pub type Parts = [u64; PARTS.len()];
+
+/// The time in a method's own code, with what is inlined into that.
+#[derive(Clone, Copy, Default)]
+pub struct Running {
+    pub below_highest: u64,
+    /// The last slot in which it ran below tier 4, and at tier 4, inlined or not.
+    last_below: Option<i32>,
+    last_at_highest: Option<i32>,
+}
+
+impl Running {
+    pub fn ends_below_highest(&self) -> bool {
+        self.last_below.is_some() && self.last_below >= self.last_at_highest
+    }
+}
+
+#[derive(Default)]
+pub struct Tiers {
+    pub total: Parts,
+    /// From the timeline's first slot on.
+    pub by_slot: Vec<Parts>,
+    pub methods: HashMap<Text, Running>,
+}
+
+/// The part that a stack belongs to, and the frames that share its code, leaf first.
+fn place(profile: &Profile, trace: Trace) -> (usize, Vec<Frame>) {
+    let mut frames = Vec::new();
+    for frame in profile
+        .frames(trace)
+        .skip_while(|&frame| profile.method(frame).kind == MethodKind::Stub || is_stub(profile, frame))
+    {
+        frames.push(frame);
+        match frame.execution {
+            _ if profile.method(frame).kind != MethodKind::Java => break,
+            Execution::Inlined { .. } | Execution::InlinedAtAnyTier => {}
+            Execution::Compiled { tier: 0 } => break,
+            Execution::Interpreted => return (0, frames),
+            Execution::Compiled { tier } => return (tier.min(HIGHEST_TIER).into(), frames),
+            Execution::CompiledByC1 => return (OF_C1, frames),
+            Execution::CompiledAtAnyTier | Execution::Unknown => return (OF_JAVA, frames),
+        }
+    }
+    let role = Role::of(profile.frames(trace).map(|frame| profile.method(frame)));
+    (if role == Role::Jit { OF_COMPILERS } else { OF_REST }, Vec::new())
+}
+
+/// A recording spells a stub as a native function of no library.
+fn is_stub(profile: &Profile, frame: Frame) -> bool {
+    let method = profile.method(frame);
+    method.kind == MethodKind::Native && method.owner.is_empty()
+}
+
+impl Tiers {
+    /// `None` without samples of CPU time. The profile must keep times.
+    pub fn of(profile: &Profile, view: View) -> Option<Self> {
+        let account = profile
+            .accounts()
+            .iter()
+            .find(|account| account.metric.is_cpu_time() && !account.cells.is_empty())?;
+        let mut shaped = Shaped::new(profile, view);
+        let places: Vec<_> =
+            account.traces().map(|(trace, _)| shaped.show(trace).map(|_| place(profile, trace))).collect();
+        let slots = profile.timeline.slots();
+        let mut tiers = Self { by_slot: vec![Parts::default(); slots.clone().count()], ..Self::default() };
+        let mut methods = HashMap::<_, Running>::default();
+        for (&(slot, trace), amount) in &account.cells {
+            let Some((part, frames)) = &places[trace as usize] else { continue };
+            for parts in [&mut tiers.total, &mut tiers.by_slot[(i64::from(slot) - slots.start) as usize]] {
+                parts[*part] = parts[*part].saturating_add(amount.weight);
+            }
+            if *part == usize::from(HIGHEST_TIER) {
+                for frame in frames {
+                    let last = &mut methods.entry(frame.method).or_default().last_at_highest;
+                    *last = (*last).max(Some(slot));
+                }
+            } else if let Some(own) = frames.last().filter(|_| *part != OF_JAVA) {
+                let running = methods.entry(own.method).or_default();
+                running.below_highest = running.below_highest.saturating_add(amount.weight);
+                running.last_below = running.last_below.max(Some(slot));
+            }
+        }
+        let name = |id| {
+            let method = profile.method(Frame::of(id));
+            method_name(&method.owner, &method.name, &method.signature)
+        };
+        tiers.methods = methods.into_iter().map(|(id, running)| (name(id), running)).collect();
+        Some(tiers)
+    }
+}

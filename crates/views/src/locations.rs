@@ -1,0 +1,83 @@
+//! What pprof and OTLP share: tables of strings, functions and places in them.
+
+use foldhash::fast::RandomState;
+use indexmap::IndexSet;
+
+use super::shaped::{Name, Shaped, View};
+use jvmprof_analysis::{Account, Amount, Profile};
+use jvmprof_model::{Labels, Unit};
+
+pub(super) struct Tables<'a> {
+    pub shaped: Shaped<'a>,
+    /// The first is empty.
+    pub strings: IndexSet<String, RandomState>,
+    /// By the index of their name.
+    pub functions: IndexSet<usize, RandomState>,
+}
+
+pub(super) struct Entry<'a> {
+    /// Indices into [`Tables::locations`] plus one.
+    pub stack: Vec<u32>,
+    pub labels: Option<&'a Labels>,
+    /// Samples and weight.
+    pub values: [i64; 2],
+}
+
+impl<'a> Tables<'a> {
+    /// A line is a field of its own here, and other tools spell classes with dots.
+    pub fn new(profile: &'a Profile, mut view: View<'a>) -> Self {
+        (view.shape.lines, view.shape.dotted, view.shape.annotate, view.shape.bcis) =
+            (true, true, false, false);
+        let mut shaped = Shaped::new(profile, view);
+        shaped.keeps_labels = true;
+        Self { shaped, strings: [String::new()].into_iter().collect(), functions: IndexSet::default() }
+    }
+
+    pub fn string(&mut self, text: &str) -> usize {
+        self.strings.insert_full(text.into()).0
+    }
+
+    /// The name and the unit of an account's weights.
+    pub fn value_type(&mut self, account: &Account) -> [usize; 2] {
+        let unit = match account.metric.unit {
+            Unit::Nanoseconds => "nanoseconds",
+            Unit::Bytes => "bytes",
+            Unit::Events | Unit::Calls | Unit::Counts => "count",
+        };
+        [&*account.metric.name, unit].map(|text| self.string(text))
+    }
+
+    pub fn samples(&mut self, account: &Account) -> Vec<Entry<'a>> {
+        let entry = |stack, labels, Amount { samples, weight }| Entry {
+            stack,
+            labels,
+            values: [samples, weight].map(|number| number.min(i64::MAX as u64) as i64),
+        };
+        let (rows, profile) = (self.shaped.rows(account), self.shaped.profile);
+        let recorded = rows.iter().map(|row| {
+            let stack = self.shaped.names(row.stack).map(|name| name + 2).collect();
+            entry(stack, profile.labels(row.stack.labels), row.amount)
+        });
+        let dropped = Some(account.dropped()).filter(|dropped| dropped.samples > 0);
+        recorded.chain(dropped.map(|dropped| entry(vec![1], None, dropped))).collect()
+    }
+
+    /// Each one's index into the functions, and its line. Call it after all samples are made.
+    pub fn locations(&mut self) -> Vec<(usize, i64)> {
+        let place = |name: Name| {
+            let (text, line) =
+                (self.shaped.text(name), self.shaped.frame(name).map_or(0, |(_, frame)| frame.line));
+            text.strip_suffix(&format!(":{line}"))
+                .map_or((text.to_owned(), 0), |function| (function.to_owned(), line.into()))
+        };
+        let places: Vec<_> = [("[dropped]".to_owned(), 0)]
+            .into_iter()
+            .chain((0..self.shaped.name_count() as Name).map(place))
+            .collect();
+        let mut location = |(function, line): (String, i64)| {
+            let name = self.string(&function);
+            (self.functions.insert_full(name).0, line)
+        };
+        places.into_iter().map(&mut location).collect()
+    }
+}

@@ -1,0 +1,84 @@
+//! One run in the report's JIT tab. `report/src/jit/data.ts` describes it.
+
+use foldhash::fast::RandomState;
+use indexmap::IndexSet;
+use serde::Serialize;
+
+use crate::View;
+use crate::jit::tiers::{PARTS, Parts};
+use crate::jit::{Findings, Ranked, history};
+use jvmprof_analysis::Profile;
+use jvmprof_model::jit::Text;
+
+/// Times are microseconds. Texts are indices, and -1 is what is not known.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Run {
+    file: String,
+    notes: Vec<Text>,
+    texts: Vec<Text>,
+    compilations: Vec<([i64; 12], Vec<u32>)>,
+    setbacks: Vec<[i64; 3]>,
+    queues: [Vec<(u64, u32)>; 2],
+    parts: [&'static str; PARTS.len()],
+    slot_millis: u64,
+    cpu: Vec<Parts>,
+    stuck: Vec<Ranked>,
+}
+
+impl Run {
+    pub fn of(profile: &Profile, view: View, file: &str) -> Self {
+        let findings = Findings::of(profile, view, file, None);
+        let mut texts = IndexSet::<Text, RandomState>::default();
+        let mut index =
+            |text: Option<&Text>| text.map_or(-1, |text| texts.insert_full(text.clone()).0 as i64);
+        let micros = |nanos: Option<u64>| nanos.map_or(-1, |nanos| (nanos / 1000) as i64);
+        let compilations = findings.compilations.iter().map(|it| {
+            let fields = [
+                it.id.into(),
+                index(Some(it.method)),
+                it.tier.into(),
+                it.osr.into(),
+                micros(Some(it.start_ns)),
+                micros(it.duration_ns),
+                micros(it.wait_ns),
+                it.code_size.map_or(-1, |size| size as i64),
+                index(it.thread),
+                index(it.failure),
+                it.eliminated_allocations.into(),
+                it.eliminated_locks.into(),
+            ];
+            let calls = it.all_calls.iter().flat_map(|call| {
+                let [method, reason] = [&call.method, &call.reason].map(|text| index(Some(text)) as u32);
+                [call.depth.into(), call.bci.into(), method, call.decision as u32, reason]
+            });
+            (fields, calls.collect())
+        });
+        let compilations = compilations.collect();
+        let setbacks = findings.setbacks.iter().map(|it| {
+            [index(it.method.as_ref()), micros(Some(it.time_ns)), index(Some(&history::setback(it).into()))]
+        });
+        let setbacks = setbacks.collect();
+        let origin = profile.timeline.origin();
+        let queues = profile.jit.queues.each_ref().map(|lengths| {
+            let mut lengths: Vec<_> = lengths
+                .iter()
+                .map(|&(time, length)| (time.saturating_sub(origin).as_micros() as u64, length))
+                .collect();
+            lengths.sort_by_key(|&(time, _)| time);
+            lengths
+        });
+        Self {
+            file: file.into(),
+            notes: findings.notes,
+            texts: texts.into_iter().collect(),
+            compilations,
+            setbacks,
+            queues,
+            parts: PARTS,
+            slot_millis: profile.timeline.slot_length().as_millis() as u64,
+            cpu: findings.tiers.map(|tiers| tiers.by_slot).unwrap_or_default(),
+            stuck: findings.stuck,
+        }
+    }
+}

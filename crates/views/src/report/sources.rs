@@ -1,0 +1,40 @@
+//! The parts of source files that a report shows. The rest of each file stays out of the page.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use crate::shaped::{Name, Sources};
+
+/// Lines on each side of one that has samples.
+const CONTEXT: usize = 2;
+const LONGEST_LINE: usize = 300;
+
+#[derive(Default, Serialize)]
+pub(super) struct Excerpts {
+    /// Lines by their numbers.
+    files: Vec<BTreeMap<usize, String>>,
+    /// An index into `files` for each name that has a source.
+    names: BTreeMap<Name, usize>,
+}
+
+pub(super) fn excerpts<'a>(lines: impl Iterator<Item = (Name, &'a str, u16)>, sources: Sources) -> Excerpts {
+    let mut wanted = BTreeMap::<&str, (BTreeSet<Name>, BTreeSet<usize>)>::new();
+    for (name, class, line) in lines {
+        let (names, numbers) = wanted.entry(class.split('$').next().unwrap_or(class)).or_default();
+        names.insert(name);
+        numbers.extend(usize::from(line).saturating_sub(CONTEXT)..=usize::from(line) + CONTEXT);
+    }
+    let mut excerpts = Excerpts::default();
+    for (class, (names, numbers)) in wanted {
+        let Some(text) = sources(class) else { continue };
+        let lines = (1..)
+            .zip(text.trim_start_matches('\u{feff}').lines())
+            .filter(|(number, _)| numbers.contains(number));
+        excerpts.names.extend(names.into_iter().map(|name| (name, excerpts.files.len())));
+        excerpts
+            .files
+            .push(lines.map(|(number, line)| (number, line.chars().take(LONGEST_LINE).collect())).collect());
+    }
+    excerpts
+}

@@ -1,0 +1,228 @@
+//! A profile's stacks as the shaping options spell, filter and merge them: a tree of names.
+
+use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
+use jvmprof_options::{Pattern, Shape};
+
+use jvmprof_analysis::Trace;
+use jvmprof_analysis::tree::{ROOT, Tree};
+use jvmprof_analysis::{Account, Amount, Profile};
+use jvmprof_model::{Frame, Method, frame_format};
+
+/// An index into the spelled names.
+pub(super) type Name = u32;
+
+/// Says whether a frame is one that is asked for, and whether it is one that is refused.
+pub type Matcher<'a> = &'a dyn Fn(&str) -> (bool, bool);
+
+/// Gives the source file of a class, which is spelled as the JVM does.
+pub type Sources<'a> = &'a dyn Fn(&str) -> Option<String>;
+
+/// How a profile is shown.
+#[derive(Clone)]
+pub struct View<'a> {
+    pub shape: Shape,
+    /// It takes the place of the shape's patterns, which then only say whether there are any.
+    pub matcher: Option<Matcher<'a>>,
+    /// What a report searches for when it opens.
+    pub highlight: Option<&'a str>,
+    pub sources: Option<Sources<'a>>,
+}
+
+impl From<&Shape> for View<'_> {
+    fn from(shape: &Shape) -> Self {
+        Self { shape: shape.clone(), matcher: None, highlight: None, sources: None }
+    }
+}
+
+/// Whether a frame, or any frame of a stack, is asked for and is refused.
+type Matches = (bool, bool);
+
+struct Spelled {
+    matches: Matches,
+    /// One of the frames that are spelled so; `None` for a thread.
+    frame: Option<Frame>,
+}
+
+pub(super) struct Shaped<'a> {
+    pub profile: &'a Profile,
+    view: View<'a>,
+    names: IndexMap<String, Spelled, RandomState>,
+    frames: HashMap<Frame, Name>,
+    /// Of names.
+    paths: Tree,
+    /// For each of the profile's nodes: its path, how many frames are still to be skipped, and what it matches.
+    nodes: Vec<(u32, u16, Matches)>,
+    threads: HashMap<u32, [Option<Name>; 2]>,
+    groups: HashMap<Option<u32>, Name>,
+    pub keeps_labels: bool,
+}
+
+/// A stack as it is shown. Those that are spelled alike are equal.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(super) struct Shown {
+    path: u32,
+    class: Option<Name>,
+    /// Root first.
+    pub thread: [Option<Name>; 2],
+    /// The frame for the labels that stacks are grouped by. It comes before the thread.
+    pub group: Option<Name>,
+    /// Only for views that keep all labels.
+    pub labels: Option<u32>,
+}
+
+pub(super) struct Row {
+    pub stack: Shown,
+    pub amount: Amount,
+}
+
+fn either(a: Matches, b: Matches) -> Matches {
+    (a.0 || b.0, a.1 || b.1)
+}
+
+impl<'a> Shaped<'a> {
+    pub fn new(profile: &'a Profile, view: View<'a>) -> Self {
+        let (names, frames, paths, nodes, threads, groups) = Default::default();
+        let mut shaped =
+            Self { profile, view, names, frames, paths, nodes, threads, groups, keeps_labels: false };
+        // By the index of their frames.
+        let mut names = Vec::<Option<(Name, Matches)>>::new();
+        shaped.nodes.reserve_exact(profile.calls().nodes().len());
+        for node in profile.calls().nodes() {
+            names.resize(names.len().max(node.value as usize + 1), None);
+            let (name, own) = *names[node.value as usize].get_or_insert_with(|| {
+                let name = shaped.name_of(profile.frame(node.value));
+                (name, shaped.names[name as usize].matches)
+            });
+            let (caller, skip, matches) = shaped.node(node.parent);
+            let path = if skip > 0 { None } else { shaped.paths.child(caller, name, true) };
+            shaped.nodes.push((path.unwrap_or(ROOT), skip.saturating_sub(1), either(matches, own)));
+        }
+        shaped
+    }
+
+    fn node(&self, index: u32) -> (u32, u16, Matches) {
+        self.nodes.get(index as usize).copied().unwrap_or((ROOT, self.view.shape.skip, (false, false)))
+    }
+
+    pub fn name_count(&self) -> usize {
+        self.names.len()
+    }
+
+    pub fn text(&self, name: Name) -> &str {
+        self.names.get_index(name as usize).map_or("", |(text, _)| text)
+    }
+
+    /// One of the frames that have this name.
+    pub fn frame(&self, name: Name) -> Option<(&'a Method, Frame)> {
+        self.names[name as usize].frame.map(|frame| (self.profile.method(frame), frame))
+    }
+
+    /// What the options count: weight or samples.
+    pub fn count(&self, amount: Amount) -> u64 {
+        if self.view.shape.total { amount.weight } else { amount.samples }
+    }
+
+    pub fn intern(&mut self, text: String, frame: Option<Frame>) -> Name {
+        let View { shape, matcher, .. } = &self.view;
+        let by_patterns = |text: &str| {
+            // Text spells classes with dots and collapsed stacks with slashes: a pattern may use either.
+            let any = |patterns: &[Pattern]| {
+                patterns.iter().any(|p| Pattern(p.0.replace('/', ".")).matches(&text.replace('/', ".")))
+            };
+            (any(&shape.include), any(&shape.exclude))
+        };
+        let entry = self.names.entry(text);
+        let index = entry.index();
+        entry.or_insert_with_key(|text| Spelled { matches: matcher.unwrap_or(&by_patterns)(text), frame });
+        index as Name
+    }
+
+    pub fn name_of(&mut self, frame: Frame) -> Name {
+        self.frames.get(&frame).copied().unwrap_or_else(|| {
+            let name = self.intern(
+                frame_format::frame(self.profile.method(frame), frame, &self.view.shape),
+                Some(frame),
+            );
+            self.frames.insert(frame, name);
+            name
+        })
+    }
+
+    fn names_of_thread(&mut self, trace: Trace) -> Option<[Option<Name>; 2]> {
+        let (index, thread) =
+            trace.thread.zip(self.profile.thread(trace)).filter(|_| self.view.shape.threads)?;
+        if !self.threads.contains_key(&index) {
+            let mut names = frame_format::thread(thread).map(|text| self.intern(text, None));
+            let names = [names.next(), names.next()];
+            self.threads.insert(index, names);
+        }
+        self.threads.get(&index).copied()
+    }
+
+    fn name_of_group(&mut self, labels: Option<u32>) -> Name {
+        self.groups.get(&labels).copied().unwrap_or_else(|| {
+            let name =
+                self.intern(frame_format::group(self.profile.labels(labels), &self.view.shape.groups), None);
+            *self.groups.entry(labels).or_insert(name)
+        })
+    }
+
+    /// `None` if the filters leave it out, or nothing of it is left.
+    pub fn show(&mut self, trace: Trace) -> Option<Shown> {
+        let (path, _, matches) = self.node(trace.leaf);
+        let class = trace.class.map(|class| self.name_of(Frame::of(class)));
+        let thread = self.names_of_thread(trace).unwrap_or_default();
+        let group = (!self.view.shape.groups.is_empty()).then(|| self.name_of_group(trace.labels));
+        let others =
+            thread.into_iter().chain([class, group]).flatten().map(|name| self.names[name as usize].matches);
+        let (is_asked_for, is_refused) = others.fold(matches, either);
+        let shown = Shown { path, class, thread, group, labels: trace.labels.filter(|_| self.keeps_labels) };
+        ((is_asked_for || self.view.shape.include.is_empty())
+            && !is_refused
+            && self.names(shown).next().is_some())
+        .then_some(shown)
+    }
+
+    /// Leaf first, and its thread and group last.
+    pub fn names(&self, stack: Shown) -> impl Iterator<Item = Name> {
+        stack
+            .class
+            .into_iter()
+            .chain(self.paths.path(stack.path))
+            .chain(stack.thread.into_iter().rev().flatten())
+            .chain(stack.group)
+    }
+
+    /// The stacks that pass the filters, heaviest first.
+    pub fn rows(&mut self, account: &Account) -> Vec<Row> {
+        let mut amounts = HashMap::<Shown, Amount>::default();
+        for (trace, amount) in account.traces() {
+            if let Some(stack) = self.show(trace) {
+                *amounts.entry(stack).or_default() += amount;
+            }
+        }
+        let mut rows: Vec<_> = amounts.into_iter().map(|(stack, amount)| Row { stack, amount }).collect();
+        rows.sort_unstable_by_key(|row| (std::cmp::Reverse(row.amount.weight), row.stack));
+        rows
+    }
+
+    /// For each name, what the stacks with it on top come to, and those that have it anywhere.
+    pub fn own_and_total(&self, rows: &[Row]) -> Vec<[Amount; 2]> {
+        let mut amounts = vec![[Amount::default(); 2]; self.names.len()];
+        // A recursive method counts once for each stack.
+        let mut last_row = vec![usize::MAX; self.names.len()];
+        for (index, row) in rows.iter().enumerate() {
+            for (depth, name) in self.names(row.stack).map(|name| name as usize).enumerate() {
+                if depth == 0 {
+                    amounts[name][0] += row.amount;
+                }
+                if std::mem::replace(&mut last_row[name], index) != index {
+                    amounts[name][1] += row.amount;
+                }
+            }
+        }
+        amounts
+    }
+}

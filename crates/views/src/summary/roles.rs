@@ -1,0 +1,105 @@
+//! What a stack is doing, told by its frames.
+
+use jvmprof_analysis::Trace;
+use jvmprof_analysis::{Account, Profile};
+use jvmprof_model::{Frame, Method, MethodKind, SampleKind, idle};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Application,
+    Jit,
+    Gc,
+    OtherVm,
+    Kernel,
+}
+
+/// How the names of HotSpot's functions begin.
+const OF_COMPILERS: [&str; 4] = ["CompileBroker::", "C2Compiler::", "Compiler::compile_method", "Compile::"];
+const OF_COLLECTORS: [&str; 17] = [
+    "WorkerThread::run",
+    "GangWorker::",
+    "GCTaskThread::",
+    "ConcurrentGCThread::",
+    "ConcurrentMarkThread::",
+    "ConcurrentG1RefineThread::",
+    "ConcurrentMarkSweepThread::",
+    "G1CollectedHeap::do_",
+    "VM_G1",
+    "VM_GC",
+    "VM_Gen",
+    "VM_Serial",
+    "VM_Parallel",
+    "VM_Z",
+    "VM_X",
+    "VM_Shenandoah",
+    "VM_CGC",
+];
+/// Where the JDK's own threads wait, and servers for their clients: the ends of class names, and methods.
+const WAITING_SERVICES: [(&str, &str); 6] = [
+    ("/Reference", "waitForReferencePendingList"),
+    ("/VirtualThread", "takeVirtualThreadListToUnblock"),
+    ("/ForkJoinPool", "awaitWork"),
+    ("/SelectorImpl", "lockAndDoSelect"),
+    ("/ServerSocket", "accept"),
+    ("/ServerSocketChannelImpl", "accept"),
+];
+const BOXES: [&str; 8] = ["Integer", "Long", "Double", "Float", "Short", "Byte", "Character", "Boolean"];
+
+/// Collapsed stacks do not tell a function's library.
+pub fn is_of_vm(method: &Method) -> bool {
+    ["libjvm.so", "libprofiler.so"].contains(&&*method.owner)
+        || method.owner.is_empty() && method.kind == MethodKind::Mangled
+}
+
+impl Role {
+    /// `methods` are leaf first.
+    pub fn of<'a>(methods: impl Iterator<Item = &'a Method>) -> Self {
+        let (mut role, mut is_on_top) = (Self::Application, true);
+        for (depth, method) in methods.enumerate() {
+            let is_one_of = |starts: &[&str]| starts.iter().any(|start| method.name.starts_with(start));
+            match method.kind {
+                MethodKind::Kernel if depth == 0 => return Self::Kernel,
+                MethodKind::Java => is_on_top = false,
+                _ if !is_of_vm(method) => {}
+                _ if is_one_of(&OF_COMPILERS) => return Self::Jit,
+                _ if is_one_of(&OF_COLLECTORS) => return Self::Gc,
+                _ if is_on_top => role = Self::OtherVm,
+                _ => {}
+            }
+        }
+        role
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Application => "application",
+            Self::Jit => "jit",
+            Self::Gc => "gc",
+            Self::OtherVm => "other_vm",
+            Self::Kernel => "kernel",
+        }
+    }
+}
+
+pub(super) fn is_box(class: &Method) -> bool {
+    class.name.strip_prefix("java.lang.").is_some_and(|name| BOXES.contains(&name))
+}
+
+/// Whether it is a thread that has nothing to do: it waits for work or for no object, or runs no Java code at all.
+pub fn is_idle_wait(profile: &Profile, account: &Account, trace: Trace) -> bool {
+    if account.metric.kind != SampleKind::Lock && !trace.is_asleep {
+        return false;
+    }
+    let lock = trace.class.map(|class| profile.method(Frame::of(class)));
+    let methods = profile.frames(trace).map(|frame| profile.method(frame));
+    let java: Vec<_> = methods.filter(|method| method.kind == MethodKind::Java).collect();
+    let is_service = |method: &&Method| {
+        WAITING_SERVICES.iter().any(|&(class, name)| *method.name == *name && method.owner.ends_with(class))
+    };
+    let parks_in_pool =
+        java.iter().take(3).any(|method| *method.owner == *idle::POOL && *method.name == *"runWorker");
+    lock.is_some_and(|lock| *lock.signature == *idle::POOL || lock.kind == MethodKind::Label)
+        || java.is_empty()
+        || parks_in_pool
+        || java.iter().any(|method| idle::waits_for_work(method) || is_service(method))
+}
