@@ -12,9 +12,8 @@ use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use jvmprof_control::{self as control, Greeting, Reply, Request};
+use jvmprof_control::{self as control, Reply, Request};
 use jvmprof_options::{Action, Options};
-use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
 
 use crate::outputs::{self, Output};
 use crate::profiler::{self, Command};
@@ -41,27 +40,10 @@ pub fn start(vm: &'static Vm) -> io::Result<()> {
 }
 
 fn admit(vm: &'static Vm, socket: UnixStream) {
-    if getsockopt(&socket, PeerCredentials).is_ok_and(|peer| may_control(peer.uid())) {
-        _ = sync::spawn("jvmprof-command", move || drop(serve(vm, &socket)));
-    } else {
-        _ = control::send(
-            &socket,
-            &Greeting::Refused("only the JVM's own user and root can control its profiler".into()),
-            &[],
-        );
+    match control::peer::authorize(&socket) {
+        Ok(()) => _ = sync::spawn("jvmprof-command", move || drop(serve(vm, &socket))),
+        Err(refusal) => _ = control::send(&socket, &refusal, &[]),
     }
-}
-
-fn may_control(uid: u32) -> bool {
-    // In a user namespace, every user from outside it appears under one id, which proves nothing.
-    let is_stranger = || {
-        let maps_everyone =
-            fs::read_to_string("/proc/self/uid_map").map_or(true, |map| map.contains("4294967295"));
-        let overflow =
-            fs::read_to_string("/proc/sys/kernel/overflowuid").ok().and_then(|text| text.trim().parse().ok());
-        !maps_everyone && uid == overflow.unwrap_or(65534)
-    };
-    (uid == 0 || uid == nix::unistd::geteuid().as_raw()) && !is_stranger()
 }
 
 fn serve(vm: &'static Vm, mut socket: &UnixStream) -> io::Result<()> {

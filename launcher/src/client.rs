@@ -7,11 +7,9 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
-use jvmprof_control::{self as control, Greeting, Message, Reply, Request, Severity};
-use nix::sys::socket::{
-    self, AddressFamily, SockFlag, SockType, UnixAddr, getsockopt, sockopt::PeerCredentials,
-};
+use anyhow::{Context, Result, anyhow, bail};
+use jvmprof_control::{self as control, Greeting, Message, Reply, Request, Severity, peer};
+use nix::sys::socket::{self, AddressFamily, SockFlag, SockType, UnixAddr};
 
 use crate::attach::{self, DynamicLoading};
 use crate::console::Log;
@@ -53,6 +51,28 @@ fn new_socket_beside(process: &Process) -> Result<OwnedFd> {
         .with_context(|| format!("cannot enter the network namespace of JVM {}", process.pid))
 }
 
+/// The error for a kernel that offers no way to authenticate the other end of a socket.
+pub fn cannot_authenticate(process: &Process) -> anyhow::Error {
+    anyhow!(
+        "this kernel or sandbox does not say whether a socket belongs to JVM {}; \
+         start profiling with -agentpath or jvmprof run instead",
+        process.pid
+    )
+}
+
+/// Connects to `address`, and returns the connection if the JVM itself is at its other end.
+fn connect_to_agent(socket: OwnedFd, address: &UnixAddr, process: &Process) -> Result<Option<UnixStream>> {
+    // The agent speaks first, so its credentials must be requested before the connection is made.
+    let passes_credentials = peer::request_sender_credentials(&socket).is_ok();
+    let Ok(stream) = connect_promptly(socket, address) else { return Ok(None) };
+    let is_jvm = match peer::credentials(&stream) {
+        Some(peer) => peer.pid() == process.pid,
+        None if passes_credentials => peer::next_sender_id(&stream).is_some_and(|id| process.has_task(id)),
+        None => return Err(cannot_authenticate(process)),
+    };
+    Ok(is_jvm.then_some(stream))
+}
+
 impl Client {
     /// Connects to the agent, if the JVM has one.
     pub fn find(process: &Process) -> Result<Option<Self>> {
@@ -72,10 +92,7 @@ impl Client {
             let socket = new_socket_beside(process)?;
             let _as_user = AsUser::of(process)?;
             // Anyone can bind such a name, so only a socket that the JVM itself listens on will do.
-            let stream = connect_promptly(socket, &UnixAddr::new_abstract(name)?).ok();
-            if let Some(stream) = stream.filter(|stream| {
-                getsockopt(stream, PeerCredentials).is_ok_and(|peer| peer.pid() == process.pid)
-            }) {
+            if let Some(stream) = connect_to_agent(socket, &UnixAddr::new_abstract(name)?, process)? {
                 return Self::greet(stream, process).map(Some);
             }
         }
@@ -113,13 +130,13 @@ impl Client {
         process.require_awake()?;
         stream.set_read_timeout(Some(PATIENCE))?;
         stream.set_write_timeout(Some(PATIENCE))?;
-        let mut reader = BufReader::new(stream);
-        match control::receive(&mut reader)
+        let mut reader = BufReader::new(stream.try_clone()?);
+        match peer::receive_greeting(&mut reader, &stream)
             .with_context(|| format!("the agent in JVM {pid} does not answer"))?
         {
             Some(Greeting::Welcome { runs, running, .. }) => Ok(Self { reader, pid, runs, running }),
             Some(Greeting::Refused(reason)) => bail!("JVM {pid} refuses: {reason}"),
-            None => bail!("JVM {pid} hung up"),
+            Some(Greeting::SendCredentials) | None => bail!("JVM {pid} hung up"),
         }
     }
 

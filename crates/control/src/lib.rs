@@ -4,6 +4,7 @@
 //! defaults; none may change its meaning.
 
 pub mod counters;
+pub mod peer;
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, IoSlice, IoSliceMut, Read, Write};
@@ -61,8 +62,15 @@ pub fn socket_prefix(pid_namespace: u64, own_pid: u32) -> String {
 /// The agent's first words.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Greeting {
-    Welcome { version: String, runs: usize, running: bool },
+    Welcome {
+        version: String,
+        runs: usize,
+        running: bool,
+    },
     Refused(String),
+    /// Asks the launcher for its credentials; one of the other greetings follows. The agent sends this only where
+    /// `SO_PEERCRED` is of no use, and there the launchers that do not know it hang up before they read anything.
+    SendCredentials,
 }
 
 /// Its first descriptor stands for the caller's standard output. The others are the files that the options

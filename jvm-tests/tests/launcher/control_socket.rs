@@ -6,10 +6,11 @@ use std::os::fd::AsRawFd;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use jvm_tests::paths;
-use jvmprof_control::{self as control, Greeting, Reply, Request, Severity};
+use jvm_tests::{compile, paths};
+use jvmprof_control::{self as control, Greeting, Reply, Request, Severity, peer};
 
 use crate::support::{Container, OWNER, STRANGER, Target, have_root, service, visits};
 
@@ -38,11 +39,12 @@ fn ask_to_start(target: &Target, uid: u32) -> Result<Greeting> {
                 && libc::syscall(libc::SYS_setresuid, -1, uid, -1) == 0
         };
         ensure!(is_changed, std::io::Error::last_os_error());
-        Ok(UnixStream::connect_addr(&address)?)
+        let socket = UnixStream::connect_addr(&address)?;
+        let greeting = peer::receive_greeting(&mut BufReader::new(&socket), &socket)?;
+        Ok((socket, greeting.context("no greeting")?))
     };
-    let socket = std::thread::spawn(connect).join().expect("connecting does not panic")?;
+    let (socket, greeting) = std::thread::spawn(connect).join().expect("connecting does not panic")?;
     let mut reader = BufReader::new(&socket);
-    let greeting = control::receive(&mut reader)?.context("no greeting")?;
     let request =
         Request { options: vec!["start".into()], file_names: Vec::new(), tethered: false, watches: false };
     if control::send(&socket, &request, &[&tempfile::tempfile()?]).is_ok() {
@@ -79,6 +81,59 @@ fn a_socket_that_only_has_the_agents_name_is_told_nothing() -> Result<()> {
     let mock = UnixListener::bind_addr(&SocketAddr::from_abstract_name(name)?)?;
     target.is_profiled()?;
     ensure!(matches!(visits(&mock)?, (1.., 0)), "the mock was not tried, or was spoken to");
+    target.finish().map(drop)
+}
+
+/// A library to preload that makes `SO_PEERCRED` name the caller, as it does in older releases of gVisor.
+fn own_peer_credentials() -> Result<PathBuf> {
+    compile::native("own_peer_credentials.c")
+}
+
+#[test]
+fn strangers_are_refused_where_the_kernel_reports_the_callers_own_credentials() -> Result<()> {
+    if !have_root() {
+        return Ok(());
+    }
+    let mock = own_peer_credentials()?;
+    let container = Container::new().share(paths::build()).share(mock.parent().context("no folder")?);
+    let target = container.user(OWNER).start(service().agent("").env("LD_PRELOAD", &mock))?;
+    let greeting = ask_to_start(&target, STRANGER)?;
+    ensure!(matches!(greeting, Greeting::Refused(_)) && !target.is_running()?, "{greeting:?}");
+    for uid in [OWNER, 0] {
+        ensure!(matches!(ask_to_start(&target, uid)?, Greeting::Welcome { .. }) && target.is_running()?);
+        target.jvmprof("stop").run()?;
+    }
+    target.finish().map(drop)
+}
+
+#[test]
+fn attach_works_where_the_kernel_reports_the_callers_own_credentials() -> Result<()> {
+    let mock = own_peer_credentials()?;
+    let mut target = Target::start(service().env("LD_PRELOAD", &mock))?;
+    // Another process's socket under the agent's name must not be taken for the agent, even if it greets.
+    let name = socket_prefix(&target, target.pid)? + "0";
+    let impostor = UnixListener::bind_addr(&SocketAddr::from_abstract_name(name)?)?;
+    std::thread::spawn(move || {
+        for socket in impostor.incoming().flatten() {
+            _ = control::send(&socket, &Greeting::Refused("this is not the agent".into()), &[]);
+        }
+    });
+    target.is_profiled_by(target.jvmprof("").env("LD_PRELOAD", &mock))?;
+    target.finish().map(drop)
+}
+
+#[test]
+fn attach_is_refused_with_advice_where_no_credentials_can_be_had() -> Result<()> {
+    let mock = own_peer_credentials()?;
+    let advice = ["kernel or sandbox", "-agentpath"];
+    for jvm in [service(), service().agent("")] {
+        let target = Target::start(jvm.env("LD_PRELOAD", &mock).env("NO_PASSCRED", "1"))?;
+        target.jvmprof("start").env("LD_PRELOAD", &mock).env("NO_PASSCRED", "1").fails(1, &advice)?;
+        target.finish()?;
+    }
+    // A launcher that can authenticate the JVM is refused by the agent.
+    let target = Target::start(service().agent("").env("LD_PRELOAD", &mock).env("NO_PASSCRED", "1"))?;
+    target.jvmprof("start").fails(1, &["refuses", advice[0], advice[1]])?;
     target.finish().map(drop)
 }
 

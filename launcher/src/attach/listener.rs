@@ -4,15 +4,16 @@
 //! that has no handler for it, and makes a JVM that forbids attaching print a thread dump.
 
 use std::fs;
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
+use jvmprof_control::peer;
 use nix::fcntl::OFlag;
 use nix::sys::signal::{Signal, kill};
-use nix::sys::socket::{UnixAddr, getsockopt, sockopt::PeerCredentials};
+use nix::sys::socket::UnixAddr;
 use nix::sys::statvfs::FsFlags;
 use nix::unistd::Pid;
 
@@ -56,12 +57,29 @@ fn try_connect(process: &Process, tmp: &Folder) -> Result<Option<UnixStream>> {
         || format!("/tmp/{name} is not the socket of JVM {}, so it is not used; remove it", process.pid);
     ensure!(metadata.file_type().is_socket() && metadata.uid() == process.uid, refusal());
     // A refusal means that the socket is left from an earlier process, and the JVM will replace it.
-    let Ok(socket) = client::connect_promptly(client::new_socket()?, &UnixAddr::new(&path_of(&handle))?)
-    else {
-        return Ok(None);
-    };
-    ensure!(getsockopt(&socket, PeerCredentials)?.pid() == process.pid, refusal());
-    Ok(Some(socket))
+    let address = UnixAddr::new(&path_of(&handle))?;
+    let Ok(socket) = client::connect_promptly(client::new_socket()?, &address) else { return Ok(None) };
+    if let Some(peer) = peer::credentials(&socket) {
+        ensure!(peer.pid() == process.pid, refusal());
+        return Ok(Some(socket));
+    }
+    ensure!(process.has_task(responder_id(socket, process)?), refusal());
+    // The listener takes one command for each connection. The handle leads to the socket that has just answered.
+    Ok(Some(client::connect_promptly(client::new_socket()?, &address)?))
+}
+
+/// Sends a command that changes and reveals nothing, and returns the id of the process or thread that answers.
+fn responder_id(mut socket: UnixStream, process: &Process) -> Result<i32> {
+    peer::request_sender_credentials(&socket).map_err(|_| client::cannot_authenticate(process))?;
+    let silence = || format!("JVM {} does not answer", process.pid);
+    socket.write_all(b"1\0printflag\0MaxHeapSize\0\0\0").with_context(silence)?;
+    let id = peer::next_sender_id(&socket).with_context(silence)?;
+    if process.has_task(id) {
+        // A JVM may log an error if it cannot write the whole of its answer.
+        socket.set_read_timeout(Some(PATIENCE))?;
+        io::copy(&mut socket, &mut io::sink()).with_context(silence)?;
+    }
+    Ok(id)
 }
 
 fn is_young(process: &Process) -> bool {

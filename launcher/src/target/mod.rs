@@ -133,6 +133,11 @@ impl Process {
         })
     }
 
+    /// Whether `id` is the id of this process or of one of its threads.
+    pub fn has_task(&self, id: i32) -> bool {
+        self.entry(&format!("task/{id}")).exists()
+    }
+
     pub fn age(&self) -> Option<Duration> {
         // The start time is field 22; the name in field 2 may hold anything.
         let stat = self.text("stat").ok()?;
