@@ -1,23 +1,23 @@
-// The frames that the graph shows. Each merges the nodes of one name, and finds its children when they are needed.
+// The boxes of the flame graph. A box merges sibling nodes of one name, and finds its children lazily.
 
-import { type Calls, sum } from "./calls";
-import { ALL, type Pair } from "./data";
+import { type CallTree, sumOverNodes } from "./call-tree";
+import { ROOT_NAME, type Pair } from "./data";
 
 export interface Graph {
-  calls: Calls;
+  callTree: CallTree;
   isReversed: boolean;
   widthOf(first: number, second: number): number;
-  /** Scratch room, by name: a box's place among the children that are being found. */
-  places: Int32Array;
+  /** Scratch space for `findChildren`: for each frame name, the index of its box among the children. */
+  childIndexByName: Int32Array;
 }
 
 export class Box {
   readonly nodes: number[] = [];
-  /** For each node, the one whose amount it stands for: itself, or in a reversed graph the top of its stack. */
-  private readonly ends: number[] = [];
+  /** For each of `nodes`, the node that supplies its weight: itself, or in a reversed graph the leaf of its stack. */
+  private readonly weightNodes: number[] = [];
   total: Pair = [0, 0];
   width = 0;
-  private known?: Box[];
+  private cachedChildren?: Box[];
 
   private constructor(
     private readonly graph: Graph,
@@ -26,81 +26,81 @@ export class Box {
   ) {}
 
   static root(graph: Graph): Box {
-    const root = new Box(graph, ALL);
+    const root = new Box(graph, ROOT_NAME);
     root.nodes.push(0);
-    root.total = sum(graph.calls.total, root.nodes);
+    root.total = sumOverNodes(graph.callTree.total, root.nodes);
     root.width = graph.widthOf(...root.total);
     return root;
   }
 
   private get amounts(): Pair<Float64Array> {
-    return this.graph.isReversed ? this.graph.calls.own : this.graph.calls.total;
+    return this.graph.isReversed ? this.graph.callTree.self : this.graph.callTree.total;
   }
 
-  /** With this frame on top of the stack. */
-  get own(): Pair {
-    if (this.graph.isReversed) return this.parent?.name === ALL ? this.total : [0, 0];
-    return sum(this.graph.calls.own, this.nodes);
+  /** The self amount: that of the samples which have this frame on top of the stack. */
+  get self(): Pair {
+    if (this.graph.isReversed) return this.parent?.name === ROOT_NAME ? this.total : [0, 0];
+    return sumOverNodes(this.graph.callTree.self, this.nodes);
   }
 
-  /** Widest first. */
+  /** The child boxes, widest first. */
   get children(): Box[] {
-    return (this.known ??= this.findChildren());
+    return (this.cachedChildren ??= this.findChildren());
   }
 
-  /** A zoom asks this of thousands of boxes, before the browser has optimised it. */
+  /** A zoom calls this for thousands of boxes before the browser has optimised it, so it uses plain loops. */
   private findChildren(): Box[] {
-    const { graph, nodes, ends, amounts } = this;
-    const { name, parent, own, firstChild, nextSibling } = graph.calls;
+    const { graph, nodes, weightNodes, amounts } = this;
+    const { name, parent, self, firstChild, nextSibling } = graph.callTree;
     const children: Box[] = [];
-    const add = (node: number, end: number): void => {
-      let child = children.at(graph.places[name[node]]);
+    const add = (node: number, weightNode: number): void => {
+      let child = children.at(graph.childIndexByName[name[node]]);
       if (child?.name !== name[node]) {
-        graph.places[name[node]] = children.length;
+        graph.childIndexByName[name[node]] = children.length;
         children.push((child = new Box(graph, name[node], this)));
       }
       child.nodes.push(node);
-      child.ends.push(end);
-      child.total[0] += amounts[0][end];
-      child.total[1] += amounts[1][end];
+      child.weightNodes.push(weightNode);
+      child.total[0] += amounts[0][weightNode];
+      child.total[1] += amounts[1][weightNode];
     };
     if (!graph.isReversed) {
       for (const node of nodes) for (let child = firstChild[node]; child; child = nextSibling[child]) add(child, child);
     } else if (this.parent) {
-      nodes.forEach((node, index) => parent[node] && add(parent[node], ends[index]));
+      nodes.forEach((node, index) => parent[node] && add(parent[node], weightNodes[index]));
     } else {
-      for (let node = 1; node < parent.length; node++) if (own[0][node] + own[1][node] > 0) add(node, node);
+      for (let node = 1; node < parent.length; node++) if (self[0][node] + self[1][node] > 0) add(node, node);
     }
     for (const child of children) child.width = graph.widthOf(child.total[0], child.total[1]);
     return children.length > 1 ? children.sort((a, b) => b.width - a.width || a.name - b.name) : children;
   }
 
-  /** By mode: how much of its width it ran in that. */
-  modes(): number[] {
-    const { nodes, ends, graph, amounts } = this;
+  /** The box's width split by execution mode, such as interpreted or C2. The index is the mode. */
+  widthsByMode(): number[] {
+    const { nodes, weightNodes, graph, amounts } = this;
     const widths: number[] = [];
-    for (let index = 0; index < ends.length; index++) {
-      const mode = graph.calls.mode[nodes[index]];
+    for (let index = 0; index < weightNodes.length; index++) {
+      const mode = graph.callTree.mode[nodes[index]];
       while (widths.length <= mode) widths.push(0);
-      widths[mode] += graph.widthOf(amounts[0][ends[index]], amounts[1][ends[index]]);
+      widths[mode] += graph.widthOf(amounts[0][weightNodes[index]], amounts[1][weightNodes[index]]);
     }
     return widths;
   }
 
-  /** From the root to itself. */
-  lineage(): Box[] {
+  /** The boxes from the root down to this one. */
+  ancestry(): Box[] {
     const boxes: Box[] = [this];
     for (let box = this.parent; box; box = box.parent) boxes.push(box);
     return boxes.reverse();
   }
 
   path(): number[] {
-    return this.lineage()
+    return this.ancestry()
       .slice(1)
       .map((box) => box.name);
   }
 
-  /** As far along the path as there are samples. */
+  /** Follows a path of frame names, and returns the deepest box on it that has samples. */
   descend(path: number[]): Box {
     const reached: Box[] = [this];
     for (const name of path) {

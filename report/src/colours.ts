@@ -1,14 +1,14 @@
-// What a frame's colour says. The hues are lighter forms of Okabe and Ito's, which the colour-blind can tell apart.
+// Frame colours. The hues are lighter forms of the Okabe-Ito palette, which colour-blind readers can tell apart.
 
 import type { Box } from "./box";
-import type { Kind } from "./data";
+import type { FrameKind } from "./data";
 import type { Model } from "./model";
 
-type Change = "more" | "new" | "less" | "gone" | "same";
+type DiffKind = "more" | "new" | "less" | "gone" | "same";
 
-export const INK = "#14171a";
+export const FRAME_TEXT_COLOUR = "#14171a";
 
-export const COLOURS: Record<Kind | Change, [colour: string, legend: string]> = {
+export const COLOURS: Record<FrameKind | DiffKind, [colour: string, legend: string]> = {
   interpreted: ["#f5ec7a", "interpreted"],
   c1: ["#7cc4ee", "C1"],
   c2: ["#3fbf9a", "C2"],
@@ -26,30 +26,30 @@ export const COLOURS: Record<Kind | Change, [colour: string, legend: string]> = 
   same: ["#d5d9df", "within noise"],
 };
 
-export const CHANGES: Change[] = ["more", "new", "less", "gone", "same"];
+export const DIFF_KINDS: DiffKind[] = ["more", "new", "less", "gone", "same"];
 
-const kinds = new WeakMap<Box, Kind | Change>();
+const kindCache = new WeakMap<Box, FrameKind | DiffKind>();
 
-function changeOf(model: Model, box: Box): Change {
+function diffKindOf(model: Model, box: Box): DiffKind {
   const { base, new: now, change, margin } = model.estimate(box.total);
   if (Math.abs(change) <= margin) return "same";
   return change > 0 ? (base > 0 ? "more" : "new") : now > 0 ? "less" : "gone";
 }
 
-/** A method that ran in several ways has the kind of the commonest. */
-function commonestKind(model: Model, box: Box): Kind {
-  const sums: Partial<Record<Kind, number>> = {};
-  let commonest: Kind = "other";
-  box.modes().forEach((width, mode) => {
+/** The frame kind with the most weight in a box, whose method may have run at several tiers. */
+function dominantKind(model: Model, box: Box): FrameKind {
+  const sums: Partial<Record<FrameKind, number>> = {};
+  let dominant: FrameKind = "other";
+  box.widthsByMode().forEach((width, mode) => {
     const { kind } = model.report.calls.modes[mode];
     const sum = (sums[kind] = (sums[kind] ?? 0) + width);
-    if (sum > (sums[commonest] ?? 0)) commonest = kind;
+    if (sum > (sums[dominant] ?? 0)) dominant = kind;
   });
-  return commonest;
+  return dominant;
 }
 
-export function kindOf(model: Model, box: Box): Kind | Change {
-  const kind = kinds.get(box) ?? (model.report.diff ? changeOf(model, box) : commonestKind(model, box));
-  kinds.set(box, kind);
+export function kindOf(model: Model, box: Box): FrameKind | DiffKind {
+  const kind = kindCache.get(box) ?? (model.report.diff ? diffKindOf(model, box) : dominantKind(model, box));
+  kindCache.set(box, kind);
   return kind;
 }

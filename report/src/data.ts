@@ -1,16 +1,17 @@
-// What jvmprof puts into the page. A `Column` is the index of a long list of numbers.
+// The data that jvmprof embeds in the page. A `ColumnIndex` refers to one of the packed arrays in `Report.columns`.
 
 import type { PackedRun } from "./jit/data";
 
-type Column = number;
-export type Numbers = Int32Array | Float64Array;
+type ColumnIndex = number;
+export type Column = Int32Array | Float64Array;
 export type Unit = "nanoseconds" | "bytes" | "events" | "calls" | "counts";
-export type Kind = "interpreted" | "c1" | "c2" | "compiled" | "inlined" | "java" | "native" | "vm" | "kernel" | "other";
+export type FrameKind =
+  "interpreted" | "c1" | "c2" | "compiled" | "inlined" | "java" | "native" | "vm" | "kernel" | "other";
 
-/** Weight and samples, or in a diff the base's weight and the new one. */
+/** A weight and a sample count, or in a diff the base weight and the new weight. */
 export type Pair<T = number> = [T, T];
 
-export interface Tab {
+export interface EventTab {
   event: string;
   title: string;
   unit: Unit;
@@ -20,8 +21,15 @@ export interface Tab {
   trust: string;
   /** Whether over 1% of the samples were dropped. */
   isDoubtful: boolean;
-  /** Each is one stack of one thread, with one set of labels, in one slot of time. They are in the order of their nodes. */
-  cells: { nodeSteps: Column; threads: Column; idle: Column; labels: Column; slots: Column; amounts: Pair<Column> };
+  /** A cell holds the samples of one stack, thread, label set and time slot. Cells are sorted by their node. */
+  cells: {
+    nodeSteps: ColumnIndex;
+    threads: ColumnIndex;
+    idle: ColumnIndex;
+    labels: ColumnIndex;
+    slots: ColumnIndex;
+    amounts: Pair<ColumnIndex>;
+  };
 }
 
 export interface Estimate {
@@ -33,84 +41,84 @@ export interface Estimate {
 
 export interface Diff {
   total: Estimate;
-  /** Those that have changed beyond noise. */
+  /** The methods that have changed beyond noise. */
   methods: { method: string; self: Estimate; total: Estimate }[];
   noise: { usual: Pair; sigmas: number; drift: number };
 }
 
-interface Data {
+interface ReportData {
   title: string | null;
   description: string;
   startMillis?: number | null;
   pauses?: string | null;
   leastShare: number;
   opening: { tree: boolean; jit: boolean; reverse: boolean; upwards: boolean; search: string };
-  /** With the nanoseconds of GC pauses in each slot. */
+  /** `pauses` has the nanoseconds of GC pauses in each time slot. */
   timeline?: { slotMillis: number; pauses: number[] } | null;
-  tabs: Tab[];
+  tabs: EventTab[];
   diff?: Diff;
   calls: {
     names: string[];
-    modes: { kind: Kind; words: string }[];
+    modes: { kind: FrameKind; words: string }[];
     threads: string[];
-    /** Keys with their values, and sets of indices into those. The first set is empty. */
+    /** `labels` has key-value pairs, and a label set is a list of indices into it. The first set is empty. */
     labels: Pair<string>[];
     labelSets: number[][];
-    placeNames: Column;
-    placeLines: Column;
-    placeModes: Column;
-    parentDistances: Column;
-    nodePlaces: Column;
+    placeNames: ColumnIndex;
+    placeLines: ColumnIndex;
+    placeModes: ColumnIndex;
+    parentDistances: ColumnIndex;
+    nodePlaces: ColumnIndex;
   };
 }
 
-export interface Excerpts {
+export interface SourceExcerpts {
   files: Record<number, string>[];
   names: Record<number, number | undefined>;
 }
 
-/** The tree of calls. Node 0 is the root, whose name is `ALL`, and each node comes after its parent. */
-export interface Nodes {
+/** The call tree's structure. Node 0 is the root, whose name is `ROOT_NAME`, and each node comes after its parent. */
+export interface CallNodes {
   parent: Int32Array;
   name: Int32Array;
   line: Uint16Array;
   mode: Uint8Array;
 }
 
-export interface Report extends Data {
-  columns: Numbers[];
-  nodes: Nodes;
-  excerpts: Excerpts;
+export interface Report extends ReportData {
+  columns: Column[];
+  nodes: CallNodes;
+  excerpts: SourceExcerpts;
   jit: PackedRun[];
 }
 
-export const ALL = -1;
+export const ROOT_NAME = -1;
 
 function textOf(id: string): string {
   return document.getElementById(id)?.textContent ?? "";
 }
 
-function unpack(id: string): Response {
+function decompress(id: string): Response {
   const text = atob(textOf(id));
   const bytes = new Uint8Array(text.length);
-  for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
+  for (let offset = 0; offset < text.length; offset++) bytes[offset] = text.charCodeAt(offset);
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip")));
 }
 
-/** Most columns are small numbers, and memory is slow to get. */
-function readColumns(bytes: Uint8Array): Numbers[] {
-  let at = 0;
+/** Decodes the varint columns. A column is widened to 64 bits only if it must be, because allocation is slow. */
+function readColumns(bytes: Uint8Array): Column[] {
+  let offset = 0;
   const varint = (): number => {
     let value = 0;
     for (let scale = 1; ; scale *= 128) {
-      const byte = bytes[at++];
+      const byte = bytes[offset++];
       value += (byte & 127) * scale;
       if (!(byte & 128)) return value;
     }
   };
   const columns = [];
-  while (at < bytes.length) {
-    let column: Numbers = new Int32Array(varint());
+  while (offset < bytes.length) {
+    let column: Column = new Int32Array(varint());
     for (let index = 0; index < column.length; index++) {
       const value = varint();
       if (value >= 2 ** 31 && column instanceof Int32Array) column = Float64Array.from(column);
@@ -121,7 +129,7 @@ function readColumns(bytes: Uint8Array): Numbers[] {
   return columns;
 }
 
-function readNodes({ calls }: Data, columns: Numbers[]): Nodes {
+function readNodes({ calls }: ReportData, columns: Column[]): CallNodes {
   const [distances, places] = [columns[calls.parentDistances], columns[calls.nodePlaces]];
   const [names, lines, modes] = [columns[calls.placeNames], columns[calls.placeLines], columns[calls.placeModes]];
   const count = places.length + 1;
@@ -131,7 +139,7 @@ function readNodes({ calls }: Data, columns: Numbers[]): Nodes {
     line: new Uint16Array(count),
     mode: new Uint8Array(count),
   };
-  nodes.name[0] = ALL;
+  nodes.name[0] = ROOT_NAME;
   for (let node = 1; node < count; node++) {
     const place = places[node - 1];
     nodes.parent[node] = node - distances[node - 1];
@@ -142,9 +150,12 @@ function readNodes({ calls }: Data, columns: Numbers[]): Nodes {
   return nodes;
 }
 
-export async function load(): Promise<Report> {
-  const [bytes, bulk] = [unpack("columns").arrayBuffer(), unpack("bulk").json() as Promise<[Excerpts, PackedRun[]]>];
-  const data = JSON.parse(textOf("data")) as Data;
+export async function loadReport(): Promise<Report> {
+  const [bytes, bulk] = [
+    decompress("columns").arrayBuffer(),
+    decompress("bulk").json() as Promise<[SourceExcerpts, PackedRun[]]>,
+  ];
+  const data = JSON.parse(textOf("data")) as ReportData;
   const columns = readColumns(new Uint8Array(await bytes));
   const [excerpts, jit] = await bulk;
   return { ...data, columns, nodes: readNodes(data, columns), excerpts, jit };

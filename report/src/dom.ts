@@ -1,4 +1,4 @@
-// Building elements. Strings only ever become text nodes.
+// DOM and canvas helpers. Strings only ever become text nodes, so names in a profile cannot inject markup.
 
 export type Child = Node | string | false | null | undefined;
 
@@ -6,8 +6,8 @@ export function byId(id: string): HTMLElement {
   return document.getElementById(id) as HTMLElement;
 }
 
-/** A control that is built anew keeps the keyboard's focus, if it has an id. */
-export function fill(parent: Element, ...children: (Child | Child[])[]): void {
+/** Replaces an element's children. A rebuilt control keeps the keyboard focus if it has an id. */
+export function setChildren(parent: Element, ...children: (Child | Child[])[]): void {
   const focused = document.activeElement;
   parent.replaceChildren();
   for (const child of children.flat()) if (child) parent.append(child);
@@ -24,15 +24,21 @@ export function make<Tag extends keyof HTMLElementTagNameMap>(
   return element;
 }
 
-export function toggle(id: string, label: string, isOn: boolean, onclick: () => void, title = ""): HTMLButtonElement {
+export function toggleButton(
+  id: string,
+  label: string,
+  isOn: boolean,
+  onclick: () => void,
+  title = "",
+): HTMLButtonElement {
   return make("button", { id, onclick, title, ariaPressed: String(isOn) }, label);
 }
 
-export function link(id: string, label: Child | Child[], onclick: () => void, title = ""): HTMLButtonElement {
+export function linkButton(id: string, label: Child | Child[], onclick: () => void, title = ""): HTMLButtonElement {
   return make("button", { id, onclick, title, className: "link" }, label);
 }
 
-export function row(cells: Child[], properties: Partial<HTMLTableRowElement> = {}): HTMLTableRowElement {
+export function tableRow(cells: Child[], properties: Partial<HTMLTableRowElement> = {}): HTMLTableRowElement {
   return make(
     "tr",
     properties,
@@ -51,22 +57,22 @@ export function isDark(): boolean {
   return colorScheme ? colorScheme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
 }
 
-const colours = new Map<string, string>();
+const themeColourCache = new Map<string, string>();
 
 /** One of the style sheet's colours, in the current theme. */
-export function themed(name: string): string {
+export function themeColour(name: string): string {
   const key = `${name} ${isDark()}`;
-  if (!colours.has(key)) {
+  if (!themeColourCache.has(key)) {
     const probe = document.body.appendChild(make("span"));
     probe.style.color = `var(--${name})`;
-    colours.set(key, getComputedStyle(probe).color);
+    themeColourCache.set(key, getComputedStyle(probe).color);
     probe.remove();
   }
-  return colours.get(key) ?? "";
+  return themeColourCache.get(key) ?? "";
 }
 
-/** Clears a canvas, and has it draw in CSS pixels. */
-export function prepare(canvas: HTMLCanvasElement, width: number, height: number): CanvasRenderingContext2D {
+/** Resizes and clears a canvas, and returns a context that draws in CSS pixels. */
+export function prepareCanvas(canvas: HTMLCanvasElement, width: number, height: number): CanvasRenderingContext2D {
   [canvas.width, canvas.height] = [width * devicePixelRatio, height * devicePixelRatio];
   const context = canvas.getContext("2d") as CanvasRenderingContext2D;
   context.scale(devicePixelRatio, devicePixelRatio);
@@ -75,11 +81,11 @@ export function prepare(canvas: HTMLCanvasElement, width: number, height: number
   return context;
 }
 
-/** Shows lines beside the pointer; none hides the tooltip. */
-export function tooltip(lines: string[] = [], pointer?: MouseEvent): void {
+/** Shows the lines in a tooltip beside the pointer. Without lines or a pointer, it hides the tooltip. */
+export function showTooltip(lines: string[] = [], pointer?: MouseEvent): void {
   const element = byId("tooltip");
   element.hidden = lines.length === 0 || !pointer;
-  fill(
+  setChildren(
     element,
     lines.map((line) => make("div", {}, line)),
   );

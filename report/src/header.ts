@@ -1,9 +1,9 @@
-// What was recorded, the tabs, and the summary's findings.
+// The page's header with its event tabs, and the line of findings below it.
 
-import { ALL } from "./data";
-import { byId, type Child, fill, isDark, link, make, swatch, toggle } from "./dom";
+import { ROOT_NAME } from "./data";
+import { byId, type Child, setChildren, isDark, linkButton, make, swatch, toggleButton } from "./dom";
 import type { Model, Update } from "./model";
-import { percent, withoutPackage } from "./words";
+import { formatPercent, withoutPackage } from "./format";
 
 export function renderHeader({ report, state }: Model, update: Update): void {
   const title = report.title ?? "jvmprof";
@@ -12,22 +12,22 @@ export function renderHeader({ report, state }: Model, update: Update): void {
     ? `, ${new Date(report.startMillis).toLocaleString([], { dateStyle: "medium", timeStyle: "short" })}`
     : "";
   const tabs = report.tabs.map(({ event, title }, index) =>
-    toggle(`tab-${index}`, title, event === state.tab && !state.jit, () =>
-      update({ tab: event, jit: false, zoom: [], method: ALL }),
+    toggleButton(`tab-${index}`, title, event === state.tab && !state.jit, () =>
+      update({ tab: event, jit: false, zoom: [], method: ROOT_NAME }),
     ),
   );
   const onclick = (): void => {
     document.documentElement.style.colorScheme = isDark() ? "light" : "dark";
     update({}, true);
   };
-  fill(
+  setChildren(
     byId("header"),
     make("h1", {}, title),
     make(
       "nav",
       { ariaLabel: "Events" },
       tabs,
-      report.jit.length > 0 && toggle("tab-jit", "JIT", state.jit, () => update({ jit: true })),
+      report.jit.length > 0 && toggleButton("tab-jit", "JIT", state.jit, () => update({ jit: true })),
     ),
     make("span", { className: "faint" }, report.description + start),
     make("button", { id: "theme", onclick, ariaLabel: "Light or dark", title: "Light or dark" }, "◐"),
@@ -40,18 +40,24 @@ function topFinding(model: Model, update: Update): Child {
   const name = model.report.calls.names.findIndex(
     (name) => name === top.method || name === top.method.replace(/:\d+$/, ""),
   );
-  const method = link("top", withoutPackage(top.method), () => update({ method: name }), top.method);
-  return make("span", {}, `Most, ${percent(top.amount, total)}: `, top.of && `${withoutPackage(top.of)} in `, method);
+  const method = linkButton("top", withoutPackage(top.method), () => update({ method: name }), top.method);
+  return make(
+    "span",
+    {},
+    `Most, ${formatPercent(top.amount, total)}: `,
+    top.of && `${withoutPackage(top.of)} in `,
+    method,
+  );
 }
 
 export function renderFindings(model: Model, update: Update): void {
   const { tab, report } = model;
   const changed = report.diff?.methods.length;
-  const whole = report.diff?.total;
+  const diffTotal = report.diff?.total;
   const change =
-    whole &&
-    `${model.sentence([whole.base, whole.new])}, ${model.change(whole.change)} ± ${model.amount(whole.margin)}`;
-  fill(
+    diffTotal &&
+    `${model.formatPair([diffTotal.base, diffTotal.new])}, ${model.formatChange(diffTotal.change)} ± ${model.formatAmount(diffTotal.margin)}`;
+  setChildren(
     byId("findings"),
     make(
       "strong",

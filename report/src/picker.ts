@@ -1,11 +1,11 @@
-// The lists from which threads and labels are picked.
+// The drop-down lists that filter samples by thread or by label.
 
-import { fill, make } from "./dom";
+import { setChildren, make } from "./dom";
 import type { Model, Update } from "./model";
 
-const MOST_ROWS = 200;
+const MAX_ROWS = 200;
 
-const WORDS = {
+const CAPTIONS = {
   threads: { title: "Threads", row: "thread", hint: "Thread name" },
   labels: { title: "Labels", row: "label", hint: "Key or value" },
 };
@@ -19,32 +19,32 @@ export class Picker {
   constructor(
     private readonly model: Model,
     private readonly update: Update,
-    private readonly kind: keyof typeof WORDS,
+    private readonly kind: keyof typeof CAPTIONS,
   ) {
     this.summary = make("summary", { id: kind });
-    this.filter = make("input", { type: "search", placeholder: WORDS[kind].hint, ariaLabel: WORDS[kind].hint });
-    const pickListed = make(
+    this.filter = make("input", { type: "search", placeholder: CAPTIONS[kind].hint, ariaLabel: CAPTIONS[kind].hint });
+    const selectListed = make(
       "button",
       { onclick: () => update({ [kind]: this.listed().map(([entry]) => entry) }) },
       "Pick these",
     );
-    const pickAll = make("button", { onclick: () => update({ [kind]: [] }) }, `All ${kind}`);
+    const selectAll = make("button", { onclick: () => update({ [kind]: [] }) }, `All ${kind}`);
     const element = (this.element = make(
       "details",
       {},
       this.summary,
-      make("div", {}, this.filter, " ", pickListed, " ", pickAll, this.list),
+      make("div", {}, this.filter, " ", selectListed, " ", selectAll, this.list),
     ));
     element.ontoggle = this.filter.oninput = () => this.render();
     element.onkeydown = (event) => void (element.open &&= event.key !== "Escape");
     addEventListener("pointerdown", (event) => (element.open &&= event.composedPath().includes(element)));
   }
 
-  /** With their weights, heaviest first. */
+  /** The entries that match the list's search, with their weights, heaviest first. */
   private listed(): [number, number][] {
     const { model, kind } = this;
     const weights = new Map(model.state[kind].map((entry) => [entry, 0]));
-    model.eachCell(kind, (_node, thread, _slot, amount, labelSet) => {
+    model.forEachCell(kind, (_node, thread, _slot, amount, labelSet) => {
       for (const entry of kind === "threads" ? [thread] : model.report.calls.labelSets[labelSet])
         weights.set(entry, (weights.get(entry) ?? 0) + amount[0]);
     });
@@ -60,18 +60,25 @@ export class Picker {
 
   render(): void {
     const { model, kind } = this;
-    const [picked, { threads, labels }] = [model.state[kind], model.report.calls];
+    const [selected, { threads, labels }] = [model.state[kind], model.report.calls];
     this.element.hidden = (kind === "threads" ? threads.length < 2 : labels.length === 0) || !!model.report.diff;
-    this.summary.textContent = picked.length > 0 ? `${WORDS[kind].title}: ${picked.length} picked` : `All ${kind}`;
+    this.summary.textContent =
+      selected.length > 0 ? `${CAPTIONS[kind].title}: ${selected.length} picked` : `All ${kind}`;
     if (!this.element.open) return;
     const listed = this.listed();
-    const rows = listed.slice(0, MOST_ROWS).map(([entry, weight]) => {
-      const checked = picked.includes(entry);
+    const rows = listed.slice(0, MAX_ROWS).map(([entry, weight]) => {
+      const checked = selected.includes(entry);
       const onchange = (): void =>
-        this.update({ [kind]: checked ? picked.filter((other) => other !== entry) : [...picked, entry] });
-      const box = make("input", { type: "checkbox", id: `${WORDS[kind].row}-${entry}`, checked, onchange });
-      return make("label", {}, box, make("span", {}, this.nameOf(entry)), make("span", {}, model.amount(weight)));
+        this.update({ [kind]: checked ? selected.filter((other) => other !== entry) : [...selected, entry] });
+      const checkbox = make("input", { type: "checkbox", id: `${CAPTIONS[kind].row}-${entry}`, checked, onchange });
+      return make(
+        "label",
+        {},
+        checkbox,
+        make("span", {}, this.nameOf(entry)),
+        make("span", {}, model.formatAmount(weight)),
+      );
     });
-    fill(this.list, rows, listed.length > MOST_ROWS && `${listed.length - MOST_ROWS} more`);
+    setChildren(this.list, rows, listed.length > MAX_ROWS && `${listed.length - MAX_ROWS} more`);
   }
 }

@@ -1,10 +1,10 @@
-// The view, which lives in the URL's fragment.
+// The view state. It is stored in the URL's fragment, so the names of its fields are part of every shared link.
 
-import { ALL, type Report } from "./data";
+import { ROOT_NAME, type Report } from "./data";
 
-export interface State {
+export interface ViewState {
   tab: string;
-  /** Milliseconds from the start. */
+  /** The selected time range, in milliseconds from the start of the recording. */
   range: number[];
   threads: number[];
   labels: number[];
@@ -15,44 +15,58 @@ export interface State {
   upwards: boolean;
   unfold: boolean;
   tree: boolean;
-  /** The names from the root to the frame that fills the width. */
+  /** The frame names from the root to the zoomed box. */
   zoom: number[];
   method: number;
   search: string;
   kind: string;
   sort: string;
-  /** The JIT tab, with its search, its chosen method and the id of one compilation of that. */
+  /**
+   * Whether the JIT tab is open. The next fields are its search, its selected method and its selected compilation's id.
+   */
   jit: boolean;
   find: string;
   compiled: string;
   compilation: number;
 }
 
-export function opening(report: Report): State {
+export function initialState(report: Report): ViewState {
   const filters = { range: [], threads: [], labels: [], hideIdle: false, hidden: [], collapse: false };
   const tab = report.tabs.at(0)?.event ?? "";
-  const ofJit = { find: "", compiled: "", compilation: 0 };
-  return { tab, ...filters, ...ofJit, unfold: false, zoom: [], method: ALL, kind: "", sort: "self", ...report.opening };
+  const jitState = { find: "", compiled: "", compilation: 0 };
+  return {
+    tab,
+    ...filters,
+    ...jitState,
+    unfold: false,
+    zoom: [],
+    method: ROOT_NAME,
+    kind: "",
+    sort: "self",
+    ...report.opening,
+  };
 }
 
-function spell(value: State[keyof State]): string {
+function encodeValue(value: ViewState[keyof ViewState]): string {
   return Array.isArray(value) ? value.join(".") : String(typeof value === "boolean" ? Number(value) : value);
 }
 
-/** It holds only what differs from the opening view. */
-export function toFragment(state: State, start: State): string {
-  const keys = (Object.keys(state) as (keyof State)[]).filter((key) => spell(state[key]) !== spell(start[key]));
-  return "#" + new URLSearchParams(keys.map((key) => [key, spell(state[key])])).toString();
+/** Encodes the fields that differ from the initial state. */
+export function toFragment(state: ViewState, initial: ViewState): string {
+  const keys = (Object.keys(state) as (keyof ViewState)[]).filter(
+    (key) => encodeValue(state[key]) !== encodeValue(initial[key]),
+  );
+  return "#" + new URLSearchParams(keys.map((key) => [key, encodeValue(state[key])])).toString();
 }
 
-export function fromFragment(fragment: string, start: State): State {
+export function fromFragment(fragment: string, initial: ViewState): ViewState {
   const fields = new URLSearchParams(fragment.slice(1));
-  const read = ([key, usual]: [string, unknown]): [string, unknown] => {
+  const read = ([key, initialValue]: [string, unknown]): [string, unknown] => {
     const text = fields.get(key);
-    if (text === null || typeof usual === "string") return [key, text ?? usual];
+    if (text === null || typeof initialValue === "string") return [key, text ?? initialValue];
     const numbers = (text.match(/\d+/g) ?? []).map(Number);
-    if (Array.isArray(usual)) return [key, numbers];
-    return [key, typeof usual === "boolean" ? text === "1" : (numbers.at(0) ?? usual)];
+    if (Array.isArray(initialValue)) return [key, numbers];
+    return [key, typeof initialValue === "boolean" ? text === "1" : (numbers.at(0) ?? initialValue)];
   };
-  return Object.fromEntries(Object.entries(start).map(read)) as unknown as State;
+  return Object.fromEntries(Object.entries(initial).map(read)) as unknown as ViewState;
 }

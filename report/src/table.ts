@@ -1,16 +1,16 @@
-// The table of methods. In a diff it ranks those that have changed beyond noise.
+// The table of methods. In a diff it ranks the methods that have changed beyond noise.
 
 import type { Diff, Estimate } from "./data";
-import { byId, fill, link, make, row } from "./dom";
-import { CALLS, type Model, type Update } from "./model";
-import type { State } from "./state";
-import { withoutPackage } from "./words";
+import { byId, setChildren, linkButton, make, tableRow } from "./dom";
+import { CALL_TREE_KEYS, type Model, type Update } from "./model";
+import type { ViewState } from "./state";
+import { withoutPackage } from "./format";
 
-/** A search finds the others. */
-const MOST_ROWS = 200;
-const ORDER: (keyof State)[] = [...CALLS, "search", "sort"];
+/** The table shows at most this many methods. A search reaches the others. */
+const MAX_ROWS = 200;
+const TABLE_KEYS: (keyof ViewState)[] = [...CALL_TREE_KEYS, "search", "sort"];
 
-interface Entry {
+interface TableEntry {
   name: number;
   self: number;
   total: number;
@@ -18,11 +18,11 @@ interface Entry {
   note?: string;
 }
 
-function changes(model: Model, diff: Diff): Entry[] {
+function diffEntries(model: Model, diff: Diff): TableEntry[] {
   const names = new Map(model.report.calls.names.map((text, name) => [text, name]));
   const size = ({ change, margin }: Estimate): number => (Math.abs(change) > margin ? Math.abs(change) : 0);
   const cells = (estimate: Estimate): string[] =>
-    size(estimate) ? [model.change(estimate.change), `±${model.amount(estimate.margin)}`] : ["", ""];
+    size(estimate) ? [model.formatChange(estimate.change), `±${model.formatAmount(estimate.margin)}`] : ["", ""];
   return diff.methods.map(({ method, self, total }) => ({
     name: names.get(method) ?? -1,
     self: size(self),
@@ -32,38 +32,41 @@ function changes(model: Model, diff: Diff): Entry[] {
   }));
 }
 
-function entries(model: Model): Entry[] {
-  const [{ diff }, { matches }, { sort }] = [model.report, model, model.state];
-  const all: Entry[] = diff
-    ? changes(model, diff)
-    : model.rows.map(({ name, own, total }) => ({
+function entries(model: Model): TableEntry[] {
+  const [{ diff }, { searchMatches }, { sort }] = [model.report, model, model.state];
+  const all: TableEntry[] = diff
+    ? diffEntries(model, diff)
+    : model.methodRows.map(({ name, self, total }) => ({
         name,
-        self: own[0],
+        self: self[0],
         total: total[0],
-        cells: () => [...model.columns(own), ...model.columns(total)],
+        cells: () => [...model.formatColumns(self), ...model.formatColumns(total)],
       }));
-  const found = all.filter((entry) => !matches || matches[entry.name]);
+  const found = all.filter((entry) => !searchMatches || searchMatches[entry.name]);
   if (sort === "total") return found.sort((a, b) => b.total - a.total || b.self - a.self);
   if (sort !== "method") return found.sort((a, b) => b.self - a.self || b.total - a.total);
   const keyed = found.map((entry) => ({ entry, key: withoutPackage(model.nameOf(entry.name)).toLowerCase() }));
   return keyed.sort((a, b) => (a.key < b.key ? -1 : 1)).map(({ entry }) => entry);
 }
 
-function rowOf(model: Model, update: Update, entry: Entry): HTMLElement {
+function rowOf(model: Model, update: Update, entry: TableEntry): HTMLElement {
   const name = model.nameOf(entry.name);
   const label = withoutPackage(name) + (entry.note ?? "");
-  return row([...entry.cells(), link(`method-${entry.name}`, label, () => update({ method: entry.name }), name)]);
+  return tableRow([
+    ...entry.cells(),
+    linkButton(`method-${entry.name}`, label, () => update({ method: entry.name }), name),
+  ]);
 }
 
 /** Returns the table's body, and the note below it. */
-function buildTable(model: Model, update: Update, shown: Entry[]): [HTMLTableSectionElement, HTMLElement] {
+function buildTable(model: Model, update: Update, shown: TableEntry[]): [HTMLTableSectionElement, HTMLElement] {
   const { sort } = model.state;
   const heading = (key: string, label: string, colSpan: number): HTMLElement => {
     const ariaSort = sort !== key ? "none" : key === "method" ? "ascending" : "descending";
     return make(
       "th",
       { colSpan, ariaSort },
-      link(`sort-${key}`, sort === key ? `${label} ▾` : label, () => update({ sort: key })),
+      linkButton(`sort-${key}`, sort === key ? `${label} ▾` : label, () => update({ sort: key })),
     );
   };
   const body = make(
@@ -88,29 +91,29 @@ function buildTable(model: Model, update: Update, shown: Entry[]): [HTMLTableSec
     body,
   );
   const note = make("p", { className: "faint" });
-  fill(byId("methods"), table, note);
+  setChildren(byId("methods"), table, note);
   return [body, note];
 }
 
-/** The rows stay when only the chosen method changes: laying them out would take half of a zoom's time. */
+/** The rows are kept when only the selected method changes, because their layout would take half of a zoom's time. */
 export function renderTable(model: Model, update: Update): void {
-  const sorted = model.remember("entries", ORDER, () => entries(model));
-  const [body, note] = model.remember("table", ORDER, () => buildTable(model, update, sorted.slice(0, MOST_ROWS)));
-  model.remember("chosen row", [...ORDER, "method"], () => {
-    body.rows.item(MOST_ROWS)?.remove();
+  const sorted = model.memoize("entries", TABLE_KEYS, () => entries(model));
+  const [body, note] = model.memoize("table", TABLE_KEYS, () => buildTable(model, update, sorted.slice(0, MAX_ROWS)));
+  model.memoize("selected row", [...TABLE_KEYS, "method"], () => {
+    body.rows.item(MAX_ROWS)?.remove();
     body.querySelector("[aria-current]")?.removeAttribute("aria-current");
     const rank = sorted.findIndex((entry) => entry.name === model.state.method);
-    if (rank >= MOST_ROWS) body.append(rowOf(model, update, sorted[rank]));
-    if (rank >= 0) body.rows[Math.min(rank, MOST_ROWS)].ariaCurrent = "true";
+    if (rank >= MAX_ROWS) body.append(rowOf(model, update, sorted[rank]));
+    if (rank >= 0) body.rows[Math.min(rank, MAX_ROWS)].ariaCurrent = "true";
   });
-  const none = model.report.diff && !model.matches ? "No method has changed beyond noise." : "No method is left.";
+  const none = model.report.diff && !model.searchMatches ? "No method has changed beyond noise." : "No method is left.";
   const more = sorted.length - body.rows.length;
   note.hidden = sorted.length > 0 && more === 0;
   note.textContent = note.hidden ? "" : `\u2003${more > 0 ? `${more} more; a search finds them.` : none}`;
 }
 
-export function revealChosenRow(model: Model): void {
-  model.remember("revealed", ["method"], () =>
+export function scrollToSelectedRow(model: Model): void {
+  model.memoize("revealed", ["method"], () =>
     document.querySelector("#methods [aria-current=true]")?.scrollIntoView({ block: "nearest" }),
   );
 }

@@ -1,14 +1,14 @@
 // Activity over time, with the garbage collector's pauses above it.
 
-import { drawAxis, onDrag, seconds } from "./axis";
-import { byId, fill, make, prepare, themed, tooltip } from "./dom";
+import { drawAxis, onDrag, formatSeconds } from "./axis";
+import { byId, setChildren, make, prepareCanvas, themeColour, showTooltip } from "./dom";
 import type { Model, Update } from "./model";
-import { amount } from "./words";
+import { formatAmount } from "./format";
 
-const [PAUSES_END, BARS_TOP, AXIS] = [7, 10, 54];
-const NARROWEST_BAR = 3;
-/** With fewer samples in a bar, it shows only chance. */
-const LEAST_SAMPLES = 8;
+const [PAUSES_HEIGHT, BARS_TOP, AXIS_Y] = [7, 10, 54];
+const MIN_BAR_WIDTH = 3;
+/** A bar with fewer samples than this would mostly show sampling noise. */
+const MIN_SAMPLES_PER_BAR = 8;
 
 export class Timeline {
   private readonly canvas = make("canvas", { role: "img", ariaLabel: "Activity over time. Drag to choose a range." });
@@ -18,72 +18,80 @@ export class Timeline {
     private readonly timeline: { slotMillis: number; pauses: number[] },
     update: Update,
   ) {
-    fill(byId("timeline"), this.canvas);
-    const slots = ([from, to]: number[]): number[] => [Math.floor(from * this.count), Math.ceil(to * this.count)];
+    setChildren(byId("timeline"), this.canvas);
+    const slots = ([from, to]: number[]): number[] => [
+      Math.floor(from * this.slotCount),
+      Math.ceil(to * this.slotCount),
+    ];
     onDrag(
       this.canvas,
-      (places) => this.render(slots(places)),
-      (places) => update({ range: places ? slots(places).map((slot) => slot * timeline.slotMillis) : [] }),
+      (fractions) => this.render(slots(fractions)),
+      (fractions) => update({ range: fractions ? slots(fractions).map((slot) => slot * timeline.slotMillis) : [] }),
     );
-    this.canvas.onmousemove = (event) => tooltip(this.linesAt(event.offsetX), event);
-    this.canvas.onmouseleave = () => tooltip();
+    this.canvas.onmousemove = (event) => showTooltip(this.tooltipLinesAt(event.offsetX), event);
+    this.canvas.onmouseleave = () => showTooltip();
     new ResizeObserver(() => this.render()).observe(this.canvas);
   }
 
-  private get count(): number {
+  private get slotCount(): number {
     return this.timeline.pauses.length;
   }
 
-  /** How many slots make a bar, and each bar's weight. */
+  /** The number of time slots in a bar, and each bar's weight. */
   private get bars(): [slots: number, weights: number[]] {
-    const { model, count } = this;
-    const [weights, samples] = model.remember("activity", ["tab", "threads", "labels", "hideIdle"], () => {
-      const weights = new Float64Array(count);
+    const { model, slotCount } = this;
+    const [weights, samples] = model.memoize("activity", ["tab", "threads", "labels", "hideIdle"], () => {
+      const weights = new Float64Array(slotCount);
       let samples = 0;
-      model.eachCell("range", (_node, _thread, slot, amount) => {
+      model.forEachCell("range", (_node, _thread, slot, amount) => {
         weights[slot] += amount[0];
         samples += amount[1];
       });
       return [weights, samples] as const;
     });
-    const most = Math.min(this.canvas.clientWidth / NARROWEST_BAR, Math.max(40, samples / LEAST_SAMPLES));
-    const slots = Math.ceil(count / most);
+    const maxBars = Math.min(this.canvas.clientWidth / MIN_BAR_WIDTH, Math.max(40, samples / MIN_SAMPLES_PER_BAR));
+    const slots = Math.ceil(slotCount / maxBars);
     const sumOf = (bar: number): number => weights.subarray(bar * slots, (bar + 1) * slots).reduce((a, b) => a + b, 0);
-    return [slots, Array.from({ length: Math.ceil(count / slots) }, (_, bar) => sumOf(bar))];
+    return [slots, Array.from({ length: Math.ceil(slotCount / slots) }, (_, bar) => sumOf(bar))];
   }
 
-  private linesAt(x: number): string[] {
+  private tooltipLinesAt(x: number): string[] {
     const [[slots, weights], { slotMillis, pauses }] = [this.bars, this.timeline];
     const bar = Math.max(
       0,
-      Math.min(weights.length - 1, Math.floor((x * this.count) / this.canvas.clientWidth / slots)),
+      Math.min(weights.length - 1, Math.floor((x * this.slotCount) / this.canvas.clientWidth / slots)),
     );
     const paused = pauses.slice(bar * slots, (bar + 1) * slots).reduce((a, b) => a + b, 0);
-    const [from, to] = [bar, bar + 1].map((edge) => seconds(edge * slots * slotMillis));
-    const lines = [`${from} to ${to}`, `${this.model.tab.title} ${this.model.amount(weights[bar])}`];
-    return paused > 0 ? [...lines, `GC pauses ${amount(paused, "nanoseconds")}`] : lines;
+    const [from, to] = [bar, bar + 1].map((edge) => formatSeconds(edge * slots * slotMillis));
+    const lines = [`${from} to ${to}`, `${this.model.tab.title} ${this.model.formatAmount(weights[bar])}`];
+    return paused > 0 ? [...lines, `GC pauses ${formatAmount(paused, "nanoseconds")}`] : lines;
   }
 
-  render([from, to]: number[] = this.model.slots): void {
-    const { canvas, count } = this;
+  render([from, to]: number[] = this.model.slotRange): void {
+    const { canvas, slotCount } = this;
     const [width, { slotMillis, pauses }] = [canvas.clientWidth, this.timeline];
     if (width === 0) return;
-    const [context, [slots, weights], scale] = [prepare(canvas, width, canvas.clientHeight), this.bars, width / count];
-    context.fillStyle = themed("accent");
-    const highest = Math.max(...weights) || 1;
+    const [context, [slots, weights], scale] = [
+      prepareCanvas(canvas, width, canvas.clientHeight),
+      this.bars,
+      width / slotCount,
+    ];
+    context.fillStyle = themeColour("accent");
+    const maxWeight = Math.max(...weights) || 1;
     weights.forEach((weight, bar) => {
       const [left, right] = [bar, bar + 1].map((edge) => Math.round(edge * slots * scale));
-      context.fillRect(left, AXIS, right - left, (-(AXIS - BARS_TOP) * weight) / highest);
+      context.fillRect(left, AXIS_Y, right - left, (-(AXIS_Y - BARS_TOP) * weight) / maxWeight);
     });
-    context.fillStyle = themed("warning");
+    context.fillStyle = themeColour("warning");
     pauses.forEach(
       (pause, slot) =>
-        pause > 0 && context.fillRect(slot * scale, 0, Math.max(1, (scale * pause) / (slotMillis * 1e6)), PAUSES_END),
+        pause > 0 &&
+        context.fillRect(slot * scale, 0, Math.max(1, (scale * pause) / (slotMillis * 1e6)), PAUSES_HEIGHT),
     );
-    [context.fillStyle, context.globalAlpha] = [themed("page"), 0.72];
-    context.fillRect(0, 0, from * scale, AXIS);
-    context.fillRect(Math.min(to, count) * scale, 0, width, AXIS);
+    [context.fillStyle, context.globalAlpha] = [themeColour("page"), 0.72];
+    context.fillRect(0, 0, from * scale, AXIS_Y);
+    context.fillRect(Math.min(to, slotCount) * scale, 0, width, AXIS_Y);
     context.globalAlpha = 1;
-    drawAxis(context, [0, count * slotMillis], width, AXIS);
+    drawAxis(context, [0, slotCount * slotMillis], width, AXIS_Y);
   }
 }

@@ -1,11 +1,11 @@
 // The search, the filters, the switches and the legend.
 
-import { CHANGES, COLOURS } from "./colours";
-import { byId, fill, link, make, swatch, toggle } from "./dom";
+import { DIFF_KINDS, COLOURS } from "./colours";
+import { byId, setChildren, linkButton, make, swatch, toggleButton } from "./dom";
 import type { Model, Update } from "./model";
 import { Picker } from "./picker";
-import { opening } from "./state";
-import { withoutPackage } from "./words";
+import { initialState } from "./state";
+import { withoutPackage } from "./format";
 
 export class Toolbar {
   private readonly search = make("input", {
@@ -32,17 +32,17 @@ export class Toolbar {
     private readonly update: Update,
   ) {
     this.pickers = [new Picker(model, update, "threads"), new Picker(model, update, "labels")];
-    fill(
+    setChildren(
       byId("toolbar"),
       this.search,
       model.report.timeline && this.range,
       this.pickers.map((picker) => picker.element),
       this.switches,
     );
-    // One search is one step of the history, not one for each letter.
+    // A search adds one entry to the browser's history, not one for each keystroke.
     this.search.oninput = () =>
       update({ search: this.search.value }, model.state.search !== "" && this.search.value !== "");
-    for (const input of this.range) input.onchange = () => this.chooseRange();
+    for (const input of this.range) input.onchange = () => this.applyRange();
     addEventListener("keydown", (event) => {
       if (event.key !== "/" || event.target instanceof HTMLInputElement) return;
       event.preventDefault();
@@ -50,7 +50,7 @@ export class Toolbar {
     });
   }
 
-  private chooseRange(): void {
+  private applyRange(): void {
     const { slotMillis, pauses } = this.model.report.timeline ?? { slotMillis: 1, pauses: [] };
     const [from, to] = this.range.map((input) =>
       input.value === "" ? null : Math.max(0, Math.round(1000 * input.valueAsNumber)),
@@ -60,22 +60,23 @@ export class Toolbar {
   }
 
   private renderLegend(): void {
-    const { report, state, matched } = this.model;
-    const present = new Set<string>(report.diff ? CHANGES : report.calls.modes.map((mode) => mode.kind));
+    const { report, state, matchedTotal } = this.model;
+    const present = new Set<string>(report.diff ? DIFF_KINDS : report.calls.modes.map((mode) => mode.kind));
     const entries = Object.entries(COLOURS).filter(([kind]) => present.has(kind));
-    const keys = entries.map(([kind, [colour, words]]) => {
-      const key = link(
+    const legendItems = entries.map(([kind, [colour, caption]]) => {
+      const key = linkButton(
         `kind-${kind}`,
-        [swatch(colour), words],
+        [swatch(colour), caption],
         () => this.update({ kind: state.kind === kind ? "" : kind }),
         "Make these stand out",
       );
       return Object.assign(key, { ariaPressed: String(state.kind === kind) });
     });
-    fill(
+    setChildren(
       byId("legend"),
-      keys,
-      matched && make("strong", { id: "matched", role: "status" }, `Matched: ${this.model.sentence(matched)}`),
+      legendItems,
+      matchedTotal &&
+        make("strong", { id: "matched", role: "status" }, `Matched: ${this.model.formatPair(matchedTotal)}`),
     );
   }
 
@@ -85,12 +86,12 @@ export class Toolbar {
     if (this.search.value !== state.search) this.search.value = state.search;
     this.range.forEach((input, end) => (input.value = end in state.range ? String(state.range[end] / 1000) : ""));
     this.pickers.forEach((picker) => picker.render());
-    const flip = (
+    const switchButton = (
       key: "tree" | "reverse" | "collapse" | "upwards" | "unfold" | "hideIdle",
       label: string,
       title: string,
     ): HTMLElement =>
-      toggle(
+      toggleButton(
         `switch-${key}`,
         label,
         state[key],
@@ -101,20 +102,20 @@ export class Toolbar {
       const onclick = (): void => update({ hidden: state.hidden.filter((other) => other !== name) });
       return make("button", { onclick, title: "Show it again" }, `${withoutPackage(model.nameOf(name))} ✕`);
     });
-    fill(
+    setChildren(
       this.switches,
       report.columns[model.tab.cells.idle].includes(1) &&
-        flip("hideIdle", "Hide idle waits", "Leave out threads that wait for work"),
-      flip("reverse", "Reverse", "Start from the methods on top of the stacks"),
-      flip("collapse", "Collapse recursion", "Merge a method's frames with its outermost one"),
-      flip("tree", "Call tree", "Show a tree in place of the flame graph"),
+        switchButton("hideIdle", "Hide idle waits", "Leave out threads that wait for work"),
+      switchButton("reverse", "Reverse", "Start from the methods on top of the stacks"),
+      switchButton("collapse", "Collapse recursion", "Merge a method's frames with its outermost one"),
+      switchButton("tree", "Call tree", "Show a tree in place of the flame graph"),
       !state.tree && [
-        flip("unfold", "Unfold", "Show long runs of calls in full"),
-        flip("upwards", "Upwards", "Put the root at the bottom"),
+        switchButton("unfold", "Unfold", "Show long runs of calls in full"),
+        switchButton("upwards", "Upwards", "Put the root at the bottom"),
       ],
       make(
         "button",
-        { id: "reset", onclick: () => update({ ...opening(report), tab: state.tab, jit: false }) },
+        { id: "reset", onclick: () => update({ ...initialState(report), tab: state.tab, jit: false }) },
         "Reset",
       ),
       hidden,

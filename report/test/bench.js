@@ -4,10 +4,11 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 import { launch } from "./browser.js";
 
-/** When the next frame has been drawn. */
-const drawn = () => new Promise((resolve) => requestAnimationFrame(() => setTimeout(() => resolve(performance.now()))));
+/** Resolves to the time at which the browser has painted its next frame. */
+const nextPaint = () =>
+  new Promise((resolve) => requestAnimationFrame(() => setTimeout(() => resolve(performance.now()))));
 
-/** Timed within the page, so that Playwright's messages are left out. */
+/** Times one zoom inside the page, so that Playwright's round trips are left out. */
 async function zoomTime(row) {
   const canvas = document.querySelector("#flame canvas");
   const [{ x, y, width }, start] = [canvas.getBoundingClientRect(), performance.now()];
@@ -17,7 +18,7 @@ async function zoomTime(row) {
 }
 
 const browser = await launch();
-// The browser goes on starting for a moment, and that is not the page's time.
+// The browser keeps starting up for a moment, which must not count towards the page's load time.
 await browser.newPage();
 await sleep(1000);
 for (const file of process.argv.slice(2)) {
@@ -26,10 +27,10 @@ for (const file of process.argv.slice(2)) {
   // jfrconv's page draws itself while it loads.
   const isOurs = (await page.locator("#flame").count()) > 0;
   if (isOurs) await page.waitForFunction(() => "ready" in document.body.dataset);
-  const opening = await page.evaluate(drawn);
+  const loadTime = await page.evaluate(nextPaint);
   let zoom = 0;
   for (let row = 1; isOurs && row <= 5; row++) zoom = Math.max(zoom, await page.evaluate(zoomTime, row));
-  console.log(opening, zoom);
+  console.log(loadTime, zoom);
   await page.close();
 }
 await browser.close();

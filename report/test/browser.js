@@ -1,4 +1,4 @@
-// Opens reports in headless Chromium. CHROMIUM names another program than the `chromium` on PATH.
+// Opens reports in headless Chromium. Set CHROMIUM to use another program than the `chromium` on PATH.
 
 import { execFileSync } from "node:child_process";
 import { pathToFileURL } from "node:url";
@@ -6,7 +6,7 @@ import { chromium } from "playwright-core";
 
 export function launch() {
   const executablePath = process.env.CHROMIUM ?? execFileSync("which", ["chromium"], { encoding: "utf8" }).trim();
-  // Chromium has no sandbox for root.
+  // Chromium's sandbox does not work for root.
   return chromium.launch({
     executablePath,
     chromiumSandbox: process.getuid() !== 0,
@@ -14,7 +14,7 @@ export function launch() {
   });
 }
 
-/** The page's `problems` are its errors, its dialogs and its requests for anything but itself. */
+/** Opens a report. `page.problems` collects its errors, its dialogs and its requests for any other resource. */
 export async function open(browser, file, fragment = "", options = {}) {
   const page = await browser.newPage({ viewport: { width: 1400, height: 900 }, offline: true, ...options });
   const url = pathToFileURL(file).href;

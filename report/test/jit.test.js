@@ -1,4 +1,4 @@
-// The JIT tab, against `jvmprof jit --json`.
+// Compares the JIT tab with `jvmprof jit --json`.
 
 import assert from "node:assert/strict";
 import { it } from "node:test";
@@ -28,7 +28,7 @@ it("is a tab of the agent's report, with the counts, the time by tier and the st
   await page.click("nav >> text=JIT");
   const titles = ["Compilations so far", "CPU time by tier", "Queue lengths", "Compiler threads"];
   const shown = await page.locator("#panels h2").allTextContents();
-  // Under -Xbatch no look may have met a queue that is not empty.
+  // Under -Xbatch every poll may find the compile queues empty, and then their chart is left out.
   assert.deepEqual(shown, shown.includes(titles[2]) ? titles : titles.toSpliced(2, 1));
   assert.ok((await tooltipAt(page, "#compiled", 0.9)).includes(`tier 4, C2: ${findings("out.jfr").by_tier[3].count}`));
   assert.match((await tooltipAt(page, "#running", 0.3)).join(), /tier 0, interpreted: \d\.\d\d cores/);

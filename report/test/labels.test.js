@@ -1,10 +1,16 @@
-// Labels in the report. Each call of one method is a sample, so the counts are known.
+// Tests labels in the report. Each call of one method is a sample, so the counts are known.
 
 import assert from "node:assert/strict";
 import { it } from "node:test";
-import { agent, hover, java, jvmprof, runWithLine, samplesIn, show } from "./support.js";
+import { agent, hover, java, jvmprof, runWithNewlineInput, samplesIn, show } from "./support.js";
 
-runWithLine(...java, agent("event=Requests.work,file=labels.jfr,file=labels.html"), "Requests", "platform", "25");
+runWithNewlineInput(
+  ...java,
+  agent("event=Requests.work,file=labels.jfr,file=labels.html"),
+  "Requests",
+  "platform",
+  "25",
+);
 const totalOf = async (page) => samplesIn((await hover(page, 0.01, 0))[1]);
 
 it("filters by any picked value of each key, and keeps that in the address", async () => {

@@ -1,4 +1,4 @@
-// Reports of real JVMs, against the collapsed stacks of the same recordings.
+// Compares reports of real JVMs with the collapsed stacks of the same recordings.
 
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";

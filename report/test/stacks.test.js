@@ -1,4 +1,4 @@
-// Reports of collapsed stacks whose every number is known.
+// Tests reports of hand-written collapsed stacks, in which every count is known.
 
 import assert from "node:assert/strict";
 import { it } from "node:test";
@@ -18,7 +18,7 @@ function reportOf(stacks, ...flags) {
 }
 
 const frameAt = async (page, share, row) => (await hover(page, share, row)).slice(0, 3).join(" | ");
-const brief = (rows) => rows.map((row) => `${row.at(-1)} ${row[0]}`);
+const namesAndAmounts = (rows) => rows.map((row) => `${row.at(-1)} ${row[0]}`);
 
 it("has no timeline and no threads", async () => {
   const page = await reportOf(STACKS);
@@ -51,11 +51,11 @@ it("links the graph and the table both ways, with callers and callees", async ()
   const unmarked = await colourAt(page, 0.75, 3);
   await page.click("#methods >> text=Leaf.hash");
   assert.notDeepEqual(await colourAt(page, 0.75, 3), unmarked);
-  assert.deepEqual(brief(await cells(page, "#callers")), ["Walk.walk 60", "Io.read 20"]);
+  assert.deepEqual(namesAndAmounts(await cells(page, "#callers")), ["Walk.walk 60", "Io.read 20"]);
   await click(page, 0.1, 2);
   assert.match(await page.textContent("#methods [aria-current=true]"), /Walk.walk/);
-  assert.deepEqual(brief(await cells(page, "#callers")), ["Main.main 70"]);
-  assert.deepEqual(brief(await cells(page, "#callees")), ["Leaf.hash 60"]);
+  assert.deepEqual(namesAndAmounts(await cells(page, "#callers")), ["Main.main 70"]);
+  assert.deepEqual(namesAndAmounts(await cells(page, "#callees")), ["Leaf.hash 60"]);
 });
 
 it("reverses, collapses recursion and hides frames", async () => {

@@ -1,4 +1,4 @@
-// Makes reports of real JVMs, and reads the page as a person would. scripts/test-report.sh sets the variables.
+// Makes reports of real JVMs, and reads the page as a user would. scripts/test-report.sh sets the environment.
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
@@ -9,7 +9,7 @@ import { after, afterEach } from "node:test";
 import { launch, open } from "./browser.js";
 
 const { JVMPROF_BUILD, JAVA, WORKLOADS } = process.env;
-const ROW = 18;
+const ROW_HEIGHT = 18;
 const folder = mkdtempSync(join(tmpdir(), "jvmprof-report-"));
 const browser = await launch();
 const pages = [];
@@ -34,7 +34,7 @@ export function run(program, ...args) {
 }
 
 export const jvmprof = (...args) => run(join(JVMPROF_BUILD, "jvmprof"), ...args);
-export const runWithLine = (program, ...args) =>
+export const runWithNewlineInput = (program, ...args) =>
   execFileSync(program, args, { cwd: folder, input: "\n", stdio: "pipe" });
 export const agent = (options) => `-agentpath:${JVMPROF_BUILD}/libprofiler.so=start,${options}`;
 export const record = (options, ...args) => run(...java, agent(options), ...args);
@@ -44,7 +44,10 @@ export async function show(name, fragment, options) {
   return pages.at(-1);
 }
 
-/** The truth: a function that counts the samples whose frames pass a test. */
+/**
+ * Reads the expected counts from collapsed stacks. It returns a function that counts the samples which pass a
+ * predicate.
+ */
 export function collapsed(file, ...flags) {
   const lines = jvmprof("convert", "--dot", ...flags, file, "-")
     .split("\n")
@@ -52,19 +55,19 @@ export function collapsed(file, ...flags) {
   const stacks = lines
     .map((line) => /^(.*) (\d+)$/.exec(line))
     .map(([, stack, count]) => [stack.split(";"), Number(count)]);
-  return (wanted = () => true) => stacks.reduce((sum, [frames, count]) => sum + (wanted(frames) ? count : 0), 0);
+  return (predicate = () => true) => stacks.reduce((sum, [frames, count]) => sum + (predicate(frames) ? count : 0), 0);
 }
 
 export const has = (frame) => (frames) => frames.includes(frame);
 export const samplesIn = (text) => Number(/(\d+) samples?/.exec(text)[1]);
 
-/** A point in the flame graph: a share of its width, and a row. */
+/** The page coordinates of a point in the flame graph, given as a fraction of its width and a row. */
 async function pointAt(page, share, row) {
   const { x, y, width } = await page.locator("#flame canvas").boundingBox();
-  return [x + share * width, y + (row + 0.5) * ROW];
+  return [x + share * width, y + (row + 0.5) * ROW_HEIGHT];
 }
 
-/** The lines of the tooltip there. */
+/** Hovers over a point in the flame graph, and returns the tooltip's lines. */
 export async function hover(page, share, row) {
   await page.mouse.move(...(await pointAt(page, share, row)));
   return page.locator("#tooltip div").allTextContents();
@@ -76,7 +79,7 @@ export async function click(page, share, row) {
 
 export async function colourAt(page, share, row) {
   const read = (canvas, [share, y]) => [...canvas.getContext("2d").getImageData(share * canvas.width, y, 1, 1).data];
-  return page.locator("#flame canvas").evaluate(read, [share, row * ROW + 1]);
+  return page.locator("#flame canvas").evaluate(read, [share, row * ROW_HEIGHT + 1]);
 }
 
 export async function legendColour(page, kind) {

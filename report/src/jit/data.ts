@@ -1,19 +1,19 @@
-// What jvmprof tells of the compilers in one run. Times arrive in microseconds and are used in milliseconds.
+// The JIT data of one run. Times arrive in microseconds and are converted to milliseconds.
 
-/** Texts are indices, and -1 is what is not known. */
+/** A run as jvmprof embeds it. A string is an index into `texts`, and -1 marks an unknown value. */
 export interface PackedRun {
   file: string;
   notes: string[];
   texts: string[];
-  /** The fields of a `Compilation`, and those of each `Call` in a row. */
+  /** Each entry has the fields of a `Compilation`, and the concatenated fields of its `CallSite`s. */
   compilations: [fields: number[], calls: number[]][];
   setbacks: [method: number, time: number, text: number][];
-  /** Those of C1 and C2. */
+  /** The lengths of C1's and of C2's compile queue over time. */
   queues: [time: number, length: number][][];
-  /** Where CPU time is spent; the first five are the tiers. */
+  /** The names of the parts into which CPU time is split. The first five are tiers 0 to 4. */
   parts: string[];
   slotMillis: number;
-  /** The nanoseconds of each part, in each slot. */
+  /** For each time slot, the CPU nanoseconds of each part. */
   cpu: number[][];
   stuck: { method: string; amount: number; detail: string }[];
 }
@@ -30,10 +30,10 @@ export interface Compilation {
   thread?: string;
   failure?: string;
   eliminated: [allocations: number, locks: number];
-  calls(): Call[];
+  calls(): CallSite[];
 }
 
-export interface Call {
+export interface CallSite {
   depth: number;
   bci: number;
   method: string;
@@ -41,20 +41,20 @@ export interface Call {
   reason: string;
 }
 
-export interface Run extends Omit<PackedRun, "texts" | "compilations" | "setbacks"> {
-  /** In the order of their starts. */
+export interface JitRun extends Omit<PackedRun, "texts" | "compilations" | "setbacks"> {
+  /** The compilations, sorted by start time. */
   compilations: Compilation[];
   setbacks: { method?: string; time: number; text: string }[];
   end: number;
 }
 
-export const REFUSED = "not inlined";
-const DECISIONS = ["inlined", "intrinsic", REFUSED];
+export const NOT_INLINED = "not inlined";
+const DECISIONS = ["inlined", "intrinsic", NOT_INLINED];
 const CALL_FIELDS = 5;
 
-export function unpackRun({ texts, ...run }: PackedRun): Run {
-  const known = (value: number, unit = 1): number | undefined => (value < 0 ? undefined : value / unit);
-  const callsOf = (fields: number[]): Call[] =>
+export function unpackRun({ texts, ...run }: PackedRun): JitRun {
+  const optional = (value: number, unit = 1): number | undefined => (value < 0 ? undefined : value / unit);
+  const callsOf = (fields: number[]): CallSite[] =>
     Array.from({ length: fields.length / CALL_FIELDS }, (_, index) => {
       const [depth, bci, method, decision, reason] = fields.slice(index * CALL_FIELDS, (index + 1) * CALL_FIELDS);
       return { depth, bci, method: texts[method], decision: DECISIONS[decision], reason: texts[reason] };
@@ -69,9 +69,9 @@ export function unpackRun({ texts, ...run }: PackedRun): Run {
       tier,
       isOsr: osr > 0,
       start: start / 1000,
-      duration: known(duration, 1000),
-      wait: known(wait, 1000),
-      size: known(size),
+      duration: optional(duration, 1000),
+      wait: optional(wait, 1000),
+      size: optional(size),
       thread: texts[thread],
       failure: texts[failure],
       eliminated: [allocations, locks],
@@ -88,7 +88,7 @@ export function unpackRun({ texts, ...run }: PackedRun): Run {
     })),
     queues: run.queues.map((lengths) => lengths.map(([time, length]) => [time / 1000, length])),
     end: compilations.reduce(
-      (end, it) => Math.max(end, it.start + (it.duration ?? 0) + 1),
+      (end, compilation) => Math.max(end, compilation.start + (compilation.duration ?? 0) + 1),
       run.cpu.length * run.slotMillis,
     ),
   };

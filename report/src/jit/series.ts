@@ -1,10 +1,12 @@
-// The three charts' lines.
+// The data series of the JIT tab's three charts.
 
-import { amount } from "../words";
-import type { Run } from "./data";
+import { formatAmount } from "../format";
+import type { JitRun } from "./data";
 
-/** Those of the parts, of which the first five are the tiers. They are Okabe and Ito's. */
-export const PART_COLOURS = [
+/**
+ * The colour of each part of the CPU time, mostly from the Okabe-Ito palette. The first five parts are tiers 0 to 4.
+ */
+export const CPU_PART_COLOURS = [
   "#e6c619",
   "#cc79a7",
   "#56b4e9",
@@ -17,13 +19,13 @@ export const PART_COLOURS = [
 ];
 const FIRST_OTHER_PART = 7;
 const TIERS = [1, 2, 3, 4];
-/** With fewer slots in a step, the time at each tier shows only chance. */
-const MOST_STEPS = 80;
+/** The CPU chart has at most about this many steps. Shorter steps would mostly show sampling noise. */
+const MAX_STEPS = 80;
 
 export interface Series {
   label: string;
   colour: string;
-  /** Each value holds from its time on. */
+  /** The points of a step function: each value holds until the time of the next point. */
   points: [time: number, value: number][];
 }
 
@@ -31,26 +33,32 @@ export interface Chart {
   id: string;
   title: string;
   isStacked?: boolean;
-  words(value: number): string;
-  series(run: Run, span: number[]): Series[];
+  format(value: number): string;
+  series(run: JitRun, span: number[]): Series[];
 }
 
-function compiled(run: Run): Series[] {
+function compilationCounts(run: JitRun): Series[] {
   return TIERS.map((tier) => {
-    const done = run.compilations.filter((it) => it.tier === tier && it.size !== undefined);
-    const ends = done.map((it) => it.start + (it.duration ?? 0)).sort((a, b) => a - b);
-    return { label: run.parts[tier], colour: PART_COLOURS[tier], points: ends.map((end, index) => [end, index + 1]) };
+    const succeeded = run.compilations.filter(
+      (compilation) => compilation.tier === tier && compilation.size !== undefined,
+    );
+    const ends = succeeded.map((compilation) => compilation.start + (compilation.duration ?? 0)).sort((a, b) => a - b);
+    return {
+      label: run.parts[tier],
+      colour: CPU_PART_COLOURS[tier],
+      points: ends.map((end, index) => [end, index + 1]),
+    };
   });
 }
 
-function running({ cpu, parts, slotMillis }: Run, [from, to]: number[]): Series[] {
-  const slots = Math.max(1, Math.round((to - from) / slotMillis / MOST_STEPS));
+function cpuRates({ cpu, parts, slotMillis }: JitRun, [from, to]: number[]): Series[] {
+  const slots = Math.max(1, Math.round((to - from) / slotMillis / MAX_STEPS));
   const steps = Array.from({ length: Math.ceil(cpu.length / slots) }, (_, step) =>
     cpu.slice(step * slots, (step + 1) * slots),
   );
   return parts.map((label, part) => ({
     label,
-    colour: PART_COLOURS[part],
+    colour: CPU_PART_COLOURS[part],
     points: steps.map((inStep, step) => [
       step * slots * slotMillis,
       inStep.reduce((sum, slot) => sum + slot[part], 0) / (slots * slotMillis * 1e6),
@@ -58,30 +66,35 @@ function running({ cpu, parts, slotMillis }: Run, [from, to]: number[]): Series[
   }));
 }
 
-function spent({ cpu, parts, slotMillis }: Run): Series[] {
+function cumulativeCpu({ cpu, parts, slotMillis }: JitRun): Series[] {
   return parts.slice(0, FIRST_OTHER_PART).map((label, part) => {
     let sum = 0;
     return {
       label,
-      colour: PART_COLOURS[part],
+      colour: CPU_PART_COLOURS[part],
       points: cpu.map((slot, index) => [index * slotMillis, (sum += slot[part])]),
     };
   });
 }
 
-function queued({ queues }: Run): Series[] {
-  return queues.map((points, index) => ({ label: `C${index + 1}`, colour: PART_COLOURS[3 + index], points }));
+function queueLengths({ queues }: JitRun): Series[] {
+  return queues.map((points, index) => ({ label: `C${index + 1}`, colour: CPU_PART_COLOURS[3 + index], points }));
 }
 
-/** Sums are easier to compare between two runs than rates. */
-export function chartsFor(runs: Run[]): Chart[] {
+/** With two runs the CPU chart is cumulative, because sums are easier to compare than rates. */
+export function chartsFor(runs: JitRun[]): Chart[] {
   const cores = (value: number): string => `${value.toFixed(2)} cores`;
   return [
-    { id: "compiled", title: "Compilations so far", words: String, series: compiled },
+    { id: "compiled", title: "Compilations so far", format: String, series: compilationCounts },
     runs.length === 1
-      ? { id: "running", title: "CPU time by tier", isStacked: true, words: cores, series: running }
-      : { id: "running", title: "CPU time so far", words: (value) => amount(value, "nanoseconds"), series: spent },
-    { id: "queued", title: "Queue lengths", words: String, series: queued },
+      ? { id: "running", title: "CPU time by tier", isStacked: true, format: cores, series: cpuRates }
+      : {
+          id: "running",
+          title: "CPU time so far",
+          format: (value) => formatAmount(value, "nanoseconds"),
+          series: cumulativeCpu,
+        },
+    { id: "queued", title: "Queue lengths", format: String, series: queueLengths },
   ];
 }
 
@@ -89,8 +102,8 @@ export function valueAt({ points }: Series, time: number): number {
   return points.findLast((point) => point[0] <= time)?.[1] ?? 0;
 }
 
-/** The series must have the same times. The highest comes first, so that the others are drawn over it. */
-export function stack(all: Series[]): Series[] {
+/** Stacks series that have the same times. The top one comes first, so that the others are drawn over it. */
+export function stackSeries(all: Series[]): Series[] {
   const sums: number[] = [];
   const raise = ({ points }: Series): Series["points"] =>
     points.map(([time, value], step) => [time, (sums[step] = (sums.at(step) ?? 0) + value)]);

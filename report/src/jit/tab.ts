@@ -1,15 +1,15 @@
-// The JIT tab: panels on one axis of time, in which a drag zooms and a click opens a method's history.
+// The JIT tab. Dragging over a panel zooms the time axis, and clicking a compilation opens its method's history.
 
 import { drawAxis, onDrag } from "../axis";
-import { byId, fill, make, prepare, themed, tooltip } from "../dom";
+import { byId, setChildren, make, prepareCanvas, themeColour, showTooltip } from "../dom";
 import type { Model, Update } from "../model";
-import { type Run, unpackRun } from "./data";
-import { renderMethods } from "./methods";
+import { type JitRun, unpackRun } from "./data";
+import { renderCompiledMethods } from "./methods";
 import { chartPanel, type Panel, type Scale, threadsPanel } from "./panels";
 import { chartsFor } from "./series";
 
 export class JitTab {
-  private readonly runs: Run[];
+  private readonly runs: JitRun[];
   private readonly panels: [Panel, HTMLCanvasElement][];
   private readonly axis = make("canvas", { id: "jit-axis", ariaHidden: "true" });
   private readonly search = make("input", {
@@ -18,7 +18,7 @@ export class JitTab {
     placeholder: "Find a method",
     ariaLabel: "Find a method",
   });
-  private readonly whole = make("button", { id: "whole" }, "Show the whole time");
+  private readonly resetZoom = make("button", { id: "whole" }, "Show the whole time");
 
   constructor(
     private readonly model: Model,
@@ -28,11 +28,11 @@ export class JitTab {
     const panels = [...chartsFor(runs).map((chart) => chartPanel(chart, runs)), threadsPanel(runs)];
     this.panels = panels.filter((panel) => panel !== null).map((panel) => [panel, this.canvasOf(panel)]);
     const parts = this.panels.flatMap(([panel, canvas]) => [make("div", {}, panel.heading), canvas]);
-    fill(byId("panels"), parts, this.axis);
-    byId("jit-methods").prepend(this.search, " ", this.whole);
+    setChildren(byId("panels"), parts, this.axis);
+    byId("jit-methods").prepend(this.search, " ", this.resetZoom);
     this.search.oninput = () =>
       update({ find: this.search.value }, model.state.find !== "" && this.search.value !== "");
-    this.whole.onclick = () => update({ range: [] });
+    this.resetZoom.onclick = () => update({ range: [] });
     new ResizeObserver(() => this.draw()).observe(byId("panels"));
   }
 
@@ -41,9 +41,9 @@ export class JitTab {
     return from < to ? [from, to] : [0, Math.max(1, ...this.runs.map((run) => run.end))];
   }
 
-  private timeAt(place: number): number {
+  private timeAt(fraction: number): number {
     const [from, to] = this.span;
-    return from + place * (to - from);
+    return from + fraction * (to - from);
   }
 
   private scaleOf({ clientWidth: width, clientHeight: height }: HTMLElement): Scale {
@@ -54,17 +54,18 @@ export class JitTab {
   private canvasOf(panel: Panel): HTMLCanvasElement {
     const ariaLabel = `${(panel.heading[0] as Node).textContent}. Drag to choose a range.`;
     const canvas = make("canvas", { id: panel.id, role: "img", ariaLabel });
-    canvas.style.flexGrow = String(panel.share);
-    const at = ({ offsetX, offsetY }: MouseEvent): ReturnType<Panel["at"]> =>
-      panel.at(this.timeAt(offsetX / canvas.clientWidth), offsetY, this.scaleOf(canvas));
-    canvas.onmousemove = (event) => tooltip(at(event)[0], event);
-    canvas.onmouseleave = () => tooltip();
+    canvas.style.flexGrow = String(panel.heightShare);
+    const hitTest = ({ offsetX, offsetY }: MouseEvent): ReturnType<Panel["hitTest"]> =>
+      panel.hitTest(this.timeAt(offsetX / canvas.clientWidth), offsetY, this.scaleOf(canvas));
+    canvas.onmousemove = (event) => showTooltip(hitTest(event)[0], event);
+    canvas.onmouseleave = () => showTooltip();
     onDrag(
       canvas,
-      (places) => this.draw(places),
-      (places, event) => {
-        const [, clicked] = at(event);
-        if (places) this.update({ range: [Math.floor(this.timeAt(places[0])), Math.ceil(this.timeAt(places[1]))] });
+      (fractions) => this.draw(fractions),
+      (fractions, event) => {
+        const [, clicked] = hitTest(event);
+        if (fractions)
+          this.update({ range: [Math.floor(this.timeAt(fractions[0])), Math.ceil(this.timeAt(fractions[1]))] });
         else this.update(clicked ? { compiled: clicked.method, compilation: clicked.id } : {});
       },
     );
@@ -75,19 +76,19 @@ export class JitTab {
     const width = this.axis.clientWidth;
     if (width === 0) return;
     for (const [panel, canvas] of this.panels) {
-      const context = prepare(canvas, width, canvas.clientHeight);
+      const context = prepareCanvas(canvas, width, canvas.clientHeight);
       panel.draw(context, this.scaleOf(canvas), this.model.state.compiled);
-      [context.fillStyle, context.globalAlpha] = [themed("page"), 0.72];
+      [context.fillStyle, context.globalAlpha] = [themeColour("page"), 0.72];
       context.fillRect(0, 0, from * width, canvas.clientHeight);
       context.fillRect(to * width, 0, width, canvas.clientHeight);
     }
-    drawAxis(prepare(this.axis, width, this.axis.clientHeight), this.span, width, 0);
+    drawAxis(prepareCanvas(this.axis, width, this.axis.clientHeight), this.span, width, 0);
   }
 
   render(): void {
     const { runs, model } = this;
     const findings = runs.map((run, index) => {
-      const count = run.compilations.filter((it) => it.size !== undefined).length;
+      const count = run.compilations.filter((compilation) => compilation.size !== undefined).length;
       const name = runs.length > 1 ? `${index > 0 ? "┅" : "━"} ${run.file}: ` : "";
       const notes = make(
         "span",
@@ -96,10 +97,10 @@ export class JitTab {
       );
       return make("span", {}, make("strong", {}, `${name}${count} compilations.`), notes);
     });
-    fill(byId("findings"), findings);
+    setChildren(byId("findings"), findings);
     if (this.search.value !== model.state.find) this.search.value = model.state.find;
-    this.whole.disabled = model.state.range.length === 0;
-    renderMethods(runs, this.span, model.state, this.update);
+    this.resetZoom.disabled = model.state.range.length === 0;
+    renderCompiledMethods(runs, this.span, model.state, this.update);
     this.draw();
   }
 }

@@ -1,14 +1,14 @@
-// Amounts and names as people read them.
+// Formats amounts and method names for display.
 
 import type { Unit } from "./data";
 
-const STEPS: Partial<Record<Unit, [factor: number, names: string[]]>> = {
+const UNIT_SCALES: Partial<Record<Unit, [factor: number, names: string[]]>> = {
   nanoseconds: [1000, ["ns", "µs", "ms", "s"]],
   bytes: [1024, ["B", "KiB", "MiB", "GiB"]],
 };
 
-export function amount(value: number, unit: Unit): string {
-  const [factor, names] = STEPS[unit] ?? [1, []];
+export function formatAmount(value: number, unit: Unit): string {
+  const [factor, names] = UNIT_SCALES[unit] ?? [1, []];
   if (value === 0 || names.length === 0) return value.toFixed(0);
   const step = Math.max(
     0,
@@ -18,7 +18,7 @@ export function amount(value: number, unit: Unit): string {
   return `${(Math.sign(value) * size).toFixed(step === 0 || size >= 100 ? 0 : size >= 10 ? 1 : 2)} ${names[step]}`;
 }
 
-export function percent(part: number, whole: number): string {
+export function formatPercent(part: number, whole: number): string {
   return `${((100 * part) / (whole || 1)).toFixed(1)}%`;
 }
 
