@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 
 #[derive(Debug)]
 pub struct Line {
-    /// As written: root first, unless the profile was reversed.
+    /// The frames in the file's order: root first, unless the profile was reversed.
     pub frames: Vec<String>,
     pub count: u64,
 }
@@ -25,7 +25,7 @@ impl Line {
         self.frames.last().expect("a line has a frame")
     }
 
-    /// The name in a root frame `[name tid=123]`.
+    /// The thread's name, from a root frame of the form `[name tid=123]`.
     pub fn thread(&self) -> Option<&str> {
         Some(self.frames[0].strip_prefix('[')?.rsplit_once(" tid=")?.0)
     }
@@ -33,7 +33,7 @@ impl Line {
 
 #[derive(Debug, Default)]
 pub struct Collapsed {
-    /// Every line but that of the dropped samples.
+    /// Every line except `[dropped]`.
     pub lines: Vec<Line>,
     pub dropped: u64,
 }
@@ -70,7 +70,7 @@ impl Collapsed {
     }
 }
 
-/// The heaviest lines, for failure messages.
+/// Prints the heaviest lines, for failure messages.
 impl fmt::Display for Collapsed {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let mut lines: Vec<&Line> = self.lines.iter().collect();

@@ -27,7 +27,8 @@ pub fn java(folder: &Path, release: u32, class_path: &[PathBuf]) -> Result<PathB
     sources.sort();
 
     let mut javac = Command::new(jdk.tool("javac"));
-    // Not --release, which hides jdk.jfr from Java 8. The `options` lint only objects to that choice.
+    // `--release` would hide `jdk.jfr` from Java 8. The `options` lint is off because it asks for
+    // `--release`.
     javac.args(["-source", &release.to_string(), "-target", &release.to_string()]);
     javac.args(["-Xlint:all,-options", "-Werror", "-g", "-encoding", "UTF-8", "-d", "."]);
     if !class_path.is_empty() {
@@ -63,7 +64,7 @@ pub fn java_agent(class: &str) -> Result<PathBuf> {
     Ok(cached(jar, &[manifest])?.join("agent.jar"))
 }
 
-/// The section that tells how to unwind a library without frame pointers.
+/// The ELF section that holds the unwind information of a library without frame pointers.
 #[derive(Clone, Copy, Debug)]
 pub enum UnwindTable {
     EhFrame,
@@ -72,11 +73,12 @@ pub enum UnwindTable {
 
 /// Compiles `workloads/native/<source>`, C or C++, into `lib<stem>.so`, and returns the library's path.
 pub fn native(source: &str) -> Result<PathBuf> {
-    // Unoptimised code keeps every function whole, each with its frame pointer.
+    // Unoptimised code has no inlining, and every function keeps its frame pointer.
     native_with(source, &["-O0"])
 }
 
-/// As [`native`], but optimised and without frame pointers. Every call keeps its caller's frame.
+/// Like [`native`], but optimised and without frame pointers. Tail calls are off, so every caller keeps its
+/// frame.
 pub fn frameless(source: &str, table: UnwindTable) -> Result<PathBuf> {
     let table = match table {
         UnwindTable::EhFrame => "-fasynchronous-unwind-tables",
@@ -98,7 +100,8 @@ fn native_with(source: &str, flags: &[&str]) -> Result<PathBuf> {
     Ok(cached(cc, &[folder.join(source), folder.join("burn.h")])?.join(library))
 }
 
-/// Runs `compiler` inside a folder of the cache, unless some process already has for the same `sources`.
+/// Runs `compiler` in a cache folder and returns that folder. The result is reused if the command and
+/// `sources` are unchanged, also across processes.
 fn cached(mut compiler: Command, sources: &[PathBuf]) -> Result<PathBuf> {
     let mut key = DefaultHasher::new();
     format!("{compiler:?}").hash(&mut key);

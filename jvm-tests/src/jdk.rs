@@ -21,9 +21,9 @@ impl Jdk {
     /// Every JDK to test on, oldest first. There is at least one.
     pub fn all() -> &'static [Jdk] {
         static ALL: LazyLock<Vec<Jdk>> = LazyLock::new(|| {
-            let mut all: Vec<Jdk> = launchers()
+            let mut all: Vec<Jdk> = java_launchers()
                 .iter()
-                .map(|java| Jdk::behind(java).expect("a JDK runs; scripts/jdks.sh installs them"))
+                .map(|java| Jdk::from_launcher(java).expect("a JDK runs; scripts/jdks.sh installs them"))
                 .collect();
             all.sort_by_key(|jdk| jdk.version);
             all
@@ -35,7 +35,7 @@ impl Jdk {
         Self::all().iter().find(|jdk| jdk.version == version)
     }
 
-    /// The JDK for behaviour that does not depend on the JDK.
+    /// The newest JDK, for tests of behaviour that does not depend on the JDK.
     pub fn newest() -> &'static Jdk {
         Self::all().last().expect("there is at least one JDK")
     }
@@ -57,8 +57,8 @@ impl Jdk {
         (self.version >= 24).then_some("--enable-native-access=ALL-UNNAMED")
     }
 
-    /// Asks the launcher, because not every JDK has a `release` file.
-    fn behind(java: &Path) -> Result<Jdk> {
+    /// Asks `java` for its home and version, because not every JDK has a `release` file.
+    fn from_launcher(java: &Path) -> Result<Jdk> {
         let output = run_tool(Command::new(java).args(["-XshowSettings:properties", "-version"]))?;
         let settings = String::from_utf8_lossy(&output.stderr);
         let property = |name: &str| {
@@ -75,7 +75,7 @@ impl Jdk {
     }
 }
 
-fn launchers() -> Vec<PathBuf> {
+fn java_launchers() -> Vec<PathBuf> {
     if let Some(homes) = env::var_os("JVMPROF_JDKS") {
         return env::split_paths(&homes).map(|home| home.join("bin/java")).collect();
     }

@@ -12,10 +12,10 @@ use nix::sys::prctl::set_thp_disable;
 use crate::process::{Finished, Running};
 use crate::{Jdk, compile, paths};
 
-/// Only a hang takes this long, even on a loaded machine.
+/// A process that runs for longer than this counts as hung, even on a loaded machine.
 pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 
-type Adjustment = Box<dyn FnOnce(&mut Command)>;
+type CommandHook = Box<dyn FnOnce(&mut Command)>;
 
 /// A JVM that runs in a temporary folder of its own, where relative `file=` paths end up.
 #[must_use]
@@ -27,7 +27,7 @@ pub struct Jvm {
     main_class: String,
     args: Vec<OsString>,
     timeout: Duration,
-    adjustments: Vec<Adjustment>,
+    hooks: Vec<CommandHook>,
 }
 
 impl Jvm {
@@ -41,7 +41,7 @@ impl Jvm {
             main_class: main_class.to_owned(),
             args: Vec::new(),
             timeout: DEFAULT_TIMEOUT,
-            adjustments: Vec::new(),
+            hooks: Vec::new(),
         }
     }
 
@@ -89,7 +89,8 @@ impl Jvm {
         self
     }
 
-    /// Starts `java` through another program, such as `["prlimit", "--nofile=1024"]`. Earlier calls are outer.
+    /// Starts `java` through a wrapper, such as `["prlimit", "--nofile=1024"]`. The first wrapper is the
+    /// outermost.
     pub fn under(mut self, wrapper: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
         self.wrapper.extend(wrapper.into_iter().map(|word| word.as_ref().to_owned()));
         self
@@ -101,18 +102,18 @@ impl Jvm {
     }
 
     /// Changes the command just before it starts.
-    pub fn adjust(mut self, adjustment: impl FnOnce(&mut Command) + 'static) -> Self {
-        self.adjustments.push(Box::new(adjustment));
+    pub fn adjust(mut self, hook: impl FnOnce(&mut Command) + 'static) -> Self {
+        self.hooks.push(Box::new(hook));
         self
     }
 
-    /// For a known number of page faults.
+    /// Disables transparent huge pages, so that the number of page faults is predictable.
     pub fn without_huge_pages(self) -> Self {
         // SAFETY: the hook only makes a system call, which is allowed between fork and exec.
         self.adjust(|command| _ = unsafe { command.pre_exec(|| Ok(set_thp_disable(true)?)) })
     }
 
-    /// How long after its start the JVM counts as hung.
+    /// Sets how long the JVM may run before it counts as hung.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.timeout = timeout;
         self
@@ -131,8 +132,8 @@ impl Jvm {
             .arg(&self.main_class)
             .args(&self.args);
         command.env_remove("JAVA_TOOL_OPTIONS");
-        for adjustment in self.adjustments {
-            adjustment(&mut command);
+        for hook in self.hooks {
+            hook(&mut command);
         }
         Running::start(self.jdk, command, self.timeout)
     }

@@ -17,7 +17,7 @@ pub struct Program {
     reader: &'static Jdk,
 }
 
-/// The launcher, with the arguments that blanks separate in `line`.
+/// A command that runs the launcher, with `line` split at whitespace as its arguments.
 pub fn jvmprof(line: &str) -> Program {
     Program::new(paths::build().join("jvmprof")).args(line.split_whitespace())
 }
@@ -37,7 +37,7 @@ impl Program {
         args.into_iter().fold(self, Self::arg)
     }
 
-    /// Starts it through another program. Earlier calls are outer.
+    /// Starts the program through a wrapper. The first wrapper is the outermost.
     pub fn under(mut self, wrapper: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
         self.wrapper.extend(wrapper.into_iter().map(|word| word.as_ref().to_owned()));
         self
@@ -48,7 +48,7 @@ impl Program {
         self
     }
 
-    /// The JDK whose parser reads its recordings, if not the newest.
+    /// Sets the JDK whose parser reads the program's recordings. The default is the newest.
     pub fn read_by(self, reader: &'static Jdk) -> Self {
         Self { reader, ..self }
     }
@@ -65,11 +65,12 @@ impl Program {
         self.spawn()?.wait()?.successful()
     }
 
-    /// Runs to the end, which must come with this exit status and one message that has each of `words`.
+    /// Runs to the end, and expects this exit status and exactly one message, which contains all of `words`.
     pub fn fails(self, status: i32, words: &[&str]) -> Result<Finished> {
         let run = self.spawn()?.wait()?;
-        let says_why = matches!(run.messages()[..], [line] if words.iter().all(|word| line.contains(word)));
-        ensure!(run.status.code() == Some(status) && says_why, "expected {status} and {words:?}\n{run}");
+        let has_message =
+            matches!(run.messages()[..], [line] if words.iter().all(|word| line.contains(word)));
+        ensure!(run.status.code() == Some(status) && has_message, "expected {status} and {words:?}\n{run}");
         Ok(run)
     }
 }

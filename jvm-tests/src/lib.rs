@@ -24,7 +24,8 @@ pub use process::{Finished, Running};
 pub use recording::{Observation, Recording, Sample};
 pub use stack::{Frame, FrameKind, Stack};
 
-/// Says that the current test did not run, and why. The line shows even when the test's output is captured.
+/// Reports that the current test was skipped, and why. The line shows even when the test's output is
+/// captured.
 pub fn skip(reason: &str) {
     use std::io::Write;
 

@@ -1,4 +1,5 @@
-//! A JVM or a launcher while it runs, and what it leaves behind.
+//! A JVM or a launcher process: [`Running`] while it runs, and [`Finished`] with its output and files
+//! afterwards.
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -17,7 +18,7 @@ use crate::{Collapsed, Jdk, Recording};
 
 const STDOUT: &str = "stdout.txt";
 const STDERR: &str = "stderr.txt";
-const POLL: Duration = Duration::from_millis(5);
+const POLL_INTERVAL: Duration = Duration::from_millis(5);
 
 /// A child process that does not outlive its owner.
 struct KillOnDrop(Child);
@@ -29,14 +30,14 @@ impl Drop for KillOnDrop {
     }
 }
 
-/// A live JVM. Dropping it kills the JVM.
+/// A running JVM or launcher. Dropping this kills the process.
 pub struct Running {
     child: KillOnDrop,
     jdk: &'static Jdk,
     command: String,
     folder: TempDir,
     deadline: Instant,
-    /// Lines of standard output that [`Self::wait_for`] has passed.
+    /// How many lines of standard output [`Self::wait_for`] has consumed.
     lines_seen: usize,
 }
 
@@ -70,7 +71,7 @@ impl Running {
             if let Some(status) = exit {
                 bail!("the process ended too early, with {status}\n{self}");
             }
-            self.pause()?;
+            self.sleep_before_poll()?;
         }
     }
 
@@ -132,18 +133,18 @@ impl Running {
                 let (stdout, stderr) = (read_text(&self.path(STDOUT))?, read_text(&self.path(STDERR))?);
                 return Ok(Finished { status, stdout, stderr, process: self });
             }
-            self.pause()?;
+            self.sleep_before_poll()?;
         }
     }
 
-    fn pause(&self) -> Result<()> {
+    fn sleep_before_poll(&self) -> Result<()> {
         ensure!(Instant::now() < self.deadline, "the process hangs\n{self}");
-        thread::sleep(POLL);
+        thread::sleep(POLL_INTERVAL);
         Ok(())
     }
 }
 
-/// The command and the start of its output, for failure messages.
+/// Prints the command and the start of its output, for failure messages.
 impl fmt::Display for Running {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         write!(out, "{}", self.command)?;
@@ -154,7 +155,7 @@ impl fmt::Display for Running {
     }
 }
 
-/// A JVM that has ended. Its working folder lasts as long as this does.
+/// A process that has ended. Its working folder is deleted when this is dropped.
 pub struct Finished {
     pub status: ExitStatus,
     pub stdout: String,
@@ -189,7 +190,7 @@ impl Finished {
         fs::read_to_string(self.path(name)).with_context(|| format!("cannot read {name}\n{self}"))
     }
 
-    /// A JFR file, as the parser of the JDK that ran sees it.
+    /// Reads a JFR file with the parser of the JDK that wrote it.
     pub fn recording(&self, name: &str) -> Result<Recording> {
         Recording::read(self.process.jdk, &self.path(name)).with_context(|| format!("{name} of {self}"))
     }

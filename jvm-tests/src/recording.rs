@@ -15,12 +15,12 @@ use crate::{Frame, Jdk, Stack, compile, paths};
 
 #[derive(Debug)]
 pub struct Thread {
-    /// The Java name, or the system's for a thread that has none.
+    /// The thread's Java name, or its OS name if it is not a Java thread.
     pub name: String,
     pub is_java: bool,
     /// The kernel's id of the thread, or of a virtual thread's carrier.
     pub tid: u64,
-    /// The system's name of the thread, or the Java name of a virtual thread's carrier.
+    /// The thread's OS name, or for a virtual thread the Java name of its carrier.
     pub os_name: String,
     pub java_id: i64,
 }
@@ -32,23 +32,23 @@ pub struct Sample {
     pub thread: Thread,
     pub state: String,
     pub stack: Arc<Stack>,
-    /// From the thread's latest `jvmprof.SampleWeight`; zero in files of other producers.
+    /// The weight from the thread's latest `jvmprof.SampleWeight`. It is zero in other profilers' files.
     pub weight: Duration,
-    /// From the thread's latest `jvmprof.Labels`, which holds if the file has one chunk.
+    /// The labels from the thread's latest `jvmprof.Labels`. They are right only if the file has one chunk.
     pub labels: HashMap<String, String>,
 }
 
-/// An event of any other engine's.
+/// A JFR event with a stack other than an execution sample: wall clock, allocation, lock or method trace.
 #[derive(Debug)]
 pub struct Observation {
-    /// The name of its type.
+    /// The name of the JFR event type.
     pub kind: String,
     pub thread: String,
     pub tid: u64,
     pub stack: Arc<Stack>,
-    /// A class, a method or a thread's state.
+    /// The allocated or locked class, the traced method, or the thread's state.
     pub subject: String,
-    /// Bytes, nanoseconds or, for the wall clock, samples.
+    /// The event's weight: bytes, nanoseconds, or for the wall clock a number of samples.
     pub amount: u64,
     /// The thread that held the lock.
     pub owner: Option<String>,
@@ -74,20 +74,20 @@ pub struct Accounting {
 
 #[derive(Debug, Default)]
 pub struct Recording {
-    /// In file order.
+    /// The execution samples, in the file's order.
     pub samples: Vec<Sample>,
-    /// From `jdk.ActiveSetting`.
+    /// The settings from the `jdk.ActiveSetting` events.
     pub settings: HashMap<String, String>,
     pub observations: Vec<Observation>,
     pub timings: HashMap<String, Timing>,
-    /// That of CPU time.
+    /// The accounting of CPU samples.
     pub accounting: Accounting,
-    /// Those of the other events, by name.
+    /// The accounting of each other event, by its name.
     pub other_accounts: HashMap<String, Accounting>,
     pub chunks: usize,
     /// The start, the end and the cause of each `jdk.GarbageCollection`.
     pub collections: Vec<(SystemTime, SystemTime, String)>,
-    /// How many events of each type it has.
+    /// The number of events of each JFR event type.
     pub counts: HashMap<String, u64>,
 }
 
@@ -117,7 +117,11 @@ impl Recording {
 
     /// The sum of the amounts of the wanted observations.
     pub fn amount(&self, wanted: impl Fn(&Observation) -> bool) -> u64 {
-        self.observations.iter().filter(|seen| wanted(seen)).map(|seen| seen.amount).sum()
+        self.observations
+            .iter()
+            .filter(|observation| wanted(observation))
+            .map(|observation| observation.amount)
+            .sum()
     }
 
     /// The CPU time that the wanted samples stand for.
@@ -126,7 +130,7 @@ impl Recording {
     }
 }
 
-/// The most frequent stacks, for failure messages.
+/// Prints the most frequent stacks, for failure messages.
 impl fmt::Display for Recording {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let mut counts = HashMap::<String, u64>::new();
@@ -144,7 +148,8 @@ impl fmt::Display for Recording {
     }
 }
 
-/// Follows the size in each chunk's header. After `kill -9` the last chunk may have a tail that is not counted.
+/// Counts chunks by the sizes in their headers. After `kill -9`, bytes may follow the last chunk; they are
+/// ignored.
 fn count_chunks(mut file: &[u8]) -> Result<usize> {
     let mut chunks = 0;
     while let Some(size) = file.strip_prefix(b"FLR\0").and_then(|header| header.get(4..12)) {
@@ -183,7 +188,7 @@ struct Decoder {
     frames: Vec<Arc<Frame>>,
     stacks: Vec<Arc<Stack>>,
     weight_by_tid: HashMap<u64, Duration>,
-    weight_of_live: HashMap<u64, u64>,
+    live_weight_by_tid: HashMap<u64, u64>,
     owner: Option<String>,
     labels: HashMap<(u64, i64), HashMap<String, String>>,
 }
@@ -205,7 +210,7 @@ impl Decoder {
                 let frames = indices.into_iter().map(|index| self.frames[index].clone()).collect();
                 self.stacks.push(Arc::new(Stack { frames, truncated: row.0[1] == true, tiers: None }));
             }
-            // Samples that came earlier keep the stack without its tiers.
+            // Earlier samples keep their copy of the stack, which has no tiers.
             "tiers" => {
                 let stack = Arc::make_mut(&mut self.stacks[usize::try_from(row.number(1)?)?]);
                 let tiers = row.text(2)?;
@@ -231,7 +236,8 @@ impl Decoder {
             }
             "observation" => {
                 let (kind, tid) = (row.text(1)?, row.number(2)?);
-                let weight = self.weight_of_live.get(&tid).copied().filter(|_| kind == "profiler.LiveObject");
+                let weight =
+                    self.live_weight_by_tid.get(&tid).copied().filter(|_| kind == "profiler.LiveObject");
                 self.recording.observations.push(Observation {
                     kind,
                     tid,
@@ -257,7 +263,7 @@ impl Decoder {
                 self.recording.timings.insert(row.text(1)?, timing);
             }
             "weight" if row.text(3)? == "live" => {
-                _ = self.weight_of_live.insert(row.number(1)?, row.number(2)?)
+                _ = self.live_weight_by_tid.insert(row.number(1)?, row.number(2)?)
             }
             "weight" => _ = self.weight_by_tid.insert(row.number(1)?, row.nanos(2)?),
             "setting" => _ = self.recording.settings.insert(row.text(1)?, row.text(2)?),

@@ -59,7 +59,7 @@ impl Frame {
     }
 }
 
-/// In full, for failure messages about walks: `Inlining.inner@12 (Inlined)`.
+/// Prints the frame in full, as in `Inlining.inner@12 (Inlined)`, for failure messages about stack walks.
 impl fmt::Display for Frame {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         if self.is_java() {
@@ -72,15 +72,16 @@ impl fmt::Display for Frame {
 
 #[derive(Clone, Debug, Default)]
 pub struct Stack {
-    /// Leaf first.
+    /// The frames, leaf first.
     pub frames: Vec<Arc<Frame>>,
     pub truncated: bool,
-    /// From `jvmprof.StackTiers`: for each frame `0` to `4`, or `-` if it is not Java.
+    /// One character for each frame, from `jvmprof.StackTiers`: its tier `0` to `4`, or `-` if it is not
+    /// Java.
     pub tiers: Option<String>,
 }
 
 impl Stack {
-    /// How far from the leaf the frame called `name` is; see [`Frame::is`].
+    /// The index of the first frame called `name`, counted from the leaf; see [`Frame::is`].
     pub fn depth_of(&self, name: &str) -> Option<usize> {
         self.frames.iter().position(|frame| frame.is(name))
     }
@@ -104,7 +105,7 @@ impl Stack {
     }
 }
 
-/// The frames nearest to the leaf, for failure messages.
+/// Prints the frames nearest to the leaf, for failure messages.
 impl fmt::Display for Stack {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         self.frames.iter().take(24).try_for_each(|frame| write!(out, " < {}.{}", frame.class, frame.method))

@@ -1,6 +1,6 @@
 //! Statistical checks whose tolerance follows from the number of samples.
 //!
-//! Each allows five standard deviations of independent sampling. Periodic sampling varies less than that.
+//! Each check allows five standard deviations of independent sampling. Periodic sampling varies less.
 //! A check with too few samples to tell right from wrong fails as well.
 
 use std::time::Duration;
@@ -9,57 +9,65 @@ use anyhow::{Result, ensure};
 
 const SIGMAS: f64 = 5.0;
 
-/// Checks that `count` samples are what `cpu_time` earns at this `interval`.
+/// Checks that `count` is the number of samples to expect from `cpu_time` at this `interval`.
 pub fn due_samples(count: u64, cpu_time: Duration, interval: Duration) -> Result<()> {
     let due = cpu_time.div_duration_f64(interval);
-    let slack = SIGMAS * due.sqrt();
-    ensure!(slack < due, "{due:.0} samples are too few to judge");
-    ensure!((count as f64 - due).abs() <= slack, "{count} samples, expected {due:.0} ± {slack:.0}");
+    let tolerance = SIGMAS * due.sqrt();
+    ensure!(tolerance < due, "{due:.0} samples are too few to judge");
+    ensure!((count as f64 - due).abs() <= tolerance, "{count} samples, expected {due:.0} ± {tolerance:.0}");
     Ok(())
 }
 
 /// Checks that `part` of `total` samples is the `expected` share, from 0 to 1.
 pub fn share(part: u64, total: u64, expected: f64) -> Result<()> {
-    let (due, slack) = binomial(total, expected)?;
-    ensure!((part as f64 - due).abs() <= slack, "{part} of {total} samples, expected {due:.0} ± {slack:.0}");
+    let (due, tolerance) = binomial(total, expected)?;
+    ensure!(
+        (part as f64 - due).abs() <= tolerance,
+        "{part} of {total} samples, expected {due:.0} ± {tolerance:.0}"
+    );
     Ok(())
 }
 
 /// Checks that `part` of `total` samples is the `expected` share, from 0 to 1, or more.
 pub fn share_at_least(part: u64, total: u64, expected: f64) -> Result<()> {
-    let (due, slack) = binomial(total, expected)?;
-    ensure!(part as f64 >= due - slack, "{part} of {total} samples, expected at least {:.0}", due - slack);
+    let (due, tolerance) = binomial(total, expected)?;
+    ensure!(
+        part as f64 >= due - tolerance,
+        "{part} of {total} samples, expected at least {:.0}",
+        due - tolerance
+    );
     Ok(())
 }
 
 /// Checks that `part` of `total` samples is within a promised `limit`, from 0 to 1, with no slack.
 pub fn share_at_most(part: u64, total: u64, limit: f64) -> Result<()> {
-    const FEWEST_ALLOWED: f64 = 10.0;
+    const MIN_ALLOWED_SAMPLES: f64 = 10.0;
     let allowed = total as f64 * limit;
-    ensure!(allowed >= FEWEST_ALLOWED, "{total} samples are too few to judge a share of {limit}");
+    ensure!(allowed >= MIN_ALLOWED_SAMPLES, "{total} samples are too few to judge a share of {limit}");
     let percent = 100.0 * part as f64 / total as f64;
     ensure!(part as f64 <= allowed, "{part} of {total} samples ({percent:.2}%), allowed are {allowed:.0}");
     Ok(())
 }
 
-/// Checks that a time is within `fraction` of the `truth`, for sums of weights, which are not random.
+/// Checks that a time is within `fraction` of the `truth`. It is for sums of weights, which have no sampling
+/// noise.
 pub fn within(measured: Duration, truth: Duration, fraction: f64) -> Result<()> {
-    let slack = truth.mul_f64(fraction);
-    ensure!(measured.abs_diff(truth) <= slack, "{measured:?}, expected {truth:?} ± {slack:?}");
+    let tolerance = truth.mul_f64(fraction);
+    ensure!(measured.abs_diff(truth) <= tolerance, "{measured:?}, expected {truth:?} ± {tolerance:?}");
     Ok(())
 }
 
-/// As [`within`], for any amount.
+/// Like [`within`], for an amount that is not a time.
 pub fn near(measured: u64, truth: u64, fraction: f64) -> Result<()> {
-    let slack = truth as f64 * fraction;
-    ensure!(measured.abs_diff(truth) as f64 <= slack, "{measured}, expected {truth} ± {slack:.0}");
+    let tolerance = truth as f64 * fraction;
+    ensure!(measured.abs_diff(truth) as f64 <= tolerance, "{measured}, expected {truth} ± {tolerance:.0}");
     Ok(())
 }
 
-/// The expected count and the allowed distance from it.
+/// The expected count of a binomial distribution, and the tolerance around that count.
 fn binomial(total: u64, share: f64) -> Result<(f64, f64)> {
     let due = total as f64 * share;
-    let slack = SIGMAS * (due * (1.0 - share)).sqrt();
-    ensure!(slack < due, "{total} samples are too few to judge a share of {share:.2}");
-    Ok((due, slack))
+    let tolerance = SIGMAS * (due * (1.0 - share)).sqrt();
+    ensure!(tolerance < due, "{total} samples are too few to judge a share of {share:.2}");
+    Ok((due, tolerance))
 }

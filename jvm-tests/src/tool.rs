@@ -4,7 +4,7 @@ use std::process::{Command, Output};
 
 use anyhow::{Context, Result, ensure};
 
-/// Runs a program other than a JVM under test. If it fails, the error holds what it printed.
+/// Runs a program that is not under test. If the program fails, the error holds its standard error.
 pub fn run_tool(command: &mut Command) -> Result<Output> {
     let output = command.output().with_context(|| format!("cannot run {command:?}"))?;
     let stderr = String::from_utf8_lossy(&output.stderr);

@@ -1,16 +1,16 @@
-//! The CPU time that each engine beside `cpu` adds to work that keeps it busy.
+//! Measures the CPU time that each engine other than `cpu` adds to a workload that stresses the engine.
 
 use anyhow::{Result, ensure};
 
-use crate::contender::{Contender, RECORDING, has_recording};
-use crate::report::{self, RATIO_HEADING, Verdict};
+use crate::profiler::{Profiler, RECORDING, has_recording};
 use crate::statistics::{Estimate, added};
+use crate::verdict::{self, RATIO_HEADING, Verdict};
 use crate::{Bench, table};
 
 const DEFAULT_ROUNDS: u16 = 5;
 const TARGET: f64 = 1.0;
 
-/// The work in `EngineCost.java`, and the options that both agents get.
+/// Each case is a workload of `EngineCost.java`, and the options that both agents get.
 const CASES: [(&str, &str); 6] = [
     ("allocate", "alloc=16k"),
     ("idle", "wall=50ms"),
@@ -20,24 +20,23 @@ const CASES: [(&str, &str); 6] = [
     ("quick-calls", "trace=EngineCost.traced:1s"),
 ];
 
-/// In milliseconds.
-fn cpu_time(bench: &Bench, contender: Contender, work: &str, options: &str) -> Result<f64> {
+/// The workload's CPU time under a profiler, in milliseconds.
+fn cpu_time(bench: &Bench, profiler: Profiler, work: &str, options: &str) -> Result<f64> {
     let options = format!("start,{options},file={RECORDING}");
     let jvm = bench.jvm("EngineCost").without_huge_pages();
     let jvm =
         jvm.flags(["-Xms256m", "-Xmx256m", "-XX:+AlwaysPreTouch", "-XX:+UseSerialGC", "-Xbatch"]).arg(work);
-    let run = match contender {
-        Contender::Jvmprof => jvm.agent(&options),
-        Contender::Peer => jvm.flag(format!("-agentpath:{}={options}", bench.peer.display())),
+    let run = match profiler {
+        Profiler::Jvmprof => jvm.agent(&options),
+        Profiler::AsyncProfiler => {
+            jvm.flag(format!("-agentpath:{}={options}", bench.async_profiler.display()))
+        }
         _ => jvm,
     };
     let run = run.run()?;
-    ensure!(
-        contender == Contender::NoProfiler || has_recording(&run),
-        "{contender} wrote no recording\n{run}"
-    );
-    if contender == Contender::Jvmprof {
-        // A sample that is dropped is cheap.
+    ensure!(profiler == Profiler::None || has_recording(&run), "{profiler} wrote no recording\n{run}");
+    if profiler == Profiler::Jvmprof {
+        // Dropped samples cost little, so a run that drops more than 1% would flatter the result.
         let accounts = run.recording(RECORDING)?.other_accounts;
         ensure!(
             accounts.values().all(|account| account.dropped * 100 <= account.recorded),
@@ -50,12 +49,12 @@ fn cpu_time(bench: &Bench, contender: Contender, work: &str, options: &str) -> R
 pub fn measure(bench: &Bench) -> Result<Vec<Verdict>> {
     let (mut rows, mut ratios) = (Vec::new(), Vec::new());
     for (work, options) in CASES {
-        let contenders = [Contender::NoProfiler, Contender::Jvmprof, Contender::Peer];
+        let profilers = [Profiler::None, Profiler::Jvmprof, Profiler::AsyncProfiler];
         let times = bench
-            .alternate(DEFAULT_ROUNDS, &contenders, |&contender| cpu_time(bench, contender, work, options))?;
-        let [ours, peers] = [1, 2].map(|index| added(&times[index], &times[0]));
-        let ratio = Estimate::ratio(&ours, &peers);
-        let means = [&times[0], &ours, &peers].map(|times| format!("{:.0}", Estimate::mean(times)));
+            .interleave(DEFAULT_ROUNDS, &profilers, |&profiler| cpu_time(bench, profiler, work, options))?;
+        let [ours, theirs] = [1, 2].map(|index| added(&times[index], &times[0]));
+        let ratio = Estimate::ratio(&ours, &theirs);
+        let means = [&times[0], &ours, &theirs].map(|times| format!("{:.0}", Estimate::mean(times)));
         rows.push(
             [&[work.to_owned(), format!("`{options}`")], &means[..], &[format!("{ratio:.2}")]].concat(),
         );
@@ -63,5 +62,8 @@ pub fn measure(bench: &Bench) -> Result<Vec<Verdict>> {
     }
     let headings = ["Work", "Options", "No profiler", "jvmprof adds", "async-profiler adds", RATIO_HEADING];
     table::print("CPU time of the other engines (ms)", &headings, &rows);
-    Ok(ratios.into_iter().map(|ratio| report::judge(ratio, TARGET, report::PEERS)).collect())
+    Ok(ratios
+        .into_iter()
+        .map(|ratio| verdict::check_target(ratio, TARGET, verdict::ASYNC_PROFILER_REFERENCE))
+        .collect())
 }

@@ -7,13 +7,13 @@ use anyhow::Result;
 use jvm_tests::Jvm;
 use tempfile::TempDir;
 
-use crate::contender::{Contender, Run};
+use crate::profiler::{Profiler, Run};
 use crate::statistics::{Estimate, added};
 use crate::{Bench, table};
 
 const DEFAULT_ROUNDS: u16 = 15;
 
-/// In seconds.
+/// The times of one compilation, in seconds.
 pub struct Times {
     compilation: f64,
     process_cpu: f64,
@@ -26,18 +26,19 @@ impl Times {
     }
 }
 
-/// Its first run in a folder unpacks the sources.
+/// A JVM that compiles `jdk.compiler` once. The first run in `folder` also unpacks the sources there.
 pub fn jvm(bench: &Bench, folder: &Path) -> Jvm {
     bench.jvm("CompileJavac").flags(["-Xms1g", "-Xmx1g"]).arg(folder).arg("1")
 }
 
-/// The first entrant is the baseline.
+/// Prints each variant's times and its slow-down against the first variant, which is the baseline.
 pub fn print(title: &str, names: impl Iterator<Item = String>, results: &[Vec<Times>]) {
     let row = |(name, runs): (String, &Vec<Times>)| {
         let cells = |time: fn(&Times) -> f64| {
-            let [own, baseline] = [runs, &results[0]].map(|runs| runs.iter().map(time).collect::<Vec<_>>());
-            let percent: Vec<f64> = added(&own, &baseline).iter().map(|extra| extra * 100.0).collect();
-            [format!("{:.2}", Estimate::mean(&own)), Estimate::ratio(&percent, &baseline).to_string()]
+            let [measured, baseline] =
+                [runs, &results[0]].map(|runs| runs.iter().map(time).collect::<Vec<_>>());
+            let percent: Vec<f64> = added(&measured, &baseline).iter().map(|extra| extra * 100.0).collect();
+            [format!("{:.2}", Estimate::mean(&measured)), Estimate::ratio(&percent, &baseline).to_string()]
         };
         [&[name][..], &cells(|run| run.compilation), &cells(|run| run.process_cpu)].concat()
     };
@@ -47,18 +48,18 @@ pub fn print(title: &str, names: impl Iterator<Item = String>, results: &[Vec<Ti
 
 pub fn measure(bench: &Bench) -> Result<()> {
     let folder = TempDir::with_prefix("jvmprof-javac-")?;
-    let compile = |&(contender, interval): &(Contender, Duration)| {
-        Times::of(&contender.run(bench, interval, jvm(bench, folder.path()))?)
+    let compile = |&(profiler, interval): &(Profiler, Duration)| {
+        Times::of(&profiler.run(bench, interval, jvm(bench, folder.path()))?)
     };
-    let mut entrants = vec![(Contender::NoProfiler, Duration::ZERO)];
+    let mut variants = vec![(Profiler::None, Duration::ZERO)];
     for interval in bench.intervals() {
-        entrants.extend(Contender::PROFILERS.map(|contender| (contender, interval)));
+        variants.extend(Profiler::ACTIVE.map(|profiler| (profiler, interval)));
     }
-    compile(&entrants[0])?;
-    let results = bench.alternate(DEFAULT_ROUNDS, &entrants, compile)?;
-    let names = entrants.iter().map(|&(contender, interval)| match contender {
-        Contender::NoProfiler => contender.to_string(),
-        _ => format!("{contender}, {interval:?}"),
+    compile(&variants[0])?;
+    let results = bench.interleave(DEFAULT_ROUNDS, &variants, compile)?;
+    let names = variants.iter().map(|&(profiler, interval)| match profiler {
+        Profiler::None => profiler.to_string(),
+        _ => format!("{profiler}, {interval:?}"),
     });
     print("javac compiling jdk.compiler", names, &results);
     Ok(())

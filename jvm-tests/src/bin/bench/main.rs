@@ -1,19 +1,19 @@
 //! Measures jvmprof beside async-profiler and the JDK's JFR. `docs/benchmarks.md` describes the method.
 
-mod contender;
 mod engines;
+mod html_report;
 mod javac;
 mod jit;
 mod labels;
 mod memory;
-mod page;
 mod probe;
+mod profiler;
 mod reading;
-mod report;
 mod sample_cost;
 mod startup;
 mod statistics;
 mod table;
+mod verdict;
 mod walk_time;
 mod yielding;
 
@@ -26,7 +26,7 @@ use clap::{Parser, ValueEnum};
 use jvm_tests::process::run_tool;
 use jvm_tests::{Jdk, Jvm, compile, paths};
 
-use crate::report::Verdict;
+use crate::verdict::Verdict;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Figure {
@@ -78,7 +78,7 @@ struct Settings {
 struct Bench {
     settings: Settings,
     jdk: &'static Jdk,
-    peer: PathBuf,
+    async_profiler: PathBuf,
     classes: PathBuf,
 }
 
@@ -88,9 +88,10 @@ impl Bench {
             Some(version) => Jdk::find(version).with_context(|| format!("JDK {version} is not installed"))?,
             None => Jdk::newest(),
         };
-        let peer = std::env::var_os("PEER").context("PEER is not set; scripts/bench.sh sets it")?;
-        let peer = std::fs::canonicalize(&peer).with_context(|| format!("cannot find PEER, {peer:?}"))?;
-        Ok(Self { settings, jdk, peer, classes: compile::bench_workloads()? })
+        let async_profiler = std::env::var_os("PEER").context("PEER is not set; scripts/bench.sh sets it")?;
+        let async_profiler = std::fs::canonicalize(&async_profiler)
+            .with_context(|| format!("cannot find PEER, {async_profiler:?}"))?;
+        Ok(Self { settings, jdk, async_profiler, classes: compile::bench_workloads()? })
     }
 
     fn jvm(&self, main_class: &str) -> Jvm {
@@ -112,7 +113,7 @@ impl Bench {
         self.settings.interval.iter().map(|&millis| Duration::from_millis(millis.into()))
     }
 
-    /// Counts the rounds of a figure, and shows the progress.
+    /// Iterates over the rounds of a benchmark, and prints the progress.
     fn rounds(&self, default: u16) -> impl Iterator<Item = usize> {
         let rounds = usize::from(self.settings.rounds.unwrap_or(default));
         (0..rounds).inspect(move |round| {
@@ -120,25 +121,26 @@ impl Bench {
         })
     }
 
-    /// Measures every entrant once a round, and returns the results of each in the order of the rounds.
-    fn alternate<E, T>(
+    /// Measures every variant once in each round. It returns each variant's results, in the order of the
+    /// rounds.
+    fn interleave<E, T>(
         &self,
         default_rounds: u16,
-        entrants: &[E],
+        variants: &[E],
         mut measure: impl FnMut(&E) -> Result<T>,
     ) -> Result<Vec<Vec<T>>> {
-        let mut results: Vec<Vec<T>> = entrants.iter().map(|_| Vec::new()).collect();
+        let mut results: Vec<Vec<T>> = variants.iter().map(|_| Vec::new()).collect();
         for round in self.rounds(default_rounds) {
-            for index in rotation(round, entrants.len()) {
-                results[index].push(measure(&entrants[index])?);
+            for index in rotated_order(round, variants.len()) {
+                results[index].push(measure(&variants[index])?);
             }
         }
         Ok(results)
     }
 }
 
-/// The order of `count` entrants. Each turn starts one further on, so that none always has the same place.
-fn rotation(turn: usize, count: usize) -> impl Iterator<Item = usize> {
+/// The order in which `count` variants run. It shifts by one each turn, so that no variant always runs first.
+fn rotated_order(turn: usize, count: usize) -> impl Iterator<Item = usize> {
     (0..count).map(move |place| (place + turn) % count)
 }
 
@@ -170,7 +172,7 @@ fn main() -> Result<ExitCode> {
             Figure::Engines => verdicts.extend(engines::measure(&bench)?),
             Figure::Labels => verdicts.push(labels::measure(&bench)?),
             Figure::Reading => verdicts.extend(reading::measure(&bench)?),
-            Figure::Report => verdicts.extend(page::measure(&bench)?),
+            Figure::Report => verdicts.extend(html_report::measure(&bench)?),
             Figure::Jit => verdicts.push(jit::measure(&bench)?),
             Figure::Javac => javac::measure(&bench)?,
         }

@@ -1,4 +1,4 @@
-//! Runs the workload `SampleCost` under several profilers at once, in turns of a fraction of a second.
+//! Runs the workload `SampleCost` in one JVM for each profiler. The JVMs take turns, in short time slices.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -7,42 +7,44 @@ use std::{fmt, fs, thread};
 use anyhow::{Result, ensure};
 use jvm_tests::{Jvm, Running, compile};
 
-use crate::contender::{Contender, RECORDING};
-use crate::{Bench, build_folder, rotation};
+use crate::profiler::{Profiler, RECORDING};
+use crate::{Bench, build_folder, rotated_order};
 
-/// In a virtual machine the cost of an interrupt drifts from second to second. Short slices share the drift out.
+/// In a virtual machine the cost of an interrupt drifts over seconds. Short slices spread the drift over all
+/// variants.
 const SLICE: Duration = Duration::from_millis(60);
 const SLICES: u32 = 10;
-/// Unmeasured work that leaves a collector as many samples to handle at a slice's start as are left at its end.
-const LEAD_IN: Duration = Duration::from_millis(20);
-/// How long each probe runs in a round.
-pub const WINDOW: Duration = SLICE.saturating_mul(SLICES);
+/// Unmeasured work before each slice, so that the collector's backlog at a slice's start equals that at its
+/// end.
+const WARM_UP: Duration = Duration::from_millis(20);
+/// The measured time of each JVM in one round.
+pub const MEASURED_TIME: Duration = SLICE.saturating_mul(SLICES);
 
-/// The executor's five frames, `Chain.run` and `SampleCost.spin`.
+/// The frames outside the generated chain: the executor's five, `Chain.run` and `SampleCost.spin`.
 const FRAMES_AROUND_CHAIN: u16 = 7;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Entrant {
-    Contender(Contender),
+pub enum Variant {
+    Profiler(Profiler),
     BareSignal,
 }
 
-impl fmt::Display for Entrant {
+impl fmt::Display for Variant {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::Contender(contender) => contender.fmt(out),
+            Self::Profiler(profiler) => profiler.fmt(out),
             Self::BareSignal => out.write_str("bare signal"),
         }
     }
 }
 
-/// What one probe saw in one round. Times are in microseconds.
-pub struct Window {
+/// The measurements of one JVM in one round. Times are in microseconds.
+pub struct RoundResult {
     pub gaps: f64,
     pub left_out: f64,
     pub other_threads: f64,
     pub samples: u64,
-    pub whole_stacks: u64,
+    pub complete_stacks: u64,
 }
 
 pub struct Probe<'a> {
@@ -60,37 +62,39 @@ impl<'a> Probe<'a> {
         })
     }
 
-    /// Gives each entrant a new JVM, and returns their windows in the same order.
-    pub fn round(&self, entrants: &[(Entrant, Duration)]) -> Result<Vec<Window>> {
-        let jvms = entrants.iter().map(|&(entrant, interval)| self.start(entrant, interval));
+    /// Starts a new JVM for each variant, runs all slices, and returns the results in the order of the
+    /// variants.
+    pub fn round(&self, variants: &[(Variant, Duration)]) -> Result<Vec<RoundResult>> {
+        let jvms = variants.iter().map(|&(variant, interval)| self.start(variant, interval));
         let mut jvms = jvms.collect::<Result<Vec<_>>>()?;
         for slice in 0..SLICES as usize {
-            for index in rotation(slice, jvms.len()) {
+            for index in rotated_order(slice, jvms.len()) {
                 jvms[index].proceed()?;
-                // Waiting polls, which would disturb the probe.
-                thread::sleep(SLICE + LEAD_IN);
+                // `wait_for` polls, which would disturb the measurement, so this thread sleeps through the
+                // slice.
+                thread::sleep(SLICE + WARM_UP);
                 jvms[index].wait_for("ready")?;
             }
         }
-        jvms.into_iter().zip(entrants).map(|(jvm, &(entrant, _))| finish(entrant, jvm)).collect()
+        jvms.into_iter().zip(variants).map(|(jvm, &(variant, _))| finish(variant, jvm)).collect()
     }
 
-    /// The workload, which runs one lead-in and one slice for each line of its input.
-    pub fn jvm(&self, lead_in: Duration, slice: Duration) -> Jvm {
+    /// The workload's JVM. It runs one warm-up and one slice for each line on its standard input.
+    pub fn jvm(&self, warm_up: Duration, slice: Duration) -> Jvm {
         let never_inlined = ["Chain::called*", "SampleCost::spin"];
         self.bench
             .jvm("SampleCost")
             .class_path(&self.chain)
             .flags(["-Xbatch", "-XX:-TieredCompilation", "-XX:CompileCommand=quiet"])
             .flags(never_inlined.map(|name| format!("-XX:CompileCommand=dontinline,{name}")))
-            .args([lead_in, slice].map(|time| time.as_nanos().to_string()))
+            .args([warm_up, slice].map(|time| time.as_nanos().to_string()))
     }
 
-    fn start(&self, entrant: Entrant, interval: Duration) -> Result<Running> {
-        let jvm = self.jvm(LEAD_IN, SLICE);
-        let jvm = match entrant {
-            Entrant::Contender(contender) => contender.equip(self.bench, interval, jvm)?,
-            Entrant::BareSignal => jvm.arg(&self.bare_signal).arg(interval.as_nanos().to_string()),
+    fn start(&self, variant: Variant, interval: Duration) -> Result<Running> {
+        let jvm = self.jvm(WARM_UP, SLICE);
+        let jvm = match variant {
+            Variant::Profiler(profiler) => profiler.add_to(self.bench, interval, jvm)?,
+            Variant::BareSignal => jvm.arg(&self.bare_signal).arg(interval.as_nanos().to_string()),
         };
         let mut running = jvm.spawn()?;
         running.wait_for("ready")?;
@@ -98,26 +102,26 @@ impl<'a> Probe<'a> {
     }
 }
 
-fn finish(entrant: Entrant, jvm: Running) -> Result<Window> {
+fn finish(variant: Variant, jvm: Running) -> Result<RoundResult> {
     let jvm = jvm.wait()?.successful()?;
-    let (samples, whole_stacks) = match entrant {
-        Entrant::BareSignal | Entrant::Contender(Contender::NoProfiler) => (jvm.reported("signals")?, 0),
-        Entrant::Contender(profiler) => {
+    let (samples, complete_stacks) = match variant {
+        Variant::BareSignal | Variant::Profiler(Profiler::None) => (jvm.reported("signals")?, 0),
+        Variant::Profiler(profiler) => {
             let mut recording = jvm.recording(RECORDING)?;
             recording.samples.retain(|sample| sample.thread.name == "probe");
             ensure!(!recording.samples.is_empty(), "{profiler} recorded no sample of the probe\n{jvm}");
-            let whole = recording
+            let complete = recording
                 .count(|sample| sample.stack.has("spin") && sample.stack.has("java.lang.Thread.run"));
-            (recording.samples.len() as u64, whole)
+            (recording.samples.len() as u64, complete)
         }
     };
     let micros = |name| jvm.reported(name).map(|nanos| nanos as f64 / 1e3);
-    Ok(Window {
+    Ok(RoundResult {
         gaps: micros("gaps")?,
         left_out: micros("left_out")?,
         other_threads: micros("other_threads")?,
         samples,
-        whole_stacks,
+        complete_stacks,
     })
 }
 

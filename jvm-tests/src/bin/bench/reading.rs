@@ -1,4 +1,4 @@
-//! `jvmprof convert` beside jfrconv, on a recording of javac.
+//! Compares `jvmprof convert` with jfrconv, on a recording of javac.
 
 use std::fs::{self, File};
 use std::io;
@@ -9,14 +9,14 @@ use jvm_tests::launcher::{Program, jvmprof};
 use jvm_tests::{Collapsed, Finished};
 use tempfile::TempDir;
 
-use crate::contender::{RECORDING, usage_at_exit};
-use crate::report::{Verdict, judge};
+use crate::profiler::{RECORDING, usage_at_exit};
 use crate::statistics::Estimate;
+use crate::verdict::{Verdict, check_target};
 use crate::{Bench, table};
 
 const DEFAULT_ROUNDS: u16 = 10;
 
-/// A run that has left its recording.
+/// Profiles javac, and returns the finished run, whose folder holds the recording.
 pub fn record_javac(bench: &Bench, interval: &str, times: &str) -> Result<Finished> {
     let folder = TempDir::with_prefix("jvmprof-javac-")?;
     let jvm = bench.jvm("CompileJavac").agent(&format!("start,interval={interval},file={RECORDING}"));
@@ -28,7 +28,7 @@ pub fn jfrconv(bench: &Bench) -> Result<Program> {
     Ok(Program::new(bench.jdk.tool("java")).arg("-jar").arg(jar))
 }
 
-/// CPU seconds, and peak resident MiB.
+/// Runs a program, and returns its CPU time in seconds and its peak RSS in MiB.
 pub fn cost(program: Program) -> Result<[f64; 2]> {
     let running = program.spawn()?;
     let (cpu_time, peak_resident_kib) = usage_at_exit(running.pid())?;
@@ -42,33 +42,35 @@ pub fn measure(bench: &Bench) -> Result<Vec<Verdict>> {
     let mut joined = File::create(&ten_times)?;
     (0..10).try_for_each(|_| io::copy(&mut File::open(&once)?, &mut joined).map(drop))?;
 
-    let entrants = [("jvmprof", &once), ("jfrconv", &once), ("jvmprof, ten times the input", &ten_times)];
+    let variants = [("jvmprof", &once), ("jfrconv", &once), ("jvmprof, ten times the input", &ten_times)];
     let convert = |&(name, input): &(&str, &PathBuf), output: &Path| -> Result<Program> {
         let converter = if name == "jfrconv" { jfrconv(bench)? } else { jvmprof("convert") };
         Ok(converter.args(["-o", "collapsed"]).arg(input).arg(output))
     };
     let results = bench
-        .alternate(DEFAULT_ROUNDS, &entrants, |entrant| cost(convert(entrant, "/dev/null".as_ref())?))?;
+        .interleave(DEFAULT_ROUNDS, &variants, |variant| cost(convert(variant, "/dev/null".as_ref())?))?;
 
-    // A child's peak starts from its parent's, so these large files are read last.
-    let samples = |entrant| -> Result<u64> {
-        Ok(Collapsed::parse(&convert(entrant, "out".as_ref())?.run()?.text("out")?)?.total())
+    // A child inherits its parent's peak RSS, so this program reads the large outputs only after measuring.
+    let samples = |variant| -> Result<u64> {
+        Ok(Collapsed::parse(&convert(variant, "out".as_ref())?.run()?.text("out")?)?.total())
     };
-    let counts = entrants.iter().map(samples).collect::<Result<Vec<_>>>()?;
+    let counts = variants.iter().map(samples).collect::<Result<Vec<_>>>()?;
     ensure!(counts[0] == counts[1] && counts[2] == 10 * counts[0], "they find {counts:?} samples");
 
-    let column =
-        |entrant: usize, which: usize| results[entrant].iter().map(|costs| costs[which]).collect::<Vec<_>>();
-    let row = |entrant: usize| {
-        let [cpu, memory] = [0, 1].map(|which| Estimate::mean(&column(entrant, which)));
-        vec![entrants[entrant].0.into(), counts[entrant].to_string(), format!("{cpu:.2}"), memory.to_string()]
+    let column = |variant: usize, metric: usize| {
+        results[variant].iter().map(|costs| costs[metric]).collect::<Vec<_>>()
+    };
+    let row = |variant: usize| {
+        let [cpu, memory] = [0, 1].map(|metric| Estimate::mean(&column(variant, metric)));
+        vec![variants[variant].0.into(), counts[variant].to_string(), format!("{cpu:.2}"), memory.to_string()]
     };
     let title = format!("{} MB of JFR to collapsed stacks", fs::metadata(&once)?.len() / 1_000_000);
     table::print(&title, &["Converter", "Samples", "CPU (s)", "Peak memory (MiB)"], &[0, 1, 2].map(row));
-    let ratio = |entrant, rival, which| Estimate::ratio(&column(entrant, which), &column(rival, which));
+    let ratio =
+        |variant, reference, metric| Estimate::ratio(&column(variant, metric), &column(reference, metric));
     Ok(vec![
-        judge(ratio(0, 1, 0), 0.20, "jfrconv's CPU time"),
-        judge(ratio(0, 1, 1), 0.33, "jfrconv's memory"),
-        judge(ratio(2, 0, 0), 11.0, "the time for a tenth of the input"),
+        check_target(ratio(0, 1, 0), 0.20, "jfrconv's CPU time"),
+        check_target(ratio(0, 1, 1), 0.33, "jfrconv's memory"),
+        check_target(ratio(2, 0, 0), 11.0, "the time for a tenth of the input"),
     ])
 }

@@ -1,8 +1,8 @@
-//! Means and ratios of paired rounds, with their 95% intervals of confidence.
+//! Means and ratios of paired rounds, with their 95% confidence intervals.
 
 use std::fmt;
 
-/// A value, and half the width of its 95% interval.
+/// A value, and half the width of its 95% confidence interval.
 #[derive(Clone, Copy, Debug)]
 pub struct Estimate {
     pub value: f64,
@@ -10,7 +10,7 @@ pub struct Estimate {
 }
 
 impl Estimate {
-    /// Needs at least two values.
+    /// The mean of at least two values.
     pub fn mean(values: &[f64]) -> Self {
         let count = values.len() as f64;
         let value = values.iter().sum::<f64>() / count;
@@ -34,16 +34,17 @@ impl fmt::Display for Estimate {
     }
 }
 
-/// What each round measured beyond that round's baseline.
+/// Subtracts each round's baseline from that round's value.
 pub fn added(values: &[f64], baseline: &[f64]) -> Vec<f64> {
     values.iter().zip(baseline).map(|(value, base)| value - base).collect()
 }
 
-/// The 97.5th percentile of Student's distribution: a table, then the Cornish-Fisher series.
+/// The 97.5th percentile of Student's t-distribution, from a table or beyond it from the Cornish-Fisher
+/// series.
 fn student_t(degrees_of_freedom: usize) -> f64 {
-    const FIRST: [f64; 6] = [12.706, 4.303, 3.182, 2.776, 2.571, 2.447];
+    const TABLE: [f64; 6] = [12.706, 4.303, 3.182, 2.776, 2.571, 2.447];
     let n = degrees_of_freedom as f64;
-    FIRST
+    TABLE
         .get(degrees_of_freedom - 1)
         .copied()
         .unwrap_or(1.96 + 2.372 / n + 2.823 / n.powi(2) + 2.556 / n.powi(3))

@@ -7,18 +7,19 @@ use anyhow::{Context, Result, ensure};
 use jvm_tests::paths;
 
 use crate::Bench;
-use crate::contender::{Contender, RECORDING};
 use crate::probe::Probe;
+use crate::profiler::{Profiler, RECORDING};
 
-pub const AGENTS: [Contender; 2] = [Contender::Jvmprof, Contender::Peer];
+pub const AGENTS: [Profiler; 2] = [Profiler::Jvmprof, Profiler::AsyncProfiler];
 
 const WALKS: u32 = 500;
 
-/// In microseconds. Sampling starts after the warm-up, so that the mean is that of the probe's stack.
-pub fn measure(bench: &Bench, probe: &Probe, agent: Contender, interval: Duration) -> Result<f64> {
+/// The mean time of a stack walk, in microseconds. Sampling starts after the warm-up, so that only the
+/// probe's stack is walked.
+pub fn measure(bench: &Bench, probe: &Probe, agent: Profiler, interval: Duration) -> Result<f64> {
     let mut options = format!("start,event=cpu,interval={}ms,file={RECORDING}", interval.as_millis());
-    let library: PathBuf = if agent == Contender::Peer {
-        bench.peer.clone()
+    let library: PathBuf = if agent == Profiler::AsyncProfiler {
+        bench.async_profiler.clone()
     } else {
         options.extend(bench.settings.options.iter().map(|more| format!(",{more}")));
         paths::agent()
@@ -42,7 +43,7 @@ pub fn measure(bench: &Bench, probe: &Probe, agent: Contender, interval: Duratio
     Ok(f64::from(nanos) / 1e3)
 }
 
-/// The count and the mean time in either agent's message.
+/// Parses the number of walks and their mean time in nanoseconds from either agent's message.
 fn parse(line: &str) -> Option<(u32, u32)> {
     let mut numbers = line.split(' ').filter_map(|word| word.parse().ok());
     (line.contains(" stacks, ") && line.contains(" ns")).then(|| numbers.next().zip(numbers.next()))?

@@ -3,11 +3,11 @@
 
 mod counts;
 mod plan;
-mod program;
 mod rotation;
 #[path = "../bench/table.rs"]
 mod table;
 mod trial;
+mod workload;
 
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
@@ -19,9 +19,9 @@ use anyhow::{Result, ensure};
 use clap::Parser;
 use jvm_tests::paths;
 
-use crate::counts::Counts;
-use crate::program::{Baselines, Program};
+use crate::counts::SampleCounts;
 use crate::trial::Trial;
+use crate::workload::{Baselines, Workload};
 
 const FULL_SAMPLES: u64 = 10_000_000;
 const SLICE_SAMPLES: u64 = 200_000;
@@ -31,7 +31,7 @@ const SLICE_SAMPLES: u64 = 200_000;
 #[command(bin_name = "scripts/soak.sh")]
 struct Settings {
     /// The programs to run [default: all]
-    programs: Vec<Program>,
+    programs: Vec<Workload>,
     /// How many samples to record, at least [default: 10000000; with --slice 200000]
     #[arg(long)]
     samples: Option<u64>,
@@ -58,50 +58,54 @@ struct Settings {
     options: String,
 }
 
-type Outcome<'a> = (&'a Trial, Result<Counts>);
+type Outcome<'a> = (&'a Trial, Result<SampleCounts>);
 
-/// Hands out the trials, each with an equal share of the samples that are still to be had.
+/// Hands out the trials. Each gets an equal quota of the samples that are still missing.
 struct Schedule<'a> {
     trials: &'a [Trial],
     started: usize,
-    goal: u64,
-    /// The samples of finished trials, and the shares of running ones.
-    promised: u64,
+    target_samples: u64,
+    /// The samples of the finished trials, plus the quotas of the running trials.
+    assigned: u64,
     outcomes: Vec<Outcome<'a>>,
 }
 
 impl<'a> Schedule<'a> {
-    /// A trial, its number and its share.
+    /// The next trial, with its index and its quota of samples.
     fn next(&mut self) -> Option<(&'a Trial, usize, u64)> {
         let (trial, number) = (self.trials.get(self.started)?, self.started);
-        let share =
-            self.goal.saturating_sub(self.promised).div_ceil((self.trials.len() - number) as u64).max(1);
+        let quota = self
+            .target_samples
+            .saturating_sub(self.assigned)
+            .div_ceil((self.trials.len() - number) as u64)
+            .max(1);
         self.started += 1;
-        self.promised += share;
-        Some((trial, number, share))
+        self.assigned += quota;
+        Some((trial, number, quota))
     }
 
-    fn finish(&mut self, trial: &'a Trial, share: u64, outcome: Result<Counts>) {
+    fn finish(&mut self, trial: &'a Trial, quota: u64, outcome: Result<SampleCounts>) {
         let progress = format!("[{}/{}] {trial}", self.outcomes.len() + 1, self.trials.len());
         match &outcome {
             Ok(counts) => eprintln!("{progress}: {} samples", counts.recorded),
             Err(error) => eprintln!("{progress}: FAILED: {error:?}"),
         }
-        self.promised = self.promised - share + outcome.as_ref().map_or(0, |counts| counts.recorded);
+        self.assigned = self.assigned - quota + outcome.as_ref().map_or(0, |counts| counts.recorded);
         self.outcomes.push((trial, outcome));
     }
 }
 
-fn run_all<'a>(settings: &Settings, trials: &'a [Trial], goal: u64) -> Result<Vec<Outcome<'a>>> {
+fn run_all<'a>(settings: &Settings, trials: &'a [Trial], target_samples: u64) -> Result<Vec<Outcome<'a>>> {
     let jobs = settings.jobs.map_or_else(thread::available_parallelism, Ok)?;
     let baselines = Baselines::of(trials);
-    let schedule = Mutex::new(Schedule { trials, started: 0, goal, promised: 0, outcomes: Vec::new() });
+    let schedule =
+        Mutex::new(Schedule { trials, started: 0, target_samples, assigned: 0, outcomes: Vec::new() });
     let locked = || schedule.lock().expect("no job panics");
     let next = || locked().next();
     let work = || {
-        while let Some((trial, number, share)) = next() {
-            let outcome = trial.run(settings, number, share, &baselines);
-            locked().finish(trial, share, outcome);
+        while let Some((trial, number, quota)) = next() {
+            let outcome = trial.run(settings, number, quota, &baselines);
+            locked().finish(trial, quota, outcome);
         }
     };
     thread::scope(|scope| (0..jobs.get()).for_each(|_| _ = scope.spawn(work)));
@@ -109,7 +113,7 @@ fn run_all<'a>(settings: &Settings, trials: &'a [Trial], goal: u64) -> Result<Ve
 }
 
 fn row<'a>(name: String, outcomes: impl Iterator<Item = &'a Outcome<'a>>) -> Vec<String> {
-    let (mut jvms, mut failures, mut counts) = (0, 0, Counts::default());
+    let (mut jvms, mut failures, mut counts) = (0, 0, SampleCounts::default());
     for (_, outcome) in outcomes {
         jvms += 1;
         match outcome {
@@ -141,11 +145,11 @@ fn main() -> Result<ExitCode> {
     let start = Instant::now();
     let outcomes = run_all(&settings, &trials, samples)?;
 
-    let mut programs: Vec<Program> = trials.iter().map(|trial| trial.program).collect();
+    let mut programs: Vec<Workload> = trials.iter().map(|trial| trial.workload).collect();
     programs.sort();
     programs.dedup();
-    let row_of = |program: Program| {
-        row(program.to_string(), outcomes.iter().filter(|(trial, _)| trial.program == program))
+    let row_of = |workload: Workload| {
+        row(workload.to_string(), outcomes.iter().filter(|(trial, _)| trial.workload == workload))
     };
     let rows: Vec<_> =
         programs.into_iter().map(row_of).chain([row("All".to_owned(), outcomes.iter())]).collect();

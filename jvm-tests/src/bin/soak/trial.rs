@@ -1,4 +1,4 @@
-//! One JVM of the soak, profiled in cycles until it has given its share of the samples.
+//! One JVM of the soak. The profiler is started and stopped in it until the quota of samples is reached.
 
 use std::fs::{self, File};
 use std::process::Command;
@@ -9,20 +9,21 @@ use anyhow::{Context, Result, bail, ensure};
 use jvm_tests::{Finished, Jdk, Running, paths};
 
 use crate::Settings;
-use crate::counts::Counts;
-use crate::program::{self, Baselines, Program};
+use crate::counts::SampleCounts;
+use crate::workload::{self, Baselines, Workload};
 
 const INTERVAL: Duration = Duration::from_micros(100);
-/// How long the profiling runs of a JVM last, in turn.
+/// The durations of a JVM's successive profiling runs. The list repeats.
 const RUN_MILLIS: [u64; 5] = [1500, 10, 1000, 100, 2000];
-/// Only a hang takes this long, even on a loaded machine.
-const PATIENCE: Duration = Duration::from_secs(60);
-/// A JVM that gets less than this part of a core counts as hung.
-const SLOWEST: f64 = 0.1;
+/// A step that takes longer than this counts as hung, even on a loaded machine.
+const HANG_TIMEOUT: Duration = Duration::from_secs(60);
+/// A JVM that gets less than this fraction of a core counts as hung.
+const MIN_CPU_SHARE: f64 = 0.1;
 
-/// One run in this many has all other engines on as well. The probes are in code that every program runs.
-const RUNS_PER_MIX: u64 = 2;
-const EVERY_ENGINE: [&str; 13] = [
+/// One run in this many also has all other engines on. The traced methods are in code that every workload
+/// runs.
+const RUNS_PER_ALL_ENGINES_RUN: u64 = 2;
+const ALL_ENGINE_FLAGS: [&str; 13] = [
     "--all",
     "--wall",
     "20ms",
@@ -43,32 +44,33 @@ const TEXT: &str = "out.txt";
 
 #[derive(Clone)]
 pub struct Trial {
-    pub program: Program,
+    pub workload: Workload,
     pub jdk: &'static Jdk,
     pub collector: &'static str,
-    /// Those that choose the collector.
+    /// The JVM flags that select the garbage collector.
     pub flags: [String; 2],
 }
 
-/// As the arguments that repeat it.
+/// Prints the arguments of `scripts/soak.sh` that repeat this trial.
 impl fmt::Display for Trial {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "{} --jdk {} --collector {}", self.program, self.jdk.version, self.collector)
+        write!(out, "{} --jdk {} --collector {}", self.workload, self.jdk.version, self.collector)
     }
 }
 
 impl Trial {
-    /// Every second JVM, by `number`, is profiled from its start. The others meet the agent while they run.
+    /// Runs the trial. With an even `number` the agent is loaded at launch, and with an odd one it is
+    /// attached.
     pub fn run(
         &self,
         settings: &Settings,
         number: usize,
         samples: u64,
         baselines: &Baselines,
-    ) -> Result<Counts> {
+    ) -> Result<SampleCounts> {
         let expected = baselines.result(self)?;
-        let limit = PATIENCE + INTERVAL.mul_f64(samples as f64 / SLOWEST);
-        let mut jvm = self.program.jvm(self.jdk)?.flags(&self.flags).timeout(limit + PATIENCE);
+        let limit = HANG_TIMEOUT + INTERVAL.mul_f64(samples as f64 / MIN_CPU_SHARE);
+        let mut jvm = self.workload.jvm(self.jdk)?.flags(&self.flags).timeout(limit + HANG_TIMEOUT);
         let from_start = number.is_multiple_of(2);
         if from_start {
             let (micros, cstack) = (INTERVAL.as_micros(), &settings.cstack[0]);
@@ -77,9 +79,11 @@ impl Trial {
             jvm = jvm.agent([&*options, &settings.options].join(",").trim_end_matches(','));
         }
         let mut jvm = jvm.spawn()?;
-        let cycled = jvm.wait_for("ready").and_then(|_| cycle(&jvm, settings, from_start, samples, limit));
+        let cycled = jvm
+            .wait_for("ready")
+            .and_then(|_| run_start_stop_cycles(&jvm, settings, from_start, samples, limit));
 
-        // A crash explains a failed cycle, so it is reported first.
+        // A crash would also fail the start-stop cycles, so it is reported first, as their cause.
         let run = jvm.wait_even_for_a_crash().with_context(|| match &cycled {
             Ok(_) => "at the end".to_owned(),
             Err(error) => format!("{error:#}"),
@@ -87,8 +91,8 @@ impl Trial {
         self.check_for_a_crash(&run)?;
         let run = run.successful()?;
         let mut counts = cycled.with_context(|| run.to_string())?;
-        counts += Counts::take(&run.path(TEXT))?;
-        ensure!(program::results(&run) == [expected], "the result should be {expected}\n{run}");
+        counts += SampleCounts::take(&run.path(TEXT))?;
+        ensure!(workload::results(&run) == [expected], "the result should be {expected}\n{run}");
         Ok(counts)
     }
 
@@ -97,7 +101,7 @@ impl Trial {
         let folder = paths::target().join("soak");
         let file = folder.join(format!(
             "{}-{}-{}-{}.log",
-            self.program,
+            self.workload,
             self.jdk.version,
             self.collector,
             run.pid()
@@ -109,25 +113,25 @@ impl Trial {
 }
 
 /// Stops and starts the profiler until there are enough samples, and leaves it running for the JVM's exit.
-fn cycle(
+fn run_start_stop_cycles(
     jvm: &Running,
     settings: &Settings,
     is_running: bool,
     samples: u64,
     limit: Duration,
-) -> Result<Counts> {
+) -> Result<SampleCounts> {
     let start = |run: u64| {
         let cstack = &settings.cstack[run as usize % settings.cstack.len()];
         let interval = format!("{}us", INTERVAL.as_micros());
         let flags =
             ["start", "-i", &interval, "--cstack", cstack, "-f", RECORDING, "-f", TEXT, "-o", "flat=1"];
-        let others: &[&str] = if run % RUNS_PER_MIX == 1 { &EVERY_ENGINE } else { &[] };
-        launch(jvm, &[&flags, others].concat())
+        let others: &[&str] = if run % RUNS_PER_ALL_ENGINES_RUN == 1 { &ALL_ENGINE_FLAGS } else { &[] };
+        run_launcher(jvm, &[&flags, others].concat())
     };
     if !is_running {
         start(0)?;
     }
-    let (deadline, mut counts) = (Instant::now() + limit, Counts::default());
+    let (deadline, mut counts) = (Instant::now() + limit, SampleCounts::default());
     while counts.recorded < samples {
         ensure!(
             Instant::now() < deadline,
@@ -136,22 +140,22 @@ fn cycle(
         );
         let needed = INTERVAL.mul_f64((samples - counts.recorded) as f64) + Duration::from_millis(10);
         thread::sleep(Duration::from_millis(RUN_MILLIS[counts.runs as usize % RUN_MILLIS.len()]).min(needed));
-        launch(jvm, &["stop"])?;
-        counts += Counts::take(&jvm.path(TEXT))?;
+        run_launcher(jvm, &["stop"])?;
+        counts += SampleCounts::take(&jvm.path(TEXT))?;
         start(counts.runs)?;
     }
     Ok(counts)
 }
 
-/// Runs the launcher on the JVM, in the JVM's folder.
-fn launch(jvm: &Running, args: &[&str]) -> Result<()> {
+/// Runs a launcher command on the JVM, in the JVM's working folder.
+fn run_launcher(jvm: &Running, args: &[&str]) -> Result<()> {
     let log = jvm.path("launcher.txt");
     let output = File::create(&log)?;
     let mut command = Command::new(paths::build().join("jvmprof"));
     command.args(args).arg(jvm.pid().to_string()).current_dir(jvm.path("."));
     let mut launcher = command.stdout(output.try_clone()?).stderr(output).spawn()?;
 
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + HANG_TIMEOUT;
     while launcher.try_wait()?.is_none() && Instant::now() < deadline {
         thread::sleep(Duration::from_millis(2));
     }

@@ -1,4 +1,5 @@
-//! The HTML report of javac beside jfrconv's flame graph: size, and time to open and to zoom.
+//! Compares the HTML report of javac with jfrconv's flame graph: their size, and the time to open and to
+//! zoom.
 
 use std::fs;
 use std::path::Path;
@@ -7,14 +8,15 @@ use anyhow::{Context, Result};
 use jvm_tests::launcher::{Program, jvmprof};
 use jvm_tests::paths;
 
-use crate::contender::RECORDING;
+use crate::profiler::RECORDING;
 use crate::reading::{jfrconv, record_javac};
-use crate::report::{Verdict, judge};
 use crate::statistics::Estimate;
+use crate::verdict::{Verdict, check_target};
 use crate::{Bench, table};
 
 const DEFAULT_ROUNDS: u16 = 8;
-/// The size of profile that the targets are for. The interval is chosen to give about that on any machine.
+/// The targets are for a profile of this many samples. The interval is chosen to give about as many on any
+/// machine.
 const SAMPLES: u64 = 60_000;
 
 fn samples_in(recording: &Path) -> Result<u64> {
@@ -32,22 +34,22 @@ pub fn measure(bench: &Bench) -> Result<Vec<Verdict>> {
     for (converter, (_, page)) in [jvmprof("convert"), jfrconv(bench)?].into_iter().zip(&pages) {
         converter.arg(&recording).arg(page).run()?;
     }
-    let results = bench.alternate(DEFAULT_ROUNDS, &pages, |(_, page)| {
+    let results = bench.interleave(DEFAULT_ROUNDS, &pages, |(_, page)| {
         let printed =
             Program::new("node").arg(paths::workspace().join("report/test/bench.js")).arg(page).run()?.stdout;
-        let (opening, zoom) = printed.trim().split_once(' ').context("no times")?;
-        Ok([opening.parse::<f64>()? / 1e3, zoom.parse::<f64>()? / 1e3])
+        let (load_time, zoom) = printed.trim().split_once(' ').context("no times")?;
+        Ok([load_time.parse::<f64>()? / 1e3, zoom.parse::<f64>()? / 1e3])
     })?;
-    let mean = |entrant: usize, which: usize| {
-        Estimate::mean(&results[entrant].iter().map(|times| times[which]).collect::<Vec<_>>())
+    let mean = |variant: usize, column: usize| {
+        Estimate::mean(&results[variant].iter().map(|times| times[column]).collect::<Vec<_>>())
     };
     let sizes = [fs::metadata(&pages[0].1)?, fs::metadata(&pages[1].1)?].map(|page| page.len() as f64 / 1e6);
-    let row = |entrant: usize| {
-        let zoom = if entrant == 0 { format!("{:.3}", mean(0, 1)) } else { String::new() };
+    let row = |variant: usize| {
+        let zoom = if variant == 0 { format!("{:.3}", mean(0, 1)) } else { String::new() };
         vec![
-            pages[entrant].0.into(),
-            format!("{:.2}", sizes[entrant]),
-            format!("{:.2}", mean(entrant, 0)),
+            pages[variant].0.into(),
+            format!("{:.2}", sizes[variant]),
+            format!("{:.2}", mean(variant, 0)),
             zoom,
         ]
     };
@@ -58,8 +60,8 @@ pub fn measure(bench: &Bench) -> Result<Vec<Verdict>> {
         &[0, 1].map(row),
     );
     Ok(vec![
-        judge(Estimate { value: sizes[0] / sizes[1], margin: 0.0 }, 1.0, "jfrconv's size"),
-        judge(mean(0, 0), 1.0, "a second to open"),
-        judge(mean(0, 1), 0.1, "a second to zoom"),
+        check_target(Estimate { value: sizes[0] / sizes[1], margin: 0.0 }, 1.0, "jfrconv's size"),
+        check_target(mean(0, 0), 1.0, "a second to open"),
+        check_target(mean(0, 1), 0.1, "a second to zoom"),
     ])
 }

@@ -1,4 +1,4 @@
-//! The programs of `workloads/soak`, and their results without a profiler.
+//! The workloads in `workloads/soak`, and the results that they give without a profiler.
 
 use std::collections::HashMap;
 use std::fmt;
@@ -11,11 +11,11 @@ use jvm_tests::{Finished, Jdk, Jvm, compile, paths};
 
 use crate::trial::Trial;
 
-/// Debian's build of it is for Java 11.
+/// Debian's build of the H2 database, which needs Java 11.
 const H2: &str = "/usr/share/java/h2.jar";
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, ValueEnum)]
-pub enum Program {
+pub enum Workload {
     Javac,
     H2,
     Unloading,
@@ -25,14 +25,14 @@ pub enum Program {
     VirtualThreads,
 }
 
-impl fmt::Display for Program {
+impl fmt::Display for Workload {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         out.write_str(self.to_possible_value().expect("no program is hidden").get_name())
     }
 }
 
-impl Program {
-    pub fn check_needs(self) -> Result<()> {
+impl Workload {
+    pub fn check_prerequisites(self) -> Result<()> {
         ensure!(self != Self::H2 || Path::new(H2).exists(), "{H2} is missing; install Debian's libh2-java");
         Ok(())
     }
@@ -68,16 +68,16 @@ impl Program {
     }
 }
 
-/// The result of a program's first round, and then every one that differed from it.
+/// The results that a workload printed: that of its first round, and any later one that differed.
 pub fn results(run: &Finished) -> Vec<String> {
     run.stdout.lines().filter_map(|line| line.strip_prefix("result=")).map(str::to_owned).collect()
 }
 
-/// A program, and its JDK if the result depends on that.
-type Key = (Program, Option<u32>);
+/// A workload, and the JDK's version if the result depends on the JDK.
+type BaselineKey = (Workload, Option<u32>);
 
-/// Results without a profiler, each made when it is first needed.
-pub struct Baselines(HashMap<Key, OnceLock<Result<String>>>);
+/// Each workload's result without a profiler, computed when a trial first needs it.
+pub struct Baselines(HashMap<BaselineKey, OnceLock<Result<String>>>);
 
 impl Baselines {
     pub fn of(trials: &[Trial]) -> Self {
@@ -86,8 +86,8 @@ impl Baselines {
 
     pub fn result(&self, trial: &Trial) -> Result<&str> {
         let run_unprofiled = || {
-            // One round ends soonest without C2.
-            let run = trial.program.jvm(trial.jdk)?.flag("-XX:TieredStopAtLevel=1").run()?;
+            // The baseline needs only one round, which ends sooner without C2.
+            let run = trial.workload.jvm(trial.jdk)?.flag("-XX:TieredStopAtLevel=1").run()?;
             let [result] = results(&run).try_into().map_err(|_| anyhow!("expected one result\n{run}"))?;
             Ok(result)
         };
@@ -96,6 +96,6 @@ impl Baselines {
     }
 }
 
-fn key(trial: &Trial) -> Key {
-    (trial.program, (trial.program == Program::Javac).then_some(trial.jdk.version))
+fn key(trial: &Trial) -> BaselineKey {
+    (trial.workload, (trial.workload == Workload::Javac).then_some(trial.jdk.version))
 }

@@ -15,19 +15,20 @@ pub const RECORDING: &str = "out.jfr";
 pub const DEFAULT_INTERVAL: Duration = Duration::from_millis(10);
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Contender {
-    NoProfiler,
+#[expect(clippy::enum_variant_names, reason = "async-profiler is the name of a product")]
+pub enum Profiler {
+    None,
     Jvmprof,
-    Peer,
+    AsyncProfiler,
     Jfr,
 }
 
-impl fmt::Display for Contender {
+impl fmt::Display for Profiler {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         out.write_str(match self {
-            Self::NoProfiler => "no profiler",
+            Self::None => "no profiler",
             Self::Jvmprof => "jvmprof",
-            Self::Peer => "async-profiler",
+            Self::AsyncProfiler => "async-profiler",
             Self::Jfr => "JDK's JFR",
         })
     }
@@ -40,21 +41,23 @@ pub struct Run {
     pub peak_resident_kib: u64,
 }
 
-impl Contender {
-    pub const ALL: [Self; 4] = [Self::NoProfiler, Self::Jvmprof, Self::Peer, Self::Jfr];
-    pub const PROFILERS: [Self; 3] = [Self::Jvmprof, Self::Peer, Self::Jfr];
+impl Profiler {
+    pub const ALL: [Self; 4] = [Self::None, Self::Jvmprof, Self::AsyncProfiler, Self::Jfr];
+    pub const ACTIVE: [Self; 3] = [Self::Jvmprof, Self::AsyncProfiler, Self::Jfr];
 
     /// Adds the flags that make this profiler record.
-    pub fn equip(self, bench: &Bench, interval: Duration, jvm: Jvm) -> Result<Jvm> {
+    pub fn add_to(self, bench: &Bench, interval: Duration, jvm: Jvm) -> Result<Jvm> {
         let millis = interval.as_millis();
         let options = format!("start,event=cpu,interval={millis}ms,file={RECORDING}");
         Ok(match self {
-            Self::NoProfiler => jvm,
+            Self::None => jvm,
             Self::Jvmprof => match &bench.settings.options {
                 Some(more) => jvm.agent(&format!("{options},{more}")),
                 None => jvm.agent(&options),
             },
-            Self::Peer => jvm.flag(format!("-agentpath:{}={options}", bench.peer.display())),
+            Self::AsyncProfiler => {
+                jvm.flag(format!("-agentpath:{}={options}", bench.async_profiler.display()))
+            }
             Self::Jfr => {
                 let settings = build_folder()?.join(format!("samples-{millis}ms.jfc"));
                 fs::write(&settings, execution_samples_only(millis))?;
@@ -66,14 +69,14 @@ impl Contender {
     }
 
     pub fn run(self, bench: &Bench, interval: Duration, jvm: Jvm) -> Result<Run> {
-        let jvm = self.equip(bench, interval, jvm)?;
+        let jvm = self.add_to(bench, interval, jvm)?;
         let start = Instant::now();
         let running = jvm.spawn()?;
         let (cpu_time, peak_resident_kib) = usage_at_exit(running.pid())?;
         let elapsed = start.elapsed();
         let jvm = running.wait()?.successful()?;
-        // An agent that cannot start lets the JVM run unprofiled, which would look cheap.
-        ensure!(self == Self::NoProfiler || has_recording(&jvm), "{self} wrote no recording\n{jvm}");
+        // If an agent cannot start, the JVM runs unprofiled, and the profiler would seem to cost nothing.
+        ensure!(self == Self::None || has_recording(&jvm), "{self} wrote no recording\n{jvm}");
         Ok(Run { jvm, elapsed, cpu_time, peak_resident_kib })
     }
 }
@@ -92,7 +95,8 @@ pub fn has_recording(jvm: &Finished) -> bool {
         && magic == *b"FLR\0"
 }
 
-/// A child's CPU time and peak resident KiB. It blocks until the child ends, and leaves it for the harness to reap.
+/// Waits for a child to exit, and returns its CPU time and peak RSS in KiB. The child is left for the harness
+/// to reap.
 pub fn usage_at_exit(pid: u32) -> io::Result<(Duration, u64)> {
     let duration =
         |time: libc::timeval| Duration::from_micros((time.tv_sec * 1_000_000 + time.tv_usec) as u64);
