@@ -1,10 +1,14 @@
 //! `libprofiler.so`: the JVMTI agent.
 
 mod api;
+mod chance;
+mod context;
+mod current_run;
 mod engines;
 mod hooks;
-mod hotspot;
-mod jvmti;
+mod jdk_recorder;
+mod labels;
+mod listener;
 mod log;
 mod names;
 mod order;
@@ -12,19 +16,22 @@ mod outputs;
 mod probes;
 mod profiler;
 mod run;
+mod sampling;
 mod server;
+mod spawn;
 mod status;
-mod stubs;
 mod sync;
 mod threads;
 mod vm;
 mod walking;
+mod warnings;
 
 use std::ffi::{CStr, c_char, c_void};
+use std::sync::atomic::Ordering;
 
 use anyhow::{Context, Result};
-use jni_sys::{JNI_ERR, JNI_OK, JNI_VERSION_1_6, JavaVM, jint};
 use jvmprof_control::Severity;
+use jvmprof_jvm::sys::{JNI_ERR, JNI_OK, JNI_VERSION_1_6, JavaVM, jint};
 use jvmprof_options::Options;
 
 use outputs::Output;
@@ -42,7 +49,7 @@ pub unsafe extern "C" fn Agent_OnLoad(
     _reserved: *mut c_void,
 ) -> jint {
     // SAFETY: the JVM passes itself, and null or a C string.
-    match unsafe { enter(vm, options) } {
+    match unsafe { enter(vm, options, false) } {
         Err(Failure::BadOptions) => JNI_ERR,
         Ok(()) | Err(Failure::Other) => JNI_OK,
     }
@@ -58,9 +65,8 @@ pub unsafe extern "C" fn Agent_OnAttach(
     options: *const c_char,
     _reserved: *mut c_void,
 ) -> jint {
-    api::note_late_arrival();
     // SAFETY: the JVM passes itself, and null or a C string.
-    unsafe { enter(vm, options) }.map_or(JNI_ERR, |()| JNI_OK)
+    unsafe { enter(vm, options, true) }.map_or(JNI_ERR, |()| JNI_OK)
 }
 
 /// Called when Java code loads the library.
@@ -70,9 +76,23 @@ pub unsafe extern "C" fn Agent_OnAttach(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn JNI_OnLoad(vm: *mut JavaVM, _reserved: *mut c_void) -> jint {
     // SAFETY: the JVM passes itself.
-    let outcome = sync::catch_panic(|| unsafe { Vm::get_or_init(vm) });
+    let outcome = sync::catch_panic(|| unsafe { init(vm) });
     let outcome = outcome.map(|vm| vm.inspect_err(|error| log::write(&log::failure(error))).ok());
     outcome.flatten().map_or(JNI_ERR, |_| JNI_VERSION_1_6)
+}
+
+/// # Safety
+/// `raw` must be the process's JVM.
+unsafe fn init(raw: *mut JavaVM) -> Result<&'static Vm> {
+    if let Some(vm) = Vm::get() {
+        return Ok(vm);
+    }
+    // SAFETY: promised by the caller.
+    let vm = unsafe { Vm::get_or_init(raw, &listener::AgentListener) }?;
+    if let Err(error) = server::start(vm).context("launchers cannot reach this JVM") {
+        log::write(&log::failure(&error));
+    }
+    Ok(vm)
 }
 
 enum Failure {
@@ -80,7 +100,7 @@ enum Failure {
     Other,
 }
 
-unsafe fn enter(vm: *mut JavaVM, text: *const c_char) -> Result<(), Failure> {
+unsafe fn enter(vm: *mut JavaVM, text: *const c_char, is_attach: bool) -> Result<(), Failure> {
     let outcome = sync::catch_panic(|| {
         // SAFETY: promised by the caller.
         let text = if text.is_null() { c"" } else { unsafe { CStr::from_ptr(text) } };
@@ -91,7 +111,8 @@ unsafe fn enter(vm: *mut JavaVM, text: *const c_char) -> Result<(), Failure> {
         })?;
         log::configure(&options);
         // SAFETY: promised by the caller.
-        let outcome = unsafe { Vm::get_or_init(vm) }
+        let outcome = unsafe { init(vm) }
+            .inspect(|vm| _ = vm.was_attached_late.fetch_or(is_attach, Ordering::Relaxed))
             .and_then(|vm| Ok(profiler::execute(vm, command(options, under_run)?).0));
         let messages = outcome.unwrap_or_else(|error| vec![log::failure(&error)]);
         messages.iter().for_each(log::write);

@@ -1,26 +1,37 @@
 //! The collector's questions, put to the JVM.
 
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use jvmprof_collector::JavaMethod;
+use jvmprof_jvm::jvmti::Jni;
+use jvmprof_jvm::stubs::Stubs;
 use jvmprof_model::Thread;
 use jvmprof_sampler::payload::LockOwner;
 use jvmprof_sampler::threads::ThreadKey;
 use jvmprof_symbols::Departure;
 
-use crate::jvmti::Jni;
+use crate::sync::lock;
+use crate::threads::ThreadTracker;
 use crate::vm::Vm;
-use crate::{hooks, stubs, threads};
 
-pub struct Names {
+pub struct Resolver {
     vm: &'static Vm,
+    threads: Arc<ThreadTracker>,
+    stubs: Arc<Stubs>,
+    unloaded_libraries: Arc<Mutex<Vec<Departure>>>,
     /// When method ids were last created for all classes, and how long to wait before doing so again.
     renewal: (Instant, Duration),
 }
 
-impl Names {
-    pub fn new(vm: &'static Vm) -> Self {
-        Self { vm, renewal: (Instant::now(), Duration::from_secs(1)) }
+impl Resolver {
+    pub fn new(
+        vm: &'static Vm,
+        threads: Arc<ThreadTracker>,
+        stubs: Arc<Stubs>,
+        unloaded_libraries: Arc<Mutex<Vec<Departure>>>,
+    ) -> Self {
+        Self { vm, threads, stubs, unloaded_libraries, renewal: (Instant::now(), Duration::from_secs(1)) }
     }
 
     /// Redefining a class can add methods, which then have no id, and no event tells of it. Replaced
@@ -34,7 +45,7 @@ impl Names {
     }
 }
 
-impl jvmprof_collector::Vm for Names {
+impl jvmprof_collector::Vm for Resolver {
     fn method(&mut self, id: u64) -> Option<JavaMethod> {
         if id == 0 {
             self.renew_method_ids();
@@ -45,15 +56,15 @@ impl jvmprof_collector::Vm for Names {
     }
 
     fn stub(&mut self, address: u64) -> Option<String> {
-        stubs::name_at(address)
+        self.stubs.name_at(address)
     }
 
     fn thread(&mut self, key: ThreadKey) -> Thread {
-        threads::describe(self.vm, key)
+        self.threads.describe(key)
     }
 
     fn key_of(&mut self, owner: LockOwner) -> Option<ThreadKey> {
-        threads::key_of(owner)
+        self.threads.key_of(owner)
     }
 
     fn release(&mut self, reference: u64) {
@@ -68,6 +79,6 @@ impl jvmprof_collector::Vm for Names {
     }
 
     fn departures(&mut self) -> Vec<Departure> {
-        hooks::take_departures()
+        std::mem::take(&mut lock(&self.unloaded_libraries))
     }
 }

@@ -2,7 +2,6 @@
 
 use std::io::Write;
 use std::os::unix::net::UnixStream;
-use std::sync::atomic::Ordering;
 use std::sync::{LazyLock, Mutex};
 use std::time::{Duration, Instant};
 
@@ -11,15 +10,14 @@ use jvmprof_analysis::{Detail, Profile};
 use jvmprof_control::{self as control, Greeting, Message, Reply, Severity};
 use jvmprof_options::{Action, Format, Options, Shape};
 
-use crate::engines::{self, Choice};
-use crate::jvmti::Jni;
+use crate::log;
 use crate::order::{Order, failures};
 use crate::outputs::{self, Output};
 use crate::run::{self, Ended, Past, Run};
+use crate::sampling::Sampling;
 use crate::status::{self, Status};
 use crate::sync::lock;
-use crate::vm::{self, Vm};
-use crate::{api, log, threads};
+use crate::vm::Vm;
 
 /// How long we wait for the outputs to be written, as on a disk that hangs.
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -93,7 +91,7 @@ pub fn execute(vm: &'static Vm, command: Command) -> (Vec<Message>, usize) {
     let mut profiler = lock(&PROFILER);
     profiler.commands += 1;
     let outcome = match command.options.action {
-        _ if vm::is_ending() => Err(anyhow::anyhow!("the JVM is exiting")),
+        _ if vm.is_ending() => Err(anyhow::anyhow!("the JVM is exiting")),
         None => Ok(Vec::new()),
         Some(Action::Start) if command.watches => profiler.watch(vm, command),
         Some(Action::Start | Action::Resume) => profiler.start(vm, command),
@@ -175,12 +173,12 @@ impl Profiler {
         // That command may also ask for `ann` or `by`.
         let detail = Detail { tiers: true, labels: true, times: detail.times || times, ..detail };
         outputs.retain(|output| console_stays || !output.is_console);
-        let choice = Choice::new(vm, &options)?;
-        let names = choice.metrics.iter().map(|metric| match choice.execution {
-            Some(execution) if metric.is_cpu_time() => execution.name(),
+        let sampling = Sampling::prepare(vm, &options)?;
+        let names = sampling.metrics().iter().map(|metric| match sampling.execution_engine() {
+            Some(execution) if metric.is_cpu_time() => execution,
             _ => &metric.name,
         });
-        let (engine, mut message) = (names.collect::<Vec<_>>().join(", "), choice.message.clone());
+        let (engine, mut message) = (names.collect::<Vec<_>>().join(", "), sampling.start_message().clone());
         let resumes = options.action == Some(Action::Resume);
         let mut recordings = Vec::new();
         for output in outputs.iter_mut().filter(|output| output.format == Format::Jfr) {
@@ -189,9 +187,8 @@ impl Profiler {
                 output.continue_recording()?;
             }
         }
-        api::meet_run(vm);
         let earlier = if resumes { &mut self.latest.profile } else { &mut None };
-        let run = Run::start(vm, &options, choice, outputs, detail, earlier)?;
+        let run = Run::start(vm, &options, sampling, outputs, detail, earlier)?;
         run.receiver.iter().for_each(|receiver| message.text += &format!("; pushing to {receiver}"));
         let messages = [message].into_iter().chain(doubts(&options)).collect();
         let has_recording =
@@ -316,11 +313,9 @@ impl Profiler {
     }
 }
 
-pub fn on_vm_init(vm: &'static Vm, jni: &Jni) {
-    vm.on_live(jni);
-    if threads::is_open()
-        && let Err(error) = run::meet_live_vm(vm, jni).and_then(|()| engines::meet_live_vm(jni))
-    {
+/// `outcome` is that of finishing the start of a run that began at launch.
+pub fn on_vm_init(vm: &'static Vm, outcome: Result<()>) {
+    if let Err(error) = outcome {
         log::write(&log::failure(&error));
     }
     let deferred = lock(&PROFILER).deferred.take();
@@ -328,7 +323,5 @@ pub fn on_vm_init(vm: &'static Vm, jni: &Jni) {
 }
 
 pub fn on_vm_death() {
-    vm::IS_ENDING.store(true, Ordering::Release);
     lock(&PROFILER).end();
-    vm::await_detached();
 }

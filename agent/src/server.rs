@@ -18,7 +18,7 @@ use jvmprof_options::{Action, Options};
 use crate::outputs::{self, Output};
 use crate::profiler::{self, Command};
 use crate::vm::Vm;
-use crate::{log, sync};
+use crate::{log, spawn};
 
 /// How long a launcher may keep a thread of ours waiting in the middle of a request.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -27,7 +27,7 @@ pub fn start(vm: &'static Vm) -> io::Result<()> {
     let prefix = control::socket_prefix(fs::metadata("/proc/self/ns/pid")?.ino(), std::process::id());
     let name = format!("{prefix}{:016x}", RandomState::new().hash_one(()));
     let listener = UnixListener::bind_addr(&SocketAddr::from_abstract_name(&name)?)?;
-    sync::spawn("jvmprof-control", move || {
+    spawn::spawn("jvmprof-control", move || {
         // A program that closes descriptors it does not own may have given this number to a socket of its own.
         while listener.local_addr().is_ok_and(|address| address.as_abstract_name() == Some(name.as_bytes())) {
             match listener.accept() {
@@ -41,7 +41,7 @@ pub fn start(vm: &'static Vm) -> io::Result<()> {
 
 fn admit(vm: &'static Vm, socket: UnixStream) {
     match control::peer::authorize(&socket) {
-        Ok(()) => _ = sync::spawn("jvmprof-command", move || drop(serve(vm, &socket))),
+        Ok(()) => _ = spawn::spawn("jvmprof-command", move || drop(serve(vm, &socket))),
         Err(refusal) => _ = control::send(&socket, &refusal, &[]),
     }
 }

@@ -8,7 +8,7 @@ use jvmprof_options::{Event, Options};
 use jvmprof_push::Counts;
 
 use crate::engines::execution::Execution;
-use crate::engines::{Choice, perf};
+use crate::engines::{EngineSet, perf};
 use crate::vm::Vm;
 
 #[derive(Clone, Default)]
@@ -108,8 +108,8 @@ pub fn events(vm: &'static Vm) -> String {
     let others = ["alloc", "lock", "wall"].map(|name| {
         let options = Options::parse(name).map_err(Into::into);
         let text = options
-            .and_then(|options| Choice::new(vm, &options))
-            .map_or_else(|error| format!("{error:#}"), |choice| choice.message.text);
+            .and_then(|options| EngineSet::prepare(vm, &options))
+            .map_or_else(|error| format!("{error:#}"), |choice| choice.message.text.clone());
         format!("  {name:8}{text}\n")
     });
     let of_kernel: String = perf::available().iter().map(|name| format!("  {name}\n")).collect();

@@ -1,27 +1,47 @@
 //! The JVM that the agent is loaded into.
 
-use std::sync::OnceLock;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::CStr;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::time::{Duration, Instant};
+use std::sync::{Mutex, OnceLock};
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
-use jni_sys::JavaVM;
+use jvmprof_jvm::hotspot::{HotSpot, Library};
+use jvmprof_jvm::jvmti::events::{self, Listener};
+use jvmprof_jvm::jvmti::{self, Class, Event, JavaVm, Jni, Jvmti, ThreadField, Weak};
+use jvmprof_jvm::sys::JavaVM;
 use jvmprof_sampler::memory::Guarded;
 use jvmprof_sampler::signal::Sigaction;
+use jvmprof_sampler::threads::Tid;
 use jvmprof_sampler::{Errno, fault};
 
-use jvmti_sys::jvmtiEvent;
+use crate::sync::{lock, wait_until};
 
-use crate::hotspot::{HotSpot, Library};
-use crate::jvmti::{Class, JavaVm, Jni, Jvmti, ThreadField, Weak, events};
-use crate::{log, server};
-
+/// The JVM, and the facts about it that outlive a run.
 pub struct Vm {
     pub java: JavaVm,
+    /// Callbacks use this directly. Other code goes through [`Self::with_attached`] or [`Self::with_jvmti`].
     pub jvmti: Jvmti,
     pub hotspot: HotSpot,
     pub sigaction: Sigaction,
+    /// This is set by the first run that sees the JVM started.
+    pub walker_support: OnceLock<WalkerSupport>,
+    pub own_threads: Mutex<BTreeSet<Tid>>,
+    /// Whether the agent was attached to a running JVM, in which the Java API may have searched for it in vain.
+    pub was_attached_late: AtomicBool,
+    /// How many prepared engines need the heap sampler, which the JVM gives to only one agent.
+    pub heap_sampler_users: Mutex<usize>,
     live: OnceLock<Live>,
+    boot_classes: Mutex<BTreeMap<&'static CStr, Class>>,
+    attached_threads: AtomicUsize,
+    is_ending: AtomicBool,
+}
+
+/// How far our own stack walker understands this JVM.
+pub struct WalkerSupport {
+    pub is_supported: bool,
+    pub warning: Option<String>,
 }
 
 /// What can be had only from a JVM that has started.
@@ -35,23 +55,7 @@ pub struct Live {
     system_group: Weak,
 }
 
-/// How many threads of ours are attached.
-static ATTACHED: AtomicUsize = AtomicUsize::new(0);
-pub static IS_ENDING: AtomicBool = AtomicBool::new(false);
-
-pub fn is_ending() -> bool {
-    IS_ENDING.load(Ordering::Acquire)
-}
-
-/// An exiting JVM waits 300 ms for attached threads that are in native code, as ours are. Detaching runs
-/// Java code, which the exiting thread may be holding up, so this wait is short.
-pub fn await_detached() {
-    let deadline = Instant::now() + Duration::from_millis(100);
-    while ATTACHED.load(Ordering::Acquire) > 0 && Instant::now() < deadline {
-        std::thread::sleep(Duration::from_micros(100));
-    }
-}
-
+/// This is a static because the JVM's entry points and callbacks take no argument of ours.
 static VM: OnceLock<Vm> = OnceLock::new();
 
 pub fn os_error(errno: Errno) -> std::io::Error {
@@ -65,7 +69,7 @@ impl Vm {
 
     /// # Safety
     /// `raw` must be the process's JVM. The JVM makes the calls that lead here one at a time.
-    pub unsafe fn get_or_init(raw: *mut JavaVM) -> Result<&'static Self> {
+    pub unsafe fn get_or_init(raw: *mut JavaVM, listener: &'static dyn Listener) -> Result<&'static Self> {
         if let Some(vm) = VM.get() {
             return Ok(vm);
         }
@@ -78,26 +82,37 @@ impl Vm {
         let sigaction = libc.map_or(libc::sigaction as Sigaction, |address| unsafe {
             std::mem::transmute::<u64, Sigaction>(address)
         });
-        let jvmti = java.new_jvmti().context("this JVM has no JVMTI 1.2")?;
-        events::subscribe(jvmti).context("cannot subscribe to the JVM's events")?;
+        let jvmti = Jvmti::new(&java).context("this JVM has no JVMTI 1.2")?;
+        events::subscribe(jvmti, listener).context("cannot subscribe to the JVM's events")?;
         hotspot.describe_all_compiled_code();
-        let vm = VM.get_or_init(|| Self { java, jvmti, hotspot, sigaction, live: OnceLock::new() });
+        let vm = VM.get_or_init(|| Self {
+            java,
+            jvmti,
+            hotspot,
+            sigaction,
+            walker_support: OnceLock::new(),
+            own_threads: Mutex::default(),
+            was_attached_late: AtomicBool::new(false),
+            heap_sampler_users: Mutex::new(0),
+            live: OnceLock::new(),
+            boot_classes: Mutex::default(),
+            attached_threads: AtomicUsize::new(0),
+            is_ending: AtomicBool::new(false),
+        });
         if jvmti.is_live() {
-            java.with_jni(|jni| vm.on_live(jni));
-        }
-        if let Err(error) = server::start(vm).context("launchers cannot reach this JVM") {
-            log::write(&log::failure(&error));
+            vm.java.with_jni(|jni| vm.on_vm_init(jni));
         }
         Ok(vm)
     }
 
-    pub fn on_live(&self, jni: &Jni) {
+    pub fn on_vm_init(&'static self, jni: &Jni) {
         let find = || {
-            let system_group = jni.downgrade(self.java, *self.jvmti.top_thread_groups(jni).ok()?.first()?)?;
+            let system_group =
+                jni.downgrade(&self.java, *self.jvmti.top_thread_groups(jni).ok()?.first()?)?;
             Some(Live {
                 thread_id: jni.thread_field(c"tid")?,
                 java_thread: jni.thread_field(c"eetop")?,
-                virtual_thread: self.hotspot.boot_class(jni, c"java/lang/VirtualThread"),
+                virtual_thread: self.boot_class(jni, c"java/lang/VirtualThread"),
                 system_group,
             })
         };
@@ -108,6 +123,40 @@ impl Vm {
 
     pub fn live(&self) -> Option<&Live> {
         self.live.get()
+    }
+
+    /// Notes that the JVM has sent VMDeath.
+    pub fn note_death(&self) {
+        self.is_ending.store(true, Ordering::Release);
+    }
+
+    /// Notes that the process is ending without VMDeath. The JVM may be stuck at a safepoint, so from now on our
+    /// threads make no JNI or JVMTI call, not even to detach.
+    #[allow(dead_code)]
+    pub fn forbid_calls(&self) {
+        self.java.forbid_calls();
+        self.note_death();
+    }
+
+    pub fn is_ending(&self) -> bool {
+        self.is_ending.load(Ordering::Acquire)
+    }
+
+    /// An exiting JVM waits 300 ms for attached threads that are in native code, as ours are. Detaching runs
+    /// Java code, which the exiting thread may be holding up, so this wait is short.
+    pub fn await_detached(&self) {
+        let are_detached = || self.attached_threads.load(Ordering::Acquire) == 0;
+        wait_until(Duration::from_millis(100), Duration::from_micros(100), are_detached);
+    }
+
+    /// Finds a class of the boot loader's without initialising it. All runs share its global reference.
+    pub fn boot_class(&self, jni: &Jni, name: &'static CStr) -> Option<Class> {
+        let known = lock(&self.boot_classes).get(name).copied();
+        known.or_else(|| {
+            let class = self.hotspot.boot_class(jni, name)?;
+            lock(&self.boot_classes).insert(name, class);
+            Some(class)
+        })
     }
 
     pub fn may_have_virtual_threads(&self) -> bool {
@@ -123,7 +172,7 @@ impl Vm {
     pub fn detach(&self) {
         if self.java.is_attached() {
             self.java.detach();
-            ATTACHED.fetch_sub(1, Ordering::AcqRel);
+            self.attached_threads.fetch_sub(1, Ordering::AcqRel);
         }
     }
 
@@ -135,20 +184,27 @@ impl Vm {
         Ok(unsafe { Guarded::new() })
     }
 
-    /// Runs `work` on a thread of ours, which stays attached. `None` before the JVM has started.
+    /// Runs `work` on a thread of ours, which stays attached. Returns `None` before the JVM has started,
+    /// and after [`Self::forbid_calls`].
     ///
     /// The thread joins the system group: programs wait for `Thread.activeCount()` of their own to fall.
     pub fn with_attached<R>(&self, work: impl FnOnce(&Jni) -> R) -> Option<R> {
         if !self.java.is_attached() && self.java.attach(c"jvmprof", &self.live()?.system_group) {
-            ATTACHED.fetch_add(1, Ordering::AcqRel);
+            self.attached_threads.fetch_add(1, Ordering::AcqRel);
         }
         self.java.with_jni(work)
     }
 
-    /// Once the JVM has started, it takes such calls only from attached threads.
-    pub fn set_events(&self, events: &[jvmtiEvent], on: bool) -> Result<()> {
+    /// Makes JVMTI calls in any phase: once the JVM has started, it takes them only from attached threads. After
+    /// [`Self::forbid_calls`] this fails without calling.
+    pub fn with_jvmti<R>(&self, calls: impl FnOnce(Jvmti) -> Result<R, jvmti::Error>) -> Result<R> {
         self.with_attached(|_| ());
-        self.jvmti.set_events(events, on).context("cannot switch the JVM's events")
+        anyhow::ensure!(self.java.allows_calls(), "the JVM is exiting");
+        Ok(calls(self.jvmti)?)
+    }
+
+    pub fn set_events(&self, events: &[Event], on: bool) -> Result<()> {
+        self.with_jvmti(|jvmti| jvmti.set_events(events, on)).context("cannot switch the JVM's events")
     }
 
     pub fn create_all_method_ids(&self, jni: &Jni) {

@@ -1,76 +1,99 @@
-//! Choosing how stacks are walked, and telling the handlers about the JVM as it comes to life.
-
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
+//! Chooses how stacks are walked, and publishes the JVM's layout to the signal handlers as the JVM starts.
 
 use anyhow::{Context, Result};
-use jvmprof_control::{Message, Severity};
+use jvmprof_jvm::jvmti::Event::{self, JVMTI_EVENT_CLASS_LOAD, JVMTI_EVENT_CLASS_PREPARE};
+use jvmprof_jvm::jvmti::Jni;
+use jvmprof_jvm::stubs::Stubs;
 use jvmprof_options::{Feature, Options, StackMode};
 use jvmprof_sampler::jvm::Jvm;
 use jvmprof_sampler::walk::{Features, NativeFrames, Settings};
 use jvmprof_symbols::loaded;
 
-use crate::jvmti::{Jni, events};
-use crate::vm::Vm;
+use crate::vm::{Vm, WalkerSupport};
 
-/// Whether our own walker understands this JVM, once that is known, and what it lacks.
-static VERDICT: OnceLock<(bool, Option<Message>)> = OnceLock::new();
-/// Whether the current run has asked for `AsyncGetCallTrace`.
-static IS_CALL_TRACE_WANTED: AtomicBool = AtomicBool::new(false);
+/// These are on while `AsyncGetCallTrace` is in use. It refuses to work unless ClassLoad is.
+pub const METHOD_ID_EVENTS: &[Event] = &[JVMTI_EVENT_CLASS_LOAD, JVMTI_EVENT_CLASS_PREPARE];
 
-fn is_understood() -> bool {
-    VERDICT.get().is_none_or(|&(is_understood, _)| is_understood)
+/// How one run walks stacks.
+pub struct Walking {
+    vm: &'static Vm,
+    requested: StackMode,
+    /// Whether the run uses `AsyncGetCallTrace` even if our own walker supports the JVM.
+    wants_call_trace: bool,
 }
 
-/// The mode that `options` get, as far as is known.
-pub fn mode(options: &Options) -> StackMode {
-    let is_mixed = options.features.contains(&Feature::Interleaved);
-    match options.stack_mode.unwrap_or(StackMode::Vm) {
-        StackMode::Vm | StackMode::Interleaved if !is_understood() => StackMode::Dwarf,
-        StackMode::Vm if is_mixed => StackMode::Interleaved,
-        mode => mode,
+impl Walking {
+    /// Also returns the settings for the run's session.
+    pub fn new(vm: &'static Vm, options: &Options) -> (Self, Settings) {
+        let has = |feature| options.features.contains(&feature);
+        let requested = match options.stack_mode.unwrap_or(StackMode::Vm) {
+            StackMode::Vm if has(Feature::Interleaved) => StackMode::Interleaved,
+            mode => mode,
+        };
+        let walking = Self { vm, requested, wants_call_trace: false };
+        let mode = walking.mode();
+        let settings = Settings {
+            depth: options.depth,
+            kept_depth: options.kept_depth,
+            native: match mode {
+                StackMode::Vm | StackMode::Dwarf => NativeFrames::OnTop,
+                StackMode::Interleaved => NativeFrames::Everywhere,
+                StackMode::FramePointer => NativeFrames::ByFramePointer,
+                StackMode::JavaOnly => NativeFrames::None,
+            },
+            own_walker: !matches!(mode, StackMode::FramePointer | StackMode::Dwarf),
+            features: Features {
+                receivers: has(Feature::Receivers),
+                compilations: has(Feature::Compilations),
+                addresses: has(Feature::Addresses),
+                second_opinion: has(Feature::CrossCheck),
+            },
+            loader: loaded::loader(),
+        };
+        (Self { wants_call_trace: !settings.own_walker || has(Feature::CrossCheck), ..walking }, settings)
+    }
+
+    /// A JVM that is still starting cannot be checked, and counts as supported.
+    fn is_supported(&self) -> bool {
+        self.vm.walker_support.get().is_none_or(|support| support.is_supported)
+    }
+
+    /// The mode in effect, which may change at VMInit.
+    pub fn mode(&self) -> StackMode {
+        match self.requested {
+            StackMode::Vm | StackMode::Interleaved if !self.is_supported() => StackMode::Dwarf,
+            mode => mode,
+        }
+    }
+
+    /// Whether samples hold JVMTI method ids, which are valid only while their class is loaded.
+    pub fn uses_method_ids(&self) -> bool {
+        self.wants_call_trace || !self.is_supported()
+    }
+
+    /// Says what our own walker cannot do in this JVM, if the run relies on that walker.
+    pub fn warning(&self) -> Option<&'static str> {
+        self.vm.walker_support.get()?.warning.as_deref().filter(|_| !self.wants_call_trace)
+    }
+
+    /// The JVM has started, and has reported its `stubs`.
+    pub fn on_vm_init(&self, jni: &Jni, stubs: &Stubs) -> Result<()> {
+        let vm = self.vm;
+        if vm.walker_support.get().is_none() {
+            let support = publish_checked_layout(vm, jni, stubs)?;
+            vm.walker_support.get_or_init(|| support);
+        }
+        if self.uses_method_ids() {
+            vm.set_events(METHOD_ID_EVENTS, true)?;
+            vm.create_all_method_ids(jni);
+        }
+        Ok(())
     }
 }
 
-pub fn settings(options: &Options) -> Settings {
-    let (mode, has) = (mode(options), |feature| options.features.contains(&feature));
-    Settings {
-        depth: options.depth,
-        kept_depth: options.kept_depth,
-        native: match mode {
-            StackMode::Vm | StackMode::Dwarf => NativeFrames::OnTop,
-            StackMode::Interleaved => NativeFrames::Everywhere,
-            StackMode::FramePointer => NativeFrames::ByFramePointer,
-            StackMode::JavaOnly => NativeFrames::None,
-        },
-        own_walker: !matches!(mode, StackMode::FramePointer | StackMode::Dwarf),
-        features: Features {
-            receivers: has(Feature::Receivers),
-            compilations: has(Feature::Compilations),
-            addresses: has(Feature::Addresses),
-            second_opinion: has(Feature::CrossCheck),
-        },
-        loader: loaded::loader(),
-    }
-}
-
-/// Whether the current run's samples have method ids, which are good only while their class is loaded.
-pub fn uses_method_ids() -> bool {
-    IS_CALL_TRACE_WANTED.load(Ordering::Relaxed) || !is_understood()
-}
-
-/// What our own walker cannot do in this JVM.
-pub fn shortcoming() -> Option<&'static Message> {
-    VERDICT.get()?.1.as_ref().filter(|_| !IS_CALL_TRACE_WANTED.load(Ordering::Relaxed))
-}
-
-pub fn begin(settings: &Settings) {
-    IS_CALL_TRACE_WANTED.store(!settings.own_walker || settings.features.second_opinion, Ordering::Relaxed);
-}
-
-/// A starting JVM has generated its interpreter, so Java code is about to run. It cannot be checked yet, but
-/// a wrong layout would only make walks fail.
-pub fn meet_interpreter(vm: &Vm) -> Option<()> {
+/// A starting JVM has generated its interpreter, so Java code is about to run. The layout cannot be checked yet, but
+/// a wrong one would only make walks fail.
+pub fn on_interpreter_generated(vm: &Vm) -> Option<()> {
     Jvm::published().is_none().then_some(())?;
     let memory = vm.guarded_memory().ok()?;
     let layout = vm.hotspot.layout(&memory, vm.jvmti.release()).ok()?;
@@ -80,34 +103,23 @@ pub fn meet_interpreter(vm: &Vm) -> Option<()> {
     Some(())
 }
 
-/// The JVM has started, and has reported its stubs.
-pub fn meet_live_vm(vm: &Vm, jni: &Jni) -> Result<()> {
-    if VERDICT.get().is_none() {
-        let memory = vm.guarded_memory()?;
-        let warning = |text| Some(Message { severity: Severity::Warning, text });
-        let (layout, message) = match vm.hotspot.checked_layout(&memory, vm.jvmti, jni) {
-            Ok((layout, Ok(()))) => (Some(layout), None),
-            Ok((layout, Err(cause))) => {
-                (Some(layout), warning(format!("stacks of virtual threads are cut after a yield: {cause:#}")))
-            }
-            Err(cause) => (
-                None,
-                warning(format!(
-                    "walking Java stacks with AsyncGetCallTrace, which fails in stubs and tells no tiers, as this JVM is not understood: {cause:#}"
-                )),
-            ),
-        };
-        let is_understood = layout.is_some();
-        let jvm = vm.hotspot.for_handlers(&memory, jni.address(), layout);
-        Box::leak(Box::new(
-            jvm.context("this JVM does not describe its threads, so Java stacks cannot be walked")?,
-        ))
-        .publish();
-        VERDICT.get_or_init(|| (is_understood, message));
-    }
-    if uses_method_ids() {
-        vm.set_events(events::FOR_METHOD_IDS, true)?;
-        vm.create_all_method_ids(jni);
-    }
-    Ok(())
+fn publish_checked_layout(vm: &Vm, jni: &Jni, stubs: &Stubs) -> Result<WalkerSupport> {
+    let memory = vm.guarded_memory()?;
+    let (layout, warning) = match vm.hotspot.checked_layout(&memory, vm.jvmti, jni, stubs) {
+        Ok((layout, Ok(()))) => (Some(layout), None),
+        Ok((layout, Err(cause))) => {
+            (Some(layout), Some(format!("stacks of virtual threads are cut after a yield: {cause:#}")))
+        }
+        Err(cause) => (
+            None,
+            Some(format!(
+                "walking Java stacks with AsyncGetCallTrace, which fails in stubs and tells no tiers, as this JVM is not understood: {cause:#}"
+            )),
+        ),
+    };
+    let is_supported = layout.is_some();
+    let jvm = vm.hotspot.for_handlers(&memory, jni.address(), layout);
+    let jvm = jvm.context("this JVM does not describe its threads, so Java stacks cannot be walked")?;
+    Box::leak(Box::new(jvm)).publish();
+    Ok(WalkerSupport { is_supported, warning })
 }

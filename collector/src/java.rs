@@ -1,13 +1,13 @@
 //! What the collector asks of the JVM, and its memory of the answers.
 
-use std::borrow::Cow;
 use std::mem;
 
 use foldhash::HashMap;
+pub use jvmprof_jvm::method::JavaMethod;
+pub(crate) use jvmprof_jvm::method::class_name;
+use jvmprof_model::Thread;
 use jvmprof_model::footprint::{self, NAME_OVERHEAD};
-use jvmprof_model::{Method, MethodKind, Thread};
 use jvmprof_sampler::payload::LockOwner;
-use jvmprof_sampler::record::Definition;
 use jvmprof_sampler::threads::ThreadKey;
 
 use jvmprof_symbols::Departure;
@@ -28,46 +28,8 @@ pub trait Vm {
     fn departures(&mut self) -> Vec<Departure>;
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct JavaMethod {
-    pub method: Method,
-    /// The bytecode index at which each line starts, and the line, in any order.
-    pub lines: Box<[(u16, u16)]>,
-}
-
-pub fn text(bytes: &[u8]) -> Cow<'_, str> {
-    simd_cesu8::mutf8::decode_lossy(bytes)
-}
-
-/// JVMTI spells a hidden class with a dot before its address.
-pub(crate) fn class_name(bytes: &[u8]) -> String {
-    let name = text(bytes);
-    name.rsplit_once("+0x").map_or(name.to_string(), |(name, address)| format!("{name}.0x{address}"))
-}
-
-impl From<Definition<'_>> for JavaMethod {
-    fn from(definition: Definition) -> Self {
-        let [class, name, signature] = definition.names.map(|bytes| bytes.iter().collect::<Vec<_>>());
-        let (owner, name, signature) =
-            (class_name(&class).into(), text(&name).into(), text(&signature).into());
-        let method =
-            Method { kind: MethodKind::Java, owner, name, signature, modifiers: definition.modifiers };
-        Self { method, lines: definition.lines().collect() }
-    }
-}
-
-impl JavaMethod {
-    pub(crate) fn line_at(&self, bci: u16) -> u16 {
-        self.lines
-            .iter()
-            .filter(|(start, _)| *start <= bci)
-            .max_by_key(|(start, _)| start)
-            .map_or(0, |&(_, line)| line)
-    }
-
-    fn heap_bytes(&self) -> usize {
-        self.method.text_len() + size_of_val(&*self.lines) + NAME_OVERHEAD * 4 / 3
-    }
+fn heap_bytes(java: &JavaMethod) -> usize {
+    java.method.text_len() + size_of_val(&*java.lines) + NAME_OVERHEAD * 4 / 3
 }
 
 /// Methods are named once, at their first sample, so they keep their names after their class is unloaded.
@@ -86,7 +48,7 @@ impl JavaMethods {
     pub fn get(&mut self, key: u64, ask: impl FnOnce() -> Option<JavaMethod>) -> Option<&JavaMethod> {
         if !self.recent.contains_key(&key) {
             let method = self.older.remove(&key).or_else(ask)?;
-            self.heap_bytes += method.heap_bytes();
+            self.heap_bytes += heap_bytes(&method);
             self.recent.insert(key, method);
         }
         self.recent.get(&key)

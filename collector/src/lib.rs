@@ -10,6 +10,6 @@ mod stacks;
 mod threads;
 
 pub use collector::{Collector, Limits};
-pub use java::{JavaMethod, Vm, text as java_text};
+pub use java::{JavaMethod, Vm};
 pub use naming::Snapshot;
 pub use outputs::Outputs;

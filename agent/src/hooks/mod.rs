@@ -6,22 +6,22 @@
 //! The time of a `dlclose` tells whose code a sample was in, when libraries take turns at one address.
 
 mod imports;
+pub mod thread_lifetime;
 
 use std::ffi::{c_int, c_void};
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use jvmprof_sampler::arch::Jump;
 use jvmprof_sampler::{clock, detour};
 use jvmprof_symbols::{Departure, loaded};
 
+use crate::current_run;
 use crate::sync::{catch_panic, lock};
-use crate::threads;
 use imports::Redirection;
 
-/// How many of the libraries that were ever loaded have had their turn.
+/// How many of the libraries that were ever loaded have had their turn. This is a static because the
+/// hooks outlive runs.
 static HOOKED: AtomicU64 = AtomicU64::new(0);
-static DEPARTURES: Mutex<Vec<Departure>> = Mutex::new(Vec::new());
 
 /// Hooks the libraries that have been loaded since the last call. The hooks stay, idle, after a run.
 pub fn refresh() {
@@ -38,13 +38,9 @@ pub fn refresh() {
     }
 }
 
-pub fn take_departures() -> Vec<Departure> {
-    std::mem::take(&mut lock(&DEPARTURES))
-}
-
 unsafe extern "C" fn close_library(handle: *mut c_void) -> c_int {
     let before =
-        catch_panic(|| threads::is_open().then(|| (loaded::generation().unloads, loaded::identities())))
+        catch_panic(|| current_run::exists().then(|| (loaded::generation().unloads, loaded::identities())))
             .flatten();
     // SAFETY: the caller's argument is passed on.
     let result = unsafe { libc::dlclose(handle) };
@@ -53,7 +49,10 @@ unsafe extern "C" fn close_library(handle: *mut c_void) -> c_int {
         keeping_errno(|| {
             let left = loaded::identities();
             gone.retain(|library| !left.contains(library));
-            lock(&DEPARTURES).extend(gone.into_iter().map(|library| Departure { library, time }));
+            if let Some(run) = current_run::get() {
+                lock(&run.unloaded_libraries)
+                    .extend(gone.into_iter().map(|library| Departure { library, time }));
+            }
         });
     }
     result
@@ -71,7 +70,7 @@ fn keeping_errno(work: impl FnOnce()) {
 detour!(dlsym_hook, before_dlsym);
 
 extern "C" fn before_dlsym(handle: usize) -> Jump {
-    if threads::is_open() {
+    if current_run::exists() {
         keeping_errno(refresh);
     }
     Jump { target: libc::dlsym as *const () as usize, argument: handle }
@@ -89,7 +88,7 @@ unsafe extern "C" fn create_thread(
     // detour takes the same argument as a routine. Running out of memory here must not abort, as `Box` would.
     unsafe {
         let start: *mut Jump =
-            if threads::is_open() { libc::malloc(size_of::<Jump>()).cast() } else { std::ptr::null_mut() };
+            if current_run::exists() { libc::malloc(size_of::<Jump>()).cast() } else { std::ptr::null_mut() };
         if start.is_null() {
             return libc::pthread_create(thread, attributes, routine, argument);
         }
@@ -106,7 +105,7 @@ unsafe extern "C" fn create_thread(
 detour!(thread_start, before_routine);
 
 unsafe extern "C" fn before_routine(start: *mut Jump) -> Jump {
-    keeping_errno(threads::enter_current);
+    keeping_errno(thread_lifetime::on_start);
     // SAFETY: `create_thread` allocated and filled it for this thread alone.
     unsafe {
         let jump = start.read();

@@ -2,29 +2,44 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64};
-use std::sync::{Mutex, OnceLock};
+use std::sync::atomic::{AtomicI32, AtomicPtr, AtomicU16, AtomicU64};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use jni_sys::{JNIEnv, jclass, jint, jlong};
 use jvmprof_bytecode::{MethodInfo, Probe};
+use jvmprof_jvm::jvmti::Jni;
+use jvmprof_jvm::sys::{JNIEnv, jclass, jint, jlong};
 use jvmprof_model::{Method, MethodKind, Timing};
 use jvmprof_options::Methods;
 use jvmprof_sampler::clock::{self, nanos};
 use jvmprof_sampler::own_stack::{self, Request};
 use jvmprof_sampler::payload::{Object, Payload};
 
-use super::Purpose;
-use crate::engines::{by_chance, locks, warn};
-use crate::jvmti::Jni;
+use crate::chance::by_chance;
 use crate::sync::{catch_panic, lock};
-use crate::vm::Vm;
+use crate::warnings::Warnings;
 
 const MAX_METHODS: usize = 1 << 15;
 /// The probe's native method.
 const OWN_FRAMES: usize = 1;
 const NEVER: u64 = u64::MAX;
 const NO_ID: i32 = -1;
+
+#[derive(Clone, Copy)]
+pub enum Purpose {
+    /// Time each call, and sample one in so many as it begins.
+    Sample(u64),
+    /// Time each call, and record those that take this long.
+    Trace(Duration),
+    /// Tell an engine of each call.
+    Notify(&'static Callbacks),
+}
+
+pub struct Callbacks {
+    pub enter: fn(&Jni),
+    /// The second argument is the number of Java frames that the probe has put on top of the stack.
+    pub exit: fn(&Jni, usize),
+}
 
 /// Threads spread over several of these, so that they seldom share a cache line.
 #[derive(Default)]
@@ -39,84 +54,114 @@ struct Sums {
 /// Sites are used again by later runs but never freed, since a call may outlast its run.
 #[derive(Default)]
 struct Site {
-    /// The run's number and the site's index. A probe with any other id is from an earlier run.
+    /// The site's generation and index. A probe with any other id is from an earlier run.
     id: AtomicI32,
     period: AtomicU64,
     threshold: AtomicU64,
-    is_virtual_park: AtomicBool,
+    /// Counts the runs that have used the site.
+    generation: AtomicU16,
+    /// This is null or a `&'static Callbacks`.
+    callbacks: AtomicPtr<Callbacks>,
     sums: [Sums; 8],
 }
 
-struct Directory {
-    run: u16,
-    /// By class, name and descriptor, whatever the loader: the index, the modifiers and whether it is timed.
-    methods: BTreeMap<[String; 3], (usize, u16, bool)>,
+impl Site {
+    fn callbacks(&self) -> Option<&'static Callbacks> {
+        // SAFETY: only null and static references are stored there.
+        unsafe { self.callbacks.load(Relaxed).as_ref() }
+    }
 }
 
+/// This is a static because a probe passes only its id, and taking the current run on each call would cost too much.
 static SITES: [OnceLock<Box<Site>>; MAX_METHODS] = [const { OnceLock::new() }; MAX_METHODS];
-static DIRECTORY: Mutex<Directory> = Mutex::new(Directory { run: 0, methods: BTreeMap::new() });
 
-pub(super) fn probe_for(method: &MethodInfo, purposes: &[Purpose]) -> Option<Probe> {
-    let (mut period, mut threshold) = (NEVER, NEVER);
-    for purpose in purposes {
-        match *purpose {
-            Purpose::Sample(one_in) => period = one_in,
-            Purpose::Trace(least) => threshold = threshold.min(nanos(least)),
-            Purpose::VirtualPark => {}
+struct ProbedMethod {
+    index: usize,
+    modifiers: u16,
+    is_timed: bool,
+}
+
+/// The sites that one run uses.
+pub struct Sites {
+    /// The key is the class, name and descriptor, whatever the loader. This is `None` once the run has closed.
+    methods: Mutex<Option<BTreeMap<[String; 3], ProbedMethod>>>,
+    warnings: Arc<Warnings>,
+}
+
+impl Sites {
+    pub(super) fn new(warnings: Arc<Warnings>) -> Self {
+        Self { methods: Mutex::new(Some(BTreeMap::new())), warnings }
+    }
+
+    pub(super) fn probe_for(&self, method: &MethodInfo, purposes: &[Purpose]) -> Option<Probe> {
+        let (mut period, mut threshold, mut callbacks) = (NEVER, NEVER, std::ptr::null());
+        for purpose in purposes {
+            match *purpose {
+                Purpose::Sample(one_in) => period = one_in,
+                Purpose::Trace(least) => threshold = threshold.min(nanos(least)),
+                Purpose::Notify(wanted) => callbacks = std::ptr::from_ref(wanted),
+            }
         }
-    }
-    let (is_virtual_park, is_timed) =
-        (purposes.contains(&Purpose::VirtualPark), period != NEVER || threshold != NEVER);
 
-    let mut directory = lock(&DIRECTORY);
-    let key = [&method.class, &method.name, &method.descriptor].map(String::clone);
-    let index = directory.methods.get(&key).map_or(directory.methods.len(), |known| known.0);
-    let Some(site) = SITES.get(index).map(|site| site.get_or_init(Box::default)) else {
-        warn(format!("only the first {MAX_METHODS} methods that match are timed; use narrower patterns"));
-        return None;
-    };
-    let was_timed = directory.methods.get(&key).map(|known| known.2);
-    directory.methods.insert(key, (index, method.modifiers, is_timed || was_timed == Some(true)));
-    for sums in site.sums.iter().filter(|_| was_timed.is_none()) {
-        [&sums.calls, &sums.total, &sums.longest].iter().for_each(|sum| sum.store(0, Relaxed));
-        sums.shortest.store(NEVER, Relaxed);
-    }
-    site.period.store(period, Relaxed);
-    site.threshold.store(threshold, Relaxed);
-    site.is_virtual_park.store(is_virtual_park, Relaxed);
-    let id = i32::from(directory.run) * MAX_METHODS as i32 + index as i32;
-    site.id.store(id, Release);
-    Some(Probe { id, calls_enter: period != NEVER || is_virtual_park })
-}
-
-/// Ends a run: the probes that are still about do nothing from now on.
-pub fn forget() {
-    let mut directory = lock(&DIRECTORY);
-    let indices = std::mem::take(&mut directory.methods).into_values().map(|known| known.0);
-    indices.filter_map(|index| SITES[index].get()).for_each(|site| site.id.store(NO_ID, Release));
-    directory.run = directory.run.wrapping_add(1);
-}
-
-pub fn has_matched(methods: &Methods) -> bool {
-    lock(&DIRECTORY).methods.keys().any(|[class, name, descriptor]| methods.matches(class, name, descriptor))
-}
-
-/// Of the methods that have been called.
-pub fn timings() -> Vec<(Method, Timing)> {
-    let of_method = |(names, &(index, modifiers, is_timed)): (&[String; 3], &(usize, u16, bool))| {
-        let time = |sum: &AtomicU64| Duration::from_nanos(sum.load(Relaxed));
-        let timing = |sums: &Sums| Timing {
-            calls: sums.calls.load(Relaxed),
-            total: time(&sums.total),
-            shortest: time(&sums.shortest),
-            longest: time(&sums.longest),
+        let mut methods = lock(&self.methods);
+        let methods = methods.as_mut()?;
+        let key = [&method.class, &method.name, &method.descriptor].map(String::clone);
+        let index = methods.get(&key).map_or(methods.len(), |known| known.index);
+        let Some(site) = SITES.get(index).map(|site| site.get_or_init(Box::default)) else {
+            self.warnings.push(format!(
+                "only the first {MAX_METHODS} methods that match are timed; use narrower patterns"
+            ));
+            return None;
         };
-        let timing = SITES[index].get()?.sums.iter().map(timing).reduce(Timing::merged)?;
-        let [owner, name, signature] = names.each_ref().map(|text| text.as_str().into());
-        (is_timed && timing.calls > 0)
-            .then_some((Method { kind: MethodKind::Java, owner, name, signature, modifiers }, timing))
-    };
-    lock(&DIRECTORY).methods.iter().filter_map(of_method).collect()
+        let probed = methods.entry(key).or_insert_with(|| {
+            site.generation.fetch_add(1, Relaxed);
+            for sums in &site.sums {
+                [&sums.calls, &sums.total, &sums.longest].iter().for_each(|sum| sum.store(0, Relaxed));
+                sums.shortest.store(NEVER, Relaxed);
+            }
+            ProbedMethod { index, modifiers: method.modifiers, is_timed: false }
+        });
+        probed.is_timed |= period != NEVER || threshold != NEVER;
+        site.period.store(period, Relaxed);
+        site.threshold.store(threshold, Relaxed);
+        site.callbacks.store(callbacks.cast_mut(), Relaxed);
+        let id = i32::from(site.generation.load(Relaxed)) * MAX_METHODS as i32 + index as i32;
+        site.id.store(id, Release);
+        Some(Probe { id, calls_enter: period != NEVER || !callbacks.is_null() })
+    }
+
+    /// Gives up the sites. The probes that are still on a stack do nothing from now on.
+    pub fn close(&self) {
+        let methods = lock(&self.methods).take().unwrap_or_default();
+        let sites = methods.values().filter_map(|method| SITES[method.index].get());
+        sites.for_each(|site| site.id.store(NO_ID, Release));
+    }
+
+    pub fn has_matched(&self, methods: &Methods) -> bool {
+        lock(&self.methods)
+            .iter()
+            .flatten()
+            .any(|([class, name, descriptor], _)| methods.matches(class, name, descriptor))
+    }
+
+    /// Returns the totals of the timed methods that have been called.
+    pub fn timings(&self) -> Vec<(Method, Timing)> {
+        let of_method =
+            |(names, &ProbedMethod { index, modifiers, is_timed }): (&[String; 3], &ProbedMethod)| {
+                let time = |sum: &AtomicU64| Duration::from_nanos(sum.load(Relaxed));
+                let timing = |sums: &Sums| Timing {
+                    calls: sums.calls.load(Relaxed),
+                    total: time(&sums.total),
+                    shortest: time(&sums.shortest),
+                    longest: time(&sums.longest),
+                };
+                let timing = SITES[index].get()?.sums.iter().map(timing).reduce(Timing::merged)?;
+                let [owner, name, signature] = names.each_ref().map(|text| text.as_str().into());
+                (is_timed && timing.calls > 0)
+                    .then_some((Method { kind: MethodKind::Java, owner, name, signature, modifiers }, timing))
+            };
+        lock(&self.methods).iter().flatten().filter_map(of_method).collect()
+    }
 }
 
 fn site(id: jint) -> Option<&'static Site> {
@@ -131,9 +176,9 @@ fn record(payload: Payload, time: Duration, weight: u64) {
 pub(super) unsafe extern "C" fn enter(env: *mut JNIEnv, _: jclass, id: jint) -> jlong {
     let now = clock::now();
     let Some(site) = site(id) else { return nanos(now) as jlong };
-    if site.is_virtual_park.load(Relaxed) {
+    if let Some(callbacks) = site.callbacks() {
         // SAFETY: this is a native method's call.
-        catch_panic(|| locks::before_virtual_park(Vm::get()?, &unsafe { Jni::of_call(env) }));
+        catch_panic(|| (callbacks.enter)(&unsafe { Jni::of_call(env) }));
     }
     let period = site.period.load(Relaxed);
     if period == NEVER || !by_chance(1, period, now) {
@@ -159,8 +204,8 @@ pub(super) unsafe extern "C" fn exit(env: *mut JNIEnv, _: jclass, start: jlong, 
     if duration >= site.threshold.load(Relaxed) {
         record(Payload::Call(Object::default()), Duration::from_nanos(start as u64), duration);
     }
-    if site.is_virtual_park.load(Relaxed) {
+    if let Some(callbacks) = site.callbacks() {
         // SAFETY: this is a native method's call.
-        catch_panic(|| locks::after_virtual_park(Vm::get()?, &unsafe { Jni::of_call(env) }, OWN_FRAMES));
+        catch_panic(|| (callbacks.exit)(&unsafe { Jni::of_call(env) }, OWN_FRAMES));
     }
 }

@@ -10,13 +10,13 @@ use jvmprof_collector::Outputs;
 use jvmprof_options::{Format, Options, Shape};
 use jvmprof_recording::{Description, Recording};
 
-use super::jdk_recorder::JdkRecorder;
 use super::past::{Past, Stretch};
 use super::pusher::Pusher;
 use super::series::Series;
 use super::window::Window;
+use crate::jdk_recorder::JdkRecorder;
 use crate::outputs::Output;
-use crate::sync::{self, Task};
+use crate::spawn::{self, Task};
 
 /// The steps of a window that stay free, for the chunk that is being written and for the time that a copy takes.
 const SPARE_STEPS: u64 = 2;
@@ -199,7 +199,7 @@ impl Files {
             failures.extend(pusher.and_then(|pusher| pusher.add(&profile, &shape).err()));
             (reports, failures)
         };
-        match sync::task("jvmprof-write", write)
+        match spawn::task("jvmprof-write", write)
             .context("cannot start a thread, so a period's reports are lost")
         {
             Ok(task) => self.writing = Some(task),

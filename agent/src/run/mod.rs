@@ -1,10 +1,8 @@
 //! One profiling run, from the side of those who control it.
 
 mod files;
-mod jdk_recorder;
 mod past;
 mod pusher;
-mod sampling;
 mod series;
 mod window;
 mod worker;
@@ -23,19 +21,15 @@ use jvmprof_sampler::clock;
 use jvmprof_sampler::session::Session;
 use jvmprof_symbols::{KernelSymbols, Symbols};
 
-use crate::engines::execution::Execution;
-use crate::engines::{self, Choice, Moment};
-use crate::names::Names;
+use crate::jdk_recorder::JdkRecorder;
 use crate::outputs::Output;
+use crate::sampling::{FlushReason, Sampling};
+use crate::spawn;
 use crate::vm::Vm;
-use crate::{sync, walking};
 use files::Files;
 pub use files::write_reports;
-use jdk_recorder::JdkRecorder;
 pub use past::Past;
 use pusher::Pusher;
-use sampling::Sampling;
-pub use sampling::meet_live_vm;
 pub use worker::Ended;
 use worker::{Job, Worker};
 
@@ -47,24 +41,24 @@ pub struct Run {
     pub receiver: Option<String>,
 }
 
-fn describe(options: &Options, choice: &Choice) -> Description {
+fn describe(options: &Options, sampling: &Sampling) -> Description {
     let mut settings = vec![
         ("enabled", "true".into()),
-        ("cstack", name_of(&StackMode::ALL, walking::mode(options)).into()),
+        ("cstack", name_of(&StackMode::ALL, sampling.stack_mode()).into()),
         ("jstackdepth", options.depth.to_string()),
         ("version", env!("CARGO_PKG_VERSION").into()),
     ];
-    settings.extend(choice.execution.map(|execution| ("engine", execution.name().into())));
+    settings.extend(sampling.execution_engine().map(|execution| ("engine", execution.into())));
     settings.extend(options.events.execution.as_ref().map(|event| ("requestedEvent", event.name().into())));
     // Pyroscope weighs samples by the interval only if the event is called cpu or wall.
     settings.extend(
-        choice
-            .metrics
+        sampling
+            .metrics()
             .first()
             .into_iter()
             .flat_map(|first| [("event", first.name.to_string()), ("interval", first.interval.to_string())]),
     );
-    for metric in &choice.metrics {
+    for metric in sampling.metrics() {
         settings.extend(match metric.kind {
             SampleKind::Execution | SampleKind::Trace => None,
             SampleKind::Wall => Some(("wall", metric.interval.to_string())),
@@ -83,7 +77,7 @@ fn describe(options: &Options, choice: &Choice) -> Description {
     settings.extend(options.jdk_recorder.as_ref().map(|_| ("jfrsync", "true".into())));
     Description {
         settings,
-        metrics: choice.metrics.clone(),
+        metrics: sampling.metrics().to_vec(),
         unbatched: options.unbatched,
         ..Description::default()
     }
@@ -102,7 +96,7 @@ impl Run {
     pub fn start(
         vm: &'static Vm,
         options: &Options,
-        choice: Choice,
+        mut sampling: Sampling,
         outputs: Vec<Output>,
         detail: Detail,
         earlier: &mut Option<Profile>,
@@ -115,7 +109,7 @@ impl Run {
         let pusher = options.push.as_ref().map(|receiver| Pusher::start(receiver, options)).transpose()?;
         let receiver = pusher.as_ref().map(Pusher::receiver);
         let jdk = options.jdk_recorder.as_ref().map(|wanted| JdkRecorder::start(vm, wanted, &options.events));
-        let mut files = Files::new(outputs, options, describe(options, &choice), jdk.transpose()?, pusher)?;
+        let mut files = Files::new(outputs, options, describe(options, &sampling), jdk.transpose()?, pusher)?;
         // One reading, so that a range of time holds the same samples in every output.
         let now = clock::now();
         let started = files.begin_recordings(Vec::new(), now)?;
@@ -125,10 +119,10 @@ impl Run {
             && options.rotation.is_none()
             && (!options.files.is_empty() || options.retention.is_set());
         let (shown, memory) =
-            (shown(options, &choice.metrics), limits.profile_memory() >> u8::from(is_apart));
+            (shown(options, sampling.metrics()), limits.profile_memory() >> u8::from(is_apart));
         profile.begin_run(detail, &shown, memory);
         let engine =
-            choice.execution.map_or(String::new(), |execution| format!(" with {}", execution.name()));
+            sampling.execution_engine().map_or(String::new(), |execution| format!(" with {execution}"));
         profile.origin.producers.insert(format!("jvmprof {}{engine}", env!("CARGO_PKG_VERSION")));
         profile.origin.start.get_or_insert(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default());
         let mut outputs = Outputs::new(profile, started);
@@ -138,21 +132,26 @@ impl Run {
             pushed.origin.start = SystemTime::UNIX_EPOCH.elapsed().ok();
         }
 
-        let Choice { execution, engines: others, metrics, .. } = choice;
         let kernel = KernelSymbols::default();
-        let names_kernel = execution.is_some_and(Execution::has_kernel_frames)
-            && options.stack_mode != Some(StackMode::JavaOnly);
+        let names_kernel = sampling.has_kernel_frames();
         if names_kernel && vm.live().is_some() {
             // Only the caller waits for this. If the collector did, classes could be unloaded unnamed meanwhile.
             kernel.load();
         } else if names_kernel {
             // If this fails, the collector reads them when it first needs them.
             let kernel = kernel.clone();
-            _ = sync::spawn("jvmprof-symbols", move || kernel.load());
+            _ = spawn::spawn("jvmprof-symbols", move || kernel.load());
         }
         let period = options.rotation.or(options.push.as_ref().map(|_| When::After(pusher::USUAL_PERIOD)));
         let worker = Worker {
-            collector: Collector::new(Names::new(vm), Symbols::new(kernel), outputs, limits, &metrics, now),
+            collector: Collector::new(
+                sampling.resolver(),
+                Symbols::new(kernel),
+                outputs,
+                limits,
+                sampling.metrics(),
+                now,
+            ),
             files,
             period: period.map(|when| (when, Instant::now() + when.left())),
             earlier: Default::default(),
@@ -160,26 +159,26 @@ impl Run {
             deadline: options.timeout.map(|timeout| Instant::now() + timeout.left()),
             problems: Vec::new(),
         };
-        let session = Sampling::new_session(options, execution)?;
+        let session = sampling.session().clone();
         let (jobs, job_queue) = mpsc::channel();
         let (ended_sender, ended) = mpsc::channel();
         // The thread comes first, so that sampling is never on without a thread to turn it off.
         let (hand_over, handed) = mpsc::channel();
-        sync::spawn("jvmprof", move || {
+        spawn::spawn("jvmprof", move || {
             // The worker calls the JVM even if it is only dropped.
             let ended = handed.recv().map(|sampling| worker.run(sampling, &job_queue));
             drop(job_queue);
             if let Ok(ended) = ended {
                 _ = ended_sender.send(ended);
             }
-            vm.detach();
         })
         .context("cannot start the collector thread")?;
-        _ = hand_over.send(Sampling::start(vm, options, execution, others, session.clone())?);
+        sampling.start()?;
+        _ = hand_over.send(sampling);
         Ok(Self { session, jobs, ended, receiver })
     }
 
-    fn send(&self, job: impl FnOnce(&mut Worker, &Session) + Send + 'static) {
+    fn send(&self, job: impl FnOnce(&mut Worker, &Sampling) + Send + 'static) {
         _ = self.jobs.send(Box::new(job));
         self.session.wake_collector();
     }
@@ -190,13 +189,13 @@ impl Run {
         job: impl FnOnce(&mut Worker, &Session) -> R + Send + 'static,
     ) -> Option<R> {
         let (answer, answered) = mpsc::channel();
-        self.send(move |worker, session| drop(answer.send(job(worker, session))));
+        self.send(move |worker, sampling| drop(answer.send(job(worker, sampling.session()))));
         answered.recv().ok()
     }
 
     /// Has the engines hand over what they hold, before the next job.
     pub fn prepare_dump(&self) {
-        self.send(|worker, session| engines::report(&mut worker.collector, session, Moment::Dump));
+        self.send(|worker, sampling| sampling.flush(&mut worker.collector, FlushReason::Dump));
     }
 
     /// Stops sampling and writes the outputs. `None` if that takes longer than `patience`.

@@ -10,7 +10,8 @@ use jvmprof_options::{Options, Receiver, Shape};
 use jvmprof_push::{Backlog, Client, Counts, Settings};
 use jvmprof_views::otlp::{self, Resource};
 
-use crate::{sync, vm};
+use crate::vm::Vm;
+use crate::{spawn, sync};
 
 pub const USUAL_PERIOD: Duration = Duration::from_secs(60);
 /// How long the last profile may take to arrive: when the JVM exits, and else.
@@ -54,7 +55,7 @@ impl Pusher {
                 without_signals(signals, || _ = sync::catch_panic(|| backlog.send_oldest(&client)));
             }
         };
-        sync::spawn("jvmprof-push", send).context("cannot start the thread for push").map(|()| pusher)
+        spawn::spawn("jvmprof-push", send).context("cannot start the thread for push").map(|()| pusher)
     }
 
     pub fn receiver(&self) -> String {
@@ -81,7 +82,7 @@ impl Pusher {
 
     /// Says what never arrived, if anything.
     pub fn end(&self) -> Option<String> {
-        self.backlog.end(PATIENCE[usize::from(!vm::is_ending())]);
+        self.backlog.end(PATIENCE[usize::from(!Vm::get().is_some_and(Vm::is_ending))]);
         let Counts { sent, partly_rejected, dropped, dropped_samples, .. } = self.counts();
         (dropped + partly_rejected > 0).then(|| {
             let receiver = self.receiver();

@@ -12,7 +12,7 @@ use jvmprof_options::Retention;
 use tempfile::TempPath;
 
 use super::past::Stretch;
-use crate::sync::{self, Task};
+use crate::spawn::{self, Task};
 
 /// The past is let go in about this many steps.
 const STEPS: u32 = 8;
@@ -79,7 +79,7 @@ impl Window {
         self.chunk_begun = Instant::now();
         let (kept, path) = (self.kept(file, spare_steps)?, self.path.clone());
         if kept.1.start > 0 && self.copying.is_none() {
-            self.copying = Some(sync::task("jvmprof-trim", move || copy(kept, path.as_deref()))?);
+            self.copying = Some(spawn::task("jvmprof-trim", move || copy(kept, path.as_deref()))?);
         }
         Ok(())
     }
@@ -96,6 +96,6 @@ impl Window {
         writer.move_to(for_writer, writer.chunk_offset() - start);
         let longer = std::mem::replace(file, shorter.into());
         // Freeing the blocks of a large file takes a while.
-        sync::spawn("jvmprof-trim", move || drop(longer))
+        spawn::spawn("jvmprof-trim", move || drop(longer))
     }
 }

@@ -16,12 +16,10 @@ use jvmprof_sampler::session::Session;
 
 use super::files::{self, Files};
 use super::past::Past;
-use super::sampling::Sampling;
-use crate::engines::{self, Moment, execution};
-use crate::names::Names;
 use crate::outputs::Output;
+use crate::sampling::{FlushReason, Resolver, Sampling};
 use crate::status::Status;
-use crate::{log, sync, threads, walking};
+use crate::{log, sync};
 
 /// Waking up is most of what the collector costs. Handlers wake it early when a ring fills.
 const ROUND: Duration = Duration::from_millis(240);
@@ -34,10 +32,10 @@ const MAX_UNREAD: u64 = 256 << 20;
 const CHECK_PERIOD: Duration = Duration::from_millis(100);
 
 /// Something to do on the collector thread, after it has caught up.
-pub type Job = Box<dyn FnOnce(&mut Worker, &Session) + Send>;
+pub type Job = Box<dyn FnOnce(&mut Worker, &Sampling) + Send>;
 
 pub struct Worker {
-    pub collector: Collector<Names>,
+    pub collector: Collector<Resolver>,
     pub files: Files,
     /// When each period ends, and when the current one does.
     pub period: Option<(When, Instant)>,
@@ -62,25 +60,23 @@ impl Worker {
         if sync::catch_panic(|| self.serve(&mut sampling, jobs)).is_none() {
             self.complain(Severity::Error, "profiling stopped early on an internal error".into());
         }
+        sampling.stop(&mut self.collector);
         sync::catch_panic(|| {
-            for mut engine in engines::stop() {
-                engine.report(&mut self.collector, &sampling.session, Moment::End);
-            }
-        });
-        sampling.stop(|session| {
-            self.check(session);
+            let session = &sampling.session().clone();
+            self.check(&mut sampling);
             if self.files.needs_last_chunk() {
                 self.collector.end_chunk(session);
             } else {
                 self.collector.catch_up(session);
             }
-            self.check(session);
+            self.check(&mut sampling);
             if self.options.features.contains(&Feature::Statistics) {
                 let (walks, time) = session.walks();
                 let each = time.as_nanos() / u128::from(walks.max(1));
                 self.complain(Severity::Info, format!("walked {walks} stacks, {each} ns each"));
             }
         });
+        drop(sampling);
         self.finish()
     }
 
@@ -139,10 +135,11 @@ impl Worker {
     }
 
     /// Sampling goes on meanwhile. Whatever is in the rings at the cut belongs to the period before it.
-    fn end_period(&mut self, session: &Session) {
+    fn end_period(&mut self, sampling: &Sampling) {
+        let session = sampling.session();
         let shape = self.options.shape.clone();
         if self.collector.outputs.pushed.is_some() {
-            engines::report(&mut self.collector, session, Moment::Push);
+            sampling.flush(&mut self.collector, FlushReason::Push);
             let now = self.collector.end_chunk(session);
             let pushed = self.collector.outputs.pushed.as_mut().map(|profile| profile.restart(now));
             return pushed
@@ -150,7 +147,7 @@ impl Worker {
                 .for_each(|profile| self.files.deliver(profile, Vec::new(), shape.clone()));
         }
         let Some(next) = self.files.open_next() else { return };
-        engines::report(&mut self.collector, session, Moment::Rotation);
+        sampling.flush(&mut self.collector, FlushReason::Rotation);
         let now = self.end_chunk(session);
         self.check_overflow();
         let (profile, finished) = (self.restart_profile(now), mem::replace(&mut self.files.outputs, next));
@@ -188,7 +185,7 @@ impl Worker {
     fn serve(&mut self, sampling: &mut Sampling, jobs: &Receiver<Job>) {
         let mut checked = Instant::now();
         loop {
-            let round = if walking::uses_method_ids() { ROUND_WITH_METHOD_IDS } else { ROUND };
+            let round = if sampling.uses_method_ids() { ROUND_WITH_METHOD_IDS } else { ROUND };
             let left =
                 self.deadline.map_or(round, |deadline| deadline.saturating_duration_since(Instant::now()));
             if left.is_zero() {
@@ -196,18 +193,18 @@ impl Worker {
             }
             let of_period =
                 self.period.map_or(round, |(_, end)| end.saturating_duration_since(Instant::now()));
-            sampling.session.wait_for_wakeup(left.min(round).min(of_period));
-            self.collector.round(&sampling.session);
-            threads::end_round();
+            sampling.session().wait_for_wakeup(left.min(round).min(of_period));
+            self.collector.round(sampling.session());
+            sampling.end_round();
             for job in jobs.try_iter() {
-                self.collector.catch_up(&sampling.session);
-                self.check(&sampling.session);
-                job(self, &sampling.session);
+                self.collector.catch_up(sampling.session());
+                self.check(sampling);
+                job(self, sampling);
             }
             if let Some((when, end)) = self.period.filter(|&(_, end)| end <= Instant::now()) {
                 // A period that would end with the run is its last.
                 if self.deadline.is_none_or(|deadline| deadline > end + CHECK_PERIOD / 2) {
-                    self.end_period(&sampling.session);
+                    self.end_period(sampling);
                 }
                 // Periods of a fixed length keep their beat, unless one has been missed.
                 let on_beat = Some(end + when.left())
@@ -217,31 +214,19 @@ impl Worker {
             if checked.elapsed() >= CHECK_PERIOD {
                 checked = Instant::now();
                 sampling.poll();
-                engines::report(&mut self.collector, &sampling.session, Moment::Routine);
-                self.tend_outputs(&sampling.session);
-                self.check(&sampling.session);
-                if let Some(signal) = sampling.lost_signal() {
-                    let text = format!(
-                        "something else in the JVM has taken signal {signal}, so samples may be lost; choose another with signal="
-                    );
-                    self.complain(Severity::Warning, text);
-                }
+                sampling.flush(&mut self.collector, FlushReason::Routine);
+                self.tend_outputs(sampling.session());
+                self.check(sampling);
             }
         }
     }
 
-    fn check(&mut self, session: &Session) {
-        for arm_error in session.arm_errors().into_iter().flatten() {
-            self.complain(Severity::Warning, execution::explain(arm_error, &self.options));
-        }
-        for Message { severity, text } in engines::take_problems() {
+    fn check(&mut self, sampling: &mut Sampling) {
+        for Message { severity, text } in sampling.take_warnings() {
             self.complain(severity, text);
         }
-        if let Some(Message { severity, text }) = walking::shortcoming() {
-            self.complain(*severity, text.clone());
-        }
         // A JVM that is starting cannot be checked yet.
-        self.collector.outputs.restate("cstack", name_of(&StackMode::ALL, walking::mode(&self.options)));
+        self.collector.outputs.restate("cstack", name_of(&StackMode::ALL, sampling.stack_mode()));
         for error in self.collector.outputs.take_errors() {
             self.complain(Severity::Error, error);
         }

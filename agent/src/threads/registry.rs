@@ -1,22 +1,25 @@
-//! The threads of the current run.
-//!
-//! Never enter the JVM under this lock: the JVM starts GC threads inside safepoints, and those need it.
+//! The threads of one run, with their triggers and names.
 
 use std::mem;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use foldhash::HashMap;
+use jvmprof_jvm::jvmti::Weak;
 use jvmprof_model::Thread;
-use jvmprof_sampler::Errno;
 use jvmprof_sampler::jvm::JavaThread;
 use jvmprof_sampler::payload::{LockOwner, SampleKind};
 use jvmprof_sampler::session::Session;
-use jvmprof_sampler::threads::{Slot, ThreadKey, ThreadTable, Tid};
+use jvmprof_sampler::threads::{Slot, ThreadKey, Tid};
 use jvmprof_sampler::trigger::{Plan, Trigger};
 
-use crate::jvmti::Weak;
-use crate::sync::lock;
+use super::slots::Slots;
+use crate::sync::wait_until;
+use crate::warnings::Warnings;
+
+/// A signal handler that holds its thread's trigger for this long is stuck, as under a debugger.
+const TRIGGER_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
 pub(super) enum Name {
@@ -29,13 +32,17 @@ struct Entry {
     slot: &'static Slot,
     name: Option<Name>,
     java_id: Option<u64>,
+    /// Whether the last attempt to change the trigger timed out. Such a slot may still be armed, and is not reused.
+    is_stuck: bool,
 }
 
 pub(super) struct Registry {
-    table: &'static ThreadTable,
+    slots: &'static Slots,
     session: Arc<Session>,
+    warnings: Arc<Warnings>,
     /// `None` while threads get no trigger: under the process-wide timer, and once sampling has stopped.
     plan: Option<Plan>,
+    is_stopping: bool,
     threads: HashMap<Tid, Entry>,
     /// The names of threads that ended during this round of the collector, and the two before.
     ended: [HashMap<ThreadKey, Name>; 3],
@@ -47,78 +54,52 @@ pub(super) struct Registry {
     version: u64,
 }
 
-static REGISTRY: Mutex<Option<Registry>> = Mutex::new(None);
-static SPARE_SLOTS: Mutex<Vec<&'static Slot>> = Mutex::new(Vec::new());
-/// Lets hooks pass by the lock. It is cleared in a forked child, where the lock may be held for ever.
-static OPEN: AtomicBool = AtomicBool::new(false);
-
-pub fn table() -> Result<&'static ThreadTable, Errno> {
-    static TABLE: OnceLock<Result<ThreadTable, Errno>> = OnceLock::new();
-    extern "C" fn in_child() {
-        OPEN.store(false, Ordering::Release);
-    }
-    let table = TABLE.get_or_init(|| {
-        // SAFETY: the handler only stores a flag, and the library is never unloaded.
-        unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
-        ThreadTable::new()
-    });
-    table.as_ref().map_err(|errno| *errno)
-}
-
-pub fn is_open() -> bool {
-    OPEN.load(Ordering::Acquire)
-}
-
-pub fn open(table: &'static ThreadTable, session: Arc<Session>, plan: Option<Plan>) {
-    let registry = Registry {
-        table,
-        session,
-        plan,
-        threads: HashMap::default(),
-        ended: Default::default(),
-        ended_owners: Default::default(),
-        by_java_id: HashMap::default(),
-        last_serial: 0,
-        version: 0,
-    };
-    *lock(&REGISTRY) = Some(registry);
-    OPEN.store(true, Ordering::Release);
-}
-
-/// Stops every trigger, runs `collect` while names can still be had, and forgets all threads.
-pub fn close(collect: impl FnOnce()) {
-    let tids = with_registry(|registry| {
-        registry.plan = None;
-        registry.tids()
-    });
-    for tid in tids.unwrap_or_default() {
-        with_registry(|registry| registry.disarm(tid));
-    }
-    collect();
-    OPEN.store(false, Ordering::Release);
-    let Some(registry) = lock(&REGISTRY).take() else { return };
-    for (&tid, entry) in &registry.threads {
-        registry.table.remove(tid);
-        lock(&SPARE_SLOTS).push(entry.slot);
-    }
-}
-
-/// `None` if no run is on. What `work` returns is dropped outside the lock.
-pub(super) fn with_registry<R>(work: impl FnOnce(&mut Registry) -> R) -> Option<R> {
-    is_open().then(|| lock(&REGISTRY).as_mut().map(work)).flatten()
-}
-
-/// Waits for the thread's handler, if one is running. That never waits for us.
-fn with_trigger<R>(slot: &Slot, mut change: impl FnMut(&mut Trigger) -> R) -> R {
-    loop {
-        match slot.try_with(&mut change) {
-            Some(result) => return result,
-            None => std::thread::sleep(std::time::Duration::from_micros(20)),
+impl Registry {
+    pub fn new(slots: &'static Slots, session: Arc<Session>, warnings: Arc<Warnings>) -> Self {
+        Self {
+            slots,
+            session,
+            warnings,
+            plan: None,
+            is_stopping: false,
+            threads: HashMap::default(),
+            ended: Default::default(),
+            ended_owners: Default::default(),
+            by_java_id: HashMap::default(),
+            last_serial: 0,
+            version: 0,
         }
     }
-}
 
-impl Registry {
+    /// Gives back the slots. The triggers must have been disarmed.
+    pub fn close(self) {
+        for (&tid, entry) in &self.threads {
+            self.free_slot(tid, entry);
+        }
+    }
+
+    fn free_slot(&self, tid: Tid, entry: &Entry) {
+        self.slots.table.remove(tid);
+        if !entry.is_stuck {
+            self.slots.give_back(entry.slot);
+        }
+    }
+
+    /// Waits for the thread's handler, if one is running; a handler never waits for us.
+    fn with_trigger<R>(&mut self, tid: Tid, mut change: impl FnMut(&mut Trigger) -> R) -> Option<R> {
+        let (entry, mut result) = (self.threads.get_mut(&tid)?, None);
+        let timeout = if entry.is_stuck { Duration::ZERO } else { TRIGGER_TIMEOUT };
+        entry.is_stuck = !wait_until(timeout, Duration::from_micros(20), || {
+            result = entry.slot.try_with(&mut change);
+            result.is_some()
+        });
+        if entry.is_stuck {
+            self.warnings
+                .push(format!("thread {} is stuck in a signal handler, so its samples are lost", tid.0));
+        }
+        result
+    }
+
     pub fn len(&self) -> usize {
         self.threads.len()
     }
@@ -127,24 +108,30 @@ impl Registry {
         self.threads.keys().copied().collect()
     }
 
+    /// Returns the threads to arm again. A run that is stopping takes no new plan.
     pub fn set_plan(&mut self, plan: Plan) -> Vec<Tid> {
-        // A run that is stopping stays stopped, and a later run has a plan of its own.
-        let current = self.plan.as_mut().filter(|current| **current == Plan { counters: None, ..plan });
-        current.map(|current| *current = plan).map_or_else(Vec::new, |()| self.tids())
+        self.plan = Some(plan).filter(|_| !self.is_stopping);
+        self.tids()
     }
 
-    pub fn arm(&self, tid: Tid) {
-        if let Some((entry, plan)) = self.threads.get(&tid).zip(self.plan) {
-            self.session.note(with_trigger(entry.slot, |trigger| trigger.arm(tid, plan)));
+    /// Returns the threads to disarm.
+    pub fn stop_arming(&mut self) -> Vec<Tid> {
+        (self.plan, self.is_stopping) = (None, true);
+        self.tids()
+    }
+
+    pub fn arm(&mut self, tid: Tid) {
+        if let Some(plan) = self.plan
+            && let Some(outcome) = self.with_trigger(tid, |trigger| trigger.arm(tid, plan))
+        {
+            self.session.note(outcome);
         }
     }
 
-    fn disarm(&self, tid: Tid) {
+    pub fn disarm(&mut self, tid: Tid) {
+        let undelivered = self.with_trigger(tid, |trigger| trigger.disarm(tid));
         if let Some(entry) = self.threads.get(&tid) {
-            self.session.count_dropped(
-                SampleKind::Execution,
-                with_trigger(entry.slot, |trigger| trigger.disarm(tid)),
-            );
+            self.session.count_dropped(SampleKind::Execution, undelivered.unwrap_or(0));
             self.session.count_dropped(SampleKind::Wall, entry.slot.wall_due.swap(0, Ordering::Relaxed));
         }
     }
@@ -163,31 +150,29 @@ impl Registry {
 
     pub fn add_if_unknown(&mut self, tid: Tid) {
         if !self.threads.contains_key(&tid) {
-            let slot = lock(&SPARE_SLOTS).pop().unwrap_or_else(|| Box::leak(Box::default()));
+            let slot = self.slots.take();
             slot.serial.store(self.next_serial(), Ordering::Relaxed);
             slot.java_thread.store(0, Ordering::Relaxed);
             slot.java_id.store(0, Ordering::Relaxed);
             slot.wall_due.store(0, Ordering::Relaxed);
-            self.table.insert(tid, slot);
-            self.threads.insert(tid, Entry { slot, name: None, java_id: None });
+            self.slots.table.insert(tid, slot);
+            self.threads.insert(tid, Entry { slot, name: None, java_id: None, is_stuck: false });
             self.arm(tid);
         }
     }
 
     pub fn remove(&mut self, tid: Tid, os_name: impl FnOnce() -> String) {
         self.disarm(tid);
-        let Some(Entry { slot, name, java_id, .. }) = self.threads.remove(&tid) else { return };
-        if let Some(id) = java_id {
+        let Some(entry) = self.threads.remove(&tid) else { return };
+        let key = ThreadKey { tid, serial: entry.slot.serial.load(Ordering::Relaxed) };
+        if let Some(id) = entry.java_id {
             self.by_java_id.remove(&id);
-            self.ended_owners[0].extend(
-                [LockOwner::Thread(tid), LockOwner::JavaThread(id)].map(|owner| (owner, self.table.key(tid))),
-            );
+            self.ended_owners[0].extend([(LockOwner::Thread(tid), key), (LockOwner::JavaThread(id), key)]);
         }
         self.version += 1;
-        self.table.remove(tid);
-        let name = name.unwrap_or_else(|| Name::Known(Thread::new(tid.0, &os_name(), None)));
-        self.ended[0].insert(ThreadKey { tid, serial: slot.serial.load(Ordering::Relaxed) }, name);
-        lock(&SPARE_SLOTS).push(slot);
+        self.free_slot(tid, &entry);
+        let name = entry.name.unwrap_or_else(|| Name::Known(Thread::new(tid.0, &os_name(), None)));
+        self.ended[0].insert(key, name);
     }
 
     /// Returns the name that was replaced.
@@ -215,8 +200,9 @@ impl Registry {
 
     /// All threads, unless they are still those of `version`, which is brought up to date.
     pub fn changed_since(&self, version: &mut u64) -> Option<Vec<(ThreadKey, &'static Slot)>> {
-        (mem::replace(version, self.version) != self.version)
-            .then(|| self.threads.iter().map(|(&tid, entry)| (self.table.key(tid), entry.slot)).collect())
+        (mem::replace(version, self.version) != self.version).then(|| {
+            self.threads.iter().map(|(&tid, entry)| (self.slots.table.key(tid), entry.slot)).collect()
+        })
     }
 
     pub fn key_of(&self, owner: LockOwner) -> Option<ThreadKey> {
@@ -226,7 +212,7 @@ impl Registry {
             LockOwner::JavaThread(id) => self.by_java_id.get(&id).copied(),
         };
         let has_ended = || self.ended_owners.iter().find_map(|owners| owners.get(&owner)).copied();
-        alive.map(|tid| self.table.key(tid)).or_else(has_ended)
+        alive.map(|tid| self.slots.table.key(tid)).or_else(has_ended)
     }
 
     pub fn name_of(&self, key: ThreadKey) -> Option<Name> {

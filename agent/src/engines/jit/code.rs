@@ -4,10 +4,9 @@ use std::ops::Range;
 use std::time::Duration;
 
 use foldhash::HashMap;
+use jvmprof_jvm::hotspot::nmethods::{Code, Nmethods, Survey};
 use jvmprof_sampler::hotspot::Layout;
 use jvmprof_sampler::memory::Memory;
-
-use crate::hotspot::nmethods::{Code, Nmethods, Survey};
 
 /// A blob that has not become a method in this many looks is given up, until a survey meets it again.
 const MAX_LOOKS: u32 = 200;

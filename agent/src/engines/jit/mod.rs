@@ -11,61 +11,65 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use jvmprof_collector::Collector;
-use jvmprof_model::Metric;
+use jvmprof_jvm::jvmti::Jni;
 use jvmprof_options::Options;
 use jvmprof_sampler::remote_walker::RemoteWalker;
-use jvmprof_sampler::session::Session;
 
-use super::{Engine, Moment};
-use crate::jvmti::Jni;
-use crate::names::Names;
-use crate::sync::{self, lock};
+use crate::context::{Engine, FlushReason, RunContext};
+use crate::names::Resolver;
+use crate::spawn::spawn;
+use crate::sync::lock;
 use crate::vm::Vm;
 use watcher::Watcher;
 
 const CANNOT: &str = "cannot watch this JVM's compilers";
 
-struct Jit(Arc<Mutex<Watcher>>);
+/// The watcher is `None` once the engine has been released, which ends its thread.
+struct Jit(Arc<Mutex<Option<Watcher>>>);
 
-pub(super) fn prepare(vm: &'static Vm, options: &Options) -> Result<Option<Box<dyn Engine>>> {
-    let engine = || Ok(Box::new(Jit(Arc::new(Mutex::new(Watcher::new(vm).context(CANNOT)?)))) as _);
+pub(super) fn prepare(vm: &'static Vm, options: &Options) -> Result<Option<Arc<dyn Engine>>> {
+    let engine = || Ok(Arc::new(Jit(Arc::new(Mutex::new(Some(Watcher::new(vm).context(CANNOT)?))))) as _);
     options.jit.then(engine).transpose()
 }
 
+impl Jit {
+    fn with_watcher<R>(&self, work: impl FnOnce(&mut Watcher) -> R) -> Option<R> {
+        lock(&self.0).as_mut().map(work)
+    }
+}
+
 impl Engine for Jit {
-    fn describe(&self) -> String {
-        "the JIT compilers".into()
+    fn describe(&self) -> Option<String> {
+        Some("the JIT compilers".into())
     }
 
-    fn metrics(&self) -> Vec<Metric> {
-        Vec::new()
-    }
-
-    fn begin(&mut self, _: &Arc<Session>) -> Result<()> {
+    fn start(&self, _: &Arc<RunContext>) -> Result<()> {
         // The code that an attach finds is told from new code before the caller goes on.
-        lock(&self.0).look();
-        let watcher = Arc::downgrade(&self.0);
-        let look = move || watcher.upgrade().map(|watcher| lock(&watcher).look());
-        let work = move || _ = sync::catch_panic(|| std::iter::from_fn(&look).for_each(std::thread::sleep));
-        sync::spawn("jvmprof-jit", work).context("cannot start a thread to watch the compilers")
+        self.with_watcher(Watcher::look);
+        let shared = Self(self.0.clone());
+        let work =
+            move || std::iter::from_fn(|| shared.with_watcher(Watcher::look)).for_each(std::thread::sleep);
+        spawn("jvmprof-jit", work).context("cannot start a thread to watch the compilers")
     }
 
-    fn meet_live_vm(&mut self, _: &Jni) -> Result<()> {
+    fn on_vm_init(&self, _: &Arc<RunContext>, _: &Jni) -> Result<()> {
         ensure!(RemoteWalker::knows_the_jvm(), "{CANNOT}, as its code cache is not understood");
         Ok(())
     }
 
-    fn report(&mut self, collector: &mut Collector<Names>, _: &Session, moment: Moment) {
-        if moment != Moment::Routine {
-            lock(&self.0).hurry();
-            lock(&self.0).look();
+    fn flush(&self, _: &RunContext, collector: &mut Collector<Resolver>, reason: FlushReason) {
+        if reason != FlushReason::Routine {
+            self.with_watcher(Watcher::hurry);
+            self.with_watcher(Watcher::look);
             // New code counts once two looks agree on it.
             std::thread::sleep(Duration::from_millis(1));
-            lock(&self.0).look();
+            self.with_watcher(Watcher::look);
         }
-        let facts = lock(&self.0).take(moment == Moment::End);
-        facts.iter().for_each(|fact| collector.report_jit(fact));
+        let events = self.with_watcher(|watcher| watcher.take(reason == FlushReason::End));
+        events.iter().flatten().for_each(|event| collector.report_jit(event));
     }
 
-    fn stop(&mut self) {}
+    fn release(&self) {
+        lock(&self.0).take();
+    }
 }

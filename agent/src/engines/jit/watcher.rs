@@ -3,7 +3,10 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use jvmprof_collector::java_text;
+use jvmprof_jvm::hotspot::Counters;
+use jvmprof_jvm::hotspot::compilers::{CompilerThread, Compilers, Task};
+use jvmprof_jvm::hotspot::nmethods::Nmethods;
+use jvmprof_jvm::method::java_text;
 use jvmprof_model::jit::{Compilation, Compiler, JitEvent, Setback, SetbackKind, Text, method_name};
 use jvmprof_sampler::clock;
 use jvmprof_sampler::hotspot::Layout;
@@ -12,9 +15,6 @@ use jvmprof_sampler::memory::{Guarded, Memory};
 
 use super::code::{Census, Change};
 use super::tasks::Tasks;
-use crate::hotspot::Counters;
-use crate::hotspot::compilers::{CompilerThread, Compilers, Task};
-use crate::hotspot::nmethods::Nmethods;
 use crate::vm::Vm;
 
 const WHILE_BUSY: Duration = Duration::from_millis(1);

@@ -1,36 +1,28 @@
-//! Waits that have begun, and which of those that end are recorded.
+//! The waits that have begun, and which of those that end are recorded.
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use anyhow::Result;
+use jvmprof_jvm::jvmti::{Jni, Local};
 use jvmprof_sampler::clock::{self, nanos};
+use jvmprof_sampler::memory::Guarded;
 use jvmprof_sampler::own_stack::{self, Request};
-use jvmprof_sampler::payload::{LockOwner, Object, Payload, SampleKind, Wait};
+use jvmprof_sampler::payload::{LockOwner, Object, Payload, Wait};
 
-use crate::engines::by_chance;
-use crate::jvmti::{Jni, Local};
+use crate::chance::by_chance;
 use crate::sync::lock;
 use crate::vm::Vm;
 
 const CLOSED: u64 = u64::MAX;
+const SHARDS: usize = 64;
 
-/// When the run began, in nanoseconds since boot. Waits from before belong to another.
-static OPENED: AtomicU64 = AtomicU64::new(CLOSED);
-static THRESHOLD: AtomicU64 = AtomicU64::new(0);
-
-/// By the id of the Java thread: a virtual one may end its wait on another carrier.
+/// The key is the id of the Java thread, since a virtual thread may end its wait on another carrier.
+#[derive(Default)]
 #[repr(align(64))]
-struct Shard(Mutex<BTreeMap<(u64, Kind), Begun>>);
-
-static SHARDS: [Shard; 64] = [const { Shard(Mutex::new(BTreeMap::new())) }; 64];
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Kind {
-    Monitor,
-    Park,
-}
+struct Shard(Mutex<BTreeMap<u64, Begun>>);
 
 #[derive(Clone, Copy)]
 pub struct Begun {
@@ -39,61 +31,71 @@ pub struct Begun {
     pub address: u64,
 }
 
-pub fn open(threshold: Duration) {
-    THRESHOLD.store(nanos(threshold), Ordering::Relaxed);
-    OPENED.store(nanos(clock::now()), Ordering::Release);
+pub struct Waits {
+    vm: &'static Vm,
+    pub threshold: Duration,
+    pub memory: Guarded,
+    /// When the run began, in nanoseconds since boot. Waits from before belong to another run.
+    opened: AtomicU64,
+    shards: Box<[Shard]>,
 }
 
-pub fn is_open() -> bool {
-    OPENED.load(Ordering::Acquire) != CLOSED
-}
-
-/// Threads that still wait for a monitor count as dropped. Most that are parked only wait for work.
-pub fn close() {
-    OPENED.store(CLOSED, Ordering::Release);
-    for shard in &SHARDS {
-        let unfinished = std::mem::take(&mut *lock(&shard.0)).into_keys();
-        unfinished
-            .filter(|&(_, kind)| kind == Kind::Monitor)
-            .for_each(|_| own_stack::count_dropped(SampleKind::Lock));
+impl Waits {
+    pub fn new(vm: &'static Vm, threshold: Duration) -> Result<Self> {
+        let shards = std::iter::repeat_with(Shard::default).take(SHARDS).collect();
+        Ok(Self { vm, threshold, memory: vm.guarded_memory()?, opened: AtomicU64::new(CLOSED), shards })
     }
-}
 
-fn shard(thread: u64) -> &'static Mutex<BTreeMap<(u64, Kind), Begun>> {
-    &SHARDS[thread as usize % SHARDS.len()].0
-}
-
-pub fn begin(thread: u64, kind: Kind, begun: Begun) {
-    if is_open() {
-        lock(shard(thread)).insert((thread, kind), begun);
+    pub fn open(&self) {
+        self.opened.store(nanos(clock::now()), Ordering::Release);
     }
-}
 
-pub fn end(thread: u64, kind: Kind) -> Option<Begun> {
-    lock(shard(thread)).remove(&(thread, kind))
-}
+    pub fn is_open(&self) -> bool {
+        self.opened.load(Ordering::Acquire) != CLOSED
+    }
 
-impl Begun {
-    /// The wait for `lock` ends now. One below the threshold is recorded by chance, and then counts for all of it.
+    /// Returns how many waits had not ended.
+    pub fn close(&self) -> usize {
+        self.opened.store(CLOSED, Ordering::Release);
+        self.shards.iter().map(|shard| std::mem::take(&mut *lock(&shard.0)).len()).sum()
+    }
+
+    pub fn address_of(&self, object: Local) -> u64 {
+        object.address(&self.memory).unwrap_or(0)
+    }
+
+    fn shard(&self, thread: u64) -> &Mutex<BTreeMap<u64, Begun>> {
+        &self.shards[thread as usize % SHARDS].0
+    }
+
+    pub fn begin(&self, thread: u64, begun: Begun) {
+        if self.is_open() {
+            lock(self.shard(thread)).insert(thread, begun);
+        }
+    }
+
+    pub fn end(&self, thread: u64) -> Option<Begun> {
+        lock(self.shard(thread)).remove(&thread)
+    }
+
+    /// Records a wait for `lock` that ends now. A wait below the threshold is recorded by chance, and then counts for
+    /// the whole threshold.
     pub fn record(
-        self,
-        vm: &Vm,
+        &self,
         jni: &Jni,
+        Begun { start, owner, address }: Begun,
         lock: Local,
         own_frames: usize,
         payload: impl FnOnce(Wait) -> Payload,
-    ) -> Option<()> {
-        let (end, threshold) = (clock::now(), THRESHOLD.load(Ordering::Relaxed));
-        let duration = end.saturating_sub(self.start);
-        (nanos(self.start) >= OPENED.load(Ordering::Acquire) && by_chance(nanos(duration), threshold, end))
-            .then_some(())?;
-        let (payload, weight) = (
-            payload(Wait { class: Object::default(), duration, owner: self.owner, address: self.address }),
-            nanos(duration).max(threshold),
-        );
-        let record = |class: &[u8]| {
-            _ = own_stack::record(&Request { payload, time: self.start, weight, class, own_frames })
-        };
-        vm.jvmti.with_class_name(jni.class_of(lock), record)
+    ) {
+        let (end, threshold) = (clock::now(), nanos(self.threshold));
+        let duration = end.saturating_sub(start);
+        if nanos(start) >= self.opened.load(Ordering::Acquire) && by_chance(nanos(duration), threshold, end) {
+            let payload = payload(Wait { class: Object::default(), duration, owner, address });
+            let weight = nanos(duration).max(threshold);
+            self.vm.jvmti.with_class_name(jni.class_of(lock), |class| {
+                own_stack::record(&Request { payload, time: start, weight, class, own_frames })
+            });
+        }
     }
 }

@@ -6,21 +6,21 @@ mod ticker;
 mod unmounted;
 
 use std::ops::RangeInclusive;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use jvmprof_collector::Collector;
+use jvmprof_jvm::jvmti::Jni;
 use jvmprof_model::{Metric, SampleKind, Unit};
 use jvmprof_options::Options;
 use jvmprof_sampler::clock::nanos;
 use jvmprof_sampler::handler;
 use jvmprof_sampler::remote_walker::RemoteWalker;
-use jvmprof_sampler::session::Session;
 
-use super::{Engine, Moment};
-use crate::jvmti::Jni;
-use crate::names::Names;
+use crate::context::{Engine, FlushReason, RunContext};
+use crate::names::Resolver;
+use crate::sync::lock;
 use crate::vm::{Vm, os_error};
 use ticker::Control;
 
@@ -30,15 +30,13 @@ const NOT_UNDERSTOOD: &str =
     "cannot sample the wall clock, as the stacks of this JVM's sleeping threads cannot be read";
 
 struct Wall {
-    vm: &'static Vm,
     interval: Duration,
     signal: i32,
     filter: Vec<RangeInclusive<u32>>,
-    session: Option<Arc<Session>>,
-    watchers: Vec<Arc<Control>>,
+    watchers: Mutex<Vec<Arc<Control>>>,
 }
 
-pub(super) fn prepare(vm: &'static Vm, options: &Options) -> Result<Option<Box<dyn Engine>>> {
+pub(super) fn prepare(vm: &'static Vm, options: &Options) -> Result<Option<Arc<dyn Engine>>> {
     let Some(interval) = options.events.wall else { return Ok(None) };
     let (signal, filter) = (options.wall_signal, options.events.filter.clone());
     ensure!(RemoteWalker::knows_the_jvm(), NOT_UNDERSTOOD);
@@ -49,12 +47,12 @@ pub(super) fn prepare(vm: &'static Vm, options: &Options) -> Result<Option<Box<d
         handler::is_installed(vm.sigaction, signal),
         "something else in the JVM has taken signal {signal}; choose another with signal="
     );
-    Ok(Some(Box::new(Wall { vm, interval, signal, filter, session: None, watchers: Vec::new() })))
+    Ok(Some(Arc::new(Wall { interval, signal, filter, watchers: Mutex::default() })))
 }
 
 impl Engine for Wall {
-    fn describe(&self) -> String {
-        format!("the wall clock every {:?}", self.interval)
+    fn describe(&self) -> Option<String> {
+        Some(format!("the wall clock every {:?}", self.interval))
     }
 
     fn metrics(&self) -> Vec<Metric> {
@@ -66,44 +64,44 @@ impl Engine for Wall {
         }]
     }
 
-    fn begin(&mut self, session: &Arc<Session>) -> Result<()> {
+    fn start(&self, run: &Arc<RunContext>) -> Result<()> {
         let watcher = platform::Threads::new(self.signal, self.filter.clone());
-        self.watchers.push(ticker::spawn("jvmprof-wall", self.vm, session, self.interval, watcher)?);
-        self.session = Some(session.clone());
+        let control = ticker::spawn("jvmprof-wall", run, self.interval, watcher)?;
+        lock(&self.watchers).push(control);
         Ok(())
     }
 
-    fn meet_live_vm(&mut self, _: &Jni) -> Result<()> {
+    fn on_vm_init(&self, run: &Arc<RunContext>, _: &Jni) -> Result<()> {
         if !RemoteWalker::knows_the_jvm() {
-            self.stop();
+            self.stop(run);
             anyhow::bail!(NOT_UNDERSTOOD);
         }
         // A filter names threads of the kernel's, which these are not.
-        if let Some(session) =
-            self.session.take().filter(|_| self.vm.may_have_virtual_threads() && self.filter.is_empty())
-        {
-            let watcher = unmounted::VirtualThreads::new(self.vm);
-            self.watchers.push(ticker::spawn("jvmprof-virtual", self.vm, &session, self.interval, watcher)?);
+        if run.vm.may_have_virtual_threads() && self.filter.is_empty() {
+            let watcher = unmounted::VirtualThreads::new(run.vm);
+            let control = ticker::spawn("jvmprof-virtual", run, self.interval, watcher)?;
+            lock(&self.watchers).push(control);
         }
         Ok(())
     }
 
-    fn report(&mut self, collector: &mut Collector<Names>, session: &Session, moment: Moment) {
-        if moment == Moment::Routine {
+    fn flush(&self, run: &RunContext, collector: &mut Collector<Resolver>, reason: FlushReason) {
+        if reason == FlushReason::Routine {
             return;
         }
-        self.watchers.iter().for_each(|watcher| watcher.ask());
+        let watchers = lock(&self.watchers).clone();
+        watchers.iter().for_each(|watcher| watcher.ask());
         let start = Instant::now();
-        while !self.watchers.iter().all(|watcher| watcher.has_answered()) {
+        while !watchers.iter().all(|watcher| watcher.has_answered()) {
             if start.elapsed() > PATIENCE {
-                return super::warn("the last wall-clock samples did not arrive in time".into());
+                return run.warnings.push("the last wall-clock samples did not arrive in time".into());
             }
-            session.wait_for_wakeup(Duration::from_millis(1));
-            collector.drain(session);
+            run.session.wait_for_wakeup(Duration::from_millis(1));
+            collector.drain(&run.session);
         }
     }
 
-    fn stop(&mut self) {
-        self.watchers.iter().for_each(|watcher| watcher.end());
+    fn stop(&self, _: &RunContext) {
+        lock(&self.watchers).iter().for_each(|watcher| watcher.end());
     }
 }

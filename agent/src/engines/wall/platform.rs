@@ -15,7 +15,6 @@ use jvmprof_sampler::{clock, signal};
 
 use super::kernel::{self, State};
 use super::ticker::{Out, Watcher};
-use crate::threads;
 
 /// A sleeping thread's samples are written together, about this often.
 const BATCH: Duration = Duration::from_millis(400);
@@ -54,7 +53,7 @@ impl Threads {
     }
 
     fn refresh(&mut self, out: &mut Out) {
-        let Some(mut current) = threads::changed_since(&mut self.version) else { return };
+        let Some(mut current) = out.run.threads.changed_since(&mut self.version) else { return };
         current.retain(|(key, _)| {
             self.filter.is_empty() || self.filter.iter().any(|range| range.contains(&key.tid.0))
         });
@@ -86,7 +85,7 @@ impl Watcher for Threads {
 impl Watched {
     fn header(&self, out: &Out, is_running: bool, count: u32, [first, last]: [Duration; 2]) -> SampleHeader {
         let payload = Payload::Wall { is_running, is_of_subset: false, span: last - first };
-        SampleHeader { time: first, thread: self.key, weight: out.session.wall_interval, count, payload }
+        SampleHeader { time: first, thread: self.key, weight: out.run.session.wall_interval, count, payload }
     }
 
     fn flush(&mut self, out: &mut Out) {

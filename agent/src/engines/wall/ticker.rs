@@ -8,11 +8,11 @@ use jvmprof_sampler::clock::{self, nanos};
 use jvmprof_sampler::payload::SampleKind;
 use jvmprof_sampler::record::{Body, SampleHeader};
 use jvmprof_sampler::remote_walker::RemoteWalker;
-use jvmprof_sampler::session::Session;
 use jvmprof_sampler::threads::Tid;
 
+use crate::context::RunContext;
+use crate::spawn;
 use crate::sync::{self, lock};
-use crate::vm::Vm;
 
 /// How long a sample waits for room in the ring.
 const LONGEST_WAIT_FOR_ROOM: Duration = Duration::from_secs(1);
@@ -31,7 +31,7 @@ pub(super) trait Watcher: Send + 'static {
 
 pub(super) struct Out<'a> {
     pub observer: RemoteWalker<'a>,
-    pub session: &'a Session,
+    pub run: &'a RunContext,
     /// Set while the collector makes no room, so that not every sample waits in vain.
     is_stuck: bool,
 }
@@ -51,7 +51,7 @@ impl Out<'_> {
             }
             self.is_stuck |= start.get_or_insert_with(Instant::now).elapsed() > LONGEST_WAIT_FOR_ROOM;
             if self.is_stuck {
-                self.session.count_dropped(SampleKind::Wall, samples);
+                self.run.session.count_dropped(SampleKind::Wall, samples);
                 return None;
             }
             std::thread::sleep(Duration::from_micros(500));
@@ -103,7 +103,7 @@ impl Control {
 }
 
 /// Each tick falls at a random place in its interval: their number is exact, and no periodic work is in step.
-fn run<W: Watcher>(watcher: &mut W, out: &mut Out, control: &Control, interval: u64) {
+fn tick<W: Watcher>(watcher: &mut W, out: &mut Out, control: &Control, interval: u64) {
     let (origin, mut done, mut random) = (nanos(clock::now()), 0, fastrand::Rng::new());
     let (mut next, mut last_cost) = (origin + random.u64(..interval), Duration::ZERO);
     let own_cpu = || clock::thread_cpu(Tid::current()).unwrap_or_default();
@@ -133,23 +133,21 @@ fn run<W: Watcher>(watcher: &mut W, out: &mut Out, control: &Control, interval: 
 
 pub(super) fn spawn(
     name: &str,
-    vm: &'static Vm,
-    session: &Arc<Session>,
+    run: &Arc<RunContext>,
     interval: Duration,
     mut watcher: impl Watcher,
 ) -> Result<Arc<Control>> {
-    let (control, session, memory) = (Arc::new(Control::default()), session.clone(), vm.guarded_memory()?);
+    let (control, run, memory) = (Arc::new(Control::default()), run.clone(), run.vm.guarded_memory()?);
     let own = control.clone();
     let work = move || {
         sync::catch_panic(|| {
             let mut out =
-                Out { observer: RemoteWalker::claim(&session, memory)?, session: &session, is_stuck: false };
-            run(&mut watcher, &mut out, &own, nanos(interval));
+                Out { observer: RemoteWalker::claim(&run.session, memory)?, run: &run, is_stuck: false };
+            tick(&mut watcher, &mut out, &own, nanos(interval));
             Some(())
         });
         lock(&own.state).has_ended = true;
-        session.wake_collector();
-        vm.detach();
+        run.session.wake_collector();
     };
-    sync::spawn(name, work).context("cannot start a thread for the wall clock").map(|()| control)
+    spawn::spawn(name, work).context("cannot start a thread for the wall clock").map(|()| control)
 }

@@ -1,7 +1,6 @@
 //! Virtual threads that have no carrier. The JDK lists them in its thread containers, and their frames are in the heap.
 
-use std::sync::OnceLock;
-
+use jvmprof_jvm::jvmti::{Class, Getter, Jni, Local, ObjectField, StaticMethod};
 use jvmprof_sampler::clock;
 use jvmprof_sampler::memory::Guarded;
 use jvmprof_sampler::payload::Payload;
@@ -9,8 +8,6 @@ use jvmprof_sampler::record::{Body, Gap, Packed, RawFrame, RecordBuilder, Sample
 use jvmprof_sampler::threads::{ThreadKey, Tid};
 
 use super::ticker::{Out, Watcher};
-use crate::engines::warn;
-use crate::jvmti::{Class, Getter, Jni, Local, ObjectField, StaticMethod};
 use crate::vm::Vm;
 
 /// Of more threads than this, a subset is looked at, and each of them stands for several.
@@ -36,11 +33,9 @@ struct Members {
     memory: Guarded,
 }
 
-static MEMBERS: OnceLock<Option<Members>> = OnceLock::new();
-
 impl Members {
     fn find(vm: &Vm, jni: &Jni, virtual_thread: Class) -> Option<Self> {
-        let class = |name| vm.hotspot.boot_class(jni, name);
+        let class = |name| vm.boot_class(jni, name);
         let (thread, container) = (class(c"java/lang/Thread")?, class(c"jdk/internal/vm/ThreadContainer")?);
         let (stream, chunk) = ("Ljava/util/stream/Stream;", c"Ljdk/internal/vm/StackChunk;");
         Some(Self {
@@ -133,7 +128,7 @@ impl Members {
         mounted.begin_mounted(id, true).and_then(|()| mounted.bytes(&name))?;
 
         let payload = Payload::Wall { is_running, is_of_subset, span: Default::default() };
-        let (no_carrier, weight) = (ThreadKey { tid: Tid(0), serial: 0 }, out.session.wall_interval);
+        let (no_carrier, weight) = (ThreadKey { tid: Tid(0), serial: 0 }, out.run.session.wall_interval);
         let header = SampleHeader { time: clock::now(), thread: no_carrier, weight, count, payload };
         out.write(
             &header,
@@ -145,16 +140,20 @@ impl Members {
 
 pub(super) struct VirtualThreads {
     vm: &'static Vm,
+    members: Option<Members>,
     random: fastrand::Rng,
 }
 
 impl VirtualThreads {
     pub fn new(vm: &'static Vm) -> Self {
-        Self { vm, random: fastrand::Rng::with_seed(clock::nanos(clock::now())) }
+        Self { vm, members: None, random: fastrand::Rng::with_seed(clock::nanos(clock::now())) }
     }
 
     fn look_with(&mut self, jni: &Jni, out: &mut Out, ticks: u32, class: Class) -> Option<()> {
-        let members = MEMBERS.get_or_init(|| Members::find(self.vm, jni, class)).as_ref()?;
+        if self.members.is_none() {
+            self.members = Members::find(self.vm, jni, class);
+        }
+        let members = self.members.as_ref()?;
         let arrays = members.all_threads(jni)?;
         let total: usize = arrays.iter().map(|&array| jni.len(array)).sum();
         // One thread is drawn from each stretch of this many.
@@ -185,7 +184,7 @@ impl Watcher for VirtualThreads {
         let vm = self.vm;
         vm.with_attached(|jni| {
             if vm.virtual_threads_in_use(jni).is_some_and(|class| self.look_with(jni, out, ticks, class).is_none()) {
-                warn("parked virtual threads are missing from the wall-clock profile, as the JDK does not list them".into());
+                out.run.warnings.push("parked virtual threads are missing from the wall-clock profile, as the JDK does not list them".into());
             }
         });
     }

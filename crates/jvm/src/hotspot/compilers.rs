@@ -7,7 +7,7 @@ use jvmprof_sampler::arch::WORD;
 use jvmprof_sampler::hotspot::Field;
 use jvmprof_sampler::memory::Memory;
 
-use super::HotSpot;
+use super::libjvm::HotSpot;
 
 /// A JVM with more Java threads than this has the rest left out of the search for its compilers.
 const MAX_THREADS: usize = 100_000;

@@ -5,7 +5,7 @@ use jvmprof_sampler::jvm::{JavaThread, Jvm};
 use jvmprof_sampler::memory::Memory;
 use jvmprof_sampler::payload::LockOwner;
 
-use super::HotSpot;
+use super::libjvm::HotSpot;
 
 /// The low bits of an object's header when the rest points to its monitor.
 const INFLATED: u64 = 2;

@@ -1,9 +1,7 @@
 //! What the bindings lack: named capabilities, and heap sampling.
 
-use jni_sys::{JNIEnv, jint, jlong, jobject};
+use jni_sys::{JNIEnv, jlong, jobject};
 use jvmti_sys::{jvmtiCapabilities, jvmtiEnv, jvmtiEventCallbacks};
-
-use super::{Jvmti, Result, outcome};
 
 /// Each is the position of its bit.
 #[derive(Clone, Copy, Debug)]
@@ -17,7 +15,7 @@ pub enum Capability {
 
 pub const SAMPLED_OBJECT_ALLOC: u32 = 86;
 /// Its number in the function table, from 1.
-const SET_HEAP_SAMPLING_INTERVAL: usize = 156;
+pub(super) const SET_HEAP_SAMPLING_INTERVAL: usize = 156;
 
 #[repr(C)]
 pub(super) struct Callbacks {
@@ -31,18 +29,6 @@ impl Capability {
     pub(super) fn as_set(self) -> jvmtiCapabilities {
         // SAFETY: the structure is 128 bits, numbered from the lowest.
         unsafe { std::mem::transmute(1u128 << self as u32) }
-    }
-}
-
-impl Jvmti {
-    /// The environment must have [`Capability::GenerateSampledObjectAllocEvents`].
-    pub fn set_heap_sampling_interval(self, bytes: jint) -> Result<()> {
-        assert!(self.release() >= 11);
-        // SAFETY: the table of these releases has the function there.
-        outcome(unsafe {
-            let table = (*self.0).cast::<unsafe extern "C" fn(*mut jvmtiEnv, jint) -> u32>();
-            (*table.add(SET_HEAP_SAMPLING_INTERVAL - 1))(self.0, bytes)
-        })
     }
 }
 

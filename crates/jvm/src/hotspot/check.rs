@@ -1,7 +1,6 @@
 //! Tries a layout on things whose truth we know, before our own walker relies on it.
 
 use anyhow::{Context, Result, ensure};
-use jvmprof_collector::JavaMethod;
 use jvmprof_sampler::arch::WORD;
 use jvmprof_sampler::hotspot::Layout;
 use jvmprof_sampler::hotspot::method::LARGEST_DEFINITION;
@@ -10,6 +9,7 @@ use jvmprof_sampler::record::{Record, RecordBuilder};
 
 use super::layout::pointer;
 use super::structs::Structs;
+use crate::method::JavaMethod;
 
 const OBJECT_CLASS: &str = "vmClasses::_klasses[static_cast<int>(vmClassID::Object_klass_knum)]\
     |SystemDictionary::_well_known_klasses[SystemDictionary::Object_klass_knum]";

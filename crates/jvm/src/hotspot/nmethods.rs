@@ -7,8 +7,8 @@ use jvmprof_sampler::hotspot::code::{CodeCache, CodeHeap};
 use jvmprof_sampler::hotspot::{Field, Layout};
 use jvmprof_sampler::memory::Memory;
 
-use super::HotSpot;
 use super::compilers::{NO_OSR, Task};
+use super::libjvm::HotSpot;
 
 pub struct Nmethods {
     block_length: Field,

@@ -3,7 +3,8 @@
 use jvmprof_control::counters;
 use jvmprof_sampler::memory::Memory;
 
-use super::{Counters, HotSpot};
+use super::counters::Counters;
+use super::libjvm::HotSpot;
 
 /// The flag that chooses each collector, and its name.
 const COLLECTORS: [(&str, &str); 6] = [

@@ -6,11 +6,10 @@ use jvmprof_sampler::hotspot::Layout;
 use jvmprof_sampler::hotspot::heap::{Bottom, Compression, Continuations, Heap, Moving};
 use jvmprof_sampler::memory::Memory;
 
-use super::HotSpot;
 use super::flags::Flag;
 use super::structs::Structs;
-use crate::jvmti::{FieldOffsets, Jni};
-use crate::stubs;
+use crate::jvmti::{FieldOffsets, FindBootClass, Jni};
+use crate::stubs::Stubs;
 
 fn is_on(structs: &Structs, flag: &str) -> Option<bool> {
     Flag::find(structs, flag).map(|flag| flag.is_on())
@@ -57,18 +56,19 @@ pub(super) fn heap(structs: &Structs, memory: &impl Memory) -> Option<Heap> {
 
 /// `None` if this JVM has no continuations. Its stubs must have been reported.
 pub(super) fn continuations(
-    hotspot: &HotSpot,
+    structs: &Structs,
+    find_boot_class: FindBootClass,
     memory: &impl Memory,
     layout: &Layout,
     jni: &Jni,
+    stubs: &Stubs,
 ) -> Result<Option<Continuations>> {
-    let structs = &hotspot.structs;
     if is_on(structs, "VMContinuations") != Some(true) {
         return Ok(None);
     }
-    let return_barrier = stubs::start_of(&["cont_returnBarrier", "Cont thaw return barrier"]);
+    let return_barrier = stubs.start_of(&["cont_returnBarrier", "Cont thaw return barrier"]);
     let return_barrier = return_barrier.context("the JVM reports no return barrier")?;
-    let offsets = FieldOffsets::new(jni, hotspot.find_boot_class).context("the JVM has no Unsafe")?;
+    let offsets = FieldOffsets::new(jni, find_boot_class).context("the JVM has no Unsafe")?;
     let field =
         |class, name| offsets.of(class, name).with_context(|| format!("{class:?} has no field {name:?}"));
     let (thread, string, chunk) = (c"java/lang/Thread", c"java/lang/String", c"jdk/internal/vm/StackChunk");

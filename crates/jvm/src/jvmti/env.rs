@@ -1,26 +1,15 @@
-//! Safe wrappers for the JVMTI and JNI functions that we use.
-
-mod additions;
-mod calls;
-mod classes;
-pub mod events;
-mod jni;
-mod members;
-mod offsets;
+//! A JVMTI environment, and its functions.
 
 use std::ffi::{CStr, c_char};
 use std::ptr::null_mut;
 
 use jni_sys::{jint, jmethodID, jobject};
-use jvmprof_collector::JavaMethod;
 use jvmprof_model::{Method, MethodKind};
 use jvmti_sys::{jvmtiEnv, jvmtiEvent, jvmtiEventCallbacks, jvmtiPhase};
 
-pub use additions::{Capability, SAMPLED_OBJECT_ALLOC};
-pub use calls::{Argument, Callee};
-pub use jni::{JavaVm, Jni, Local, ThreadField, Weak};
-pub use members::{Class, Getter, ObjectField, StaticMethod};
-pub use offsets::{FieldOffsets, FindBootClass};
+use super::additions::{Callbacks, Capability, SET_HEAP_SAMPLING_INTERVAL};
+use super::jni::{JavaVm, Jni, Local};
+use crate::method::JavaMethod;
 
 /// A JVMTI error code.
 #[derive(Clone, Copy, Debug)]
@@ -34,14 +23,14 @@ impl std::fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
-type Result<T> = std::result::Result<T, Error>;
+pub type Result<T> = std::result::Result<T, Error>;
 
 /// Calls a JVMTI function, and takes its result as a number: the bindings' enum lacks newer error codes,
 /// and receiving one as that enum would be undefined behaviour.
 macro_rules! call {
     (@any $argument:expr) => { _ };
     ($jvmti:expr, $function:ident $(, $argument:expr)*) => {{
-        let env = $jvmti.0;
+        let env = $jvmti.env;
         let function = (**env).$function.unwrap_unchecked();
         if false {
             // Only here to have the arguments' types checked.
@@ -49,18 +38,21 @@ macro_rules! call {
         }
         let function: unsafe extern "C" fn(*mut jvmtiEnv $(, call!(@any $argument))*) -> u32 =
             std::mem::transmute_copy(&function);
-        $crate::jvmti::outcome(function(env $(, $argument)*))
+        $crate::jvmti::env::outcome(function(env $(, $argument)*))
     }};
 }
 
-use call;
+pub(super) use call;
 
-fn outcome(code: u32) -> Result<()> {
+pub(super) fn outcome(code: u32) -> Result<()> {
     if code == 0 { Ok(()) } else { Err(Error(code)) }
 }
 
 #[derive(Clone, Copy)]
-pub struct Jvmti(*mut jvmtiEnv);
+pub struct Jvmti {
+    pub(super) env: *mut jvmtiEnv,
+    release: u32,
+}
 
 // SAFETY: a JVMTI environment may be used from any thread.
 unsafe impl Send for Jvmti {}
@@ -68,7 +60,16 @@ unsafe impl Send for Jvmti {}
 unsafe impl Sync for Jvmti {}
 
 impl Jvmti {
-    fn set_callbacks(self, callbacks: &additions::Callbacks) -> Result<()> {
+    /// Creates an environment. The call must come from the JVM.
+    pub fn new(java: &JavaVm) -> Option<Self> {
+        let jvmti = Self { env: java.env(jvmti_sys::JVMTI_VERSION_1_2 as i32)?.cast(), release: 0 };
+        let mut version = 0;
+        // SAFETY: `version` is valid for writing.
+        _ = unsafe { call!(jvmti, GetVersionNumber, &raw mut version) };
+        Some(Self { release: (version as u32 >> 16 & 0xfff).max(8), ..jvmti })
+    }
+
+    pub(super) fn set_callbacks(self, callbacks: &Callbacks) -> Result<()> {
         // SAFETY: the structure is valid, and the JVM copies as much of it as it knows.
         unsafe {
             call!(
@@ -99,8 +100,8 @@ impl Jvmti {
         // SAFETY: the function takes a mode, an event's number and null or a live reference.
         outcome(unsafe {
             let function: unsafe extern "C" fn(*mut jvmtiEnv, u32, u32, jobject) -> u32 =
-                std::mem::transmute_copy(&(**self.0).SetEventNotificationMode);
-            function(self.0, on.into(), event, thread.map_or(null_mut(), Local::raw))
+                std::mem::transmute_copy(&(**self.env).SetEventNotificationMode);
+            function(self.env, on.into(), event, thread.map_or(null_mut(), Local::raw))
         })
     }
 
@@ -121,14 +122,18 @@ impl Jvmti {
         unsafe { call!(self, GenerateEvents, jvmtiEvent::JVMTI_EVENT_DYNAMIC_CODE_GENERATED) }
     }
 
-    /// The JDK's feature release, which JVMTI has as its version since 9. The first call must come from the JVM.
+    /// The JDK's feature release, which JVMTI has as its version since 9.
     pub fn release(self) -> u32 {
-        static RELEASE: std::sync::OnceLock<u32> = std::sync::OnceLock::new();
-        *RELEASE.get_or_init(|| {
-            let mut version = 0;
-            // SAFETY: `version` is valid for writing.
-            _ = unsafe { call!(self, GetVersionNumber, &raw mut version) };
-            (version as u32 >> 16 & 0xfff).max(8)
+        self.release
+    }
+
+    /// The environment must have [`Capability::GenerateSampledObjectAllocEvents`].
+    pub fn set_heap_sampling_interval(self, bytes: jint) -> Result<()> {
+        assert!(self.release() >= 11);
+        // SAFETY: the table of these releases has the function there.
+        outcome(unsafe {
+            let table = (*self.env).cast::<unsafe extern "C" fn(*mut jvmtiEnv, jint) -> u32>();
+            (*table.add(SET_HEAP_SAMPLING_INTERVAL - 1))(self.env, bytes)
         })
     }
 

@@ -2,7 +2,7 @@
 
 use jvmprof_sampler::memory::Memory;
 
-use super::HotSpot;
+use super::libjvm::HotSpot;
 
 /// The JVM's own limit on `PerfDataMemorySize`.
 const LARGEST: u64 = 2 << 20;

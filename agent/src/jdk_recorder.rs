@@ -2,21 +2,21 @@
 
 use std::ffi::CStr;
 use std::fs::{self, File};
+use std::io::{Read, Seek, SeekFrom};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use jvmprof_jfr::Writer;
 use jvmprof_jfr::read::Header;
+use jvmprof_jvm::jvmti::Argument::{Flag, Object, Text};
+use jvmprof_jvm::jvmti::Callee::{New, On, Static};
+use jvmprof_jvm::jvmti::{Argument, Callee, Jni, Local, Weak};
 use jvmprof_options::{Events, JdkSettings};
 use jvmprof_recording::JdkClock;
 use jvmprof_sampler::clock;
 use tempfile::TempDir;
 
-use super::past::Stretch;
-use crate::jvmti::Argument::{Flag, Object, Text};
-use crate::jvmti::Callee::{New, On, Static};
-use crate::jvmti::{Argument, Callee, Jni, Local, Weak};
-use crate::vm::{self, Vm};
+use crate::vm::Vm;
 
 const INTERNALS: &CStr = c"jdk/jfr/internal/JVM";
 const CONFIGURATION: &CStr = c"jdk/jfr/Configuration";
@@ -148,7 +148,7 @@ impl JdkRecorder {
             .iter()
             .try_for_each(|(method, arguments)| call(jni, On(recording), method, arguments).map(drop));
         started.inspect_err(|_| _ = call(jni, On(recording), "close()V", &[]))?;
-        Ok((jni.downgrade(self.vm.java, recording).context("the JVM is out of memory")?, number))
+        Ok((jni.downgrade(&self.vm.java, recording).context("the JVM is out of memory")?, number))
     }
 
     /// Reads the JDK's counter. A safepoint may come between the readings of the two clocks, which shows.
@@ -180,7 +180,7 @@ impl JdkRecorder {
         };
         // The JDK's own shutdown hook has stopped it, unless the JVM was halted.
         if let Some((next, stopped)) =
-            (!vm::is_ending()).then(|| self.vm.with_attached(stop)).flatten().transpose()?
+            (!self.vm.is_ending()).then(|| self.vm.with_attached(stop)).flatten().transpose()?
         {
             self.current = next?;
             stopped?;
@@ -199,7 +199,8 @@ impl JdkRecorder {
             let new: Vec<_> = Header::all(&file, 0).filter(|chunk| chunk.start > self.taken_until).collect();
             if let Some((first, last)) = new.first().zip(new.last()) {
                 self.taken_until = last.start;
-                writer.insert(Stretch(file.into(), first.offset..last.offset + last.size))?;
+                (&file).seek(SeekFrom::Start(first.offset))?;
+                writer.insert(file.take(last.offset + last.size - first.offset))?;
             }
             anyhow::Ok(())
         };

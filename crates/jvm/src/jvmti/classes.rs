@@ -6,7 +6,8 @@ use std::ptr::null_mut;
 use jni_sys::{jint, jlong, jobject};
 use jvmti_sys::jvmtiEnv;
 
-use super::{Jvmti, Local, Result, call};
+use super::env::{Jvmti, Result, call};
+use super::jni::Local;
 
 const INITIALIZED: jint = 4;
 

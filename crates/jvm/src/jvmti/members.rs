@@ -5,8 +5,8 @@ use std::ptr::{null, null_mut};
 
 use jni_sys::{JNI_OK, JNINativeMethod, jfieldID, jmethodID, jobject, jvalue};
 
-use super::FindBootClass;
 use super::jni::{Jni, Local, jni};
+use super::offsets::FindBootClass;
 
 /// A class of the boot loader's, which is never unloaded. Its reference is never deleted.
 #[derive(Clone, Copy)]

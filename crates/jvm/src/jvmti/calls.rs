@@ -3,7 +3,7 @@
 use std::ffi::{CStr, CString};
 
 use anyhow::{Context, Result, bail};
-use jni_sys::{jmethodID, jobject, jvalue};
+use jni_sys::{JNIEnv, jmethodID, jobject, jvalue};
 
 use super::jni::{Jni, Local, jni};
 
@@ -172,4 +172,18 @@ impl Jni {
             array
         }
     }
+}
+
+/// The body of a native method that takes byte arrays and returns one. `answer` must not panic.
+///
+/// # Safety
+/// The arguments must be those that the JVM has passed to the native method.
+pub unsafe fn exchange_bytes<const N: usize>(
+    env: *mut JNIEnv,
+    arrays: [jobject; N],
+    answer: impl FnOnce([Vec<u8>; N]) -> Vec<u8>,
+) -> jobject {
+    let jni = Jni(env);
+    // SAFETY: promised by the caller.
+    jni.new_bytes(&answer(arrays.map(|array| unsafe { jni.bytes(array) })))
 }

@@ -1,15 +1,4 @@
-//! What we know of HotSpot beyond JVMTI. Every offset comes from the running JVM's own tables.
-
-mod check;
-pub mod compilers;
-mod counters;
-mod flags;
-mod heap_use;
-mod layout;
-mod monitors;
-pub mod nmethods;
-mod objects;
-mod structs;
+//! The running JVM's library, and the facts that come straight from its tables.
 
 use std::ffi::{CStr, c_void};
 use std::ops::Range;
@@ -21,13 +10,11 @@ use jvmprof_sampler::memory::Memory;
 use jvmprof_sampler::threads::Tid;
 use jvmprof_sampler::walk::call_trace::AsyncGetCallTrace;
 
+use super::flags::Flag;
+use super::structs::{Library, Structs};
+use super::{check, layout, objects};
 use crate::jvmti::{Class, FindBootClass, Jni, Jvmti};
-pub use counters::Counters;
-use flags::Flag;
-pub use heap_use::HeapUse;
-pub use monitors::Monitors;
-pub use structs::Library;
-use structs::Structs;
+use crate::stubs::Stubs;
 
 /// glibc's `PTHREAD_KEYS_MAX`.
 const PTHREAD_KEYS: libc::pthread_key_t = 1024;
@@ -36,7 +23,7 @@ const LARGEST_THREAD: u64 = 8192;
 const NATIVE: u16 = 0x100;
 
 pub struct HotSpot {
-    structs: Structs,
+    pub(super) structs: Structs,
     call_trace: AsyncGetCallTrace,
     find_boot_class: FindBootClass,
 }
@@ -99,12 +86,14 @@ impl HotSpot {
         memory: &impl Memory,
         jvmti: Jvmti,
         jni: &Jni,
+        stubs: &Stubs,
     ) -> Result<(Layout, Result<()>)> {
         let mut layout = self.layout(memory, jvmti.release())?;
         check::check(&self.structs, memory, &layout, &jvmti.methods_of_object(jni)?)?;
         layout.heap = objects::heap(&self.structs, memory);
         let outcome =
-            objects::continuations(self, memory, &layout, jni).map(|found| layout.continuations = found);
+            objects::continuations(&self.structs, self.find_boot_class, memory, &layout, jni, stubs)
+                .map(|found| layout.continuations = found);
         Ok((layout, outcome))
     }
 

@@ -3,11 +3,10 @@
 use std::ffi::{CStr, c_void};
 use std::marker::PhantomData;
 use std::ptr::null_mut;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use jni_sys::{JNI_OK, JNI_VERSION_1_6, JNIEnv, JavaVM, JavaVMAttachArgs, jfieldID, jobject};
 use jvmprof_sampler::memory::Memory;
-
-use super::Jvmti;
 
 /// Calls a function of a JNI or invocation table.
 macro_rules! jni {
@@ -17,8 +16,10 @@ macro_rules! jni {
 }
 pub(super) use jni;
 
-#[derive(Clone, Copy)]
-pub struct JavaVm(*mut JavaVM);
+pub struct JavaVm {
+    raw: *mut JavaVM,
+    are_calls_forbidden: AtomicBool,
+}
 
 // SAFETY: the invocation interface may be used from any thread.
 unsafe impl Send for JavaVm {}
@@ -29,21 +30,26 @@ impl JavaVm {
     /// # Safety
     /// `vm` must be the process's JVM.
     pub unsafe fn new(vm: *mut JavaVM) -> Self {
-        Self(vm)
+        Self { raw: vm, are_calls_forbidden: AtomicBool::new(false) }
     }
 
-    fn env(self, version: i32) -> Option<*mut c_void> {
+    /// From now on every thread counts as detached and none can attach, so no call enters the JVM through this.
+    pub fn forbid_calls(&self) {
+        self.are_calls_forbidden.store(true, Ordering::Release);
+    }
+
+    pub fn allows_calls(&self) -> bool {
+        !self.are_calls_forbidden.load(Ordering::Acquire)
+    }
+
+    pub(super) fn env(&self, version: i32) -> Option<*mut c_void> {
         let mut env = null_mut();
         // SAFETY: `env` is valid for writing.
-        (unsafe { jni!(self.0, GetEnv, &mut env, version) } == JNI_OK).then_some(env)
-    }
-
-    pub fn new_jvmti(self) -> Option<Jvmti> {
-        self.env(jvmti_sys::JVMTI_VERSION_1_2 as i32).map(|env| Jvmti(env.cast()))
+        (self.allows_calls() && unsafe { jni!(self.raw, GetEnv, &mut env, version) } == JNI_OK).then_some(env)
     }
 
     /// Runs `work` in a frame of local references, if this thread is attached.
-    pub fn with_jni<R>(self, work: impl FnOnce(&Jni) -> R) -> Option<R> {
+    pub fn with_jni<R>(&self, work: impl FnOnce(&Jni) -> R) -> Option<R> {
         let env: *mut JNIEnv = self.env(JNI_VERSION_1_6)?.cast();
         // SAFETY: `env` is this thread's, and no reference outlives the frame, as they borrow the `Jni`.
         unsafe {
@@ -56,16 +62,16 @@ impl JavaVm {
     }
 
     /// The address of this thread's JNI environment.
-    pub fn env_address(self) -> Option<u64> {
+    pub fn env_address(&self) -> Option<u64> {
         self.env(JNI_VERSION_1_6).map(|env| env as u64)
     }
 
-    pub fn is_attached(self) -> bool {
+    pub fn is_attached(&self) -> bool {
         self.env(JNI_VERSION_1_6).is_some()
     }
 
     /// Makes this thread a daemon thread of `group`.
-    pub fn attach(self, name: &CStr, group: &Weak) -> bool {
+    pub fn attach(&self, name: &CStr, group: &Weak) -> bool {
         let mut arguments = JavaVMAttachArgs {
             version: JNI_VERSION_1_6,
             name: name.as_ptr().cast_mut(),
@@ -73,13 +79,15 @@ impl JavaVm {
         };
         // SAFETY: the arguments are valid for the call, and the JVM's own thread groups are never collected.
         unsafe {
-            jni!(self.0, AttachCurrentThreadAsDaemon, &mut null_mut(), (&raw mut arguments).cast()) == JNI_OK
+            self.allows_calls()
+                && jni!(self.raw, AttachCurrentThreadAsDaemon, &mut null_mut(), (&raw mut arguments).cast())
+                    == JNI_OK
         }
     }
 
-    pub fn detach(self) {
+    pub fn detach(&self) {
         // SAFETY: the call does nothing on a thread that is not attached.
-        unsafe { jni!(self.0, DetachCurrentThread) };
+        unsafe { jni!(self.raw, DetachCurrentThread) };
     }
 }
 
@@ -198,7 +206,7 @@ impl Jni {
         unsafe { jni!(self.0, GetLongField, thread.0, field.0) as u64 }
     }
 
-    pub fn downgrade(&self, vm: JavaVm, object: Local) -> Option<Weak> {
+    pub fn downgrade(&self, vm: &'static JavaVm, object: Local) -> Option<Weak> {
         // SAFETY: the reference is live.
         let object = unsafe { jni!(self.0, NewWeakGlobalRef, object.0) };
         (!object.is_null()).then(|| Weak { vm, object })
@@ -213,7 +221,7 @@ impl Jni {
 
 /// A reference that keeps nothing alive. Dropping it enters the JVM, so do that with no lock held.
 pub struct Weak {
-    vm: JavaVm,
+    vm: &'static JavaVm,
     object: jobject,
 }
 

@@ -1,0 +1,88 @@
+//! The native methods behind `jvmprof.Labels`. The JVM finds them by name, whichever loader has the API's classes.
+
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering;
+
+use jvmprof_jvm::jvmti::Jni;
+use jvmprof_jvm::sys::{JNIEnv, jbyteArray, jclass, jobject};
+use jvmprof_sampler::labels::{LONGEST, Table};
+use jvmprof_sampler::record::RecordBuilder;
+
+use crate::vm::Vm;
+use crate::{current_run, sync};
+
+const CLASS: &[u8] = b"jvmprof/Agent";
+
+fn warn(text: String) {
+    if let Some(run) = current_run::get() {
+        run.warnings.push(text);
+    }
+}
+
+/// Tells the copies of the API that have found no agent that there is one now.
+pub fn announce_agent(vm: &Vm) {
+    let tell = |jni: &Jni| {
+        let classes = vm.jvmti.loaded_classes(jni).unwrap_or_default();
+        jni.expect_references(classes.len());
+        let ours = classes
+            .into_iter()
+            .filter(|&class| vm.jvmti.with_class_name(class, |name| name == CLASS) == Some(true));
+        ours.for_each(|class| _ = jni.raise_flag(class, c"present"));
+    };
+    vm.was_attached_late.load(Ordering::Relaxed).then(|| vm.with_attached(tell));
+}
+
+/// # Safety
+/// Only the JVM may call this.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn Java_jvmprof_Agent_greet(_: *mut JNIEnv, _: jclass) {}
+
+/// The whole keys and values at the start of `text` that fit a sample.
+fn fitting(text: &[u8]) -> &[u8] {
+    if text.len() <= LONGEST {
+        return text;
+    }
+    warn(format!("a thread's labels are longer than {LONGEST} bytes, so its last ones are left out"));
+    let ends = text[..LONGEST].iter().enumerate().filter(|&(_, &byte)| byte == 0);
+    &text[..ends.skip(1).step_by(2).last().map_or(0, |(index, _)| index + 1)]
+}
+
+fn set_labels(thread: u64, text: &[u8]) -> Option<()> {
+    /// This is a static because threads keep their labels between runs, and signal handlers read them.
+    static TABLE: OnceLock<Option<&Table>> = OnceLock::new();
+    let make = || Some(&*Box::leak(Box::new(Table::new().ok()?))).inspect(|table| table.publish());
+    let (table, mut address) = ((*TABLE.get_or_init(make))?, 0);
+    if !text.is_empty() {
+        let mut words = vec![0; 1 + text.len().div_ceil(8)].into_boxed_slice();
+        RecordBuilder::new(&mut words).bytes(text)?;
+        address = Box::into_raw(words).cast::<u64>() as u64;
+    }
+    let unused = table.replace(thread, address).unwrap_or_else(|_| {
+        warn("too many threads have labels at once, so some have none; is each scope closed?".into());
+        address
+    });
+    if unused != 0 {
+        let start = unused as *mut u64;
+        // SAFETY: it is a box from above, which starts with its text's length. The table gives each back once.
+        drop(unsafe {
+            Box::from_raw(std::ptr::slice_from_raw_parts_mut(start, 1 + (*start as usize).div_ceil(8)))
+        });
+    }
+    Some(())
+}
+
+/// # Safety
+/// Only the JVM may call this, with a thread and an array.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn Java_jvmprof_Agent_setLabels(
+    env: *mut JNIEnv,
+    _: jclass,
+    thread: jobject,
+    text: jbyteArray,
+) {
+    // SAFETY: these are the JVM's arguments.
+    sync::catch_panic(|| unsafe {
+        let jni = Jni::of_call(env);
+        set_labels(jni.read(jni.adopt(thread), Vm::get()?.live()?.thread_id), fitting(&jni.bytes(text)))
+    });
+}

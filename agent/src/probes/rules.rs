@@ -1,0 +1,119 @@
+//! Which methods of which classes get probes during one run.
+
+use std::sync::{Arc, Mutex};
+
+use anyhow::Result;
+use jvmprof_bytecode::{MethodInfo, PROBE_CLASS};
+use jvmprof_jvm::jvmti::Event::JVMTI_EVENT_CLASS_FILE_LOAD_HOOK;
+use jvmprof_jvm::jvmti::{Capability, Jni};
+use jvmprof_jvm::method::java_text;
+use jvmprof_options::Methods;
+
+use super::class;
+use super::sites::{Purpose, Sites};
+use crate::sync::lock;
+use crate::vm::Vm;
+use crate::warnings::Warnings;
+
+#[derive(Clone)]
+pub struct Rule {
+    pub methods: Methods,
+    pub purpose: Purpose,
+}
+
+/// Each retransformation applies the rules of that moment to the class's original bytes, so inserting and removing
+/// may overlap, and no lock is held while the JVM works.
+pub struct Probes {
+    vm: &'static Vm,
+    /// This is `None` once the probes have been removed.
+    rules: Mutex<Option<Vec<Rule>>>,
+    pub sites: Sites,
+    warnings: Arc<Warnings>,
+}
+
+impl Probes {
+    pub fn new(vm: &'static Vm, warnings: Arc<Warnings>) -> Self {
+        Self { vm, rules: Mutex::new(Some(Vec::new())), sites: Sites::new(warnings.clone()), warnings }
+    }
+
+    /// Does nothing once the run has removed its probes.
+    pub fn insert(&self, jni: &Jni, rules: &[Rule]) -> Result<()> {
+        class::define(self.vm, jni)?;
+        self.vm.jvmti.add(Capability::RetransformClasses)?;
+        let is_added = lock(&self.rules).as_mut().map(|all| all.extend_from_slice(rules)).is_some();
+        if is_added {
+            self.vm.jvmti.set_events(&[JVMTI_EVENT_CLASS_FILE_LOAD_HOOK], true)?;
+            self.retransform(jni, rules);
+        }
+        Ok(())
+    }
+
+    /// Gives the classes their own code back. Calls that are under way finish in the old code.
+    pub fn remove_all(&self) {
+        let removed = lock(&self.rules).take().unwrap_or_default();
+        if !removed.is_empty() && !self.vm.is_ending() {
+            // With the hook still on, the JVM starts from the bytes that it kept.
+            self.vm.with_attached(|jni| self.retransform(jni, &removed));
+            _ = self.vm.set_events(&[JVMTI_EVENT_CLASS_FILE_LOAD_HOOK], false);
+        }
+    }
+
+    fn retransform(&self, jni: &Jni, rules: &[Rule]) {
+        let vm = self.vm;
+        let mut classes = vm.jvmti.loaded_classes(jni).unwrap_or_default();
+        jni.expect_references(classes.len());
+        let name =
+            |class| vm.jvmti.with_class_name(class, |name| java_text(name).into_owned()).unwrap_or_default();
+        classes.retain(|&class| {
+            let name = name(class);
+            // JDK 8 calls the classes of lambdas modifiable, and can crash on them (JDK-8145964).
+            let is_generated = name.contains("$$Lambda") || name.starts_with("java/lang/invoke/LambdaForm$");
+            !is_generated
+                && rules.iter().any(|rule| rule.methods.class.matches(&name))
+                && vm.jvmti.is_modifiable(class)
+        });
+        // One class that fails takes all others with it.
+        if !classes.is_empty() && vm.jvmti.retransform(&classes).is_err() {
+            for class in classes {
+                if let Err(error) = vm.jvmti.retransform(&[class]) {
+                    self.warnings.push(format!("cannot rewrite {}: {error}", name(class).replace('/', ".")));
+                }
+            }
+        }
+    }
+
+    /// The class with probes in it, if it is to have any. A loader need not tell its `name`.
+    pub fn rewrite(&self, name: Option<&[u8]>, class: &[u8]) -> Option<Vec<u8>> {
+        let name = name.map(java_text);
+        let may_match = |rule: &&Rule| name.as_ref().is_none_or(|name| rule.methods.class.matches(name));
+        let rules: Vec<Rule> = lock(&self.rules).iter().flatten().filter(may_match).cloned().collect();
+        rules.first()?;
+        let outcome = jvmprof_bytecode::rewrite(class, |method| {
+            let matches =
+                |rule: &&Rule| rule.methods.matches(&method.class, &method.name, &method.descriptor);
+            let purposes: Vec<_> = rules.iter().filter(matches).map(|rule| rule.purpose).collect();
+            (!purposes.is_empty() && !is_off_limits(method))
+                .then(|| self.sites.probe_for(method, &purposes))?
+        });
+        let rewritten = outcome
+            .inspect_err(|error| {
+                self.warnings.push(format!("cannot rewrite {}: {error}", name.unwrap_or_default()))
+            })
+            .ok()?;
+        for (method, error) in rewritten.refused {
+            self.warnings.push(format!(
+                "{}.{} is not timed, as {error}",
+                method.class.replace('/', "."),
+                method.name
+            ));
+        }
+        rewritten.class
+    }
+}
+
+/// The JVM registers objects for finalisation when `Object`'s constructor returns, and counts on its shape.
+fn is_off_limits(method: &MethodInfo) -> bool {
+    method.class == PROBE_CLASS
+        || method.class == "java/lang/Object" && method.name == "<init>"
+        || method.class.contains("$$Lambda")
+}

@@ -1,0 +1,356 @@
+//! Turns sampling on and off for one run.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use jvmprof_collector::Collector;
+use jvmprof_control::{Message, Severity};
+use jvmprof_jvm::jvmti::Event::{self, *};
+use jvmprof_jvm::jvmti::Jni;
+use jvmprof_model::Metric;
+use jvmprof_options::{Events, Options, StackMode};
+use jvmprof_sampler::session::{Load, Session};
+use jvmprof_sampler::trigger::{self, Plan};
+use jvmprof_sampler::{clock, handler};
+
+pub use crate::context::FlushReason;
+use crate::context::{Engine, RunContext, VmInitStep};
+use crate::engines::EngineSet;
+use crate::engines::execution::{self, Execution};
+pub use crate::names::Resolver;
+use crate::probes::Probes;
+use crate::spawn::spawn;
+use crate::sync::{catch_panic, lock, wait_until};
+use crate::threads::{Scanner, Slots, ThreadTracker};
+use crate::vm::{Vm, os_error};
+use crate::walking::{METHOD_ID_EVENTS, Walking};
+use crate::warnings::Warnings;
+use crate::{current_run, hooks, labels};
+
+/// These are on while a run lasts.
+const EVENTS: &[Event] =
+    &[JVMTI_EVENT_THREAD_START, JVMTI_EVENT_THREAD_END, JVMTI_EVENT_DYNAMIC_CODE_GENERATED];
+/// A signal handler that has not returned after this long is stuck, and its session is never freed.
+const HANDLER_TIMEOUT: Duration = Duration::from_secs(2);
+/// How long stopping waits for the VMInit step, if that is running.
+const VM_INIT_TIMEOUT: Duration = Duration::from_secs(2);
+const ENGINE_PANIC: &str = "an internal error occurred in a sampling engine";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum State {
+    Prepared,
+    Running,
+    /// No more samples are taken, but names can still be resolved.
+    Stopped,
+}
+
+/// Owns all that one run samples with.
+///
+/// Its life is [`Self::prepare`], [`Self::start`], [`Self::stop`], a last drain of the rings, and the drop, which
+/// lets the next run start. Dropping it earlier undoes whatever has been done. Any of these steps may call the JVM,
+/// so they belong on a thread from [`spawn`] or on one of the JVM's.
+pub struct Sampling {
+    run: Arc<RunContext>,
+    engines: EngineSet,
+    options: Options,
+    state: State,
+    scanner: Option<Scanner>,
+    /// The lasting conditions that [`Self::take_warnings`] has returned already.
+    reported: Vec<String>,
+}
+
+/// The time between samples on one processor that the rings are made for.
+fn usual_interval(events: &Events) -> Duration {
+    let has_counts =
+        !events.traces.is_empty() || events.execution.as_ref().is_some_and(|event| !event.is_cpu_time());
+    let intervals = [
+        events.wall,
+        events.allocation.map(|_| Duration::from_millis(1)),
+        events.lock.map(|_| Duration::from_micros(500)),
+        has_counts.then_some(Duration::from_micros(50)),
+    ];
+    intervals.into_iter().flatten().fold(events.interval, Duration::min)
+}
+
+impl Sampling {
+    /// Chooses the engines and allocates the session. Nothing is sampled yet.
+    pub fn prepare(vm: &'static Vm, options: &Options) -> Result<Self> {
+        let engines = EngineSet::prepare(vm, options)?;
+        let ((walking, settings), events) = (Walking::new(vm, options), &options.events);
+        // SAFETY: the call takes and returns plain numbers.
+        let processors = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }.max(1) as usize;
+        let (memory, observers) = (options.memory_limit / 2, events.wall.map_or(0, |_| 2));
+        let load = Load { processors, interval: usual_interval(events), memory, observers };
+        let process_timer = (engines.execution == Some(Execution::ProcessTimer)).then_some(events.interval);
+        let (slots, mut session) = Slots::get()
+            .and_then(|slots| Ok((slots, Session::new(&slots.table, settings, load, process_timer)?)))
+            .map_err(os_error)
+            .context("cannot allocate the sample buffers")?;
+        session.wall_interval = events.wall.map_or(0, clock::nanos);
+        let (session, warnings) = (Arc::new(session), Arc::new(Warnings::default()));
+        let run = Arc::new(RunContext {
+            vm,
+            threads: Arc::new(ThreadTracker::new(vm, slots, session.clone(), warnings.clone())),
+            session,
+            walking,
+            stubs: Arc::default(),
+            unloaded_libraries: Arc::default(),
+            probes: Probes::new(vm, warnings.clone()),
+            warnings,
+            engines: engines.engines.clone(),
+            vm_init: Mutex::new(VmInitStep::NotDue),
+        });
+        Ok(Self {
+            run,
+            engines,
+            options: options.clone(),
+            state: State::Prepared,
+            scanner: None,
+            reported: Vec::new(),
+        })
+    }
+
+    pub fn metrics(&self) -> &[Metric] {
+        &self.engines.metrics
+    }
+
+    /// The line that tells the user what is sampled.
+    pub fn start_message(&self) -> &Message {
+        &self.engines.message
+    }
+
+    /// The name of the counters or timers behind execution samples, if the run has any.
+    pub fn execution_engine(&self) -> Option<&'static str> {
+        self.engines.execution.map(Execution::name)
+    }
+
+    pub fn has_kernel_frames(&self) -> bool {
+        self.engines.execution.is_some_and(Execution::has_kernel_frames)
+            && self.options.stack_mode != Some(StackMode::JavaOnly)
+    }
+
+    /// The mode in effect, which may change at VMInit.
+    pub fn stack_mode(&self) -> StackMode {
+        self.run.walking.mode()
+    }
+
+    /// Whether samples hold JVMTI method ids, which must be resolved before their class is unloaded.
+    pub fn uses_method_ids(&self) -> bool {
+        self.run.walking.uses_method_ids()
+    }
+
+    pub fn session(&self) -> &Arc<Session> {
+        &self.run.session
+    }
+
+    /// Returns what the collector resolves this run's methods, stubs and threads with.
+    pub fn resolver(&self) -> Resolver {
+        let run = &self.run;
+        Resolver::new(run.vm, run.threads.clone(), run.stubs.clone(), run.unloaded_libraries.clone())
+    }
+
+    fn signals(&self) -> impl Iterator<Item = i32> {
+        let options = &self.options;
+        self.engines
+            .execution
+            .map(|_| options.signal)
+            .into_iter()
+            .chain(options.events.wall.map(|_| options.wall_signal))
+    }
+
+    /// Starts sampling. After an error, sampling is off again and `self` is only good for dropping.
+    pub fn start(&mut self) -> Result<()> {
+        let vm = self.run.vm;
+        vm.guarded_memory()?;
+        for signal in self.signals() {
+            handler::install(vm.sigaction, signal)
+                .map_err(os_error)
+                .with_context(|| format!("cannot handle signal {signal}"))?;
+            ensure!(
+                handler::is_installed(vm.sigaction, signal),
+                "something else in the JVM has taken signal {signal}; choose another with signal="
+            );
+        }
+        labels::announce_agent(vm);
+        ensure!(
+            self.state == State::Prepared && current_run::claim(&self.run),
+            "the previous run has not finished stopping; try again"
+        );
+        self.state = State::Running;
+        self.turn_on().inspect_err(|_| self.turn_off(None))
+    }
+
+    fn turn_on(&mut self) -> Result<()> {
+        let (run, vm, execution) = (&self.run, self.run.vm, self.engines.execution);
+        let is_launching = vm.live().is_none();
+        vm.set_events(EVENTS, true)?;
+
+        // The kernel's first perf_event_open takes 15-25 ms. A JVM that is starting does not wait for that:
+        // its threads have timers until another thread has been through it.
+        let plan = execution.and_then(|execution| execution.plan(&self.options));
+        let is_cold = matches!(execution, Some(Execution::Counters(_)));
+        let deferred = plan.filter(|_| is_cold && is_launching);
+        plan.filter(|_| is_cold && deferred.is_none()).and_then(|plan| plan.counters).map(trigger::warm_up);
+
+        // SAFETY: `turn_off` keeps the session alive for as long as a handler may use it.
+        unsafe { run.session.activate() };
+        if let Some(plan) = deferred.map(|plan| Plan { counters: None, ..plan }).or(plan) {
+            run.threads.set_plan(plan);
+        }
+        hooks::refresh();
+        let if_live = |step: fn(&Arc<RunContext>, &Jni) -> Result<()>| {
+            if is_launching {
+                return Ok(());
+            }
+            vm.with_attached(|jni| step(run, jni)).context("cannot attach a thread to the JVM")?
+        };
+        if_live(inspect_live_vm)?;
+        self.scanner = Some(Scanner::scan(&run.threads));
+        run.engines
+            .iter()
+            .try_for_each(|engine| catch_panic(|| engine.start(run)).context(ENGINE_PANIC)?)?;
+        if_live(init_engines)?;
+        if is_launching {
+            *lock(&run.vm_init) = VmInitStep::Due;
+        }
+        if let Some(plan) = deferred {
+            let threads = run.threads.clone();
+            let switch = move || {
+                plan.counters.map(trigger::warm_up);
+                threads.set_plan(plan);
+            };
+            spawn("jvmprof-setup", switch.clone()).unwrap_or_else(|_| switch());
+        } else if execution == Some(Execution::ProcessTimer) {
+            trigger::set_process_timer(self.options.events.interval)
+                .map_err(os_error)
+                .context("cannot set itimer")?;
+        }
+        Ok(())
+    }
+
+    /// Finds the libraries and threads that no hook has reported. Call this several times a second.
+    pub fn poll(&mut self) {
+        if let Some(scanner) = &mut self.scanner {
+            hooks::refresh();
+            scanner.poll(&self.run.threads);
+        }
+    }
+
+    /// Has the engines hand over what they hold.
+    pub fn flush(&self, collector: &mut Collector<Resolver>, reason: FlushReason) {
+        self.for_each_engine(|engine| engine.flush(&self.run, collector, reason));
+    }
+
+    /// A panic in one engine becomes a warning, and the other engines still get their turn.
+    fn for_each_engine(&self, mut step: impl FnMut(&dyn Engine)) {
+        for engine in &self.run.engines {
+            if catch_panic(|| step(engine.as_ref())).is_none() {
+                self.run.warnings.push(format!("{ENGINE_PANIC}, so samples may be lost"));
+            }
+        }
+    }
+
+    /// Returns the warnings since the last call. An engine may repeat one of its own.
+    pub fn take_warnings(&mut self) -> Vec<Message> {
+        let run = &self.run;
+        let arm_errors = run.session.arm_errors().into_iter().flatten();
+        let mut lasting: Vec<_> = arm_errors.map(|error| execution::explain(error, &self.options)).collect();
+        lasting.extend(run.walking.warning().map(String::from));
+        let is_lost =
+            |&signal: &i32| self.state == State::Running && !handler::is_installed(run.vm.sigaction, signal);
+        lasting.extend(self.signals().find(is_lost).map(|signal| {
+            format!(
+                "something else in the JVM has taken signal {signal}, so samples may be lost; choose another with signal="
+            )
+        }));
+        lasting.retain(|text| !self.reported.contains(text));
+        self.reported.extend_from_slice(&lasting);
+        let lasting = lasting.into_iter().map(|text| Message { severity: Severity::Warning, text });
+        lasting.chain(run.warnings.take()).collect()
+    }
+
+    /// Call this after each drain of the rings, so that the names of threads that have ended can be dropped.
+    pub fn end_round(&self) {
+        self.run.threads.end_round();
+    }
+
+    /// Stops and flushes the engines, disarms the triggers and waits for signal handlers. The caller then drains the
+    /// rings for the last time, takes the warnings, and drops `self`.
+    pub fn stop(&mut self, collector: &mut Collector<Resolver>) {
+        self.turn_off(Some(collector));
+    }
+
+    fn turn_off(&mut self, collector: Option<&mut Collector<Resolver>>) {
+        if self.state != State::Running {
+            return;
+        }
+        (self.state, self.scanner) = (State::Stopped, None);
+        let run = &self.run;
+        wait_until(VM_INIT_TIMEOUT, Duration::from_millis(1), || {
+            let mut step = lock(&run.vm_init);
+            if *step == VmInitStep::Due {
+                *step = VmInitStep::NotDue;
+            }
+            *step == VmInitStep::NotDue
+        });
+        self.for_each_engine(|engine| engine.stop(run));
+        catch_panic(|| run.probes.remove_all());
+        if let Some(collector) = collector {
+            self.flush(collector, FlushReason::End);
+        }
+        if self.engines.execution == Some(Execution::ProcessTimer) {
+            _ = trigger::set_process_timer(Duration::ZERO);
+        }
+        run.threads.disarm_all();
+        if !wait_until(HANDLER_TIMEOUT, Duration::from_micros(50), Session::deactivate) {
+            std::mem::forget(run.session.clone());
+        }
+    }
+}
+
+impl Drop for Sampling {
+    fn drop(&mut self) {
+        self.turn_off(None);
+        if self.state == State::Stopped {
+            let run = &self.run;
+            _ = run.vm.set_events(&[EVENTS, METHOD_ID_EVENTS].concat(), false);
+            run.threads.close();
+            run.probes.sites.close();
+            run.stubs.clear();
+            current_run::release(run);
+        }
+    }
+}
+
+/// Finishes starting the current run, if it began before the JVM had started.
+pub fn on_vm_init(jni: &Jni) -> Result<()> {
+    let Some(run) = current_run::get() else { return Ok(()) };
+    {
+        let mut step = lock(&run.vm_init);
+        if *step != VmInitStep::Due {
+            return Ok(());
+        }
+        *step = VmInitStep::Running;
+    }
+    let outcome = catch_panic(|| inspect_live_vm(&run, jni).and_then(|()| init_engines(&run, jni)));
+    *lock(&run.vm_init) = VmInitStep::NotDue;
+    outcome.context("an internal error occurred while profiling started")?
+}
+
+/// Learns the stubs, the layout and the Java threads of a JVM that has started.
+fn inspect_live_vm(run: &Arc<RunContext>, jni: &Jni) -> Result<()> {
+    let memory = run.vm.guarded_memory()?;
+    run.vm.jvmti.replay_stubs()?;
+    run.walking.on_vm_init(jni, &run.stubs)?;
+    run.threads.link_all(jni, &memory);
+    Ok(())
+}
+
+/// Returns the first failure. The other engines are initialised all the same.
+fn init_engines(run: &Arc<RunContext>, jni: &Jni) -> Result<()> {
+    let init =
+        |engine: &Arc<dyn Engine>| catch_panic(|| engine.on_vm_init(run, jni)).context(ENGINE_PANIC)?;
+    let outcomes: Vec<_> = run.engines.iter().map(init).collect();
+    outcomes.into_iter().collect()
+}

@@ -1,0 +1,54 @@
+//! Finds the threads that no hook has reported.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::time::{Duration, Instant};
+
+use foldhash::HashSet;
+use jvmprof_sampler::clock;
+use jvmprof_sampler::threads::Tid;
+
+use super::tracker::{TASKS, ThreadTracker};
+
+/// Compares the registry with the kernel's list of threads.
+pub struct Scanner {
+    last: Instant,
+    cost: Duration,
+}
+
+impl Scanner {
+    /// Even if the counts agree, one thread may have taken another's place.
+    const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+
+    /// Scans now.
+    pub fn scan(threads: &ThreadTracker) -> Self {
+        let start = clock::thread_cpu(Tid::current());
+        let names = fs::read_dir(TASKS).into_iter().flatten().flatten().map(|entry| entry.file_name());
+        let alive: HashSet<Tid> = names.filter_map(|name| name.to_str()?.parse().ok()).map(Tid).collect();
+        let known: HashSet<Tid> =
+            threads.with_registry(|registry| registry.tids()).into_iter().flatten().collect();
+        for &tid in alive.difference(&known) {
+            threads.with_registry(|registry| registry.add_if_unknown(tid));
+        }
+        for &tid in known.difference(&alive) {
+            threads.with_registry(|registry| {
+                clock::thread_cpu(tid).is_none().then(|| registry.remove(tid, String::new))
+            });
+        }
+        let cost =
+            clock::thread_cpu(Tid::current()).unwrap_or_default().saturating_sub(start.unwrap_or_default());
+        Self { last: Instant::now(), cost }
+    }
+
+    /// Scans if a thread seems to be missing, but spends at most a few thousandths of the time on it.
+    pub fn poll(&mut self, threads: &ThreadTracker) {
+        let elapsed = self.last.elapsed();
+        // The folder has a link for each thread, and two more.
+        let count = || fs::metadata(TASKS).ok().map(|folder| folder.nlink() as usize - 2);
+        if elapsed > (self.cost * 2000).max(Self::LONGEST_PAUSE)
+            || elapsed > self.cost * 200 && count() != threads.with_registry(|registry| registry.len())
+        {
+            *self = Self::scan(threads);
+        }
+    }
+}

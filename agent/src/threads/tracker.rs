@@ -1,0 +1,160 @@
+//! A run's threads behind their lock, and the link from each `java.lang.Thread` to the kernel thread that runs it.
+
+use std::fs;
+use std::sync::{Arc, Mutex};
+
+use jvmprof_jvm::jvmti::{Jni, Local};
+use jvmprof_model::Thread;
+use jvmprof_sampler::jvm::JavaThread;
+use jvmprof_sampler::memory::Memory;
+use jvmprof_sampler::payload::LockOwner;
+use jvmprof_sampler::session::Session;
+use jvmprof_sampler::threads::{Slot, ThreadKey, Tid};
+use jvmprof_sampler::trigger::Plan;
+
+use super::registry::{Name, Registry};
+use super::slots::Slots;
+use crate::sync::lock;
+use crate::vm::Vm;
+use crate::warnings::Warnings;
+
+pub const TASKS: &str = "/proc/self/task";
+
+pub struct ThreadTracker {
+    vm: &'static Vm,
+    /// This is `None` once the run has closed. Never enter the JVM under this lock: the JVM starts GC threads inside
+    /// safepoints, and those threads need the lock.
+    registry: Mutex<Option<Registry>>,
+}
+
+fn own_name() -> String {
+    let mut name = [0u8; 16];
+    // SAFETY: the kernel writes at most 16 bytes.
+    unsafe { libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr()) };
+    String::from_utf8_lossy(&name).trim_end_matches('\0').into()
+}
+
+impl ThreadTracker {
+    /// Only the current run may add threads, since all runs share `slots`.
+    pub fn new(
+        vm: &'static Vm,
+        slots: &'static Slots,
+        session: Arc<Session>,
+        warnings: Arc<Warnings>,
+    ) -> Self {
+        Self { vm, registry: Mutex::new(Some(Registry::new(slots, session, warnings))) }
+    }
+
+    /// What `work` returns is dropped outside the lock.
+    pub(super) fn with_registry<R>(&self, work: impl FnOnce(&mut Registry) -> R) -> Option<R> {
+        lock(&self.registry).as_mut().map(work)
+    }
+
+    /// Adds the calling thread, which is new.
+    pub fn add_current(&self) {
+        self.with_registry(|registry| registry.add(Tid::current()));
+    }
+
+    pub fn remove_current(&self) {
+        self.with_registry(|registry| registry.remove(Tid::current(), own_name));
+    }
+
+    /// Moves every thread to `plan`, one at a time so that threads can start meanwhile.
+    pub fn set_plan(&self, plan: Plan) {
+        for tid in self.with_registry(|registry| registry.set_plan(plan)).unwrap_or_default() {
+            self.with_registry(|registry| registry.arm(tid));
+        }
+    }
+
+    /// Stops every trigger for good. Names can still be had.
+    pub fn disarm_all(&self) {
+        for tid in self.with_registry(Registry::stop_arming).unwrap_or_default() {
+            self.with_registry(|registry| registry.disarm(tid));
+        }
+    }
+
+    /// Forgets all threads, which calls the JVM.
+    pub fn close(&self) {
+        let registry = lock(&self.registry).take();
+        registry.into_iter().for_each(Registry::close);
+    }
+
+    /// Returns the application's threads, unless they are still those of `version`, which is brought up to date.
+    pub fn changed_since(&self, version: &mut u64) -> Option<Vec<(ThreadKey, &'static Slot)>> {
+        let mut threads = self.with_registry(|registry| registry.changed_since(version))??;
+        let ours = lock(&self.vm.own_threads);
+        threads.retain(|(key, _)| !ours.contains(&key.tid));
+        Some(threads)
+    }
+
+    pub fn key_of(&self, owner: LockOwner) -> Option<ThreadKey> {
+        (owner != LockOwner::Unknown).then(|| self.with_registry(|registry| registry.key_of(owner)))??
+    }
+
+    /// Returns a thread with its current or last name. The name is empty if the thread left without a trace.
+    pub fn describe(&self, key: ThreadKey) -> Thread {
+        let tid = key.tid.0;
+        let known = match self.with_registry(|registry| registry.name_of(key)).flatten() {
+            Some(Name::Known(thread)) => Some(thread),
+            Some(Name::InJava(weak)) => {
+                self.vm.with_attached(|jni| self.describe_java(jni, jni.upgrade(&weak)?, key.tid)).flatten()
+            }
+            None => None,
+        };
+        known.unwrap_or_else(|| {
+            let name = fs::read(format!("{TASKS}/{tid}/comm")).unwrap_or_default();
+            Thread::new(tid, &String::from_utf8_lossy(name.strip_suffix(b"\n").unwrap_or(&name)), None)
+        })
+    }
+
+    /// Drops the names of threads that ended before the last round, whose samples have been collected.
+    pub fn end_round(&self) {
+        self.with_registry(|registry| registry.age());
+    }
+
+    fn describe_java(&self, jni: &Jni, thread: Local, tid: Tid) -> Option<Thread> {
+        let java_id = Some(jni.read(thread, self.vm.live()?.thread_id));
+        Some(Thread::new(tid.0, &self.vm.jvmti.thread_name(thread).ok()?, java_id))
+    }
+
+    fn link(&self, jni: &Jni, thread: Local, tid: Tid) {
+        if let Some((weak, live)) = jni.downgrade(&self.vm.java, thread).map(Arc::new).zip(self.vm.live()) {
+            let (address, java_id) = (jni.read(thread, live.java_thread), jni.read(thread, live.thread_id));
+            self.with_registry(|registry| {
+                registry.add_if_unknown(tid);
+                registry.set_java_thread(tid, JavaThread(address), java_id);
+                registry.set_name(tid, Name::InJava(weak.clone()))
+            });
+        }
+    }
+
+    pub fn on_java_start(&self, jni: &Jni, thread: Local) {
+        self.link(jni, thread, Tid::current());
+    }
+
+    /// Records the thread's last name, for its samples that are still in the rings.
+    pub fn on_java_end(&self, jni: &Jni, thread: Local) {
+        let tid = Tid::current();
+        if let Some(described) = self.describe_java(jni, thread, tid) {
+            self.with_registry(|registry| {
+                registry.set_java_thread(tid, JavaThread(0), described.java_id.unwrap_or(0));
+                registry.set_name(tid, Name::Known(described))
+            });
+        }
+    }
+
+    /// Links the Java threads that started before ThreadStart was enabled.
+    pub fn link_all(&self, jni: &Jni, memory: &impl Memory) {
+        let Some(live) = self.vm.live() else { return };
+        let threads = self.vm.jvmti.all_threads(jni).unwrap_or_default();
+        jni.expect_references(threads.len());
+        for thread in threads {
+            let address = jni.read(thread, live.java_thread);
+            // A thread clears the field before it frees its `JavaThread`: if it is still set, the read was good.
+            let tid = self.vm.hotspot.tid_of(memory, JavaThread(address));
+            if let Some(tid) = tid.filter(|_| jni.read(thread, live.java_thread) == address) {
+                self.link(jni, thread, tid);
+            }
+        }
+    }
+}
