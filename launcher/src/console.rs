@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use jvmprof_control::{Message, Severity};
 use jvmprof_model::printable;
 use jvmprof_options::LogLevel;
+pub use jvmprof_views::table;
 
 pub fn error(text: &str) {
     _ = writeln!(io::stderr(), "[jvmprof] {}", printable(text));
@@ -60,15 +61,4 @@ pub fn print(text: &str) -> Result<ExitCode> {
 
 pub fn print_json(value: &impl serde::Serialize) -> Result<ExitCode> {
     print(&(serde_json::to_string_pretty(value)? + "\n"))
-}
-
-/// Rows as columns that line up.
-pub fn table<const N: usize>(rows: &[[String; N]]) -> String {
-    let rows: Vec<_> = rows.iter().map(|row| row.each_ref().map(|cell| printable(cell))).collect();
-    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
-    let widths: [usize; N] = std::array::from_fn(|column| if column + 1 < N { width(column) + 2 } else { 0 });
-    let line = |row: &[String; N]| {
-        row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect::<String>()
-    };
-    rows.iter().map(|row| line(row).trim_end().to_owned() + "\n").collect()
 }

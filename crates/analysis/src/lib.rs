@@ -1,10 +1,25 @@
-//! The aggregated profile.
+//! Aggregates the event stream, and computes every figure that jvmprof shows. It formats no output.
 //!
-//! [`Profile`] is a sink that adds samples up by stack, in one [`Account`] for each metric.
+//! [`Profile`] is a sink that adds samples up by stack within a memory limit, in one [`Account`] for each metric.
+//! Its [`Detail`] says what it tells apart besides methods. A [`View`] holds the view options, under which
+//! [`shaped`] names, filters and merges the profile's stacks. The other modules compute one result each from those:
+//! the [`summary`], the [`diff`] of two accounts, the [`jit`] findings, the [`flat`] rankings, the report's
+//! [`call_tree`] and the [`live`] ranking. [`gc`] works on garbage collections alone.
 
 #![forbid(unsafe_code)]
 
-mod aggregate;
+pub mod call_tree;
+pub mod diff;
+pub mod flat;
+pub mod gc;
+pub mod jit;
+pub mod live;
+mod profile;
+mod roles;
+pub mod shaped;
+pub mod summary;
 pub mod tree;
+mod view;
 
-pub use aggregate::{Account, Amount, Detail, Lines, Pauses, Profile, Trace};
+pub use profile::{Account, Amount, Detail, Lines, Pauses, Profile, Timeline, Trace};
+pub use view::{Matcher, Sources, View};

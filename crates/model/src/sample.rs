@@ -47,6 +47,13 @@ pub struct Accounting {
     pub process_cpu_time: Duration,
 }
 
+impl Accounting {
+    /// The number of samples that were taken, whether recorded or dropped.
+    pub fn taken(&self) -> u64 {
+        self.recorded.saturating_add(self.dropped)
+    }
+}
+
 impl std::ops::AddAssign for Accounting {
     fn add_assign(&mut self, other: Self) {
         self.recorded = self.recorded.saturating_add(other.recorded);

@@ -1,10 +1,9 @@
 //! Collapsed stacks: `root;caller;leaf count`.
 
-use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use super::shaped::{Name, Shaped, Shown, View};
-use jvmprof_analysis::{Account, Profile};
+use jvmprof_analysis::shaped::{Name, Shaped, Shown};
+use jvmprof_analysis::{Account, Profile, View};
 use jvmprof_model::frame_format;
 
 struct Lines<'a> {
@@ -71,13 +70,10 @@ pub fn write_collapsed_pair(
     view: View,
     out: &mut impl Write,
 ) -> io::Result<()> {
-    let (mut lines, mut counts) = (Lines::new(profile, view), BTreeMap::<Shown, [u64; 2]>::new());
-    for (side, account) in accounts.into_iter().enumerate() {
-        for row in lines.shaped.rows(account) {
-            counts.entry(row.stack).or_default()[side] = lines.shaped.count(row.amount);
-        }
+    let mut lines = Lines::new(profile, view);
+    for (stack, amounts) in lines.shaped.paired_rows(accounts) {
+        lines.write("", stack, &amounts.map(|amount| lines.shaped.count(amount)), out)?;
     }
-    counts.into_iter().try_for_each(|(stack, counts)| lines.write("", stack, &counts, out))?;
     match accounts.map(|account| lines.shaped.count(account.dropped())) {
         [0, 0] => Ok(()),
         [base, new] => writeln!(out, "[dropped] {base} {new}"),

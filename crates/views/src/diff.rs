@@ -1,174 +1,53 @@
-//! Which methods take more or less than they did, beyond what two runs of one program differ by.
+//! The comparison of two profiles as text.
 
-use std::fmt;
+use std::fmt::{self, Formatter};
 
-use serde::Serialize;
+use jvmprof_analysis::diff::{Change, Diff, Estimate};
+use jvmprof_model::printable;
 
-use super::shaped::{Name, Shaped, View};
-use super::units;
-use jvmprof_analysis::{Account, Amount, Profile};
-use jvmprof_model::Unit;
+use crate::units;
 
-/// The chance that sampling alone makes any one of all methods stand out.
-const FALSE_ALARMS: f64 = 0.001;
 const SHOWN_ROWS: usize = 15;
 
-#[derive(Clone, Copy, Serialize)]
-pub struct Estimate {
-    pub base: u64,
-    pub new: u64,
-    pub change: f64,
-    /// The true change lies within this of `change`.
-    pub margin: f64,
-}
+/// Displays a comparison as tables of the methods that changed most.
+pub struct DiffText<'a>(pub &'a Diff);
 
-impl Estimate {
-    pub fn is_beyond_noise(&self) -> bool {
-        self.change.abs() > self.margin
-    }
-}
-
-#[derive(Serialize)]
-pub struct Change {
-    pub method: String,
-    /// With the method on top of the stack, and anywhere in it.
-    #[serde(rename = "self")]
-    pub own: Estimate,
-    pub total: Estimate,
-}
-
-#[derive(Serialize)]
-pub struct Diff {
-    pub event: String,
-    pub unit: Unit,
-    pub total: Estimate,
-    /// Those that changed beyond noise, by the size of the change in their own time.
-    pub methods: Vec<Change>,
-    #[serde(skip)]
-    pub(super) noise: Noise,
-}
-
-/// What it takes to judge any other pair of amounts.
-#[derive(Clone, Copy, Serialize)]
-pub(super) struct Noise {
-    /// The mean weight of a sample, on each side.
-    usual: [f64; 2],
-    sigmas: f64,
-    drift: f64,
-}
-
-/// The weight of one sample, for amounts that do not tell their samples. Collapsed stacks with `total` have
-/// only weights, of which the least is then taken for one sample.
-fn least_weight(account: &Account) -> f64 {
-    let least = account.traces().map(|(_, amount)| amount.weight).min().unwrap_or(1);
-    if account.metric.unit == Unit::Counts && least >= 1000 { least as f64 } else { 1.0 }
-}
-
-impl Diff {
-    /// `drift` is the share by which a method's time differs between runs, however many samples there are.
-    pub fn of(profile: &Profile, accounts: [&Account; 2], mut view: View, drift: f64) -> Self {
-        (view.shape.normalize, view.shape.dotted) = (true, true);
-        let mut shaped = Shaped::new(profile, view);
-        let rows = accounts.map(|account| shaped.rows(account));
-        let amounts = rows.each_ref().map(|rows| shaped.own_and_total(rows));
-        let sums = rows
-            .each_ref()
-            .map(|rows| rows.iter().fold(Amount::default(), |mut sum, row| (sum += row.amount, sum).1));
-        let least = accounts.map(least_weight);
-        let usual =
-            [0, 1].map(|side| (sums[side].weight as f64 / sums[side].samples.max(1) as f64).max(least[side]));
-
-        // A count of samples has itself as its variance. The bound on the normal tail holds for all methods at once.
-        let sigmas = (2.0 * (4.0 * shaped.name_count().max(1) as f64 / FALSE_ALARMS).ln()).sqrt();
-        let estimate = |pair: [Amount; 2]| {
-            let variance = |side: usize| {
-                let Amount { samples, weight } = pair[side];
-                let each = (weight as f64 / samples.max(1) as f64).max(least[side]);
-                (weight as f64 * each).max(usual[side].powi(2))
-            };
-            let [base, new] = pair.map(|amount| amount.weight);
-            let margin = sigmas * (variance(0) + variance(1)).sqrt() + drift * base.min(new) as f64;
-            Estimate { base, new, change: new as f64 - base as f64, margin }
-        };
-        let change = |name: usize| {
-            let [own, total] =
-                [0, 1].map(|which| estimate(amounts.each_ref().map(|amounts| amounts[name][which])));
-            (own.is_beyond_noise() || total.is_beyond_noise()).then(|| Change {
-                method: shaped.text(name as Name).into(),
-                own,
-                total,
-            })
-        };
-        let mut methods: Vec<_> = (0..shaped.name_count()).filter_map(change).collect();
-        let sizes = |change: &Change| [change.own.change, change.total.change].map(f64::abs);
-        methods.sort_by(|a, b| {
-            sizes(b).partial_cmp(&sizes(a)).unwrap_or(std::cmp::Ordering::Equal).then(a.method.cmp(&b.method))
-        });
-        Self {
-            event: accounts[0].metric.name.to_string(),
-            unit: accounts[0].metric.unit,
-            total: estimate(sums),
-            methods,
-            noise: Noise { usual, sigmas, drift },
-        }
-    }
-
-    /// The methods that have grown, beyond noise, by more than this share of the base's total, and by how much.
-    /// Those whose own time has come first; then the callers, innermost first.
-    pub fn regressions(&self, share: f64) -> Vec<(&str, f64)> {
-        let base = self.total.base.max(1) as f64;
-        let has_grown = |estimate: &Estimate| estimate.is_beyond_noise() && estimate.change > share * base;
-        let mut callers: Vec<_> = self
-            .methods
-            .iter()
-            .filter(|method| !has_grown(&method.own) && has_grown(&method.total))
-            .collect();
-        callers.sort_by_key(|method| method.total.new);
-        let own =
-            self.methods.iter().filter(|method| has_grown(&method.own)).map(|method| (method, method.own));
-        let all = own.chain(callers.into_iter().map(|method| (method, method.total)));
-        all.map(|(method, estimate)| (&*method.method, estimate.change / base)).collect()
-    }
-
+impl DiffText<'_> {
     fn cells(&self, estimate: &Estimate) -> String {
-        let amount = |value: f64| units::amount(value, self.unit);
-        let (sign, share) = (
-            if estimate.change > 0.0 { "+" } else { "" },
-            100.0 * estimate.change / self.total.base.max(1) as f64,
-        );
+        let amount = |value: f64| units::amount(value, self.0.unit);
+        let (sign, share) = (if estimate.change > 0.0 { "+" } else { "" }, self.0.percent_of_base(estimate));
         let change = format!("{sign}{}", amount(estimate.change));
         let [margin, base, new] = [estimate.margin, estimate.base as f64, estimate.new as f64].map(amount);
         format!("{change:>10} ± {margin:<9} {share:>+7.1}% {base:>10} {new:>10}")
     }
 
-    fn table(&self, out: &mut fmt::Formatter, title: &str, which: fn(&Change) -> &Estimate) -> fmt::Result {
-        let mut rows: Vec<_> = self.methods.iter().filter(|method| which(method).is_beyond_noise()).collect();
-        rows.sort_by(|a, b| which(b).change.abs().total_cmp(&which(a).change.abs()));
+    fn table(&self, out: &mut Formatter, title: &str, estimate: fn(&Change) -> &Estimate) -> fmt::Result {
+        let rows = self.0.ranked_by(estimate);
         if !rows.is_empty() {
             writeln!(out, "\n{title}")?;
         }
         for method in rows.iter().take(SHOWN_ROWS) {
-            let fate = if method.total.new == 0 {
-                " (gone)"
-            } else if method.total.base == 0 {
-                " (new)"
-            } else {
-                ""
+            let mark = match (method.total.base, method.total.new) {
+                (_, 0) => " (gone)",
+                (0, _) => " (new)",
+                _ => "",
             };
-            writeln!(out, "{}  {}{fate}", self.cells(which(method)), method.method)?;
+            writeln!(out, "{}  {}{mark}", self.cells(estimate(method)), method.method)?;
         }
-        rows.get(SHOWN_ROWS..)
-            .filter(|rest| !rest.is_empty())
-            .map_or(Ok(()), |rest| writeln!(out, "{:>10} more; --json has them all", rest.len()))
+        if rows.len() > SHOWN_ROWS {
+            writeln!(out, "{:>10} more; --json has them all", rows.len() - SHOWN_ROWS)?;
+        }
+        Ok(())
     }
 }
 
-impl fmt::Display for Diff {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+impl fmt::Display for DiffText<'_> {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        let diff = self.0;
         writeln!(out, "{:>10}   {:<9} {:>8} {:>10} {:>10}", "change", "noise", "of base", "base", "new")?;
-        writeln!(out, "{}  all of {}", self.cells(&self.total), jvmprof_model::printable(&self.event))?;
+        writeln!(out, "{}  all of {}", self.cells(&diff.total), printable(&diff.event))?;
         self.table(out, "By the methods themselves", |method| &method.own)?;
         self.table(out, "With what they call", |method| &method.total)?;
-        if self.methods.is_empty() { writeln!(out, "\nNo method has changed beyond noise.") } else { Ok(()) }
+        if diff.methods.is_empty() { writeln!(out, "\nNo method has changed beyond noise.") } else { Ok(()) }
     }
 }

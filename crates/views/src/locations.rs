@@ -2,9 +2,8 @@
 
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
-
-use super::shaped::{Name, Shaped, View};
-use jvmprof_analysis::{Account, Amount, Profile};
+use jvmprof_analysis::shaped::{Name, Shaped};
+use jvmprof_analysis::{Account, Amount, Profile, View};
 use jvmprof_model::{Labels, Unit};
 
 pub(super) struct Tables<'a> {

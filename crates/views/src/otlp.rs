@@ -2,11 +2,11 @@
 
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
+use jvmprof_analysis::View;
+use jvmprof_model::Labels;
 use prost::Message;
 
-use super::locations::{Entry, Tables};
-use super::shaped::View;
-use jvmprof_model::Labels;
+use crate::locations::{Entry, Tables};
 
 /// What a profile is of: a service, a host, a process.
 #[derive(Clone, Message)]

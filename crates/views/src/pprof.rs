@@ -1,11 +1,10 @@
 //! The format of Google's pprof: the fields of its `profile.proto` that we fill.
 
+use jvmprof_analysis::{Profile, View};
+use jvmprof_model::Labels;
 use prost::Message;
 
-use super::locations::{Entry, Tables};
-use super::shaped::View;
-use jvmprof_analysis::Profile;
-use jvmprof_model::Labels;
+use crate::locations::{Entry, Tables};
 
 #[derive(Message)]
 struct Pprof {

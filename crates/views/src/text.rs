@@ -1,14 +1,12 @@
 //! The hottest stacks and methods, in the layout that scripts written for async-profiler read.
 
-use std::cmp::Reverse;
 use std::io::{self, Write};
 
-use foldhash::HashMap;
-use jvmprof_options::Shape;
-
-use super::shaped::{Name, Row, Shaped, View};
-use jvmprof_analysis::{Account, Amount, Profile};
+use jvmprof_analysis::flat::{FlatProfile, timed_methods};
+use jvmprof_analysis::shaped::Shaped;
+use jvmprof_analysis::{Account, Amount, Profile, View};
 use jvmprof_model::{Unit, frame_format};
+use jvmprof_options::Shape;
 
 pub fn write_text(
     profile: &Profile,
@@ -25,11 +23,10 @@ pub fn write_text(
             writeln!(out)?;
         }
         write_totals(account, profile.accounts().len() > 1 || !account.metric.is_cpu_time(), out)?;
-        let (rows, unit) = (shaped.rows(account), account.metric.unit.symbol());
-        let total: f64 = rows.iter().map(|row| row.amount.weight as f64).sum();
-        let percent = |amount: Amount| 100.0 * amount.weight as f64 / total.max(1.0);
+        let (flat_profile, unit) = (FlatProfile::of(&mut shaped, account), account.metric.unit.symbol());
+        let percent = |amount| flat_profile.percent(amount);
 
-        for row in rows.iter().take(traces) {
+        for row in flat_profile.stacks.iter().take(traces) {
             let Amount { samples, weight } = row.amount;
             let plural = if samples == 1 { "" } else { "s" };
             writeln!(out, "--- {weight} {unit} ({:.2}%), {samples} sample{plural}", percent(row.amount))?;
@@ -40,7 +37,7 @@ pub fn write_text(
         }
         if flat > 0 {
             writeln!(out, "{unit:>12}  percent  samples  top\n  ----------  -------  -------  ---")?;
-            for (name, amount) in leaves(&shaped, &rows).into_iter().take(flat) {
+            for (name, amount) in flat_profile.leaves(&shaped).into_iter().take(flat) {
                 writeln!(
                     out,
                     "{:12}  {:6.2}%  {:7}  {name}",
@@ -60,7 +57,7 @@ fn write_totals(account: &Account, is_named: bool, out: &mut impl Write) -> io::
     if is_named {
         writeln!(out, "Event               : {}", frame_format::printable(&metric.name))?;
     }
-    writeln!(out, "Total samples       : {}", accounting.recorded.saturating_add(accounting.dropped))?;
+    writeln!(out, "Total samples       : {}", accounting.taken())?;
     writeln!(out, "Dropped samples     : {}", accounting.dropped)?;
     writeln!(out, "Failed walks        : {}", accounting.failed_walks)?;
     let seconds = accounting.weight as f64 / 1e9;
@@ -72,27 +69,9 @@ fn write_totals(account: &Account, is_named: bool, out: &mut impl Write) -> io::
     writeln!(out, "Process CPU time    : {:.3} s\n", accounting.process_cpu_time.as_secs_f64())
 }
 
-/// Heaviest first.
-fn leaves<'a>(shaped: &'a Shaped, rows: &[Row]) -> Vec<(&'a str, Amount)> {
-    let mut leaves = HashMap::<Name, Amount>::default();
-    for row in rows {
-        if let Some(leaf) = shaped.names(row.stack).next() {
-            *leaves.entry(leaf).or_default() += row.amount;
-        }
-    }
-    let mut leaves: Vec<_> = leaves.into_iter().map(|(name, amount)| (shaped.text(name), amount)).collect();
-    leaves.sort_unstable_by_key(|&(name, amount)| (Reverse(amount.weight), name));
-    leaves
-}
-
 fn write_timings(profile: &Profile, shape: &Shape, out: &mut impl Write) -> io::Result<()> {
     // Overloads are timed apart.
-    let shape = Shape { signatures: true, ..shape.clone() };
-    let mut rows: Vec<_> = profile
-        .timings()
-        .map(|(frame, timing)| (frame_format::frame(profile.method(frame), frame, &shape), timing))
-        .collect();
-    rows.sort_unstable_by(|a, b| (Reverse(a.1.total), &a.0).cmp(&(Reverse(b.1.total), &b.0)));
+    let rows = timed_methods(profile, &Shape { signatures: true, ..shape.clone() });
     if !rows.is_empty() {
         writeln!(out, "\n--- Method timing (ns) ---")?;
         writeln!(

@@ -5,9 +5,10 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
+use jvmprof_analysis::diff::Diff;
 use jvmprof_analysis::{Account, Profile};
 use jvmprof_options::Format;
-use jvmprof_views::{self as views, Diff};
+use jvmprof_views::{self as views, DiffText};
 
 use super::load::Loader;
 use super::look::Look;
@@ -71,7 +72,7 @@ pub fn diff(
     )?;
     let diff = pair.diff(*noise);
     report.map(|out| pair.write_report(&diff, out)).transpose()?;
-    if *json { console::print_json(&diff) } else { console::print(&diff.to_string()) }?;
+    if *json { console::print_json(&diff) } else { console::print(&DiffText(&diff).to_string()) }?;
     let regressions = fail_over.map(|share| diff.regressions(share)).unwrap_or_default();
     for (method, share) in regressions.iter().take(3) {
         console::error(&format!("{method} has grown by {:.1}% of the base's total", 100.0 * share));
@@ -87,6 +88,6 @@ pub fn convert(look: &Look, files: [&Path; 2], format: Format, out: Output) -> R
             view.shape.normalize = true;
             out.write(|file| views::write_collapsed_pair(&pair.profile, pair.accounts(), view, file))
         }),
-        _ => out.write(|file| write!(file, "{}", pair.diff(USUAL_NOISE))),
+        _ => out.write(|file| write!(file, "{}", DiffText(&pair.diff(USUAL_NOISE)))),
     }
 }

@@ -3,8 +3,9 @@
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
+use jvmprof_analysis::jit::Findings;
 use jvmprof_options::Format;
-use jvmprof_views::jit::{Findings, write_findings, write_histories};
+use jvmprof_views::jit::{write_findings, write_histories, write_json};
 use jvmprof_views::write_jit_report;
 
 use super::load::Loader;
@@ -36,10 +37,9 @@ pub fn run(Jit { method, samples, json, file, page, files }: &Jit) -> Result<Exi
     if let Some(report) = report {
         look.with_view(|view| report.write(|out| write_jit_report(&profiles, view, out)))?;
     }
-    Output::open("-".as_ref(), &[])?.write(|out| match (json, method, &runs[..]) {
-        (true, _, [run]) => Ok(serde_json::to_writer_pretty(out, run)?),
-        (true, ..) => Ok(serde_json::to_writer_pretty(out, &runs)?),
-        (false, Some(pattern), _) => write_histories(&runs, pattern, out),
-        (false, None, _) => write_findings(&runs, out),
+    Output::open("-".as_ref(), &[])?.write(|out| match method {
+        _ if *json => write_json(&runs, out),
+        Some(pattern) => write_histories(&runs, pattern, out),
+        None => write_findings(&runs, out),
     })
 }

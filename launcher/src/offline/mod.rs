@@ -10,13 +10,15 @@ mod look;
 mod moment;
 mod output;
 mod sources;
+mod stats;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use jvmprof_analysis::summary::Summary;
 use jvmprof_options::Format;
-use jvmprof_views::{self as views, Summary};
+use jvmprof_views::{self as views, SummaryText};
 
 use crate::cli::offline::{Choice, Convert, GcFormat, Jfr, Offline, Spelling};
 use crate::console;
@@ -31,7 +33,7 @@ pub fn run(command: Offline) -> Result<ExitCode> {
         Offline::Diff(diff) => compare::diff(&diff),
         Offline::Convert(convert) => self::convert(&convert),
         Offline::Jit(jit) => jit::run(&jit),
-        Offline::Jfr(Jfr::Stats { json, file }) => inspect::stats(&file, json),
+        Offline::Jfr(Jfr::Stats { json, file }) => stats::run(&file, json),
         Offline::Jfr(Jfr::Dump { pool, file }) => inspect::dump(&pool, &file),
         Offline::Jfr(Jfr::Flamegraph { events, spelling, file }) => flamegraph(events, &spelling, file),
         Offline::Jfr(Jfr::Gc { output, json, file }) => {
@@ -46,7 +48,7 @@ fn summary(choice: &Choice, json: bool, files: &[PathBuf]) -> Result<ExitCode> {
     let mut loader = Loader::new(&look, Format::Summary);
     loader.read(files)?;
     let summary = look.with_view(|view| Summary::of(&loader.profile, view));
-    if json { console::print_json(&summary) } else { console::print(&summary.to_string()) }
+    if json { console::print_json(&summary) } else { console::print(&SummaryText(&summary).to_string()) }
 }
 
 fn convert(

@@ -1,14 +1,14 @@
 //! The recording that the agent writes for us, read as it grows.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{HashMap, VecDeque};
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom, Write};
-use std::rc::Rc;
 
 use anyhow::{Context, Result};
+use jvmprof_analysis::live::{Samples, samples_of};
 use jvmprof_analysis::{Detail, Profile};
 use jvmprof_jfr::read::{Chunk, Header, Reader};
-use jvmprof_model::{Accounting, Event, Metric, Sink};
+use jvmprof_model::{Event, Sink};
 use jvmprof_options::{Format, Shape};
 use jvmprof_recording::import::Importer;
 use jvmprof_views as views;
@@ -19,14 +19,6 @@ const TICKS_SHOWN: usize = 10;
 /// A saved report goes back as far as this many bytes do.
 const MAX_KEPT: u64 = 128 << 20;
 const MAX_NAMED_THREADS: usize = 100_000;
-
-/// One event's samples in one tick.
-pub struct Samples {
-    pub metric: Metric,
-    pub accounting: Accounting,
-    /// Leaf first, each with its weight.
-    pub stacks: Vec<(Vec<Rc<str>>, u64)>,
-}
 
 pub struct Feed {
     pub file: File,
@@ -61,27 +53,6 @@ fn new_profile(detail: Detail) -> Profile {
     let mut profile = Profile::empty();
     profile.begin_run(detail, &[], usize::MAX);
     profile
-}
-
-fn samples_of(profile: &Profile) -> Vec<Samples> {
-    let (shape, mut names) =
-        (Shape { dotted: true, normalize: true, ..Shape::default() }, HashSet::<Rc<str>>::new());
-    let mut intern = |&name: &&str| {
-        names.get(name).cloned().unwrap_or_else(|| {
-            let name: Rc<str> = name.into();
-            names.insert(name.clone());
-            name
-        })
-    };
-    let mut all = Vec::new();
-    for account in profile.accounts() {
-        let mut stacks = Vec::new();
-        views::busy_stacks(profile, account, (&shape).into(), |stack, weight| {
-            stacks.push((stack.iter().map(&mut intern).collect(), weight))
-        });
-        all.push(Samples { metric: account.metric.clone(), accounting: account.accounting(), stacks });
-    }
-    all
 }
 
 impl Feed {

@@ -2,7 +2,6 @@
 
 mod feed;
 mod histogram;
-mod ranking;
 mod screen;
 mod view;
 mod vitals;

@@ -4,12 +4,12 @@ use std::fs::File;
 use std::rc::Rc;
 
 use anyhow::{Context, Result};
+use jvmprof_analysis::live::Ranking;
 use jvmprof_model::SampleKind;
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::feed::Feed;
 use super::histogram::{self, Class};
-use super::ranking::Ranking;
 use super::vitals::Vitals;
 use crate::target::Process;
 
@@ -70,8 +70,12 @@ impl View {
     }
 
     fn rank(&mut self, selected: Option<Rc<str>>) {
-        self.ranking =
-            Ranking::of(&self.feed, self.kind, self.opened.last().map(|name| &**name), self.by_total);
+        self.ranking = Ranking::of(
+            self.feed.ticks.iter().flatten(),
+            self.kind,
+            self.opened.last().map(|name| &**name),
+            self.by_total,
+        );
         if self.histogram.is_none() {
             self.selected =
                 self.ranking.rows.iter().position(|row| Some(&row.name) == selected.as_ref()).unwrap_or(0);

@@ -10,6 +10,7 @@ mod repair;
 mod rows;
 mod source;
 mod types;
+mod usage;
 mod value;
 
 use std::io::{self, Read};
@@ -23,6 +24,7 @@ pub use rows::Rows;
 use source::{Piece, Source};
 use types::Types;
 pub use types::{FieldType, TimeUnit, ValueType};
+pub use usage::{RecordingUsage, Usage, UsageByType};
 pub use value::{Array, Object, Value};
 
 /// Further flaws of one input are only counted.

@@ -8,7 +8,6 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use crate::footprint::NAME_OVERHEAD;
 pub use inlining::{Call, Decision};
 pub use inlining::{Inlining, Node};
 
@@ -133,65 +132,5 @@ impl JitEvent {
             | Self::Count(time, _) => Some(time),
             Self::Caveat(_) => None,
         }
-    }
-}
-
-#[derive(Clone, Default)]
-pub struct Jit {
-    pub source: Option<Source>,
-    pub compilations: Vec<Compilation>,
-    pub setbacks: Vec<Setback>,
-    /// By compiler.
-    pub queues: [Vec<(Duration, u32)>; 2],
-    pub least_free: Option<u64>,
-    pub capacity: Option<u64>,
-    pub counted: u64,
-    pub caveats: Vec<Text>,
-    /// Facts that found no room.
-    pub dropped: u64,
-    text_bytes: usize,
-}
-
-/// A damaged file may have any number.
-const MAX_CAVEATS: usize = 8;
-
-impl Jit {
-    pub fn add(&mut self, source: Source, fact: &JitEvent, has_room: bool) {
-        if Some(source) > self.source {
-            *self = Self { source: Some(source), ..Self::default() };
-        }
-        match *fact {
-            _ if Some(source) < self.source => {}
-            JitEvent::CodeCache { free, capacity, .. } => {
-                self.least_free = Some(self.least_free.map_or(free, |least| least.min(free)));
-                self.capacity = capacity;
-            }
-            JitEvent::Count(_, count) => self.counted = self.counted.max(count),
-            JitEvent::Caveat(ref text)
-                if self.caveats.len() < MAX_CAVEATS && !self.caveats.contains(text) =>
-            {
-                self.caveats.push(text.clone())
-            }
-            JitEvent::Caveat(_) => {}
-            _ if !has_room => self.dropped += 1,
-            JitEvent::Compilation(ref compilation) => {
-                self.text_bytes += compilation.method.len() + NAME_OVERHEAD;
-                self.compilations.push(compilation.clone());
-            }
-            JitEvent::Setback(ref setback) => {
-                self.text_bytes += setback.method.as_ref().map_or(0, |name| name.len() + NAME_OVERHEAD);
-                self.setbacks.push(setback.clone());
-            }
-            JitEvent::Queue(time, compiler, length) => self.queues[compiler as usize].push((time, length)),
-        }
-    }
-
-    pub fn footprints(&self) -> [usize; 3] {
-        let queued: usize = self.queues.iter().map(Vec::capacity).sum();
-        [
-            self.compilations.capacity() * size_of::<Compilation>(),
-            self.setbacks.capacity() * size_of::<Setback>() + self.text_bytes,
-            queued * size_of::<(Duration, u32)>(),
-        ]
     }
 }

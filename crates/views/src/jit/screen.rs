@@ -1,21 +1,21 @@
 //! The findings as text, with a column for each run.
 
-use std::cmp::Reverse;
 use std::io::{self, Write};
 
-use super::tiers::PARTS;
-use super::{Findings, TOP};
-use crate::units::{bytes, percent, time};
-use jvmprof_model::jit::{Source, Text, without_descriptor};
+use jvmprof_analysis::jit::{Criterion, Findings, ranked_across};
+use jvmprof_model::jit::{Source, without_descriptor};
 use jvmprof_model::printable;
+
+use super::phrases::{self, PARTS};
+use crate::units::{bytes, percent, time};
 
 const LABEL_WIDTH: usize = 30;
 type Words = fn(f64) -> String;
-const RANKINGS: [(&str, Words); 4] = [
-    ("Slowest to compile", time),
-    ("Largest code", bytes),
-    ("Most often compiled", |count| format!("{count} times")),
-    ("Stuck below tier 4, by their time there", time),
+const RANKINGS: [(Criterion, &str, Words); 4] = [
+    (Criterion::CompileTime, "Slowest to compile", time),
+    (Criterion::CodeSize, "Largest code", bytes),
+    (Criterion::CompilationCount, "Most often compiled", |count| format!("{count} times")),
+    (Criterion::TimeBelowHighestTier, "Stuck below tier 4, by their time there", time),
 ];
 
 /// A label, and its value in each run that has one.
@@ -38,7 +38,7 @@ fn figures(runs: &[Findings]) -> Vec<(&'static str, Vec<Row>)> {
         row(label, &|run| count(run).map(|count| format!("{count:>6}")))
     };
     compilations.extend([
-        padded("of those, OSR", &|run| counted(run, run.by_tier.iter().map(|sum| sum.osr as usize).sum())),
+        padded("of those, OSR", &|run| counted(run, run.osr_count() as usize)),
         padded("left no code", &|run| counted(run, run.failed)),
         padded("invalidated", &|run| {
             counted(run, run.invalidations).filter(|_| run.source != Some(Source::Jdk))
@@ -59,17 +59,17 @@ fn figures(runs: &[Findings]) -> Vec<(&'static str, Vec<Row>)> {
     }
     room.push(row("code cache", &|run| {
         let free = run.code_cache.least_free?;
-        Some(run.code_cache.capacity.map_or(format!("{} free", bytes(free as f64)), |capacity| {
-            format!("{} of {}", bytes(capacity.saturating_sub(free) as f64), bytes(capacity as f64))
-        }))
+        Some(match run.code_cache.peak_used().zip(run.code_cache.capacity) {
+            Some((used, capacity)) => format!("{} of {}", bytes(used as f64), bytes(capacity as f64)),
+            None => format!("{} free", bytes(free as f64)),
+        })
     }));
     let is_of_note =
-        |&part: &usize| part <= 4 || runs.iter().any(|run| run.cpu.get(part).is_some_and(|part| part.ns > 0));
+        |&part: &usize| part <= 4 || runs.iter().any(|run| run.cpu().is_some_and(|cpu| cpu[part] > 0));
     let cpu = (0..PARTS.len()).filter(is_of_note).map(|part| {
         row(PARTS[part], &|run| {
-            let (own, all) =
-                (run.cpu.get(part)?.ns, run.cpu.iter().fold(0, |sum: u64, part| sum.saturating_add(part.ns)));
-            Some(format!("{:>6} {:>8}", percent(own, all), time(own as f64)))
+            let nanos = run.cpu()?[part];
+            Some(format!("{:>6} {:>8}", percent(nanos, run.total_cpu_ns()), time(nanos as f64)))
         })
     });
     vec![
@@ -80,25 +80,22 @@ fn figures(runs: &[Findings]) -> Vec<(&'static str, Vec<Row>)> {
 }
 
 fn write_ranking(runs: &[Findings], index: usize, out: &mut impl Write) -> io::Result<()> {
-    let (title, words) = RANKINGS[index];
-    let of_each =
-        |method: &'_ Text| runs.iter().map(|run| run.rankings[index].get(method)).collect::<Vec<_>>();
-    let mut methods: Vec<_> = runs.iter().flat_map(|run| run.rankings[index].keys()).collect();
-    methods.sort_by_cached_key(|&method| {
-        (Reverse(of_each(method).into_iter().flatten().map(|it| it.amount).max()), method)
-    });
-    methods.dedup();
+    let (criterion, title, words) = RANKINGS[index];
+    let methods = ranked_across(runs, criterion);
     if !methods.is_empty() {
         writeln!(out, "\n{title}")?;
     }
-    for method in methods.into_iter().take(TOP) {
-        let each = of_each(method);
+    for (method, each) in methods {
         let amounts: String = each
             .iter()
             .map(|it| format!("{:>10}", it.map_or("-".into(), |it| words(it.amount as f64))))
             .collect();
-        let mut details: Vec<_> =
-            each.iter().flatten().map(|it| printable(&it.detail)).filter(|it| !it.is_empty()).collect();
+        let mut details: Vec<_> = each
+            .iter()
+            .flatten()
+            .map(|it| printable(&phrases::detail(&it.detail)))
+            .filter(|it| !it.is_empty())
+            .collect();
         details.dedup();
         let details = if details.is_empty() { String::new() } else { format!(" ({})", details.join(" | ")) };
         writeln!(out, "{amounts}  {}{details}", printable(without_descriptor(method)))?;
@@ -108,7 +105,7 @@ fn write_ranking(runs: &[Findings], index: usize, out: &mut impl Write) -> io::R
 
 pub(super) fn write_notes(run: &Findings, out: &mut impl Write) -> io::Result<()> {
     writeln!(out, "{}", printable(run.file))?;
-    run.notes.iter().try_for_each(|note| writeln!(out, "  {}.", printable(note)))
+    phrases::notes(run).iter().try_for_each(|note| writeln!(out, "  {}.", printable(note)))
 }
 
 pub fn write_findings(runs: &[Findings], out: &mut impl Write) -> io::Result<()> {

@@ -2,20 +2,19 @@
 
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
+use jvmprof_analysis::jit::{Criterion, Findings, Parts};
+use jvmprof_analysis::{Profile, View};
+use jvmprof_model::jit::Text;
 use serde::Serialize;
 
-use crate::View;
-use crate::jit::tiers::{PARTS, Parts};
-use crate::jit::{Findings, Ranked, history};
-use jvmprof_analysis::Profile;
-use jvmprof_model::jit::Text;
+use crate::jit::phrases::{self, PARTS, RankedRow};
 
 /// Times are microseconds. Texts are indices, and -1 is what is not known.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Run {
     file: String,
-    notes: Vec<Text>,
+    notes: Vec<String>,
     texts: Vec<Text>,
     compilations: Vec<([i64; 12], Vec<u32>)>,
     setbacks: Vec<[i64; 3]>,
@@ -23,7 +22,7 @@ pub(super) struct Run {
     parts: [&'static str; PARTS.len()],
     slot_millis: u64,
     cpu: Vec<Parts>,
-    stuck: Vec<Ranked>,
+    stuck: Vec<RankedRow>,
 }
 
 impl Run {
@@ -56,29 +55,20 @@ impl Run {
         });
         let compilations = compilations.collect();
         let setbacks = findings.setbacks.iter().map(|it| {
-            [index(it.method.as_ref()), micros(Some(it.time_ns)), index(Some(&history::setback(it).into()))]
+            [index(it.method.as_ref()), micros(Some(it.time_ns)), index(Some(&phrases::setback(it).into()))]
         });
         let setbacks = setbacks.collect();
-        let origin = profile.timeline.origin();
-        let queues = profile.jit.queues.each_ref().map(|lengths| {
-            let mut lengths: Vec<_> = lengths
-                .iter()
-                .map(|&(time, length)| (time.saturating_sub(origin).as_micros() as u64, length))
-                .collect();
-            lengths.sort_by_key(|&(time, _)| time);
-            lengths
-        });
         Self {
             file: file.into(),
-            notes: findings.notes,
+            notes: phrases::notes(&findings),
             texts: texts.into_iter().collect(),
             compilations,
             setbacks,
-            queues,
+            queues: findings.queues.each_ref().map(|queue| queue.lengths.clone()),
             parts: PARTS,
             slot_millis: profile.timeline.slot_length().as_millis() as u64,
-            cpu: findings.tiers.map(|tiers| tiers.by_slot).unwrap_or_default(),
-            stuck: findings.stuck,
+            cpu: findings.cpu_by_slot().to_vec(),
+            stuck: phrases::top(&findings, Criterion::TimeBelowHighestTier),
         }
     }
 }

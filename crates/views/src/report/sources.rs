@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jvmprof_analysis::Sources;
+use jvmprof_analysis::shaped::Name;
 use serde::Serialize;
-
-use crate::shaped::{Name, Sources};
 
 /// Lines on each side of one that has samples.
 const CONTEXT: usize = 2;

@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::io;
 
+use jvmprof_analysis::jit::Findings;
 use jvmprof_analysis::{Detail, Profile};
 use jvmprof_jfr::read::{Reader, Value};
 use jvmprof_options::{Format, Shape};
 use jvmprof_recording::import::{Importer, read_collapsed, read_compile_log};
 use jvmprof_views as views;
-use jvmprof_views::jit::{Findings, write_findings, write_histories};
+use jvmprof_views::jit::{write_findings, write_histories, write_json};
 
 const FORMATS: [Format; 6] = [
     Format::Collapsed,
@@ -46,6 +47,7 @@ pub fn exercise(bytes: &[u8]) -> u64 {
     let findings = [Findings::of(&profile, (&shape).into(), "", Some("*"))];
     write_findings(&findings, &mut io::sink()).expect("a sink takes anything");
     write_histories(&findings, "*", &mut io::sink()).expect("a sink takes anything");
+    write_json(&findings, &mut io::sink()).expect("a sink takes anything");
     for format in FORMATS {
         views::write_file(&profile, format, (&shape).into(), "", io::sink()).expect("a sink takes anything");
     }

@@ -4,9 +4,9 @@ use std::ops::Range;
 use std::time::Duration;
 
 use foldhash::HashMap;
-
-use super::Amount;
 use jvmprof_model::count_before;
+
+use super::amount::Amount;
 
 /// A screen has fewer columns.
 const MAX_SLOTS: i64 = 2048;
@@ -23,7 +23,7 @@ pub struct Timeline {
     /// The slots that are in use, with slot 0.
     slots: Range<i64>,
     /// The garbage collector's pauses, in nanoseconds.
-    pub pauses: Cells,
+    pub(super) pauses: Cells,
 }
 
 fn merge_pairs(cells: &mut Cells) {
@@ -45,6 +45,12 @@ impl Timeline {
 
     pub fn slots(&self) -> Range<i64> {
         self.slots.clone()
+    }
+
+    /// The nanoseconds of GC pauses in each slot, from the first slot on.
+    pub fn pauses_by_slot(&self) -> Vec<u64> {
+        let paused = |slot| self.pauses.get(&(slot as i32, 0)).map_or(0, |amount| amount.weight);
+        self.slots().map(paused).collect()
     }
 
     fn offset(&self, time: Duration) -> i128 {

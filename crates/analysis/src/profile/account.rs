@@ -3,21 +3,10 @@
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
-use super::timeline::Cells;
 use jvmprof_model::{Accounting, MethodId, Metric, footprint};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Amount {
-    pub samples: u64,
-    pub weight: u64,
-}
-
-impl std::ops::AddAssign for Amount {
-    fn add_assign(&mut self, other: Self) {
-        self.samples = self.samples.saturating_add(other.samples);
-        self.weight = self.weight.saturating_add(other.weight);
-    }
-}
+use super::amount::Amount;
+use super::timeline::Cells;
 
 /// A stack, the class on top of it if any, and the thread and the labels if those are told apart.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -98,6 +87,17 @@ impl Account {
     pub fn dropped(&self) -> Amount {
         let weight = self.dropped_weight.saturating_add(self.overflow.weight);
         Amount { samples: self.accounting().dropped, weight }
+    }
+
+    /// Whether over 1% of the samples were dropped, which can distort the profile.
+    pub fn has_many_drops(&self) -> bool {
+        self.accounting().dropped > self.accounting().recorded / 100
+    }
+
+    /// Whether the timeline holds every sample. A run that kept no times may have added to this account too.
+    pub(super) fn is_fully_timed(&self) -> bool {
+        let samples = |amount: &Amount| u128::from(amount.samples);
+        self.cells.values().map(samples).sum::<u128>() == self.amounts.values().map(samples).sum()
     }
 
     pub fn traces(&self) -> impl ExactSizeIterator<Item = (Trace, Amount)> {

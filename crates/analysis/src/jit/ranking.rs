@@ -1,10 +1,54 @@
 //! The methods that stand out.
 
 use foldhash::{HashMap, HashSet};
-
-use super::tiers::Tiers;
-use super::{Entry, Ranked, SetbackEntry};
 use jvmprof_model::jit::{HIGHEST_TIER, SetbackKind, Source, Text};
+
+use super::entries::{Entry, SetbackEntry};
+use super::tiers::Tiers;
+
+/// What methods are ranked by.
+#[derive(Clone, Copy)]
+pub enum Criterion {
+    /// The nanoseconds of the method's longest compilation.
+    CompileTime,
+    /// The bytes of the method's largest code.
+    CodeSize,
+    CompilationCount,
+    /// The CPU nanoseconds of a method that still runs below tier 4 at the end.
+    TimeBelowHighestTier,
+}
+
+/// What explains a method's place in a ranking.
+pub enum RankDetail {
+    /// The compilation that was the slowest or the largest.
+    Compilation {
+        tier: u8,
+        osr: bool,
+    },
+    /// The tier of each of the method's compilations.
+    Tiers(Vec<u8>),
+    /// The JVM refuses to compile the method, for this reason.
+    Excluded(Text),
+    /// The method's last tier 4 compilation failed, for this reason.
+    Failed(Text),
+    /// The method's tier 4 code was invalidated.
+    Invalidated,
+    /// The method never reached tier 4, and this was its last compilation.
+    LastCompiled {
+        tier: u8,
+        osr: bool,
+    },
+    NotCompiled,
+    /// The source may have missed the method's compilations.
+    Unknown,
+}
+
+pub struct Ranked {
+    pub method: Text,
+    /// The value of the [`Criterion`].
+    pub amount: u64,
+    pub detail: RankDetail,
+}
 
 pub type Ranking = HashMap<Text, Ranked>;
 
@@ -14,19 +58,17 @@ fn why_stuck(
     exclusion: Option<&Text>,
     invalid: &HashSet<u32>,
     source: Option<Source>,
-) -> Option<String> {
+) -> Option<RankDetail> {
     let of_highest = || history.iter().filter(|entry| entry.tier == HIGHEST_TIER && !entry.osr);
     if of_highest().any(|entry| entry.code_size.is_some() && !invalid.contains(&entry.id)) {
         return None;
     }
     Some(match (exclusion, of_highest().next_back(), history.last()) {
-        (Some(reason), ..) => reason.to_string(),
-        (_, Some(last), _) => {
-            last.failure.map_or("tier 4 was thrown away".into(), |failure| format!("tier 4: {failure}"))
-        }
-        (_, _, Some(last)) => format!("last compiled at {}", last.kind()),
-        _ if source > Some(Source::Jdk) => "not compiled in this time".into(),
-        _ => String::new(),
+        (Some(reason), ..) => RankDetail::Excluded(reason.clone()),
+        (_, Some(last), _) => last.failure.cloned().map_or(RankDetail::Invalidated, RankDetail::Failed),
+        (_, _, Some(last)) => RankDetail::LastCompiled { tier: last.tier, osr: last.osr },
+        _ if source > Some(Source::Jdk) => RankDetail::NotCompiled,
+        _ => RankDetail::Unknown,
     })
 }
 
@@ -44,14 +86,21 @@ pub fn rank(
     let by_greatest = |amount: fn(&Entry) -> Option<u64>| {
         let greatest =
             histories.values().filter_map(|history| history.iter().max_by_key(|entry| amount(entry)));
-        greatest.filter_map(|entry| Some(ranked(entry.method, amount(entry)?, entry.kind()))).collect()
+        greatest
+            .filter_map(|entry| {
+                Some(ranked(
+                    entry.method,
+                    amount(entry)?,
+                    RankDetail::Compilation { tier: entry.tier, osr: entry.osr },
+                ))
+            })
+            .collect()
     };
     let most_compiled = histories.iter().filter(|(_, history)| history.len() > 1).map(|(method, history)| {
-        let tiers: Vec<_> = history.iter().take(12).map(|entry| entry.tier.to_string()).collect();
         ranked(
             method,
             history.len() as u64,
-            format!("tiers {}{}", tiers.join(" "), if history.len() > 12 { " …" } else { "" }),
+            RankDetail::Tiers(history.iter().map(|entry| entry.tier).collect()),
         )
     });
     let of_kind = |kind| setbacks.iter().filter(move |setback| setback.kind == kind);

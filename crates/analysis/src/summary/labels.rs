@@ -3,25 +3,9 @@
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
-use serde::Serialize;
 
-use super::TOP;
-use jvmprof_analysis::Profile;
-
-#[derive(Serialize)]
-pub struct LabelSummary {
-    pub key: String,
-    pub distinct_values: usize,
-    /// The heaviest.
-    pub values: Vec<LabelValue>,
-}
-
-#[derive(Serialize)]
-pub struct LabelValue {
-    /// `None` for the samples that lack the label.
-    pub value: Option<String>,
-    pub amount: u64,
-}
+use super::figures::{LabelSummary, LabelValue, TOP};
+use crate::profile::Profile;
 
 /// `weights` are by set of labels. With no `keys` it takes all, those with fewest values first.
 pub(super) fn split(

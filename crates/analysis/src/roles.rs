@@ -1,8 +1,8 @@
 //! What a stack is doing, told by its frames.
 
-use jvmprof_analysis::Trace;
-use jvmprof_analysis::{Account, Profile};
 use jvmprof_model::{Frame, Method, MethodKind, SampleKind, idle};
+
+use crate::profile::{Account, Profile, Trace};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
@@ -81,7 +81,7 @@ impl Role {
     }
 }
 
-pub(super) fn is_box(class: &Method) -> bool {
+pub fn is_box(class: &Method) -> bool {
     class.name.strip_prefix("java.lang.").is_some_and(|name| BOXES.contains(&name))
 }
 

@@ -1,9 +1,9 @@
 //! The sets of labels that a profile tells apart. Keys and values past a limit share one name.
 
 use foldhash::{HashMap, HashSet};
-
-use super::{IndexSet, set_footprint};
 use jvmprof_model::Labels;
+
+use super::intern::{IndexSet, set_footprint};
 
 const MAX_KEYS: usize = 64;
 const MAX_VALUES: usize = 1_000;

@@ -1,32 +1,23 @@
 //! At which tiers the CPU time was spent.
 
 use foldhash::HashMap;
-
-use crate::shaped::{Shaped, View};
-use crate::summary::roles::Role;
-use jvmprof_analysis::Profile;
-use jvmprof_analysis::Trace;
 use jvmprof_model::jit::{HIGHEST_TIER, Text, method_name};
 use jvmprof_model::{Execution, Frame, MethodKind};
 
-/// The first five are the tiers.
-pub const PARTS: [&str; 9] = [
-    "tier 0, interpreted",
-    "tier 1, C1",
-    "tier 2, C1 with counters",
-    "tier 3, C1 with profiling",
-    "tier 4, C2",
-    "C1, tier not recorded",
-    "Java, tier not recorded",
-    "the compilers",
-    "native code, GC and kernel",
-];
+use crate::profile::{Profile, Trace};
+use crate::roles::Role;
+use crate::shaped::Shaped;
+use crate::view::View;
+
+pub const PART_COUNT: usize = 9;
 const OF_C1: usize = 5;
 const OF_JAVA: usize = 6;
 const OF_COMPILERS: usize = 7;
 const OF_REST: usize = 8;
 
-pub type Parts = [u64; PARTS.len()];
+/// CPU nanoseconds by where they were spent: tiers 0 to 4, C1 code of an unknown tier, Java code of an unknown tier,
+/// the compilers, and everything else.
+pub type Parts = [u64; PART_COUNT];
 
 /// The time in a method's own code, with what is inlined into that.
 #[derive(Clone, Copy, Default)]

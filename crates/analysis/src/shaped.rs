@@ -1,40 +1,19 @@
 //! A profile's stacks as the shaping options spell, filter and merge them: a tree of names.
 
+use std::collections::BTreeMap;
+
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
-use jvmprof_options::{Pattern, Shape};
-
-use jvmprof_analysis::Trace;
-use jvmprof_analysis::tree::{ROOT, Tree};
-use jvmprof_analysis::{Account, Amount, Profile};
 use jvmprof_model::{Frame, Method, frame_format};
+use jvmprof_options::Pattern;
+
+use crate::profile::{Account, Amount, Profile, Trace};
+use crate::tree::{ROOT, Tree};
+use crate::view::View;
 
 /// An index into the spelled names.
-pub(super) type Name = u32;
-
-/// Says whether a frame is one that is asked for, and whether it is one that is refused.
-pub type Matcher<'a> = &'a dyn Fn(&str) -> (bool, bool);
-
-/// Gives the source file of a class, which is spelled as the JVM does.
-pub type Sources<'a> = &'a dyn Fn(&str) -> Option<String>;
-
-/// How a profile is shown.
-#[derive(Clone)]
-pub struct View<'a> {
-    pub shape: Shape,
-    /// It takes the place of the shape's patterns, which then only say whether there are any.
-    pub matcher: Option<Matcher<'a>>,
-    /// What a report searches for when it opens.
-    pub highlight: Option<&'a str>,
-    pub sources: Option<Sources<'a>>,
-}
-
-impl From<&Shape> for View<'_> {
-    fn from(shape: &Shape) -> Self {
-        Self { shape: shape.clone(), matcher: None, highlight: None, sources: None }
-    }
-}
+pub type Name = u32;
 
 /// Whether a frame, or any frame of a stack, is asked for and is refused.
 type Matches = (bool, bool);
@@ -45,7 +24,7 @@ struct Spelled {
     frame: Option<Frame>,
 }
 
-pub(super) struct Shaped<'a> {
+pub struct Shaped<'a> {
     pub profile: &'a Profile,
     view: View<'a>,
     names: IndexMap<String, Spelled, RandomState>,
@@ -61,18 +40,18 @@ pub(super) struct Shaped<'a> {
 
 /// A stack as it is shown. Those that are spelled alike are equal.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(super) struct Shown {
+pub struct Shown {
     path: u32,
     class: Option<Name>,
     /// Root first.
-    pub thread: [Option<Name>; 2],
+    pub(crate) thread: [Option<Name>; 2],
     /// The frame for the labels that stacks are grouped by. It comes before the thread.
-    pub group: Option<Name>,
+    pub(crate) group: Option<Name>,
     /// Only for views that keep all labels.
     pub labels: Option<u32>,
 }
 
-pub(super) struct Row {
+pub struct Row {
     pub stack: Shown,
     pub amount: Amount,
 }
@@ -124,7 +103,7 @@ impl<'a> Shaped<'a> {
         if self.view.shape.total { amount.weight } else { amount.samples }
     }
 
-    pub fn intern(&mut self, text: String, frame: Option<Frame>) -> Name {
+    fn intern(&mut self, text: String, frame: Option<Frame>) -> Name {
         let View { shape, matcher, .. } = &self.view;
         let by_patterns = |text: &str| {
             // Text spells classes with dots and collapsed stacks with slashes: a pattern may use either.
@@ -139,7 +118,7 @@ impl<'a> Shaped<'a> {
         index as Name
     }
 
-    pub fn name_of(&mut self, frame: Frame) -> Name {
+    pub(crate) fn name_of(&mut self, frame: Frame) -> Name {
         self.frames.get(&frame).copied().unwrap_or_else(|| {
             let name = self.intern(
                 frame_format::frame(self.profile.method(frame), frame, &self.view.shape),
@@ -170,7 +149,7 @@ impl<'a> Shaped<'a> {
     }
 
     /// `None` if the filters leave it out, or nothing of it is left.
-    pub fn show(&mut self, trace: Trace) -> Option<Shown> {
+    pub(crate) fn show(&mut self, trace: Trace) -> Option<Shown> {
         let (path, _, matches) = self.node(trace.leaf);
         let class = trace.class.map(|class| self.name_of(Frame::of(class)));
         let thread = self.names_of_thread(trace).unwrap_or_default();
@@ -208,8 +187,19 @@ impl<'a> Shaped<'a> {
         rows
     }
 
+    /// Each stack of either account, with its amount in the base and in the new account.
+    pub fn paired_rows(&mut self, accounts: [&Account; 2]) -> BTreeMap<Shown, [Amount; 2]> {
+        let mut pairs = BTreeMap::<_, [Amount; 2]>::new();
+        for (side, account) in accounts.into_iter().enumerate() {
+            for row in self.rows(account) {
+                pairs.entry(row.stack).or_default()[side] = row.amount;
+            }
+        }
+        pairs
+    }
+
     /// For each name, what the stacks with it on top come to, and those that have it anywhere.
-    pub fn own_and_total(&self, rows: &[Row]) -> Vec<[Amount; 2]> {
+    pub(crate) fn own_and_total(&self, rows: &[Row]) -> Vec<[Amount; 2]> {
         let mut amounts = vec![[Amount::default(); 2]; self.names.len()];
         // A recursive method counts once for each stack.
         let mut last_row = vec![usize::MAX; self.names.len()];

@@ -1,0 +1,86 @@
+//! Compilations and deoptimisations, timed from the start of the run. The field names are keys of `jit --json`.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use jvmprof_model::jit::{Call, Compilation, Setback, SetbackKind, Text};
+use serde::Serialize;
+
+use crate::profile::JitLog;
+
+#[derive(Serialize)]
+pub struct Entry<'a> {
+    pub id: u32,
+    pub method: &'a Text,
+    pub tier: u8,
+    pub osr: bool,
+    pub start_ns: u64,
+    pub duration_ns: Option<u64>,
+    pub wait_ns: Option<u64>,
+    pub code_size: Option<u64>,
+    pub thread: Option<&'a Text>,
+    pub failure: Option<&'a Text>,
+    pub eliminated_allocations: u32,
+    pub eliminated_locks: u32,
+    /// Only for chosen methods.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub calls: Option<&'a [Call]>,
+    #[serde(skip)]
+    pub all_calls: &'a [Call],
+}
+
+#[derive(Serialize)]
+pub struct SetbackEntry {
+    pub kind: SetbackKind,
+    pub time_ns: u64,
+    pub id: Option<u32>,
+    pub method: Option<Text>,
+    pub reason: Option<Text>,
+}
+
+pub(super) fn nanos(time: Duration) -> u64 {
+    time.as_nanos().try_into().unwrap_or(u64::MAX)
+}
+
+/// Each with the method of its compilation. Ids start over in the next JVM, so the latest before it counts.
+pub(super) fn setbacks(jit: &JitLog, origin: Duration) -> Vec<SetbackEntry> {
+    let by_id: BTreeMap<_, _> = jit.compilations.iter().map(|it| ((it.id, it.start), &it.method)).collect();
+    let entry = |Setback { kind, time, id, method, reason }: &Setback| {
+        let with_id = |id| {
+            let earlier = by_id.range((id, Duration::ZERO)..=(id, *time)).next_back();
+            earlier.or_else(|| by_id.range((id, *time)..=(id, Duration::MAX)).next())
+        };
+        let method = id.and_then(with_id).map(|(_, &method)| method).or(method.as_ref()).cloned();
+        SetbackEntry {
+            kind: *kind,
+            time_ns: nanos(time.saturating_sub(origin)),
+            id: *id,
+            method,
+            reason: reason.clone(),
+        }
+    };
+    let mut entries: Vec<_> = jit.setbacks.iter().map(entry).collect();
+    entries.sort_by_key(|entry| entry.time_ns);
+    entries
+}
+
+impl<'a> Entry<'a> {
+    pub(super) fn of(it: &'a Compilation, origin: Duration, with_calls: bool) -> Self {
+        Self {
+            id: it.id,
+            method: &it.method,
+            tier: it.tier,
+            osr: it.is_osr,
+            start_ns: nanos(it.start.saturating_sub(origin)),
+            duration_ns: it.duration.map(nanos),
+            wait_ns: it.wait.map(nanos),
+            code_size: it.code_size,
+            thread: it.thread.as_ref(),
+            failure: it.failure.as_ref(),
+            eliminated_allocations: it.eliminated_allocations,
+            eliminated_locks: it.eliminated_locks,
+            calls: with_calls.then_some(&it.calls),
+            all_calls: &it.calls,
+        }
+    }
+}

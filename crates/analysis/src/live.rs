@@ -1,0 +1,114 @@
+//! Stacks for a view that is redrawn as samples come.
+
+use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+
+use jvmprof_model::{Accounting, MethodKind, Metric, SampleKind};
+use jvmprof_options::Shape;
+
+use crate::profile::{Account, Profile};
+use crate::roles;
+use crate::shaped::Shaped;
+use crate::view::View;
+
+/// Gives `each` the names of a stack, leaf first, and its weight. Threads that wait for work are left out, and
+/// a wall-clock stack starts at its Java code: every wait ends in the same few native frames.
+fn busy_stacks(profile: &Profile, account: &Account, view: View, mut each: impl FnMut(&[&str], u64)) {
+    let (mut shaped, is_wall) = (Shaped::new(profile, view), account.metric.kind == SampleKind::Wall);
+    for (trace, amount) in
+        account.traces().filter(|&(trace, _)| !roles::is_idle_wait(profile, account, trace))
+    {
+        let Some(shown) = shaped.show(trace) else { continue };
+        let is_java = |name| shaped.frame(name).is_some_and(|(method, _)| method.kind == MethodKind::Java);
+        let skipped = if is_wall { shaped.names(shown).position(is_java).unwrap_or(0) } else { 0 };
+        each(
+            &shaped.names(shown).skip(skipped).map(|name| shaped.text(name)).collect::<Vec<_>>(),
+            amount.weight,
+        );
+    }
+}
+
+/// One event's samples in one tick.
+pub struct Samples {
+    pub metric: Metric,
+    pub accounting: Accounting,
+    /// Leaf first, each with its weight.
+    pub stacks: Vec<(Vec<Rc<str>>, u64)>,
+}
+
+/// The busy stacks of each account of a profile.
+pub fn samples_of(profile: &Profile) -> Vec<Samples> {
+    let (shape, mut names) =
+        (Shape { dotted: true, normalize: true, ..Shape::default() }, HashSet::<Rc<str>>::new());
+    let mut intern = |&name: &&str| {
+        names.get(name).cloned().unwrap_or_else(|| {
+            let name: Rc<str> = name.into();
+            names.insert(name.clone());
+            name
+        })
+    };
+    let mut all = Vec::new();
+    for account in profile.accounts() {
+        let mut stacks = Vec::new();
+        busy_stacks(profile, account, (&shape).into(), |stack, weight| {
+            stacks.push((stack.iter().map(&mut intern).collect(), weight))
+        });
+        all.push(Samples { metric: account.metric.clone(), accounting: account.accounting(), stacks });
+    }
+    all
+}
+
+pub struct Row {
+    pub name: Rc<str>,
+    /// In a list of callers, what comes through this one.
+    pub own: u64,
+    pub total: u64,
+}
+
+#[derive(Default)]
+pub struct Ranking {
+    /// `None` if the run does not sample this.
+    pub metric: Option<Metric>,
+    pub accounting: Accounting,
+    pub whole: u64,
+    pub rows: Vec<Row>,
+}
+
+impl Ranking {
+    /// With a `callee`, the rows are its callers.
+    pub fn of<'a>(
+        ticks: impl Iterator<Item = &'a Samples>,
+        kind: SampleKind,
+        callee: Option<&str>,
+        by_total: bool,
+    ) -> Self {
+        let (mut ranking, mut amounts) = (Self::default(), HashMap::<&Rc<str>, [u64; 2]>::new());
+        let mut seen = HashSet::new();
+        for samples in ticks.filter(|samples| samples.metric.kind == kind) {
+            ranking.metric = Some(samples.metric.clone());
+            ranking.accounting += samples.accounting;
+            for (stack, weight) in &samples.stacks {
+                let add = |sum: &mut u64| *sum = sum.saturating_add(*weight);
+                add(&mut ranking.whole);
+                let own = match callee {
+                    Some(callee) => {
+                        stack.iter().skip_while(|name| ***name != *callee).find(|name| ***name != *callee)
+                    }
+                    None => stack.first(),
+                };
+                own.into_iter().for_each(|name| add(&mut amounts.entry(name).or_default()[0]));
+                seen.clear();
+                stack
+                    .iter()
+                    .filter(|&name| seen.insert(name))
+                    .for_each(|name| add(&mut amounts.entry(name).or_default()[1]));
+            }
+        }
+        let rows = amounts.into_iter().map(|(name, [own, total])| Row { name: name.clone(), own, total });
+        ranking.rows = rows.filter(|row| callee.is_none() || row.own > 0).collect();
+        let amount = |row: &Row| if by_total { (row.total, row.own) } else { (row.own, row.total) };
+        ranking.rows.sort_by_key(|row| (Reverse(amount(row)), row.name.clone()));
+        ranking
+    }
+}

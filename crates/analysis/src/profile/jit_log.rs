@@ -1,0 +1,66 @@
+//! The JIT events of a profile.
+
+use std::time::Duration;
+
+use jvmprof_model::footprint::NAME_OVERHEAD;
+use jvmprof_model::jit::{Compilation, JitEvent, Setback, Source, Text};
+
+#[derive(Clone, Default)]
+pub struct JitLog {
+    pub source: Option<Source>,
+    pub compilations: Vec<Compilation>,
+    pub setbacks: Vec<Setback>,
+    /// By compiler.
+    pub queues: [Vec<(Duration, u32)>; 2],
+    pub least_free: Option<u64>,
+    pub capacity: Option<u64>,
+    pub counted: u64,
+    pub caveats: Vec<Text>,
+    /// Facts that found no room.
+    pub dropped: u64,
+    text_bytes: usize,
+}
+
+/// A damaged file may have any number.
+const MAX_CAVEATS: usize = 8;
+
+impl JitLog {
+    pub(super) fn add(&mut self, source: Source, fact: &JitEvent, has_room: bool) {
+        if Some(source) > self.source {
+            *self = Self { source: Some(source), ..Self::default() };
+        }
+        match *fact {
+            _ if Some(source) < self.source => {}
+            JitEvent::CodeCache { free, capacity, .. } => {
+                self.least_free = Some(self.least_free.map_or(free, |least| least.min(free)));
+                self.capacity = capacity;
+            }
+            JitEvent::Count(_, count) => self.counted = self.counted.max(count),
+            JitEvent::Caveat(ref text)
+                if self.caveats.len() < MAX_CAVEATS && !self.caveats.contains(text) =>
+            {
+                self.caveats.push(text.clone())
+            }
+            JitEvent::Caveat(_) => {}
+            _ if !has_room => self.dropped += 1,
+            JitEvent::Compilation(ref compilation) => {
+                self.text_bytes += compilation.method.len() + NAME_OVERHEAD;
+                self.compilations.push(compilation.clone());
+            }
+            JitEvent::Setback(ref setback) => {
+                self.text_bytes += setback.method.as_ref().map_or(0, |name| name.len() + NAME_OVERHEAD);
+                self.setbacks.push(setback.clone());
+            }
+            JitEvent::Queue(time, compiler, length) => self.queues[compiler as usize].push((time, length)),
+        }
+    }
+
+    pub(super) fn footprints(&self) -> [usize; 3] {
+        let queued: usize = self.queues.iter().map(Vec::capacity).sum();
+        [
+            self.compilations.capacity() * size_of::<Compilation>(),
+            self.setbacks.capacity() * size_of::<Setback>() + self.text_bytes,
+            queued * size_of::<(Duration, u32)>(),
+        ]
+    }
+}

@@ -1,0 +1,19 @@
+//! The aggregated profile, and the tables that it is made of.
+
+mod account;
+mod aggregate;
+mod amount;
+mod detail;
+mod intern;
+mod jit_log;
+mod label_sets;
+mod stack_table;
+mod timeline;
+mod timings;
+
+pub use account::{Account, Trace};
+pub use aggregate::{Pauses, Profile};
+pub use amount::Amount;
+pub use detail::{Detail, Lines};
+pub use jit_log::JitLog;
+pub use timeline::Timeline;

@@ -1,0 +1,112 @@
+//! The result of summarising a profile. The field names are the keys of `summary --json`.
+
+use std::collections::BTreeMap;
+
+use jvmprof_model::{SampleKind, Unit};
+use serde::Serialize;
+
+/// Each ranking has at most this many rows.
+pub(super) const TOP: usize = 20;
+
+/// With fewer samples, a share of 10% is not known to within a third of itself.
+const FEW_SAMPLES: u64 = 300;
+
+#[derive(Serialize)]
+pub struct Summary {
+    pub producers: Vec<String>,
+    pub start_unix_ns: Option<u64>,
+    pub duration_ns: u64,
+    pub events: Vec<EventSummary>,
+    pub gc: Gc,
+    pub timed_methods: Vec<TimedMethod>,
+    /// Whether the split by labels was asked for, and so is the main thing.
+    #[serde(skip)]
+    pub is_grouped: bool,
+}
+
+#[derive(Serialize)]
+pub struct Gc {
+    pub pauses: u64,
+    pub total_ns: u64,
+    pub longest_ns: u64,
+}
+
+#[derive(Serialize)]
+pub struct TimedMethod {
+    pub method: String,
+    pub calls: u64,
+    pub total_ns: u64,
+    pub longest_ns: u64,
+}
+
+/// Amounts are in its `unit`. What does not apply to an event is left out.
+#[derive(Serialize)]
+pub struct EventSummary {
+    pub event: String,
+    #[serde(skip)]
+    pub kind: SampleKind,
+    pub unit: Unit,
+    pub interval: u64,
+    pub samples: u64,
+    pub dropped: u64,
+    pub broken: u64,
+    /// Of the stacks that pass the filters.
+    pub total: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub process_cpu_ns: Option<u64>,
+    /// Parts of the total that do not overlap, by name.
+    pub split: BTreeMap<&'static str, u64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub by_self: Vec<HotMethod>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub by_total: Vec<HotMethod>,
+    /// Where objects are allocated, or threads wait.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub sites: Vec<Site>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub labels: Vec<LabelSummary>,
+}
+
+#[derive(Clone, Serialize)]
+pub struct HotMethod {
+    pub method: String,
+    /// The line that has most of its own time.
+    pub line: Option<u16>,
+    #[serde(rename = "self")]
+    pub own: u64,
+    pub total: u64,
+    #[serde(skip)]
+    pub(super) is_java: bool,
+}
+
+#[derive(Serialize)]
+pub struct Site {
+    pub class: Option<String>,
+    /// With its line.
+    pub method: String,
+    pub amount: u64,
+}
+
+#[derive(Serialize)]
+pub struct LabelSummary {
+    pub key: String,
+    pub distinct_values: usize,
+    /// The heaviest.
+    pub values: Vec<LabelValue>,
+}
+
+#[derive(Serialize)]
+pub struct LabelValue {
+    /// `None` for the samples that lack the label.
+    pub value: Option<String>,
+    pub amount: u64,
+}
+
+impl EventSummary {
+    /// Whether the event is sampled, and has too few samples for its shares to be reliable.
+    pub fn has_few_samples(&self) -> bool {
+        let is_sampled =
+            !matches!(self.kind, SampleKind::Lock | SampleKind::Trace) && self.unit != Unit::Calls;
+        is_sampled && self.samples < FEW_SAMPLES
+    }
+}

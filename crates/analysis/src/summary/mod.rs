@@ -1,0 +1,8 @@
+//! The figures of the one-screen summary. The text, the JSON and the HTML report all show these.
+
+mod compute;
+mod figures;
+mod hot_methods;
+mod labels;
+
+pub use figures::{EventSummary, Gc, HotMethod, LabelSummary, LabelValue, Site, Summary, TimedMethod};

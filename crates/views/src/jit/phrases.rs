@@ -1,0 +1,95 @@
+//! The wording of JIT findings, which the text, the JSON and the HTML report share.
+
+use jvmprof_analysis::jit::{Criterion, Findings, Note, PART_COUNT, RankDetail, SetbackEntry};
+use jvmprof_model::jit::{SetbackKind, Source};
+use jvmprof_model::printable;
+use serde::Serialize;
+
+/// A list of a method's tiers ends after this many.
+const MAX_LISTED_TIERS: usize = 12;
+
+/// The first five are the tiers.
+pub const PARTS: [&str; PART_COUNT] = [
+    "tier 0, interpreted",
+    "tier 1, C1",
+    "tier 2, C1 with counters",
+    "tier 3, C1 with profiling",
+    "tier 4, C2",
+    "C1, tier not recorded",
+    "Java, tier not recorded",
+    "the compilers",
+    "native code, GC and kernel",
+];
+
+pub fn notes(run: &Findings) -> Vec<String> {
+    let text = |note: &Note| {
+        match note {
+        Note::Source(None) => "No compilation is recorded; add the agent's option jit".into(),
+        Note::Source(Some(Source::Agent)) => {
+            "Counts, tiers and sizes are exact. Times and queue lengths are sampled, each millisecond at best, so brief \
+             compilations have no duration".into()
+        }
+        Note::Source(Some(Source::Log)) => "All figures are exact, and times are rounded to milliseconds".into(),
+        Note::Source(Some(Source::Jdk)) => {
+            "Compilations are exact, from the JDK's recorder's start on. Queue lengths are sampled".into()
+        }
+        Note::Caveat(text) => text.to_string(),
+        Note::MissingCompilations { seen, counted } => {
+            format!("Only {seen} of the {counted} compilations that the JVM has counted are here")
+        }
+        Note::Dropped(count) => format!("{count} entries were dropped; raise memlimit=, or write JFR"),
+    }
+    };
+    run.notes.iter().map(text).collect()
+}
+
+pub fn tier(tier: u8, osr: bool) -> String {
+    format!("tier {tier}{}", if osr { ", OSR" } else { "" })
+}
+
+pub fn detail(detail: &RankDetail) -> String {
+    match *detail {
+        RankDetail::Compilation { tier: level, osr } => tier(level, osr),
+        RankDetail::Tiers(ref tiers) => {
+            let listed: Vec<_> = tiers.iter().take(MAX_LISTED_TIERS).map(u8::to_string).collect();
+            format!("tiers {}{}", listed.join(" "), if tiers.len() > MAX_LISTED_TIERS { " …" } else { "" })
+        }
+        RankDetail::Excluded(ref reason) => reason.to_string(),
+        RankDetail::Failed(ref failure) => format!("tier 4: {failure}"),
+        RankDetail::Invalidated => "tier 4 was thrown away".into(),
+        RankDetail::LastCompiled { tier: level, osr } => format!("last compiled at {}", tier(level, osr)),
+        RankDetail::NotCompiled => "not compiled in this time".into(),
+        RankDetail::Unknown => String::new(),
+    }
+}
+
+/// A ranked method as the JSON and the HTML report have it.
+#[derive(Serialize)]
+pub struct RankedRow {
+    method: String,
+    amount: u64,
+    detail: String,
+}
+
+pub fn top(run: &Findings, criterion: Criterion) -> Vec<RankedRow> {
+    let rows = run.top(criterion).into_iter();
+    rows.map(|ranked| RankedRow {
+        method: ranked.method.to_string(),
+        amount: ranked.amount,
+        detail: detail(&ranked.detail),
+    })
+    .collect()
+}
+
+pub fn setback(entry: &SetbackEntry) -> String {
+    let what = match entry.kind {
+        SetbackKind::Invalidation => "thrown away",
+        SetbackKind::Deoptimisation => "deoptimised",
+        SetbackKind::Exclusion => "not compilable",
+    };
+    let id = entry.id.map_or(String::new(), |id| format!("#{id} "));
+    format!(
+        "{id}{what}{}",
+        entry.reason.as_ref().map_or(String::new(), |reason| format!(": {}", printable(reason)))
+    )
+}

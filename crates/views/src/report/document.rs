@@ -1,0 +1,177 @@
+//! Assembles the data of a report: of one profile, of a comparison, or of JIT runs.
+
+use std::io::{self, Write};
+
+use jvmprof_analysis::call_tree::{Calls, Cell, CellKey};
+use jvmprof_analysis::diff::Diff;
+use jvmprof_analysis::summary::Summary;
+use jvmprof_analysis::{Account, Profile, View};
+use serde_json::{Value, json};
+
+use super::page::{self, Columns};
+use super::{calls, jit, sources};
+use crate::summary::{description, headline, pauses, title, trust};
+
+/// What a stack comes to in a slot of time. The amounts are weight and samples, or else the base's and the new weight.
+type PageCell = (CellKey, u64, [u64; 2]);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Opening {
+    FlameGraph,
+    Tree,
+    Jit,
+}
+
+struct Report<'a> {
+    profile: &'a Profile,
+    view: View<'a>,
+    calls: Calls<'a>,
+    columns: Columns,
+    jit: Vec<jit::Run>,
+}
+
+impl<'a> Report<'a> {
+    fn new(profile: &'a Profile, mut view: View<'a>) -> Self {
+        view.shape.dotted = true;
+        Self {
+            profile,
+            calls: Calls::new(profile, view.clone()),
+            view,
+            columns: Columns::default(),
+            jit: Vec::new(),
+        }
+    }
+
+    fn store(&mut self, mut cells: Vec<PageCell>) -> Value {
+        cells.sort_unstable();
+        let steps =
+            cells.iter().scan(0, |last, cell| Some(cell.0.node - std::mem::replace(last, cell.0.node)));
+        let nodes = self.columns.add(steps.collect::<Vec<_>>());
+        let mut column = |field: fn(&PageCell) -> u64| self.columns.add(cells.iter().map(field));
+        json!({
+            "nodeSteps": nodes,
+            "threads": column(|cell| cell.0.thread),
+            "idle": column(|cell| cell.0.is_idle.into()),
+            "labels": column(|cell| cell.0.labels),
+            "slots": column(|cell| cell.1),
+            "amounts": [column(|cell| cell.2[0]), column(|cell| cell.2[1])],
+        })
+    }
+
+    fn timeline(&self) -> Value {
+        let timeline = &self.profile.timeline;
+        json!({ "slotMillis": timeline.slot_length().as_millis() as u64, "pauses": timeline.pauses_by_slot() })
+    }
+
+    fn write(mut self, mut data: Value, opening: Opening, out: &mut impl Write) -> io::Result<()> {
+        let shape = &self.view.shape;
+        data["title"] = json!(shape.title);
+        data["leastShare"] = json!(shape.least_share);
+        let opening = json!({
+            "tree": opening == Opening::Tree,
+            "jit": opening == Opening::Jit || data["tabs"] == json!([]) && !self.jit.is_empty(),
+            "reverse": shape.reverse,
+            "upwards": shape.reverse && shape.inverted,
+            "search": self.view.highlight.unwrap_or_default(),
+        });
+        data["opening"] = opening;
+        let excerpts = self.view.sources.map(|sources| sources::excerpts(self.calls.lines(), sources));
+        data["calls"] = calls::encode(&self.calls, &mut self.columns);
+        page::write(&data, &self.columns, &(excerpts.unwrap_or_default(), self.jit), out)
+    }
+}
+
+pub(crate) fn write(profile: &Profile, view: View, as_tree: bool, out: &mut impl Write) -> io::Result<()> {
+    let jit = profile.has_compilations().then(|| jit::Run::of(profile, view.clone(), ""));
+    write_with(
+        profile,
+        view,
+        jit.into_iter().collect(),
+        if as_tree { Opening::Tree } else { Opening::FlameGraph },
+        out,
+    )
+}
+
+/// A report that opens on its JIT tab. That of one run has its samples too.
+pub fn write_jit_report(runs: &[(&str, &Profile)], view: View, out: &mut impl Write) -> io::Result<()> {
+    let jit = runs.iter().map(|(file, profile)| jit::Run::of(profile, view.clone(), file)).collect();
+    if let [(_, profile)] = runs {
+        return write_with(profile, view, jit, Opening::Jit, out);
+    }
+    let description = runs.iter().map(|&(file, _)| file).collect::<Vec<_>>().join(" and ");
+    Report { jit, ..Report::new(&Profile::empty(), view) }.write(
+        json!({ "description": description, "tabs": [] }),
+        Opening::Jit,
+        out,
+    )
+}
+
+fn write_with(
+    profile: &Profile,
+    view: View,
+    jit: Vec<jit::Run>,
+    opening: Opening,
+    out: &mut impl Write,
+) -> io::Result<()> {
+    let (summary, is_timed) = (Summary::of(profile, view.clone()), profile.is_fully_timed());
+    let mut report = Report { jit, ..Report::new(profile, view) };
+    let mut tabs = Vec::new();
+    for (account, event) in profile.accounts().iter().zip(&summary.events) {
+        let cells = report.calls.add_account(account, is_timed).into_iter();
+        let cells = report.store(
+            cells.map(|Cell { key, slot, amount }| (key, slot, [amount.weight, amount.samples])).collect(),
+        );
+        let (headline, trust) = (headline(event), trust(event));
+        let hottest = event.by_self.first().map(|hot| json!({ "method": hot.method, "amount": hot.own }));
+        let site = event
+            .sites
+            .first()
+            .map(|site| json!({ "method": site.method, "of": site.class, "amount": site.amount }));
+        tabs.push(json!({
+            "event": event.event, "title": title(event), "unit": event.unit, "cells": cells,
+            "headline": headline, "top": hottest.or(site), "total": event.total, "trust": trust, "isDoubtful": account.has_many_drops(),
+        }));
+    }
+    let data = json!({
+        "description": description(&summary),
+        "startMillis": summary.start_unix_ns.map(|nanos| nanos / 1_000_000),
+        "pauses": pauses(&summary),
+        "timeline": is_timed.then(|| report.timeline()),
+        "tabs": tabs,
+    });
+    report.write(data, opening, out)
+}
+
+/// `names` are those of the base and of the new profile.
+pub fn write_comparison(
+    profile: &Profile,
+    accounts: [&Account; 2],
+    names: [&str; 2],
+    mut view: View,
+    diff: &Diff,
+    out: &mut impl Write,
+) -> io::Result<()> {
+    view.shape.normalize = true;
+    let (mut report, mut cells) = (Report::new(profile, view), Vec::new());
+    for (side, account) in accounts.into_iter().enumerate() {
+        let on_its_side = |Cell { key, slot, amount }| {
+            (key, slot, [0, 1].map(|which| if which == side { amount.weight } else { 0 }))
+        };
+        cells.extend(report.calls.add_account(account, false).into_iter().map(on_its_side));
+    }
+    let [base, new] = accounts.map(Account::accounting);
+    let trust = format!(
+        "{} and {} samples, {} and {} dropped",
+        base.recorded, new.recorded, base.dropped, new.dropped
+    );
+    let tab = json!({
+        "event": diff.event, "title": "Change", "unit": diff.unit, "cells": report.store(cells),
+        "headline": "", "total": diff.total.base, "trust": trust, "isDoubtful": accounts.into_iter().any(Account::has_many_drops),
+    });
+    let data = json!({
+        "description": format!("{} of {}, compared with {}", diff.event, names[1], names[0]),
+        "tabs": [tab],
+        "diff": { "total": diff.total, "methods": diff.methods, "noise": diff.noise },
+    });
+    report.write(data, Opening::FlameGraph, out)
+}
