@@ -14,13 +14,11 @@ pub struct View<'a> {
     pub shape: Shape,
     /// It takes the place of the shape's patterns, which then only say whether there are any.
     pub matcher: Option<Matcher<'a>>,
-    /// What a report searches for when it opens.
-    pub highlight: Option<&'a str>,
     pub sources: Option<Sources<'a>>,
 }
 
 impl From<&Shape> for View<'_> {
     fn from(shape: &Shape) -> Self {
-        Self { shape: shape.clone(), matcher: None, highlight: None, sources: None }
+        Self { shape: shape.clone(), matcher: None, sources: None }
     }
 }

@@ -1,21 +1,34 @@
-//! One table of options behind the agent string, the launcher's flags and the help text.
+//! Parses the options of the agent string and of the launcher's flags, from one table that also holds their help.
+//!
+//! Each row of the table is a [`Spec`]; [`agent_options`] and [`offline_options`] list the rows. Parsing yields
+//! [`Options`], whose [`Events`] say what is sampled, whose [`Target`]s say which [`Format`] goes to which file, and
+//! whose [`Shape`] holds the view options.
 
 #![forbid(unsafe_code)]
 
+mod error;
 mod events;
 mod file_name;
+mod format;
 mod long_runs;
 mod outputs;
 mod parse;
+mod pattern;
 mod settings;
+mod spec;
 mod table;
 mod values;
+mod view;
 
+pub use error::Error;
 pub use events::{Event, Events, Methods, Trace};
 pub use file_name::{FileName, Substitutes};
+pub use format::Format;
 pub use long_runs::{JdkSettings, Receiver, Retention, When};
-pub use outputs::{Format, Target};
-pub use parse::Error;
+pub use outputs::Target;
+pub use pattern::Pattern;
 pub use settings::*;
-pub use table::{Spec, TABLE, Value};
+pub use spec::{Offline, Spec, Value, ViewGroup};
+pub use table::{agent_options, offline_options};
 pub use values::{seconds, share};
+pub use view::Shape;

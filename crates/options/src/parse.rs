@@ -1,21 +1,8 @@
 //! From an agent string, or the launcher's list of options, to [`Options`].
 
-use crate::settings::SIGPROF;
 use crate::table::UNSUPPORTED;
-use crate::values::nearest;
-use crate::{Event, Feature, Options, StackMode, TABLE, Value};
-
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Error {
-    #[error("unknown option '{key}'; the nearest is '{nearest}'")]
-    Unknown { key: String, nearest: &'static str },
-    #[error("option '{0}' is not supported")]
-    Unsupported(String),
-    #[error("bad option '{option}': {problem}")]
-    BadValue { option: String, problem: String },
-    #[error("{0}")]
-    Conflict(&'static str),
-}
+use crate::values::{SIGPROF, nearest};
+use crate::{Error, Event, Feature, Options, StackMode, Value, agent_options};
 
 impl Options {
     /// Parses `key,key=value,...`.
@@ -64,11 +51,14 @@ impl Options {
 
     fn apply(&mut self, item: &str) -> Result<(), Error> {
         let (key, value) = item.split_once('=').map_or((item, None), |(key, value)| (key, Some(value)));
-        let Some(spec) = TABLE.iter().find(|spec| spec.key.eq_ignore_ascii_case(key)) else {
+        let Some(spec) = agent_options().find(|spec| spec.key.eq_ignore_ascii_case(key)) else {
             return Err(if UNSUPPORTED.iter().any(|known| known.eq_ignore_ascii_case(key)) {
                 Error::Unsupported(key.into())
             } else {
-                Error::Unknown { key: key.into(), nearest: nearest(key, TABLE.iter().map(|spec| spec.key)) }
+                Error::Unknown {
+                    key: key.into(),
+                    nearest: nearest(key, agent_options().map(|spec| spec.key)),
+                }
             });
         };
         let outcome = match (spec.value, value) {

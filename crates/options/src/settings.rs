@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use crate::events::Choices;
-use crate::{Events, FileName, Format, JdkSettings, Receiver, Retention, When};
+use crate::values::{SIGPROF, SIGVTALRM};
+use crate::{Events, FileName, Format, JdkSettings, Receiver, Retention, Shape, When};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
@@ -90,48 +91,6 @@ pub fn name_of<T: PartialEq>(choices: &[(&'static str, T)], choice: T) -> &'stat
     choices.iter().find(|(_, candidate)| *candidate == choice).map_or("", |(name, _)| name)
 }
 
-/// A frame name in which `*` stands for any text.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Pattern(pub String);
-
-impl Pattern {
-    pub fn matches(&self, name: &str) -> bool {
-        let Some((first, others)) = self.0.split_once('*') else { return name == self.0 };
-        let (middle, last) = others.rsplit_once('*').unwrap_or(("", others));
-        let inner = name.strip_prefix(first).and_then(|rest| rest.strip_suffix(last));
-        inner
-            .and_then(|inner| middle.split('*').try_fold(inner, |rest, part| Some(rest.split_once(part)?.1)))
-            .is_some()
-    }
-}
-
-/// How stacks are spelled, filtered and counted in every output but JFR.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Shape {
-    pub threads: bool,
-    pub simple: bool,
-    pub dotted: bool,
-    pub normalize: bool,
-    pub signatures: bool,
-    pub annotate: bool,
-    pub libraries: bool,
-    pub lines: bool,
-    /// Only `convert` sets this, and the next.
-    pub bcis: bool,
-    /// How many frames are left out at the root.
-    pub skip: u16,
-    pub total: bool,
-    pub reverse: bool,
-    pub inverted: bool,
-    pub title: Option<String>,
-    /// From 0 to 1.
-    pub least_share: f64,
-    pub include: Vec<Pattern>,
-    pub exclude: Vec<Pattern>,
-    /// The keys of the labels that stacks are grouped by.
-    pub groups: Vec<String>,
-}
-
 #[derive(Clone, Debug, PartialEq)]
 pub struct Options {
     pub action: Option<Action>,
@@ -178,9 +137,6 @@ impl Options {
         self.log_level.max(if self.quiet { LogLevel::Warn } else { LogLevel::Debug })
     }
 }
-
-pub(crate) const SIGVTALRM: i32 = 26;
-pub(crate) const SIGPROF: i32 = 27;
 
 impl Default for Options {
     fn default() -> Self {

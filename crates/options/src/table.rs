@@ -1,36 +1,24 @@
 //! Every option: its key in the agent string, its flags in the launcher, its help and its effect.
 
+use crate::spec::Value::{No, Optional, Required};
+use crate::spec::{Offline, Spec, ViewGroup};
 use crate::values::{self, Parsed, choice};
 use crate::{
-    Action, Feature, FileName, Format, JdkSettings, LogLevel, Options, Pattern, Receiver, StackMode, When,
-    events,
+    Action, Feature, FileName, Format, JdkSettings, LogLevel, Pattern, Receiver, StackMode, When, events,
 };
 
-/// Whether an option takes a value, and what the help calls it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Value {
-    No,
-    Optional(&'static str),
-    Required(&'static str),
-}
-
-pub struct Spec {
-    pub key: &'static str,
-    /// The launcher's flags. Actions and formats have none: they are commands, and values of `-o`.
-    pub flags: &'static [&'static str],
-    pub value: Value,
-    pub help: &'static str,
-    /// Gets the empty string if no value was given.
-    pub(crate) apply: fn(&mut Options, &str) -> Parsed<()>,
-}
-
+/// A row is the key, the flags, the value, the help and the effect. A view option also says, after `offline`, how the
+/// commands that read files take it.
 macro_rules! table {
-    ($($key:literal $flags:tt $value:expr, $help:literal, |$options:pat_param, $text:pat_param| $effect:expr;)*) => {
+    (@optional) => { None };
+    (@optional $value:expr) => { Some($value) };
+    ($($key:literal $flags:tt $value:expr, $help:literal, $(offline $offline:expr,)? |$options:pat_param, $text:pat_param| $effect:expr;)*) => {
         &[$(Spec {
             key: $key,
             flags: &$flags,
             value: $value,
             help: $help,
+            offline: table!(@optional $($offline)?),
             apply: |$options, $text| {
                 let () = $effect;
                 Ok(())
@@ -39,9 +27,21 @@ macro_rules! table {
     };
 }
 
-use Value::{No, Optional, Required};
+const FILTER: Offline = Offline::of(ViewGroup::Filter);
+const STACKS: Offline = Offline::of(ViewGroup::Stacks);
+const REPORT: Offline = Offline::of(ViewGroup::Report);
 
-pub const TABLE: &[Spec] = table! {
+/// The options of the agent string and of the launcher's live commands.
+pub fn agent_options() -> impl Iterator<Item = &'static Spec> {
+    TABLE.iter().filter(|spec| spec.offline.is_none_or(|offline| !offline.is_exclusive))
+}
+
+/// The view options of the commands that read files.
+pub fn offline_options() -> impl Iterator<Item = (&'static Spec, Offline)> {
+    TABLE.iter().filter_map(|spec| Some((spec, spec.offline?)))
+}
+
+const TABLE: &[Spec] = table! {
     "start" [] No, "Start profiling", |o, _| o.action = Some(Action::Start);
     "resume" [] No, "Start profiling, and keep what was collected before", |o, _| o.action = Some(Action::Resume);
     "stop" [] No, "Stop profiling and write the profile", |o, _| o.action = Some(Action::Stop);
@@ -92,39 +92,54 @@ pub const TABLE: &[Spec] = table! {
     "file" ["-f", "--file"] Required("FILE"), "Where to write; may be repeated. Expands %p, %t, %n and %{ENV}",
         |o, text| o.files.push(FileName::parse(text)?);
     "jfr" [] No, "Write a JFR recording", |o, _| o.add_format(Format::Jfr);
-    "collapsed" [] No, "Write collapsed stacks", |o, _| o.add_format(Format::Collapsed);
     "flamegraph" [] No, "Write an HTML report", |o, _| o.add_format(Format::FLAME_GRAPH);
     "tree" [] No, "Write an HTML report that opens on a call tree", |o, _| o.add_format(Format::TREE);
+    "collapsed" [] No, "Write collapsed stacks", |o, _| o.add_format(Format::Collapsed);
     "summary" [] No, "Write where the time went, on one screen", |o, _| o.add_format(Format::Summary);
-    "pprof" [] No, "Write a profile for pprof", |o, _| o.add_format(Format::Pprof);
-    "otlp" [] No, "Write an OpenTelemetry profile", |o, _| o.add_format(Format::Otlp);
     "flat" [] Optional("N"), "Write the N hottest methods as text",
         |o, text| o.add_format(Format::Text { traces: 0, flat: rows(text)? });
     "traces" [] Optional("N"), "Write the N hottest stacks as text",
         |o, text| o.add_format(Format::Text { traces: rows(text)?, flat: 0 });
+    "pprof" [] No, "Write a profile for pprof", |o, _| o.add_format(Format::Pprof);
+    "otlp" [] No, "Write an OpenTelemetry profile", |o, _| o.add_format(Format::Otlp);
 
-    "threads" ["-t", "--threads"] No, "Keep threads apart", |o, _| o.shape.threads = true;
-    "simple" ["-s", "--simple"] No, "Leave out package names", |o, _| o.shape.simple = true;
-    "dot" ["--dot"] No, "Spell classes with dots", |o, _| o.shape.dotted = true;
+    "threads" ["-t", "--threads"] No, "Keep threads apart", offline STACKS, |o, _| o.shape.threads = true;
+    "simple" ["-s", "--simple"] No, "Leave out package names",
+        offline STACKS.flags(&["--simple"]), |o, _| o.shape.simple = true;
+    "dot" ["--dot"] No, "Spell classes with dots", offline STACKS, |o, _| o.shape.dotted = true;
     "norm" ["-n", "--norm"] No, "Leave out the numbers in names of lambdas and hidden classes",
-        |o, _| o.shape.normalize = true;
-    "sig" ["-g", "--sig"] No, "Show method signatures", |o, _| o.shape.signatures = true;
-    "ann" ["-a", "--ann"] No, "Mark Java frames as interpreted, compiled or inlined", |o, _| o.shape.annotate = true;
-    "lib" ["-l", "--lib"] No, "Show the library of native frames", |o, _| o.shape.libraries = true;
-    "lines" ["--lines"] No, "Show line numbers", |o, _| o.shape.lines = true;
+        offline STACKS.flags(&["--norm"]), |o, _| o.shape.normalize = true;
+    "sig" ["-g", "--sig"] No, "Show method signatures",
+        offline STACKS.flags(&["--sig"]), |o, _| o.shape.signatures = true;
+    "ann" ["-a", "--ann"] No, "Mark Java frames as interpreted, compiled or inlined",
+        offline STACKS.flags(&["--ann"]), |o, _| o.shape.annotate = true;
+    "lib" ["-l", "--lib"] No, "Show the library of native frames",
+        offline STACKS.flags(&["--lib"]), |o, _| o.shape.libraries = true;
+    "lines" ["--lines"] No, "Show line numbers", offline STACKS, |o, _| o.shape.lines = true;
+    "bci" ["--bci"] No, "Show bytecode indices", offline STACKS.only(), |o, _| o.shape.bcis = true;
+    "skip" ["--skip"] Required("N"), "Leave out this many frames at the root",
+        offline STACKS.only(), |o, text| o.shape.skip = values::count(text, 0..=u16::MAX.into())? as u16;
     "samples" ["--samples"] No, "Count samples (default)", |o, _| o.shape.total = false;
-    "total" ["--total"] No, "Count nanoseconds, bytes or events instead of samples", |o, _| o.shape.total = true;
-    "reverse" ["--reverse"] No, "Show stacks leaf first", |o, _| o.shape.reverse = true;
-    "inverted" ["--inverted"] No, "With reverse, have the flame graph grow upwards", |o, _| o.shape.inverted = true;
-    "title" ["--title"] Required("TEXT"), "The title of an HTML report", |o, text| o.shape.title = Some(text.into());
+    "total" ["--total"] No, "Count nanoseconds, bytes or events instead of samples",
+        offline STACKS, |o, _| o.shape.total = true;
+    "reverse" ["--reverse"] No, "Show stacks leaf first",
+        offline STACKS.flags(&["-r", "--reverse"]), |o, _| o.shape.reverse = true;
+    "inverted" ["--inverted"] No, "With reverse, have the flame graph grow upwards",
+        offline REPORT.flags(&["-i", "--inverted"]), |o, _| o.shape.inverted = true;
+    "title" ["--title"] Required("TEXT"), "The title of an HTML report",
+        offline REPORT, |o, text| o.shape.title = Some(text.into());
     "minwidth" ["--minwidth"] Required("PERCENT"), "Leave narrower frames out of the flame graph",
-        |o, text| o.shape.least_share = values::share(text, 100.0)?;
+        offline REPORT, |o, text| o.shape.min_width = values::share(text)?;
+    "highlight" ["--highlight"] Required("REGEX"), "Open the report with this search",
+        offline REPORT.only(), |o, text| o.shape.highlight = Some(text.into());
     "include" ["-I", "--include"] Required("PATTERN"), "Keep only stacks with such a frame; may be repeated",
+        offline FILTER.regex("Only stacks with a frame that this matches as a whole; may be repeated"),
         |o, text| o.shape.include.push(Pattern(text.into()));
     "exclude" ["-X", "--exclude"] Required("PATTERN"), "Leave out stacks with such a frame; may be repeated",
+        offline FILTER.regex("No stacks with such a frame; may be repeated"),
         |o, text| o.shape.exclude.push(Pattern(text.into()));
     "by" ["--by"] Required("KEY"), "Group stacks by the value of this label; may be repeated",
-        |o, text| o.shape.groups.push(text.into());
+        offline FILTER, |o, text| o.shape.groups.push(text.into());
 
     "timeout" ["--timeout"] Required("TIME"), "Stop and write the profile after this long, or at hh:mm:ss",
         |o, text| o.timeout = Some(When::parse(text)?);

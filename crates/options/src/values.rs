@@ -3,7 +3,8 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use crate::settings::{SIGPROF, SIGVTALRM};
+pub(crate) const SIGVTALRM: i32 = 26;
+pub(crate) const SIGPROF: i32 = 27;
 
 pub(crate) type Parsed<T> = Result<T, String>;
 
@@ -138,13 +139,8 @@ pub(crate) fn nearest<'a>(text: &str, names: impl Iterator<Item = &'a str>) -> &
 }
 
 /// A percentage, with or without its sign, as a share of 1.
-pub fn share(text: &str, most: f64) -> Parsed<f64> {
-    let percent = text
-        .trim()
-        .trim_end_matches('%')
-        .trim()
-        .parse()
-        .ok()
-        .filter(|percent| (0.0..=most).contains(percent));
+pub fn share(text: &str) -> Parsed<f64> {
+    let percent =
+        text.trim().trim_end_matches('%').trim().parse().ok().filter(|percent| (0.0..=1e6).contains(percent));
     percent.map(|percent: f64| percent / 100.0).ok_or_else(|| "expected a percentage, such as 5%".into())
 }

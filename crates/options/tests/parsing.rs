@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use jvmprof_options::{Event, Events, FileName, Format, Options, Pattern, Substitutes, TABLE};
+use jvmprof_options::{Event, Events, FileName, Format, Options, Pattern, Substitutes, agent_options};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -149,7 +149,7 @@ fn a_star_stands_for_any_text() {
 #[test]
 fn the_manual_covers_every_option() {
     let manual = include_str!("../../../docs/options.md");
-    for spec in TABLE {
+    for spec in agent_options() {
         assert!(
             ["`", "=", "[="].iter().any(|end| manual.contains(&format!("`{}{end}", spec.key))),
             "{}",
@@ -166,16 +166,17 @@ proptest! {
 
     #[test]
     fn any_value_is_either_taken_within_limits_or_refused_by_name(
-        spec in 0..TABLE.len(),
+        spec in 0..agent_options().count(),
         value in "[0-9./%{}nmsuk-]{0,12}|[^,\\s]{0,8}",
     ) {
-        let option = format!("{}={value}", TABLE[spec].key);
+        let key = agent_options().nth(spec).unwrap().key;
+        let option = format!("{key}={value}");
         match Options::parse(&option) {
             Ok(options) => {
                 prop_assert!(options.events.interval >= Duration::from_micros(50));
                 prop_assert!((1..=options.depth).contains(&options.kept_depth));
             }
-            Err(error) => prop_assert!(error.to_string().contains(TABLE[spec].key)),
+            Err(error) => prop_assert!(error.to_string().contains(key)),
         }
     }
 }

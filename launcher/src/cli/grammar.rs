@@ -3,25 +3,16 @@
 use std::ffi::OsString;
 
 use clap::{Arg, ArgAction, Command, Subcommand, value_parser};
-use jvmprof_options::{Options, TABLE, Value};
+use jvmprof_options::{Value, agent_options};
+
+use super::flags::flag;
 
 const TARGET_HELP: &str = "A process id, a main class or jar, or jps for the only JVM";
 
 fn option_flags() -> Vec<Arg> {
-    let from_table = TABLE.iter().filter(|spec| !spec.flags.is_empty()).map(|spec| {
-        let arg = spec.flags.iter().fold(Arg::new(spec.key).help(spec.help), |arg, flag| {
-            match flag.strip_prefix("--") {
-                Some(long) => arg.long(long),
-                None => arg.short(flag.chars().last()),
-            }
-        });
-        match spec.value {
-            Value::No => arg.action(ArgAction::Count),
-            Value::Optional(name) | Value::Required(name) => {
-                arg.value_name(name).action(ArgAction::Append).allow_negative_numbers(true)
-            }
-        }
-    });
+    let from_table = agent_options().filter(|spec| !spec.flags.is_empty());
+    let from_table =
+        from_table.map(|spec| flag(spec, spec.flags).allow_negative_numbers(spec.value != Value::No));
     let output = Arg::new("output").short('o').long("output").value_name("FORMAT").action(ArgAction::Append);
     let output =
         output.help("jfr, flamegraph, tree, collapsed, summary, flat[=N], traces[=N], pprof or otlp; by default the file's extension decides");
@@ -46,9 +37,7 @@ pub fn command() -> Command {
     let on_target = |name, help| {
         Command::new(name).about(help).args(option_flags()).args([library.clone(), target().required(true)])
     };
-    let actions = TABLE
-        .iter()
-        .filter(|spec| Options::from_items([spec.key]).is_ok_and(|options| options.action.is_some()));
+    let actions = agent_options().filter(|spec| spec.is_action());
     let live = Command::new("jvmprof")
         .version(env!("CARGO_PKG_VERSION"))
         .override_usage("jvmprof [COMMAND] [FLAGS] <PID|NAME|jps>")

@@ -1,20 +1,22 @@
 //! From the command line to what is to be done.
 
+mod error;
+mod flags;
 mod grammar;
 pub mod offline;
 
 use std::ffi::OsString;
 use std::time::Duration;
 
-use clap::error::{ContextKind, ErrorKind};
-use clap::{Arg, ArgMatches, Command, FromArgMatches, Subcommand};
-use jvmprof_options::{Options, TABLE, Value, When};
+use clap::{ArgMatches, FromArgMatches, Subcommand};
+use jvmprof_options::{Options, Value, When, agent_options};
 
+pub use error::Error;
+use error::refine;
+pub use flags::whole_frame_regex;
 use grammar::{command, command_first, manual};
 
 const DEFAULT_DURATION: Duration = Duration::from_secs(60);
-const FORMATS: [&str; 9] =
-    ["jfr", "flamegraph", "tree", "collapsed", "summary", "flat", "traces", "pprof", "otlp"];
 
 /// Options for an agent, as it gets them and as they parse.
 pub struct Request {
@@ -37,34 +39,6 @@ pub enum Invocation {
     Print(String),
 }
 
-pub enum Error {
-    Clap(clap::Error),
-    Options(String),
-}
-
-impl From<jvmprof_options::Error> for Error {
-    fn from(error: jvmprof_options::Error) -> Self {
-        Self::Options(error.to_string())
-    }
-}
-
-/// Names an unknown flag in one line, as the agent does an unknown option.
-fn refine(error: clap::Error, command: Option<&Command>) -> Error {
-    let typed = error.get(ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
-    if error.kind() != ErrorKind::UnknownArgument || !typed.starts_with('-') {
-        return Error::Clap(error);
-    }
-    let flag = typed.split('=').next().unwrap_or_default();
-    let key = flag.trim_start_matches('-');
-    if let Err(unsupported @ jvmprof_options::Error::Unsupported(_)) = Options::from_items([key]) {
-        return unsupported.into();
-    }
-    let likeness = |long: &&str| strsim::normalized_damerau_levenshtein(&key.to_lowercase(), long);
-    let known = command.into_iter().flat_map(Command::get_arguments).filter_map(Arg::get_long);
-    let nearest = known.max_by(|a, b| likeness(a).total_cmp(&likeness(b))).unwrap_or("help");
-    Error::Options(format!("unknown option '{flag}'; the nearest is '--{nearest}'"))
-}
-
 /// A command that `is_brief` starts and ends a run, and prints its summary if nothing else is named.
 fn request(
     action: &str,
@@ -73,18 +47,19 @@ fn request(
     is_brief: bool,
 ) -> Result<Request, Error> {
     let values = |id| matches.get_many::<String>(id).into_iter().flatten();
+    let formats: Vec<_> = agent_options().filter(|spec| spec.is_format()).map(|spec| spec.key).collect();
     let mut items = vec![action.to_owned()];
     for format in values("output").flat_map(|list| list.split(',')) {
         if let Err(unsupported @ jvmprof_options::Error::Unsupported(_)) = Options::from_items([format]) {
             return Err(unsupported.into());
         }
-        if !FORMATS
+        if !formats
             .iter()
             .any(|name| format.split('=').next().is_some_and(|key| key.eq_ignore_ascii_case(name)))
         {
             return Err(Error::Options(format!(
                 "bad format '{format}': expected one of {}",
-                FORMATS.join(", ")
+                formats.join(", ")
             )));
         }
         items.push(format.into());
@@ -92,7 +67,7 @@ fn request(
     if is_brief && ["output", "file", "push"].iter().all(|id| !matches.contains_id(id)) {
         items.push("summary".into());
     }
-    for spec in TABLE.iter().filter(|spec| !spec.flags.is_empty()) {
+    for spec in agent_options().filter(|spec| !spec.flags.is_empty()) {
         match spec.value {
             Value::No => items.extend((matches.get_count(spec.key) > 0).then(|| spec.key.into())),
             _ if spec.key == "jfrsync" => items.extend(values(spec.key).map(|value| {
@@ -198,6 +173,20 @@ mod tests {
             (duration.as_millis(), request.items.join(" ").as_str()),
             (1500, "start flat=3 traces include=a,b")
         );
+    }
+
+    #[test]
+    fn a_view_option_means_the_same_to_the_agent_and_to_convert() {
+        for (spec, offline) in jvmprof_options::offline_options() {
+            let value = if spec.value == Value::No { "" } else { "=7" };
+            let line = format!("jvmprof convert --{}{value} in.jfr out.txt", spec.key);
+            let Ok(Invocation::Offline(offline::Offline::Convert(convert))) = parsed(&line) else {
+                panic!("{line}")
+            };
+            assert_ne!(convert.view.0, Default::default(), "{line}");
+            let in_agent = Options::parse(&format!("{}{value}", spec.key)).ok().map(|options| options.shape);
+            assert_eq!(in_agent, (!offline.is_exclusive).then_some(convert.view.0), "{line}");
+        }
     }
 
     #[test]

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Subcommand, ValueEnum};
-use jvmprof_options::{Format, Options, Pattern};
-use regex_lite::Regex;
+use jvmprof_options::{Format, Options, Pattern, share};
 
-use super::Error;
+use super::error::Error;
+use super::flags::{FILTER, REPORT, STACKS, ViewFlags};
 use crate::offline::Moment;
 
 #[derive(Subcommand)]
@@ -16,6 +16,8 @@ pub enum Offline {
     Summary {
         #[command(flatten)]
         choice: Choice,
+        #[command(flatten)]
+        view: ViewFlags<FILTER>,
         /// Print JSON
         #[arg(long)]
         json: bool,
@@ -51,7 +53,9 @@ pub struct Diff {
     #[arg(short, long, value_name = "FILE.html", value_parser = html_file)]
     pub file: Option<PathBuf>,
     #[command(flatten)]
-    pub page: Page,
+    pub view: ViewFlags<{ FILTER | REPORT }>,
+    #[command(flatten)]
+    pub sources: SourceFlags,
     pub base: PathBuf,
     pub new: PathBuf,
 }
@@ -71,7 +75,9 @@ pub struct Jit {
     #[arg(short, long, value_name = "FILE.html", value_parser = html_file)]
     pub file: Option<PathBuf>,
     #[command(flatten)]
-    pub page: Page,
+    pub view: ViewFlags<REPORT>,
+    #[command(flatten)]
+    pub sources: SourceFlags,
     /// One or two recordings, or logs of -XX:+LogCompilation; - is standard input
     #[arg(required = true, num_args = 1..=2, value_name = "FILE")]
     pub files: Vec<PathBuf>,
@@ -92,9 +98,9 @@ pub struct Convert {
     #[command(flatten)]
     pub choice: Choice,
     #[command(flatten)]
-    pub spelling: Spelling,
+    pub view: ViewFlags<{ FILTER | STACKS | REPORT }>,
     #[command(flatten)]
-    pub page: Page,
+    pub sources: SourceFlags,
     /// The inputs, and then the output; - is standard input or output
     #[arg(required = true, num_args = 2.., value_name = "FILE")]
     pub files: Vec<PathBuf>,
@@ -140,75 +146,14 @@ pub struct Choice {
     /// Only samples within traced calls of at least this many milliseconds
     #[arg(long, value_name = "MS", value_parser = millis)]
     pub latency: Option<Duration>,
-    /// Only stacks with a frame that this matches as a whole; may be repeated
-    #[arg(short = 'I', long, value_name = "REGEX", value_parser = whole)]
-    pub include: Vec<Regex>,
-    /// No stacks with such a frame; may be repeated
-    #[arg(short = 'X', long, value_name = "REGEX", value_parser = whole)]
-    pub exclude: Vec<Regex>,
     /// Only samples with this label; * stands for any text. May be repeated
     #[arg(long, value_name = "KEY=VALUE", value_parser = label)]
     pub label: Vec<(String, Pattern)>,
-    /// Group samples by the value of this label; may be repeated
-    #[arg(long, value_name = "KEY")]
-    pub by: Vec<String>,
 }
 
-#[derive(Args, Default)]
-pub struct Spelling {
-    /// Keep threads apart
-    #[arg(short, long)]
-    pub threads: bool,
-    /// Count nanoseconds, bytes or events instead of samples
-    #[arg(long)]
-    pub total: bool,
-    /// Show line numbers
-    #[arg(long)]
-    pub lines: bool,
-    /// Show bytecode indices
-    #[arg(long)]
-    pub bci: bool,
-    /// Leave out package names
-    #[arg(long)]
-    pub simple: bool,
-    /// Leave out the numbers in names of lambdas and hidden classes
-    #[arg(long)]
-    pub norm: bool,
-    /// Spell classes with dots
-    #[arg(long)]
-    pub dot: bool,
-    /// Show method signatures
-    #[arg(long)]
-    pub sig: bool,
-    /// Mark Java frames as interpreted, compiled or inlined
-    #[arg(long)]
-    pub ann: bool,
-    /// Show the library of native frames
-    #[arg(long)]
-    pub lib: bool,
-    /// Show stacks leaf first
-    #[arg(short, long)]
-    pub reverse: bool,
-    /// Leave out this many frames at the root
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    pub skip: u16,
-}
-
-/// What only an HTML report has.
-#[derive(Args, Default)]
-pub struct Page {
-    /// The report's title
-    #[arg(long, value_name = "TEXT")]
-    pub title: Option<String>,
-    /// Leave narrower frames out of the flame graph
-    #[arg(long, value_name = "PERCENT", value_parser = share)]
-    pub minwidth: Option<f64>,
-    /// With --reverse, have the flame graph grow upwards
-    #[arg(short, long)]
-    pub inverted: bool,
-    /// Open the report with this search
-    #[arg(long, value_name = "REGEX")]
-    pub highlight: Option<String>,
+/// Where an HTML report finds source files.
+#[derive(Args)]
+pub struct SourceFlags {
     /// Show hot lines beside their source, from a folder or a ZIP file; may be repeated
     #[arg(long, value_name = "DIR|ZIP")]
     pub source: Vec<PathBuf>,
@@ -237,7 +182,7 @@ pub enum Jfr {
         )]
         events: Vec<String>,
         #[command(flatten)]
-        spelling: Spelling,
+        view: ViewFlags<STACKS>,
         file: PathBuf,
     },
     /// Each garbage collection, with percentiles of the pauses
@@ -258,10 +203,6 @@ pub enum GcFormat {
     Log,
     Table,
     Json,
-}
-
-fn share(text: &str) -> Result<f64, String> {
-    jvmprof_options::share(text, 1e6)
 }
 
 fn html_file(text: &str) -> Result<PathBuf, &'static str> {
@@ -285,10 +226,6 @@ fn state(text: &str) -> Result<String, &'static str> {
 fn label(text: &str) -> Result<(String, Pattern), &'static str> {
     let (key, value) = text.split_once('=').ok_or("expected KEY=VALUE, such as endpoint=/orders")?;
     Ok((key.into(), Pattern(value.into())))
-}
-
-fn whole(text: &str) -> Result<Regex, regex_lite::Error> {
-    Regex::new(text).and_then(|_| Regex::new(&format!("^(?:{text})$")))
 }
 
 impl Choice {

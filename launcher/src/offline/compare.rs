@@ -13,7 +13,7 @@ use jvmprof_views::{self as views, DiffText};
 use super::load::Loader;
 use super::look::Look;
 use super::output::Output;
-use crate::cli::offline::{self, Spelling};
+use crate::cli::offline::{self, Choice};
 use crate::console;
 
 const REGRESSION: u8 = 3;
@@ -27,8 +27,8 @@ struct Pair<'a> {
 }
 
 impl<'a> Pair<'a> {
-    fn load(look: &'a Look, files: [&Path; 2], format: Format) -> Result<Self> {
-        let mut loader = Loader::new(look, format);
+    fn load(choice: &Choice, look: &'a Look, files: [&Path; 2], format: Format) -> Result<Self> {
+        let mut loader = Loader::new(choice, look.shape, format);
         for file in files {
             loader.read(&[file.into()])?;
             loader.keep_first_event()?;
@@ -61,11 +61,12 @@ impl<'a> Pair<'a> {
 }
 
 pub fn diff(
-    offline::Diff { choice, fail_over, noise, json, file, page, base, new }: &offline::Diff,
+    offline::Diff { choice, fail_over, noise, json, file, view, sources, base, new }: &offline::Diff,
 ) -> Result<ExitCode> {
     let report = file.as_ref().map(|file| Output::open(file, &[base.clone(), new.clone()])).transpose()?;
-    let look = Look::new(choice, &Spelling::default()).with_page(page)?;
+    let look = Look::new(&view.0, &sources.source)?;
     let pair = Pair::load(
+        choice,
         &look,
         [base, new],
         if report.is_some() { Format::FLAME_GRAPH } else { Format::Collapsed },
@@ -80,8 +81,14 @@ pub fn diff(
     Ok(if regressions.is_empty() { ExitCode::SUCCESS } else { ExitCode::from(REGRESSION) })
 }
 
-pub fn convert(look: &Look, files: [&Path; 2], format: Format, out: Output) -> Result<ExitCode> {
-    let pair = Pair::load(look, files, format)?;
+pub fn convert(
+    choice: &Choice,
+    look: &Look,
+    files: [&Path; 2],
+    format: Format,
+    out: Output,
+) -> Result<ExitCode> {
+    let pair = Pair::load(choice, look, files, format)?;
     match format {
         Format::Report { .. } => pair.write_report(&pair.diff(USUAL_NOISE), out),
         Format::Collapsed => look.with_view(|mut view| {

@@ -11,15 +11,15 @@ use jvmprof_views::write_jit_report;
 use super::load::Loader;
 use super::look::Look;
 use super::output::Output;
-use crate::cli::offline::{Choice, Jit, Spelling};
+use crate::cli::offline::{Choice, Jit};
 
-pub fn run(Jit { method, samples, json, file, page, files }: &Jit) -> Result<ExitCode> {
+pub fn run(Jit { method, samples, json, file, view, sources, files }: &Jit) -> Result<ExitCode> {
     let report = file.as_ref().map(|file| Output::open(file, &[&files[..], samples].concat())).transpose()?;
     let choice = Choice::default();
-    let look = Look::new(&choice, &Spelling::default()).with_page(page)?;
+    let look = Look::new(&view.0, &sources.source)?;
     let mut profiles = Vec::new();
     for (index, file) in files.iter().enumerate() {
-        let mut loader = Loader::new(&look, Format::FLAME_GRAPH);
+        let mut loader = Loader::new(&choice, &view.0, Format::FLAME_GRAPH);
         loader.read(&samples.get(index).into_iter().chain([file]).cloned().collect::<Vec<_>>())?;
         profiles.push((file.to_string_lossy(), loader.profile));
     }

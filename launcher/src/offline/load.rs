@@ -8,17 +8,18 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use jvmprof_analysis::{Detail, Profile};
-use jvmprof_options::Format;
+use jvmprof_options::{Format, Shape};
 use jvmprof_recording::import::{Importer, Selection, read_collapsed, read_compile_log};
 
 use super::input::{Input, Kind};
-use super::look::Look;
 use crate::cli::offline::Choice;
 use crate::console;
 
 pub struct Loader<'a> {
     pub profile: Profile,
     choice: &'a Choice,
+    /// The label keys that stacks are grouped by.
+    group_keys: &'a [String],
     detail: Detail,
     importer: Importer,
     /// What the last files are called together.
@@ -28,8 +29,8 @@ pub struct Loader<'a> {
 }
 
 impl<'a> Loader<'a> {
-    pub fn new(look: &Look<'a>, format: Format) -> Self {
-        let (choice, detail) = (look.choice, Detail::of(&look.shape, [format]));
+    pub fn new(choice: &'a Choice, shape: &'a Shape, format: Format) -> Self {
+        let detail = Detail::of(shape, [format]);
         let mut importer = Importer::default();
         importer.selection = Selection {
             metric: choice.event(),
@@ -43,6 +44,7 @@ impl<'a> Loader<'a> {
         Self {
             profile: Profile::empty(),
             choice,
+            group_keys: &shape.groups,
             detail,
             importer,
             name: String::new(),
@@ -176,7 +178,7 @@ impl<'a> Loader<'a> {
     pub fn read(&mut self, files: &[PathBuf]) -> Result<()> {
         self.read_all(files)?;
         let (keys, wanted) = (&self.importer.label_keys, self.choice.label.iter().map(|(key, _)| key));
-        if let Some(key) = wanted.chain(&self.choice.by).find(|key| !keys.contains(*key)) {
+        if let Some(key) = wanted.chain(self.group_keys).find(|key| !keys.contains(*key)) {
             let known = if keys.is_empty() { "none".into() } else { Vec::from_iter(keys.clone()).join(", ") };
             bail!("no sample in {} has the label {key}; the labels there are: {known}", self.name);
         }

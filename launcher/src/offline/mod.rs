@@ -17,10 +17,10 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use jvmprof_analysis::summary::Summary;
-use jvmprof_options::Format;
+use jvmprof_options::{Format, Shape};
 use jvmprof_views::{self as views, SummaryText};
 
-use crate::cli::offline::{Choice, Convert, GcFormat, Jfr, Offline, Spelling};
+use crate::cli::offline::{Choice, Convert, GcFormat, Jfr, Offline};
 use crate::console;
 use load::Loader;
 use look::Look;
@@ -29,13 +29,13 @@ use output::Output;
 
 pub fn run(command: Offline) -> Result<ExitCode> {
     match command {
-        Offline::Summary { choice, json, files } => summary(&choice, json, &files),
+        Offline::Summary { choice, view, json, files } => summary(&choice, &view.0, json, &files),
         Offline::Diff(diff) => compare::diff(&diff),
         Offline::Convert(convert) => self::convert(&convert),
         Offline::Jit(jit) => jit::run(&jit),
         Offline::Jfr(Jfr::Stats { json, file }) => stats::run(&file, json),
         Offline::Jfr(Jfr::Dump { pool, file }) => inspect::dump(&pool, &file),
-        Offline::Jfr(Jfr::Flamegraph { events, spelling, file }) => flamegraph(events, &spelling, file),
+        Offline::Jfr(Jfr::Flamegraph { events, view, file }) => flamegraph(events, &view.0, file),
         Offline::Jfr(Jfr::Gc { output, json, file }) => {
             gc::report(&file, if json { GcFormat::Json } else { output })
         }
@@ -43,24 +43,24 @@ pub fn run(command: Offline) -> Result<ExitCode> {
     }
 }
 
-fn summary(choice: &Choice, json: bool, files: &[PathBuf]) -> Result<ExitCode> {
-    let look = Look::new(choice, &Spelling::default());
-    let mut loader = Loader::new(&look, Format::Summary);
+fn summary(choice: &Choice, shape: &Shape, json: bool, files: &[PathBuf]) -> Result<ExitCode> {
+    let look = Look::new(shape, &[])?;
+    let mut loader = Loader::new(choice, shape, Format::Summary);
     loader.read(files)?;
     let summary = look.with_view(|view| Summary::of(&loader.profile, view));
     if json { console::print_json(&summary) } else { console::print(&SummaryText(&summary).to_string()) }
 }
 
 fn convert(
-    Convert { format, is_gzipped, diff, choice, spelling, page, files, .. }: &Convert,
+    Convert { format, is_gzipped, diff, choice, view, sources, files, .. }: &Convert,
 ) -> Result<ExitCode> {
     let (format, (output, inputs)) =
         (format.unwrap_or(Format::Collapsed), (&files[files.len() - 1], &files[..files.len() - 1]));
-    let (out, look) = (Output::open(output, inputs)?, Look::new(choice, spelling).with_page(page)?);
+    let (out, look) = (Output::open(output, inputs)?, Look::new(&view.0, &sources.source)?);
     if *diff {
-        return compare::convert(&look, [&inputs[0], &inputs[1]], format, out);
+        return compare::convert(choice, &look, [&inputs[0], &inputs[1]], format, out);
     }
-    let mut loader = Loader::new(&look, format);
+    let mut loader = Loader::new(choice, &view.0, format);
     loader.read(inputs)?;
     // The other formats hold several events side by side.
     if matches!(format, Format::Collapsed | Format::Text { .. }) {
@@ -70,10 +70,10 @@ fn convert(
     look.with_view(|view| out.write(|file| views::write_file(&loader.profile, format, view, &name, file)))
 }
 
-fn flamegraph(events: Vec<String>, spelling: &Spelling, file: PathBuf) -> Result<ExitCode> {
+fn flamegraph(events: Vec<String>, shape: &Shape, file: PathBuf) -> Result<ExitCode> {
     let choice = Choice::default();
-    let look = Look::new(&choice, spelling);
-    let mut loader = Loader::new(&look, Format::Collapsed);
+    let look = Look::new(shape, &[])?;
+    let mut loader = Loader::new(&choice, shape, Format::Collapsed);
     loader.read_event_types(file, events)?;
     let out = Output::open("-".as_ref(), &[])?;
     look.with_view(|view| {

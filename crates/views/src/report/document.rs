@@ -66,13 +66,13 @@ impl<'a> Report<'a> {
     fn write(mut self, mut data: Value, opening: Opening, out: &mut impl Write) -> io::Result<()> {
         let shape = &self.view.shape;
         data["title"] = json!(shape.title);
-        data["leastShare"] = json!(shape.least_share);
+        data["leastShare"] = json!(shape.min_width);
         let opening = json!({
             "tree": opening == Opening::Tree,
             "jit": opening == Opening::Jit || data["tabs"] == json!([]) && !self.jit.is_empty(),
             "reverse": shape.reverse,
             "upwards": shape.reverse && shape.inverted,
-            "search": self.view.highlight.unwrap_or_default(),
+            "search": shape.highlight.as_deref().unwrap_or_default(),
         });
         data["opening"] = opening;
         let excerpts = self.view.sources.map(|sources| sources::excerpts(self.calls.lines(), sources));

@@ -1,0 +1,44 @@
+//! The output formats, and the file extensions that select them.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Jfr,
+    Collapsed,
+    Summary,
+    /// The HTML page, which opens on a flame graph or on a call tree.
+    Report {
+        as_tree: bool,
+    },
+    /// Gzipped if its file's name ends in `.gz`.
+    Pprof,
+    Otlp,
+    /// At most this many hottest stacks, and hottest methods.
+    Text {
+        traces: usize,
+        flat: usize,
+    },
+}
+
+impl Format {
+    pub const DEFAULT_TEXT: Self = Self::Text { traces: 200, flat: 200 };
+    pub const FLAME_GRAPH: Self = Self::Report { as_tree: false };
+    pub const TREE: Self = Self::Report { as_tree: true };
+
+    pub fn of_extension(name: &str) -> Option<Self> {
+        let name = name.to_lowercase();
+        let known = [
+            (".jfr", Self::Jfr),
+            (".html", Self::FLAME_GRAPH),
+            (".collapsed", Self::Collapsed),
+            (".folded", Self::Collapsed),
+            (".pprof", Self::Pprof),
+            (".pb.gz", Self::Pprof),
+            (".otlp", Self::Otlp),
+        ];
+        // A recording is appended to, so it cannot be gzipped.
+        let is_it = |&(extension, format): &(&str, Self)| {
+            name.ends_with(extension) || format != Self::Jfr && name.ends_with(&format!("{extension}.gz"))
+        };
+        known.into_iter().find(is_it).map(|(_, format)| format)
+    }
+}
