@@ -20,25 +20,56 @@ impl SampleKind {
         [Self::Execution, Self::Wall, Self::Allocation, Self::Live, Self::Lock, Self::Trace];
     pub const COUNT: usize = Self::ALL.len();
 
+    /// The one table of what differs between kinds. A new kind whose payload is [`Payload::Plain`] needs only a
+    /// variant, a place in [`Self::ALL`] and a row here to be recorded, read back and shown.
+    const fn row(self) -> Row {
+        let (name, title, unit, jfr_event) = match self {
+            Self::Execution => ("cpu", "CPU", Unit::Nanoseconds, "jdk.ExecutionSample"),
+            Self::Wall => ("wall", "Wall clock", Unit::Nanoseconds, "profiler.WallClockSample"),
+            Self::Allocation => ("alloc", "Allocation", Unit::Bytes, "jdk.ObjectAllocationInNewTLAB"),
+            Self::Live => ("live", "Live objects", Unit::Bytes, "profiler.LiveObject"),
+            Self::Lock => ("lock", "Locks", Unit::Nanoseconds, "jdk.JavaMonitorEnter"),
+            Self::Trace => ("trace", "Traced calls", Unit::Nanoseconds, "jdk.MethodTrace"),
+        };
+        Row { name, title, unit, jfr_event }
+    }
+
     /// The name that `event=` uses for this kind.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Execution => "cpu",
-            Self::Wall => "wall",
-            Self::Allocation => "alloc",
-            Self::Live => "live",
-            Self::Lock => "lock",
-            Self::Trace => "trace",
-        }
+    pub const fn name(self) -> &'static str {
+        self.row().name
+    }
+
+    /// The kind with this [`name`](Self::name).
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|kind| kind.name() == name)
+    }
+
+    /// The heading that views give this kind.
+    pub const fn title(self) -> &'static str {
+        self.row().title
     }
 
     /// The unit of a sample's weight. A perf event or method call that replaces CPU time has its own unit.
-    pub fn unit(self) -> Unit {
-        match self {
-            Self::Execution | Self::Wall | Self::Lock | Self::Trace => Unit::Nanoseconds,
-            Self::Allocation | Self::Live => Unit::Bytes,
-        }
+    pub const fn unit(self) -> Unit {
+        self.row().unit
     }
+
+    /// The JFR event type that holds samples of this kind. Parked threads, which count as locks, have another.
+    pub const fn jfr_event(self) -> &'static str {
+        self.row().jfr_event
+    }
+
+    /// Whether the interval of this kind is a threshold, above which every occurrence is recorded.
+    pub const fn has_threshold(self) -> bool {
+        matches!(self, Self::Lock | Self::Trace)
+    }
+}
+
+struct Row {
+    name: &'static str,
+    title: &'static str,
+    unit: Unit,
+    jfr_event: &'static str,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -23,13 +23,11 @@ const PARTS: [(&str, &str); 9] = [
 
 pub(crate) fn title(event: &EventSummary) -> String {
     match (event.kind, &*event.event) {
-        (_, "cpu") => "CPU".into(),
-        (_, "wall") => "Wall clock".into(),
-        (SampleKind::Allocation, _) => "Allocation".into(),
-        (SampleKind::Live, _) => "Live objects".into(),
-        (SampleKind::Lock, _) => "Locks".into(),
-        (SampleKind::Trace, _) => "Traced calls".into(),
-        (_, name) => printable(name),
+        // Collapsed stacks tell only an event's name, so their kind is always that of execution samples.
+        (_, name) if name == SampleKind::Execution.name() => SampleKind::Execution.title().into(),
+        (_, name) if name == SampleKind::Wall.name() => SampleKind::Wall.title().into(),
+        (SampleKind::Execution | SampleKind::Wall, name) => printable(name),
+        (kind, _) => kind.title().into(),
     }
 }
 
@@ -115,7 +113,7 @@ pub(crate) fn trust(event: &EventSummary) -> String {
 /// What was recorded, and how.
 pub(crate) fn description(summary: &Summary) -> String {
     let how = |event: &EventSummary| match (event.kind, event.interval) {
-        (SampleKind::Execution | SampleKind::Wall | SampleKind::Allocation, 2..) => {
+        (kind, 2..) if !kind.has_threshold() && kind != SampleKind::Live => {
             format!("{} every {}", event.event, amount(event.interval as f64, event.unit))
         }
         _ => event.event.clone(),

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Subcommand, ValueEnum};
+use jvmprof_model::SampleKind;
 use jvmprof_options::{Format, Options, Pattern, share};
 
 use super::error::Error;
@@ -231,13 +232,13 @@ fn label(text: &str) -> Result<(String, Pattern), &'static str> {
 impl Choice {
     pub fn event(&self) -> Option<String> {
         let flags = [
-            (self.live, "live"),
-            (self.cpu, "cpu"),
+            (self.live, SampleKind::Live.name()),
+            (self.cpu, SampleKind::Execution.name()),
             (self.cpu_time, "cpu-time"),
-            (self.wall, "wall"),
-            (self.alloc, "alloc"),
-            (self.lock, "lock"),
-            (self.trace, "trace"),
+            (self.wall, SampleKind::Wall.name()),
+            (self.alloc, SampleKind::Allocation.name()),
+            (self.lock, SampleKind::Lock.name()),
+            (self.trace, SampleKind::Trace.name()),
         ];
         flags.iter().find(|(is_set, _)| *is_set).map(|(_, name)| name.to_string()).or(self.event.clone())
     }

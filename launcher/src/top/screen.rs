@@ -78,11 +78,9 @@ fn vital_lines(vitals: &Vitals) -> [String; 2] {
 fn draw_methods(frame: &mut Frame, area: Rect, view: &View) {
     let (ranking, accounting) = (&view.ranking, view.ranking.accounting);
     let event = match (view.kind, &ranking.metric) {
-        (SampleKind::Allocation, _) => "Allocation",
         (SampleKind::Wall, _) => "Wall clock without idle threads",
-        (SampleKind::Lock, _) => "Locks",
-        (_, Some(metric)) if !metric.is_cpu_time() => &metric.name,
-        _ => "CPU",
+        (SampleKind::Execution, Some(metric)) if !metric.is_cpu_time() => &metric.name,
+        (kind, _) => kind.title(),
     };
     let title = match (&ranking.metric, view.opened.last()) {
         (None, _) if view.feed.ticks.iter().all(Vec::is_empty) => "Waiting for samples".into(),

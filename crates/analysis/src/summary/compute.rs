@@ -42,7 +42,7 @@ impl Maker<'_> {
             SampleKind::Wall if !trace.is_asleep => (Some("running"), None),
             _ if roles::is_idle_wait(profile, account, trace) => (Some("idle"), None),
             SampleKind::Wall | SampleKind::Lock => (Some("waiting"), own_code()),
-            SampleKind::Trace => (None, None),
+            _ => (None, None),
         }
     }
 
@@ -73,7 +73,11 @@ impl Maker<'_> {
         sites.truncate(TOP);
 
         let (metric, accounting) = (&account.metric, account.accounting());
-        let has_methods = matches!(metric.kind, SampleKind::Execution | SampleKind::Trace);
+        // These kinds are ranked by site instead.
+        let has_methods = !matches!(
+            metric.kind,
+            SampleKind::Wall | SampleKind::Allocation | SampleKind::Live | SampleKind::Lock
+        );
         let [by_self, by_total] = if has_methods {
             hot_methods::rank(&mut self.shaped, account, lines)
         } else {

@@ -105,8 +105,7 @@ pub struct LabelValue {
 impl EventSummary {
     /// Whether the event is sampled, and has too few samples for its shares to be reliable.
     pub fn has_few_samples(&self) -> bool {
-        let is_sampled =
-            !matches!(self.kind, SampleKind::Lock | SampleKind::Trace) && self.unit != Unit::Calls;
+        let is_sampled = !self.kind.has_threshold() && self.unit != Unit::Calls;
         is_sampled && self.samples < FEW_SAMPLES
     }
 }

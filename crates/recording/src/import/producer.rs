@@ -115,12 +115,11 @@ impl Producer {
 
     pub fn metric(&self, kind: SampleKind) -> Metric {
         let event = self.setting("event");
+        let usual = |interval| (kind.name(), kind.unit(), interval);
         let (name, unit, interval) = match kind {
-            SampleKind::Execution if self.maker == Maker::Jdk => {
-                ("cpu", Unit::Nanoseconds, self.period_of("ExecutionSample"))
-            }
+            SampleKind::Execution if self.maker == Maker::Jdk => usual(self.period_of("ExecutionSample")),
             SampleKind::Execution if OF_CPU_TIME.contains(&event) || event == "wall" => {
-                ("cpu", Unit::Nanoseconds, self.number("interval").unwrap_or(USUAL_CPU_INTERVAL))
+                usual(self.number("interval").unwrap_or(USUAL_CPU_INTERVAL))
             }
             SampleKind::Execution => {
                 let unit =
@@ -128,13 +127,14 @@ impl Producer {
                 (event, unit, self.number("interval").unwrap_or(1))
             }
             SampleKind::Wall => {
-                let interval = self.number("wall").or(self.number("interval").filter(|_| event == "wall"));
-                ("wall", Unit::Nanoseconds, interval.unwrap_or(USUAL_WALL_INTERVAL))
+                let interval =
+                    self.number(kind.name()).or(self.number("interval").filter(|_| event == "wall"));
+                usual(interval.unwrap_or(USUAL_WALL_INTERVAL))
             }
-            SampleKind::Allocation => ("alloc", Unit::Bytes, self.number("alloc").unwrap_or(0)),
-            SampleKind::Live => ("live", Unit::Bytes, self.number("alloc").unwrap_or(0)),
-            SampleKind::Lock => ("lock", Unit::Nanoseconds, self.number("lock").unwrap_or(0)),
-            SampleKind::Trace => ("trace", Unit::Nanoseconds, 0),
+            // Live objects are the survivors of the allocation samples.
+            SampleKind::Live => usual(self.number(SampleKind::Allocation.name()).unwrap_or(0)),
+            SampleKind::Trace => usual(0),
+            _ => usual(self.number(kind.name()).unwrap_or(0)),
         };
         Metric { kind, name: name.chars().take(256).collect::<String>().into(), unit, interval }
     }

@@ -16,20 +16,11 @@ use jvmprof_model::{
     Unit, Wait,
 };
 
-const MEASURES: [SampleKind; SampleKind::COUNT] = [
-    SampleKind::Execution,
-    SampleKind::Wall,
-    SampleKind::Allocation,
-    SampleKind::Live,
-    SampleKind::Lock,
-    SampleKind::Trace,
-];
-
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Meaning {
     None,
-    Execution,
-    WallClock,
+    /// A sample whose event has no more than a thread, a stack and perhaps a state.
+    Plain(SampleKind),
     /// Its field that has the bytes that it stands for.
     Allocation(&'static str),
     Live,
@@ -44,6 +35,30 @@ enum Meaning {
     Accounting,
 }
 
+impl Meaning {
+    /// The meaning of the event type that [`SampleKind::jfr_event`] names.
+    fn of_event(kind: SampleKind) -> Self {
+        match kind {
+            SampleKind::Allocation => Self::Allocation("tlabSize"),
+            SampleKind::Live => Self::Live,
+            SampleKind::Lock => Self::Monitor,
+            SampleKind::Trace => Self::Call,
+            _ => Self::Plain(kind),
+        }
+    }
+
+    fn kind(self) -> Option<SampleKind> {
+        match self {
+            Self::Plain(kind) => Some(kind),
+            Self::Allocation(_) => Some(SampleKind::Allocation),
+            Self::Live => Some(SampleKind::Live),
+            Self::Monitor | Self::Park => Some(SampleKind::Lock),
+            Self::Call => Some(SampleKind::Trace),
+            _ => None,
+        }
+    }
+}
+
 struct Import<'a, S> {
     chunk: &'a Chunk,
     producer: &'a Producer,
@@ -55,8 +70,8 @@ struct Import<'a, S> {
     accounting: Vec<Option<Accounting>>,
     /// Which of them each measure stands for in the stream now.
     open: [Option<usize>; SampleKind::COUNT],
-    /// By thread key, and whether it is for live objects.
-    weights: HashMap<(u64, bool), u64>,
+    /// The weight that the last `jvmprof.SampleWeight` event stated for each thread key and kind.
+    weights: HashMap<(u64, SampleKind), u64>,
     labels: ThreadLabels,
     /// For each thread key, its slow calls in order, none inside another.
     slow_calls: HashMap<u64, Vec<Range<i64>>>,
@@ -105,7 +120,7 @@ pub(super) fn import(
         selection,
         sink,
         constants: Constants::of(chunk, selection.tiers),
-        metrics: MEASURES.map(|kind| (producer.metric(kind), 0)).into(),
+        metrics: SampleKind::ALL.map(|kind| (producer.metric(kind), 0)).into(),
         accounting: Vec::new(),
         open: Default::default(),
         weights: HashMap::default(),
@@ -160,8 +175,6 @@ impl<'a, S: Sink> Import<'a, S> {
             .any(|package| kind.name.starts_with(package));
         match kind.short_name() {
             _ if !is_known => Meaning::None,
-            "ExecutionSample" => Meaning::Execution,
-            "WallClockSample" => Meaning::WallClock,
             "NativeMethodSample" => self.own_metric(
                 SampleKind::Wall,
                 "native",
@@ -169,18 +182,17 @@ impl<'a, S: Sink> Import<'a, S> {
                 self.producer.period_of("NativeMethodSample"),
             ),
             "CPUTimeSample" => self.own_metric(SampleKind::Execution, "cpu-time", Unit::Nanoseconds, 0),
-            "ObjectAllocationInNewTLAB" => Meaning::Allocation("tlabSize"),
             "ObjectAllocationOutsideTLAB" => Meaning::Allocation("allocationSize"),
             "ObjectAllocationSample" if !self.producer.has_tlab_events => Meaning::Allocation("weight"),
-            "LiveObject" => Meaning::Live,
-            "JavaMonitorEnter" => Meaning::Monitor,
             "ThreadPark" => Meaning::Park,
-            "MethodTrace" => Meaning::Call,
             "MethodTiming" => Meaning::Timing,
             "SampleWeight" => Meaning::Weight,
             "Labels" => Meaning::Labels,
             "Accounting" => Meaning::Accounting,
-            _ => Meaning::None,
+            name => {
+                let is_its_event = |kind: &SampleKind| kind.jfr_event().rsplit('.').next() == Some(name);
+                SampleKind::ALL.into_iter().find(is_its_event).map_or(Meaning::None, Meaning::of_event)
+            }
         }
     }
 
@@ -207,10 +219,9 @@ impl<'a, S: Sink> Import<'a, S> {
     fn event(&mut self, event: Object<'a>, meaning: Meaning, time: i64) -> Option<()> {
         match meaning {
             Meaning::Weight => {
-                self.weights.insert(
-                    (event.key("sampledThread")?, event.text("event")? == "live"),
-                    amount(event.integer("weight")),
-                );
+                // A perf event or a method call has its own name, and takes the place of CPU time.
+                let kind = SampleKind::named(&event.text("event")?).unwrap_or(SampleKind::Execution);
+                self.weights.insert((event.key("sampledThread")?, kind), amount(event.integer("weight")));
             }
             Meaning::Accounting => {
                 let name = event.text("event")?;
@@ -256,12 +267,8 @@ impl<'a, S: Sink> Import<'a, S> {
         };
         let index = match meaning {
             Meaning::Own(index) => index,
-            Meaning::Execution if !is_wall => SampleKind::Execution as usize,
-            Meaning::Execution | Meaning::WallClock => SampleKind::Wall as usize,
-            Meaning::Allocation(_) => SampleKind::Allocation as usize,
-            Meaning::Live => SampleKind::Live as usize,
-            Meaning::Monitor | Meaning::Park => SampleKind::Lock as usize,
-            _ => SampleKind::Trace as usize,
+            Meaning::Plain(SampleKind::Execution) if is_wall => SampleKind::Wall as usize,
+            meaning => meaning.kind()? as usize,
         };
         // Another recording may have turned on the JDK's samples that `jfrsync` leaves off.
         let taken = self.producer.taken_beside.as_ref().filter(|_| self.selection.event_types.is_empty());
@@ -328,11 +335,9 @@ impl<'a, S: Sink> Import<'a, S> {
         meaning: Meaning,
         index: usize,
     ) -> (u64, Payload<MethodId, Option<ThreadId>>) {
-        let interval = self.metrics[index].0.interval;
-        let stated = event
-            .key(thread_field(event))
-            .and_then(|thread| self.weights.get(&(thread, meaning == Meaning::Live)))
-            .copied();
+        let Metric { kind, interval, .. } = self.metrics[index].0;
+        let stated =
+            event.key(thread_field(event)).and_then(|thread| self.weights.get(&(thread, kind))).copied();
         let mut class = |field| self.constants.class(event.get(field).object(), self.sink);
         let size = amount(event.integer("allocationSize"));
         match meaning {
@@ -370,7 +375,7 @@ impl<'a, S: Sink> Import<'a, S> {
                     .map(|period| period.max(0) as u64)
                     .or(stated)
                     .unwrap_or(interval),
-                Payload::EXECUTION,
+                Payload::Plain(kind),
             ),
         }
     }

@@ -58,7 +58,7 @@ impl Recording {
         let clock = Ticker::new(now, description.jdk_clock);
         // Mission Control would not recognise the JDK's events of these types, which have more fields than ours.
         let omitted = [schema::GARBAGE_COLLECTION, schema::HEAP_SUMMARY];
-        let mut types = schema::TYPES.to_vec();
+        let mut types = schema::all_types();
         types.retain(|kind| !description.omits_collections || !omitted.contains(&kind.id));
         let writer = Writer::new(file, &types, clock.clock(now))?;
         let mut recording = Self {

@@ -74,12 +74,12 @@ impl Recording {
         self.state_labels(thread, &sample);
         let ticks = self.clock.spans();
         match sample.payload {
-            Payload::Plain(_) => {
+            Payload::Plain(kind) => {
                 self.state_weight(thread, &sample);
                 // Other readers count events, so each period that ended gets one.
                 for _ in 0..count {
                     self.longs(
-                        schema::EXECUTION_SAMPLE,
+                        schema::plain_event(kind),
                         time,
                         &[thread, stack, ThreadState::OfExecution as u64],
                     );

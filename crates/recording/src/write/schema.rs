@@ -1,14 +1,25 @@
 //! The types in our JFR files. `docs/outputs.md` says which reader fixes which of them.
 
 use jvmprof_jfr::{Annotation, Field, Kind, Type, TypeId};
+use jvmprof_model::SampleKind;
+
+/// The name of a type: a literal, or a kind of sample in parentheses for the event of that kind.
+macro_rules! type_name {
+    (($kind:ident)) => {
+        SampleKind::$kind.jfr_event()
+    };
+    ($name:literal) => {
+        $name
+    };
+}
 
 /// Declares an id for each type, and `TYPES`.
 macro_rules! types {
-    ($($constant:ident = $id:literal $kind:ident $name:literal $fields:tt $annotations:tt;)*) => {
+    ($($constant:ident = $id:literal $kind:ident $name:tt $fields:tt $annotations:tt;)*) => {
         $(pub(super) const $constant: TypeId = TypeId($id);)*
-        pub(super) const TYPES: &[Type] = &[$(Type {
+        const TYPES: &[Type] = &[$(Type {
             id: $constant,
-            name: $name,
+            name: type_name!($name),
             kind: Kind::$kind,
             fields: &$fields,
             annotations: &$annotations,
@@ -28,6 +39,7 @@ const NANOSECONDS: &[Annotation] = &[note!(TIMESPAN "value" = "NANOSECONDS")];
 const DURATION: Field = Field::new("duration", LONG).with(TICKS);
 const EVENT_THREAD: Field = Field::pooled("eventThread", THREAD);
 const STACK: Field = Field::pooled("stackTrace", STACK_TRACE);
+const STATE: Field = Field::pooled("state", THREAD_STATE);
 const OBJECT_CLASS: Field = Field::pooled("objectClass", CLASS);
 const ALLOCATION_SIZE: Field = Field::new("allocationSize", LONG).with(BYTES);
 const ADDRESS: Field = Field::new("address", LONG).with(&[note!(MEMORY_ADDRESS)]);
@@ -94,27 +106,22 @@ types! {
     DATA_AMOUNT = 55 Annotation "jdk.jfr.DataAmount" [Field::new("value", STRING)] [note!(CONTENT_TYPE)];
     MEMORY_ADDRESS = 56 Annotation "jdk.jfr.MemoryAddress" [] [note!(CONTENT_TYPE)];
 
-    EXECUTION_SAMPLE = 101 Event "jdk.ExecutionSample" [
-        START_TIME,
-        SAMPLED_THREAD,
-        STACK,
-        Field::pooled("state", THREAD_STATE),
-    ] [note!(LABEL "value" = "Method Profiling Sample"), PROFILING];
+    EXECUTION_SAMPLE = 101 Event (Execution) [START_TIME, SAMPLED_THREAD, STACK, STATE] [note!(LABEL "value" = "Method Profiling Sample"), PROFILING];
     ACTIVE_SETTING = 102 Event "jdk.ActiveSetting" [
         START_TIME,
         Field::new("id", LONG),
         Field::new("name", STRING),
         Field::new("value", STRING),
     ] [note!(LABEL "value" = "Recording Setting"), note!(CATEGORY "value-0" = "Flight Recorder")];
-    WALL_CLOCK_SAMPLE = 103 Event "profiler.WallClockSample" [
+    WALL_CLOCK_SAMPLE = 103 Event (Wall) [
         START_TIME,
         SAMPLED_THREAD,
         STACK,
-        Field::pooled("state", THREAD_STATE),
+        STATE,
         Field::new("samples", INT),
         Field::new("timeSpan", LONG).with(TICKS),
     ] [note!(LABEL "value" = "Wall Clock Sample"), PROFILING];
-    ALLOCATION = 104 Event "jdk.ObjectAllocationInNewTLAB" [
+    ALLOCATION = 104 Event (Allocation) [
         START_TIME,
         EVENT_THREAD,
         STACK,
@@ -122,7 +129,7 @@ types! {
         ALLOCATION_SIZE,
         Field::new("tlabSize", LONG).with(BYTES),
     ] [note!(LABEL "value" = "Allocation in new TLAB"), APPLICATION];
-    LIVE_OBJECT = 105 Event "profiler.LiveObject" [
+    LIVE_OBJECT = 105 Event (Live) [
         START_TIME,
         EVENT_THREAD,
         STACK,
@@ -130,7 +137,7 @@ types! {
         ALLOCATION_SIZE,
         Field::new("allocationTime", LONG).with(&[note!(TIMESTAMP "value" = "TICKS")]),
     ] [note!(LABEL "value" = "Live Object"), APPLICATION];
-    MONITOR_ENTER = 106 Event "jdk.JavaMonitorEnter" [
+    MONITOR_ENTER = 106 Event (Lock) [
         START_TIME,
         DURATION,
         EVENT_THREAD,
@@ -149,7 +156,7 @@ types! {
         Field::new("until", LONG).with(&[note!(TIMESTAMP "value" = "MILLISECONDS_SINCE_EPOCH")]),
         ADDRESS,
     ] [note!(LABEL "value" = "Java Thread Park"), APPLICATION];
-    METHOD_TRACE = 108 Event "jdk.MethodTrace" [
+    METHOD_TRACE = 108 Event (Trace) [
         START_TIME,
         DURATION,
         EVENT_THREAD,
@@ -240,6 +247,35 @@ types! {
         START_TIME,
         Field::new("compileCount", LONG),
     ] [note!(LABEL "value" = "Compilations by the JVM's Count"), OURS];
+}
+
+/// The ids from this one on are for the kinds of sample that have no type above.
+const FIRST_DERIVED_ID: u64 = 200;
+
+fn is_declared(kind: SampleKind) -> bool {
+    TYPES.iter().any(|declared| declared.name == kind.jfr_event())
+}
+
+/// The event type for samples of `kind` with a plain payload. Its fields are those of an execution sample.
+pub(super) fn plain_event(kind: SampleKind) -> TypeId {
+    if kind == SampleKind::Execution || is_declared(kind) {
+        EXECUTION_SAMPLE
+    } else {
+        TypeId(FIRST_DERIVED_ID + kind as u64)
+    }
+}
+
+/// The types above, and an event type for each kind of sample that has none there.
+pub(super) fn all_types() -> Vec<Type> {
+    const FIELDS: &[Field] = &[START_TIME, SAMPLED_THREAD, STACK, STATE];
+    let derived = SampleKind::ALL.into_iter().filter(|&kind| !is_declared(kind)).map(|kind| Type {
+        id: plain_event(kind),
+        name: kind.jfr_event(),
+        kind: Kind::Event,
+        fields: FIELDS,
+        annotations: &[PROFILING],
+    });
+    TYPES.iter().copied().chain(derived).collect()
 }
 
 /// Frame types. Converters go by the id, and know no others.
