@@ -1,18 +1,19 @@
 //! A connection to the agent in a JVM.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader};
+use std::io::{BufRead, BufReader};
 use std::net::Shutdown;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use jvmprof_control::{self as control, Greeting, Message, Reply, Request, Severity, peer};
-use nix::sys::socket::{self, AddressFamily, SockFlag, SockType, UnixAddr};
+use nix::sys::socket::UnixAddr;
 
 use crate::attach::{self, DynamicLoading};
 use crate::console::Log;
+use crate::socket::{cannot_authenticate, connect_promptly, new_socket};
 use crate::target::{AsUser, Process};
 
 /// The agent gives up on a disk that hangs after 20 s.
@@ -26,22 +27,6 @@ pub struct Client {
     pub running: bool,
 }
 
-pub fn new_socket() -> io::Result<OwnedFd> {
-    Ok(socket::socket(
-        AddressFamily::Unix,
-        SockType::Stream,
-        SockFlag::SOCK_CLOEXEC | SockFlag::SOCK_NONBLOCK,
-        None,
-    )?)
-}
-
-/// Connects without waiting for a listener whose queue is full.
-pub fn connect_promptly(socket: OwnedFd, address: &UnixAddr) -> io::Result<UnixStream> {
-    socket::connect(socket.as_raw_fd(), address)?;
-    let stream = UnixStream::from(socket);
-    stream.set_nonblocking(false).map(|()| stream)
-}
-
 /// Abstract names belong to a network namespace, and a socket looks them up in the one it was made in.
 fn new_socket_beside(process: &Process) -> Result<OwnedFd> {
     if process.shares_namespace("net") {
@@ -49,15 +34,6 @@ fn new_socket_beside(process: &Process) -> Result<OwnedFd> {
     }
     crate::target::in_network_of(process, new_socket)
         .with_context(|| format!("cannot enter the network namespace of JVM {}", process.pid))
-}
-
-/// The error for a kernel that offers no way to authenticate the other end of a socket.
-pub fn cannot_authenticate(process: &Process) -> anyhow::Error {
-    anyhow!(
-        "this kernel or sandbox does not say whether a socket belongs to JVM {}; \
-         start profiling with -agentpath or jvmprof run instead",
-        process.pid
-    )
 }
 
 /// Connects to `address`, and returns the connection if the JVM itself is at its other end.

@@ -9,6 +9,7 @@ mod console;
 mod offline;
 mod output_files;
 mod signals;
+mod socket;
 mod target;
 mod top;
 mod trust;

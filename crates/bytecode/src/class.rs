@@ -3,7 +3,8 @@
 use simd_cesu8::mutf8::decode_lossy;
 
 use crate::bytes::{Reader, Write};
-use crate::code::{self, Context};
+use crate::code;
+use crate::context::Context;
 use crate::pool::Pool;
 use crate::{Error, Probe, Result};
 

@@ -1,6 +1,7 @@
 //! A method's `Code` attribute with a probe in it.
 
 use crate::bytes::{Reader, Write, narrow};
+use crate::context::Context;
 use crate::frames::{self, Frame};
 use crate::instructions::{
     self, ATHROW, INVOKESPECIAL, INVOKESTATIC, Instruction, LDC_W, LLOAD, LSTORE, NEW, POP, WIDE,
@@ -11,14 +12,6 @@ use crate::{ENTER, EXIT, Error, PROBE_CLASS, Probe, Result};
 const FRAMES: &[u8] = b"StackMapTable";
 /// A start time and an id, on top of what the method has there.
 const ADDED_STACK: usize = 3;
-
-pub(crate) struct Context<'a> {
-    /// `None` in a static method.
-    pub this_class: Option<u16>,
-    pub is_constructor: bool,
-    pub descriptor: &'a [u8],
-    pub has_frames: bool,
-}
 
 /// The code at a method's entry, and that before each of its exits. The start time is in local `slot`.
 fn sequences(probe: Probe, slot: u16, context: &Context, pool: &mut Pool) -> Result<[Vec<u8>; 2]> {

@@ -1,7 +1,7 @@
 //! Stack map frames, which tell the verifier the types at each target of a jump.
 
 use crate::bytes::{Reader, Write, narrow};
-use crate::code::Context;
+use crate::context::Context;
 use crate::pool::Pool;
 use crate::{Error, Result};
 

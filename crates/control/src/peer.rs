@@ -17,7 +17,8 @@ use nix::sys::socket::{
 };
 use nix::unistd::{getegid, geteuid, getpid};
 
-use crate::{Greeting, receive, retrying, send};
+use crate::protocol::Greeting;
+use crate::transport::{receive, retrying, send};
 
 /// How long either side waits for the message that carries the other's credentials.
 const CREDENTIALS_TIMEOUT: Duration = Duration::from_secs(5);

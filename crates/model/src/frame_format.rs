@@ -4,7 +4,10 @@ use std::fmt::Write;
 
 use jvmprof_options::Shape;
 
-use crate::{Execution, Frame, Labels, Method, MethodKind, Thread};
+use crate::labels::Labels;
+use crate::method::{Method, MethodKind};
+use crate::stack::{Execution, Frame};
+use crate::thread::Thread;
 
 /// Replaces what would move a terminal's cursor, end a line, or turn the text around.
 pub fn printable(text: &str) -> String {

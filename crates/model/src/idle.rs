@@ -1,6 +1,6 @@
 //! Telling a worker that waits for a task from a thread that waits for a lock.
 
-use crate::Method;
+use crate::method::Method;
 
 /// The ends of class names, so that copies in other packages count too, and their methods.
 const WAITING_FOR_WORK: [(&str, &str); 6] = [

@@ -14,16 +14,28 @@ pub mod footprint;
 #[cfg(feature = "std")]
 pub mod frame_format;
 #[cfg(feature = "std")]
+mod gc;
+#[cfg(feature = "std")]
 pub mod idle;
+#[cfg(feature = "std")]
+mod ids;
 #[cfg(feature = "std")]
 pub mod jit;
 mod kind;
 #[cfg(feature = "std")]
 mod labels;
 #[cfg(feature = "std")]
+mod method;
+#[cfg(feature = "std")]
 mod sample;
+#[cfg(feature = "std")]
+mod stack;
+#[cfg(feature = "std")]
+mod thread;
 
 pub use kind::*;
 
 #[cfg(feature = "std")]
-pub use {event::*, frame_format::printable, labels::*, sample::*};
+pub use {
+    event::*, frame_format::printable, gc::*, ids::*, labels::*, method::*, sample::*, stack::*, thread::*,
+};

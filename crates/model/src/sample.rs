@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use crate::{LabelsId, MethodId, Payload, SampleKind, StackId, ThreadId, Unit};
+use crate::ids::{MethodId, StackId, ThreadId};
+use crate::kind::{Payload, SampleKind, Unit};
+use crate::labels::LabelsId;
 
 /// A measure as one run takes it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -85,43 +87,6 @@ impl Timing {
             shortest: self.shortest.min(other.shortest),
             longest: self.longest.max(other.longest),
         }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Pause {
-    /// On the clock of samples.
-    pub start: Duration,
-    pub duration: Duration,
-}
-
-/// One run of the garbage collector.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct GcEvent {
-    pub id: u64,
-    /// On the clock of samples.
-    pub start: Duration,
-    /// With the time in which the application ran beside it.
-    pub duration: Duration,
-    pub collector: String,
-    pub cause: String,
-    pub pauses: Vec<Pause>,
-    /// The bytes in use.
-    pub heap_before: Option<u64>,
-    pub heap_after: Option<u64>,
-}
-
-impl GcEvent {
-    pub fn pause_lengths(&self) -> impl Iterator<Item = Duration> {
-        self.pauses.iter().map(|pause| pause.duration)
-    }
-
-    pub fn paused(&self) -> Duration {
-        self.pause_lengths().fold(Duration::ZERO, Duration::saturating_add)
-    }
-
-    pub fn longest_pause(&self) -> Duration {
-        self.pause_lengths().max().unwrap_or_default()
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{BufRead, BufReader};
+use std::sync::{Arc, OnceLock};
 
 use super::kallsyms_dictionary::{NameId, Names, NamesBuilder};
 use super::table::{MAX_ALIASES, plainest};
@@ -10,6 +11,29 @@ const PATH: &str = "/proc/kallsyms";
 /// On x86-64 the kernel, its modules and its BPF programs all lie in the last 2 GiB.
 const LOWEST_CODE: u64 = 0xffff_ffff_8000_0000;
 const NAME_COLUMN: usize = 19;
+
+/// The kernel's symbols, read on first use. That takes 40-50 ms, so another thread may get it done early.
+#[derive(Clone, Default)]
+pub struct KernelSymbols(Arc<OnceLock<KernelTable>>);
+
+impl KernelSymbols {
+    pub fn load(&self) {
+        self.table();
+    }
+
+    pub(crate) fn is_loaded(&self) -> bool {
+        self.0.get().is_some()
+    }
+
+    pub(crate) fn table(&self) -> &KernelTable {
+        self.0.get_or_init(read_symbols)
+    }
+
+    /// Whether this process is shown the kernel's addresses.
+    pub fn are_visible() -> bool {
+        addresses_are_visible()
+    }
+}
 
 /// Each function reaches to the next one. An empty name marks the end of code.
 #[derive(Default)]
@@ -52,13 +76,13 @@ fn read(mut lines: impl BufRead) -> KernelTable {
     KernelTable { functions, names: names.finish() }
 }
 
-pub(super) fn read_symbols() -> KernelTable {
+fn read_symbols() -> KernelTable {
     let file = File::open(PATH).ok().filter(|_| addresses_are_visible());
     file.map(|file| read(BufReader::new(file))).unwrap_or_default()
 }
 
 /// Those who may not see the addresses get zeroes.
-pub(super) fn addresses_are_visible() -> bool {
+fn addresses_are_visible() -> bool {
     let Ok(file) = File::open(PATH) else { return false };
     let mut symbols = BufReader::new(file).split(b'\n').map_while(Result::ok);
     let first_function = symbols.find(|line| line.get(NAME_COLUMN - 2) == Some(&b'T'));

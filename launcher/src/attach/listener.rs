@@ -17,8 +17,8 @@ use nix::sys::socket::UnixAddr;
 use nix::sys::statvfs::FsFlags;
 use nix::unistd::Pid;
 
-use crate::client;
 use crate::signals::Signals;
+use crate::socket::{cannot_authenticate, connect_promptly, new_socket};
 use crate::target::{AsUser, Folder, PerfData, Process, path_of, split_arguments};
 
 const POLL: Duration = Duration::from_millis(5);
@@ -58,19 +58,19 @@ fn try_connect(process: &Process, tmp: &Folder) -> Result<Option<UnixStream>> {
     ensure!(metadata.file_type().is_socket() && metadata.uid() == process.uid, refusal());
     // A refusal means that the socket is left from an earlier process, and the JVM will replace it.
     let address = UnixAddr::new(&path_of(&handle))?;
-    let Ok(socket) = client::connect_promptly(client::new_socket()?, &address) else { return Ok(None) };
+    let Ok(socket) = connect_promptly(new_socket()?, &address) else { return Ok(None) };
     if let Some(peer) = peer::credentials(&socket) {
         ensure!(peer.pid() == process.pid, refusal());
         return Ok(Some(socket));
     }
     ensure!(process.has_task(responder_id(socket, process)?), refusal());
     // The listener takes one command for each connection. The handle leads to the socket that has just answered.
-    Ok(Some(client::connect_promptly(client::new_socket()?, &address)?))
+    Ok(Some(connect_promptly(new_socket()?, &address)?))
 }
 
 /// Sends a command that changes and reveals nothing, and returns the id of the process or thread that answers.
 fn responder_id(mut socket: UnixStream, process: &Process) -> Result<i32> {
-    peer::request_sender_credentials(&socket).map_err(|_| client::cannot_authenticate(process))?;
+    peer::request_sender_credentials(&socket).map_err(|_| cannot_authenticate(process))?;
     let silence = || format!("JVM {} does not answer", process.pid);
     socket.write_all(b"1\0printflag\0MaxHeapSize\0\0\0").with_context(silence)?;
     let id = peer::next_sender_id(&socket).with_context(silence)?;

@@ -3,12 +3,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::cursor::Cursor;
+use super::error::Flaw;
 use super::header::{self, Header};
 use super::pools::{self, Pool};
 use super::records::{self, CHECKPOINT, METADATA, Record};
 use super::types::{Types, ValueType};
-use super::{Flaw, Object, Value};
 
 /// How many metadata events are tried before the last chunk's types are.
 const METADATA_TRIES: usize = 4;
@@ -21,13 +20,6 @@ pub struct Chunk {
     pub(super) types: Arc<Types>,
     pub(super) stretches: Vec<Range<usize>>,
     pub(super) pools: Vec<Pool>,
-}
-
-#[derive(Clone, Copy)]
-pub struct Event<'a> {
-    pub fields: Object<'a>,
-    /// In the file.
-    pub size: usize,
 }
 
 /// Each metadata event holds all types of those before it, so the last one that can be read is the best.
@@ -104,27 +96,7 @@ impl Chunk {
         self.stretches.iter().flat_map(|stretch| Record::all(&self.bytes, stretch.clone()))
     }
 
-    /// In the order of the file, which is not that of time.
-    pub fn events(&self) -> impl Iterator<Item = Event<'_>> {
-        self.records().filter(|record| record.kind > CHECKPOINT).filter_map(|record| {
-            let fields = Object { chunk: self, kind: self.types.by_id(record.kind)?, at: record.body };
-            Some(Event { fields, size: record.end - record.start })
-        })
-    }
-
     pub fn pool(&self, kind: &ValueType) -> &Pool {
         &self.pools[kind.index]
-    }
-
-    /// Each constant of a type, with its key and its bytes.
-    pub fn constants<'a>(&'a self, kind: &'a ValueType) -> impl Iterator<Item = (u64, &'a [u8], Value<'a>)> {
-        self.pool(kind).entries.iter().map(move |(key, place)| {
-            let place = place.start as usize..place.end as usize;
-            (
-                *key,
-                &self.bytes[place.clone()],
-                self.value(&mut Cursor::new(&self.bytes, place.start), kind, true).unwrap_or(Value::Null),
-            )
-        })
     }
 }

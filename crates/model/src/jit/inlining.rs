@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use serde::Serialize;
 
-use super::Text;
+use super::names::Text;
 
 /// The largest real ones have a few thousand.
 const MAX_CALLS: usize = 100_000;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jvmprof_jfr::read::{Chunk, Object};
 
-use super::since_1970;
+use super::time::since_1970;
 use jvmprof_model::{GcEvent, Pause};
 
 #[derive(Default)]

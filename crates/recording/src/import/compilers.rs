@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::time::Duration;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use jvmprof_jfr::read::{Chunk, Object, Value};
 
-use super::since_1970;
+use super::texts::Texts;
+use super::time::since_1970;
 use jvmprof_model::jit::*;
 use jvmprof_model::{Event, Sink};
 
@@ -24,20 +25,6 @@ struct Earlier {
 pub(super) struct Compilers {
     earlier: HashMap<u32, Earlier>,
     texts: Texts,
-}
-
-/// One copy of each.
-#[derive(Default)]
-pub(super) struct Texts(HashSet<Text>);
-
-impl Texts {
-    pub fn of(&mut self, text: &str) -> Text {
-        self.0.get(text).cloned().unwrap_or_else(|| {
-            let text = Text::from(text);
-            self.0.insert(text.clone());
-            text
-        })
-    }
 }
 
 fn id_of(event: Object) -> Option<u32> {

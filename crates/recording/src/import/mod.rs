@@ -1,123 +1,21 @@
-//! Files as the stream of events that a running agent makes.
+//! Turns files into the event stream that a running agent produces.
 
 mod collapsed;
 mod collections;
 mod compile_log;
 mod compilers;
 mod constants;
+mod importer;
 mod labels;
 mod producer;
 mod samples;
-
-use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
-use std::time::Duration;
-
-use jvmprof_jfr::read::Chunk;
-use jvmprof_options::Pattern;
+mod selection;
+mod slow_calls;
+mod texts;
+mod time;
 
 pub use collapsed::{BadLine, read_collapsed};
 pub use collections::Collections;
 pub use compile_log::read_compile_log;
-use compilers::Compilers;
-use jvmprof_model::{Event, Origin, Sink};
-use producer::Producer;
-
-/// Which samples are wanted. Times are nanoseconds since 1970.
-#[derive(Clone, Debug)]
-pub struct Selection {
-    pub window: Range<i64>,
-    /// The name of the only metric that is wanted.
-    pub metric: Option<String>,
-    /// How the names of the wanted thread states begin, in capitals. Empty for all.
-    pub states: Vec<String>,
-    /// Keeps only samples that lie within a traced call of their thread that took this long.
-    pub latency: Option<Duration>,
-    /// Takes events of these types as they are, one count each, in place of the metrics. `all` is any with a stack.
-    pub event_types: Vec<String>,
-    /// Whether frames are to have their exact tiers, where a file tells them.
-    pub tiers: bool,
-    pub jit: bool,
-    /// Keeps only samples that have these labels; see [`jvmprof_model::Labels::match_all`].
-    pub labels: Vec<(String, Pattern)>,
-    /// For a chunk that has grown since it was last added: how many of its events were there then.
-    pub events_seen: usize,
-}
-
-impl Default for Selection {
-    fn default() -> Self {
-        Self {
-            window: i64::MIN..i64::MAX,
-            metric: None,
-            states: Vec::new(),
-            latency: None,
-            event_types: Vec::new(),
-            tiers: false,
-            jit: false,
-            labels: Vec::new(),
-            events_seen: 0,
-        }
-    }
-}
-
-/// Turns the chunks of any number of recordings into one stream.
-#[derive(Default)]
-pub struct Importer {
-    pub selection: Selection,
-    pub origin: Origin,
-    /// The samples that the chunks hold, wanted or not, by metric or by event type.
-    pub held: BTreeMap<String, u64>,
-    /// The keys of the labels that they hold.
-    pub label_keys: BTreeSet<String>,
-    /// The last chunk's. The JDK states its settings in every chunk, but not every producer does.
-    producer: Option<Producer>,
-    collections: Collections,
-    compilers: Compilers,
-}
-
-fn since_1970(nanos: i64) -> Duration {
-    Duration::from_nanos(nanos.max(0) as u64)
-}
-
-impl Importer {
-    pub fn add(&mut self, chunk: &Chunk, sink: &mut impl Sink) {
-        let producer = Producer::of(chunk, self.producer.take());
-        sink.accept(Event::Start(since_1970(chunk.header.start)));
-        let last_time =
-            samples::import(chunk, &producer, &self.selection, &mut self.held, &mut self.label_keys, sink);
-        // Our own chunks cover the same time.
-        let is_beside = producer.taken_beside.is_some();
-        let (header, window) = (&chunk.header, &self.selection.window);
-        let end = if chunk.is_whole { header.start.saturating_add(header.duration) } else { last_time };
-        let covered = header.start.max(window.start)..end.min(window.end);
-        if !covered.is_empty() && !is_beside {
-            let (start, origin) = (since_1970(covered.start), &mut self.origin);
-            origin.start = Some(origin.start.map_or(start, |earlier| earlier.min(start)));
-            origin.duration = origin.duration.saturating_add(since_1970(covered.end) - start);
-        }
-        if !covered.is_empty() || self.origin.producers.is_empty() && window.contains(&header.start) {
-            self.origin.producers.insert(producer.to_string());
-        }
-        self.producer = Some(producer);
-        let ended = self.collections.add(chunk);
-        self.pass_on(ended, sink);
-        if self.selection.jit {
-            self.compilers.add(chunk, &self.selection.window, sink);
-        }
-        sink.accept(Event::EndChunk);
-    }
-
-    /// Ends a file.
-    pub fn finish(&mut self, sink: &mut impl Sink) {
-        (self.producer, self.compilers) = Default::default();
-        let rest = self.collections.finish();
-        self.pass_on(rest, sink);
-    }
-
-    fn pass_on(&self, collections: Vec<jvmprof_model::GcEvent>, sink: &mut impl Sink) {
-        let wanted = collections
-            .iter()
-            .filter(|collection| self.selection.window.contains(&(collection.start.as_nanos() as i64)));
-        wanted.for_each(|collection| sink.accept(Event::Gc(collection)));
-    }
-}
+pub use importer::Importer;
+pub use selection::Selection;

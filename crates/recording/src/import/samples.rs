@@ -1,7 +1,6 @@
 //! The events of a chunk that are samples, whoever wrote them.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
 use std::time::Duration;
 
 use foldhash::HashMap;
@@ -10,7 +9,9 @@ use jvmprof_jfr::read::{Chunk, Object, ValueType};
 use super::constants::Constants;
 use super::labels::ThreadLabels;
 use super::producer::{Maker, Producer};
-use super::{Selection, since_1970};
+use super::selection::Selection;
+use super::slow_calls::SlowCalls;
+use super::time::since_1970;
 use jvmprof_model::{
     Accounting, Event, MethodId, Metric, ParkLimit, Payload, Sample, SampleKind, Sink, ThreadId, Timing,
     Unit, Wait,
@@ -73,8 +74,8 @@ struct Import<'a, S> {
     /// The weight that the last `jvmprof.SampleWeight` event stated for each thread key and kind.
     weights: HashMap<(u64, SampleKind), u64>,
     labels: ThreadLabels,
-    /// For each thread key, its slow calls in order, none inside another.
-    slow_calls: HashMap<u64, Vec<Range<i64>>>,
+    /// Set if the selection keeps only the samples within slow calls.
+    slow_calls: Option<SlowCalls>,
 }
 
 fn amount(value: Option<i64>) -> u64 {
@@ -83,26 +84,6 @@ fn amount(value: Option<i64>) -> u64 {
 
 fn thread_field(event: Object) -> &'static str {
     if event.kind.position("sampledThread").is_some() { "sampledThread" } else { "eventThread" }
-}
-
-fn slow_calls(chunk: &Chunk, least: Duration) -> HashMap<u64, Vec<Range<i64>>> {
-    let mut calls = HashMap::<u64, Vec<Range<i64>>>::default();
-    for event in
-        chunk.events().map(|event| event.fields).filter(|event| event.kind.short_name() == "MethodTrace")
-    {
-        let duration = event.span("duration").filter(|&duration| since_1970(duration) >= least);
-        if let Some(((start, duration), thread)) =
-            event.time("startTime").zip(duration).zip(event.key("eventThread"))
-        {
-            calls.entry(thread).or_default().push(start..start.saturating_add(duration));
-        }
-    }
-    for calls in calls.values_mut() {
-        calls.sort_by_key(|call| call.start);
-        calls
-            .dedup_by(|next, outer| next.start <= outer.end && (outer.end = outer.end.max(next.end), true).1);
-    }
-    calls
 }
 
 /// Returns the time of the last event that it has looked at.
@@ -125,7 +106,7 @@ pub(super) fn import(
         open: Default::default(),
         weights: HashMap::default(),
         labels: ThreadLabels::default(),
-        slow_calls: selection.latency.map(|least| slow_calls(chunk, least)).unwrap_or_default(),
+        slow_calls: selection.latency.map(|latency| SlowCalls::of(chunk, latency)),
     };
     let meanings: Vec<_> = chunk.types().iter().map(|kind| import.meaning_of(kind)).collect();
     import.accounting.resize(import.metrics.len(), None);
@@ -282,14 +263,10 @@ impl<'a, S: Sink> Import<'a, S> {
                 .iter()
                 .any(|wanted| state.strip_prefix("STATE_").is_some_and(|state| state.starts_with(wanted)))
         };
-        let is_in_slow_call = || {
-            let calls = self.slow_calls.get(&event.key(thread)?)?;
-            calls.get(calls.partition_point(|call| call.end < time)).filter(|call| call.start <= time)
-        };
         let is_wanted = self.is_wanted(index)
             && self.labels.match_all(event.key(thread), &self.selection.labels)
             && (states.is_empty() || state.as_deref().is_some_and(is_in_state))
-            && (self.selection.latency.is_none() || is_in_slow_call().is_some());
+            && self.slow_calls.as_ref().is_none_or(|calls| calls.cover(event.key(thread), time));
         let count = Some(self.count_in_window(time, span, count)).filter(|&count| count > 0 && is_wanted)?;
 
         let kind = self.open(index);

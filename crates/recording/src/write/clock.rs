@@ -58,3 +58,7 @@ impl Ticker {
         }
     }
 }
+
+pub(super) fn nanos(time: Duration) -> u64 {
+    time.as_nanos() as u64
+}

@@ -1,45 +1,70 @@
-//! Each kind of sample, and collections, as the events that existing viewers know.
+//! Writes each kind of sample as the events that existing viewers know.
 
 use std::time::Duration;
 
-use jvmprof_jfr::TypeId;
+use foldhash::HashMap;
+use jvmprof_jfr::{TypeId, Writer};
+use jvmprof_model::{Labels, LabelsId, ParkLimit, Payload, Sample, SampleKind, footprint};
 
-use super::constants::NULL;
+use super::clock::{Ticker, nanos};
+use super::constants::{Constants, NULL};
+use super::description::Description;
 use super::schema::{self, ThreadState};
-use super::{Recording, nanos};
-use jvmprof_model::{GcEvent, Labels, ParkLimit, Payload, Sample};
 
 /// What the JDK writes for a time that does not apply.
 const NO_TIME: u64 = i64::MIN as u64;
 
-impl Recording {
+/// What the current chunk has stated about each thread. A weight or a set of labels is written only when it changes.
+#[derive(Default)]
+pub(super) struct ThreadStates {
+    /// The weight last written for each thread key in this chunk.
+    weights: HashMap<(u64, SampleKind), u64>,
+    pub labels: HashMap<LabelsId, Labels>,
+    /// The labels last written for each thread key that has any.
+    labelled: HashMap<u64, LabelsId>,
+}
+
+impl ThreadStates {
+    pub fn footprint(&self) -> usize {
+        footprint::of_map(&self.weights) + footprint::of_map(&self.labels) + footprint::of_map(&self.labelled)
+    }
+}
+
+/// The parts of a recording that it takes to write a sample.
+pub(super) struct SampleWriter<'a> {
+    pub writer: &'a mut Writer,
+    pub threads: &'a mut ThreadStates,
+    pub clock: &'a Ticker,
+    pub constants: &'a Constants,
+    pub description: &'a Description,
+}
+
+impl SampleWriter<'_> {
     fn longs(&mut self, kind: TypeId, time: Duration, values: &[u64]) {
-        self.writer
-            .event(kind, self.ticks(time), |fields| values.iter().for_each(|&value| _ = fields.long(value)));
+        self.writer.event(kind, self.clock.ticks(time), |fields| {
+            values.iter().for_each(|&value| _ = fields.long(value))
+        });
     }
 
     /// For samples whose weight follows neither from their event nor from the settings.
     fn state_weight(&mut self, thread: u64, sample: &Sample) {
         let kind = sample.payload.kind();
-        if self.weights.insert((thread, kind), sample.weight) != Some(sample.weight) {
-            self.writer.event(schema::SAMPLE_WEIGHT, self.ticks(sample.time), |fields| {
-                fields
-                    .long(thread)
-                    .string(Self::name_of(&self.description.metrics, kind))
-                    .long(sample.weight);
+        if self.threads.weights.insert((thread, kind), sample.weight) != Some(sample.weight) {
+            self.writer.event(schema::SAMPLE_WEIGHT, self.clock.ticks(sample.time), |fields| {
+                fields.long(thread).string(self.description.metric_name(kind)).long(sample.weight);
             });
         }
     }
 
     fn state_labels(&mut self, thread: u64, sample: &Sample) {
         let earlier = match sample.labels {
-            Some(labels) => self.labelled.insert(thread, labels),
-            None => self.labelled.remove(&thread),
+            Some(labels) => self.threads.labelled.insert(thread, labels),
+            None => self.threads.labelled.remove(&thread),
         };
         if earlier != sample.labels {
             let none = Labels::default();
-            let labels = sample.labels.and_then(|id| self.labels.get(&id)).unwrap_or(&none);
-            self.writer.event(schema::LABELS, self.ticks(sample.time), |fields| {
+            let labels = sample.labels.and_then(|id| self.threads.labels.get(&id)).unwrap_or(&none);
+            self.writer.event(schema::LABELS, self.clock.ticks(sample.time), |fields| {
                 fields.long(thread).long(labels.iter().len() as u64);
                 labels.iter().for_each(|(key, _)| _ = fields.string(key));
                 fields.long(labels.iter().len() as u64);
@@ -48,26 +73,7 @@ impl Recording {
         }
     }
 
-    pub(super) fn collection(&mut self, collection: &GcEvent) {
-        let span = self.clock.spans();
-        let GcEvent { id, start, duration, .. } = *collection;
-        self.writer.event(schema::GARBAGE_COLLECTION, self.ticks(start), |fields| {
-            fields.long(span(duration)).long(id).string(&collection.collector).string(&collection.cause);
-            fields.long(span(collection.paused())).long(span(collection.longest_pause()));
-        });
-        for (time, when, used) in [
-            (start, "Before GC", collection.heap_before),
-            (start + duration, "After GC", collection.heap_after),
-        ] {
-            if let Some(used) = used {
-                self.writer.event(schema::HEAP_SUMMARY, self.ticks(time), |fields| {
-                    _ = fields.long(id).string(when).long(used)
-                });
-            }
-        }
-    }
-
-    pub(super) fn sample(&mut self, sample: Sample) {
+    pub fn write(&mut self, sample: Sample) {
         let Sample { time, weight, count, .. } = sample;
         let (thread, stack) = (self.constants.thread_key(sample.thread), sample.stack.0.into());
         let class = sample.payload.class().map_or(NULL, |class| self.constants.class_key(class));
@@ -102,7 +108,11 @@ impl Recording {
             }
             Payload::Live { size, allocated, .. } => {
                 self.state_weight(thread, &sample);
-                self.longs(schema::LIVE_OBJECT, time, &[thread, stack, class, size, self.ticks(allocated)]);
+                self.longs(
+                    schema::LIVE_OBJECT,
+                    time,
+                    &[thread, stack, class, size, self.clock.ticks(allocated)],
+                );
             }
             Payload::Monitor(wait) => {
                 let owner = wait.owner.map_or(NULL, |owner| self.constants.thread_key(owner));

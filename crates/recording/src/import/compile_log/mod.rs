@@ -14,7 +14,7 @@ use std::time::Duration;
 use foldhash::HashMap;
 use quick_xml::events::Event as Xml;
 
-use super::compilers::Texts;
+use super::texts::Texts;
 use element::Element;
 use jvmprof_model::jit::{
     Compilation, Compiler, JitEvent, Setback, SetbackKind, Source, Text, UNFINISHED, placed,

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use super::element::Element;
-use crate::import::compilers::Texts;
+use crate::import::texts::Texts;
 use jvmprof_model::jit::{Call, Compilation, Decision, Inlining, Node, Text, method_name};
 
 /// A method that is being parsed.

@@ -1,0 +1,28 @@
+//! What can go wrong in reading: errors, which end it, and flaws, which it continues after.
+
+use std::io;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("it is no JFR file")]
+    NotJfr,
+    #[error("it is in JFR format {0}.{1}; only 1.0 to 2.1 can be read")]
+    Version(u16, u16),
+    #[error("its chunk at offset {0} is larger than 2 GiB, the most that can be read")]
+    TooLarge(u64),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+/// Something that is missing. Offsets are in the input as it was given to the reader.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Flaw {
+    #[error("it is cut short at offset {0}, or is still being written")]
+    Cut(u64),
+    #[error("it is damaged at offset {offset}, and {len} bytes are left out")]
+    Damaged { offset: u64, len: u64 },
+    #[error("the chunk at offset {0} has no readable metadata, and is left out")]
+    NoMetadata(u64),
+    #[error("it cannot be read past offset {0}: {1}")]
+    Unreadable(u64, String),
+}

@@ -1,0 +1,45 @@
+//! The stretches of time that each thread spent in slow traced calls, for `--latency`.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use foldhash::HashMap;
+use jvmprof_jfr::read::Chunk;
+
+use super::time::since_1970;
+
+/// For each thread key, the time ranges of its slow calls, sorted and merged where they overlap.
+pub(super) struct SlowCalls(HashMap<u64, Vec<Range<i64>>>);
+
+impl SlowCalls {
+    pub fn of(chunk: &Chunk, min_duration: Duration) -> Self {
+        let mut calls = HashMap::<u64, Vec<Range<i64>>>::default();
+        for event in
+            chunk.events().map(|event| event.fields).filter(|event| event.kind.short_name() == "MethodTrace")
+        {
+            let duration = event.span("duration").filter(|&duration| since_1970(duration) >= min_duration);
+            if let Some(((start, duration), thread)) =
+                event.time("startTime").zip(duration).zip(event.key("eventThread"))
+            {
+                calls.entry(thread).or_default().push(start..start.saturating_add(duration));
+            }
+        }
+        for calls in calls.values_mut() {
+            calls.sort_by_key(|call| call.start);
+            calls.dedup_by(|next, outer| {
+                let overlaps = next.start <= outer.end;
+                if overlaps {
+                    outer.end = outer.end.max(next.end);
+                }
+                overlaps
+            });
+        }
+        Self(calls)
+    }
+
+    /// Whether the thread was in a slow call at `time`.
+    pub fn cover(&self, thread: Option<u64>, time: i64) -> bool {
+        let Some(calls) = thread.and_then(|thread| self.0.get(&thread)) else { return false };
+        calls.get(calls.partition_point(|call| call.end < time)).is_some_and(|call| call.start <= time)
+    }
+}

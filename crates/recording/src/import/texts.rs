@@ -1,0 +1,18 @@
+//! Interns the strings of JIT events.
+
+use foldhash::HashSet;
+use jvmprof_model::jit::Text;
+
+/// One copy of each.
+#[derive(Default)]
+pub(super) struct Texts(HashSet<Text>);
+
+impl Texts {
+    pub fn of(&mut self, text: &str) -> Text {
+        self.0.get(text).cloned().unwrap_or_else(|| {
+            let text = Text::from(text);
+            self.0.insert(text.clone());
+            text
+        })
+    }
+}

@@ -1,0 +1,8 @@
+//! Converts the times of JFR events to those of the stream.
+
+use std::time::Duration;
+
+/// Converts nanoseconds, which a damaged file can make negative, to a `Duration`.
+pub(super) fn since_1970(nanos: i64) -> Duration {
+    Duration::from_nanos(nanos.max(0) as u64)
+}

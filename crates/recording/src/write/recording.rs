@@ -1,0 +1,161 @@
+//! The sink that writes a JFR file.
+
+use std::fs::File;
+use std::io;
+use std::time::Duration;
+
+use jvmprof_jfr::Writer;
+use jvmprof_model::{
+    Accounting, Event, Execution, Frame, MethodId, SampleKind, Sink, Stack, StackId, Timing,
+};
+
+use super::clock::{JdkClock, Ticker, nanos};
+use super::constants::Constants;
+use super::description::Description;
+use super::samples::{SampleWriter, ThreadStates};
+use super::{gc, jit, schema};
+
+pub struct Recording {
+    writer: Writer,
+    constants: Constants,
+    description: Description,
+    threads: ThreadStates,
+    clock: Ticker,
+    /// The time of the last flush.
+    flushed: Duration,
+}
+
+impl Recording {
+    /// Adds a valid, empty recording to `file`. `now` is on the samples' clock.
+    pub fn start(file: File, description: Description, now: Duration) -> io::Result<Self> {
+        let clock = Ticker::new(now, description.jdk_clock);
+        // Mission Control would not recognise the JDK's events of these types, which have more fields than ours.
+        let omitted = [schema::GARBAGE_COLLECTION, schema::HEAP_SUMMARY];
+        let mut types = schema::all_types();
+        types.retain(|kind| !description.omits_collections || !omitted.contains(&kind.id));
+        let writer = Writer::new(file, &types, clock.clock(now))?;
+        let mut recording = Self {
+            writer,
+            constants: Constants::default(),
+            description,
+            threads: ThreadStates::default(),
+            clock,
+            flushed: now,
+        };
+        recording.fill_new_chunk();
+        recording.flush(now).map(|()| recording)
+    }
+
+    fn ticks(&self, time: Duration) -> u64 {
+        self.clock.ticks(time)
+    }
+
+    pub fn adjust_clock(&mut self, reading: JdkClock) {
+        self.clock.adjust(reading);
+    }
+
+    /// For what is done to the file between two chunks.
+    pub fn writer(&mut self) -> &mut Writer {
+        &mut self.writer
+    }
+
+    fn fill_new_chunk(&mut self) {
+        self.constants.restart(&mut self.writer);
+        self.threads = ThreadStates::default();
+        (0..self.description.settings.len()).for_each(|index| self.write_setting(index));
+    }
+
+    fn write_setting(&mut self, index: usize) {
+        let (name, value) = &self.description.settings[index];
+        self.writer.event(schema::ACTIVE_SETTING, self.ticks(self.flushed), |fields| {
+            fields.long(schema::EXECUTION_SAMPLE.0).string(name).string(value);
+        });
+    }
+
+    /// Corrects a setting, if it has turned out to be another.
+    pub fn restate(&mut self, name: &str, value: &str) {
+        if let Some(index) =
+            self.description.settings.iter().position(|setting| setting.0 == name && setting.1 != value)
+        {
+            self.description.settings[index].1 = value.into();
+            self.write_setting(index);
+        }
+    }
+
+    /// Puts everything so far in the file. After an error the file keeps what earlier flushes wrote.
+    pub fn flush(&mut self, now: Duration) -> io::Result<()> {
+        self.flushed = now;
+        self.writer.flush(self.ticks(now))
+    }
+
+    pub fn pending_len(&self) -> usize {
+        self.writer.pending_len()
+    }
+
+    pub fn chunk_len(&self) -> u64 {
+        self.writer.chunk_len()
+    }
+
+    pub fn footprint(&self) -> usize {
+        self.constants.footprint() + self.threads.footprint()
+    }
+
+    fn stack(&mut self, id: StackId, stack: &Stack) {
+        self.constants.stack(&mut self.writer, id, stack);
+        let tier = |frame: &Frame| {
+            frame.execution.tier().and_then(|tier| char::from_digit(tier.into(), 10)).unwrap_or('-')
+        };
+        if stack
+            .frames
+            .iter()
+            .any(|frame| !matches!(frame.execution, Execution::Unknown | Execution::Interpreted))
+        {
+            let tiers: String = stack.frames.iter().map(tier).collect();
+            self.writer.event(schema::STACK_TIERS, self.ticks(self.flushed), |fields| {
+                fields.long(id.0.into()).string(&tiers);
+            });
+        }
+    }
+
+    fn accounting(&mut self, time: Duration, kind: SampleKind, amounts: Accounting) {
+        self.writer.event(schema::ACCOUNTING, self.ticks(time), |fields| {
+            fields.string(self.description.metric_name(kind));
+            fields.long(amounts.recorded).long(amounts.dropped).long(amounts.failed_walks);
+            fields.long(amounts.weight).long(nanos(amounts.process_cpu_time));
+        });
+    }
+
+    fn timing(&mut self, time: Duration, method: MethodId, timing: Timing) {
+        let span = self.clock.spans();
+        self.writer.event(schema::METHOD_TIMING, self.ticks(time), |fields| {
+            fields.long(method.0.into()).long(timing.calls);
+            fields.long(span(timing.shortest)).long(span(timing.mean())).long(span(timing.longest));
+        });
+    }
+}
+
+impl Sink for Recording {
+    /// [`Event::EndChunk`] starts a new chunk, and must come right after a flush.
+    fn accept(&mut self, event: Event) {
+        match event {
+            Event::Method(id, method) => self.constants.method(&mut self.writer, id, method),
+            Event::Stack(id, stack) => self.stack(id, stack),
+            Event::Thread(id, thread) => self.constants.thread(&mut self.writer, id, thread),
+            Event::Labels(id, labels) => _ = self.threads.labels.insert(id, labels.clone()),
+            Event::Sample(sample) => {
+                let Self { writer, threads, clock, constants, description, .. } = self;
+                SampleWriter { writer, threads, clock, constants, description }.write(sample);
+            }
+            Event::Accounting(time, kind, amounts) => self.accounting(time, kind, amounts),
+            Event::Timing(time, method, timing) => self.timing(time, method, timing),
+            Event::Gc(_) if self.description.omits_collections => {}
+            Event::Gc(collection) => gc::write(&mut self.writer, &self.clock, collection),
+            Event::Jit(_, fact) => jit::write(&mut self.writer, &self.clock, fact),
+            Event::Start(_) | Event::Metric(_) => {}
+            Event::EndChunk => {
+                self.writer.start_chunk(self.clock.clock(self.flushed));
+                self.fill_new_chunk();
+            }
+        }
+    }
+}
