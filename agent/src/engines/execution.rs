@@ -6,14 +6,14 @@ use jvmprof_model::{Metric, SampleKind, Unit};
 use jvmprof_options::{Event, Options};
 use jvmprof_sampler::Errno;
 use jvmprof_sampler::clock::nanos;
-use jvmprof_sampler::trigger::{self, ArmError, Occurrences, Plan, Scope};
+use jvmprof_sampler::trigger::{self, ArmError, Denial, Occurrences, Plan, Scope};
 use jvmprof_symbols::KernelSymbols;
 
 use super::perf;
 use crate::vm::{Vm, os_error};
 
 const TIMERS_LOSE: &str = "no kernel stacks, and no finer than the scheduler's tick";
-pub const PARANOID_FIX: &str = "run sysctl kernel.perf_event_paranoid=1";
+const PARANOID_FIX: &str = "run sysctl kernel.perf_event_paranoid=1";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Execution {
@@ -27,7 +27,7 @@ pub enum Execution {
 impl Execution {
     /// `None` if the run has no counters or timers. The message is what follows "sampling".
     pub fn choose(vm: &Vm, options: &Options) -> Result<Option<(Self, Message)>> {
-        Ok(match &options.events.execution {
+        let mut choice = match &options.events.execution {
             None | Some(Event::Calls(_)) => None,
             Some(Event::Perf(name)) => {
                 let (scope, occurrences) = perf::open(vm, name, options)?;
@@ -36,7 +36,13 @@ impl Execution {
                 Some((Self::Occurrences(scope, occurrences), Message { severity: Severity::Info, text }))
             }
             Some(event) => Some(Self::of_cpu_time(event, options)),
-        })
+        };
+        if let Some((_, message)) = choice.as_mut().filter(|_| displaces_jdk_sampler(vm, options)) {
+            message.severity = Severity::Warning;
+            message.text +=
+                ". The JDK records no jdk.CPUTimeSample while jvmprof has SIGPROF; use signal=26 to get both";
+        }
+        Ok(choice)
     }
 
     /// The best source that `options` allow and the kernel permits.
@@ -64,14 +70,12 @@ impl Execution {
                     Ok(()) => {
                         warn(user, format!("{user_only}; to see it, {PARANOID_FIX} or use event=ctimer"))
                     }
-                    Err(cause) => warn(
-                        Self::ThreadTimers,
-                        format!(
-                            "with CPU timers {every}, as perf_events are forbidden ({}): {TIMERS_LOSE}; \
-                             {PARANOID_FIX}, and in a container let seccomp allow perf_event_open",
-                            os_error(cause)
-                        ),
-                    ),
+                    Err(denial) => {
+                        let (cause, fix) = explain_denial(denial);
+                        let text =
+                            format!("with CPU timers {every}, as perf_events cannot be used ({cause})");
+                        warn(Self::ThreadTimers, format!("{text}: {TIMERS_LOSE}; {fix}"))
+                    }
                 }
             }
         }
@@ -114,30 +118,92 @@ impl Execution {
     }
 }
 
+/// Whether the JVM was told to start its own CPU time sampler, which refuses to share SIGPROF (JEP 509). If that
+/// sampler is running already, it keeps getting its signals.
+fn displaces_jdk_sampler(vm: &Vm, options: &Options) -> bool {
+    let names_sampler = |text: &[u8]| String::from_utf8_lossy(text).contains("CPUTimeSample");
+    let in_variable =
+        |name| std::env::var_os(name).is_some_and(|value| names_sampler(value.as_encoded_bytes()));
+    options.signal == libc::SIGPROF
+        && vm.jvmti.release() >= 25
+        && !vm.jvmti.is_live()
+        && (["JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS"].into_iter().any(in_variable)
+            || std::fs::read("/proc/self/cmdline").is_ok_and(|line| names_sampler(&line)))
+}
+
+/// Why a counter or timer was denied, and what the user can do about it.
+pub fn explain_denial(denial: Denial) -> (String, String) {
+    let (cause, fix) = match denial {
+        Denial::Kernel(errno) => {
+            let fix = format!("{PARANOID_FIX}, and in a container let seccomp allow perf_event_open");
+            return (os_error(errno).to_string(), fix);
+        }
+        Denial::SeccompKills => (
+            "a seccomp filter kills a process that calls perf_event_open",
+            "allow that call, in systemd with SystemCallFilter=perf_event_open",
+        ),
+        Denial::SeccompUnprobed => (
+            "a seccomp filter is new or could not be tested, and might kill on perf_event_open",
+            "if the filter is on all threads, start profiling again to have it tested",
+        ),
+        Denial::Mappings => ("the JVM is close to its limit on memory mappings", "raise vm.max_map_count"),
+        Denial::Descriptors => ("the JVM is close to its limit on open files", "raise ulimit -n"),
+        Denial::SignalQueue => {
+            ("timers may take only half of the limit on pending signals", "raise ulimit -i")
+        }
+    };
+    (cause.into(), fix.into())
+}
+
+/// The warning for threads that are not sampled as planned.
 pub fn explain(arm_error: ArmError, options: &Options) -> String {
+    const LOCKED_MEMORY_FIX: &str = "raise ulimit -l or kernel.perf_event_mlock_kb by 8 KiB for each thread";
+    let needs_counter = matches!(options.events.execution, Some(Event::Perf(_)));
     match arm_error {
+        ArmError::TimerFallback(Denial::Kernel(Errno(libc::EPERM | libc::ENOMEM))) => {
+            format!(
+                "locked memory ran out, so further threads have CPU timers: {TIMERS_LOSE}; {LOCKED_MEMORY_FIX}"
+            )
+        }
+        ArmError::TimerFallback(Denial::Kernel(errno)) => {
+            format!(
+                "some threads have CPU timers, as perf_events failed ({}): {TIMERS_LOSE}",
+                os_error(errno)
+            )
+        }
+        ArmError::TimerFallback(denial) => {
+            let (cause, fix) = explain_denial(denial);
+            format!("some threads have CPU timers, as {cause}: {TIMERS_LOSE}; {fix}")
+        }
+        ArmError::NotSampled(Denial::Kernel(errno)) => {
+            let (lack, fix) =
+                if needs_counter { ("counter", LOCKED_MEMORY_FIX) } else { ("timer", "raise ulimit -i") };
+            format!("some threads are not sampled, as they could get no {lack} ({}); {fix}", os_error(errno))
+        }
+        ArmError::NotSampled(denial) => {
+            let (cause, fix) = explain_denial(denial);
+            format!("some threads are not sampled, as {cause}; {fix}")
+        }
         ArmError::Feedback => {
             "some threads are no longer sampled, as taking a sample causes this event; raise interval=".into()
         }
-        ArmError::Nothing(cause) if matches!(options.events.execution, Some(Event::Perf(_))) => format!(
-            "some threads are not sampled, as they could get no counter ({}); each needs 8 KiB of ulimit -l",
-            os_error(cause)
-        ),
-        ArmError::Timer(Errno(libc::EPERM | libc::ENOMEM)) => format!(
-            "locked memory ran out, so further threads have CPU timers: {TIMERS_LOSE}; \
-             raise ulimit -l or kernel.perf_event_mlock_kb by 8 KiB for each thread"
-        ),
-        ArmError::Timer(cause) => {
-            format!(
-                "some threads have CPU timers, as perf_events failed ({}): {TIMERS_LOSE}",
-                os_error(cause)
-            )
+        ArmError::Throttled => {
+            "the kernel throttled counters that overflowed too often, and an estimate of the missed \
+             samples counts as dropped; raise interval= or kernel.perf_event_max_sample_rate"
+                .into()
         }
-        ArmError::Nothing(cause) => {
-            format!(
-                "some threads are not sampled, as they could get no timer ({}); raise ulimit -i",
-                os_error(cause)
-            )
+        ArmError::Multiplexed => {
+            "the hardware counter is shared with other users of perf_events, and an estimate of \
+             the missed samples counts as dropped; stop other profilers"
+                .into()
+        }
+        ArmError::SignalBlocked => format!(
+            "some events were not counted, as signal {} could not be delivered for a while; use a signal below 32",
+            options.signal
+        ),
+        ArmError::UnknownLibc => {
+            "samples have no Java frames, as this C library keeps thread-specific data in an unknown place"
+                .into()
         }
     }
 }

@@ -2,11 +2,15 @@
 
 use core::time::Duration;
 
-use crate::threads::Tid;
+use crate::syscall::{output, syscall};
+use crate::tid::Tid;
 
 /// Time since boot. It is read through the vDSO, without a system call.
 pub fn now() -> Duration {
-    read(libc::CLOCK_MONOTONIC).unwrap_or_default()
+    let mut time = timespec(0);
+    // SAFETY: `time` is valid for writing. The call cannot fail, so it leaves `errno` alone.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
+    duration(time)
 }
 
 /// CPU time that the whole process has used.
@@ -17,6 +21,12 @@ pub fn process_cpu() -> Duration {
 /// CPU time that a thread has used, or `None` once it has ended.
 pub fn thread_cpu(tid: Tid) -> Option<Duration> {
     read(thread_clock(tid))
+}
+
+/// The part of a thread's CPU time that was in user mode.
+pub(crate) fn thread_user_cpu(tid: Tid) -> Option<Duration> {
+    // This is `MAKE_THREAD_CPUCLOCK(tid, CPUCLOCK_VIRT)`.
+    read((!tid.0 << 3 | 5) as libc::clockid_t)
 }
 
 /// The kernel's `MAKE_THREAD_CPUCLOCK(tid, CPUCLOCK_SCHED)`.
@@ -33,10 +43,15 @@ pub(crate) fn timespec(nanos: u64) -> libc::timespec {
     libc::timespec { tv_sec: (nanos / 1_000_000_000) as i64, tv_nsec: (nanos % 1_000_000_000) as i64 }
 }
 
+fn duration(time: libc::timespec) -> Duration {
+    Duration::from_nanos((time.tv_sec as u64).wrapping_mul(1_000_000_000).wrapping_add(time.tv_nsec as u64))
+}
+
+/// Reads a CPU clock, which the vDSO cannot do.
 fn read(clock: libc::clockid_t) -> Option<Duration> {
     let mut time = timespec(0);
     // SAFETY: `time` is valid for writing.
-    let failed = unsafe { libc::clock_gettime(clock, &mut time) } != 0;
-    let nanos = (time.tv_sec as u64).wrapping_mul(1_000_000_000).wrapping_add(time.tv_nsec as u64);
-    (!failed).then(|| Duration::from_nanos(nanos))
+    unsafe { syscall(libc::SYS_clock_gettime, [clock as u64, output(&mut time)]) }
+        .ok()
+        .map(|_| duration(time))
 }

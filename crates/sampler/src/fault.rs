@@ -1,28 +1,86 @@
-//! The SIGSEGV and SIGBUS handlers behind [`crate::memory::Guarded`].
+//! The SIGSEGV and SIGBUS handlers behind [`Guarded`] reads.
+//!
+//! A library may later install a handler in front of ours. If it passes unknown faults on, ours still sees them. A
+//! crash reporter instead asks `JVM_handle_linux_signal`, and takes every fault that HotSpot does not know for a crash.
+//! So reads go through HotSpot's own `SafeFetchN` as soon as that is found. Where HotSpot would not recognise the fault
+//! either, reads ask the kernel first whether the address is readable, once [`poll`] has noticed the other handler.
 
 use core::ffi::{c_int, c_void};
+use core::sync::atomic::{
+    AtomicBool, AtomicU64,
+    Ordering::{Relaxed, SeqCst},
+};
 
-use crate::signal::{self, Sigaction};
-use crate::{Errno, arch};
+use crate::arch;
+use crate::arch::safe_fetch::SafeFetch;
+use crate::disposition::{self, Sigaction};
+use crate::memory::{Guarded, JAVA_LOAD, OTHER_LOAD, checked_load};
+use crate::syscall::Errno;
 
 pub(crate) const FAULTS: [c_int; 2] = [libc::SIGSEGV, libc::SIGBUS];
 
-/// Goes in front of HotSpot's handlers, with their flags and mask.
+/// The address of `SafeFetchN`, or 0.
+static SAFE_FETCH: AtomicU64 = AtomicU64::new(0);
+static SAFE_FETCH_WORKS_ON_ANY_THREAD: AtomicBool = AtomicBool::new(false);
+
+/// Installs the fault handlers in front of HotSpot's, with their flags and mask. Older JVMs generate `SafeFetchN`
+/// while they start, so this must be called again once the JVM is up.
 pub fn install(sigaction: Sigaction) -> Result<(), Errno> {
-    FAULTS.into_iter().try_for_each(|fault| signal::install(sigaction, fault, on_fault, |_| ()))
+    FAULTS.into_iter().try_for_each(|fault| disposition::install(sigaction, fault, on_fault, |_| ()))?;
+    if SAFE_FETCH.load(Relaxed) == 0 {
+        // SAFETY: the handlers have just been installed. Only `libjvm.so` and its stubs are read, which stay mapped.
+        let memory = unsafe { Guarded::checked() };
+        if let Some(found) = hotspot_handler().and_then(|handler| SafeFetch::find(&memory, handler)) {
+            use_safe_fetch(found.address, found.works_on_any_thread);
+        }
+    }
+    Ok(())
+}
+
+fn use_safe_fetch(address: u64, works_on_any_thread: bool) {
+    SAFE_FETCH_WORKS_ON_ANY_THREAD.store(works_on_any_thread, Relaxed);
+    // The handler must know the address before any thread loads through it.
+    SAFE_FETCH.store(address, SeqCst);
+    JAVA_LOAD.store(address as *mut (), Relaxed);
+    OTHER_LOAD.store(address as *mut (), Relaxed);
+}
+
+/// The address of `JVM_handle_linux_signal`.
+fn hotspot_handler() -> Option<u64> {
+    // SAFETY: both names are C strings, and `RTLD_NOLOAD` only finds a library that is already loaded.
+    unsafe {
+        let library = libc::dlopen(c"libjvm.so".as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD).as_mut()?;
+        let handler = libc::dlsym(library, c"JVM_handle_linux_signal".as_ptr()) as u64;
+        libc::dlclose(library);
+        (handler != 0).then_some(handler)
+    }
+}
+
+/// Moves the reads that HotSpot would not recover to [`checked_load`] while another handler is in front of ours.
+pub(crate) fn poll() {
+    if SAFE_FETCH_WORKS_ON_ANY_THREAD.load(Relaxed) {
+        return;
+    }
+    let is_first = FAULTS.into_iter().all(|fault| disposition::is_installed(fault, on_fault));
+    let safe_fetch = Some(SAFE_FETCH.load(Relaxed) as *mut ()).filter(|address| !address.is_null());
+    let fallback = if is_first { arch::guarded_load as *mut () } else { checked_load as *mut () };
+    JAVA_LOAD.store(safe_fetch.unwrap_or(fallback), Relaxed);
+    OTHER_LOAD.store(safe_fetch.filter(|_| is_first).unwrap_or(fallback), Relaxed);
 }
 
 arch::signal_entry! {
-    /// Recovers from a fault in a guarded load. Every other fault belongs to HotSpot.
+    /// Recovers from a fault in a guarded read. Every other fault belongs to HotSpot.
     on_fault => handle_fault
 }
 
 unsafe extern "C" fn handle_fault(fault: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
     // SAFETY: the kernel passes a valid context and information.
     unsafe {
-        if !arch::resume_guarded_load(&mut *context.cast()) && !signal::forward(fault, info, context) {
-            // The instruction runs again and ends the process, as it would have without us.
-            libc::signal(fault, libc::SIG_DFL);
+        if !arch::recover_load(&mut *context.cast(), SAFE_FETCH.load(Relaxed))
+            && !disposition::forward(fault, info, context)
+        {
+            // The instruction runs again and ends the process, as it would have without the sampler.
+            disposition::reset(fault);
         }
     }
 }

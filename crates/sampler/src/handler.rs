@@ -4,32 +4,33 @@ use core::ffi::{c_int, c_void};
 use core::sync::atomic::Ordering;
 use core::time::Duration;
 
+use crate::disposition::{self, Sigaction, is_real_time};
+use crate::origin::{self, Origin};
 use crate::payload::{Payload, SampleKind};
 use crate::record::{Body, Gap, Packed, RawFrame, SampleHeader};
 use crate::session::{Scratch, Session};
-use crate::signal::{self, Sigaction};
 use crate::threads::{ThreadKey, Tid};
-use crate::trigger::counter::Chain;
-use crate::trigger::{Due, Trigger};
+use crate::trigger::{CallChain, Due, Trigger};
 use crate::walk::{NativeFrames, Walked};
 use crate::{Errno, arch, clock};
 
-/// The `si_code` of a counter's overflow.
-const POLL_IN: c_int = 1;
-
-/// Takes `signal` for good: a signal that is still on its way after a run must not end the process.
+/// Takes `signal` for the life of the process, so that one still pending after a session does not end the process.
+///
+/// For a real-time signal it also takes SIGIO, which the kernel sends in its place when the signal queue is full.
 pub fn install(sigaction: Sigaction, signal: c_int) -> Result<(), Errno> {
-    signal::install(sigaction, signal, on_signal, |action| {
-        // Runtimes with tiny stacks, such as Go's, rely on SA_ONSTACK in every handler of their process.
-        action.sa_flags = libc::SA_RESTART | libc::SA_ONSTACK;
-        // SAFETY: the set is valid for writing.
-        unsafe { libc::sigemptyset(&mut action.sa_mask) };
+    is_real_time(signal).then_some(libc::SIGIO).into_iter().chain([signal]).try_for_each(|signal| {
+        disposition::install(sigaction, signal, on_signal, |action| {
+            // Runtimes with tiny stacks, such as Go's, rely on SA_ONSTACK in every handler of their process.
+            action.sa_flags = libc::SA_RESTART | libc::SA_ONSTACK;
+            // SAFETY: the set is valid for writing.
+            unsafe { libc::sigemptyset(&mut action.sa_mask) };
+        })
     })
 }
 
-/// False if something else in the process has taken `signal` since.
-pub fn is_installed(sigaction: Sigaction, signal: c_int) -> bool {
-    signal::is_installed(sigaction, signal, on_signal)
+/// Returns false if something else in the process has taken `signal` since [`install`].
+pub fn is_installed(_: Sigaction, signal: c_int) -> bool {
+    disposition::is_installed(signal, on_signal)
 }
 
 arch::signal_entry! {
@@ -38,62 +39,106 @@ arch::signal_entry! {
 }
 
 unsafe extern "C" fn handle_signal(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
-    let errno = Errno::last();
-    // SAFETY: the kernel passes valid information and context; a timer's or a queued signal has a value.
-    unsafe {
-        let (code, interrupted) = ((*info).si_code, &*context.cast());
-        let has_value = code == libc::SI_TIMER || code == libc::SI_QUEUE;
-        if code == POLL_IN || has_value && (*info).si_value().sival_ptr as usize == signal::MARK {
-            Session::with_active(|session| on_thread_signal(session, signal, interrupted));
-        } else if code != libc::SI_KERNEL
-            || Session::with_active(|session| on_process_timer(session, interrupted)).flatten().is_none()
-        {
-            signal::forward(signal, info, context);
+    // SAFETY: the kernel passes valid information and a valid context.
+    let (origin, interrupted) = unsafe { (Origin::of(&*info), &*context.cast()) };
+    let is_ours = match origin {
+        Origin::Foreign => false,
+        Origin::Kernel if signal != libc::SIGIO => {
+            Session::with_active(|session| on_process_timer(session, interrupted)).flatten().is_some()
         }
+        _ => {
+            let found = Session::with_active(|session| on_thread_signal(session, signal, interrupted));
+            is_own_signal(signal, origin, found.unwrap_or_default())
+        }
+    };
+    // SAFETY: these are the kernel's arguments.
+    let is_handled = is_ours || unsafe { disposition::forward(signal, info, context) };
+    // The kernel's SIGIO may stand for a counter that is long gone, so only another sender's ends the process.
+    let is_fatal =
+        signal == libc::SIGIO && origin != Origin::Kernel && disposition::previous(signal) == libc::SIG_DFL;
+    if !is_handled && is_fatal {
+        disposition::raise_default(signal);
     }
-    errno.restore();
 }
 
-/// Signals of one number merge, so whichever has come, all that is due is taken.
-fn on_thread_signal(session: &Session, signal: c_int, context: &libc::ucontext_t) {
-    let tid = Tid::current();
-    let Some(slot) = session.threads.get(tid) else { return };
+/// What was due for the thread that took a signal.
+#[derive(Default)]
+struct Found {
+    wall_samples: bool,
+    /// The `si_fd` of the thread's counter, if that had overflowed.
+    overflowed_fd: Option<c_int>,
+}
+
+/// Whether the previous handler is to be spared this signal.
+fn is_own_signal(signal: c_int, origin: Origin, found: Found) -> bool {
+    match origin {
+        Origin::Marked => true,
+        // An overflow that an earlier signal has dealt with leaves a signal with nothing due.
+        Origin::Descriptor(fd) => {
+            found.overflowed_fd == Some(fd)
+                || signal != libc::SIGIO
+                    && (disposition::previous(signal) <= libc::SIG_IGN || !origin::is_signalling(fd, signal))
+        }
+        Origin::Unknown => found.wall_samples,
+        // Nothing tells the application's SIGIO from a counter's, and the two merge.
+        Origin::Kernel | Origin::Foreign => false,
+    }
+}
+
+/// Signals of one number merge, so each takes all the samples that are due.
+fn on_thread_signal(session: &Session, signal: c_int, context: &libc::ucontext_t) -> Found {
+    let (tid, mut found) = (Tid::current(), Found::default());
+    let Some(slot) = session.threads.get(tid) else { return found };
     let thread = ThreadKey { tid, serial: slot.serial.load(Ordering::Relaxed) };
-    if slot.wall_due.load(Ordering::Relaxed) > 0 {
+    if slot.is_signalled.load(Ordering::Relaxed) {
+        slot.is_signalled.store(false, Ordering::SeqCst);
+    }
+    if slot.wall_due.load(Ordering::SeqCst) > 0 {
         let due = Due::plain(slot.wall_due.swap(0, Ordering::Relaxed), session.wall_interval);
         let payload = Payload::Wall { is_running: true, is_of_subset: false, span: Duration::ZERO };
         record(session, thread, payload, &due, clock::now(), context);
+        found.wall_samples = true;
     }
-    // While another thread changes the trigger, what is due stays due.
-    if let Some(mut trigger) = slot.trigger.try_hold().filter(|trigger| trigger.sends(signal)) {
-        on_trigger(session, thread, &mut trigger, context);
+    let is_for = |own: c_int| own == signal || signal == libc::SIGIO && is_real_time(own);
+    // While another thread changes the trigger, its samples stay due.
+    if let Some(mut trigger) = slot.trigger.try_hold().filter(|trigger| is_for(trigger.signal())) {
+        let fd = trigger.signal_fd();
+        let samples = on_trigger(session, thread, &mut trigger, context);
+        found.overflowed_fd = fd.filter(|_| samples > 0);
     }
+    found
 }
 
-fn on_trigger(session: &Session, thread: ThreadKey, trigger: &mut Trigger, context: &libc::ucontext_t) {
-    let mut due = trigger.due(thread.tid);
+/// Returns how many samples were due.
+fn on_trigger(
+    session: &Session,
+    thread: ThreadKey,
+    trigger: &mut Trigger,
+    context: &libc::ucontext_t,
+) -> u32 {
+    let mut due = trigger.due();
     due.weight = trigger.weight_in_argument(context).unwrap_or(due.weight);
     let (count, period, start) = (due.count, trigger.period_in_time(), clock::now());
-    let resting = start < trigger.rest_until;
-    if resting {
+    let is_paused = start < trigger.paused_until;
+    if is_paused {
         session.count_dropped(SampleKind::Execution, count);
     } else {
         record(session, thread, Payload::EXECUTION, &due, start, context);
     }
-    if due.lost > 0 {
-        session.count_dropped(SampleKind::Execution, due.lost);
+    if due.missed > 0 {
+        session.count_dropped(SampleKind::Execution, due.missed);
     }
-    if let Some(overflows) = &due.overflows {
-        overflows.consume();
-    }
-    if let Some(period) = period.filter(|_| !resting) {
+    session.note(due.warning.map_or(Ok(()), Err));
+    let handled = due.finish();
+    if let Some(period) = period.filter(|_| !is_paused) {
         // Walks that outlast the period would follow one another and starve the thread.
         let end = clock::now();
         if clock::nanos(end.saturating_sub(start)) > period / 2 {
-            trigger.rest_until = end.saturating_add(Duration::from_nanos(period / 2));
+            trigger.paused_until = end.saturating_add(Duration::from_nanos(period / 2));
         }
     }
-    session.note(trigger.advance(thread.tid, count));
+    session.note(trigger.advance(handled));
+    count
 }
 
 /// Returns `None` if the process-wide timer is not ours.
@@ -133,9 +178,9 @@ fn record(
     };
 
     // A long system call overflows many times, each in its own place in the kernel, under one user stack.
-    let overflows = || due.overflows.clone().into_iter().flatten();
+    let overflows = || due.records.iter().flat_map(|records| records.call_chains());
     let in_user_mode = overflows().filter(|chain| chain.clone().next().is_none()).count() as u32;
-    if in_user_mode.min(due.count) > due.most_unanswered {
+    if in_user_mode.min(due.count) > due.max_unhandled {
         write(due.count, &[], &[RawFrame::Gap(Gap::SignalBlocked).pack()]);
     } else {
         let mut left = due.count;
@@ -150,7 +195,7 @@ fn record(
     }
 }
 
-fn pack_chain<'a>(chain: Chain, buffer: &'a mut [Packed], wanted: bool) -> &'a [Packed] {
+fn pack_chain<'a>(chain: CallChain, buffer: &'a mut [Packed], wanted: bool) -> &'a [Packed] {
     let mut len = 0;
     for (packed, address) in buffer.iter_mut().zip(chain.filter(|_| wanted)) {
         *packed = RawFrame::Kernel(address.wrapping_sub(u64::from(len > 0))).pack();

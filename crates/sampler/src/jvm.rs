@@ -5,7 +5,8 @@ use core::ptr;
 use core::sync::atomic::{AtomicPtr, Ordering};
 
 use crate::hotspot::Layout;
-use crate::memory::Memory;
+use crate::memory::{Guarded, Memory};
+use crate::thread_specific::{KeyLocation, SharedKeyLocation};
 use crate::walk::call_trace::AsyncGetCallTrace;
 
 pub struct Jvm {
@@ -29,10 +30,18 @@ pub struct Jvm {
 pub struct JavaThread(pub u64);
 
 static JVM: AtomicPtr<Jvm> = AtomicPtr::new(ptr::null_mut());
+static THREAD_KEY: SharedKeyLocation = SharedKeyLocation::new();
 
 impl Jvm {
-    /// From now on samples have Java frames.
+    /// From now on samples have Java frames. The calling thread must be a Java thread, which shows where the C library
+    /// keeps the value of `thread_key`.
     pub fn publish(&'static self) {
+        // SAFETY: the reads stay in and near the calling thread's own descriptor and `JavaThread`.
+        let memory = unsafe { Guarded::checked() };
+        let is_java_thread = |thread| self.is_java_thread(&memory, thread);
+        let find =
+            || KeyLocation::find(&memory, memory.thread_pointer(), self.thread_key.into(), is_java_thread);
+        THREAD_KEY.get().or_else(find).inspect(|&location| THREAD_KEY.set(location));
         JVM.store(ptr::from_ref(self).cast_mut(), Ordering::Release);
     }
 
@@ -41,12 +50,19 @@ impl Jvm {
         unsafe { JVM.load(Ordering::Acquire).as_ref() }
     }
 
-    /// The calling thread, if it can run Java code. GC threads and native ones cannot.
-    pub fn current_thread(&self, memory: &impl Memory) -> Option<JavaThread> {
-        // SAFETY: the key exists. The call only reads the thread's own descriptor.
-        let thread = unsafe { libc::pthread_getspecific(self.thread_key) } as u64;
-        (memory.word(thread.wrapping_add(self.env_offset))? == self.jni_functions)
-            .then_some(JavaThread(thread))
+    /// Whether a JVM has been published whose threads cannot be recognised.
+    pub(crate) fn lacks_thread_key() -> bool {
+        Self::published().is_some() && THREAD_KEY.get().is_none()
+    }
+
+    fn is_java_thread(&self, memory: &impl Memory, thread: u64) -> bool {
+        memory.word(thread.wrapping_add(self.env_offset)) == Some(self.jni_functions)
+    }
+
+    /// The calling thread, if it can run Java code. GC threads and native threads cannot.
+    pub fn current_thread(&self, memory: &Guarded) -> Option<JavaThread> {
+        let thread = THREAD_KEY.get()?.read(memory, memory.thread_pointer())?;
+        self.is_java_thread(memory, thread).then_some(JavaThread(thread))
     }
 
     /// Whether the thread called out of Java code to where it is. Compiler threads never have.

@@ -9,44 +9,31 @@
 
 pub mod arch;
 pub mod clock;
+mod disposition;
 pub mod fault;
 pub mod handler;
 pub mod hotspot;
 pub mod jvm;
 pub mod labels;
 pub mod memory;
+mod origin;
 pub mod own_stack;
 mod pages;
 pub mod payload;
+mod procfs;
 pub mod record;
 pub mod remote_walker;
 pub mod ring;
 pub mod session;
 pub mod signal;
+mod syscall;
+mod thread_specific;
 pub mod threads;
+mod tid;
 pub mod trap;
 pub mod trigger;
 pub mod try_lock;
 pub mod unwind;
 pub mod walk;
 
-/// An error number from the kernel.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Errno(pub i32);
-
-impl Errno {
-    fn last() -> Self {
-        // SAFETY: the C library returns the calling thread's own, always valid, `errno`.
-        Self(unsafe { *libc::__errno_location() })
-    }
-
-    fn restore(self) {
-        // SAFETY: as in `last`.
-        unsafe { *libc::__errno_location() = self.0 }
-    }
-
-    /// Turns the result of a system call into a `Result`.
-    fn check(result: libc::c_long) -> Result<libc::c_long, Self> {
-        if result < 0 { Err(Self::last()) } else { Ok(result) }
-    }
-}
+pub use syscall::Errno;

@@ -1,6 +1,9 @@
 //! Reading memory that may be unmapped, or hold anything.
 
+use core::sync::atomic::{AtomicPtr, Ordering::Relaxed};
+
 use crate::arch;
+use crate::syscall::{Errno, syscall};
 
 /// Memory in which any address may be tried. Walkers see nothing else, so tests can hand them garbage.
 pub trait Memory {
@@ -55,15 +58,47 @@ pub trait Memory {
     }
 }
 
+/// What a load returns after a fault. A word that really has this arbitrary value reads as unreadable.
+const FAULTED: u64 = 0xbad0_7c1e_95a3_f00d;
+
+type Load = unsafe extern "C" fn(address: u64, on_fault: u64) -> u64;
+
+/// The [`Load`] for Java threads, the one for all other threads, and one that does not fault. `fault` chooses the
+/// first two.
+pub(crate) static JAVA_LOAD: AtomicPtr<()> = AtomicPtr::new(arch::guarded_load as *mut ());
+pub(crate) static OTHER_LOAD: AtomicPtr<()> = AtomicPtr::new(arch::guarded_load as *mut ());
+static CHECKED_LOAD: AtomicPtr<()> = AtomicPtr::new(checked_load as *mut ());
+
 /// This process's memory. A read that faults gives `None`.
 #[derive(Clone, Copy)]
-pub struct Guarded(());
+pub struct Guarded(&'static AtomicPtr<()>);
 
 impl Guarded {
     /// # Safety
     /// [`crate::fault::install`] must have succeeded, and the thread must not block SIGSEGV or SIGBUS.
     pub unsafe fn new() -> Self {
-        Self(())
+        Self(&OTHER_LOAD)
+    }
+
+    /// # Safety
+    /// As for [`Self::new`]. The value must also stay on the calling thread, which must be a Java thread.
+    pub unsafe fn on_java_thread() -> Self {
+        Self(&JAVA_LOAD)
+    }
+
+    /// Makes a system call before each read, and so faults only if the memory is unmapped between the two.
+    ///
+    /// # Safety
+    /// As for [`Self::new`], unless nothing that is read can be unmapped meanwhile.
+    pub(crate) unsafe fn checked() -> Self {
+        Self(&CHECKED_LOAD)
+    }
+
+    /// The C library's descriptor of the calling thread, or 0.
+    #[inline]
+    pub(crate) fn thread_pointer(self) -> u64 {
+        // SAFETY: promised by the caller of the constructor.
+        unsafe { arch::thread_pointer(0, 0) }
     }
 }
 
@@ -74,9 +109,19 @@ impl Memory for Guarded {
         if address < 0x10000 {
             return None;
         }
-        // SAFETY: promised by the caller of `new`.
-        let loaded = unsafe { arch::guarded_load(address) };
-        (loaded.faulted == 0).then_some(loaded.value)
+        // SAFETY: the statics hold only functions of this type. The caller of the constructor promised the rest.
+        let value = unsafe { core::mem::transmute::<*mut (), Load>(self.0.load(Relaxed))(address, FAULTED) };
+        (value != FAULTED).then_some(value)
+    }
+}
+
+pub(crate) unsafe extern "C" fn checked_load(address: u64, on_fault: u64) -> u64 {
+    const INVALID_OPERATION: u64 = u32::MAX as u64;
+    // SAFETY: the kernel reads the 8 bytes of the new mask, then rejects the operation, and so changes nothing.
+    match unsafe { syscall(libc::SYS_rt_sigprocmask, [INVALID_OPERATION, address, 0, 8]) } {
+        // SAFETY: the address was readable a moment ago, and the caller has promised the rest.
+        Err(Errno(libc::EINVAL)) => unsafe { arch::guarded_load(address, on_fault) },
+        _ => on_fault,
     }
 }
 

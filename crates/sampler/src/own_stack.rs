@@ -52,7 +52,7 @@ fn write(session: &Session, &Request { payload, time, weight, class, own_frames 
     name.bytes(class.get(..LONGEST_CLASS_NAME).unwrap_or(class))?;
     let walk_context = session.walk_context(shard, session.threads.java_id(thread.tid));
     // SAFETY: the fault handlers are installed before any session starts, and Java threads never block faults.
-    let walked = walk.walk_java(&unsafe { Guarded::new() }, &walk_context);
+    let walked = walk.walk_java(&unsafe { Guarded::on_java_thread() }, &walk_context);
     // The stub through which compiled code has called the JVM says nothing that the occasion does not.
     let is_stub = |frame: &&Packed| matches!(RawFrame::unpack(**frame), RawFrame::Generated(_));
     let skipped = walked.frames.iter().take_while(is_stub).count() + own_frames;

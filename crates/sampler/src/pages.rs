@@ -2,7 +2,7 @@
 
 use core::ptr::{self, NonNull};
 
-use crate::Errno;
+use crate::syscall::{Errno, syscall};
 
 /// Types for which all-zero bytes are a value.
 ///
@@ -58,10 +58,11 @@ impl<T> Pages<T> {
 
 /// Maps readable and writable memory wherever the kernel likes.
 pub(crate) fn map(bytes: usize, flags: i32, fd: i32) -> Result<NonNull<u8>, Errno> {
+    let protection = (libc::PROT_READ | libc::PROT_WRITE) as u64;
     // SAFETY: with no address given, the mapping replaces nothing.
     let start =
-        unsafe { libc::mmap(ptr::null_mut(), bytes, libc::PROT_READ | libc::PROT_WRITE, flags, fd, 0) };
-    NonNull::new(start.cast()).filter(|_| start != libc::MAP_FAILED).ok_or_else(Errno::last)
+        unsafe { syscall(libc::SYS_mmap, [0, bytes as u64, protection, flags as u64, fd as u64, 0]) }?;
+    NonNull::new(ptr::with_exposed_provenance_mut(start as usize)).ok_or(Errno(libc::ENOMEM))
 }
 
 impl<T> core::ops::Deref for Pages<T> {

@@ -1,18 +1,20 @@
 //! What handlers share during one profiling run: settings, rings and counts of what was lost.
 
 use core::ptr;
-use core::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, AtomicU32, AtomicU64, Ordering};
+use core::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, Ordering};
 use core::time::Duration;
 
-use crate::Errno;
 use crate::clock::{self, nanos};
+use crate::fault;
 use crate::hotspot::method::LARGEST_DEFINITION;
+use crate::jvm::Jvm;
 use crate::pages::Pages;
 use crate::payload::SampleKind;
 use crate::record::Packed;
 use crate::ring::Ring;
-use crate::threads::{ThreadTable, Tid};
-use crate::trigger::ArmError;
+use crate::syscall::{Errno, syscall};
+use crate::threads::{Slot, ThreadTable, Tid};
+use crate::trigger::{ArmError, ERROR_KINDS, ErrorLog, Trigger, quota};
 use crate::try_lock::{Held, TryLock};
 use crate::unwind::debug_frames::DebugFrames;
 use crate::walk::{self, WalkContext, Workspace};
@@ -101,9 +103,7 @@ pub struct Session {
     /// How much of the process's CPU time that timer's samples stand for so far.
     process_sampled: AtomicU64,
     dropped: [AtomicU64; SampleKind::ALL.len()],
-    timer_cause: AtomicI32,
-    unsampled_cause: AtomicI32,
-    has_feedback: AtomicBool,
+    errors: ErrorLog,
     /// 1 when the collector has been asked to come early; it sleeps on this as a futex.
     bell: AtomicU32,
 }
@@ -128,11 +128,9 @@ impl Session {
             process_period: process_timer.map_or(0, nanos),
             process_sampled: AtomicU64::new(nanos(clock::process_cpu())),
             dropped: Default::default(),
-            has_feedback: AtomicBool::new(false),
+            errors: ErrorLog::default(),
             observers: [const { None }; 2],
             wall_interval: 0,
-            timer_cause: AtomicI32::new(0),
-            unsampled_cause: AtomicI32::new(0),
             bell: AtomicU32::new(0),
         };
         let words = load.ring_words(walk.depth);
@@ -150,6 +148,8 @@ impl Session {
     /// # Safety
     /// It must stay where it is until [`Session::deactivate`] has returned true.
     pub unsafe fn activate(&self) {
+        quota::reset_mappings();
+        fault::poll();
         ACTIVE.store(ptr::from_ref(self).cast_mut(), Ordering::SeqCst);
     }
 
@@ -224,24 +224,26 @@ impl Session {
         self.dropped[source as usize].swap(0, Ordering::Relaxed)
     }
 
+    /// Remembers an error for [`Self::arm_errors`].
     pub fn note(&self, outcome: Result<(), ArmError>) {
-        match outcome {
-            Ok(()) => {}
-            Err(ArmError::Feedback) => self.has_feedback.store(true, Ordering::Relaxed),
-            Err(ArmError::Timer(cause)) => self.timer_cause.store(cause.0, Ordering::Relaxed),
-            Err(ArmError::Nothing(cause)) => self.unsampled_cause.store(cause.0, Ordering::Relaxed),
-        }
+        outcome.unwrap_or_else(|error| self.errors.add(error));
     }
 
-    /// The latest shortfall of each kind that has been noted.
-    pub fn arm_errors(&self) -> [Option<ArmError>; 3] {
-        let cause =
-            |cause: &AtomicI32| Some(Errno(cause.load(Ordering::Relaxed))).filter(|cause| cause.0 != 0);
-        [
-            cause(&self.timer_cause).map(ArmError::Timer),
-            cause(&self.unsampled_cause).map(ArmError::Nothing),
-            self.has_feedback.load(Ordering::Relaxed).then_some(ArmError::Feedback),
-        ]
+    /// Adapts to what the application has done to the process since the last call, and returns the latest error of each
+    /// kind. This must be called several times a second, and not from a signal handler.
+    pub fn arm_errors(&self) -> [Option<ArmError>; ERROR_KINDS] {
+        fault::poll();
+        quota::poll_mappings();
+        for slot in Slot::all().take_while(|_| quota::has_too_many_counters()) {
+            if let Some((dropped, outcome)) = slot.try_with(Trigger::release_mapping).flatten() {
+                self.count_dropped(SampleKind::Execution, dropped);
+                self.note(outcome);
+            }
+        }
+        if Jvm::lacks_thread_key() {
+            self.errors.add(ArmError::UnknownLibc);
+        }
+        self.errors.all()
     }
 
     /// Wakes the collector. It does not block.
@@ -260,6 +262,11 @@ impl Session {
     fn futex(&self, operation: i32, value: u32, timeout: *const libc::timespec) {
         let operation = operation | libc::FUTEX_PRIVATE_FLAG;
         // SAFETY: `bell` is an aligned 32-bit word, and `timeout` is null or valid.
-        unsafe { libc::syscall(libc::SYS_futex, self.bell.as_ptr(), operation, value, timeout) };
+        _ = unsafe {
+            syscall(
+                libc::SYS_futex,
+                [self.bell.as_ptr() as u64, operation as u64, value.into(), timeout as u64],
+            )
+        };
     }
 }

@@ -1,34 +1,14 @@
 //! Each thread's sampling state, found by thread id: a thread-local would reach `malloc` on first use.
 
 use core::ptr;
-use core::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, Ordering};
+use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, Ordering};
 
 use crate::Errno;
 use crate::arch::PAGE;
 use crate::pages::Pages;
+pub use crate::tid::{ThreadKey, Tid};
 use crate::trigger::Trigger;
 use crate::try_lock::TryLock;
-
-/// The kernel's id of a thread.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Tid(pub u32);
-
-impl Tid {
-    /// The kernel's `PID_MAX_LIMIT`.
-    pub const LIMIT: u32 = 1 << 22;
-
-    pub fn current() -> Self {
-        // SAFETY: `gettid` has no arguments and cannot fail. The C library wraps it only since 2.30.
-        Self(unsafe { libc::syscall(libc::SYS_gettid) } as u32)
-    }
-}
-
-/// A thread, told apart from earlier ones that had the same id. The serial is 0 if the thread has no slot.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct ThreadKey {
-    pub tid: Tid,
-    pub serial: u32,
-}
 
 /// One thread's state. Slots are reused but never freed, so a late signal cannot find a dangling one.
 pub struct Slot {
@@ -39,8 +19,16 @@ pub struct Slot {
     pub java_id: AtomicU64,
     /// The wall-clock samples that it has been asked to take of itself.
     pub wall_due: AtomicU32,
+    /// Whether a real-time signal for those samples is pending.
+    pub(crate) is_signalled: AtomicBool,
     pub(crate) trigger: TryLock<Trigger>,
+    /// The next slot in the list of all slots, and whether this one is in that list.
+    next: AtomicPtr<Slot>,
+    is_listed: AtomicBool,
 }
+
+/// The head of the list of all slots that have ever been in a table.
+static SLOTS: AtomicPtr<Slot> = AtomicPtr::new(ptr::null_mut());
 
 impl Default for Slot {
     fn default() -> Self {
@@ -49,12 +37,31 @@ impl Default for Slot {
             java_thread: AtomicU64::new(0),
             java_id: AtomicU64::new(0),
             wall_due: AtomicU32::new(0),
+            is_signalled: AtomicBool::new(false),
             trigger: TryLock::new(Trigger::IDLE),
+            next: AtomicPtr::new(ptr::null_mut()),
+            is_listed: AtomicBool::new(false),
         }
     }
 }
 
 impl Slot {
+    /// Every slot that has ever been in a table. The trigger of an unused slot is idle.
+    pub(crate) fn all() -> impl Iterator<Item = &'static Self> {
+        // SAFETY: only `add_to_list` stores anything but null, and it stores `&'static Slot`s.
+        let follow = |link: &AtomicPtr<Self>| unsafe { link.load(Ordering::Acquire).as_ref() };
+        core::iter::successors(follow(&SLOTS), move |slot| follow(&slot.next))
+    }
+
+    fn add_to_list(&'static self) {
+        if !self.is_listed.swap(true, Ordering::Relaxed) {
+            _ = SLOTS.fetch_update(Ordering::AcqRel, Ordering::Acquire, |head| {
+                self.next.store(head, Ordering::Release);
+                Some(ptr::from_ref(self).cast_mut())
+            });
+        }
+    }
+
     /// Changes the trigger from outside a handler, or returns `None` while the thread's handler has it.
     pub fn try_with<R>(&self, change: impl FnOnce(&mut Trigger) -> R) -> Option<R> {
         self.trigger.try_hold().map(|mut trigger| change(&mut trigger))
@@ -85,6 +92,8 @@ impl ThreadTable {
 
     /// Calls of this and of `remove` must not overlap.
     pub fn insert(&self, tid: Tid, slot: &'static Slot) {
+        slot.add_to_list();
+        slot.is_signalled.store(false, Ordering::Relaxed);
         if let Some(entry) = self.0.get(tid.0 as usize) {
             entry.store(ptr::from_ref(slot).cast_mut(), Ordering::Release);
         }

@@ -3,18 +3,23 @@
 use core::ffi::{c_int, c_void};
 use core::sync::atomic::{AtomicU64, Ordering};
 
-use crate::signal::{self, Sigaction};
+use crate::disposition::{self, Sigaction};
 use crate::{Errno, arch};
 
 /// Each function's address, and where its callers go instead.
 static DIVERSIONS: [[AtomicU64; 2]; 2] = [const { [const { AtomicU64::new(0) }; 2] }; 2];
 
 pub fn install(sigaction: Sigaction) -> Result<(), Errno> {
-    signal::install(sigaction, libc::SIGTRAP, on_trap, |action| action.sa_flags = libc::SA_RESTART)
+    disposition::install(sigaction, libc::SIGTRAP, on_trap, |action| action.sa_flags = libc::SA_RESTART)
 }
 
-/// It holds for good: a thread may be on its way here when the breakpoint is removed.
-pub fn divert(index: usize, from: u64, to: u64) {
+/// Sends threads that hit a breakpoint at `from` on to `to`. The diversion is permanent, because a thread may already
+/// have trapped when the breakpoint is removed.
+///
+/// # Safety
+/// `from` must be the first instruction of a function, and `to` a function that can be called in its place for the
+/// life of the process.
+pub unsafe fn divert(index: usize, from: u64, to: u64) {
     if let Some([function, replacement]) = DIVERSIONS.get(index) {
         replacement.store(to, Ordering::Release);
         function.store(from, Ordering::Release);
@@ -36,10 +41,8 @@ unsafe extern "C" fn handle_trap(trap: c_int, info: *mut libc::siginfo_t, contex
                 to.load(Ordering::Acquire),
             )
         });
-        if !is_diverted && !signal::forward(trap, info, context) {
-            // It ends the process, as it would have without us.
-            libc::signal(trap, libc::SIG_DFL);
-            libc::syscall(libc::SYS_tkill, crate::threads::Tid::current().0, trap);
+        if !is_diverted && !disposition::forward(trap, info, context) {
+            disposition::raise_default(trap);
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Exclusive access that is refused rather than waited for, so that a signal handler may ask for it.
 
 use core::cell::UnsafeCell;
+use core::marker::PhantomData;
 use core::ops::{Deref, DerefMut};
 use core::sync::atomic::{AtomicBool, Ordering};
 
@@ -12,7 +13,13 @@ pub struct TryLock<T> {
 // SAFETY: `held` gives the value to one thread at a time.
 unsafe impl<T: Send> Sync for TryLock<T> {}
 
-pub struct Held<'a, T>(&'a TryLock<T>);
+/// Exclusive access to a [`TryLock`]'s value. Sharing the guard shares the value, so that needs `T: Sync`:
+///
+/// ```compile_fail,E0277
+/// fn share<T: Sync>() {}
+/// share::<jvmprof_sampler::try_lock::Held<core::cell::Cell<u8>>>();
+/// ```
+pub struct Held<'a, T>(&'a TryLock<T>, PhantomData<&'a mut T>);
 
 impl<T> TryLock<T> {
     pub const fn new(value: T) -> Self {
@@ -20,7 +27,7 @@ impl<T> TryLock<T> {
     }
 
     pub fn try_hold(&self) -> Option<Held<'_, T>> {
-        (!self.held.swap(true, Ordering::Acquire)).then(|| Held(self))
+        (!self.held.swap(true, Ordering::Acquire)).then(|| Held(self, PhantomData))
     }
 }
 

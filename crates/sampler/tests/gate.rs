@@ -5,19 +5,9 @@ use std::process::Command;
 
 use object::{Object, ObjectSymbol};
 
-/// All that a handler may call. Each is async-signal-safe in glibc, and none is a cancellation point.
-const ALLOWED: &[&str] = &[
-    "__errno_location",
-    "clock_gettime",
-    "memcpy",
-    "memmove",
-    "memset",
-    "mmap",
-    "munmap",
-    "pthread_getspecific",
-    "signal",
-    "syscall",
-];
+/// All that a handler may call. None of them locks, writes to the C library's state or is a cancellation point.
+/// `errno` is only saved around `AsyncGetCallTrace`, and the clock is only the monotonic one, from the vDSO.
+const ALLOWED: &[&str] = &["__errno_location", "clock_gettime", "memcpy", "memmove", "memset"];
 
 /// The functions that the handlers import, or why the gate is shut.
 fn gate(planted_fault: &str) -> Result<Vec<String>, String> {
@@ -48,8 +38,8 @@ fn gate(planted_fault: &str) -> Result<Vec<String>, String> {
 #[test]
 fn the_handlers_pass_the_gate() {
     let imports = gate("").unwrap_or_else(|error| panic!("{error}"));
-    // These come from the walkers and the triggers, so the optimiser has not emptied the library.
-    for name in ["pthread_getspecific", "munmap"] {
+    // These come from deep inside the walker and the handler, so the optimiser has not emptied the library.
+    for name in ["__errno_location", "clock_gettime"] {
         assert!(imports.iter().any(|import| import == name), "{name} is missing from {imports:?}");
     }
 }

@@ -1,4 +1,10 @@
 /* Computes with the processor in states that compiled code does not expect. */
+#include <asm/prctl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <xmmintrin.h>
+
 #include "burn.h"
 
 #define DIRECTION (1L << 10)
@@ -29,4 +35,65 @@ long check_alignment(long nanos) {
 
 long run_backwards(long nanos) {
     return burn_with_flags(nanos, DIRECTION);
+}
+
+/* Computes while every floating-point exception traps. */
+long unmask_float_exceptions(long nanos) {
+    unsigned before = _mm_getcsr();
+    _mm_setcsr(before & ~(_MM_MASK_MASK | _MM_EXCEPT_MASK));
+    long used = burn_with_flags(nanos, 0);
+    _mm_setcsr(before);
+    return used;
+}
+
+__attribute__((always_inline)) static inline void set_thread_pointer(long address) {
+    long number = SYS_arch_prctl;
+    __asm__ volatile("syscall" : "+a"(number) : "D"(ARCH_SET_FS), "S"(address) : "rcx", "r11", "memory");
+}
+
+/* Computes without the C library's thread pointer, as emulators and some language runtimes do. */
+long drop_thread_pointer(long nanos) {
+    long start = cpu_now(), own;
+    __asm__("mov %%fs:0, %0" : "=r"(own));
+    while (cpu_now() - start < nanos) {
+        set_thread_pointer(0);
+        for (volatile long round = 0; round < 2000000; round++) {
+        }
+        set_thread_pointer(own);
+    }
+    return cpu_now() - start;
+}
+
+static char arena[1 << 18];
+static volatile long signal_frame_size;
+
+static void measure_signal_frame(int number) {
+    (void)number;
+    signal_frame_size = arena + sizeof arena - (char *)__builtin_frame_address(0);
+}
+
+/* Gives the thread an alternate signal stack with this many bytes beyond the kernel's own frame. */
+long use_signal_stack(long room) {
+    stack_t stack = {.ss_sp = arena, .ss_size = sizeof arena};
+    struct sigaction action = {.sa_handler = measure_signal_frame, .sa_flags = SA_ONSTACK};
+    sigfillset(&action.sa_mask);
+    sigaltstack(&stack, NULL);
+    sigaction(SIGURG, &action, NULL);
+    raise(SIGURG);
+
+    stack_t none = {.ss_flags = SS_DISABLE};
+    sigaltstack(&none, NULL);
+    memset(arena, 1, sizeof arena);
+    stack.ss_size = signal_frame_size + room;
+    stack.ss_sp = arena + sizeof arena - stack.ss_size;
+    return sigaltstack(&stack, NULL);
+}
+
+/* How many bytes below that stack have been overwritten. */
+long bytes_overwritten(long room) {
+    long count = 0;
+    for (long i = 0; i < (long)sizeof arena - signal_frame_size - room; i++) {
+        count += arena[i] != 1;
+    }
+    return count;
 }

@@ -7,9 +7,9 @@ use std::time::Duration;
 use anyhow::Result;
 use jvmprof_sampler::Errno;
 use jvmprof_sampler::threads::{Slot, Tid};
-use jvmprof_sampler::trigger::{self, Plan, Scope};
+use jvmprof_sampler::trigger::{self, Denial, PerfEventSpec, Plan, Scope};
 use jvmprof_symbols::KernelSymbols;
-use perf_event_open_sys::bindings as perf;
+use perf_event_open_sys::bindings::{PERF_COUNT_HW_CPU_CYCLES, PERF_TYPE_HARDWARE};
 use serde::Serialize;
 
 use crate::attach::{self, Delivery, DynamicLoading};
@@ -20,7 +20,7 @@ use crate::target::{self, AsUser, Process};
 /// Locked memory for this many threads' counters is enough for most JVMs.
 const ENOUGH_THREADS: usize = 500;
 const SETUP: &str = "run setup-kernel.sh as root, or sysctl";
-const SECCOMP_FIX: &str = "let the seccomp profile allow perf_event_open (Docker: --cap-add SYS_ADMIN, or --security-opt seccomp=PROFILE)";
+const SECCOMP_FIX: &str = "let the seccomp profile allow perf_event_open (Docker: --cap-add SYS_ADMIN, or --security-opt seccomp=PROFILE; systemd: SystemCallFilter=perf_event_open)";
 
 #[derive(Serialize)]
 struct Check {
@@ -28,18 +28,34 @@ struct Check {
     ok: bool,
     detail: String,
     fix: Option<String>,
+    /// Whether the default profile is as good without what was checked.
+    #[serde(skip)]
+    is_optional: bool,
 }
 
 fn pass(name: &'static str, detail: impl Into<String>) -> Check {
-    Check { name, ok: true, detail: detail.into(), fix: None }
+    Check { name, ok: true, detail: detail.into(), fix: None, is_optional: false }
 }
 
 fn fail(name: &'static str, detail: impl Into<String>, fix: impl Into<String>) -> Check {
-    Check { name, ok: false, detail: detail.into(), fix: Some(fix.into()) }
+    Check { name, ok: false, detail: detail.into(), fix: Some(fix.into()), is_optional: false }
 }
 
-fn cause(errno: Errno) -> io::Error {
-    io::Error::from_raw_os_error(errno.0)
+fn optional(name: &'static str, detail: impl Into<String>, fix: impl Into<String>) -> Check {
+    Check { is_optional: true, ..fail(name, detail, fix) }
+}
+
+fn cause(denial: Denial) -> String {
+    match denial {
+        Denial::Kernel(errno) => io::Error::from_raw_os_error(errno.0).to_string(),
+        Denial::SeccompKills => "a seccomp filter kills a process that calls perf_event_open".into(),
+        Denial::SeccompUnprobed => {
+            "a seccomp filter could not be tested, and might kill on perf_event_open".into()
+        }
+        Denial::Descriptors => "too few descriptors are free".into(),
+        Denial::Mappings => "too few memory mappings are free".into(),
+        Denial::SignalQueue => "too few signals may be pending".into(),
+    }
 }
 
 /// How many counters can be mapped at once, up to what is enough.
@@ -58,35 +74,31 @@ fn counters_that_fit() -> usize {
         .count()
 }
 
-fn open_cycle_counter() -> io::Result<()> {
-    let mut attributes = perf::perf_event_attr {
-        type_: perf::PERF_TYPE_HARDWARE,
-        size: size_of::<perf::perf_event_attr>() as u32,
-        ..Default::default()
-    };
-    attributes.config = perf::PERF_COUNT_HW_CPU_CYCLES.into();
-    attributes.set_exclude_kernel(1);
-    // SAFETY: the attributes are valid, and the descriptor is ours to close.
-    let fd = unsafe { perf_event_open_sys::perf_event_open(&mut attributes, 0, -1, -1, 0) };
-    if fd < 0 { Err(io::Error::last_os_error()) } else { Ok(nix::unistd::close(fd)?) }
+fn open_cycle_counter() -> Result<(), Denial> {
+    let config = [PERF_COUNT_HW_CPU_CYCLES.into(), 0, 0];
+    trigger::try_open(PerfEventSpec { kind: PERF_TYPE_HARDWARE, config, breakpoint_access: 0 }, Scope::User)
 }
 
 fn kernel_checks(is_filtered: bool) -> Vec<Check> {
-    let user = trigger::warm_up(Scope::User);
-    // The kernel's own refusal is EACCES; filters answer with these.
-    let is_blocked = is_filtered && matches!(user, Err(Errno(libc::EPERM | libc::ENOSYS)));
+    let user = trigger::try_open(PerfEventSpec::CPU_CLOCK, Scope::User);
+    let is_blocked = match user {
+        Err(Denial::SeccompKills | Denial::SeccompUnprobed) => true,
+        // The kernel's own refusal is EACCES.
+        Err(Denial::Kernel(Errno(libc::EPERM | libc::ENOSYS))) => is_filtered,
+        _ => false,
+    };
     let paranoid_fix =
         if is_blocked { SECCOMP_FIX.into() } else { format!("{SETUP} kernel.perf_event_paranoid=1") };
     let mut checks = vec![
         match user {
             Ok(()) => pass("perf_events", "a CPU counter opens"),
-            Err(errno) => {
-                fail("perf_events", format!("{}; CPU timers are used instead", cause(errno)), &paranoid_fix)
+            Err(denial) => {
+                fail("perf_events", format!("{}; CPU timers are used instead", cause(denial)), &paranoid_fix)
             }
         },
-        match trigger::warm_up(Scope::UserAndKernel) {
+        match trigger::try_open(PerfEventSpec::CPU_CLOCK, Scope::UserAndKernel) {
             Ok(()) => pass("kernel stacks", "a counter that samples the kernel opens"),
-            Err(errno) => fail("kernel stacks", cause(errno).to_string(), &paranoid_fix),
+            Err(denial) => fail("kernel stacks", cause(denial), &paranoid_fix),
         },
         match KernelSymbols::are_visible() {
             true => pass("kernel symbols", "/proc/kallsyms shows addresses"),
@@ -116,10 +128,10 @@ fn kernel_checks(is_filtered: bool) -> Vec<Check> {
     }
     checks.push(match open_cycle_counter() {
         Ok(()) => pass("hardware counters", "the cycle counter opens"),
-        Err(error) if user.is_err() => fail("hardware counters", error.to_string(), paranoid_fix),
-        Err(error) => fail(
+        Err(denial) if user.is_err() => optional("hardware counters", cause(denial), paranoid_fix),
+        Err(denial) => optional(
             "hardware counters",
-            format!("{error}; CPU profiles do not need them"),
+            format!("{}; CPU profiles do not need them", cause(denial)),
             "in a virtual machine, turn on its virtual PMU",
         ),
     });
@@ -180,8 +192,12 @@ pub fn doctor(target: Option<&str>, json: bool) -> Result<ExitCode> {
         console::print_json(&checks)?;
     } else {
         let rows = checks.iter().flat_map(|check| {
-            let finding =
-                [if check.ok { "ok" } else { "FAILED" }.into(), check.name.into(), check.detail.clone()];
+            let verdict = match check {
+                Check { ok: true, .. } => "ok",
+                Check { is_optional: true, .. } => "optional",
+                _ => "FAILED",
+            };
+            let finding = [verdict.into(), check.name.into(), check.detail.clone()];
             [finding]
                 .into_iter()
                 .chain(check.fix.iter().map(|fix| [String::new(), String::new(), format!("fix: {fix}")]))

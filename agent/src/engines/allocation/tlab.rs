@@ -60,23 +60,31 @@ impl Hooks {
     pub fn insert(&self, vm: &Vm) -> Result<()> {
         ensure!(Jvm::published().is_some_and(|jvm| jvm.layout.is_some()), "this JVM is not understood");
         trap::install(vm.sigaction).map_err(os_error)?;
-        trap::divert(0, self.functions[0], in_new_tlab as *const () as u64);
-        trap::divert(1, self.functions[1], outside_tlab as *const () as u64);
-        self.functions
-            .iter()
-            .try_for_each(|&function| patch(function, BREAKPOINT))
-            .context("cannot write to the JVM's code")
+        let [inside, outside] = self.functions;
+        // SAFETY: only `find` makes a `Hooks`, from two functions of the JVM that start with `DIVERTIBLE`. Each
+        // replacement takes its function's arguments and ends by calling it.
+        let outcome = unsafe {
+            trap::divert(0, inside, in_new_tlab as *const () as u64);
+            trap::divert(1, outside, outside_tlab as *const () as u64);
+            patch(inside, BREAKPOINT).and_then(|()| patch(outside, BREAKPOINT))
+        };
+        outcome.inspect_err(|_| self.remove()).context("cannot write to the JVM's code")
     }
 
     pub fn remove(&self) {
-        self.functions.iter().for_each(|&function| _ = patch(function, DIVERTIBLE));
+        // SAFETY: this restores the byte that `find` saw at the start of each function.
+        self.functions.iter().for_each(|&function| _ = unsafe { patch(function, DIVERTIBLE) });
     }
 }
 
-/// One byte changes at once for every thread, and the page stays executable throughout.
-fn patch(address: u64, byte: u8) -> std::io::Result<()> {
+/// Replaces one byte of code. The change is atomic for every thread, and the page stays executable throughout.
+///
+/// # Safety
+/// `address` must be that of a one-byte instruction in read-only code, and `byte` an instruction that may run in its
+/// place.
+unsafe fn patch(address: u64, byte: u8) -> std::io::Result<()> {
     let page = (address & !(PAGE as u64 - 1)) as *mut libc::c_void;
-    // SAFETY: the page is the JVM's code, and the byte is the whole of a function's first instruction.
+    // SAFETY: promised by the caller.
     unsafe {
         if libc::mprotect(page, PAGE, libc::PROT_READ | libc::PROT_WRITE | libc::PROT_EXEC) != 0 {
             return Err(std::io::Error::last_os_error());
@@ -87,16 +95,21 @@ fn patch(address: u64, byte: u8) -> std::io::Result<()> {
     Ok(())
 }
 
-extern "C" fn in_new_tlab(class: u64, b: u64, c: u64, d: u64, e: u64) {
+/// # Safety
+/// Only a Java thread that was diverted from `FUNCTIONS[0]` may run this.
+unsafe extern "C" fn in_new_tlab(class: u64, b: u64, c: u64, d: u64, e: u64) {
     let Some(hooks) = HOOKS.get() else { return };
     let (tlab_size, size) = if hooks.takes_object { (c, d) } else { (b, c) };
     catch_panic(|| record(class, size, tlab_size));
-    catch_panic(|| shorten_next_tlab(hooks.next_tlab_size?));
+    // SAFETY: the offset is from the JVM's own tables, and the thread is inside the allocator.
+    catch_panic(|| unsafe { shorten_next_tlab(hooks.next_tlab_size?) });
     // SAFETY: these are the arguments that the JVM meant for it.
     unsafe { arch::call_past_breakpoint(class, b, c, d, e, hooks.functions[0]) }
 }
 
-extern "C" fn outside_tlab(class: u64, b: u64, c: u64, d: u64, e: u64) {
+/// # Safety
+/// Only a Java thread that was diverted from `FUNCTIONS[1]` may run this.
+unsafe extern "C" fn outside_tlab(class: u64, b: u64, c: u64, d: u64, e: u64) {
     let Some(hooks) = HOOKS.get() else { return };
     let size = if hooks.takes_object { c } else { b };
     catch_panic(|| record(class, size, size));
@@ -106,11 +119,15 @@ extern "C" fn outside_tlab(class: u64, b: u64, c: u64, d: u64, e: u64) {
 
 /// A TLAB of many megabytes would all be put down to the one object that opens it. The next is to end after about
 /// one interval, at a random place. A collection undoes this.
-fn shorten_next_tlab(field: u64) -> Option<()> {
+///
+/// # Safety
+/// `field` must be the offset of the desired TLAB size in a `JavaThread`, and the caller a Java thread that is not at
+/// a safepoint.
+unsafe fn shorten_next_tlab(field: u64) -> Option<()> {
     let interval =
         Some(INTERVAL.load(Ordering::Relaxed)).filter(|&interval| interval > 0)?.max(SMALLEST_TLAB);
     // SAFETY: as in `record`.
-    let memory = unsafe { Guarded::new() };
+    let memory = unsafe { Guarded::on_java_thread() };
     let place = Jvm::published()?.current_thread(&memory)?.0 + field;
     let bytes = fastrand::Rng::with_seed(clock::nanos(clock::now())).u64(interval / 2..interval * 3 / 2);
     // SAFETY: the field is the calling thread's own, and others touch it only at a safepoint, which this is not.
@@ -123,7 +140,7 @@ fn record(class: u64, size: u64, bytes: u64) -> Option<()> {
     let (interval, time) = (INTERVAL.load(Ordering::Relaxed), clock::now());
     (interval > 0 && by_chance(bytes, interval, time)).then_some(())?;
     // SAFETY: the fault handlers are installed before any run, and Java threads never block faults.
-    let memory = unsafe { Guarded::new() };
+    let memory = unsafe { Guarded::on_java_thread() };
     let name = Jvm::published()?.layout.as_ref()?.methods.name_of_class(&memory, class)?;
     let name: Vec<u8> = name.map_while(|address| memory.u8(address)).collect();
     let payload = Payload::Allocation { class: Object::default(), size };

@@ -4,12 +4,11 @@ use std::ffi::CString;
 
 use anyhow::{Context, Result, bail, ensure};
 use jvmprof_symbols as symbols;
+use perf_event_open_sys::bindings::{
+    HW_BREAKPOINT_RW, HW_BREAKPOINT_W, HW_BREAKPOINT_X, PERF_TYPE_BREAKPOINT,
+};
 
-use super::{BREAKPOINT, Spec, number};
-
-const READ: u32 = 1;
-const WRITE: u32 = 2;
-const EXECUTE: u32 = 4;
+use super::{Spec, number};
 
 /// The argument, from 1, that says how many bytes a call is about.
 const SIZE_ARGUMENTS: [(&[&str], u8); 3] = [
@@ -44,14 +43,14 @@ pub(super) fn parse(mut text: &str, is_function: bool) -> Result<Spec> {
         .transpose()?;
     let access = match suffix(&mut text, ':', |rest| matches!(rest, "r" | "w" | "rw" | "wr" | "x")) {
         // The processor cannot watch reads alone.
-        Some("r" | "rw" | "wr") => READ | WRITE,
-        Some("w") => WRITE,
-        None if !is_function => READ | WRITE,
-        _ => EXECUTE,
+        Some("r" | "rw" | "wr") => HW_BREAKPOINT_RW,
+        Some("w") => HW_BREAKPOINT_W,
+        None if !is_function => HW_BREAKPOINT_RW,
+        _ => HW_BREAKPOINT_X,
     };
     let is_number = |rest: &str| rest.starts_with(|c: char| c.is_ascii_digit());
-    let length =
-        suffix(&mut text, '/', is_number).map_or(Ok(if access == EXECUTE { 8 } else { 1 }), number)?;
+    let length = suffix(&mut text, '/', is_number)
+        .map_or(Ok(if access == HW_BREAKPOINT_X { 8 } else { 1 }), number)?;
     ensure!([1, 2, 4, 8].contains(&length), "a breakpoint's length is 1, 2, 4 or 8");
     let offset = suffix(&mut text, '+', is_number).map_or(Ok(0), number)?;
     let argument = match argument {
@@ -61,7 +60,7 @@ pub(super) fn parse(mut text: &str, is_function: bool) -> Result<Spec> {
             SIZE_ARGUMENTS.iter().find(|(names, _)| offset == 0 && names.contains(&text)).map(|known| known.1)
         }
     };
-    let mut spec = Spec { argument, ..Spec::new(BREAKPOINT, 0, 1) };
+    let mut spec = Spec { argument, ..Spec::new(PERF_TYPE_BREAKPOINT, 0, 1) };
     (spec.counted.config, spec.counted.breakpoint_access) =
         ([0, address_of(text)?.wrapping_add(offset), length], access);
     Ok(spec)

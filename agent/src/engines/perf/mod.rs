@@ -10,18 +10,15 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use jvmprof_options::Options;
-use jvmprof_sampler::trigger::{self, Occurrences, PerfEventSpec, Scope};
+use jvmprof_sampler::trigger::{self, Denial, Occurrences, PerfEventSpec, Scope};
 use jvmprof_sampler::{Errno, handler};
+use perf_event_open_sys::bindings::{
+    PERF_TYPE_HARDWARE, PERF_TYPE_HW_CACHE, PERF_TYPE_MAX, PERF_TYPE_RAW, PERF_TYPE_SOFTWARE,
+    PERF_TYPE_TRACEPOINT,
+};
 
-use super::execution::PARANOID_FIX;
+use super::execution::explain_denial;
 use crate::vm::{Vm, os_error};
-
-const HARDWARE: u32 = 0;
-const SOFTWARE: u32 = 1;
-const TRACEPOINT: u32 = 2;
-const CACHE: u32 = 3;
-const RAW: u32 = 4;
-const BREAKPOINT: u32 = 5;
 
 /// From this period on it matters which of the events are picked.
 const LEAST_VARIED_PERIOD: u64 = 1000;
@@ -47,12 +44,14 @@ impl Spec {
     /// `sys` is where sysfs is mounted.
     fn parse(name: &str, sys: &Path) -> Result<Self> {
         let raw = name.strip_prefix('r').and_then(|digits| u64::from_str_radix(digits, 16).ok());
-        if let Some(spec) = names::find(name).or(raw.map(|config| Self::new(RAW, config, 1000))) {
+        if let Some(spec) = names::find(name).or(raw.map(|config| Self::new(PERF_TYPE_RAW, config, 1000))) {
             return Ok(spec);
         }
         match name.split_once(':') {
             Some(("mem", target)) => breakpoints::parse(target, false),
-            Some(("trace", id)) => Ok(Self::new(TRACEPOINT, id.parse().context("expected trace:NUMBER")?, 1)),
+            Some(("trace", id)) => {
+                Ok(Self::new(PERF_TYPE_TRACEPOINT, id.parse().context("expected trace:NUMBER")?, 1))
+            }
             Some((kind @ ("kprobe" | "kretprobe" | "uprobe" | "uretprobe"), place)) => {
                 sysfs::probe(kind, place, sys)
             }
@@ -69,30 +68,29 @@ impl Spec {
         let try_in = |scope| trigger::try_open(self.counted, scope).map(|()| scope);
         ensure!(!(user_only && needs_kernel), "it happens in the kernel; leave out alluser");
         let outcome = match if user_only { try_in(Scope::User) } else { try_in(Scope::UserAndKernel) } {
-            Err(Errno(libc::EACCES | libc::EPERM)) if !needs_kernel => try_in(Scope::User),
+            Err(Denial::Kernel(Errno(libc::EACCES | libc::EPERM))) if !needs_kernel => try_in(Scope::User),
             outcome => outcome,
         };
-        outcome.map_err(|cause| match (cause.0, self.counted.kind) {
-            (libc::EACCES | libc::EPERM, 0..=BREAKPOINT) => {
-                anyhow!(
-                    "{}; {PARANOID_FIX}, and in a container let seccomp allow perf_event_open",
-                    os_error(cause)
-                )
-            }
-            (libc::EACCES | libc::EPERM, _) => {
-                anyhow!("{}; the JVM needs CAP_SYS_ADMIN for it", os_error(cause))
-            }
-            (libc::ENOENT | libc::EOPNOTSUPP, HARDWARE | CACHE | RAW) => {
+        outcome.map_err(|denial| self.explain(denial))
+    }
+
+    fn explain(&self, denial: Denial) -> anyhow::Error {
+        let (cause, fix) = explain_denial(denial);
+        let Denial::Kernel(Errno(errno)) = denial else { return anyhow!("{cause}; {fix}") };
+        match (errno, self.counted.kind) {
+            (libc::EACCES | libc::EPERM, ..PERF_TYPE_MAX) => anyhow!("{cause}; {fix}"),
+            (libc::EACCES | libc::EPERM, _) => anyhow!("{cause}; the JVM needs CAP_SYS_ADMIN for it"),
+            (libc::ENOENT | libc::EOPNOTSUPP, PERF_TYPE_HARDWARE | PERF_TYPE_HW_CACHE | PERF_TYPE_RAW) => {
                 anyhow!("the processor has no such counter, or a virtual machine hides it; use event=cpu")
             }
-            _ => anyhow!("the kernel refuses it: {}", os_error(cause)),
-        })
+            _ => anyhow!("the kernel refuses it: {cause}"),
+        }
     }
 }
 
 fn needs_kernel(name: &str, spec: &Spec) -> bool {
     names::is_of_scheduler(name)
-        || spec.counted.kind == TRACEPOINT
+        || spec.counted.kind == PERF_TYPE_TRACEPOINT
         || name.starts_with("kprobe:")
         || name.starts_with("kretprobe:")
 }
@@ -103,13 +101,15 @@ pub fn open(vm: &Vm, name: &str, options: &Options) -> Result<(Scope, Occurrence
         let scope = spec.scope(options.user_only, needs_kernel(name, &spec))?;
         let period = options.events.period.unwrap_or(spec.period);
         handler::install(vm.sigaction, options.signal).map_err(os_error)?;
-        let echoes = trigger::caused_by_a_signal(spec.counted, scope, options.signal).map_err(os_error)?;
+        let echoes = trigger::caused_by_a_signal(spec.counted, scope, options.signal)
+            .map_err(|denial| spec.explain(denial))?;
         // A signal wakes a sleeping thread, which then switches out once more.
         let least = (echoes * EVENTS_PER_ECHO).max(if names::is_switch(name) { 2 } else { 1 });
         ensure!(period >= least, "taking a sample causes this event; use interval={least} or more");
         // The kernel takes milliseconds to remove a probe or a tracepoint.
-        let is_varied =
-            period >= LEAST_VARIED_PERIOD && [HARDWARE, SOFTWARE, CACHE, RAW].contains(&spec.counted.kind);
+        let is_varied = period >= LEAST_VARIED_PERIOD
+            && [PERF_TYPE_HARDWARE, PERF_TYPE_SOFTWARE, PERF_TYPE_HW_CACHE, PERF_TYPE_RAW]
+                .contains(&spec.counted.kind);
         Ok((scope, Occurrences { counted: spec.counted, period, is_varied, argument: spec.argument }))
     };
     open().with_context(|| format!("cannot sample {name}"))

@@ -1,51 +1,63 @@
 //! The events that every kernel knows by number.
 
 use jvmprof_options::Event;
+use perf_event_open_sys::bindings::*;
 
-use super::{CACHE, HARDWARE, SOFTWARE, Spec};
+use super::Spec;
 
 const FREQUENT: u64 = 1_000_000;
 const RARE: u64 = 1000;
 
-/// With the usual period.
-const PLAIN: [(&str, u32, u64, u64); 15] = [
-    ("page-faults", SOFTWARE, 2, 1),
-    ("context-switches", SOFTWARE, 3, 2),
-    ("cpu-migrations", SOFTWARE, 4, 1),
-    ("minor-faults", SOFTWARE, 5, 1),
-    ("major-faults", SOFTWARE, 6, 1),
-    ("cycles", HARDWARE, 0, FREQUENT),
-    ("instructions", HARDWARE, 1, FREQUENT),
-    ("cache-references", HARDWARE, 2, FREQUENT),
-    ("cache-misses", HARDWARE, 3, RARE),
-    ("branch-instructions", HARDWARE, 4, FREQUENT),
-    ("branch-misses", HARDWARE, 5, RARE),
-    ("bus-cycles", HARDWARE, 6, FREQUENT),
-    ("stalled-cycles-frontend", HARDWARE, 7, FREQUENT),
-    ("stalled-cycles-backend", HARDWARE, 8, FREQUENT),
-    ("ref-cycles", HARDWARE, 9, FREQUENT),
+/// The name, type, config and default period of each event that is not about a cache.
+const PLAIN: [(&str, u32, u32, u64); 15] = [
+    ("page-faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS, 1),
+    ("context-switches", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES, 2),
+    ("cpu-migrations", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_MIGRATIONS, 1),
+    ("minor-faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MIN, 1),
+    ("major-faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MAJ, 1),
+    ("cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, FREQUENT),
+    ("instructions", PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS, FREQUENT),
+    ("cache-references", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_REFERENCES, FREQUENT),
+    ("cache-misses", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_MISSES, RARE),
+    ("branch-instructions", PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_INSTRUCTIONS, FREQUENT),
+    ("branch-misses", PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_MISSES, RARE),
+    ("bus-cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_BUS_CYCLES, FREQUENT),
+    ("stalled-cycles-frontend", PERF_TYPE_HARDWARE, PERF_COUNT_HW_STALLED_CYCLES_FRONTEND, FREQUENT),
+    ("stalled-cycles-backend", PERF_TYPE_HARDWARE, PERF_COUNT_HW_STALLED_CYCLES_BACKEND, FREQUENT),
+    ("ref-cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_REF_CPU_CYCLES, FREQUENT),
 ];
 
-/// Each is in the order of the kernel's numbers.
-const CACHES: [&str; 7] = ["L1-dcache", "L1-icache", "LLC", "dTLB", "iTLB", "branch", "node"];
-const OPERATIONS: [[&str; 2]; 3] =
-    [["loads", "load-misses"], ["stores", "store-misses"], ["prefetches", "prefetch-misses"]];
+const CACHES: [(&str, u32); 7] = [
+    ("L1-dcache", PERF_COUNT_HW_CACHE_L1D),
+    ("L1-icache", PERF_COUNT_HW_CACHE_L1I),
+    ("LLC", PERF_COUNT_HW_CACHE_LL),
+    ("dTLB", PERF_COUNT_HW_CACHE_DTLB),
+    ("iTLB", PERF_COUNT_HW_CACHE_ITLB),
+    ("branch", PERF_COUNT_HW_CACHE_BPU),
+    ("node", PERF_COUNT_HW_CACHE_NODE),
+];
+const OPERATIONS: [(&str, u32, u32); 6] = [
+    ("loads", PERF_COUNT_HW_CACHE_OP_READ, PERF_COUNT_HW_CACHE_RESULT_ACCESS),
+    ("load-misses", PERF_COUNT_HW_CACHE_OP_READ, PERF_COUNT_HW_CACHE_RESULT_MISS),
+    ("stores", PERF_COUNT_HW_CACHE_OP_WRITE, PERF_COUNT_HW_CACHE_RESULT_ACCESS),
+    ("store-misses", PERF_COUNT_HW_CACHE_OP_WRITE, PERF_COUNT_HW_CACHE_RESULT_MISS),
+    ("prefetches", PERF_COUNT_HW_CACHE_OP_PREFETCH, PERF_COUNT_HW_CACHE_RESULT_ACCESS),
+    ("prefetch-misses", PERF_COUNT_HW_CACHE_OP_PREFETCH, PERF_COUNT_HW_CACHE_RESULT_MISS),
+];
 
 pub(super) fn all() -> impl Iterator<Item = (String, Spec)> {
-    let of_caches = (0..).zip(CACHES).flat_map(|(cache, name)| {
-        (0..).zip(OPERATIONS.as_flattened()).map(move |(index, operation)| {
-            let is_miss = index % 2;
-            let period = if is_miss == 1 && cache > 1 { RARE } else { FREQUENT };
-            (
-                format!("{name}-{operation}"),
-                Spec::new(CACHE, cache | (index / 2) << 8 | is_miss << 16, period),
-            )
+    let cache_events = CACHES.into_iter().flat_map(|(cache_name, cache)| {
+        OPERATIONS.map(|(operation_name, operation, result)| {
+            let is_rare = result == PERF_COUNT_HW_CACHE_RESULT_MISS && !cache_name.starts_with("L1");
+            let config = cache | operation << 8 | result << 16;
+            let spec = Spec::new(PERF_TYPE_HW_CACHE, config.into(), if is_rare { RARE } else { FREQUENT });
+            (format!("{cache_name}-{operation_name}"), spec)
         })
     });
     PLAIN
         .into_iter()
-        .map(|(name, kind, config, period)| (name.into(), Spec::new(kind, config, period)))
-        .chain(of_caches)
+        .map(|(name, kind, config, period)| (name.into(), Spec::new(kind, config.into(), period)))
+        .chain(cache_events)
 }
 
 pub(super) fn find(name: &str) -> Option<Spec> {

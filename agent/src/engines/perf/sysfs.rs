@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use perf_event_open_sys::bindings::PERF_TYPE_TRACEPOINT;
 
-use super::{Spec, TRACEPOINT, names, number};
+use super::{Spec, names, number};
 use crate::sync::lock;
 
 /// The kernel reads a probe's place whenever a thread gets its counter.
@@ -26,7 +27,11 @@ pub(super) fn tracepoint(group: &str, event: &str, sys: &Path) -> Result<Spec> {
     )?;
     let path = folder.join(group).join(event).join("id");
     let id = read(&path).with_context(|| format!("cannot read {}", path.display()))?;
-    Ok(Spec::new(TRACEPOINT, number(&id)?, if names::is_switch(&format!("{group}:{event}")) { 2 } else { 1 }))
+    Ok(Spec::new(
+        PERF_TYPE_TRACEPOINT,
+        number(&id)?,
+        if names::is_switch(&format!("{group}:{event}")) { 2 } else { 1 },
+    ))
 }
 
 struct Pmu(PathBuf);

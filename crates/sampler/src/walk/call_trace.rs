@@ -36,7 +36,12 @@ pub(crate) fn walk(
         let mut trace =
             CallTrace { env: thread.0 + jvm.env_offset, frame_count: 0, frames: free.as_mut_ptr() };
         // SAFETY: this is the handler of a signal on that thread, and there is room for that many frames.
-        unsafe { (jvm.call_trace)(&mut trace, free.len() as i32, ptr::from_ref(context).cast_mut().cast()) };
+        // A Java thread has a valid `errno`, which the interrupted code may be about to read.
+        unsafe {
+            let errno = *libc::__errno_location();
+            (jvm.call_trace)(&mut trace, free.len() as i32, ptr::from_ref(context).cast_mut().cast());
+            *libc::__errno_location() = errno;
+        }
         failed = FAILED_IN_JAVA.contains(&trace.frame_count)
             || trace.frame_count <= 0 && jvm.has_left_java(memory, thread);
         let count = trace.frame_count.max(0) as usize;

@@ -25,7 +25,7 @@ use crate::record::{Code, Gap, Packed, RawFrame};
 use crate::ring::Ring;
 use crate::unwind::debug_frames::DebugFrames;
 use crate::unwind::{Loader, Rules};
-use crate::{Errno, labels, signal};
+use crate::{Errno, disposition, labels};
 use frames::Frames;
 use names::Names;
 use native::Cursor;
@@ -34,6 +34,9 @@ pub(crate) use start::Start;
 
 /// The steps that a walk may take beyond four for each frame: wrong guesses, and frames that are not shown.
 const SPARE_STEPS: usize = 2048;
+
+/// The bytes of stack that a handler needs to walk native frames. Java frames need up to twice as many.
+const NATIVE_WALK_STACK: usize = if cfg!(debug_assertions) { 16 << 10 } else { 4 << 10 };
 
 /// Which native frames are wanted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -159,6 +162,28 @@ impl<M: Memory> Walk<'_, '_, M> {
     }
 }
 
+/// How the handler that was given `context` can read memory, or why it cannot walk the stack at all.
+fn memory_for_handler(context: &libc::ucontext_t, is_java_thread: bool) -> Result<Guarded, Gap> {
+    if FAULTS.iter().any(|&fault| disposition::was_blocked(context, fault)) {
+        // A bad read would end the process.
+        return Err(Gap::SignalBlocked);
+    }
+    // On an alternate signal stack, the kernel's frame starts about at `context`, and the handler has what lies below.
+    let (size, room) =
+        (context.uc_stack.ss_size, core::ptr::from_ref(context) as usize - context.uc_stack.ss_sp as usize);
+    let needed = if is_java_thread { 2 * NATIVE_WALK_STACK } else { NATIVE_WALK_STACK };
+    // SAFETY: the fault handlers are installed before any session starts, and are not blocked.
+    unsafe {
+        match size.checked_sub(room) {
+            Some(_) if room < needed => Err(Gap::UnknownNative),
+            // A fault would need room for a second frame of the kernel's.
+            Some(kernel_frame) if room < needed + kernel_frame => Ok(Guarded::checked()),
+            _ if is_java_thread => Ok(Guarded::on_java_thread()),
+            _ => Ok(Guarded::new()),
+        }
+    }
+}
+
 impl Workspace {
     pub fn new(settings: &Settings) -> Result<Self, Errno> {
         let caches = Caches {
@@ -174,21 +199,33 @@ impl Workspace {
 
     /// Walks the thread that `context` interrupted, which is the calling one.
     pub fn walk(&mut self, walk_context: &WalkContext, context: &libc::ucontext_t) -> Walked<'_> {
-        if FAULTS.iter().any(|&fault| signal::was_blocked(context, fault)) {
-            // A bad read would end the process now.
-            let mut frames = Frames::new(&mut self.frames);
-            frames.push(RawFrame::Native(Registers::of(context).pc));
-            frames.push(RawFrame::Gap(Gap::SignalBlocked));
-            return Walked {
-                frames: frames.finish(walk_context.settings),
-                mounted: &[],
-                labels: &[],
-                needs_collector: false,
-                is_starved: false,
-            };
-        }
-        // SAFETY: the fault handlers are installed before any session starts, and not blocked.
-        let memory = unsafe { Guarded::new() };
+        let memory = match memory_for_handler(context, walk_context.java_id != 0) {
+            Ok(memory) => memory,
+            Err(gap) => {
+                let mut frames = Frames::new(&mut self.frames);
+                frames.push(RawFrame::Native(Registers::of(context).pc));
+                frames.push(RawFrame::Gap(gap));
+                let frames = frames.finish(walk_context.settings);
+                return Walked {
+                    frames,
+                    mounted: &[],
+                    labels: &[],
+                    needs_collector: false,
+                    is_starved: false,
+                };
+            }
+        };
+        self.walk_interrupted(memory, walk_context, context)
+    }
+
+    /// This is a function of its own so that a handler with too little stack never enters its frame.
+    #[inline(never)]
+    fn walk_interrupted(
+        &mut self,
+        memory: Guarded,
+        walk_context: &WalkContext,
+        context: &libc::ucontext_t,
+    ) -> Walked<'_> {
         let jvm = Jvm::published();
         let thread = jvm.and_then(|jvm| jvm.current_thread(&memory));
         let saved = Some(Saved::in_context(core::ptr::from_ref(context) as u64));

@@ -1,0 +1,81 @@
+//! The general registers, as a signal saves them and as instructions and unwind tables number them.
+
+use super::WORD;
+use crate::memory::Memory;
+
+/// The registers that a stack walk follows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Registers {
+    pub pc: u64,
+    pub sp: u64,
+    pub fp: u64,
+}
+
+impl Registers {
+    /// Stands for a frame pointer that is not known. Nothing can be read there.
+    pub const UNKNOWN_FP: u64 = 0x1000;
+
+    /// The registers of the code that a signal interrupted.
+    pub fn of(context: &libc::ucontext_t) -> Self {
+        let saved = &context.uc_mcontext.gregs;
+        Self {
+            pc: saved[libc::REG_RIP as usize] as u64,
+            sp: saved[libc::REG_RSP as usize] as u64,
+            fp: saved[libc::REG_RBP as usize] as u64,
+        }
+    }
+}
+
+/// The address at which the kernel saved all registers of the code that a signal interrupted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Saved(pub u64);
+
+/// A general register, as its index among the saved ones.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Register(pub i32);
+
+impl Register {
+    pub const SP: Self = Self(libc::REG_RSP);
+    pub const FP: Self = Self(libc::REG_RBP);
+    /// The number of the return address in unwind tables.
+    pub const DWARF_RETURN: u64 = 16;
+
+    /// The first eight registers have an order of their own in each numbering; `r8` to `r15` follow.
+    fn numbered(number: u64, first: [i32; 8]) -> Option<Self> {
+        let extended = (8..16).contains(&number).then(|| libc::REG_R8 + number as i32 - 8);
+        first.get(number as usize).copied().or(extended).map(Self)
+    }
+
+    pub fn in_dwarf(number: u64) -> Option<Self> {
+        use libc::*;
+        Self::numbered(number, [REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP])
+    }
+
+    pub(super) fn in_instruction(number: u64) -> Option<Self> {
+        use libc::*;
+        Self::numbered(number, [REG_RAX, REG_RCX, REG_RDX, REG_RBX, REG_RSP, REG_RBP, REG_RSI, REG_RDI])
+    }
+}
+
+impl Saved {
+    /// `context` is the address of a `ucontext_t`, which is also what a signal's frame starts with.
+    pub fn in_context(context: u64) -> Self {
+        Self(context + core::mem::offset_of!(libc::ucontext_t, uc_mcontext.gregs) as u64)
+    }
+
+    pub fn get(self, memory: &impl Memory, register: Register) -> Option<u64> {
+        memory.word(self.0 + register.0 as u64 * WORD)
+    }
+
+    pub fn registers(self, memory: &impl Memory) -> Option<Registers> {
+        let get = |register| self.get(memory, register);
+        Some(Registers { pc: get(Register(libc::REG_RIP))?, sp: get(Register::SP)?, fp: get(Register::FP)? })
+    }
+}
+
+/// An integer argument, from 1, of the function at whose first instruction `context` stopped.
+pub(crate) fn argument(context: &libc::ucontext_t, number: u8) -> Option<u64> {
+    use libc::*;
+    let register = *[REG_RDI, REG_RSI, REG_RDX, REG_RCX, REG_R8, REG_R9].get(usize::from(number) - 1)?;
+    context.uc_mcontext.gregs.get(register as usize).map(|&value| value as u64)
+}

@@ -1,0 +1,428 @@
+//! One thread's counter or timer, from its first period to its last.
+
+use core::time::Duration;
+
+use super::counter::{Counter, Delivery, Permit};
+use super::error::{ArmError, Denial};
+use super::perf_buffer::{Records, RunTimes};
+use super::periods::Periods;
+use super::plan::{Occurrences, PerfEventSpec, Plan, Scope};
+use super::quota;
+use super::tally::Tally;
+use super::timer::Timer;
+use crate::arch;
+use crate::clock::{self, nanos};
+use crate::disposition::is_real_time;
+use crate::syscall::Errno;
+use crate::tid::Tid;
+
+/// A counter repeats its first period until it is replaced. A shorter period would swamp the thread meanwhile.
+const MIN_FIRST_PERIOD: u64 = 100_000;
+/// No fixed period is out of step with every program, so a new period is drawn after this many samples.
+const SAMPLES_PER_PERIOD: u32 = 512;
+/// A thread that runs in user mode for more nanoseconds than this without taking its signal has the signal blocked.
+const MAX_SIGNAL_DELAY: u64 = 2_000_000;
+/// The same limit for other events, in overflows. A hardware counter may overflow a few times before its signal lands.
+const MAX_UNHANDLED_EVENTS: u32 = 16;
+/// The same limit for a counter in its first period.
+const MAX_FIRST_OVERFLOWS: u32 = 4;
+/// When this many handlers in a row cause an overflow themselves, their thread makes no progress.
+const MAX_SELF_TRIGGERED: u32 = 200;
+
+enum State {
+    Idle,
+    Timer {
+        _running: Timer,
+    },
+    /// A counter on the short, random period that leads to the first sample.
+    First(Counter),
+    Steady(Counter),
+}
+
+/// One thread's counter or timer. Times are nanoseconds of that thread's CPU clock.
+pub struct Trigger {
+    state: State,
+    tid: Tid,
+    plan: Plan,
+    periods: Periods,
+    period: u64,
+    /// When the next sample is due.
+    due: u64,
+    /// When the current counter started, and the thread's time in user mode then if only that is counted.
+    started: u64,
+    started_in_user_mode: u64,
+    tally: Tally,
+    /// The samples, recorded or dropped, since the period was drawn.
+    samples: u32,
+    /// How many handlers in a row have caused an overflow themselves.
+    self_triggered: u32,
+    /// After a walk that took most of a period, no sample is taken until this time since boot.
+    pub(crate) paused_until: Duration,
+}
+
+/// The samples that one signal stands for.
+pub(crate) struct Due<'a> {
+    pub count: u32,
+    /// Further samples that the kernel withheld, which count as dropped.
+    pub missed: u32,
+    /// Why samples were withheld, if the user should be told.
+    pub warning: Option<ArmError>,
+    pub weight: u64,
+    pub records: Option<Records<'a>>,
+    /// More overflows in user mode than this mean that the signal was blocked.
+    pub max_unhandled: u32,
+    /// The counter's tally with `records` added.
+    tally: Tally,
+}
+
+/// What [`Trigger::advance`] needs to know of the samples that were due.
+pub(crate) struct Handled {
+    samples: u32,
+    tally: Tally,
+    was_full: bool,
+}
+
+impl Due<'_> {
+    pub fn plain(count: u32, weight: u64) -> Self {
+        Self {
+            count,
+            missed: 0,
+            warning: None,
+            weight,
+            records: None,
+            max_unhandled: u32::MAX,
+            tally: Tally::EMPTY,
+        }
+    }
+
+    /// Gives the records back to the kernel.
+    pub fn finish(self) -> Handled {
+        let was_full =
+            self.records.inspect(Records::consume).is_some_and(|records| records.may_be_incomplete());
+        Handled { samples: self.count + self.missed, tally: self.tally, was_full }
+    }
+}
+
+impl Trigger {
+    pub(crate) const IDLE: Self = Self {
+        state: State::Idle,
+        tid: Tid(0),
+        plan: Plan { interval: Duration::ZERO, signal: 0, counters: None, occurrences: None },
+        periods: Periods::new(0),
+        period: 0,
+        due: 0,
+        started: 0,
+        started_in_user_mode: 0,
+        tally: Tally::EMPTY,
+        samples: 0,
+        self_triggered: 0,
+        paused_until: Duration::ZERO,
+    };
+
+    /// Starts sampling `tid`, or moves it to another plan without losing its place in the period.
+    pub fn arm(&mut self, tid: Tid, plan: Plan) -> Result<(), ArmError> {
+        let permit =
+            plan.counters.map(|_| Permit::get().and_then(|permit| quota::check_mappings().map(|()| permit)));
+        let Some(now) = clock::thread_cpu(tid).map(nanos) else { return Ok(()) };
+        if matches!(self.state, State::Idle) {
+            (self.periods, self.self_triggered) =
+                (Periods::new(nanos(clock::now()) ^ u64::from(tid.0) << 40), 0);
+            self.period = self.periods.next(nanos(plan.interval));
+            self.due = now + self.periods.first(self.period);
+        }
+        (self.tid, self.plan) = (tid, plan);
+        let first_period = match plan.occurrences {
+            None => Some(self.due.saturating_sub(now).max(MIN_FIRST_PERIOD)),
+            Some(Occurrences { period, is_varied: true, .. }) => {
+                self.period = self.periods.next(period);
+                Some(self.periods.first(period).max(period / 32))
+            }
+            Some(Occurrences { period, .. }) => {
+                self.period = period;
+                None
+            }
+        };
+        self.restart(now, first_period, permit)
+    }
+
+    /// Stops sampling, and returns how many samples were due but never reached the handler.
+    pub fn disarm(&mut self, _tid: Tid) -> u32 {
+        let Due { count, missed, .. } = self.due();
+        self.state = State::Idle;
+        count + missed
+    }
+
+    /// Gives up the counter's mapping, for a timer if one will do. Returns the samples dropped and what to tell the
+    /// user, or `None` if there is no counter.
+    pub(crate) fn release_mapping(&mut self) -> Option<(u32, Result<(), ArmError>)> {
+        self.counter()?;
+        let (dropped, now) = (self.disarm(self.tid), self.cpu_time());
+        self.due = now + self.periods.first(self.period);
+        Some((dropped, self.restart(now, None, Some(Err(Denial::Mappings)))))
+    }
+
+    pub(crate) fn signal(&self) -> i32 {
+        self.plan.signal
+    }
+
+    /// The `si_fd` of the counter's signals, if the thread has a counter.
+    pub(crate) fn signal_fd(&self) -> Option<i32> {
+        self.counter().map(|counter| counter.fd)
+    }
+
+    /// The period in nanoseconds, if CPU time is what is counted.
+    pub(crate) fn period_in_time(&self) -> Option<u64> {
+        self.plan.occurrences.is_none().then_some(self.period)
+    }
+
+    pub(crate) fn weight_in_argument(&self, context: &libc::ucontext_t) -> Option<u64> {
+        Some(arch::argument(context, self.plan.occurrences?.argument?)? * self.period)
+    }
+
+    fn counter(&self) -> Option<&Counter> {
+        match &self.state {
+            State::First(counter) | State::Steady(counter) => Some(counter),
+            State::Idle | State::Timer { .. } => None,
+        }
+    }
+
+    fn cpu_time(&self) -> u64 {
+        clock::thread_cpu(self.tid).map_or(0, nanos)
+    }
+
+    fn user_time(&self) -> u64 {
+        clock::thread_user_cpu(self.tid).map_or(0, nanos)
+    }
+
+    /// Real-time signals queue up while they are blocked, and the queue is shared with the application. So their
+    /// counters stop by themselves. [`Self::advance`] replaces such a counter half-way to its limit.
+    fn max_overflows(&self, is_first: bool) -> Option<u32> {
+        is_real_time(self.plan.signal).then(|| match is_first {
+            true => MAX_FIRST_OVERFLOWS,
+            false => {
+                quota::queued_signals_per_counter().clamp(2 * MAX_FIRST_OVERFLOWS, 2 * SAMPLES_PER_PERIOD)
+            }
+        })
+    }
+
+    /// Replaces the counter or timer. `permit` is `None` if the plan has no counters.
+    #[inline(never)]
+    fn restart(
+        &mut self,
+        now: u64,
+        first_period: Option<u64>,
+        permit: Option<Result<Permit, Denial>>,
+    ) -> Result<(), ArmError> {
+        // The old counter goes first, since its locked pages may be the last ones available.
+        (self.state, self.tally, self.samples, self.started) = (State::Idle, Tally::EMPTY, 0, now);
+        let (tid, Plan { counters, signal, occurrences, .. }) = (self.tid, self.plan);
+        let spec = occurrences.map_or(PerfEventSpec::CPU_CLOCK, |occurrences| occurrences.counted);
+        let counter = counters.zip(permit).map(|(scope, permit)| {
+            let delivery =
+                Delivery { tid, signal, max_overflows: self.max_overflows(first_period.is_some()) };
+            Ok(Counter::start(permit?, scope, spec, first_period.unwrap_or(self.period), delivery)?)
+        });
+        let outcome = match counter {
+            Some(Ok(counter)) => {
+                self.state =
+                    if first_period.is_some() { State::First(counter) } else { State::Steady(counter) };
+                if counters == Some(Scope::User) && occurrences.is_none() {
+                    self.started_in_user_mode = self.user_time();
+                }
+                return Ok(());
+            }
+            Some(Err(Denial::Kernel(Errno(libc::ESRCH)))) => return Ok(()),
+            Some(Err(denial)) if occurrences.is_some() => return Err(ArmError::NotSampled(denial)),
+            Some(Err(denial)) => Err(ArmError::TimerFallback(denial)),
+            None => Ok(()),
+        };
+        match Timer::start(tid, signal, self.due, self.period) {
+            Ok(timer) => self.state = State::Timer { _running: timer },
+            Err(_) if clock::thread_cpu(tid).is_none() => return Ok(()),
+            Err(denial) => return Err(ArmError::NotSampled(denial)),
+        }
+        outcome
+    }
+
+    /// The whole periods that have ended by the thread's CPU clock, and have not been handled.
+    fn periods_ended(&self) -> u32 {
+        let late = self.cpu_time().checked_sub(self.due);
+        late.and_then(|late| late.checked_div(self.period)).map_or(0, |periods| periods as u32 + 1)
+    }
+
+    /// As [`Self::periods_ended`], by the time in user mode. The kernel measures that only to a scheduler tick.
+    fn user_periods_ended(&self) -> u32 {
+        let ended = self.user_time().saturating_sub(self.started_in_user_mode).checked_div(self.period);
+        ended.unwrap_or(0).saturating_sub(self.tally.recorded + self.tally.missed) as u32
+    }
+
+    /// The samples that are due now. A steady counter tells that without a system call.
+    pub(crate) fn due(&self) -> Due<'_> {
+        let Some(counter) = self.counter() else {
+            let count = if matches!(self.state, State::Idle) { 0 } else { self.periods_ended() };
+            return Due::plain(count, self.period);
+        };
+        let records = counter.buffer().records();
+        let mut due = Due { tally: self.tally, ..Due::plain(0, self.period) };
+        due.tally.add(records.clone());
+        due.warning = due.tally.was_throttled().then_some(ArmError::Throttled);
+        let has_stopped = counter.max_overflows.is_some_and(|max| due.tally.overflows() >= max.into());
+        if self.plan.occurrences.is_some() {
+            self.count_events(counter.buffer().run_times().unwrap_or_default(), has_stopped, &mut due);
+        } else {
+            self.count_cpu_time(records.may_be_incomplete(), has_stopped, &mut due);
+        }
+        due.tally.missed += u64::from(due.missed);
+        Due { records: Some(records), ..due }
+    }
+
+    /// Counts samples by the records, and asks the thread's clock only if the records may not tell all.
+    fn count_cpu_time(&self, is_full: bool, has_stopped: bool, due: &mut Due) {
+        let recorded = (due.tally.recorded - self.tally.recorded) as u32;
+        let throttled = due.tally.throttled - self.tally.throttled;
+        let (is_first, is_user_only) =
+            (matches!(self.state, State::First(_)), self.plan.counters == Some(Scope::User));
+        let by_clock = || if is_user_only { self.user_periods_ended() } else { self.periods_ended() };
+        due.max_unhandled = 1 + MAX_SIGNAL_DELAY.checked_div(self.period).unwrap_or(0) as u32;
+        // The overflows of a first period are shorter than those that a sample stands for.
+        due.count = if is_first { recorded.min(1) } else { recorded };
+        if (is_full || is_first && recorded > 0) && !is_user_only && !has_stopped {
+            // The records show whether the signal was blocked, so the clock's extra samples can be placed.
+            due.count = due.count.max(by_clock());
+        } else if is_full || has_stopped || is_first && recorded >= MAX_FIRST_OVERFLOWS {
+            due.missed = by_clock().saturating_sub(due.count);
+        } else if throttled > 0 {
+            let at_most = (throttled + self.period).checked_div(self.period).unwrap_or(0) as u32;
+            due.missed = by_clock().saturating_sub(due.count).min(at_most);
+        }
+    }
+
+    /// Counts samples by the records, and estimates the events that the counter could not see.
+    fn count_events(&self, mut times: RunTimes, has_stopped: bool, due: &mut Due) {
+        let recorded = (due.tally.recorded - self.tally.recorded) as u32;
+        let is_first = matches!(self.state, State::First(_));
+        (due.count, due.max_unhandled) =
+            (if is_first { recorded.min(1) } else { recorded }, MAX_UNHANDLED_EVENTS);
+        let (is_multiplexed, was_throttled) =
+            (times.enabled > times.running, due.tally.throttled > self.tally.throttled);
+        if was_throttled {
+            // The kernel keeps the times up to date only for hardware counters.
+            let since = self.cpu_time().saturating_sub(self.started).saturating_sub(times.enabled);
+            times = RunTimes { enabled: times.enabled + since, running: times.running + since };
+        }
+        if !is_first && (is_multiplexed || was_throttled) {
+            due.tally.estimated = due.tally.estimated.max(due.tally.estimate_missed(times));
+        }
+        due.missed = (due.tally.lost + due.tally.estimated).saturating_sub(due.tally.missed) as u32;
+        let is_estimated = is_multiplexed && due.tally.estimated > 0;
+        due.warning = (has_stopped && !is_first)
+            .then_some(ArmError::SignalBlocked)
+            .or(due.warning)
+            .or(is_estimated.then_some(ArmError::Multiplexed));
+    }
+
+    /// Discards the overflows that this handler has caused.
+    fn discard_own_events(&mut self) -> Result<(), ArmError> {
+        let State::Steady(counter) = &self.state else { return Ok(()) };
+        let (records, before) = (counter.buffer().records(), self.tally.recorded);
+        records.consume();
+        self.tally.add(records);
+        self.self_triggered = if self.tally.recorded > before { self.self_triggered + 1 } else { 0 };
+        if self.self_triggered < MAX_SELF_TRIGGERED {
+            return Ok(());
+        }
+        self.state = State::Idle;
+        Err(ArmError::Feedback)
+    }
+
+    /// Moves past the samples that were due, and on to a new period when it is time for one.
+    pub(crate) fn advance(&mut self, Handled { samples, tally, was_full }: Handled) -> Result<(), ArmError> {
+        self.due += u64::from(samples) * self.period;
+        (self.tally, self.samples) = (tally, self.samples.saturating_add(samples));
+        if self.plan.occurrences.is_some() {
+            self.discard_own_events()?;
+        }
+        let is_varied = self.plan.occurrences.is_none_or(|occurrences| occurrences.is_varied);
+        let must_replace = match &self.state {
+            State::Idle | State::Timer { .. } => return Ok(()),
+            State::First(_) => samples > 0,
+            State::Steady(counter) => counter
+                .max_overflows
+                .is_some_and(|max| was_full || self.tally.overflows() >= u64::from(max / 2)),
+        };
+        if must_replace || is_varied && self.samples >= SAMPLES_PER_PERIOD {
+            return self.replace_counter(must_replace, is_varied);
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn replace_counter(&mut self, must_replace: bool, is_varied: bool) -> Result<(), ArmError> {
+        let permit = Permit::get();
+        if permit.is_err() && !must_replace {
+            // Keeping the old period is better than losing the counter.
+            self.samples = 0;
+            return Ok(());
+        }
+        if is_varied && matches!(self.state, State::Steady(_)) {
+            let mean =
+                self.plan.occurrences.map_or(nanos(self.plan.interval), |occurrences| occurrences.period);
+            self.period = self.periods.next(mean);
+        }
+        let now = self.cpu_time();
+        self.due = now + self.period;
+        self.restart(now, None, Some(permit))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const PERIOD: u64 = 100_000;
+
+    /// A trigger of the calling thread, which has used the CPU time for at least `periods` samples since it started.
+    fn trigger(occurrences: Option<Occurrences>, periods: u64) -> Trigger {
+        let plan = Plan { counters: Some(Scope::UserAndKernel), occurrences, ..Trigger::IDLE.plan };
+        let mut trigger = Trigger { tid: Tid::current(), plan, period: PERIOD, ..Trigger::IDLE };
+        trigger.due = trigger.cpu_time() + PERIOD;
+        while trigger.cpu_time() < trigger.due + periods * PERIOD {}
+        trigger
+    }
+
+    fn with_records(recorded: u64, throttled: u64) -> Due<'static> {
+        let mut due = Due::plain(0, PERIOD);
+        (due.tally.recorded, due.tally.throttled) = (recorded, throttled);
+        due
+    }
+
+    #[test]
+    fn cpu_time_during_a_throttle_counts_as_missed() {
+        let trigger = trigger(None, 50);
+        let (mut throttled, mut unthrottled) = (with_records(1, 29 * PERIOD + 1), with_records(1, 0));
+        trigger.count_cpu_time(false, false, &mut throttled);
+        trigger.count_cpu_time(false, false, &mut unthrottled);
+        assert_eq!(
+            [(throttled.count, throttled.missed), (unthrottled.count, unthrottled.missed)],
+            [(1, 30), (1, 0)]
+        );
+    }
+
+    #[test]
+    fn events_missed_by_multiplexing_are_counted_once_and_explained() {
+        let events = Occurrences {
+            counted: PerfEventSpec::default(),
+            period: PERIOD,
+            is_varied: false,
+            argument: None,
+        };
+        let (mut trigger, mut due) = (trigger(Some(events), 0), with_records(10, 0));
+        trigger.count_events(RunTimes { enabled: 400, running: 100 }, false, &mut due);
+        assert_eq!((due.count, due.missed, due.warning), (10, 30, Some(ArmError::Multiplexed)));
+
+        (trigger.tally, due.tally.recorded) = (due.tally, 11);
+        (trigger.tally.missed, due.tally.missed) = (30, 30);
+        trigger.count_events(RunTimes { enabled: 440, running: 110 }, false, &mut due);
+        assert_eq!((due.count, due.missed), (1, 3));
+    }
+}
