@@ -4,8 +4,9 @@ use std::any::Any;
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
+use jni::JNIEnv;
+use jni::objects::JObject;
 use jvmprof_collector::Collector;
-use jvmprof_jvm::jvmti::{Jni, Local};
 use jvmprof_jvm::stubs::Stubs;
 use jvmprof_model::Metric;
 use jvmprof_sampler::session::Session;
@@ -84,7 +85,7 @@ pub trait Engine: Any + Send + Sync {
     }
 
     /// The run has begun, and the JVM has started.
-    fn on_vm_init(&self, run: &Arc<RunContext>, jni: &Jni) -> Result<()>;
+    fn on_vm_init(&self, run: &Arc<RunContext>, env: &mut JNIEnv) -> Result<()>;
 
     fn flush(&self, run: &RunContext, collector: &mut Collector<Resolver>, reason: FlushReason) {}
 
@@ -94,15 +95,15 @@ pub trait Engine: Any + Send + Sync {
     /// Gives back what preparing the engine took. This is called once and last, whether or not the run started.
     fn release(&self) {}
 
-    fn on_thread_start(&self, run: &RunContext, jni: &Jni) {}
+    fn on_thread_start(&self, run: &RunContext, env: &mut JNIEnv) {}
 
     fn on_gc_start(&self) {}
 
     fn on_gc_finish(&self) {}
 
-    fn on_contended_enter(&self, jni: &Jni, thread: Local, object: Local) {}
+    fn on_contended_enter(&self, env: &mut JNIEnv, thread: &JObject, object: &JObject) {}
 
-    fn on_contended_entered(&self, jni: &Jni, thread: Local, object: Local) {}
+    fn on_contended_entered(&self, env: &mut JNIEnv, thread: &JObject, object: &JObject) {}
 
-    fn on_allocation(&self, jni: &Jni, object: Local, class: Local, size: u64) {}
+    fn on_allocation(&self, env: &mut JNIEnv, object: &JObject, class: &JObject, size: u64) {}
 }

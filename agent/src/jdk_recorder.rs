@@ -1,16 +1,16 @@
 //! `jfrsync`: a recording of the JDK's own, whose chunks go into our file.
 
-use std::ffi::CStr;
 use std::fs::{self, File};
 use std::io::{Read, Seek, SeekFrom};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use jni::JNIEnv;
+use jni::errors::Result as JniResult;
+use jni::objects::{JObject, JValue};
 use jvmprof_jfr::Writer;
 use jvmprof_jfr::read::Header;
-use jvmprof_jvm::jvmti::Argument::{Flag, Object, Text};
-use jvmprof_jvm::jvmti::Callee::{New, On, Static};
-use jvmprof_jvm::jvmti::{Argument, Callee, Jni, Local, Weak};
+use jvmprof_jvm::java::{ClearException, Weak};
 use jvmprof_options::{Events, JdkSettings};
 use jvmprof_recording::JdkClock;
 use jvmprof_sampler::clock;
@@ -18,8 +18,8 @@ use tempfile::TempDir;
 
 use crate::vm::Vm;
 
-const INTERNALS: &CStr = c"jdk/jfr/internal/JVM";
-const CONFIGURATION: &CStr = c"jdk/jfr/Configuration";
+const INTERNALS: &str = "jdk/jfr/internal/JVM";
+const CONFIGURATION: &str = "jdk/jfr/Configuration";
 
 pub struct JdkRecorder {
     vm: &'static Vm,
@@ -32,19 +32,59 @@ pub struct JdkRecorder {
     pub has_collections: bool,
 }
 
-/// All calls in this file pass what their descriptors say.
-fn call<'a>(jni: &'a Jni, callee: Callee, method: &str, arguments: &[Argument]) -> Result<Option<Local<'a>>> {
-    // SAFETY: as said above.
-    unsafe { jni.invoke(callee, method, arguments) }
+fn java_path<'local>(env: &mut JNIEnv<'local>, path: &str) -> JniResult<JObject<'local>> {
+    let path = env.new_string(path)?;
+    let file = env.new_object("java/io/File", "(Ljava/lang/String;)V", &[(&path).into()])?;
+    env.call_method(file, "toPath", "()Ljava/nio/file/Path;", &[])?.l()
 }
 
-fn get<'a>(jni: &'a Jni, callee: Callee, method: &str, arguments: &[Argument]) -> Result<Local<'a>> {
-    call(jni, callee, method, arguments)?.with_context(|| format!("{method} has returned null"))
+/// Returns the map from `event#setting` to its value that a `Configuration` or a `Recording` has.
+fn settings_of<'local>(env: &mut JNIEnv<'local>, owner: &JObject) -> JniResult<JObject<'local>> {
+    env.call_method(owner, "getSettings", "()Ljava/util/Map;", &[])?.l()
 }
 
-fn java_path<'a>(jni: &'a Jni, path: &str) -> Result<Local<'a>> {
-    let file = get(jni, New(c"java/io/File"), "<init>(Ljava/lang/String;)V", &[Text(path)])?;
-    get(jni, On(file), "toPath()Ljava/nio/file/Path;", &[])
+fn named_settings<'local>(env: &mut JNIEnv<'local>, name: &str) -> JniResult<JObject<'local>> {
+    let (name, descriptor) = (env.new_string(name)?, "(Ljava/lang/String;)Ljdk/jfr/Configuration;");
+    let configuration =
+        env.call_static_method(CONFIGURATION, "getConfiguration", descriptor, &[(&name).into()])?.l()?;
+    settings_of(env, &configuration)
+}
+
+fn settings_in_file<'local>(env: &mut JNIEnv<'local>, path: &str) -> JniResult<JObject<'local>> {
+    let (path, descriptor) = (java_path(env, path)?, "(Ljava/nio/file/Path;)Ljdk/jfr/Configuration;");
+    let configuration =
+        env.call_static_method(CONFIGURATION, "create", descriptor, &[(&path).into()])?.l()?;
+    settings_of(env, &configuration)
+}
+
+fn set_enabled(env: &mut JNIEnv, settings: &JObject, event: &str, is_enabled: bool) -> JniResult<()> {
+    env.with_local_frame(8, |env| {
+        let key =
+            env.new_string(format!("{}{event}#enabled", if event.contains('.') { "" } else { "jdk." }))?;
+        let value = env.new_string(is_enabled.to_string())?;
+        let descriptor = "(Ljava/lang/Object;Ljava/lang/Object;)Ljava/lang/Object;";
+        env.call_method(settings, "put", descriptor, &[(&key).into(), (&value).into()]).map(drop)
+    })
+}
+
+fn records_gc(env: &mut JNIEnv, settings: &JObject) -> JniResult<bool> {
+    let (key, descriptor) =
+        (env.new_string("jdk.GarbageCollection#enabled")?, "(Ljava/lang/Object;)Ljava/lang/Object;");
+    let value = env.call_method(settings, "get", descriptor, &[(&key).into()])?.l()?;
+    Ok(!value.is_null() && String::from(env.get_string(&value.into())?) == "true")
+}
+
+fn ticks_per_second(env: &mut JNIEnv) -> Result<u64> {
+    let mut rate = env.call_static_method(INTERNALS, "getTicksFrequency", "()J", &[]).or_clear(env);
+    // Before JDK 22 the method is not static.
+    if rate.is_err() {
+        let jvm = env
+            .call_static_method(INTERNALS, "getJVM", "()Ljdk/jfr/internal/JVM;", &[])
+            .or_clear(env)?
+            .l()?;
+        rate = env.call_method(jvm, "getTicksFrequency", "()J", &[]).or_clear(env);
+    }
+    Ok(rate?.j()?.max(1) as u64)
 }
 
 /// The JDK's events that would come twice, or hold what must stay out of recordings.
@@ -65,64 +105,54 @@ fn left_off(events: &Events) -> impl Iterator<Item = &'static str> {
     groups.into_iter().filter(|group| group.0).flat_map(|group| group.1).copied()
 }
 
-/// A map from `event#setting` to its value.
-fn settings<'a>(jni: &'a Jni, wanted: &JdkSettings, events: &Events) -> Result<Local<'a>> {
-    let of = |configuration| get(jni, On(configuration), "getSettings()Ljava/util/Map;", &[]);
-    let (map, listed) = match wanted {
+fn settings<'local>(
+    env: &mut JNIEnv<'local>,
+    wanted: &JdkSettings,
+    events: &Events,
+) -> Result<JObject<'local>> {
+    let (settings, listed) = match wanted {
         JdkSettings::Named(name) => {
-            let method = "getConfiguration(Ljava/lang/String;)Ljdk/jfr/Configuration;";
-            let found = get(jni, Static(CONFIGURATION), method, &[Text(name)]);
+            let found = named_settings(env, name).or_clear(env);
             (
-                of(found
-                    .with_context(|| format!("it has no settings called {name}; try default or profile"))?)?,
+                found.with_context(|| format!("it has no settings called {name}; try default or profile"))?,
                 &[][..],
             )
         }
-        JdkSettings::File(path) => {
-            let method = "create(Ljava/nio/file/Path;)Ljdk/jfr/Configuration;";
-            let read = get(jni, Static(CONFIGURATION), method, &[Object(java_path(jni, path)?)]);
-            (of(read.with_context(|| format!("cannot read {path}"))?)?, &[][..])
+        JdkSettings::File(path) => (
+            settings_in_file(env, path).or_clear(env).with_context(|| format!("cannot read {path}"))?,
+            &[][..],
+        ),
+        JdkSettings::Events(names) => {
+            (env.new_object("java/util/HashMap", "()V", &[]).or_clear(env)?, &names[..])
         }
-        JdkSettings::Events(names) => (get(jni, New(c"java/util/HashMap"), "<init>()V", &[])?, &names[..]),
     };
-    let switches =
-        listed.iter().map(|name| (name.as_str(), "true")).chain(left_off(events).map(|name| (name, "false")));
-    for (name, value) in switches {
-        let key = format!("{}{name}#enabled", if name.contains('.') { "" } else { "jdk." });
-        call(
-            jni,
-            On(map),
-            "put(Ljava/lang/Object;Ljava/lang/Object;)Ljava/lang/Object;",
-            &[Text(&key), Text(value)],
-        )?;
+    let listed = listed.iter().map(|name| (name.as_str(), true));
+    for (event, is_enabled) in listed.chain(left_off(events).map(|name| (name, false))) {
+        set_enabled(env, &settings, event, is_enabled).or_clear(env)?;
     }
-    Ok(map)
+    Ok(settings)
 }
 
 impl JdkRecorder {
     pub fn start(vm: &'static Vm, wanted: &JdkSettings, events: &Events) -> Result<Self> {
-        let start = |jni: &Jni| {
-            get(jni, Static(c"jdk/jfr/FlightRecorder"), "getFlightRecorder()Ljdk/jfr/FlightRecorder;", &[])?;
-            // Before JDK 22 the rate is no static method.
-            let rate = jni.long_of(Static(INTERNALS), c"getTicksFrequency").or_else(|_| {
-                jni.long_of(
-                    On(get(jni, Static(INTERNALS), "getJVM()Ljdk/jfr/internal/JVM;", &[])?),
-                    c"getTicksFrequency",
-                )
-            })?;
-            let settings = settings(jni, wanted, events)?;
-            let key = Text("jdk.GarbageCollection#enabled");
-            let is_on = call(jni, On(settings), "get(Ljava/lang/Object;)Ljava/lang/Object;", &[key])?;
+        let start = |env: &mut JNIEnv| {
+            env.call_static_method(
+                "jdk/jfr/FlightRecorder",
+                "getFlightRecorder",
+                "()Ljdk/jfr/FlightRecorder;",
+                &[],
+            )
+            .or_clear(env)?;
+            let (ticks_per_second, settings) = (ticks_per_second(env)?, settings(env, wanted, events)?);
             let mut recorder = Self {
                 vm,
                 folder: TempDir::with_prefix("jvmprof-").context("cannot make a temporary folder")?,
                 current: None,
-                ticks_per_second: rate.max(1) as u64,
+                ticks_per_second,
                 taken_until: 0,
-                has_collections: is_on
-                    .is_some_and(|value| jni.units(value, 5).into_iter().eq("true".encode_utf16())),
+                has_collections: records_gc(env, &settings).or_clear(env)?,
             };
-            recorder.current = Some(recorder.begin(jni, settings, 0)?);
+            recorder.current = Some(recorder.begin(env, &settings, 0)?);
             anyhow::Ok(recorder)
         };
         vm.with_attached(start).context("the JVM has not started")?.context("cannot start the JDK's recorder")
@@ -132,30 +162,33 @@ impl JdkRecorder {
         self.folder.path().join(format!("{number}.jfr"))
     }
 
-    fn begin(&self, jni: &Jni, settings: Local, number: u64) -> Result<(Weak, u64)> {
-        let recording = get(jni, New(c"jdk/jfr/Recording"), "<init>()V", &[])?;
-        let steps: [(&str, &[Argument]); 5] = [
-            ("setName(Ljava/lang/String;)V", &[Text("jvmprof")]),
-            ("setSettings(Ljava/util/Map;)V", &[Object(settings)]),
-            (
-                "setDestination(Ljava/nio/file/Path;)V",
-                &[Object(java_path(jni, &self.path(number).to_string_lossy())?)],
-            ),
-            ("setDumpOnExit(Z)V", &[Flag(true)]),
-            ("start()V", &[]),
+    fn begin(&self, env: &mut JNIEnv, settings: &JObject, number: u64) -> Result<(Weak, u64)> {
+        let name = env.new_string("jvmprof").or_clear(env)?;
+        let path = java_path(env, &self.path(number).to_string_lossy()).or_clear(env)?;
+        let recording = env.new_object("jdk/jfr/Recording", "()V", &[]).or_clear(env)?;
+        let steps: [(&str, &str, &[JValue]); 5] = [
+            ("setName", "(Ljava/lang/String;)V", &[(&name).into()]),
+            ("setSettings", "(Ljava/util/Map;)V", &[settings.into()]),
+            ("setDestination", "(Ljava/nio/file/Path;)V", &[(&path).into()]),
+            ("setDumpOnExit", "(Z)V", &[true.into()]),
+            ("start", "()V", &[]),
         ];
-        let started = steps
-            .iter()
-            .try_for_each(|(method, arguments)| call(jni, On(recording), method, arguments).map(drop));
-        started.inspect_err(|_| _ = call(jni, On(recording), "close()V", &[]))?;
-        Ok((jni.downgrade(&self.vm.java, recording).context("the JVM is out of memory")?, number))
+        for (method, descriptor, arguments) in steps {
+            if let Err(error) = env.call_method(&recording, method, descriptor, arguments).or_clear(env) {
+                _ = env.call_method(&recording, "close", "()V", &[]).or_clear(env);
+                return Err(error);
+            }
+        }
+        Ok((Weak::new(&self.vm.java, env, &recording).context("the JVM is out of memory")?, number))
     }
 
     /// Reads the JDK's counter. A safepoint may come between the readings of the two clocks, which shows.
     pub fn clock(&self) -> Option<JdkClock> {
-        let read = |jni: &Jni| {
+        let read = |env: &mut JNIEnv| {
+            let class = env.find_class(INTERNALS).or_clear(env).ok()?;
             let (before, ticks, after) =
-                (clock::now(), jni.long_of(Static(INTERNALS), c"counterTime").ok()?, clock::now());
+                (clock::now(), env.call_static_method(class, "counterTime", "()J", &[]), clock::now());
+            let ticks = ticks.or_clear(env).ok()?.j().ok()?;
             let reading = JdkClock {
                 time: (before + after) / 2,
                 ticks: ticks as u64,
@@ -170,12 +203,13 @@ impl JdkRecorder {
     /// Stops the current recording, and returns its number. If it `goes_on`, the next one starts first.
     fn stop(&mut self, goes_on: bool) -> Result<Option<u64>> {
         let Some((weak, number)) = self.current.take() else { return Ok(None) };
-        let stop = |jni: &Jni| {
-            let recording = jni.upgrade(&weak).context("something else has closed it")?;
+        let stop = |env: &mut JNIEnv| {
+            let recording = weak.upgrade(env).context("something else has closed it")?;
             let next = goes_on.then(|| {
-                self.begin(jni, get(jni, On(recording), "getSettings()Ljava/util/Map;", &[])?, number + 1)
+                let settings = settings_of(env, &recording).or_clear(env)?;
+                self.begin(env, &settings, number + 1)
             });
-            let stopped = jni.run(recording, c"stop");
+            let stopped = env.call_method(&recording, "stop", "()Z", &[]).or_clear(env).map(drop);
             anyhow::Ok((next.transpose(), stopped))
         };
         // The JDK's own shutdown hook has stopped it, unless the JVM was halted.

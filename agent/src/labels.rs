@@ -3,8 +3,9 @@
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering;
 
-use jvmprof_jvm::jvmti::Jni;
-use jvmprof_jvm::sys::{JNIEnv, jbyteArray, jclass, jobject};
+use jni::JNIEnv;
+use jni::objects::{JByteArray, JClass, JObject};
+use jvmprof_jvm::java::ClearException;
 use jvmprof_sampler::labels::{LONGEST, Table};
 use jvmprof_sampler::record::RecordBuilder;
 
@@ -21,21 +22,21 @@ fn warn(text: String) {
 
 /// Tells the copies of the API that have found no agent that there is one now.
 pub fn announce_agent(vm: &Vm) {
-    let tell = |jni: &Jni| {
-        let classes = vm.jvmti.loaded_classes(jni).unwrap_or_default();
-        jni.expect_references(classes.len());
-        let ours = classes
-            .into_iter()
-            .filter(|&class| vm.jvmti.with_class_name(class, |name| name == CLASS) == Some(true));
-        ours.for_each(|class| _ = jni.raise_flag(class, c"present"));
+    let tell = |env: &mut JNIEnv| {
+        let classes = vm.jvmti.loaded_classes(env).unwrap_or_default();
+        for class in classes {
+            if vm.jvmti.with_class_name(&class, |name| name == CLASS) == Some(true) {
+                let class = JClass::from(class);
+                _ = env.set_static_field(&class, (&class, "present", "Z"), true.into()).or_clear(env);
+            }
+        }
     };
     vm.was_attached_late.load(Ordering::Relaxed).then(|| vm.with_attached(tell));
 }
 
-/// # Safety
-/// Only the JVM may call this.
+/// The API calls this to learn whether the agent is loaded.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn Java_jvmprof_Agent_greet(_: *mut JNIEnv, _: jclass) {}
+pub extern "C" fn Java_jvmprof_Agent_greet(_: JNIEnv, _: JClass) {}
 
 /// The whole keys and values at the start of `text` that fit a sample.
 fn fitting(text: &[u8]) -> &[u8] {
@@ -71,18 +72,15 @@ fn set_labels(thread: u64, text: &[u8]) -> Option<()> {
     Some(())
 }
 
-/// # Safety
-/// Only the JVM may call this, with a thread and an array.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn Java_jvmprof_Agent_setLabels(
-    env: *mut JNIEnv,
-    _: jclass,
-    thread: jobject,
-    text: jbyteArray,
+pub extern "C" fn Java_jvmprof_Agent_setLabels(
+    mut env: JNIEnv,
+    _: JClass,
+    thread: JObject,
+    text: JByteArray,
 ) {
-    // SAFETY: these are the JVM's arguments.
-    sync::catch_panic(|| unsafe {
-        let jni = Jni::of_call(env);
-        set_labels(jni.read(jni.adopt(thread), Vm::get()?.live()?.thread_id), fitting(&jni.bytes(text)))
+    sync::catch_panic(|| {
+        let thread = Vm::get()?.live()?.thread_id.get(&mut env, &thread);
+        set_labels(thread, fitting(&env.convert_byte_array(text).ok()?))
     });
 }

@@ -22,6 +22,7 @@ mod spawn;
 mod status;
 mod sync;
 mod threads;
+mod virtual_threads;
 mod vm;
 mod walking;
 mod warnings;

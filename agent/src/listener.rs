@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
+use jni::JNIEnv;
+use jni::objects::JObject;
 use jvmprof_jvm::jvmti::events::Listener;
-use jvmprof_jvm::jvmti::{Jni, Local};
 
 use crate::context::Engine;
 use crate::hooks::thread_lifetime;
@@ -12,17 +13,17 @@ use crate::{current_run, probes, profiler, sampling, walking};
 
 pub struct AgentListener;
 
-fn for_each_engine(event: impl Fn(&dyn Engine)) {
+fn for_each_engine(mut event: impl FnMut(&dyn Engine)) {
     if let Some(run) = current_run::get() {
         run.engines.iter().for_each(|engine| event(engine.as_ref()));
     }
 }
 
 impl Listener for AgentListener {
-    fn vm_init(&self, jni: &Jni) {
+    fn vm_init(&self, env: &mut JNIEnv) {
         if let Some(vm) = Vm::get() {
-            vm.on_vm_init(jni);
-            profiler::on_vm_init(vm, sampling::on_vm_init(jni));
+            vm.on_vm_init(env);
+            profiler::on_vm_init(vm, sampling::on_vm_init(env));
         }
     }
 
@@ -34,25 +35,25 @@ impl Listener for AgentListener {
         }
     }
 
-    fn thread_start(&self, jni: &Jni, thread: Local) {
+    fn thread_start(&self, env: &mut JNIEnv, thread: &JObject) {
         if let Some(run) = current_run::get() {
-            run.threads.on_java_start(jni, thread);
+            run.threads.on_java_start(env, thread);
             thread_lifetime::watch_exit();
-            run.engines.iter().for_each(|engine| engine.on_thread_start(&run, jni));
+            run.engines.iter().for_each(|engine| engine.on_thread_start(&run, env));
         }
     }
 
-    fn thread_end(&self, jni: &Jni, thread: Local) {
+    fn thread_end(&self, env: &mut JNIEnv, thread: &JObject) {
         if let Some(run) = current_run::get() {
-            run.threads.on_java_end(jni, thread);
+            run.threads.on_java_end(env, thread);
             thread_lifetime::watch_exit();
         }
     }
 
-    fn class_prepare(&self, jni: &Jni, class: Local) {
+    fn class_prepare(&self, env: &mut JNIEnv, class: &JObject) {
         if let Some(vm) = Vm::get() {
             vm.jvmti.method_ids(class);
-            probes::on_class_prepare(jni, class);
+            probes::on_class_prepare(env, class);
         }
     }
 
@@ -77,15 +78,15 @@ impl Listener for AgentListener {
         for_each_engine(|engine| engine.on_gc_finish());
     }
 
-    fn monitor_contended_enter(&self, jni: &Jni, thread: Local, object: Local) {
-        for_each_engine(|engine| engine.on_contended_enter(jni, thread, object));
+    fn monitor_contended_enter(&self, env: &mut JNIEnv, thread: &JObject, object: &JObject) {
+        for_each_engine(|engine| engine.on_contended_enter(env, thread, object));
     }
 
-    fn monitor_contended_entered(&self, jni: &Jni, thread: Local, object: Local) {
-        for_each_engine(|engine| engine.on_contended_entered(jni, thread, object));
+    fn monitor_contended_entered(&self, env: &mut JNIEnv, thread: &JObject, object: &JObject) {
+        for_each_engine(|engine| engine.on_contended_entered(env, thread, object));
     }
 
-    fn sampled_object_alloc(&self, jni: &Jni, object: Local, class: Local, size: u64) {
-        for_each_engine(|engine| engine.on_allocation(jni, object, class, size));
+    fn sampled_object_alloc(&self, env: &mut JNIEnv, object: &JObject, class: &JObject, size: u64) {
+        for_each_engine(|engine| engine.on_allocation(env, object, class, size));
     }
 }

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use jvmprof_collector::JavaMethod;
-use jvmprof_jvm::jvmti::Jni;
+use jvmprof_jvm::java::Weak;
 use jvmprof_jvm::stubs::Stubs;
 use jvmprof_model::Thread;
 use jvmprof_sampler::payload::LockOwner;
@@ -39,7 +39,7 @@ impl Resolver {
     fn renew_method_ids(&mut self) {
         let (last, wait) = self.renewal;
         if last.elapsed() > wait {
-            self.vm.with_attached(|jni| self.vm.create_all_method_ids(jni));
+            self.vm.with_attached(|env| self.vm.create_all_method_ids(env));
             self.renewal = (Instant::now(), wait * 2);
         }
     }
@@ -52,7 +52,7 @@ impl jvmprof_collector::Vm for Resolver {
             return None;
         }
         // SAFETY: the id came from `AsyncGetCallTrace`.
-        self.vm.with_attached(|jni| unsafe { self.vm.jvmti.method(jni, id as _) }.ok())?
+        self.vm.with_attached(|env| unsafe { self.vm.jvmti.method(env, id as _) }.ok())?
     }
 
     fn stub(&mut self, address: u64) -> Option<String> {
@@ -69,13 +69,20 @@ impl jvmprof_collector::Vm for Resolver {
 
     fn release(&mut self, reference: u64) {
         // SAFETY: the collector releases each reference of a sample once.
-        self.vm.with_attached(|jni| unsafe { jni.release(reference) });
+        self.vm.with_attached(|_| drop(unsafe { Weak::from_word(&self.vm.java, reference) }));
     }
 
     fn release_if_collected(&mut self, reference: u64) -> bool {
-        // SAFETY: as above, and it asks about none that it has released.
-        let release = |jni: &Jni| unsafe { jni.is_collected(reference).then(|| jni.release(reference)) };
-        self.vm.with_attached(release).flatten().is_some()
+        let release = |env: &mut jni::JNIEnv| {
+            // SAFETY: the collector asks about no reference that it has released, and keeps this one unless it is.
+            let weak = unsafe { Weak::from_word(&self.vm.java, reference) };
+            let is_collected = weak.is_collected(env);
+            if !is_collected {
+                weak.into_word();
+            }
+            is_collected
+        };
+        self.vm.with_attached(release) == Some(true)
     }
 
     fn departures(&mut self) -> Vec<Departure> {

@@ -4,10 +4,10 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use jni::JNIEnv;
 use jvmprof_collector::Collector;
 use jvmprof_control::{Message, Severity};
 use jvmprof_jvm::jvmti::Event::{self, *};
-use jvmprof_jvm::jvmti::Jni;
 use jvmprof_model::Metric;
 use jvmprof_options::{Events, Options, StackMode};
 use jvmprof_sampler::session::{Load, Session};
@@ -199,11 +199,11 @@ impl Sampling {
             run.threads.set_plan(plan);
         }
         hooks::refresh();
-        let if_live = |step: fn(&Arc<RunContext>, &Jni) -> Result<()>| {
+        let if_live = |step: fn(&Arc<RunContext>, &mut JNIEnv) -> Result<()>| {
             if is_launching {
                 return Ok(());
             }
-            vm.with_attached(|jni| step(run, jni)).context("cannot attach a thread to the JVM")?
+            vm.with_attached(|env| step(run, env)).context("cannot attach a thread to the JVM")?
         };
         if_live(inspect_live_vm)?;
         self.scanner = Some(Scanner::scan(&run.threads));
@@ -324,7 +324,7 @@ impl Drop for Sampling {
 }
 
 /// Finishes starting the current run, if it began before the JVM had started.
-pub fn on_vm_init(jni: &Jni) -> Result<()> {
+pub fn on_vm_init(env: &mut JNIEnv) -> Result<()> {
     let Some(run) = current_run::get() else { return Ok(()) };
     {
         let mut step = lock(&run.vm_init);
@@ -333,24 +333,24 @@ pub fn on_vm_init(jni: &Jni) -> Result<()> {
         }
         *step = VmInitStep::Running;
     }
-    let outcome = catch_panic(|| inspect_live_vm(&run, jni).and_then(|()| init_engines(&run, jni)));
+    let outcome = catch_panic(|| inspect_live_vm(&run, env).and_then(|()| init_engines(&run, env)));
     *lock(&run.vm_init) = VmInitStep::NotDue;
     outcome.context("an internal error occurred while profiling started")?
 }
 
 /// Learns the stubs, the layout and the Java threads of a JVM that has started.
-fn inspect_live_vm(run: &Arc<RunContext>, jni: &Jni) -> Result<()> {
+fn inspect_live_vm(run: &Arc<RunContext>, env: &mut JNIEnv) -> Result<()> {
     let memory = run.vm.guarded_memory()?;
     run.vm.jvmti.replay_stubs()?;
-    run.walking.on_vm_init(jni, &run.stubs)?;
-    run.threads.link_all(jni, &memory);
+    run.walking.on_vm_init(env, &run.stubs)?;
+    run.threads.link_all(env, &memory);
     Ok(())
 }
 
 /// Returns the first failure. The other engines are initialised all the same.
-fn init_engines(run: &Arc<RunContext>, jni: &Jni) -> Result<()> {
+fn init_engines(run: &Arc<RunContext>, env: &mut JNIEnv) -> Result<()> {
     let init =
-        |engine: &Arc<dyn Engine>| catch_panic(|| engine.on_vm_init(run, jni)).context(ENGINE_PANIC)?;
+        |engine: &Arc<dyn Engine>| catch_panic(|| engine.on_vm_init(run, env)).context(ENGINE_PANIC)?;
     let outcomes: Vec<_> = run.engines.iter().map(init).collect();
     outcomes.into_iter().collect()
 }

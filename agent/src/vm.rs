@@ -7,9 +7,12 @@ use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
+use jni::JNIEnv;
+use jni::objects::GlobalRef;
 use jvmprof_jvm::hotspot::{HotSpot, Library};
+use jvmprof_jvm::java::{BootClass, JavaVm, LongField};
 use jvmprof_jvm::jvmti::events::{self, Listener};
-use jvmprof_jvm::jvmti::{self, Class, Event, JavaVm, Jni, Jvmti, ThreadField, Weak};
+use jvmprof_jvm::jvmti::{self, Event, Jvmti};
 use jvmprof_jvm::sys::JavaVM;
 use jvmprof_sampler::memory::Guarded;
 use jvmprof_sampler::signal::Sigaction;
@@ -33,7 +36,7 @@ pub struct Vm {
     /// How many prepared engines need the heap sampler, which the JVM gives to only one agent.
     pub heap_sampler_users: Mutex<usize>,
     live: OnceLock<Live>,
-    boot_classes: Mutex<BTreeMap<&'static CStr, Class>>,
+    boot_classes: Mutex<BTreeMap<&'static CStr, BootClass>>,
     attached_threads: AtomicUsize,
     is_ending: AtomicBool,
 }
@@ -47,12 +50,12 @@ pub struct WalkerSupport {
 /// What can be had only from a JVM that has started.
 pub struct Live {
     /// `Thread.tid`, which `getId` returns.
-    pub thread_id: ThreadField,
+    pub thread_id: LongField,
     /// `Thread.eetop`: the address of its `JavaThread`.
-    pub java_thread: ThreadField,
+    pub java_thread: LongField,
     /// `java.lang.VirtualThread`, if the JVM has it.
-    virtual_thread: Option<Class>,
-    system_group: Weak,
+    virtual_thread: Option<BootClass>,
+    system_group: GlobalRef,
 }
 
 /// This is a static because the JVM's entry points and callbacks take no argument of ours.
@@ -74,7 +77,7 @@ impl Vm {
             return Ok(vm);
         }
         // SAFETY: promised by the caller. The invocation table lies in the JVM's library.
-        let (java, table) = unsafe { (JavaVm::new(raw), *raw) };
+        let (java, table) = unsafe { (JavaVm::new(raw)?, *raw) };
         let hotspot = HotSpot::find(table.cast())
             .context("this JVM is not HotSpot, the only one that jvmprof supports")?;
         let libc = Library::holding(libc::getpid as *const _).and_then(|libc| libc.symbol("sigaction"));
@@ -100,19 +103,19 @@ impl Vm {
             is_ending: AtomicBool::new(false),
         });
         if jvmti.is_live() {
-            vm.java.with_jni(|jni| vm.on_vm_init(jni));
+            vm.java.with_env(|env| vm.on_vm_init(env));
         }
         Ok(vm)
     }
 
-    pub fn on_vm_init(&'static self, jni: &Jni) {
-        let find = || {
-            let system_group =
-                jni.downgrade(&self.java, *self.jvmti.top_thread_groups(jni).ok()?.first()?)?;
+    pub fn on_vm_init(&self, env: &mut JNIEnv) {
+        let mut find = || {
+            let system_group = env.new_global_ref(self.jvmti.top_thread_groups(env).ok()?.first()?).ok()?;
+            let thread = self.boot_class(env, c"java/lang/Thread")?;
             Some(Live {
-                thread_id: jni.thread_field(c"tid")?,
-                java_thread: jni.thread_field(c"eetop")?,
-                virtual_thread: self.boot_class(jni, c"java/lang/VirtualThread"),
+                thread_id: LongField::find(env, thread, "tid").ok()?,
+                java_thread: LongField::find(env, thread, "eetop").ok()?,
+                virtual_thread: self.boot_class(env, c"java/lang/VirtualThread"),
                 system_group,
             })
         };
@@ -150,10 +153,10 @@ impl Vm {
     }
 
     /// Finds a class of the boot loader's without initialising it. All runs share its global reference.
-    pub fn boot_class(&self, jni: &Jni, name: &'static CStr) -> Option<Class> {
+    pub fn boot_class(&self, env: &JNIEnv, name: &'static CStr) -> Option<BootClass> {
         let known = lock(&self.boot_classes).get(name).copied();
         known.or_else(|| {
-            let class = self.hotspot.boot_class(jni, name)?;
+            let class = self.hotspot.boot_class(env, name)?;
             lock(&self.boot_classes).insert(name, class);
             Some(class)
         })
@@ -164,14 +167,13 @@ impl Vm {
     }
 
     /// Their class, once the program has made one.
-    pub fn virtual_threads_in_use(&self, jni: &Jni) -> Option<Class> {
-        self.live()?.virtual_thread.filter(|class| self.jvmti.is_initialized(class.local(jni)))
+    pub fn virtual_threads_in_use(&self) -> Option<BootClass> {
+        self.live()?.virtual_thread.filter(|class| self.jvmti.is_initialized(class))
     }
 
     /// Undoes [`Self::with_attached`], on a thread of ours.
     pub fn detach(&self) {
-        if self.java.is_attached() {
-            self.java.detach();
+        if self.java.detach() {
             self.attached_threads.fetch_sub(1, Ordering::AcqRel);
         }
     }
@@ -188,11 +190,11 @@ impl Vm {
     /// and after [`Self::forbid_calls`].
     ///
     /// The thread joins the system group: programs wait for `Thread.activeCount()` of their own to fall.
-    pub fn with_attached<R>(&self, work: impl FnOnce(&Jni) -> R) -> Option<R> {
-        if !self.java.is_attached() && self.java.attach(c"jvmprof", &self.live()?.system_group) {
+    pub fn with_attached<R>(&self, work: impl FnOnce(&mut JNIEnv) -> R) -> Option<R> {
+        if self.java.env().is_none() && self.java.attach(c"jvmprof", &self.live()?.system_group) {
             self.attached_threads.fetch_add(1, Ordering::AcqRel);
         }
-        self.java.with_jni(work)
+        self.java.with_env(work)
     }
 
     /// Makes JVMTI calls in any phase: once the JVM has started, it takes them only from attached threads. After
@@ -207,9 +209,8 @@ impl Vm {
         self.with_jvmti(|jvmti| jvmti.set_events(events, on)).context("cannot switch the JVM's events")
     }
 
-    pub fn create_all_method_ids(&self, jni: &Jni) {
-        let classes = self.jvmti.loaded_classes(jni).unwrap_or_default();
-        jni.expect_references(classes.len());
-        classes.into_iter().for_each(|class| drop(self.jvmti.method_ids(class)));
+    pub fn create_all_method_ids(&self, env: &mut JNIEnv) {
+        let classes = self.jvmti.loaded_classes(env).unwrap_or_default();
+        classes.iter().for_each(|class| drop(self.jvmti.method_ids(class)));
     }
 }

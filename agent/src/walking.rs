@@ -1,8 +1,8 @@
 //! Chooses how stacks are walked, and publishes the JVM's layout to the signal handlers as the JVM starts.
 
 use anyhow::{Context, Result};
+use jni::JNIEnv;
 use jvmprof_jvm::jvmti::Event::{self, JVMTI_EVENT_CLASS_LOAD, JVMTI_EVENT_CLASS_PREPARE};
-use jvmprof_jvm::jvmti::Jni;
 use jvmprof_jvm::stubs::Stubs;
 use jvmprof_options::{Feature, Options, StackMode};
 use jvmprof_sampler::jvm::Jvm;
@@ -77,15 +77,15 @@ impl Walking {
     }
 
     /// The JVM has started, and has reported its `stubs`.
-    pub fn on_vm_init(&self, jni: &Jni, stubs: &Stubs) -> Result<()> {
+    pub fn on_vm_init(&self, env: &mut JNIEnv, stubs: &Stubs) -> Result<()> {
         let vm = self.vm;
         if vm.walker_support.get().is_none() {
-            let support = publish_checked_layout(vm, jni, stubs)?;
+            let support = publish_checked_layout(vm, env, stubs)?;
             vm.walker_support.get_or_init(|| support);
         }
         if self.uses_method_ids() {
             vm.set_events(METHOD_ID_EVENTS, true)?;
-            vm.create_all_method_ids(jni);
+            vm.create_all_method_ids(env);
         }
         Ok(())
     }
@@ -97,15 +97,15 @@ pub fn on_interpreter_generated(vm: &Vm) -> Option<()> {
     Jvm::published().is_none().then_some(())?;
     let memory = vm.guarded_memory().ok()?;
     let layout = vm.hotspot.layout(&memory, vm.jvmti.release()).ok()?;
-    let jvm = vm.hotspot.for_handlers(&memory, vm.java.env_address()?, Some(layout))?;
+    let jvm = vm.hotspot.for_handlers(&memory, vm.java.env()?.get_raw() as u64, Some(layout))?;
     // `AsyncGetCallTrace` gives nothing until the JVM has started.
     Box::leak(Box::new(jvm)).publish();
     Some(())
 }
 
-fn publish_checked_layout(vm: &Vm, jni: &Jni, stubs: &Stubs) -> Result<WalkerSupport> {
+fn publish_checked_layout(vm: &Vm, env: &mut JNIEnv, stubs: &Stubs) -> Result<WalkerSupport> {
     let memory = vm.guarded_memory()?;
-    let (layout, warning) = match vm.hotspot.checked_layout(&memory, vm.jvmti, jni, stubs) {
+    let (layout, warning) = match vm.hotspot.checked_layout(&memory, vm.jvmti, env, stubs) {
         Ok((layout, Ok(()))) => (Some(layout), None),
         Ok((layout, Err(cause))) => {
             (Some(layout), Some(format!("stacks of virtual threads are cut after a yield: {cause:#}")))
@@ -118,7 +118,7 @@ fn publish_checked_layout(vm: &Vm, jni: &Jni, stubs: &Stubs) -> Result<WalkerSup
         ),
     };
     let is_supported = layout.is_some();
-    let jvm = vm.hotspot.for_handlers(&memory, jni.address(), layout);
+    let jvm = vm.hotspot.for_handlers(&memory, env.get_raw() as u64, layout);
     let jvm = jvm.context("this JVM does not describe its threads, so Java stacks cannot be walked")?;
     Box::leak(Box::new(jvm)).publish();
     Ok(WalkerSupport { is_supported, warning })

@@ -5,8 +5,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use foldhash::HashMap;
+use jni::JNIEnv;
 use jvmprof_collector::Collector;
-use jvmprof_jvm::jvmti::{Capability, Jni};
+use jvmprof_jvm::jvmti::Capability;
 use jvmprof_model::{Method, Metric, SampleKind, Timing, Unit};
 use jvmprof_options::{Event, Options};
 use jvmprof_sampler::clock::nanos;
@@ -84,8 +85,8 @@ impl Engine for Calls {
         metrics
     }
 
-    fn on_vm_init(&self, run: &Arc<RunContext>, jni: &Jni) -> Result<()> {
-        run.probes.insert(jni, &self.rules).context("cannot time methods")
+    fn on_vm_init(&self, run: &Arc<RunContext>, env: &mut JNIEnv) -> Result<()> {
+        run.probes.insert(env, &self.rules).context("cannot time methods")
     }
 
     fn flush(&self, run: &RunContext, collector: &mut Collector<Resolver>, reason: FlushReason) {

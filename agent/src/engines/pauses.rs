@@ -3,10 +3,11 @@
 use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::{Context, Result};
+use jni::JNIEnv;
 use jvmprof_collector::Collector;
 use jvmprof_jvm::hotspot::HeapUse;
+use jvmprof_jvm::jvmti::Capability;
 use jvmprof_jvm::jvmti::Event::{self, *};
-use jvmprof_jvm::jvmti::{Capability, Jni};
 use jvmprof_model::{GcEvent, Pause};
 use jvmprof_options::Options;
 use jvmprof_sampler::clock;
@@ -40,7 +41,7 @@ pub(super) fn prepare(_: &'static Vm, _: &Options) -> Result<Option<Arc<dyn Engi
 }
 
 impl Engine for Pauses {
-    fn on_vm_init(&self, run: &Arc<RunContext>, _: &Jni) -> Result<()> {
+    fn on_vm_init(&self, run: &Arc<RunContext>, _: &mut JNIEnv) -> Result<()> {
         let (vm, memory) = (run.vm, run.vm.guarded_memory()?);
         self.heap.get_or_init(|| (HeapUse::of(&vm.hotspot, &memory), memory));
         let outcome = vm

@@ -3,24 +3,24 @@
 //! Since JDK 15 the JVM prints a warning when one of those is bound, unless the call comes from under two Java
 //! frames of the boot loader's (JDK-8238460). So we bind in calls that the JVM makes to us from such frames.
 
-use std::ffi::CString;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, OnceLock};
 
 use anyhow::{Context, Result, ensure};
+use jni::objects::{JClass, JObject};
+use jni::{JNIEnv, NativeMethod};
 use jvmprof_bytecode::{CALL_BACK, ENTER, EXIT, PROBE_CLASS, TWO_FRAMES, probe_class};
+use jvmprof_jvm::java::{BootClass, ClearException};
 use jvmprof_jvm::jvmti::Event::JVMTI_EVENT_CLASS_PREPARE;
-use jvmprof_jvm::jvmti::{Class, Jni, Local};
-use jvmprof_jvm::sys::{JNIEnv, jclass};
 
 use super::sites;
 use crate::sync::{catch_panic, lock};
 use crate::vm::Vm;
 
-type Binding = (Class, (&'static str, &'static str), u64);
+type Binding = (BootClass, (&'static str, &'static str), u64);
 
 struct ProbeClass {
-    class: OnceLock<Class>,
+    class: OnceLock<BootClass>,
     is_bound: AtomicBool,
     /// Whoever defines the class or binds a method holds this.
     turn: Mutex<()>,
@@ -37,17 +37,19 @@ static STATE: ProbeClass = ProbeClass {
 };
 
 /// The class stays for the life of the JVM.
-pub(super) fn define(vm: &Vm, jni: &Jni) -> Result<Class> {
+pub(super) fn define(vm: &Vm, env: &mut JNIEnv) -> Result<BootClass> {
     let _turn = lock(&STATE.turn);
     if STATE.class.get().is_none() {
-        let class = jni
-            .define_class(&probe_class()?)
-            .context("the JVM refuses our class; another copy of the agent may have defined it")?;
+        let class = env.define_unnamed_class(&JObject::null(), &probe_class()?).or_clear(env);
+        let class =
+            class.context("the JVM refuses our class; another copy of the agent may have defined it")?;
+        let class = Box::leak(Box::new(env.new_global_ref(class)?));
         STATE.class.get_or_init(|| class);
-        let (thread, event) = (vm.jvmti.current_thread(jni), JVMTI_EVENT_CLASS_PREPARE as u32);
-        vm.jvmti.set_event(event, thread, true)?;
-        jni.initialize_from_java(&CString::new(PROBE_CLASS.replace('/', "."))?);
-        vm.jvmti.set_event(event, thread, false)?;
+        let (thread, event) = (vm.jvmti.current_thread(env), JVMTI_EVENT_CLASS_PREPARE as u32);
+        vm.jvmti.set_event(event, thread.as_ref(), true)?;
+        let initialized = initialize_from_java(env).or_clear(env);
+        vm.jvmti.set_event(event, thread.as_ref(), false)?;
+        initialized.context("the JVM cannot initialise our class")?;
     }
     STATE
         .class
@@ -57,21 +59,39 @@ pub(super) fn define(vm: &Vm, jni: &Jni) -> Result<Class> {
         .context("the JVM does not bind our class")
 }
 
-pub fn on_class_prepare(jni: &Jni, prepared: Local) {
-    if let Some(&class) = STATE
-        .class
-        .get()
-        .filter(|class| !STATE.is_bound.load(Ordering::Acquire) && jni.is_same(class.local(jni), prepared))
-    {
+/// Initialises the class under the Java frames of `Class.forName`, so that its ClassPrepare event can bind quietly.
+fn initialize_from_java(env: &mut JNIEnv) -> jni::errors::Result<()> {
+    let (name, boot_loader) = (env.new_string(PROBE_CLASS.replace('/', "."))?, JObject::null());
+    let descriptor = "(Ljava/lang/String;ZLjava/lang/ClassLoader;)Ljava/lang/Class;";
+    let arguments = [(&name).into(), true.into(), (&boot_loader).into()];
+    env.call_static_method("java/lang/Class", "forName", descriptor, &arguments).map(drop)
+}
+
+/// # Safety
+/// `function` must have the signature that the native method calls for.
+unsafe fn bind(
+    env: &mut JNIEnv,
+    class: BootClass,
+    (name, descriptor): (&str, &str),
+    function: *const (),
+) -> bool {
+    let method =
+        NativeMethod { name: name.into(), sig: descriptor.into(), fn_ptr: function.cast_mut().cast() };
+    env.register_native_methods(class, &[method]).or_clear(env).is_ok()
+}
+
+pub fn on_class_prepare(env: &mut JNIEnv, prepared: &JObject) {
+    if let Some(&class) = STATE.class.get().filter(|class| {
+        !STATE.is_bound.load(Ordering::Acquire) && env.is_same_object(class, prepared).unwrap_or(false)
+    }) {
         let natives = [
             (ENTER, sites::enter as *const ()),
             (EXIT, sites::exit as *const ()),
             (CALL_BACK, call_back as *const ()),
         ];
         // SAFETY: each function has its method's signature.
-        let is_bound = natives
-            .into_iter()
-            .all(|(method, function)| unsafe { jni.bind(class, method, function) }.is_some());
+        let is_bound =
+            natives.into_iter().all(|(method, function)| unsafe { bind(env, class, method, function) });
         STATE.is_bound.store(is_bound, Ordering::Release);
     }
 }
@@ -80,24 +100,24 @@ pub fn on_class_prepare(jni: &Jni, prepared: Local) {
 /// `function` must have the signature that the native `method` calls for.
 pub unsafe fn bind_quietly(
     vm: &Vm,
-    jni: &Jni,
-    class: Class,
+    env: &mut JNIEnv,
+    class: BootClass,
     method: (&'static str, &'static str),
     function: *const (),
 ) -> Result<()> {
-    let ours = define(vm, jni)?;
+    let ours = define(vm, env)?;
     let _turn = lock(&STATE.turn);
     *lock(&STATE.wanted) = Some((class, method, function as u64));
-    jni.static_method(ours, TWO_FRAMES).and_then(|two_frames| jni.run_static(two_frames));
+    _ = env.call_static_method(ours, TWO_FRAMES.0, TWO_FRAMES.1, &[]).or_clear(env);
     ensure!(lock(&STATE.wanted).take().is_none(), "the JVM does not bind {}", method.0);
     Ok(())
 }
 
-unsafe extern "C" fn call_back(env: *mut JNIEnv, _: jclass) {
+extern "C" fn call_back(mut env: JNIEnv, _: JClass) {
     catch_panic(|| {
         lock(&STATE.wanted).take_if(|&mut (class, method, function)| {
-            // SAFETY: this is a native method's call, and whoever wants the binding vouches for the function.
-            unsafe { Jni::of_call(env).bind(class, method, function as _) }.is_some()
+            // SAFETY: whoever wants the binding vouches for the function.
+            unsafe { bind(&mut env, class, method, function as _) }
         })
     });
 }

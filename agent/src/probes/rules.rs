@@ -3,9 +3,11 @@
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
+use jni::JNIEnv;
+use jni::objects::JObject;
 use jvmprof_bytecode::{MethodInfo, PROBE_CLASS};
+use jvmprof_jvm::jvmti::Capability;
 use jvmprof_jvm::jvmti::Event::JVMTI_EVENT_CLASS_FILE_LOAD_HOOK;
-use jvmprof_jvm::jvmti::{Capability, Jni};
 use jvmprof_jvm::method::java_text;
 use jvmprof_options::Methods;
 
@@ -37,13 +39,13 @@ impl Probes {
     }
 
     /// Does nothing once the run has removed its probes.
-    pub fn insert(&self, jni: &Jni, rules: &[Rule]) -> Result<()> {
-        class::define(self.vm, jni)?;
+    pub fn insert(&self, env: &mut JNIEnv, rules: &[Rule]) -> Result<()> {
+        class::define(self.vm, env)?;
         self.vm.jvmti.add(Capability::RetransformClasses)?;
         let is_added = lock(&self.rules).as_mut().map(|all| all.extend_from_slice(rules)).is_some();
         if is_added {
             self.vm.jvmti.set_events(&[JVMTI_EVENT_CLASS_FILE_LOAD_HOOK], true)?;
-            self.retransform(jni, rules);
+            self.retransform(env, rules);
         }
         Ok(())
     }
@@ -53,18 +55,18 @@ impl Probes {
         let removed = lock(&self.rules).take().unwrap_or_default();
         if !removed.is_empty() && !self.vm.is_ending() {
             // With the hook still on, the JVM starts from the bytes that it kept.
-            self.vm.with_attached(|jni| self.retransform(jni, &removed));
+            self.vm.with_attached(|env| self.retransform(env, &removed));
             _ = self.vm.set_events(&[JVMTI_EVENT_CLASS_FILE_LOAD_HOOK], false);
         }
     }
 
-    fn retransform(&self, jni: &Jni, rules: &[Rule]) {
+    fn retransform(&self, env: &mut JNIEnv, rules: &[Rule]) {
         let vm = self.vm;
-        let mut classes = vm.jvmti.loaded_classes(jni).unwrap_or_default();
-        jni.expect_references(classes.len());
-        let name =
-            |class| vm.jvmti.with_class_name(class, |name| java_text(name).into_owned()).unwrap_or_default();
-        classes.retain(|&class| {
+        let mut classes = vm.jvmti.loaded_classes(env).unwrap_or_default();
+        let name = |class: &JObject| {
+            vm.jvmti.with_class_name(class, |name| java_text(name).into_owned()).unwrap_or_default()
+        };
+        classes.retain(|class| {
             let name = name(class);
             // JDK 8 calls the classes of lambdas modifiable, and can crash on them (JDK-8145964).
             let is_generated = name.contains("$$Lambda") || name.starts_with("java/lang/invoke/LambdaForm$");
@@ -74,8 +76,8 @@ impl Probes {
         });
         // One class that fails takes all others with it.
         if !classes.is_empty() && vm.jvmti.retransform(&classes).is_err() {
-            for class in classes {
-                if let Err(error) = vm.jvmti.retransform(&[class]) {
+            for class in &classes {
+                if let Err(error) = vm.jvmti.retransform(std::slice::from_ref(class)) {
                     self.warnings.push(format!("cannot rewrite {}: {error}", name(class).replace('/', ".")));
                 }
             }

@@ -6,9 +6,10 @@ use std::sync::atomic::{AtomicI32, AtomicPtr, AtomicU16, AtomicU64};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
+use jni::JNIEnv;
+use jni::objects::JClass;
+use jni::sys::{jint, jlong};
 use jvmprof_bytecode::{MethodInfo, Probe};
-use jvmprof_jvm::jvmti::Jni;
-use jvmprof_jvm::sys::{JNIEnv, jclass, jint, jlong};
 use jvmprof_model::{Method, MethodKind, Timing};
 use jvmprof_options::Methods;
 use jvmprof_sampler::clock::{self, nanos};
@@ -36,9 +37,9 @@ pub enum Purpose {
 }
 
 pub struct Callbacks {
-    pub enter: fn(&Jni),
+    pub enter: fn(&mut JNIEnv),
     /// The second argument is the number of Java frames that the probe has put on top of the stack.
-    pub exit: fn(&Jni, usize),
+    pub exit: fn(&mut JNIEnv, usize),
 }
 
 /// Threads spread over several of these, so that they seldom share a cache line.
@@ -173,12 +174,11 @@ fn record(payload: Payload, time: Duration, weight: u64) {
 }
 
 /// Returns the time as `System.nanoTime` does.
-pub(super) unsafe extern "C" fn enter(env: *mut JNIEnv, _: jclass, id: jint) -> jlong {
+pub(super) extern "C" fn enter(mut env: JNIEnv, _: JClass, id: jint) -> jlong {
     let now = clock::now();
     let Some(site) = site(id) else { return nanos(now) as jlong };
     if let Some(callbacks) = site.callbacks() {
-        // SAFETY: this is a native method's call.
-        catch_panic(|| (callbacks.enter)(&unsafe { Jni::of_call(env) }));
+        catch_panic(|| (callbacks.enter)(&mut env));
     }
     let period = site.period.load(Relaxed);
     if period == NEVER || !by_chance(1, period, now) {
@@ -188,11 +188,11 @@ pub(super) unsafe extern "C" fn enter(env: *mut JNIEnv, _: jclass, id: jint) -> 
     nanos(clock::now()) as jlong
 }
 
-pub(super) unsafe extern "C" fn exit(env: *mut JNIEnv, _: jclass, start: jlong, id: jint) {
+pub(super) extern "C" fn exit(mut env: JNIEnv, _: JClass, start: jlong, id: jint) {
     let duration = nanos(clock::now()).saturating_sub(start as u64);
     let Some(site) = site(id) else { return };
-    let sums = &site.sums
-        [(env as usize).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (usize::BITS - site.sums.len().ilog2())];
+    let sums = &site.sums[(env.get_raw() as usize).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+        >> (usize::BITS - site.sums.len().ilog2())];
     sums.calls.fetch_add(1, Relaxed);
     sums.total.fetch_add(duration, Relaxed);
     if duration < sums.shortest.load(Relaxed) {
@@ -205,7 +205,6 @@ pub(super) unsafe extern "C" fn exit(env: *mut JNIEnv, _: jclass, start: jlong, 
         record(Payload::Call(Object::default()), Duration::from_nanos(start as u64), duration);
     }
     if let Some(callbacks) = site.callbacks() {
-        // SAFETY: this is a native method's call.
-        catch_panic(|| (callbacks.exit)(&unsafe { Jni::of_call(env) }, OWN_FRAMES));
+        catch_panic(|| (callbacks.exit)(&mut env, OWN_FRAMES));
     }
 }

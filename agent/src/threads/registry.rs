@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use foldhash::HashMap;
-use jvmprof_jvm::jvmti::Weak;
+use jvmprof_jvm::java::Weak;
 use jvmprof_model::Thread;
 use jvmprof_sampler::jvm::JavaThread;
 use jvmprof_sampler::payload::{LockOwner, SampleKind};

@@ -3,7 +3,9 @@
 use std::fs;
 use std::sync::{Arc, Mutex};
 
-use jvmprof_jvm::jvmti::{Jni, Local};
+use jni::JNIEnv;
+use jni::objects::JObject;
+use jvmprof_jvm::java::Weak;
 use jvmprof_model::Thread;
 use jvmprof_sampler::jvm::JavaThread;
 use jvmprof_sampler::memory::Memory;
@@ -96,9 +98,13 @@ impl ThreadTracker {
         let tid = key.tid.0;
         let known = match self.with_registry(|registry| registry.name_of(key)).flatten() {
             Some(Name::Known(thread)) => Some(thread),
-            Some(Name::InJava(weak)) => {
-                self.vm.with_attached(|jni| self.describe_java(jni, jni.upgrade(&weak)?, key.tid)).flatten()
-            }
+            Some(Name::InJava(weak)) => self
+                .vm
+                .with_attached(|env| {
+                    let thread = weak.upgrade(env)?;
+                    self.describe_java(env, &thread, key.tid)
+                })
+                .flatten(),
             None => None,
         };
         known.unwrap_or_else(|| {
@@ -112,14 +118,14 @@ impl ThreadTracker {
         self.with_registry(|registry| registry.age());
     }
 
-    fn describe_java(&self, jni: &Jni, thread: Local, tid: Tid) -> Option<Thread> {
-        let java_id = Some(jni.read(thread, self.vm.live()?.thread_id));
+    fn describe_java(&self, env: &mut JNIEnv, thread: &JObject, tid: Tid) -> Option<Thread> {
+        let java_id = Some(self.vm.live()?.thread_id.get(env, thread));
         Some(Thread::new(tid.0, &self.vm.jvmti.thread_name(thread).ok()?, java_id))
     }
 
-    fn link(&self, jni: &Jni, thread: Local, tid: Tid) {
-        if let Some((weak, live)) = jni.downgrade(&self.vm.java, thread).map(Arc::new).zip(self.vm.live()) {
-            let (address, java_id) = (jni.read(thread, live.java_thread), jni.read(thread, live.thread_id));
+    fn link(&self, env: &mut JNIEnv, thread: &JObject, tid: Tid) {
+        if let Some((weak, live)) = Weak::new(&self.vm.java, env, thread).map(Arc::new).zip(self.vm.live()) {
+            let (address, java_id) = (live.java_thread.get(env, thread), live.thread_id.get(env, thread));
             self.with_registry(|registry| {
                 registry.add_if_unknown(tid);
                 registry.set_java_thread(tid, JavaThread(address), java_id);
@@ -128,14 +134,14 @@ impl ThreadTracker {
         }
     }
 
-    pub fn on_java_start(&self, jni: &Jni, thread: Local) {
-        self.link(jni, thread, Tid::current());
+    pub fn on_java_start(&self, env: &mut JNIEnv, thread: &JObject) {
+        self.link(env, thread, Tid::current());
     }
 
     /// Records the thread's last name, for its samples that are still in the rings.
-    pub fn on_java_end(&self, jni: &Jni, thread: Local) {
+    pub fn on_java_end(&self, env: &mut JNIEnv, thread: &JObject) {
         let tid = Tid::current();
-        if let Some(described) = self.describe_java(jni, thread, tid) {
+        if let Some(described) = self.describe_java(env, thread, tid) {
             self.with_registry(|registry| {
                 registry.set_java_thread(tid, JavaThread(0), described.java_id.unwrap_or(0));
                 registry.set_name(tid, Name::Known(described))
@@ -144,16 +150,15 @@ impl ThreadTracker {
     }
 
     /// Links the Java threads that started before ThreadStart was enabled.
-    pub fn link_all(&self, jni: &Jni, memory: &impl Memory) {
+    pub fn link_all(&self, env: &mut JNIEnv, memory: &impl Memory) {
         let Some(live) = self.vm.live() else { return };
-        let threads = self.vm.jvmti.all_threads(jni).unwrap_or_default();
-        jni.expect_references(threads.len());
-        for thread in threads {
-            let address = jni.read(thread, live.java_thread);
+        let threads = self.vm.jvmti.all_threads(env).unwrap_or_default();
+        for thread in &threads {
+            let address = live.java_thread.get(env, thread);
             // A thread clears the field before it frees its `JavaThread`: if it is still set, the read was good.
             let tid = self.vm.hotspot.tid_of(memory, JavaThread(address));
-            if let Some(tid) = tid.filter(|_| jni.read(thread, live.java_thread) == address) {
-                self.link(jni, thread, tid);
+            if let Some(tid) = tid.filter(|_| live.java_thread.get(env, thread) == address) {
+                self.link(env, thread, tid);
             }
         }
     }

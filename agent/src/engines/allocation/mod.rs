@@ -7,8 +7,11 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use anyhow::{Context, Result, ensure};
+use jni::JNIEnv;
+use jni::objects::JObject;
 use jvmprof_collector::{Collector, Snapshot};
-use jvmprof_jvm::jvmti::{Capability, Jni, Local, SAMPLED_OBJECT_ALLOC};
+use jvmprof_jvm::java::Weak;
+use jvmprof_jvm::jvmti::{Capability, SAMPLED_OBJECT_ALLOC};
 use jvmprof_model::{Metric, SampleKind, Unit};
 use jvmprof_options::Options;
 use jvmprof_sampler::clock;
@@ -75,7 +78,7 @@ impl Engine for Allocations {
         self.vm.with_jvmti(|jvmti| jvmti.set_heap_sampling_interval(self.interval as i32))
     }
 
-    fn on_vm_init(&self, _: &Arc<RunContext>, _: &Jni) -> Result<()> {
+    fn on_vm_init(&self, _: &Arc<RunContext>, _: &mut JNIEnv) -> Result<()> {
         let outcome = match &self.tlabs {
             Some(hooks) => hooks.insert(self.vm),
             None => self.vm.jvmti.set_event(SAMPLED_OBJECT_ALLOC, None, true).map_err(Into::into),
@@ -136,15 +139,16 @@ impl Engine for Allocations {
         }
     }
 
-    fn on_allocation(&self, jni: &Jni, object: Local, class: Local, size: u64) {
+    fn on_allocation(&self, env: &mut JNIEnv, object: &JObject, class: &JObject, size: u64) {
         self.vm.jvmti.with_class_name(class, |class| {
-            let reference = if self.live { jni.watch(object) } else { 0 };
+            let reference =
+                self.live.then(|| Weak::new(&self.vm.java, env, object)).flatten().map_or(0, Weak::into_word);
             let payload = Payload::Allocation { class: Object { weak_reference: reference }, size };
             let weight = weight(size, self.interval);
             let request = Request { payload, time: clock::now(), weight, class, own_frames: 0 };
             if !own_stack::record(&request) && reference != 0 {
-                // SAFETY: nobody else has it.
-                unsafe { jni.release(reference) };
+                // SAFETY: the word has not reached a ring, so nothing else owns it.
+                drop(unsafe { Weak::from_word(&self.vm.java, reference) });
             }
         });
     }

@@ -10,8 +10,8 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use jni::JNIEnv;
 use jvmprof_collector::Collector;
-use jvmprof_jvm::jvmti::Jni;
 use jvmprof_options::Options;
 use jvmprof_sampler::remote_walker::RemoteWalker;
 
@@ -52,7 +52,7 @@ impl Engine for Jit {
         spawn("jvmprof-jit", work).context("cannot start a thread to watch the compilers")
     }
 
-    fn on_vm_init(&self, _: &Arc<RunContext>, _: &Jni) -> Result<()> {
+    fn on_vm_init(&self, _: &Arc<RunContext>, _: &mut JNIEnv) -> Result<()> {
         ensure!(RemoteWalker::knows_the_jvm(), "{CANNOT}, as its code cache is not understood");
         Ok(())
     }

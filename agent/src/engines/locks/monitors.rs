@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use jni::JNIEnv;
+use jni::objects::JObject;
 use jvmprof_jvm::hotspot::Monitors;
+use jvmprof_jvm::jvmti::Capability;
 use jvmprof_jvm::jvmti::Event::{self, *};
-use jvmprof_jvm::jvmti::{Capability, Jni, Local};
 use jvmprof_model::{Metric, SampleKind, Unit};
 use jvmprof_options::Options;
 use jvmprof_sampler::clock::{self, nanos};
@@ -44,7 +46,7 @@ impl Engine for MonitorWaits {
         vec![Metric { kind: SampleKind::Lock, name: "lock".into(), unit: Unit::Nanoseconds, interval }]
     }
 
-    fn on_vm_init(&self, _: &Arc<RunContext>, _: &Jni) -> Result<()> {
+    fn on_vm_init(&self, _: &Arc<RunContext>, _: &mut JNIEnv) -> Result<()> {
         self.waits.open();
         self.vm.jvmti.set_events(EVENTS, true).context("cannot sample monitors")
     }
@@ -54,20 +56,19 @@ impl Engine for MonitorWaits {
         run.session.count_dropped(SampleKind::Lock, self.waits.close() as u32);
     }
 
-    fn on_contended_enter(&self, jni: &Jni, thread: Local, object: Local) {
+    fn on_contended_enter(&self, env: &mut JNIEnv, thread: &JObject, object: &JObject) {
         let Some(live) = self.vm.live() else { return };
         let (start, address) = (clock::now(), self.waits.address_of(object));
         let owner = |monitors: &Monitors| {
-            monitors.owner(&self.vm.hotspot, &self.waits.memory, jni.address(), address)
+            monitors.owner(&self.vm.hotspot, &self.waits.memory, env.get_raw() as u64, address)
         };
         let owner = self.monitors.as_ref().and_then(owner).unwrap_or(LockOwner::Unknown);
-        self.waits.begin(jni.read(thread, live.thread_id), Begun { start, owner, address });
+        self.waits.begin(live.thread_id.get(env, thread), Begun { start, owner, address });
     }
 
-    fn on_contended_entered(&self, jni: &Jni, thread: Local, object: Local) {
-        if let Some(begun) = self.vm.live().and_then(|live| self.waits.end(jni.read(thread, live.thread_id)))
-        {
-            self.waits.record(jni, begun, object, 0, Payload::Monitor);
+    fn on_contended_entered(&self, env: &mut JNIEnv, thread: &JObject, object: &JObject) {
+        if let Some(begun) = self.vm.live().and_then(|live| self.waits.end(live.thread_id.get(env, thread))) {
+            self.waits.record(env, begun, object, 0, Payload::Monitor);
         }
     }
 }

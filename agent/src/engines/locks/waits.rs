@@ -6,7 +6,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use anyhow::Result;
-use jvmprof_jvm::jvmti::{Jni, Local};
+use jni::JNIEnv;
+use jni::objects::JObject;
+use jvmprof_jvm::hotspot::object_address;
 use jvmprof_sampler::clock::{self, nanos};
 use jvmprof_sampler::memory::Guarded;
 use jvmprof_sampler::own_stack::{self, Request};
@@ -60,8 +62,8 @@ impl Waits {
         self.shards.iter().map(|shard| std::mem::take(&mut *lock(&shard.0)).len()).sum()
     }
 
-    pub fn address_of(&self, object: Local) -> u64 {
-        object.address(&self.memory).unwrap_or(0)
+    pub fn address_of(&self, object: &JObject) -> u64 {
+        object_address(&self.memory, object).unwrap_or(0)
     }
 
     fn shard(&self, thread: u64) -> &Mutex<BTreeMap<u64, Begun>> {
@@ -82,18 +84,21 @@ impl Waits {
     /// the whole threshold.
     pub fn record(
         &self,
-        jni: &Jni,
+        env: &mut JNIEnv,
         Begun { start, owner, address }: Begun,
-        lock: Local,
+        lock: &JObject,
         own_frames: usize,
         payload: impl FnOnce(Wait) -> Payload,
     ) {
         let (end, threshold) = (clock::now(), nanos(self.threshold));
         let duration = end.saturating_sub(start);
-        if nanos(start) >= self.opened.load(Ordering::Acquire) && by_chance(nanos(duration), threshold, end) {
+        if nanos(start) >= self.opened.load(Ordering::Acquire)
+            && by_chance(nanos(duration), threshold, end)
+            && let Ok(class) = env.get_object_class(lock)
+        {
             let payload = payload(Wait { class: Object::default(), duration, owner, address });
             let weight = nanos(duration).max(threshold);
-            self.vm.jvmti.with_class_name(jni.class_of(lock), |class| {
+            self.vm.jvmti.with_class_name(&class, |class| {
                 own_stack::record(&Request { payload, time: start, weight, class, own_frames })
             });
         }

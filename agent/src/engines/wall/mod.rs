@@ -10,8 +10,8 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use jni::JNIEnv;
 use jvmprof_collector::Collector;
-use jvmprof_jvm::jvmti::Jni;
 use jvmprof_model::{Metric, SampleKind, Unit};
 use jvmprof_options::Options;
 use jvmprof_sampler::clock::nanos;
@@ -71,7 +71,7 @@ impl Engine for Wall {
         Ok(())
     }
 
-    fn on_vm_init(&self, run: &Arc<RunContext>, _: &Jni) -> Result<()> {
+    fn on_vm_init(&self, run: &Arc<RunContext>, _: &mut JNIEnv) -> Result<()> {
         if !RemoteWalker::knows_the_jvm() {
             self.stop(run);
             anyhow::bail!(NOT_UNDERSTOOD);

@@ -1,9 +1,12 @@
 //! The running JVM's library, and the facts that come straight from its tables.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::{CStr, c_char, c_void};
 use std::ops::Range;
 
 use anyhow::Result;
+use jni::JNIEnv;
+use jni::objects::JObject;
+use jni::sys;
 use jvmprof_sampler::hotspot::Layout;
 use jvmprof_sampler::jvm::{JavaThread, Jvm};
 use jvmprof_sampler::memory::Memory;
@@ -13,7 +16,8 @@ use jvmprof_sampler::walk::call_trace::AsyncGetCallTrace;
 use super::flags::Flag;
 use super::structs::{Library, Structs};
 use super::{check, layout, objects};
-use crate::jvmti::{Class, FindBootClass, Jni, Jvmti};
+use crate::java::BootClass;
+use crate::jvmti::Jvmti;
 use crate::stubs::Stubs;
 
 /// glibc's `PTHREAD_KEYS_MAX`.
@@ -21,6 +25,9 @@ const PTHREAD_KEYS: libc::pthread_key_t = 1024;
 /// No JVM's `JavaThread` is nearly this large.
 const LARGEST_THREAD: u64 = 8192;
 const NATIVE: u16 = 0x100;
+
+/// `JVM_FindClassFromBootLoader`. Unlike `FindClass`, it runs no initialiser.
+type FindBootClass = unsafe extern "C" fn(*mut sys::JNIEnv, *const c_char) -> sys::jclass;
 
 pub struct HotSpot {
     pub(super) structs: Structs,
@@ -52,8 +59,16 @@ impl HotSpot {
         Flag::find(&self.structs, flag).is_some_and(|flag| flag.is_on())
     }
 
-    pub fn boot_class(&self, jni: &Jni, name: &CStr) -> Option<Class> {
-        jni.boot_class(self.find_boot_class, name)
+    fn find_class<'local>(&self, env: &JNIEnv<'local>, name: &CStr) -> Option<JObject<'local>> {
+        // SAFETY: the name is a C string, and the result is null or a local reference.
+        let class = unsafe { JObject::from_raw((self.find_boot_class)(env.get_raw(), name.as_ptr())) };
+        env.exception_clear().ok()?;
+        Some(class).filter(|class| !class.is_null())
+    }
+
+    /// Finds a class without initialising it. Each call leaks a global reference.
+    pub fn boot_class(&self, env: &JNIEnv, name: &CStr) -> Option<BootClass> {
+        Some(Box::leak(Box::new(env.new_global_ref(self.find_class(env, name)?).ok()?)))
     }
 
     /// The function that a native method is bound to. It follows the `Method`, which the id points to.
@@ -85,15 +100,21 @@ impl HotSpot {
         &self,
         memory: &impl Memory,
         jvmti: Jvmti,
-        jni: &Jni,
+        env: &mut JNIEnv,
         stubs: &Stubs,
     ) -> Result<(Layout, Result<()>)> {
         let mut layout = self.layout(memory, jvmti.release())?;
-        check::check(&self.structs, memory, &layout, &jvmti.methods_of_object(jni)?)?;
+        check::check(&self.structs, memory, &layout, &jvmti.methods_of_object(env)?)?;
         layout.heap = objects::heap(&self.structs, memory);
-        let outcome =
-            objects::continuations(&self.structs, self.find_boot_class, memory, &layout, jni, stubs)
-                .map(|found| layout.continuations = found);
+        let outcome = objects::continuations(
+            &self.structs,
+            |env, name| self.find_class(env, name),
+            memory,
+            &layout,
+            env,
+            stubs,
+        )
+        .map(|found| layout.continuations = found);
         Ok((layout, outcome))
     }
 

@@ -4,6 +4,7 @@ mod check;
 pub mod compilers;
 mod counters;
 mod flags;
+mod handles;
 mod heap_use;
 mod layout;
 mod libjvm;
@@ -13,6 +14,7 @@ mod objects;
 mod structs;
 
 pub use counters::Counters;
+pub use handles::object_address;
 pub use heap_use::HeapUse;
 pub use libjvm::HotSpot;
 pub use monitors::Monitors;

@@ -1,6 +1,10 @@
 //! The part of the walker's layout that is about Java objects, and so needs a JVM that has started.
 
+use std::ffi::CStr;
+
 use anyhow::{Context, Result};
+use jni::JNIEnv;
+use jni::objects::{JClass, JObject};
 use jvmprof_sampler::arch::frames::continuation_entry_offset;
 use jvmprof_sampler::hotspot::Layout;
 use jvmprof_sampler::hotspot::heap::{Bottom, Compression, Continuations, Heap, Moving};
@@ -8,7 +12,7 @@ use jvmprof_sampler::memory::Memory;
 
 use super::flags::Flag;
 use super::structs::Structs;
-use crate::jvmti::{FieldOffsets, FindBootClass, Jni};
+use crate::java::ClearException;
 use crate::stubs::Stubs;
 
 fn is_on(structs: &Structs, flag: &str) -> Option<bool> {
@@ -55,12 +59,12 @@ pub(super) fn heap(structs: &Structs, memory: &impl Memory) -> Option<Heap> {
 }
 
 /// `None` if this JVM has no continuations. Its stubs must have been reported.
-pub(super) fn continuations(
+pub(super) fn continuations<'local>(
     structs: &Structs,
-    find_boot_class: FindBootClass,
+    find_class: impl Fn(&JNIEnv<'local>, &CStr) -> Option<JObject<'local>>,
     memory: &impl Memory,
     layout: &Layout,
-    jni: &Jni,
+    env: &mut JNIEnv<'local>,
     stubs: &Stubs,
 ) -> Result<Option<Continuations>> {
     if is_on(structs, "VMContinuations") != Some(true) {
@@ -68,9 +72,26 @@ pub(super) fn continuations(
     }
     let return_barrier = stubs.start_of(&["cont_returnBarrier", "Cont thaw return barrier"]);
     let return_barrier = return_barrier.context("the JVM reports no return barrier")?;
-    let offsets = FieldOffsets::new(jni, find_boot_class).context("the JVM has no Unsafe")?;
-    let field =
-        |class, name| offsets.of(class, name).with_context(|| format!("{class:?} has no field {name:?}"));
+    env.ensure_local_capacity(64)?;
+    let class = JClass::from(find_class(env, c"jdk/internal/misc/Unsafe").context("the JVM has no Unsafe")?);
+    let the_unsafe = env
+        .get_static_field(class, "theUnsafe", "Ljdk/internal/misc/Unsafe;")
+        .or_clear(env)
+        .context("the JVM has no Unsafe")?
+        .l()?;
+    let bytes = env.find_class("[B").or_clear(env)?;
+    let array_bytes =
+        env.call_method(&the_unsafe, "arrayBaseOffset0", "(Ljava/lang/Class;)I", &[(&bytes).into()]);
+    let array_bytes = array_bytes.or_clear(env).context("arrays have no known start")?.i()? as u64;
+    let mut field = |class: &CStr, name: &str| {
+        let missing = || format!("{class:?} has no field {name:?}");
+        let (class, name) =
+            (find_class(env, class).with_context(missing)?, env.new_string(name).or_clear(env)?);
+        let descriptor = "(Ljava/lang/Class;Ljava/lang/String;)J";
+        let offset =
+            env.call_method(&the_unsafe, "objectFieldOffset", descriptor, &[(&class).into(), (&name).into()]);
+        anyhow::Ok(offset.or_clear(env).with_context(missing)?.j()? as u64)
+    };
     let (thread, string, chunk) = (c"java/lang/Thread", c"java/lang/String", c"jdk/internal/vm/StackChunk");
     Ok(Some(Continuations {
         return_barrier,
@@ -85,19 +106,19 @@ pub(super) fn continuations(
         current: structs.needed("JavaThread::_vthread")?,
         current_for_jvmti: structs.field("JavaThread::_jvmti_vthread"),
         instance_size: structs.needed("Klass::_layout_helper")?,
-        thread_id: field(thread, c"tid")?,
-        thread_name: field(thread, c"name")?,
-        string_bytes: field(string, c"value")?,
-        string_coder: field(string, c"coder")?,
-        array_bytes: offsets.of_bytes_in_array().context("arrays have no known start")?,
-        continuation_of_thread: field(c"java/lang/VirtualThread", c"cont")?,
-        target: field(c"jdk/internal/vm/Continuation", c"target")?,
-        tail: field(c"jdk/internal/vm/Continuation", c"tail")?,
-        chunk_parent: field(chunk, c"parent")?,
-        chunk_size: field(chunk, c"size")?,
-        chunk_sp: field(chunk, c"sp")?,
-        chunk_bottom: field(chunk, c"bottom")
+        thread_id: field(thread, "tid")?,
+        thread_name: field(thread, "name")?,
+        string_bytes: field(string, "value")?,
+        string_coder: field(string, "coder")?,
+        array_bytes,
+        continuation_of_thread: field(c"java/lang/VirtualThread", "cont")?,
+        target: field(c"jdk/internal/vm/Continuation", "target")?,
+        tail: field(c"jdk/internal/vm/Continuation", "tail")?,
+        chunk_parent: field(chunk, "parent")?,
+        chunk_size: field(chunk, "size")?,
+        chunk_sp: field(chunk, "sp")?,
+        chunk_bottom: field(chunk, "bottom")
             .map(Bottom::Field)
-            .or_else(|_| field(chunk, c"argsize").map(Bottom::BeforeArguments))?,
+            .or_else(|_| field(chunk, "argsize").map(Bottom::BeforeArguments))?,
     }))
 }

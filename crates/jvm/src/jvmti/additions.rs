@@ -1,6 +1,6 @@
 //! What the bindings lack: named capabilities, and heap sampling.
 
-use jni_sys::{JNIEnv, jlong, jobject};
+use jni::sys::{JNIEnv, jlong, jobject};
 use jvmti_sys::{jvmtiCapabilities, jvmtiEnv, jvmtiEventCallbacks};
 
 /// Each is the position of its bit.

@@ -3,21 +3,21 @@
 use std::ffi::{CStr, c_char};
 use std::ptr::null_mut;
 
-use jni_sys::{jint, jlong, jobject};
+use jni::objects::JObject;
+use jni::sys::{jint, jlong, jobject};
 use jvmti_sys::jvmtiEnv;
 
 use super::env::{Jvmti, Result, call};
-use super::jni::Local;
 
 const INITIALIZED: jint = 4;
 
 impl Jvmti {
     /// Calls `work` with a class's name as the JVM spells it, `java/lang/String` or `[I`, in modified UTF-8.
-    pub fn with_class_name<R>(self, class: Local, work: impl FnOnce(&[u8]) -> R) -> Option<R> {
+    pub fn with_class_name<R>(self, class: &JObject, work: impl FnOnce(&[u8]) -> R) -> Option<R> {
         let (mut signature, unwanted) = (null_mut::<c_char>(), null_mut::<*mut c_char>());
         // SAFETY: `class` is a live reference, and the function stores a C string in memory of JVMTI's.
         unsafe {
-            call!(self, GetClassSignature, class.raw(), &raw mut signature, unwanted).ok()?;
+            call!(self, GetClassSignature, class.as_raw(), &raw mut signature, unwanted).ok()?;
             let result = match CStr::from_ptr(signature).to_bytes() {
                 [b'L', name @ .., b';'] | name => work(name),
             };
@@ -26,22 +26,22 @@ impl Jvmti {
         }
     }
 
-    pub fn is_initialized(self, class: Local) -> bool {
+    pub fn is_initialized(self, class: &JObject) -> bool {
         let mut status = 0;
         // SAFETY: `class` is a live reference, and `status` is valid for writing.
-        unsafe { call!(self, GetClassStatus, class.raw(), &raw mut status) }.is_ok()
+        unsafe { call!(self, GetClassStatus, class.as_raw(), &raw mut status) }.is_ok()
             && status & INITIALIZED != 0
     }
 
-    pub fn is_modifiable(self, class: Local) -> bool {
+    pub fn is_modifiable(self, class: &JObject) -> bool {
         let mut answer = 0u8;
         // SAFETY: `class` is a live reference, and `answer` is valid for writing.
-        unsafe { call!(self, IsModifiableClass, class.raw(), &raw mut answer) }.is_ok() && answer != 0
+        unsafe { call!(self, IsModifiableClass, class.as_raw(), &raw mut answer) }.is_ok() && answer != 0
     }
 
     /// Has the JVM pass the original bytes of all these classes, or of none, through every agent again.
-    pub fn retransform(self, classes: &[Local]) -> Result<()> {
-        // SAFETY: a `Local` is a live reference and nothing else.
+    pub fn retransform(self, classes: &[JObject]) -> Result<()> {
+        // SAFETY: a `JObject` is a live reference and nothing else.
         unsafe { call!(self, RetransformClasses, classes.len() as jint, classes.as_ptr().cast::<jobject>()) }
     }
 

@@ -3,12 +3,14 @@
 use std::ffi::{CStr, c_char};
 use std::ptr::null_mut;
 
-use jni_sys::{jint, jmethodID, jobject};
+use jni::JNIEnv;
+use jni::objects::JObject;
+use jni::sys::{jint, jmethodID, jobject};
 use jvmprof_model::{Method, MethodKind};
 use jvmti_sys::{jvmtiEnv, jvmtiEvent, jvmtiEventCallbacks, jvmtiPhase};
 
 use super::additions::{Callbacks, Capability, SET_HEAP_SAMPLING_INTERVAL};
-use super::jni::{JavaVm, Jni, Local};
+use crate::java::{ClearException, JavaVm};
 use crate::method::JavaMethod;
 
 /// A JVMTI error code.
@@ -62,7 +64,7 @@ unsafe impl Sync for Jvmti {}
 impl Jvmti {
     /// Creates an environment. The call must come from the JVM.
     pub fn new(java: &JavaVm) -> Option<Self> {
-        let jvmti = Self { env: java.env(jvmti_sys::JVMTI_VERSION_1_2 as i32)?.cast(), release: 0 };
+        let jvmti = Self { env: java.interface(jvmti_sys::JVMTI_VERSION_1_2 as i32)?.cast(), release: 0 };
         let mut version = 0;
         // SAFETY: `version` is valid for writing.
         _ = unsafe { call!(jvmti, GetVersionNumber, &raw mut version) };
@@ -96,12 +98,12 @@ impl Jvmti {
     }
 
     /// For one thread, or else for all.
-    pub fn set_event(self, event: u32, thread: Option<Local>, on: bool) -> Result<()> {
+    pub fn set_event(self, event: u32, thread: Option<&JObject>, on: bool) -> Result<()> {
         // SAFETY: the function takes a mode, an event's number and null or a live reference.
         outcome(unsafe {
             let function: unsafe extern "C" fn(*mut jvmtiEnv, u32, u32, jobject) -> u32 =
                 std::mem::transmute_copy(&(**self.env).SetEventNotificationMode);
-            function(self.env, on.into(), event, thread.map_or(null_mut(), Local::raw))
+            function(self.env, on.into(), event, thread.map_or(null_mut(), |thread| thread.as_raw()))
         })
     }
 
@@ -110,10 +112,13 @@ impl Jvmti {
         unsafe { call!(self, ForceGarbageCollection) }
     }
 
-    pub fn current_thread(self, jni: &Jni) -> Option<Local<'_>> {
+    pub fn current_thread<'local>(self, _frame: &JNIEnv<'local>) -> Option<JObject<'local>> {
         let mut thread: jobject = null_mut();
         // SAFETY: the function stores null or a local reference.
-        unsafe { call!(self, GetCurrentThread, &raw mut thread).ok().and_then(|()| jni.adopt_if_any(thread)) }
+        unsafe {
+            call!(self, GetCurrentThread, &raw mut thread).ok()?;
+            (!thread.is_null()).then(|| JObject::from_raw(thread))
+        }
     }
 
     /// Has the JVM report the stubs that it has generated so far.
@@ -169,52 +174,63 @@ impl Jvmti {
         }
     }
 
-    pub fn loaded_classes<'a>(self, jni: &'a Jni) -> Result<Vec<Local<'a>>> {
-        // SAFETY: the function returns an array of local references.
-        unsafe {
-            self.array(|count, start| call!(self, GetLoadedClasses, count, start))
-                .map(|all| jni.adopt_all(all))
-        }
+    /// # Safety
+    /// `get` must have the JVM allocate an array of local references.
+    unsafe fn objects<'local>(
+        self,
+        env: &JNIEnv<'local>,
+        get: impl FnOnce(*mut jint, *mut *mut jobject) -> Result<()>,
+    ) -> Result<Vec<JObject<'local>>> {
+        // SAFETY: promised by the caller.
+        let objects: Vec<_> =
+            unsafe { self.array(get)?.into_iter().map(|raw| JObject::from_raw(raw)).collect() };
+        // This tells `-Xcheck:jni` that so many references are meant. A refusal throws nothing.
+        _ = env.ensure_local_capacity(objects.len() as jint + 32);
+        Ok(objects)
     }
 
-    pub fn all_threads<'a>(self, jni: &'a Jni) -> Result<Vec<Local<'a>>> {
+    pub fn loaded_classes<'local>(self, env: &JNIEnv<'local>) -> Result<Vec<JObject<'local>>> {
         // SAFETY: the function returns an array of local references.
-        unsafe {
-            self.array(|count, start| call!(self, GetAllThreads, count, start)).map(|all| jni.adopt_all(all))
-        }
+        unsafe { self.objects(env, |count, start| call!(self, GetLoadedClasses, count, start)) }
     }
 
-    pub fn top_thread_groups<'a>(self, jni: &'a Jni) -> Result<Vec<Local<'a>>> {
+    pub fn all_threads<'local>(self, env: &JNIEnv<'local>) -> Result<Vec<JObject<'local>>> {
         // SAFETY: the function returns an array of local references.
-        unsafe {
-            self.array(|count, start| call!(self, GetTopThreadGroups, count, start))
-                .map(|all| jni.adopt_all(all))
-        }
+        unsafe { self.objects(env, |count, start| call!(self, GetAllThreads, count, start)) }
+    }
+
+    pub fn top_thread_groups<'local>(self, env: &JNIEnv<'local>) -> Result<Vec<JObject<'local>>> {
+        // SAFETY: the function returns an array of local references.
+        unsafe { self.objects(env, |count, start| call!(self, GetTopThreadGroups, count, start)) }
     }
 
     /// `AsyncGetCallTrace` cannot create method ids; this does. A class that is not yet prepared has none.
-    pub fn method_ids(self, class: Local) -> Vec<jmethodID> {
+    pub fn method_ids(self, class: &JObject) -> Vec<jmethodID> {
         // SAFETY: `class` is a live reference.
-        unsafe { self.array(|count, start| call!(self, GetClassMethods, class.raw(), count, start)) }
+        unsafe { self.array(|count, start| call!(self, GetClassMethods, class.as_raw(), count, start)) }
             .unwrap_or_default()
     }
 
-    pub fn methods_of_object(self, jni: &Jni) -> Result<Vec<JavaMethod>> {
-        let ids = jni.class(c"java/lang/Object").map(|class| self.method_ids(class)).unwrap_or_default();
-        jni.expect_references(ids.len());
+    pub fn methods_of_object(self, env: &mut JNIEnv) -> Result<Vec<JavaMethod>> {
+        let ids = env
+            .find_class("java/lang/Object")
+            .or_clear(env)
+            .map(|class| self.method_ids(&class))
+            .unwrap_or_default();
+        _ = env.ensure_local_capacity(ids.len() as jint + 32);
         // SAFETY: the JVM has just given out the ids.
-        ids.into_iter().map(|id| unsafe { self.method(jni, id) }).collect()
+        ids.into_iter().map(|id| unsafe { self.method(env, id) }).collect()
     }
 
-    pub fn thread_name(self, thread: Local) -> Result<String> {
+    pub fn thread_name(self, thread: &JObject) -> Result<String> {
         let mut info = jvmti_sys::jvmtiThreadInfo::default();
         // SAFETY: `thread` is a live reference; the local references in `info` go with its frame.
-        unsafe { call!(self, GetThreadInfo, thread.raw(), &raw mut info).map(|()| self.string(info.name)) }
+        unsafe { call!(self, GetThreadInfo, thread.as_raw(), &raw mut info).map(|()| self.string(info.name)) }
     }
 
     /// # Safety
     /// `method` must be an id that the JVM gave out.
-    pub unsafe fn method(self, _frame: &Jni, method: jmethodID) -> Result<JavaMethod> {
+    pub unsafe fn method(self, _frame: &JNIEnv, method: jmethodID) -> Result<JavaMethod> {
         let (mut class, mut modifiers): (jobject, jint) = (null_mut(), 0);
         let [mut class_name, mut name, mut descriptor] = [null_mut::<c_char>(); 3];
         let unwanted = null_mut::<*mut c_char>();

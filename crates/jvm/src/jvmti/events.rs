@@ -5,26 +5,28 @@ use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::OnceLock;
 
-use jni_sys::{JNIEnv, jint, jlong, jobject};
+use jni::JNIEnv;
+use jni::objects::JObject;
+use jni::sys::{self, jint, jlong, jobject};
 use jvmti_sys::jvmtiEvent::{JVMTI_EVENT_VM_DEATH, JVMTI_EVENT_VM_INIT};
 use jvmti_sys::{jvmtiEnv, jvmtiEventCallbacks};
 
 use super::additions::{Callbacks, Capability};
 use super::env::{Jvmti, Result};
-use super::jni::{Jni, Local};
+use crate::java::native_env;
 
 /// Receives the JVMTI events of the same names, while they are enabled. A panic ends only the one call.
 #[allow(unused_variables)]
 pub trait Listener: Sync {
-    fn vm_init(&self, jni: &Jni) {}
+    fn vm_init(&self, env: &mut JNIEnv) {}
 
     fn vm_death(&self) {}
 
-    fn thread_start(&self, jni: &Jni, thread: Local) {}
+    fn thread_start(&self, env: &mut JNIEnv, thread: &JObject) {}
 
-    fn thread_end(&self, jni: &Jni, thread: Local) {}
+    fn thread_end(&self, env: &mut JNIEnv, thread: &JObject) {}
 
-    fn class_prepare(&self, jni: &Jni, class: Local) {}
+    fn class_prepare(&self, env: &mut JNIEnv, class: &JObject) {}
 
     /// Returns the bytes that replace `class`, if any. A loader need not pass the `name`.
     fn class_file_load(&self, name: Option<&[u8]>, class: &[u8]) -> Option<Vec<u8>> {
@@ -39,11 +41,11 @@ pub trait Listener: Sync {
     /// The JVM is at a safepoint, and must not be called.
     fn gc_finish(&self) {}
 
-    fn monitor_contended_enter(&self, jni: &Jni, thread: Local, object: Local) {}
+    fn monitor_contended_enter(&self, env: &mut JNIEnv, thread: &JObject, object: &JObject) {}
 
-    fn monitor_contended_entered(&self, jni: &Jni, thread: Local, object: Local) {}
+    fn monitor_contended_entered(&self, env: &mut JNIEnv, thread: &JObject, object: &JObject) {}
 
-    fn sampled_object_alloc(&self, jni: &Jni, object: Local, class: Local, size: u64) {}
+    fn sampled_object_alloc(&self, env: &mut JNIEnv, object: &JObject, class: &JObject, size: u64) {}
 }
 
 /// This is a static because JVMTI's callbacks take no argument of ours.
@@ -82,32 +84,32 @@ fn notify(event: impl FnOnce(&dyn Listener)) {
 /// # Safety
 /// `env` and `objects` must be what the JVM has passed to the running callback.
 unsafe fn notify_with<const N: usize>(
-    env: *mut JNIEnv,
+    env: *mut sys::JNIEnv,
     objects: [jobject; N],
-    event: impl FnOnce(&dyn Listener, &Jni, [Local; N]),
+    event: impl FnOnce(&dyn Listener, &mut JNIEnv, [&JObject; N]),
 ) {
-    let jni = Jni(env);
     // SAFETY: promised by the caller. The JVM gives each callback a frame of local references.
-    notify(|listener| event(listener, &jni, objects.map(|object| unsafe { jni.adopt(object) })));
+    let (mut env, objects) = unsafe { (native_env(env), objects.map(|object| JObject::from_raw(object))) };
+    notify(|listener| event(listener, &mut env, objects.each_ref()));
 }
 
-unsafe extern "C" fn on_vm_init(_: *mut jvmtiEnv, env: *mut JNIEnv, _thread: jobject) {
+unsafe extern "C" fn on_vm_init(_: *mut jvmtiEnv, env: *mut sys::JNIEnv, _thread: jobject) {
     // SAFETY: these are the JVM's arguments.
-    unsafe { notify_with(env, [], |listener, jni, []| listener.vm_init(jni)) }
+    unsafe { notify_with(env, [], |listener, env, []| listener.vm_init(env)) }
 }
 
-extern "C" fn on_vm_death(_: *mut jvmtiEnv, _: *mut JNIEnv) {
+extern "C" fn on_vm_death(_: *mut jvmtiEnv, _: *mut sys::JNIEnv) {
     notify(|listener| listener.vm_death());
 }
 
-unsafe extern "C" fn on_thread_start(_: *mut jvmtiEnv, env: *mut JNIEnv, thread: jobject) {
+unsafe extern "C" fn on_thread_start(_: *mut jvmtiEnv, env: *mut sys::JNIEnv, thread: jobject) {
     // SAFETY: these are the JVM's arguments.
-    unsafe { notify_with(env, [thread], |listener, jni, [thread]| listener.thread_start(jni, thread)) }
+    unsafe { notify_with(env, [thread], |listener, env, [thread]| listener.thread_start(env, thread)) }
 }
 
-unsafe extern "C" fn on_thread_end(_: *mut jvmtiEnv, env: *mut JNIEnv, thread: jobject) {
+unsafe extern "C" fn on_thread_end(_: *mut jvmtiEnv, env: *mut sys::JNIEnv, thread: jobject) {
     // SAFETY: these are the JVM's arguments.
-    unsafe { notify_with(env, [thread], |listener, jni, [thread]| listener.thread_end(jni, thread)) }
+    unsafe { notify_with(env, [thread], |listener, env, [thread]| listener.thread_end(env, thread)) }
 }
 
 extern "C" fn on_gc_start(_: *mut jvmtiEnv) {
@@ -119,16 +121,16 @@ extern "C" fn on_gc_finish(_: *mut jvmtiEnv) {
 }
 
 /// `AsyncGetCallTrace` refuses to work unless this event has a callback.
-extern "C" fn on_class_load(_: *mut jvmtiEnv, _: *mut JNIEnv, _: jobject, _: jobject) {}
+extern "C" fn on_class_load(_: *mut jvmtiEnv, _: *mut sys::JNIEnv, _: jobject, _: jobject) {}
 
-unsafe extern "C" fn on_class_prepare(_: *mut jvmtiEnv, env: *mut JNIEnv, _: jobject, class: jobject) {
+unsafe extern "C" fn on_class_prepare(_: *mut jvmtiEnv, env: *mut sys::JNIEnv, _: jobject, class: jobject) {
     // SAFETY: these are the JVM's arguments.
-    unsafe { notify_with(env, [class], |listener, jni, [class]| listener.class_prepare(jni, class)) }
+    unsafe { notify_with(env, [class], |listener, env, [class]| listener.class_prepare(env, class)) }
 }
 
 unsafe extern "C" fn on_class_file_load(
     _: *mut jvmtiEnv,
-    _: *mut JNIEnv,
+    _: *mut sys::JNIEnv,
     _being_redefined: jobject,
     _loader: jobject,
     name: *const c_char,
@@ -152,35 +154,35 @@ unsafe extern "C" fn on_class_file_load(
 
 unsafe extern "C" fn on_contended_enter(
     _: *mut jvmtiEnv,
-    env: *mut JNIEnv,
+    env: *mut sys::JNIEnv,
     thread: jobject,
     object: jobject,
 ) {
     // SAFETY: these are the JVM's arguments.
     unsafe {
-        notify_with(env, [thread, object], |listener, jni, [thread, object]| {
-            listener.monitor_contended_enter(jni, thread, object)
+        notify_with(env, [thread, object], |listener, env, [thread, object]| {
+            listener.monitor_contended_enter(env, thread, object)
         })
     }
 }
 
 unsafe extern "C" fn on_contended_entered(
     _: *mut jvmtiEnv,
-    env: *mut JNIEnv,
+    env: *mut sys::JNIEnv,
     thread: jobject,
     object: jobject,
 ) {
     // SAFETY: these are the JVM's arguments.
     unsafe {
-        notify_with(env, [thread, object], |listener, jni, [thread, object]| {
-            listener.monitor_contended_entered(jni, thread, object)
+        notify_with(env, [thread, object], |listener, env, [thread, object]| {
+            listener.monitor_contended_entered(env, thread, object)
         })
     }
 }
 
 unsafe extern "C" fn on_allocation(
     _: *mut jvmtiEnv,
-    env: *mut JNIEnv,
+    env: *mut sys::JNIEnv,
     _thread: jobject,
     object: jobject,
     class: jobject,
@@ -188,8 +190,8 @@ unsafe extern "C" fn on_allocation(
 ) {
     // SAFETY: these are the JVM's arguments.
     unsafe {
-        notify_with(env, [object, class], |listener, jni, [object, class]| {
-            listener.sampled_object_alloc(jni, object, class, size as u64)
+        notify_with(env, [object, class], |listener, env, [object, class]| {
+            listener.sampled_object_alloc(env, object, class, size as u64)
         })
     }
 }

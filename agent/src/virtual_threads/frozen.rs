@@ -1,0 +1,120 @@
+//! The stack of a virtual thread without a carrier, which the JVM has frozen into stack chunks on the heap.
+
+use anyhow::{Context, Result};
+use jni::JNIEnv;
+use jni::objects::{JObject, JString};
+use jvmprof_jvm::hotspot::object_address;
+use jvmprof_jvm::java::{LongField, ObjectField};
+use jvmprof_sampler::memory::Guarded;
+use jvmprof_sampler::record::{Body, Gap, Packed, RawFrame, RecordBuilder};
+use jvmprof_sampler::threads::{ThreadKey, Tid};
+
+use crate::vm::Vm;
+
+/// The platform thread in the samples of a virtual thread that has no carrier.
+pub const NO_CARRIER: ThreadKey = ThreadKey { tid: Tid(0), serial: 0 };
+const MAX_CHUNKS: usize = 256;
+/// Longer thread names are cut, in UTF-16 units.
+const MAX_NAME_LEN: usize = 512;
+/// How often a walk is tried when the stack moves or changes during it.
+const ATTEMPTS: usize = 3;
+
+/// A copy of what a walk has found.
+#[derive(Default, PartialEq)]
+pub struct WalkedFrames {
+    frames: Vec<Packed>,
+    labels: Vec<u64>,
+    /// The description of the virtual thread, if the frames belong to one.
+    mounted: Vec<u64>,
+}
+
+impl WalkedFrames {
+    pub fn of(body: Body) -> Self {
+        Self { frames: body.user.into(), labels: body.labels.into(), mounted: body.mounted.into() }
+    }
+
+    pub fn body(&self) -> Body<'_> {
+        Body { mounted: &self.mounted, labels: &self.labels, user: &self.frames, ..Body::default() }
+    }
+}
+
+pub struct FrozenStacks {
+    id: LongField,
+    name: ObjectField,
+    carrier: ObjectField,
+    continuation: ObjectField,
+    tail: ObjectField,
+    parent: ObjectField,
+    memory: Guarded,
+}
+
+impl FrozenStacks {
+    pub fn find(vm: &Vm, env: &mut JNIEnv) -> Result<Self> {
+        let mut field = |class, name, descriptor| {
+            let class = vm.boot_class(env, class).with_context(|| format!("there is no class {class:?}"))?;
+            ObjectField::find(env, class, name, descriptor)
+        };
+        let (virtual_thread, chunk) = (c"java/lang/VirtualThread", "Ljdk/internal/vm/StackChunk;");
+        Ok(Self {
+            id: vm.live().context("the JVM has not started")?.thread_id,
+            name: field(c"java/lang/Thread", "name", "Ljava/lang/String;")?,
+            carrier: field(virtual_thread, "carrierThread", "Ljava/lang/Thread;")?,
+            continuation: field(virtual_thread, "cont", "Ljdk/internal/vm/Continuation;")?,
+            tail: field(c"jdk/internal/vm/Continuation", "tail", chunk)?,
+            parent: field(c"jdk/internal/vm/StackChunk", "parent", chunk)?,
+            memory: vm.guarded_memory()?,
+        })
+    }
+
+    pub fn carrier<'local>(&self, env: &mut JNIEnv<'local>, thread: &JObject) -> Option<JObject<'local>> {
+        self.carrier.get(env, thread)
+    }
+
+    /// Returns `None` if `thread` is not virtual, has a carrier or has no frames. `walk` takes the thread's id and the
+    /// addresses of its chunks.
+    pub fn read(
+        &self,
+        env: &mut JNIEnv,
+        thread: &JObject,
+        walk: impl FnMut(u64, &[u64]) -> Option<WalkedFrames>,
+    ) -> Option<WalkedFrames> {
+        let id = self.id.get(env, thread);
+        let walked = self.walk_chunks(env, thread, id, walk)?;
+        let name = JString::from(self.name.get(env, thread)?);
+        // SAFETY: the field holds a `String`.
+        let name = String::from(unsafe { env.get_string_unchecked(&name) }.ok()?);
+        let name: Vec<u8> = name.encode_utf16().take(MAX_NAME_LEN).flat_map(u16::to_ne_bytes).collect();
+        let mut words = [0; 3 + MAX_NAME_LEN / 4];
+        let mut mounted = RecordBuilder::new(&mut words);
+        mounted.begin_mounted(id, true).and_then(|()| mounted.bytes(&name))?;
+        Some(WalkedFrames { mounted: mounted.finish().into(), ..walked })
+    }
+
+    fn walk_chunks(
+        &self,
+        env: &mut JNIEnv,
+        thread: &JObject,
+        id: u64,
+        mut walk: impl FnMut(u64, &[u64]) -> Option<WalkedFrames>,
+    ) -> Option<WalkedFrames> {
+        let continuation = self.continuation.get(env, thread)?;
+        for _ in 0..ATTEMPTS {
+            self.carrier(env, thread).is_none().then_some(())?;
+            env.ensure_local_capacity(MAX_CHUNKS as i32 + 16).ok()?;
+            // JNI has the garbage collector's barriers, which the walker lacks.
+            let chunks =
+                std::iter::successors(self.tail.get(env, &continuation), |chunk| self.parent.get(env, chunk));
+            let chunks: Vec<_> = chunks.take(MAX_CHUNKS).collect();
+            let addresses =
+                || chunks.iter().filter_map(|chunk| object_address(&self.memory, chunk)).collect::<Vec<_>>();
+            let before = addresses();
+            // While we are preempted, the thread may run and freeze into the same chunks again.
+            let (walked, again) = (walk(id, &before)?, walk(id, &before)?);
+            self.carrier(env, thread).is_none().then_some(())?;
+            if addresses() == before && walked == again {
+                return Some(walked).filter(|walked| !walked.frames.is_empty());
+            }
+        }
+        Some(WalkedFrames { frames: vec![RawFrame::Gap(Gap::UnknownJava).pack()], ..WalkedFrames::default() })
+    }
+}
