@@ -1,48 +1,78 @@
-//! Builds the agent, for the launcher to carry. Stable Cargo cannot depend on a `cdylib`'s file.
+//! Builds the agent that the launcher embeds. Stable Cargo cannot depend on a `cdylib`'s file, so this runs Cargo again.
+//!
+//! The agent is not a default member of the workspace, so this is its only build under `cargo build --release`.
 
-use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs, io};
 
-const SOURCES: [&str; 7] =
+const LIBRARY: &str = "libprofiler.so";
+const AGENT_SOURCES: [&str; 7] =
     ["agent", "collector", "crates", "report/dist", "report/src", "Cargo.lock", "Cargo.toml"];
 
 fn main() {
+    let out_dir = PathBuf::from(env::var_os("OUT_DIR").unwrap());
     // Packagers who have built the agent in their own way name it here.
     println!("cargo::rerun-if-env-changed=JVMPROF_AGENT");
-    let agent = env::var_os("JVMPROF_AGENT").map_or_else(build_agent, PathBuf::from);
-    let copy = Path::new(&env::var_os("OUT_DIR").unwrap()).join("libprofiler.so");
-    std::fs::copy(&agent, copy).unwrap_or_else(|error| panic!("cannot read {}: {error}", agent.display()));
-    env::var_os("JVMPROF_AGENT").inspect(|_| println!("cargo::rerun-if-changed={}", agent.display()));
+    let agent = match env::var_os("JVMPROF_AGENT").map(PathBuf::from) {
+        Some(prebuilt) => {
+            println!("cargo::rerun-if-changed={}", prebuilt.display());
+            prebuilt
+        }
+        None => build_agent(&out_dir),
+    };
+    fs::copy(&agent, out_dir.join(LIBRARY))
+        .unwrap_or_else(|error| panic!("cannot read {}: {error}", agent.display()));
 }
 
-fn build_agent() -> PathBuf {
+fn build_agent(out_dir: &Path) -> PathBuf {
     let workspace = Path::new(&env::var_os("CARGO_MANIFEST_DIR").unwrap()).parent().unwrap().to_owned();
-    for source in SOURCES {
+    for source in AGENT_SOURCES {
         println!("cargo::rerun-if-changed={}", workspace.join(source).display());
     }
-    // OUT_DIR is <target>/<profile>/build/<package>/out. Every profile shares one build of the agent, in a
-    // folder of its own because the outer Cargo has locked the usual one.
-    let out = PathBuf::from(env::var_os("OUT_DIR").unwrap());
-    let folder = out.ancestors().nth(4).unwrap().join("carried-agent");
+    // OUT_DIR is <target>/<profile>/build/<package>/out.
+    let build_dir = out_dir.ancestors().find(|folder| folder.ends_with("build"));
+    let profile_dir = build_dir.and_then(Path::parent).expect("OUT_DIR is inside a profile's build folder");
+    // The outer Cargo has locked its target folder. All profiles, and `build_library` in scripts/common.sh, share this one.
+    let target_dir = profile_dir.with_file_name("agent-build");
     let platform = env::var("TARGET").unwrap();
-    let status = Command::new(env::var_os("CARGO").unwrap())
+    let status = cargo()
         .current_dir(workspace)
-        .args([
-            "build",
-            "--quiet",
-            "--release",
-            "--locked",
-            "--package",
-            "jvmprof-agent",
-            "--target",
-            &platform,
-        ])
+        .args(["build", "--quiet", "--locked", "--profile=agent", "--package=jvmprof-agent"])
+        .args(["--target", &platform])
         .arg("--target-dir")
-        .arg(&folder)
-        .env_remove("RUSTC_WORKSPACE_WRAPPER")
+        .arg(&target_dir)
         .status()
         .expect("cannot run Cargo");
     assert!(status.success(), "the agent did not build");
-    folder.join(platform).join("release/libprofiler.so")
+
+    let agent = target_dir.join(platform).join("agent").join(LIBRARY);
+    if env::var("PROFILE").unwrap() == "release" {
+        let copy = profile_dir.join(LIBRARY);
+        replace(&agent, &copy).unwrap_or_else(|error| panic!("cannot write {}: {error}", copy.display()));
+    }
+    agent
+}
+
+/// Cargo, without the variables that describe this build script's own package. `ring` watches some of those, and
+/// would be rebuilt, with the agent, whenever the outer profile differed from the last one.
+fn cargo() -> Command {
+    let mut cargo = Command::new(env::var_os("CARGO").unwrap());
+    for name in env::vars_os().filter_map(|(name, _)| name.into_string().ok()) {
+        if ["CARGO_CFG_", "CARGO_MANIFEST_", "CARGO_PKG_"].iter().any(|prefix| name.starts_with(prefix))
+            || ["DEBUG", "HOST", "OPT_LEVEL", "OUT_DIR", "PROFILE", "TARGET"].contains(&name.as_str())
+        {
+            cargo.env_remove(name);
+        }
+    }
+    // Under `cargo clippy`, the agent is still compiled by rustc.
+    cargo.env_remove("RUSTC_WORKSPACE_WRAPPER");
+    cargo
+}
+
+/// Copies a file under a new inode, because a running JVM may have the old library mapped.
+fn replace(source: &Path, destination: &Path) -> io::Result<()> {
+    let temporary = destination.with_extension("so.new");
+    fs::copy(source, &temporary)?;
+    fs::rename(temporary, destination)
 }

@@ -37,19 +37,22 @@ make_scratch() {
     trap 'if (($? == 0)); then rm -rf "$scratch"; else echo "files are kept in $scratch" >&2; fi' EXIT
 }
 
-# Builds $target/release/libprofiler.so.
+# Builds the agent as it ships, and sets $library to its path. The launcher's build script uses the same folder.
 build_library() {
     have cargo || fail "cargo is not on PATH; install Rust with rustup"
-    cargo build --release --package jvmprof-agent
+    local platform
+    platform=$(rustc -vV | sed -n 's/^host: //p')
+    cargo build --profile agent --package jvmprof-agent --target "$platform" --target-dir "$target/agent-build"
+    # shellcheck disable=SC2034 # The caller reads it.
+    library=$target/agent-build/$platform/agent/libprofiler.so
 }
 
 # Exports JVMPROF_BUILD, the folder of libprofiler.so and jvmprof. Builds them unless that is already set.
 build_agent() {
     if [[ -z ${JVMPROF_BUILD:-} ]]; then
+        have cargo || fail "cargo is not on PATH; install Rust with rustup"
         JVMPROF_BUILD=$target/release
-        # In two steps, the launcher carries this very library and need not build its own.
-        build_library
-        JVMPROF_AGENT=$JVMPROF_BUILD/libprofiler.so cargo build --release --package jvmprof
+        env -u JVMPROF_AGENT cargo build --release
     fi
     JVMPROF_BUILD=$(realpath "$JVMPROF_BUILD")
     export JVMPROF_BUILD

@@ -21,22 +21,23 @@ if [[ ! -e $sysroot/usr/lib64/libc.so ]]; then
         --override-channels --channel conda-forge "sysroot_linux-64=$glibc" >&2
 fi
 
-# build PACKAGE TARGET...: only the last link sees the old glibc, so that build scripts run as usual.
+# build PROFILE PACKAGE TARGET...: only the last link sees the old glibc, so that build scripts run as usual.
 # This machine's libgcc_s refers to its own glibc, as that of the user's machine will.
 build() {
-    cargo rustc --release --locked --target-dir "$target/package" --package "$@" -- \
+    cargo rustc --profile "$1" --locked --target-dir "$target/package" --package "${@:2}" -- \
         -C "link-arg=--sysroot=$sysroot" -C "link-arg=-B$sysroot/usr/lib64" -L "native=$sysroot/usr/lib64" \
         -C link-arg=-Wl,--allow-shlib-undefined -C link-arg=-Wl,-z,defs
 }
 built=$target/package/release
-build jvmprof-agent --lib
-JVMPROF_AGENT=$built/libprofiler.so build jvmprof --bin jvmprof
+agent=$target/package/agent/libprofiler.so
+build agent jvmprof-agent --lib
+JVMPROF_AGENT=$agent build release jvmprof --bin jvmprof
 
 make_scratch
 name=jvmprof-$("$built/jvmprof" --version | cut -d' ' -f2)-linux-x64
 tree=$scratch/$name
 install -D -t "$tree/bin" "$built/jvmprof" scripts/setup-kernel.sh
-install -D -t "$tree/lib" "$built/libprofiler.so"
+install -D -t "$tree/lib" "$agent"
 install -D -m 644 -t "$tree/share/doc/jvmprof" LICENSE docs/*
 scripts/build-api.sh "$tree/share/java" >/dev/null
 

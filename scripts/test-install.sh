@@ -8,7 +8,7 @@ source "$(dirname "$0")/common.sh"
 
 [[ $* == "" || $* == --optimized ]] || fail "usage: scripts/test-install.sh [--optimized]"
 [[ $* == --optimized ]] ||
-    export CARGO_PROFILE_RELEASE_OPT_LEVEL=0 CARGO_PROFILE_RELEASE_LTO=off CARGO_PROFILE_RELEASE_CODEGEN_UNITS=16
+    export CARGO_PROFILE_RELEASE_OPT_LEVEL=0 CARGO_PROFILE_AGENT_LTO=off CARGO_PROFILE_RELEASE_CODEGEN_UNITS=16
 unset JVMPROF_AGENT
 
 checkout=$PWD
@@ -64,7 +64,7 @@ fi
 
 if git -C "$checkout" rev-parse HEAD >/dev/null 2>&1; then
     echo "== cargo install"
-    # In the folder of the tarball's build, the dependencies are compiled already.
+    # In the folder of the tarball's build, the launcher's dependencies are compiled already.
     cargo install --quiet --locked --git "file://$checkout" --rev "$(git -C "$checkout" rev-parse HEAD)" \
         --root installed --target-dir "$CARGO_TARGET_DIR/package" jvmprof
     mv installed/bin/jvmprof alone
