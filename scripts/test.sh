@@ -1,22 +1,31 @@
 #!/usr/bin/env bash
-# Usage: scripts/test.sh [--no-skip] [--thorough]
+# Usage: scripts/test.sh [--no-skip] [--quick | --thorough]
 # Runs every kind of check, and lists those that could not run here. With --no-skip, any of those is a failure.
 # The central tests run on five JDKs and the rest on one or two. --thorough runs all on all, and adds the slowest
-# tests, an OpenTelemetry Collector and the ways of installing.
+# tests, an OpenTelemetry Collector and the ways of installing. --quick runs the unit tests, the guards of the
+# released interface and of the imports, and a selection of the other Rust tests on the newest JDK.
 
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
 
+usage="usage: scripts/test.sh [--no-skip] [--quick | --thorough]"
 allows_skips=true
-thorough=()
-interop=(--no-collector)
+mode=default
 for flag; do
-    case $flag in
-    --no-skip) allows_skips=false ;;
-    --thorough) thorough=(--include-ignored) interop=() ;;
-    *) fail "usage: scripts/test.sh [--no-skip] [--thorough]" ;;
+    case $mode$flag in
+    *--no-skip) allows_skips=false ;;
+    default--quick | default--thorough) mode=${flag#--} ;;
+    *) fail "$usage" ;;
     esac
 done
+
+# What --quick runs beside the unit tests: these test programs whole, and these modules of the large ones.
+quick_programs=(imports parsing released ring round_trip rows)
+declare -A quick_modules=(
+    [jvm]="formats java_frames mixes options safety"
+    [launcher]="actions errors run"
+    [reading]="convert summary"
+)
 
 step() {
     echo "== $1, at $SECONDS s"
@@ -35,9 +44,19 @@ side_by_side() {
     return "$status"
 }
 
+# in_turn FUNCTION...: runs all the functions even if one fails. Each stops at its own first failure.
+in_turn() {
+    local function status=0
+    for function; do
+        "$function" &
+        wait $! || status=1
+    done
+    return "$status"
+}
+
 lint() {
     step "Linters"
-    scripts/lint.sh
+    if [[ $mode == quick ]]; then cargo fmt --all --check; else scripts/lint.sh; fi
     step "Linters done"
 }
 
@@ -50,7 +69,8 @@ build_as_shipped() {
 # The tests get the agent as it ships. The launcher is left unoptimised, which saves minutes.
 build_the_rest() {
     step "Test build"
-    export JVMPROF_AGENT=$target/release/libprofiler.so
+    build_library
+    export JVMPROF_AGENT=$library
     cargo build --workspace --all-targets
     if [[ -z ${JVMPROF_BUILD:-} ]]; then
         export JVMPROF_BUILD=$target/tested
@@ -59,31 +79,79 @@ build_the_rest() {
     fi
 }
 
+# Every selection names the whole workspace, because a part of it would rebuild dependencies with other features.
+cargo_test() {
+    cargo test --workspace --no-fail-fast "$@"
+}
+
 run_tests() {
     step "Tests"
-    cargo test --workspace --no-fail-fast -- "${thorough[@]}"
+    if [[ $mode == thorough ]]; then cargo_test -- --include-ignored; else cargo_test; fi
     step "Tests done"
 }
 
-run_scripts() {
+run_quick_tests() {
+    step "Quick tests"
+    local program modules status=0 older_jdks=(--skip ::jdk8 --skip ::jdk11 --skip ::jdk17 --skip ::jdk21)
+    cargo_test --lib --bins "${quick_programs[@]/#/--test=}" -- "${older_jdks[@]}" || status=1
+    for program in "${!quick_modules[@]}"; do
+        read -ra modules <<<"${quick_modules[$program]}"
+        cargo_test --test "$program" -- "${older_jdks[@]}" "${modules[@]/%/::}" || status=1
+    done
+    step "Quick tests done"
+    return "$status"
+}
+
+test_report() {
     step "The report"
     scripts/test-report.sh
+}
+
+test_interop() {
     step "Other readers"
-    scripts/interop.sh "${interop[@]}"
+    if [[ $mode == thorough ]]; then scripts/interop.sh; else scripts/interop.sh --no-collector; fi
+}
+
+soak_slice() {
     step "A slice of the soak"
     "$target/debug/soak" --slice
-    step "Scripts done"
+}
+
+test_installing() {
+    [[ $mode == thorough ]] || return 0
+    step "Installing"
+    scripts/test-install.sh
 }
 
 run_checks() {
     side_by_side lint build_as_shipped
     build_the_rest
     find_jdks
-    side_by_side run_tests run_scripts
-    if ((${#thorough[@]} > 0)); then
-        step "Installing"
-        scripts/test-install.sh
+    cargo test --quiet --workspace --all-targets -- --list >"$cache/all-tests.txt"
+    cargo test --quiet --workspace --all-targets -- --list --ignored >"$cache/thorough-tests.txt"
+    # Tests that count samples or measure time need the processors, so no two of these steps overlap.
+    if [[ $mode == quick ]]; then
+        run_quick_tests
+    else
+        in_turn run_tests test_report test_interop soak_slice test_installing
     fi
+}
+
+# count_tests LIST: prints the number of tests in the output of `cargo test -- --list`.
+count_tests() {
+    grep -c ': test$' "$cache/$1.txt" || true
+}
+
+report_what_was_left_out() {
+    [[ $mode != thorough ]] || return 0
+    local left_to_thorough passed
+    left_to_thorough=$(count_tests thorough-tests)
+    if [[ $mode == quick ]]; then
+        passed=$(awk '/^test result: / { sum += $4 } END { print sum + 0 }' "$log")
+        echo "--quick ran $passed Rust tests. It left out $(($(count_tests all-tests) - left_to_thorough - passed))," \
+            "the linters other than rustfmt, the report's tests, other projects' readers and the soak."
+    fi
+    echo "Left to --thorough: $left_to_thorough tests, the OpenTelemetry Collector and the installations."
 }
 
 mkdir -p "$cache"
@@ -92,10 +160,7 @@ run_checks 2>&1 | tee "$log"
 
 skipped=$(sed -nE 's/.*\bskipped (.+: .+)/  \1/p' "$log" | sort -u)
 echo
-if [[ -z $skipped ]]; then
-    echo "All checks passed in $SECONDS s; nothing was skipped."
-else
-    echo "The checks that ran passed in $SECONDS s. Skipped:"
-    echo "$skipped"
-    $allows_skips || fail "--no-skip allows none of these"
-fi
+echo "The checks that ran passed in $SECONDS s."
+[[ -z $skipped ]] || printf 'These could not run here:\n%s\n' "$skipped"
+report_what_was_left_out
+[[ -z $skipped ]] || $allows_skips || fail "--no-skip allows no check that cannot run"
