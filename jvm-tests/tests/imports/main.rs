@@ -17,7 +17,22 @@ use graph::ImportGraph;
 use modules::Crate;
 
 /// The folders of the crates that must stay free of cycles.
-const ACYCLIC_CRATES: &[&str] = &["jvm-tests"];
+const ACYCLIC_CRATES: &[&str] = &[
+    "collector",
+    "crates/analysis",
+    "crates/bytecode",
+    "crates/control",
+    "crates/jfr",
+    "crates/jvm",
+    "crates/model",
+    "crates/options",
+    "crates/push",
+    "crates/recording",
+    "crates/symbols",
+    "crates/views",
+    "jvm-tests",
+    "launcher",
+];
 
 #[test]
 fn files_form_no_import_cycle() -> Result<()> {
