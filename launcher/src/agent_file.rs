@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use nix::unistd::geteuid;
 
-use crate::target::Folder;
+use crate::target::Directory;
 use crate::trust;
 
 pub const AGENT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libprofiler.so"));
@@ -29,7 +29,7 @@ pub fn unpack() -> Result<PathBuf> {
 }
 
 fn unpack_into(folder: &Path, user: u32) -> Result<PathBuf> {
-    let root = Folder(File::open("/")?);
+    let root = Directory(File::open("/")?);
     let existing = folder.ancestors().find(|ancestor| ancestor.symlink_metadata().is_ok());
     trust::follow(&root, existing.unwrap_or(folder), &[user])?;
     DirBuilder::new().recursive(true).mode(0o755).create(folder)?;

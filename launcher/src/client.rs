@@ -17,7 +17,7 @@ use crate::socket::{cannot_authenticate, connect_promptly, new_socket};
 use crate::target::{AsUser, Process};
 
 /// The agent gives up on a disk that hangs after 20 s.
-pub const PATIENCE: Duration = Duration::from_secs(60);
+pub const REPLY_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub struct Client {
     reader: BufReader<UnixStream>,
@@ -28,7 +28,7 @@ pub struct Client {
 }
 
 /// Abstract names belong to a network namespace, and a socket looks them up in the one it was made in.
-fn new_socket_beside(process: &Process) -> Result<OwnedFd> {
+fn new_socket_for(process: &Process) -> Result<OwnedFd> {
     if process.shares_namespace("net") {
         return Ok(new_socket()?);
     }
@@ -53,10 +53,10 @@ impl Client {
     /// Connects to the agent, if the JVM has one.
     pub fn find(process: &Process) -> Result<Option<Self>> {
         // The kernel's list can skip a socket if others are closed while it is read.
-        (0..3).find_map(|_| Self::look_once(process).transpose()).transpose()
+        (0..3).find_map(|_| Self::find_once(process).transpose()).transpose()
     }
 
-    fn look_once(process: &Process) -> Result<Option<Self>> {
+    fn find_once(process: &Process) -> Result<Option<Self>> {
         let namespace = process.namespace("pid").map_err(|error| process.explain(error))?;
         let prefix = control::socket_prefix(namespace, process.own_pid);
         let sockets =
@@ -65,7 +65,7 @@ impl Client {
             let line = line?;
             let name = line.rsplit(|&byte| byte == b' ').next().and_then(|path| path.strip_prefix(b"@"));
             let Some(name) = name.filter(|name| name.starts_with(prefix.as_bytes())) else { continue };
-            let socket = new_socket_beside(process)?;
+            let socket = new_socket_for(process)?;
             let _as_user = AsUser::of(process)?;
             // Anyone can bind such a name, so only a socket that the JVM itself listens on will do.
             if let Some(stream) = connect_to_agent(socket, &UnixAddr::new_abstract(name)?, process)? {
@@ -77,7 +77,7 @@ impl Client {
 
     /// Connects to the agent, and loads it first if need be.
     pub fn find_or_load(process: &Process, library: Option<&str>, log: Log) -> Result<Self> {
-        let _turn = process.take_turn("task");
+        let _lock = process.lock_out_others("task");
         if let Some(client) = Self::find(process)? {
             return Ok(client);
         }
@@ -91,7 +91,7 @@ impl Client {
         attach::load_agent(process, library)?;
         if loading == DynamicLoading::Warns {
             let text = "this JVM prints a warning that an agent was loaded dynamically; that is harmless, and starting it with -XX:+EnableDynamicAgentLoading hides it";
-            log.say(Severity::Info, text);
+            log.write(Severity::Info, text);
         }
         Self::find(process)?.with_context(|| {
             format!(
@@ -103,9 +103,9 @@ impl Client {
 
     fn greet(stream: UnixStream, process: &Process) -> Result<Self> {
         let pid = process.pid;
-        process.require_awake()?;
-        stream.set_read_timeout(Some(PATIENCE))?;
-        stream.set_write_timeout(Some(PATIENCE))?;
+        process.require_not_stopped()?;
+        stream.set_read_timeout(Some(REPLY_TIMEOUT))?;
+        stream.set_write_timeout(Some(REPLY_TIMEOUT))?;
         let mut reader = BufReader::new(stream.try_clone()?);
         match peer::receive_greeting(&mut reader, &stream)
             .with_context(|| format!("the agent in JVM {pid} does not answer"))?
@@ -135,7 +135,7 @@ impl Client {
     }
 
     /// Ends a tethered run.
-    pub fn hang_up(&self) {
+    pub fn disconnect(&self) {
         // It fails only if the JVM has gone, which the next read shows.
         _ = self.reader.get_ref().shutdown(Shutdown::Write);
     }

@@ -18,7 +18,7 @@ pub fn error(text: &str) {
 pub struct Log(pub LogLevel);
 
 impl Log {
-    pub fn say(self, severity: Severity, text: &str) {
+    pub fn write(self, severity: Severity, text: &str) {
         // A failure is never silent: the exit status needs its reason.
         if severity.level() >= self.0 || severity == Severity::Error {
             error(text);
@@ -27,7 +27,7 @@ impl Log {
 
     /// Shows an agent's messages, and says whether all went well.
     pub fn relay(self, messages: &[Message]) -> bool {
-        messages.iter().for_each(|message| self.say(message.severity, &message.text));
+        messages.iter().for_each(|message| self.write(message.severity, &message.text));
         messages.iter().all(|message| message.severity != Severity::Error)
     }
 }

@@ -18,7 +18,7 @@ use std::process::ExitCode;
 
 use cli::Invocation;
 
-const WRONG_USAGE: u8 = 2;
+const EXIT_USAGE: u8 = 2;
 
 fn main() -> ExitCode {
     let invocation = match cli::parse(std::env::args_os().collect()) {
@@ -26,7 +26,7 @@ fn main() -> ExitCode {
         Err(cli::Error::Clap(error)) => error.exit(),
         Err(cli::Error::Options(problem)) => {
             console::error(&problem);
-            return ExitCode::from(WRONG_USAGE);
+            return ExitCode::from(EXIT_USAGE);
         }
     };
     let outcome = match invocation {

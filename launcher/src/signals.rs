@@ -8,7 +8,7 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::{SigSet, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd, siginfo};
 
-const ENDING: [Signal; 4] = [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGQUIT];
+const TERMINATION_SIGNALS: [Signal; 4] = [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGQUIT];
 
 fn is_ignored(signal: Signal) -> bool {
     // SAFETY: all zeroes is a valid `sigaction`, and with no new action the call only fills it in.
@@ -28,7 +28,7 @@ pub struct Signals {
 
 impl Signals {
     pub fn hold(also: &[Signal]) -> Result<Self> {
-        let mut set: SigSet = ENDING.iter().chain(also).copied().collect();
+        let mut set: SigSet = TERMINATION_SIGNALS.iter().chain(also).copied().collect();
         // A signal that is held is queued even if it is ignored, which would undo `nohup`.
         if is_ignored(Signal::SIGHUP) {
             set.remove(Signal::SIGHUP);
@@ -41,7 +41,7 @@ impl Signals {
     }
 
     /// Waits until a signal comes, `other` is readable or `timeout` is over.
-    pub fn wait(&self, other: Option<BorrowedFd>, timeout: Duration) -> Result<Wakening> {
+    pub fn wait(&self, other: Option<BorrowedFd>, timeout: Duration) -> Result<WakeReason> {
         let watched = [Some(self.queue.as_fd()), other].into_iter().flatten();
         let mut watched: Vec<_> = watched.map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
         match poll(&mut watched, PollTimeout::try_from(timeout).unwrap_or(PollTimeout::NONE)) {
@@ -49,20 +49,20 @@ impl Signals {
             Err(error) => return Err(error.into()),
         }
         let is_readable = watched.get(1).and_then(PollFd::any).unwrap_or(false);
-        let otherwise = if is_readable { Wakening::Readable } else { Wakening::Timeout };
-        Ok(self.queue.read_signal()?.map_or(otherwise, Wakening::Signal))
+        let otherwise = if is_readable { WakeReason::Readable } else { WakeReason::Timeout };
+        Ok(self.queue.read_signal()?.map_or(otherwise, WakeReason::Signal))
     }
 
     /// Sleeps, and fails if we are asked to end.
     pub fn pause(&self, time: Duration) -> Result<()> {
-        if matches!(self.wait(None, time)?, Wakening::Signal(_)) {
+        if matches!(self.wait(None, time)?, WakeReason::Signal(_)) {
             bail!("interrupted");
         }
         Ok(())
     }
 }
 
-pub enum Wakening {
+pub enum WakeReason {
     Signal(siginfo),
     Readable,
     Timeout,

@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use nix::fcntl::readlinkat;
 use nix::unistd::{Group, User};
 
-use crate::target::Folder;
+use crate::target::Directory;
 
 /// The kernel's own limit on the links in one path.
 pub const MAX_LINKS: usize = 40;
@@ -29,14 +29,14 @@ fn is_safe(entry: &Metadata, owners: &[u32]) -> bool {
 
 /// Follows `path` as a process under `root` would. Fails if anyone but `users` and root could change where
 /// it leads, or what is there.
-pub fn follow(root: &Folder, path: &Path, users: &[u32]) -> Result<Folder> {
+pub fn follow(root: &Directory, path: &Path, users: &[u32]) -> Result<Directory> {
     let reversed = |path: &Path| path.iter().rev().map(OsString::from).collect::<Vec<_>>();
     // A container's root is whoever owns its `/`.
     let top = root.0.metadata()?;
     let owners = [&[0, top.uid()], users].concat();
     ensure!(is_safe(&top, &owners), "another user could replace what is in /");
 
-    let (mut rest, mut trail, mut links) = (reversed(path), Vec::<(Folder, PathBuf)>::new(), 0);
+    let (mut rest, mut trail, mut links) = (reversed(path), Vec::<(Directory, PathBuf)>::new(), 0);
     while let Some(name) = rest.pop() {
         match name.to_str() {
             Some("/") => trail.clear(),
@@ -51,10 +51,10 @@ pub fn follow(root: &Folder, path: &Path, users: &[u32]) -> Result<Folder> {
                     ensure!(links <= MAX_LINKS, "too many links");
                     rest.extend(reversed(readlinkat(&entry, OsStr::new(""))?.as_ref()));
                 } else {
-                    trail.push((Folder(entry), at));
+                    trail.push((Directory(entry), at));
                 }
             }
         }
     }
-    Ok(trail.pop().map_or_else(|| root.0.try_clone().map(Folder), |(end, _)| Ok(end))?)
+    Ok(trail.pop().map_or_else(|| root.0.try_clone().map(Directory), |(end, _)| Ok(end))?)
 }

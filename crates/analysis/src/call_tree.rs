@@ -5,15 +5,15 @@ use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 use jvmprof_model::{Execution, Frame, Method, MethodKind, frame_format};
 
+use crate::named_stacks::{NameId, NamedStacks};
 use crate::profile::{Account, Amount, Profile, Trace};
 use crate::roles;
-use crate::shaped::{Name, Shaped};
 use crate::tree::{ROOT, Tree};
 use crate::view::View;
 
 /// What kind of code a frame is, or what else it stands for.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Mode {
+pub enum FrameMode {
     Java(Execution),
     Kernel,
     /// The class of an allocated object or of a lock.
@@ -27,14 +27,14 @@ pub enum Mode {
     Group,
 }
 
-impl Mode {
+impl FrameMode {
     fn of(method: &Method, execution: Execution) -> Self {
         match method.kind {
             MethodKind::Java => Self::Java(execution),
             MethodKind::Kernel => Self::Kernel,
             MethodKind::Class => Self::Class,
             MethodKind::Label => Self::NoCode,
-            kind if kind == MethodKind::Stub || roles::is_of_vm(method) => Self::Vm,
+            kind if kind == MethodKind::Stub || roles::is_vm_code(method) => Self::Vm,
             _ => Self::Native,
         }
     }
@@ -60,64 +60,66 @@ pub struct Cell {
     pub amount: Amount,
 }
 
-pub struct Calls<'a> {
-    pub shaped: Shaped<'a>,
+pub struct CallTree<'a> {
+    pub named: NamedStacks<'a>,
     skip: usize,
-    /// Of indices into `places`.
+    /// Of indices into `locations`.
     pub tree: Tree,
     /// A name, a line, and an index into `modes`.
-    pub places: IndexSet<(Name, u16, usize), RandomState>,
-    place_of: HashMap<Frame, u32>,
-    pub modes: IndexSet<Mode, RandomState>,
+    pub locations: IndexSet<(NameId, u16, usize), RandomState>,
+    location_of: HashMap<Frame, u32>,
+    pub modes: IndexSet<FrameMode, RandomState>,
     /// The first stands for any that is not known.
     pub threads: IndexSet<String, RandomState>,
     /// The profile's sets of labels. The first is none.
     pub label_sets: IndexSet<Option<u32>, RandomState>,
 }
 
-impl<'a> Calls<'a> {
+impl<'a> CallTree<'a> {
     pub fn new(profile: &'a Profile, view: View<'a>) -> Self {
-        let (tree, places, place_of, modes) = Default::default();
+        let (tree, locations, location_of, modes) = Default::default();
         let (skip, threads) = (view.shape.skip.into(), [String::new()].into_iter().collect());
         Self {
-            shaped: Shaped::new(profile, view),
+            named: NamedStacks::new(profile, view),
             skip,
             tree,
-            places,
-            place_of,
+            locations,
+            location_of,
             modes,
             threads,
             label_sets: [None].into_iter().collect(),
         }
     }
 
-    fn place(&mut self, name: Name, line: u16, mode: Mode) -> u32 {
-        self.places.insert_full((name, line, self.modes.insert_full(mode).0)).0 as u32
+    fn location(&mut self, name: NameId, line: u16, mode: FrameMode) -> u32 {
+        self.locations.insert_full((name, line, self.modes.insert_full(mode).0)).0 as u32
     }
 
-    fn place_of(&mut self, frame: Frame) -> u32 {
-        self.place_of.get(&frame).copied().unwrap_or_else(|| {
+    fn location_of(&mut self, frame: Frame) -> u32 {
+        self.location_of.get(&frame).copied().unwrap_or_else(|| {
             let (name, mode) =
-                (self.shaped.name_of(frame), Mode::of(self.shaped.profile.method(frame), frame.execution));
-            let place = self.place(name, frame.line, mode);
-            *self.place_of.entry(frame).or_insert(place)
+                (self.named.name_of(frame), FrameMode::of(self.named.profile.method(frame), frame.execution));
+            let location = self.location(name, frame.line, mode);
+            *self.location_of.entry(frame).or_insert(location)
         })
     }
 
     /// Adds a trace to the tree and returns its key, or `None` if the filters leave it out.
     fn add(&mut self, account: &Account, trace: Trace) -> Option<CellKey> {
-        let (shown, profile) = (self.shaped.show(trace)?, self.shaped.profile);
+        let (stack, profile) = (self.named.name_stack(trace)?, self.named.profile);
         let mut path: Vec<_> =
-            profile.frames(Trace { class: None, ..trace }).map(|frame| self.place_of(frame)).collect();
+            profile.frames(Trace { class: None, ..trace }).map(|frame| self.location_of(frame)).collect();
         path.truncate(path.len().saturating_sub(self.skip));
-        path.extend(shown.thread.into_iter().rev().flatten().map(|name| self.place(name, 0, Mode::Thread)));
-        path.extend(shown.group.map(|name| self.place(name, 0, Mode::Group)));
-        let class = trace.class.map(|class| self.place_of(Frame::of(class)));
+        path.extend(
+            stack.thread.into_iter().rev().flatten().map(|name| self.location(name, 0, FrameMode::Thread)),
+        );
+        path.extend(stack.group.map(|name| self.location(name, 0, FrameMode::Group)));
+        let class = trace.class.map(|class| self.location_of(Frame::of(class)));
         let node = path
             .into_iter()
             .rev()
             .chain(class)
-            .try_fold(ROOT, |parent, place| self.tree.child(parent, place, true))?;
+            .try_fold(ROOT, |parent, location| self.tree.child(parent, location, true))?;
         // A virtual thread is one entry, whichever carriers it has run on.
         let thread = profile.thread(trace).and_then(|thread| frame_format::thread(thread).next_back());
         let thread = self.threads.insert_full(thread.unwrap_or_default()).0;
@@ -139,7 +141,7 @@ impl<'a> Calls<'a> {
                 .filter_map(|(key, (_, amount))| Some(Cell { key: key?, slot: 0, amount }))
                 .collect();
         }
-        let first = self.shaped.profile.timeline.slots().start;
+        let first = self.named.profile.timeline.slots().start;
         let cell = |(&(slot, trace), &amount): (&(i32, u32), _)| {
             Some(Cell { key: keys[trace as usize]?, slot: (i64::from(slot) - first) as u64, amount })
         };
@@ -147,8 +149,8 @@ impl<'a> Calls<'a> {
     }
 
     /// Each line of Java that occurs, with its name and its class.
-    pub fn lines(&self) -> impl Iterator<Item = (Name, &'a str, u16)> {
-        let with_lines = self.places.iter().filter(|&&(_, line, _)| line > 0);
-        with_lines.filter_map(|&(name, line, _)| Some((name, &*self.shaped.frame(name)?.0.owner, line)))
+    pub fn lines(&self) -> impl Iterator<Item = (NameId, &'a str, u16)> {
+        let with_lines = self.locations.iter().filter(|&&(_, line, _)| line > 0);
+        with_lines.filter_map(|&(name, line, _)| Some((name, &*self.named.frame(name)?.0.owner, line)))
     }
 }

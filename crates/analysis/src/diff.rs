@@ -3,12 +3,12 @@
 use jvmprof_model::Unit;
 use serde::Serialize;
 
+use crate::named_stacks::{NameId, NamedStacks};
 use crate::profile::{Account, Amount, Profile};
-use crate::shaped::{Name, Shaped};
 use crate::view::View;
 
 /// The chance that sampling alone makes any one of all methods stand out.
-const FALSE_ALARMS: f64 = 0.001;
+const FALSE_POSITIVE_RATE: f64 = 0.001;
 
 #[derive(Clone, Copy, Serialize)]
 pub struct Estimate {
@@ -30,7 +30,7 @@ pub struct Change {
     pub method: String,
     /// With the method on top of the stack, and anywhere in it.
     #[serde(rename = "self")]
-    pub own: Estimate,
+    pub self_weight: Estimate,
     pub total: Estimate,
 }
 
@@ -49,55 +49,56 @@ pub struct Diff {
 #[derive(Clone, Copy, Serialize)]
 pub struct Noise {
     /// The mean weight of a sample, on each side.
-    usual: [f64; 2],
+    #[serde(rename = "usual")]
+    mean_weight: [f64; 2],
     sigmas: f64,
     drift: f64,
 }
 
 /// The weight of one sample, for amounts that do not tell their samples. Collapsed stacks with `total` have
 /// only weights, of which the least is then taken for one sample.
-fn least_weight(account: &Account) -> f64 {
-    let least = account.traces().map(|(_, amount)| amount.weight).min().unwrap_or(1);
-    if account.metric.unit == Unit::Counts && least >= 1000 { least as f64 } else { 1.0 }
+fn min_sample_weight(account: &Account) -> f64 {
+    let min_weight = account.traces().map(|(_, amount)| amount.weight).min().unwrap_or(1);
+    if account.metric.unit == Unit::Counts && min_weight >= 1000 { min_weight as f64 } else { 1.0 }
 }
 
 impl Diff {
     /// `drift` is the share by which a method's time differs between runs, however many samples there are.
     pub fn of(profile: &Profile, accounts: [&Account; 2], mut view: View, drift: f64) -> Self {
         (view.shape.normalize, view.shape.dotted) = (true, true);
-        let mut shaped = Shaped::new(profile, view);
-        let rows = accounts.map(|account| shaped.rows(account));
-        let amounts = rows.each_ref().map(|rows| shaped.own_and_total(rows));
+        let mut named = NamedStacks::new(profile, view);
+        let rows = accounts.map(|account| named.rows(account));
+        let amounts = rows.each_ref().map(|rows| named.self_and_total(rows));
         let sums = rows
             .each_ref()
             .map(|rows| rows.iter().fold(Amount::default(), |mut sum, row| (sum += row.amount, sum).1));
-        let least = accounts.map(least_weight);
-        let usual =
-            [0, 1].map(|side| (sums[side].weight as f64 / sums[side].samples.max(1) as f64).max(least[side]));
+        let min_weight = accounts.map(min_sample_weight);
+        let mean_weight = [0, 1]
+            .map(|side| (sums[side].weight as f64 / sums[side].samples.max(1) as f64).max(min_weight[side]));
 
         // A count of samples has itself as its variance. The bound on the normal tail holds for all methods at once.
-        let sigmas = (2.0 * (4.0 * shaped.name_count().max(1) as f64 / FALSE_ALARMS).ln()).sqrt();
+        let sigmas = (2.0 * (4.0 * named.name_count().max(1) as f64 / FALSE_POSITIVE_RATE).ln()).sqrt();
         let estimate = |pair: [Amount; 2]| {
             let variance = |side: usize| {
                 let Amount { samples, weight } = pair[side];
-                let each = (weight as f64 / samples.max(1) as f64).max(least[side]);
-                (weight as f64 * each).max(usual[side].powi(2))
+                let each = (weight as f64 / samples.max(1) as f64).max(min_weight[side]);
+                (weight as f64 * each).max(mean_weight[side].powi(2))
             };
             let [base, new] = pair.map(|amount| amount.weight);
             let margin = sigmas * (variance(0) + variance(1)).sqrt() + drift * base.min(new) as f64;
             Estimate { base, new, change: new as f64 - base as f64, margin }
         };
         let change = |name: usize| {
-            let [own, total] =
+            let [self_weight, total] =
                 [0, 1].map(|which| estimate(amounts.each_ref().map(|amounts| amounts[name][which])));
-            (own.is_beyond_noise() || total.is_beyond_noise()).then(|| Change {
-                method: shaped.text(name as Name).into(),
-                own,
+            (self_weight.is_beyond_noise() || total.is_beyond_noise()).then(|| Change {
+                method: named.text(name as NameId).into(),
+                self_weight,
                 total,
             })
         };
-        let mut methods: Vec<_> = (0..shaped.name_count()).filter_map(change).collect();
-        let sizes = |change: &Change| [change.own.change, change.total.change].map(f64::abs);
+        let mut methods: Vec<_> = (0..named.name_count()).filter_map(change).collect();
+        let sizes = |change: &Change| [change.self_weight.change, change.total.change].map(f64::abs);
         methods.sort_by(|a, b| {
             sizes(b).partial_cmp(&sizes(a)).unwrap_or(std::cmp::Ordering::Equal).then(a.method.cmp(&b.method))
         });
@@ -106,7 +107,7 @@ impl Diff {
             unit: accounts[0].metric.unit,
             total: estimate(sums),
             methods,
-            noise: Noise { usual, sigmas, drift },
+            noise: Noise { mean_weight, sigmas, drift },
         }
     }
 
@@ -131,12 +132,15 @@ impl Diff {
         let mut callers: Vec<_> = self
             .methods
             .iter()
-            .filter(|method| !has_grown(&method.own) && has_grown(&method.total))
+            .filter(|method| !has_grown(&method.self_weight) && has_grown(&method.total))
             .collect();
         callers.sort_by_key(|method| method.total.new);
-        let own =
-            self.methods.iter().filter(|method| has_grown(&method.own)).map(|method| (method, method.own));
-        let all = own.chain(callers.into_iter().map(|method| (method, method.total)));
+        let self_weight = self
+            .methods
+            .iter()
+            .filter(|method| has_grown(&method.self_weight))
+            .map(|method| (method, method.self_weight));
+        let all = self_weight.chain(callers.into_iter().map(|method| (method, method.total)));
         all.map(|(method, estimate)| (&*method.method, estimate.change / base)).collect()
     }
 }

@@ -6,8 +6,8 @@ use foldhash::HashMap;
 use jvmprof_model::{Timing, frame_format};
 use jvmprof_options::Shape;
 
+use crate::named_stacks::{NameId, NamedStacks, Row};
 use crate::profile::{Account, Amount, Profile};
-use crate::shaped::{Name, Row, Shaped};
 
 /// The stacks of one account that pass the filters.
 pub struct FlatProfile {
@@ -17,8 +17,8 @@ pub struct FlatProfile {
 }
 
 impl FlatProfile {
-    pub fn of(shaped: &mut Shaped, account: &Account) -> Self {
-        let stacks = shaped.rows(account);
+    pub fn of(named: &mut NamedStacks, account: &Account) -> Self {
+        let stacks = named.rows(account);
         Self { total_weight: stacks.iter().map(|row| row.amount.weight as f64).sum(), stacks }
     }
 
@@ -28,15 +28,15 @@ impl FlatProfile {
     }
 
     /// The name of each leaf frame with its self amount, heaviest first.
-    pub fn leaves<'a>(&self, shaped: &'a Shaped) -> Vec<(&'a str, Amount)> {
-        let mut leaves = HashMap::<Name, Amount>::default();
+    pub fn leaves<'a>(&self, named: &'a NamedStacks) -> Vec<(&'a str, Amount)> {
+        let mut leaves = HashMap::<NameId, Amount>::default();
         for row in &self.stacks {
-            if let Some(leaf) = shaped.names(row.stack).next() {
+            if let Some(leaf) = named.names(row.stack).next() {
                 *leaves.entry(leaf).or_default() += row.amount;
             }
         }
         let mut leaves: Vec<_> =
-            leaves.into_iter().map(|(name, amount)| (shaped.text(name), amount)).collect();
+            leaves.into_iter().map(|(name, amount)| (named.text(name), amount)).collect();
         leaves.sort_unstable_by_key(|&(name, amount)| (Reverse(amount.weight), name));
         leaves
     }

@@ -2,7 +2,7 @@
 //!
 //! [`Profile`] is a sink that adds samples up by stack within a memory limit, in one [`Account`] for each metric.
 //! Its [`Detail`] says what it tells apart besides methods. A [`View`] holds the view options, under which
-//! [`shaped`] names, filters and merges the profile's stacks. The other modules compute one result each from those:
+//! [`named_stacks`] names, filters and merges the profile's stacks. The other modules compute one result each from those:
 //! the [`summary`], the [`diff`] of two accounts, the [`jit`] findings, the [`flat`] rankings, the report's
 //! [`call_tree`] and the [`live`] ranking. [`gc`] works on garbage collections alone.
 
@@ -14,9 +14,9 @@ pub mod flat;
 pub mod gc;
 pub mod jit;
 pub mod live;
+pub mod named_stacks;
 mod profile;
 mod roles;
-pub mod shaped;
 pub mod summary;
 pub mod tree;
 mod view;

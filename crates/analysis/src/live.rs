@@ -7,23 +7,23 @@ use std::rc::Rc;
 use jvmprof_model::{Accounting, MethodKind, Metric, SampleKind};
 use jvmprof_options::Shape;
 
+use crate::named_stacks::NamedStacks;
 use crate::profile::{Account, Profile};
 use crate::roles;
-use crate::shaped::Shaped;
 use crate::view::View;
 
 /// Gives `each` the names of a stack, leaf first, and its weight. Threads that wait for work are left out, and
 /// a wall-clock stack starts at its Java code: every wait ends in the same few native frames.
 fn busy_stacks(profile: &Profile, account: &Account, view: View, mut each: impl FnMut(&[&str], u64)) {
-    let (mut shaped, is_wall) = (Shaped::new(profile, view), account.metric.kind == SampleKind::Wall);
+    let (mut named, is_wall) = (NamedStacks::new(profile, view), account.metric.kind == SampleKind::Wall);
     for (trace, amount) in
         account.traces().filter(|&(trace, _)| !roles::is_idle_wait(profile, account, trace))
     {
-        let Some(shown) = shaped.show(trace) else { continue };
-        let is_java = |name| shaped.frame(name).is_some_and(|(method, _)| method.kind == MethodKind::Java);
-        let skipped = if is_wall { shaped.names(shown).position(is_java).unwrap_or(0) } else { 0 };
+        let Some(stack) = named.name_stack(trace) else { continue };
+        let is_java = |name| named.frame(name).is_some_and(|(method, _)| method.kind == MethodKind::Java);
+        let skipped = if is_wall { named.names(stack).position(is_java).unwrap_or(0) } else { 0 };
         each(
-            &shaped.names(shown).skip(skipped).map(|name| shaped.text(name)).collect::<Vec<_>>(),
+            &named.names(stack).skip(skipped).map(|name| named.text(name)).collect::<Vec<_>>(),
             amount.weight,
         );
     }
@@ -62,7 +62,7 @@ pub fn samples_of(profile: &Profile) -> Vec<Samples> {
 pub struct Row {
     pub name: Rc<str>,
     /// In a list of callers, what comes through this one.
-    pub own: u64,
+    pub self_weight: u64,
     pub total: u64,
 }
 
@@ -71,7 +71,7 @@ pub struct Ranking {
     /// `None` if the run does not sample this.
     pub metric: Option<Metric>,
     pub accounting: Accounting,
-    pub whole: u64,
+    pub total_weight: u64,
     pub rows: Vec<Row>,
 }
 
@@ -90,14 +90,14 @@ impl Ranking {
             ranking.accounting += samples.accounting;
             for (stack, weight) in &samples.stacks {
                 let add = |sum: &mut u64| *sum = sum.saturating_add(*weight);
-                add(&mut ranking.whole);
-                let own = match callee {
+                add(&mut ranking.total_weight);
+                let self_weight = match callee {
                     Some(callee) => {
                         stack.iter().skip_while(|name| ***name != *callee).find(|name| ***name != *callee)
                     }
                     None => stack.first(),
                 };
-                own.into_iter().for_each(|name| add(&mut amounts.entry(name).or_default()[0]));
+                self_weight.into_iter().for_each(|name| add(&mut amounts.entry(name).or_default()[0]));
                 seen.clear();
                 stack
                     .iter()
@@ -105,9 +105,14 @@ impl Ranking {
                     .for_each(|name| add(&mut amounts.entry(name).or_default()[1]));
             }
         }
-        let rows = amounts.into_iter().map(|(name, [own, total])| Row { name: name.clone(), own, total });
-        ranking.rows = rows.filter(|row| callee.is_none() || row.own > 0).collect();
-        let amount = |row: &Row| if by_total { (row.total, row.own) } else { (row.own, row.total) };
+        let rows = amounts.into_iter().map(|(name, [self_weight, total])| Row {
+            name: name.clone(),
+            self_weight,
+            total,
+        });
+        ranking.rows = rows.filter(|row| callee.is_none() || row.self_weight > 0).collect();
+        let amount =
+            |row: &Row| if by_total { (row.total, row.self_weight) } else { (row.self_weight, row.total) };
         ranking.rows.sort_by_key(|row| (Reverse(amount(row)), row.name.clone()));
         ranking
     }

@@ -8,14 +8,15 @@ use crate::profile::{Account, Profile, Trace};
 pub enum Role {
     Application,
     Jit,
-    Gc,
+    PauseSummary,
     OtherVm,
     Kernel,
 }
 
 /// How the names of HotSpot's functions begin.
-const OF_COMPILERS: [&str; 4] = ["CompileBroker::", "C2Compiler::", "Compiler::compile_method", "Compile::"];
-const OF_COLLECTORS: [&str; 17] = [
+const COMPILER_PREFIXES: [&str; 4] =
+    ["CompileBroker::", "C2Compiler::", "Compiler::compile_method", "Compile::"];
+const GC_PREFIXES: [&str; 17] = [
     "WorkerThread::run",
     "GangWorker::",
     "GCTaskThread::",
@@ -35,7 +36,7 @@ const OF_COLLECTORS: [&str; 17] = [
     "VM_CGC",
 ];
 /// Where the JDK's own threads wait, and servers for their clients: the ends of class names, and methods.
-const WAITING_SERVICES: [(&str, &str); 6] = [
+const IDLE_SERVICE_METHODS: [(&str, &str); 6] = [
     ("/Reference", "waitForReferencePendingList"),
     ("/VirtualThread", "takeVirtualThreadListToUnblock"),
     ("/ForkJoinPool", "awaitWork"),
@@ -43,10 +44,11 @@ const WAITING_SERVICES: [(&str, &str); 6] = [
     ("/ServerSocket", "accept"),
     ("/ServerSocketChannelImpl", "accept"),
 ];
-const BOXES: [&str; 8] = ["Integer", "Long", "Double", "Float", "Short", "Byte", "Character", "Boolean"];
+const BOX_CLASSES: [&str; 8] =
+    ["Integer", "Long", "Double", "Float", "Short", "Byte", "Character", "Boolean"];
 
 /// Collapsed stacks do not tell a function's library.
-pub fn is_of_vm(method: &Method) -> bool {
+pub fn is_vm_code(method: &Method) -> bool {
     ["libjvm.so", "libprofiler.so"].contains(&&*method.owner)
         || method.owner.is_empty() && method.kind == MethodKind::Mangled
 }
@@ -56,13 +58,13 @@ impl Role {
     pub fn of<'a>(methods: impl Iterator<Item = &'a Method>) -> Self {
         let (mut role, mut is_on_top) = (Self::Application, true);
         for (depth, method) in methods.enumerate() {
-            let is_one_of = |starts: &[&str]| starts.iter().any(|start| method.name.starts_with(start));
+            let has_prefix = |starts: &[&str]| starts.iter().any(|start| method.name.starts_with(start));
             match method.kind {
                 MethodKind::Kernel if depth == 0 => return Self::Kernel,
                 MethodKind::Java => is_on_top = false,
-                _ if !is_of_vm(method) => {}
-                _ if is_one_of(&OF_COMPILERS) => return Self::Jit,
-                _ if is_one_of(&OF_COLLECTORS) => return Self::Gc,
+                _ if !is_vm_code(method) => {}
+                _ if has_prefix(&COMPILER_PREFIXES) => return Self::Jit,
+                _ if has_prefix(&GC_PREFIXES) => return Self::PauseSummary,
                 _ if is_on_top => role = Self::OtherVm,
                 _ => {}
             }
@@ -74,7 +76,7 @@ impl Role {
         match self {
             Self::Application => "application",
             Self::Jit => "jit",
-            Self::Gc => "gc",
+            Self::PauseSummary => "gc",
             Self::OtherVm => "other_vm",
             Self::Kernel => "kernel",
         }
@@ -82,7 +84,7 @@ impl Role {
 }
 
 pub fn is_box(class: &Method) -> bool {
-    class.name.strip_prefix("java.lang.").is_some_and(|name| BOXES.contains(&name))
+    class.name.strip_prefix("java.lang.").is_some_and(|name| BOX_CLASSES.contains(&name))
 }
 
 /// Whether it is a thread that has nothing to do: it waits for work or for no object, or runs no Java code at all.
@@ -94,7 +96,9 @@ pub fn is_idle_wait(profile: &Profile, account: &Account, trace: Trace) -> bool 
     let methods = profile.frames(trace).map(|frame| profile.method(frame));
     let java: Vec<_> = methods.filter(|method| method.kind == MethodKind::Java).collect();
     let is_service = |method: &&Method| {
-        WAITING_SERVICES.iter().any(|&(class, name)| *method.name == *name && method.owner.ends_with(class))
+        IDLE_SERVICE_METHODS
+            .iter()
+            .any(|&(class, name)| *method.name == *name && method.owner.ends_with(class))
     };
     let parks_in_pool =
         java.iter().take(3).any(|method| *method.owner == *idle::POOL && *method.name == *"runWorker");

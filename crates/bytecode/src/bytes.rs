@@ -43,7 +43,7 @@ impl<'a> Reader<'a> {
     }
 }
 
-pub(crate) fn narrow(value: usize) -> Result<u16> {
+pub(crate) fn to_u16(value: usize) -> Result<u16> {
     value.try_into().map_err(|_| Error::TooLarge)
 }
 
@@ -64,7 +64,7 @@ impl Write for Vec<u8> {
     }
 
     fn attributes(&mut self, attributes: &[(u16, impl AsRef<[u8]>)]) -> Result<()> {
-        self.u16s(&[narrow(attributes.len())?]);
+        self.u16s(&[to_u16(attributes.len())?]);
         for (name, content) in attributes {
             self.u16s(&[*name]);
             self.sized(content.as_ref());

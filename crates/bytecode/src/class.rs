@@ -4,7 +4,7 @@ use simd_cesu8::mutf8::decode_lossy;
 
 use crate::bytes::{Reader, Write};
 use crate::code;
-use crate::context::Context;
+use crate::context::MethodContext;
 use crate::pool::Pool;
 use crate::{Error, Probe, Result};
 
@@ -55,7 +55,7 @@ pub fn rewrite(class: &[u8], mut choose: impl FnMut(&MethodInfo) -> Option<Probe
         let info = MethodInfo { class, name: name_text, descriptor: descriptor_text, modifiers };
         let code = attributes.iter_mut().find(|(name, _)| pool.text(*name) == Ok(b"Code"));
         if let Some(((_, code), probe)) = code.and_then(|code| Some((code, choose(&info)?))) {
-            let context = Context {
+            let context = MethodContext {
                 this_class: (modifiers & STATIC == 0).then_some(this_class),
                 is_constructor: name == b"<init>",
                 descriptor,

@@ -1,7 +1,7 @@
 //! A method's `Code` attribute with a probe in it.
 
-use crate::bytes::{Reader, Write, narrow};
-use crate::context::Context;
+use crate::bytes::{Reader, Write, to_u16};
+use crate::context::MethodContext;
 use crate::frames::{self, Frame};
 use crate::instructions::{
     self, ATHROW, INVOKESPECIAL, INVOKESTATIC, Instruction, LDC_W, LLOAD, LSTORE, NEW, POP, WIDE,
@@ -14,7 +14,7 @@ const FRAMES: &[u8] = b"StackMapTable";
 const ADDED_STACK: usize = 3;
 
 /// The code at a method's entry, and that before each of its exits. The start time is in local `slot`.
-fn sequences(probe: Probe, slot: u16, context: &Context, pool: &mut Pool) -> Result<[Vec<u8>; 2]> {
+fn probe_code(probe: Probe, slot: u16, context: &MethodContext, pool: &mut Pool) -> Result<[Vec<u8>; 2]> {
     let with_index = |opcode, index: u16| [&[opcode][..], &index.to_be_bytes()].concat();
     let on_slot = |opcode| {
         u8::try_from(slot).map_or([vec![WIDE], with_index(opcode, slot)].concat(), |slot| vec![opcode, slot])
@@ -50,14 +50,18 @@ fn end_of_super_call(code: &[Instruction], frames: &[Frame], pool: &Pool) -> Res
 }
 
 /// A table of lines, or of local variables. What began at the method's entry still does.
-fn relocate_table(table: &[u8], has_ranges: bool, moved: impl Fn(usize) -> Result<u16>) -> Result<Vec<u8>> {
+fn relocate_table(
+    table: &[u8],
+    has_ranges: bool,
+    new_offset: impl Fn(usize) -> Result<u16>,
+) -> Result<Vec<u8>> {
     let mut out = table.get(..2).ok_or(Error::Malformed)?.to_vec();
     Reader(table).list(|entry| {
         let old = usize::from(entry.u16()?);
-        let start = if old == 0 { 0 } else { moved(old)? };
+        let start = if old == 0 { 0 } else { new_offset(old)? };
         out.u16s(&[start]);
         if has_ranges {
-            out.u16s(&[moved(old + usize::from(entry.u16()?))? - start]);
+            out.u16s(&[new_offset(old + usize::from(entry.u16()?))? - start]);
         }
         entry.take(if has_ranges { 6 } else { 2 }).map(|rest| out.extend(rest))
     })?;
@@ -66,7 +70,7 @@ fn relocate_table(table: &[u8], has_ranges: bool, moved: impl Fn(usize) -> Resul
 
 pub(crate) fn add_probe(
     attribute: &[u8],
-    context: &Context,
+    context: &MethodContext,
     probe: Probe,
     pool: &mut Pool,
 ) -> Result<Vec<u8>> {
@@ -74,37 +78,37 @@ pub(crate) fn add_probe(
     let (max_stack, slot, old_code) = (reader.u16()?, reader.u16()?, reader.sized()?);
     let mut handlers = reader.list(|entry| Ok([entry.u16()?, entry.u16()?, entry.u16()?, entry.u16()?]))?;
     let old_attributes = reader.attributes()?;
-    narrow(old_code.len())?;
+    to_u16(old_code.len())?;
     let instructions = instructions::split(old_code)?;
-    let [entry, exit] = sequences(probe, slot, context, pool)?;
+    let [entry, exit] = probe_code(probe, slot, context, pool)?;
 
     // A jump to a return goes to the probe before it.
     let (mut offsets, mut end) = (vec![None; old_code.len() + 1], entry.len());
     for instruction in &instructions {
-        offsets[instruction.offset] = Some(narrow(end)?);
+        offsets[instruction.offset] = Some(to_u16(end)?);
         end += if instruction.is_return() { exit.len() + 1 } else { instruction.len_at(end) };
     }
-    offsets[old_code.len()] = Some(narrow(end)?);
-    let moved = |old: usize| offsets.get(old).copied().flatten().ok_or(Error::Malformed);
+    offsets[old_code.len()] = Some(to_u16(end)?);
+    let new_offset = |old: usize| offsets.get(old).copied().flatten().ok_or(Error::Malformed);
 
     let mut code = entry;
     for instruction in &instructions {
         if instruction.is_return() {
             code.extend(&exit);
         }
-        instruction.write(&mut code, moved)?;
+        instruction.write(&mut code, new_offset)?;
     }
     for offset in handlers.iter_mut().flat_map(|handler| &mut handler[..3]) {
-        *offset = moved((*offset).into())?;
+        *offset = new_offset((*offset).into())?;
     }
 
     let (mut attributes, mut frames) = (Vec::new(), Vec::new());
     for (name, content) in old_attributes {
         match pool.text(name)? {
             FRAMES => frames = frames::read(content, context, pool)?,
-            b"LineNumberTable" => attributes.push((name, relocate_table(content, false, moved)?)),
+            b"LineNumberTable" => attributes.push((name, relocate_table(content, false, new_offset)?)),
             b"LocalVariableTable" | b"LocalVariableTypeTable" => {
-                attributes.push((name, relocate_table(content, true, moved)?))
+                attributes.push((name, relocate_table(content, true, new_offset)?))
             }
             // Any other holds offsets that would be wrong now, and the JVM reads none of them.
             _ => {}
@@ -112,10 +116,10 @@ pub(crate) fn add_probe(
     }
     let covered =
         if context.is_constructor { end_of_super_call(&instructions, &frames, pool)? } else { Some(0) };
-    frames.iter_mut().try_for_each(|frame| frame.relocate(moved))?;
+    frames.iter_mut().try_for_each(|frame| frame.relocate(new_offset))?;
     if let Some(start) = covered.filter(|&start| start < old_code.len()) {
         // It comes last, so the method's own handlers go first.
-        handlers.push([moved(start)?, narrow(end)?, narrow(end)?, 0]);
+        handlers.push([new_offset(start)?, to_u16(end)?, to_u16(end)?, 0]);
         frames.push(Frame::of_handler(end, pool.add_class("java/lang/Throwable")?));
         code.extend(exit.iter().chain(&[ATHROW]));
     }
@@ -124,10 +128,10 @@ pub(crate) fn add_probe(
     }
 
     let mut out = Vec::new();
-    narrow(code.len())?;
-    out.u16s(&[narrow(usize::from(max_stack.max(1)) + ADDED_STACK)?, narrow(usize::from(slot) + 2)?]);
+    to_u16(code.len())?;
+    out.u16s(&[to_u16(usize::from(max_stack.max(1)) + ADDED_STACK)?, to_u16(usize::from(slot) + 2)?]);
     out.sized(&code);
-    out.u16s(&[narrow(handlers.len())?]);
+    out.u16s(&[to_u16(handlers.len())?]);
     out.u16s(handlers.as_flattened());
     out.attributes(&attributes).map(|()| out)
 }

@@ -1,6 +1,6 @@
 //! What the rewriting of a method's code must know about the method and its class.
 
-pub(crate) struct Context<'a> {
+pub(crate) struct MethodContext<'a> {
     /// `None` in a static method.
     pub this_class: Option<u16>,
     pub is_constructor: bool,

@@ -1,7 +1,7 @@
 //! Stack map frames, which tell the verifier the types at each target of a jump.
 
-use crate::bytes::{Reader, Write, narrow};
-use crate::context::Context;
+use crate::bytes::{Reader, Write, to_u16};
+use crate::context::MethodContext;
 use crate::pool::Pool;
 use crate::{Error, Result};
 
@@ -43,7 +43,7 @@ impl Type {
     }
 }
 
-fn arguments(context: &Context, pool: &mut Pool) -> Result<Vec<Type>> {
+fn arguments(context: &MethodContext, pool: &mut Pool) -> Result<Vec<Type>> {
     let this = |class| if context.is_constructor { Type(UNINITIALIZED_THIS, 0) } else { Type(OBJECT, class) };
     let mut types: Vec<_> = context.this_class.map(this).into_iter().collect();
     let mut rest = context.descriptor.strip_prefix(b"(").ok_or(Error::Malformed)?;
@@ -63,7 +63,7 @@ fn arguments(context: &Context, pool: &mut Pool) -> Result<Vec<Type>> {
 }
 
 /// The frames of a `StackMapTable`, each in full.
-pub(crate) fn read(table: &[u8], context: &Context, pool: &mut Pool) -> Result<Vec<Frame>> {
+pub(crate) fn read(table: &[u8], context: &MethodContext, pool: &mut Pool) -> Result<Vec<Frame>> {
     let (mut locals, mut next_offset, mut types) = (arguments(context, pool)?, 0, 0);
     Reader(table).list(|reader| {
         let kind = reader.u8()?;
@@ -93,10 +93,10 @@ impl Frame {
         self.locals.iter().chain(&self.stack).any(|kind| kind.0 == UNINITIALIZED_THIS)
     }
 
-    pub fn relocate(&mut self, moved: impl Fn(usize) -> Result<u16>) -> Result<()> {
-        self.offset = moved(self.offset)?.into();
+    pub fn relocate(&mut self, new_offset: impl Fn(usize) -> Result<u16>) -> Result<()> {
+        self.offset = new_offset(self.offset)?.into();
         for kind in self.locals.iter_mut().chain(&mut self.stack).filter(|kind| kind.0 == UNINITIALIZED) {
-            kind.1 = moved(kind.1.into())?;
+            kind.1 = new_offset(kind.1.into())?;
         }
         Ok(())
     }
@@ -106,12 +106,12 @@ impl Frame {
 pub(crate) fn write(frames: Vec<Frame>, slot: u16) -> Result<Vec<u8>> {
     (frames.len() * usize::from(slot) <= MAX_TYPES).then_some(()).ok_or(Error::TooLarge)?;
     let (mut out, mut next_offset, mut earlier_locals) = (Vec::new(), 0, Vec::new());
-    out.u16s(&[narrow(frames.len())?]);
+    out.u16s(&[to_u16(frames.len())?]);
     for Frame { offset, mut locals, stack } in frames {
         let used: usize = locals.iter().map(|kind| if matches!(kind.0, LONG | DOUBLE) { 2 } else { 1 }).sum();
         let unused = usize::from(slot).checked_sub(used).ok_or(Error::Malformed)?;
         locals.extend(std::iter::repeat_n(Type(TOP, 0), unused).chain([Type(LONG, 0)]));
-        let delta = narrow(offset.checked_sub(next_offset).ok_or(Error::Malformed)?)?;
+        let delta = to_u16(offset.checked_sub(next_offset).ok_or(Error::Malformed)?)?;
         let is_same = locals == earlier_locals && stack.len() < 2;
         out.push(if !is_same {
             FULL
@@ -122,9 +122,9 @@ pub(crate) fn write(frames: Vec<Frame>, slot: u16) -> Result<Vec<u8>> {
         });
         out.u16s(&[delta]);
         if !is_same {
-            out.u16s(&[narrow(locals.len())?]);
+            out.u16s(&[to_u16(locals.len())?]);
             locals.iter().for_each(|kind| kind.write(&mut out));
-            out.u16s(&[narrow(stack.len())?]);
+            out.u16s(&[to_u16(stack.len())?]);
         }
         stack.iter().for_each(|kind| kind.write(&mut out));
         (next_offset, earlier_locals) = (offset + 1, locals);

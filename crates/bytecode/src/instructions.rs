@@ -85,12 +85,12 @@ impl Instruction<'_> {
         1 + self.padding_at(offset) + self.operands.len()
     }
 
-    /// Appends it to `code`. `moved` says where an old offset is in that.
-    pub fn write(&self, code: &mut Vec<u8>, moved: impl Fn(usize) -> Result<u16>) -> Result<()> {
+    /// Appends it to `code`. `new_offset` says where an old offset is in that.
+    pub fn write(&self, code: &mut Vec<u8>, new_offset: impl Fn(usize) -> Result<u16>) -> Result<()> {
         let here = code.len();
         let jump = |distance: i32| {
             let target = self.offset.checked_add_signed(distance as isize).ok_or(Error::Malformed)?;
-            Ok(i32::from(moved(target)?) - here as i32)
+            Ok(i32::from(new_offset(target)?) - here as i32)
         };
         code.push(self.opcode);
         code.resize(code.len() + self.padding_at(here), 0);

@@ -18,7 +18,7 @@ use nix::sys::socket::{
 use nix::unistd::{getegid, geteuid, getpid};
 
 use crate::protocol::Greeting;
-use crate::transport::{receive, retrying, send};
+use crate::transport::{receive, retry_on_eintr, send};
 
 /// How long either side waits for the message that carries the other's credentials.
 const CREDENTIALS_TIMEOUT: Duration = Duration::from_secs(5);
@@ -50,7 +50,7 @@ fn receive_credentials(socket: &UnixStream, flags: MsgFlags) -> Option<(u8, Unix
     socket.set_read_timeout(Some(CREDENTIALS_TIMEOUT)).ok()?;
     // The space holds credentials only, so the kernel installs no descriptor that comes with the byte.
     let (mut byte, mut space) = ([0], nix::cmsg_space!(UnixCredentials));
-    let sender = retrying(|| {
+    let sender = retry_on_eintr(|| {
         let mut buffers = [IoSliceMut::new(&mut byte)];
         let received = recvmsg::<()>(socket.as_raw_fd(), &mut buffers, Some(&mut space), flags)?;
         Ok(match received.cmsgs()?.next() {
@@ -113,6 +113,6 @@ pub fn receive_greeting(reader: &mut impl BufRead, socket: &UnixStream) -> io::R
     let ours = UnixCredentials::from(ours);
     let (bytes, attached) = ([IoSlice::new(&[CREDENTIALS_BYTE])], [ControlMessage::ScmCredentials(&ours)]);
     // If sending fails, the agent refuses us, and its greeting says what to do.
-    _ = retrying(|| sendmsg::<()>(socket.as_raw_fd(), &bytes, &attached, MsgFlags::MSG_NOSIGNAL, None));
+    _ = retry_on_eintr(|| sendmsg::<()>(socket.as_raw_fd(), &bytes, &attached, MsgFlags::MSG_NOSIGNAL, None));
     receive(reader)
 }

@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use crate::protocol::Request;
 
 /// A longer message is refused.
-const LONGEST_MESSAGE: u64 = 1 << 20;
+const MAX_MESSAGE_BYTES: u64 = 1 << 20;
 
 /// The most descriptors that one request may carry.
 pub const MAX_FILES: usize = 32;
@@ -24,13 +24,13 @@ pub fn send(mut socket: &UnixStream, message: &impl Serialize, files: &[&File]) 
     let descriptors: Vec<RawFd> = files.iter().map(|file| file.as_raw_fd()).collect();
     let rights = [ControlMessage::ScmRights(&descriptors)];
     let rights = if files.is_empty() { &[][..] } else { &rights };
-    let sent = retrying(|| {
+    let sent = retry_on_eintr(|| {
         sendmsg::<()>(socket.as_raw_fd(), &[IoSlice::new(&line)], rights, MsgFlags::MSG_NOSIGNAL, None)
     })?;
     socket.write_all(&line[sent..])
 }
 
-pub(crate) fn retrying<T>(mut call: impl FnMut() -> nix::Result<T>) -> io::Result<T> {
+pub(crate) fn retry_on_eintr<T>(mut call: impl FnMut() -> nix::Result<T>) -> io::Result<T> {
     loop {
         match call() {
             Err(nix::Error::EINTR) => {}
@@ -42,7 +42,7 @@ pub(crate) fn retrying<T>(mut call: impl FnMut() -> nix::Result<T>) -> io::Resul
 /// Receives one message, or `None` if the other side has hung up.
 pub fn receive<T: DeserializeOwned>(from: &mut impl BufRead) -> io::Result<Option<T>> {
     let mut line = Vec::new();
-    match from.take(LONGEST_MESSAGE).read_until(b'\n', &mut line) {
+    match from.take(MAX_MESSAGE_BYTES).read_until(b'\n', &mut line) {
         // It had not read all that we sent.
         Err(error) if error.kind() == io::ErrorKind::ConnectionReset => return Ok(None),
         outcome => outcome?,
@@ -54,7 +54,7 @@ pub fn receive<T: DeserializeOwned>(from: &mut impl BufRead) -> io::Result<Optio
 pub fn receive_request(socket: &UnixStream) -> io::Result<Option<(Request, Vec<File>)>> {
     let (mut first, mut files) = ([0u8], Vec::new());
     let mut space = nix::cmsg_space!([RawFd; MAX_FILES + 1]);
-    let len = retrying(|| {
+    let len = retry_on_eintr(|| {
         let mut buffers = [IoSliceMut::new(&mut first)];
         let received =
             recvmsg::<()>(socket.as_raw_fd(), &mut buffers, Some(&mut space), MsgFlags::MSG_CMSG_CLOEXEC)?;

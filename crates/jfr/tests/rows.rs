@@ -3,7 +3,7 @@
 use std::io::Seek;
 use std::time::Duration;
 
-use jvmprof_jfr::read::{Reader, Rows, Value};
+use jvmprof_jfr::read::{Reader, RowReader, Value};
 use jvmprof_jfr::{Clock, Field, Kind, Type, TypeId, Writer};
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -39,7 +39,7 @@ fn write_and_read(paths: &[Vec<[u64; 2]>]) -> (Vec<Vec<[u64; 2]>>, usize) {
     file.rewind().unwrap();
 
     let chunk = Reader::new(file).next_chunk().unwrap().unwrap();
-    let (mut rows, mut read, mut left_out) = (Rows::default(), Vec::<Vec<[u64; 2]>>::new(), 0);
+    let (mut rows, mut read, mut left_out) = (RowReader::default(), Vec::<Vec<[u64; 2]>>::new(), 0);
     for event in chunk.events() {
         let (Value::Array(pairs), mut path) = (event.fields.get("pairs"), Vec::new()) else {
             panic!("no pairs")

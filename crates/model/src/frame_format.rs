@@ -17,14 +17,14 @@ pub fn printable(text: &str) -> String {
 }
 
 /// Makes a name fit to be one frame of a collapsed line.
-pub fn as_frame(name: &str) -> String {
+pub fn escape(name: &str) -> String {
     printable(name).replace(';', "|")
 }
 
 /// The frames that stand for a thread, root first.
 pub fn thread(thread: &Thread) -> impl DoubleEndedIterator<Item = String> {
     let frame =
-        |name: &str, id: String| as_frame(&format!("[{name}{}{id}]", if name.is_empty() { "" } else { " " }));
+        |name: &str, id: String| escape(&format!("[{name}{}{id}]", if name.is_empty() { "" } else { " " }));
     let carried =
         thread.carried.as_ref().map(|carried| frame(&carried.name, format!("vthread={}", carried.id)));
     (thread.tid != 0 || thread.carried.is_none())
@@ -40,7 +40,7 @@ pub fn group(labels: Option<&Labels>, keys: &[String]) -> String {
             .and_then(|labels| labels.get(key))
             .map_or(format!("no {key}"), |value| format!("{key}={value}"))
     };
-    as_frame(&format!("[{}]", keys.iter().map(pair).collect::<Vec<_>>().join(", ")))
+    escape(&format!("[{}]", keys.iter().map(pair).collect::<Vec<_>>().join(", ")))
 }
 
 pub fn frame(method: &Method, frame: Frame, shape: &Shape) -> String {
@@ -78,7 +78,7 @@ pub fn frame(method: &Method, frame: Frame, shape: &Shape) -> String {
         }
         MethodKind::Stub | MethodKind::Label => text += &method.name,
     }
-    as_frame(&text)
+    escape(&text)
 }
 
 fn annotation(execution: Execution) -> &'static str {
@@ -105,8 +105,8 @@ fn class(name: &str, shape: &Shape) -> String {
     if shape.normalize {
         suffix = "";
         // Before JDK 21 a lambda's class also has a count of the lambdas that came before it.
-        let counted = name.trim_end_matches(|c: char| c.is_ascii_digit()).strip_suffix('$');
-        name = counted.filter(|name| name.ends_with("$$Lambda")).unwrap_or(name);
+        let without_count = name.trim_end_matches(|c: char| c.is_ascii_digit()).strip_suffix('$');
+        name = without_count.filter(|name| name.ends_with("$$Lambda")).unwrap_or(name);
     }
     if shape.simple {
         name = name.rsplit('/').next().unwrap_or(name);

@@ -3,7 +3,7 @@
 use crate::method::Method;
 
 /// The ends of class names, so that copies in other packages count too, and their methods.
-const WAITING_FOR_WORK: [(&str, &str); 6] = [
+const IDLE_WORKER_METHODS: [(&str, &str); 6] = [
     ("/ThreadPoolExecutor", "getTask"),
     ("/DelayScheduler", "loop"),
     ("java/lang/ref/ReferenceQueue", "remove"),
@@ -16,5 +16,5 @@ const WAITING_FOR_WORK: [(&str, &str); 6] = [
 pub const POOL: &str = "java/util/concurrent/ForkJoinPool";
 
 pub fn waits_for_work(method: &Method) -> bool {
-    WAITING_FOR_WORK.iter().any(|&(class, name)| *method.name == *name && method.owner.ends_with(class))
+    IDLE_WORKER_METHODS.iter().any(|&(class, name)| *method.name == *name && method.owner.ends_with(class))
 }

@@ -54,7 +54,7 @@ impl Method {
     }
 
     /// Collapsed stacks may spell its class with dots.
-    pub fn is_of_jdk(&self) -> bool {
+    pub fn is_in_jdk(&self) -> bool {
         self.owner
             .split_once(['/', '.'])
             .is_some_and(|(root, _)| ["java", "javax", "jdk", "sun"].contains(&root))

@@ -101,11 +101,11 @@ pub struct Origin {
     pub duration: Duration,
 }
 
-/// How many of `count` samples that are spread evenly over `span` lie less than `reach` after the first.
-pub fn count_before(reach: i128, span: u64, count: u64) -> u64 {
-    match reach {
+/// How many of `count` samples that are spread evenly over `span` lie less than `offset` after the first.
+pub fn count_before(offset: i128, span: u64, count: u64) -> u64 {
+    match offset {
         ..=0 => 0,
-        _ if reach > span.into() => count,
-        _ => (reach as u128 * u128::from(count.saturating_sub(1))).div_ceil(span.into()) as u64,
+        _ if offset > span.into() => count,
+        _ => (offset as u128 * u128::from(count.saturating_sub(1))).div_ceil(span.into()) as u64,
     }
 }

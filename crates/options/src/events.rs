@@ -103,7 +103,7 @@ pub struct Events {
 
 /// The options about events as they come, in any order. The inner `None` is an event without its own interval.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Choices {
+pub(crate) struct RequestedEvents {
     pub execution: Option<Event>,
     pub interval: Option<String>,
     pub wall: Option<Option<Duration>>,
@@ -125,7 +125,7 @@ fn names(list: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-impl Choices {
+impl RequestedEvents {
     pub fn add_events(&mut self, list: &str) -> Parsed<()> {
         names(list).map(str::trim).try_for_each(|name| self.add_event(name))
     }
@@ -154,7 +154,7 @@ impl Choices {
     }
 
     /// Fills in `events`. `interval` is for the first there is of: the execution event, wall, alloc and lock.
-    pub fn settle(mut self, events: &mut Events) -> Result<(), Error> {
+    pub fn resolve(mut self, events: &mut Events) -> Result<(), Error> {
         if events.is_all {
             events.live = true;
             self.wall.get_or_insert_default();

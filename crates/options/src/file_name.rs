@@ -23,7 +23,7 @@ pub struct FileName {
 }
 
 /// What the patterns stand for.
-pub struct Substitutes<'a> {
+pub struct Substitutions<'a> {
     pub pid: u32,
     pub time: &'a str,
     pub sequence: usize,
@@ -85,13 +85,13 @@ impl FileName {
                 .map(|text| text.replace('%', "%%"))
                 .ok_or(format!("{} is not UTF-8", path.display()))
         };
-        let spell = |part: &Part| match part {
+        let format_part = |part: &Part| match part {
             Part::Pid if pid.is_none() => Ok("%p".into()),
             Part::Time => Ok("%t".into()),
             Part::Sequence { modulus } => Ok(format!("%n{{{}}}", modulus.min(&MAX_FILES))),
             _ => escaped(Self { parts: vec![part.clone()], ..self.clone() }.expand(pid.unwrap_or(0), 0)?),
         };
-        let name: String = self.parts.iter().map(spell).collect::<Result<_, _>>()?;
+        let name: String = self.parts.iter().map(format_part).collect::<Result<_, _>>()?;
         if name.starts_with('/') {
             return Ok(name);
         }
@@ -103,7 +103,7 @@ impl FileName {
     pub fn expand(&self, pid: u32, sequence: usize) -> Result<PathBuf, String> {
         let now = || jiff::Zoned::now().strftime("%Y%m%d-%H%M%S").to_string();
         let time = self.parts.contains(&Part::Time).then(now).unwrap_or_default();
-        self.expand_with(&Substitutes {
+        self.expand_with(&Substitutions {
             pid,
             time: &time,
             sequence,
@@ -111,7 +111,7 @@ impl FileName {
         })
     }
 
-    pub fn expand_with(&self, with: &Substitutes) -> Result<PathBuf, String> {
+    pub fn expand_with(&self, with: &Substitutions) -> Result<PathBuf, String> {
         let mut path = OsString::new();
         for part in &self.parts {
             match part {

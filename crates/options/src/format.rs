@@ -36,9 +36,9 @@ impl Format {
             (".otlp", Self::Otlp),
         ];
         // A recording is appended to, so it cannot be gzipped.
-        let is_it = |&(extension, format): &(&str, Self)| {
+        let is_match = |&(extension, format): &(&str, Self)| {
             name.ends_with(extension) || format != Self::Jfr && name.ends_with(&format!("{extension}.gz"))
         };
-        known.into_iter().find(is_it).map(|(_, format)| format)
+        known.into_iter().find(is_match).map(|(_, format)| format)
     }
 }

@@ -22,7 +22,7 @@ mod view;
 
 pub use error::Error;
 pub use events::{Event, Events, Methods, Trace};
-pub use file_name::{FileName, Substitutes};
+pub use file_name::{FileName, Substitutions};
 pub use format::Format;
 pub use long_runs::{JdkSettings, Receiver, Retention, When};
 pub use outputs::Target;

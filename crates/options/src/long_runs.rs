@@ -43,12 +43,12 @@ impl When {
 fn until([hour, minute, second]: [Option<i8>; 3], now: &Zoned) -> Duration {
     let first = SignedDuration::new((second.unwrap_or(0) - now.second()).into(), -now.subsec_nanosecond());
     let waits = (0..3 * 24 * 60).map(|minutes| first + SignedDuration::from_mins(minutes));
-    let is_it = |wait: &SignedDuration| {
+    let is_match = |wait: &SignedDuration| {
         let then = now.saturating_add(*wait);
         hour.is_none_or(|hour| hour == then.hour()) && minute.is_none_or(|minute| minute == then.minute())
     };
     // A timer that ends a little early must not find the same moment again.
-    waits.filter(|wait| wait.as_millis() > 100).find(is_it).unwrap_or_default().unsigned_abs()
+    waits.filter(|wait| wait.as_millis() > 100).find(is_match).unwrap_or_default().unsigned_abs()
 }
 
 /// How much of the past stays on disk.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::{Error, FileName, Format, Options, When};
 
-const SHORTEST_LOOP: Duration = Duration::from_millis(100);
+const MIN_LOOP_PERIOD: Duration = Duration::from_millis(100);
 
 /// One output. Without a file it goes to standard output.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -50,14 +50,14 @@ impl Options {
     pub(crate) fn check_outputs(&mut self) -> Result<(), Error> {
         let needs_recording =
             self.jdk_recorder.is_some() || self.retention.is_set() && self.rotation.is_none();
-        let is_unsaid =
+        let has_no_format =
             |file: &FileName| self.formats.is_empty() && Format::of_extension(file.as_typed()).is_none();
-        if needs_recording && matches!(&self.files[..], [file] if is_unsaid(file)) {
+        if needs_recording && matches!(&self.files[..], [file] if has_no_format(file)) {
             self.formats.push(Format::Jfr);
         }
         let recordings = self.targets()?.iter().filter(|target| target.format == Format::Jfr).count();
         let problem = match self.rotation {
-            Some(When::After(period)) if period < SHORTEST_LOOP => "loop needs a period of at least 100ms",
+            Some(When::After(period)) if period < MIN_LOOP_PERIOD => "loop needs a period of at least 100ms",
             Some(_) if self.files.is_empty() && self.push.is_none() => {
                 "loop needs somewhere to put each period; add file=NAME-%t.jfr or push=URL"
             }

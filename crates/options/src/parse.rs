@@ -27,7 +27,7 @@ impl Options {
         let mut options = Self::default();
         items.into_iter().try_for_each(|item| options.apply(item))?;
         options.check_outputs()?;
-        std::mem::take(&mut options.choices).settle(&mut options.events)?;
+        std::mem::take(&mut options.requested).resolve(&mut options.events)?;
         if options.events.execution == Some(Event::ProcessTimer) && options.signal != SIGPROF {
             return Err(Error::Conflict(
                 "event=itimer always uses SIGPROF; leave out signal=, or use event=ctimer",

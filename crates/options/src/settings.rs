@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::events::Choices;
+use crate::events::RequestedEvents;
 use crate::values::{SIGPROF, SIGVTALRM};
 use crate::{Events, FileName, Format, JdkSettings, Receiver, Retention, Shape, When};
 
@@ -96,7 +96,7 @@ pub struct Options {
     pub action: Option<Action>,
     pub events: Events,
     /// Only while parsing.
-    pub(crate) choices: Choices,
+    pub(crate) requested: RequestedEvents,
     /// Whether each wall-clock sample is to be an event of its own.
     pub unbatched: bool,
     /// Whether the JIT compilers are watched.
@@ -143,7 +143,7 @@ impl Default for Options {
         Self {
             action: None,
             events: Events::default(),
-            choices: Choices::default(),
+            requested: RequestedEvents::default(),
             unbatched: false,
             jit: false,
             user_only: false,

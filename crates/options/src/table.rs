@@ -53,26 +53,26 @@ const TABLE: &[Spec] = table! {
 
     "event" ["-e", "--event"] Required("EVENT"),
         "What to sample: cpu (default), wall, alloc, lock, a perf event or Class.method; may be a list",
-        |o, text| o.choices.add_events(text)?;
+        |o, text| o.requested.add_events(text)?;
     "cpu" [] Optional("TIME"), "Short for event=cpu, with an interval", |o, text| {
-        o.choices.add_events("cpu")?;
-        if given(text, values::interval)?.is_some() {
-            o.choices.interval = Some(text.into());
+        o.requested.add_events("cpu")?;
+        if optional(text, values::interval)?.is_some() {
+            o.requested.interval = Some(text.into());
         }
     };
     "interval" ["-i", "--interval"] Required("N"), "The time, or the number of events, between samples (default 10ms)",
-        |o, text| o.choices.interval = Some(text.into());
+        |o, text| o.requested.interval = Some(text.into());
     "wall" ["--wall"] Optional("TIME"), "Sample every thread this often, running or not (default 50ms)",
-        |o, text| o.choices.wall = Some(given(text, values::interval)?.or(o.choices.wall.flatten()));
+        |o, text| o.requested.wall = Some(optional(text, values::interval)?.or(o.requested.wall.flatten()));
     "filter" ["--filter"] Required("IDS"), "With wall, sample only these threads, such as 120-127,132",
         |o, text| o.events.filter.extend(events::thread_ids(text)?);
     "nobatch" ["--nobatch"] No, "In JFR, write each wall-clock sample as a jdk.ExecutionSample",
         |o, _| o.unbatched = true;
     "alloc" ["--alloc"] Optional("SIZE"), "Sample allocations, once in so many bytes (default 512k)",
-        |o, text| o.choices.allocation = Some(given(text, values::allocation_interval)?.or(o.choices.allocation.flatten()));
+        |o, text| o.requested.allocation = Some(optional(text, values::allocation_interval)?.or(o.requested.allocation.flatten()));
     "live" ["--live"] No, "Keep only allocations that are still reachable at the end", |o, _| o.events.live = true;
     "lock" ["--lock"] Optional("TIME"), "Record waits for locks this long, and sample shorter ones (default 10us)",
-        |o, text| o.choices.lock = Some(given(text, values::threshold)?.or(o.choices.lock.flatten()));
+        |o, text| o.requested.lock = Some(optional(text, values::threshold)?.or(o.requested.lock.flatten()));
     "trace" ["--trace"] Required("METHOD[:TIME]"), "Time Class.method, with stacks of calls this long; may be repeated",
         |o, text| o.events.traces.push(events::trace(text)?);
     "all" ["--all"] No, "Short for cpu, wall, alloc, live and lock", |o, _| o.events.is_all = true;
@@ -190,7 +190,7 @@ pub const UNSUPPORTED: &[&str] = &[
     "ttsp",
 ];
 
-fn given<T>(text: &str, parse: fn(&str) -> Parsed<T>) -> Parsed<Option<T>> {
+fn optional<T>(text: &str, parse: fn(&str) -> Parsed<T>) -> Parsed<Option<T>> {
     (!text.is_empty()).then(|| parse(text)).transpose()
 }
 

@@ -81,18 +81,18 @@ pub fn seconds(text: &str) -> Result<Duration, String> {
         .ok_or_else(|| "expected a time from 1ms to 3650d, such as 30s, 5m, 2h or 1d".into())
 }
 
-/// A size in bytes, from `least_kib` to a terabyte.
-pub(crate) fn size(text: &str, least_kib: u64) -> Parsed<u64> {
-    quantity(text, &BYTES, least_kib << 10..=1 << 40).ok_or_else(|| {
-        let least = if least_kib < 1024 { format!("{least_kib}k") } else { format!("{}m", least_kib >> 10) };
-        format!("expected a size from {least} to 1024g")
+/// A size in bytes, from `min_kib` to a terabyte.
+pub(crate) fn size(text: &str, min_kib: u64) -> Parsed<u64> {
+    quantity(text, &BYTES, min_kib << 10..=1 << 40).ok_or_else(|| {
+        let min = if min_kib < 1024 { format!("{min_kib}k") } else { format!("{}m", min_kib >> 10) };
+        format!("expected a size from {min} to 1024g")
     })
 }
 
 pub(crate) fn count(text: &str, range: RangeInclusive<usize>) -> Parsed<usize> {
-    let (least, most) = (range.start(), range.end());
+    let (min, max) = (range.start(), range.end());
     let count = text.parse().ok().filter(|count| range.contains(count));
-    count.ok_or_else(|| format!("expected a whole number from {least} to {most}"))
+    count.ok_or_else(|| format!("expected a whole number from {min} to {max}"))
 }
 
 /// `N` or `N/M`: the deepest whole stack, and how much is kept of a deeper one.
@@ -134,8 +134,8 @@ pub(crate) fn choice<T: Copy>(text: &str, choices: &[(&str, T)]) -> Parsed<T> {
 
 pub(crate) fn nearest<'a>(text: &str, names: impl Iterator<Item = &'a str>) -> &'a str {
     let text: String = text.chars().take(64).flat_map(char::to_lowercase).collect();
-    let likeness = |name: &&str| strsim::normalized_damerau_levenshtein(&text, name);
-    names.max_by(|a, b| likeness(a).total_cmp(&likeness(b))).unwrap_or_default()
+    let similarity = |name: &&str| strsim::normalized_damerau_levenshtein(&text, name);
+    names.max_by(|a, b| similarity(a).total_cmp(&similarity(b))).unwrap_or_default()
 }
 
 /// A percentage, with or without its sign, as a share of 1.

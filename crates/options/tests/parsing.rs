@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use jvmprof_options::{Event, Events, FileName, Format, Options, Pattern, Substitutes, agent_options};
+use jvmprof_options::{Event, Events, FileName, Format, Options, Pattern, Substitutions, agent_options};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -133,7 +133,7 @@ fn formats_find_their_files() {
 #[test]
 fn file_names_expand_their_patterns() {
     let variable = |name: &str| (name == "HOST").then(|| "web%p".into());
-    let with = Substitutes { pid: 7, time: "T", sequence: 5, variable: &variable };
+    let with = Substitutions { pid: 7, time: "T", sequence: 5, variable: &variable };
     let expand = |name: &str| Options::parse(&format!("file={name}")).unwrap().files[0].expand_with(&with);
     assert_eq!(expand("%p-%t-%n-%n{3}-%{HOST}-%%p-%é%").unwrap().to_str(), Some("7-T-5-2-web%p-%p-%é%"));
     assert!(expand("%{UNSET}").unwrap_err().contains("UNSET is not set"));

@@ -10,10 +10,10 @@ use crate::client::Outcome;
 /// Past either of these the oldest profile is dropped. The newest always stays.
 const MAX_BYTES: usize = 8 << 20;
 const MAX_WAITING: usize = 32;
-const FIRST_PAUSE: Duration = Duration::from_secs(1);
-const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+const INITIAL_BACKOFF: Duration = Duration::from_secs(1);
+const MAX_BACKOFF: Duration = Duration::from_secs(60);
 /// The most that a receiver can make us wait.
-const LONGEST_THROTTLE: Duration = Duration::from_secs(3600);
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(3600);
 
 /// Each profile is in one of the first three, or is still waiting.
 #[derive(Clone, Copy, Debug, Default)]
@@ -39,10 +39,10 @@ struct State {
     counts: Counts,
     failures: u32,
     /// Until when we pause of our own accord, and until when the receiver has told us to.
-    paused: Option<Instant>,
-    throttled: Option<Instant>,
+    backoff_until: Option<Instant>,
+    throttled_until: Option<Instant>,
     has_ended: bool,
-    problems: Vec<String>,
+    warnings: Vec<String>,
 }
 
 #[derive(Default)]
@@ -61,44 +61,44 @@ impl State {
         self.counts.dropped_samples += samples;
     }
 
-    fn tell(&mut self, problem: String) {
-        if !self.problems.contains(&problem) && self.problems.len() < MAX_WAITING {
-            self.problems.push(problem);
+    fn warn(&mut self, warning: String) {
+        if !self.warnings.contains(&warning) && self.warnings.len() < MAX_WAITING {
+            self.warnings.push(warning);
         }
     }
 
-    fn shed(&mut self) {
+    fn drop_overflow(&mut self) {
         while self.waiting.len() > MAX_WAITING || self.waiting.len() > 1 && self.bytes() > MAX_BYTES {
             let samples = self.waiting.pop_front().map_or(0, |oldest| oldest.samples);
             self.count_dropped(samples);
-            self.tell("the backlog is full, so the oldest profiles are dropped".into());
+            self.warn("the backlog is full, so the oldest profiles are dropped".into());
         }
     }
 
-    fn settle(&mut self, request: Request, outcome: Outcome) {
+    fn record_outcome(&mut self, request: Request, outcome: Outcome) {
         let failures = std::mem::take(&mut self.failures);
         match outcome {
-            Outcome::Taken(warning) => {
+            Outcome::Accepted(warning) => {
                 self.counts.sent += 1;
-                warning.into_iter().for_each(|warning| self.tell(warning));
+                warning.into_iter().for_each(|warning| self.warn(warning));
             }
-            Outcome::PartlyTaken(cause) => {
+            Outcome::PartlyAccepted(cause) => {
                 self.counts.partly_rejected += 1;
-                self.tell(cause);
+                self.warn(cause);
             }
             Outcome::Refused(cause) => {
                 self.count_dropped(request.samples);
-                self.tell(format!("{cause}; such profiles are dropped"));
+                self.warn(format!("{cause}; such profiles are dropped"));
             }
-            Outcome::TryAgain(cause, wait) => {
-                let pause = (FIRST_PAUSE * (1 << failures.min(6))).min(LONGEST_PAUSE);
+            Outcome::Retry(cause, wait) => {
+                let backoff = (INITIAL_BACKOFF * (1 << failures.min(6))).min(MAX_BACKOFF);
                 // A fleet that has lost its receiver must not come back in step.
-                self.paused = Some(Instant::now() + pause.mul_f64(0.5 + fastrand::f64() / 2.0));
-                self.throttled = wait.map(|wait| Instant::now() + wait.min(LONGEST_THROTTLE));
+                self.backoff_until = Some(Instant::now() + backoff.mul_f64(0.5 + fastrand::f64() / 2.0));
+                self.throttled_until = wait.map(|wait| Instant::now() + wait.min(MAX_RETRY_AFTER));
                 (self.failures, self.counts.retries) = (failures.saturating_add(1), self.counts.retries + 1);
-                self.tell(format!("{cause}; trying again"));
+                self.warn(format!("{cause}; trying again"));
                 self.waiting.push_front(request);
-                self.shed();
+                self.drop_overflow();
             }
         }
     }
@@ -112,7 +112,7 @@ impl Backlog {
     pub fn add(&self, body: Vec<u8>, samples: u64) {
         let mut state = self.lock();
         state.waiting.push_back(Request { body, samples });
-        state.shed();
+        state.drop_overflow();
         self.change.notify_all();
     }
 
@@ -121,13 +121,13 @@ impl Backlog {
         let mut state = self.lock();
         while !state.has_ended {
             let left = state
-                .paused
-                .max(state.throttled)
+                .backoff_until
+                .max(state.throttled_until)
                 .map_or(Duration::ZERO, |due| due.saturating_duration_since(Instant::now()));
             if !state.waiting.is_empty() && left.is_zero() {
                 return true;
             }
-            let timeout = if left.is_zero() { LONGEST_THROTTLE } else { left };
+            let timeout = if left.is_zero() { MAX_RETRY_AFTER } else { left };
             state = self.change.wait_timeout(state, timeout).unwrap_or_else(PoisonError::into_inner).0;
         }
         false
@@ -141,22 +141,26 @@ impl Backlog {
         let outcome = client.send(&request.body);
         let mut state = self.lock();
         if state.sending.take().is_some() {
-            state.settle(request, outcome);
+            state.record_outcome(request, outcome);
         }
         self.change.notify_all();
     }
 
-    /// Gives what is left one more try, for at most `patience`, and counts the rest as dropped.
-    pub fn end(&self, patience: Duration) {
-        let (mut state, deadline) = (self.lock(), Instant::now() + patience);
-        state.paused = None;
+    /// Gives what is left one more try, for at most `timeout`, and counts the rest as dropped.
+    pub fn end(&self, timeout: Duration) {
+        let (mut state, deadline) = (self.lock(), Instant::now() + timeout);
+        state.backoff_until = None;
         self.change.notify_all();
-        let has_hope = |state: &mut State| {
+        let may_still_send = |state: &mut State| {
             state.sending.is_some()
-                || !state.waiting.is_empty() && state.paused.is_none() && state.throttled < Some(deadline)
+                || !state.waiting.is_empty()
+                    && state.backoff_until.is_none()
+                    && state.throttled_until < Some(deadline)
         };
-        let (mut state, _) =
-            self.change.wait_timeout_while(state, patience, has_hope).unwrap_or_else(PoisonError::into_inner);
+        let (mut state, _) = self
+            .change
+            .wait_timeout_while(state, timeout, may_still_send)
+            .unwrap_or_else(PoisonError::into_inner);
         let mut left: Vec<_> = state.waiting.drain(..).map(|request| request.samples).collect();
         left.extend(state.sending.take());
         left.into_iter().for_each(|samples| state.count_dropped(samples));
@@ -171,7 +175,7 @@ impl Backlog {
 
     /// What has gone wrong since the last call.
     pub fn take_problems(&self) -> Vec<String> {
-        std::mem::take(&mut self.lock().problems)
+        std::mem::take(&mut self.lock().warnings)
     }
 }
 

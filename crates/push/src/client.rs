@@ -15,18 +15,18 @@ use ureq::{Agent, Proxy};
 use crate::Settings;
 
 const RETRYABLE: [u16; 4] = [429, 502, 503, 504];
-const LONGEST_ANSWER: u64 = 64 << 10;
-const LONGEST_QUOTE: usize = 200;
+const MAX_RESPONSE_BYTES: u64 = 64 << 10;
+const MAX_QUOTE_CHARS: usize = 200;
 
 #[derive(Message)]
 struct Response {
     #[prost(message, optional, tag = "1")]
-    partial_success: Option<Remark>,
+    partial_success: Option<Status>,
 }
 
 /// A partial success, whose number is that of the rejected profiles, or a `google.rpc.Status`.
 #[derive(Message)]
-struct Remark {
+struct Status {
     #[prost(int64, tag = "1")]
     number: i64,
     #[prost(string, tag = "2")]
@@ -35,11 +35,11 @@ struct Remark {
 
 pub(crate) enum Outcome {
     /// With the receiver's warning, if any.
-    Taken(Option<String>),
-    PartlyTaken(String),
+    Accepted(Option<String>),
+    PartlyAccepted(String),
     Refused(String),
     /// With the time that the receiver asks us to wait.
-    TryAgain(String, Option<Duration>),
+    Retry(String, Option<Duration>),
 }
 
 pub struct Client {
@@ -118,10 +118,10 @@ impl Client {
     }
 
     /// A receiver may repeat what we have sent.
-    fn quote(&self, text: &str) -> String {
+    fn redacted(&self, text: &str) -> String {
         let text =
             self.settings.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "***"));
-        if text.is_empty() { text } else { format!(" ({text:.LONGEST_QUOTE$})") }
+        if text.is_empty() { text } else { format!(" ({text:.MAX_QUOTE_CHARS$})") }
     }
 
     pub(crate) fn send(&self, body: &[u8]) -> Outcome {
@@ -133,25 +133,27 @@ impl Client {
         let mut response = match request.send(body) {
             Ok(response) => response,
             Err(error) => {
-                return Outcome::TryAgain(format!("no answer{}", self.quote(&error.to_string())), None);
+                return Outcome::Retry(format!("no answer{}", self.redacted(&error.to_string())), None);
             }
         };
         let (status, answer) =
-            (response.status(), response.body_mut().with_config().limit(LONGEST_ANSWER).read_to_vec());
+            (response.status(), response.body_mut().with_config().limit(MAX_RESPONSE_BYTES).read_to_vec());
         let answer = answer.unwrap_or_default();
         if status.is_success() {
-            let Remark { number, text } =
+            let Status { number, text } =
                 Response::decode(&*answer).unwrap_or_default().partial_success.unwrap_or_default();
             return match number {
-                1.. => Outcome::PartlyTaken(format!("it has rejected a part{}", self.quote(&text))),
-                _ => Outcome::Taken((!text.is_empty()).then(|| format!("it warns{}", self.quote(&text)))),
+                1.. => Outcome::PartlyAccepted(format!("it has rejected a part{}", self.redacted(&text))),
+                _ => {
+                    Outcome::Accepted((!text.is_empty()).then(|| format!("it warns{}", self.redacted(&text))))
+                }
             };
         }
-        let cause = format!("{status}{}", self.quote(&Remark::decode(&*answer).unwrap_or_default().text));
+        let cause = format!("{status}{}", self.redacted(&Status::decode(&*answer).unwrap_or_default().text));
         let wait =
             response.headers().get(header::RETRY_AFTER).and_then(|value| retry_after(value.to_str().ok()?));
         if RETRYABLE.contains(&status.as_u16()) {
-            Outcome::TryAgain(cause, wait)
+            Outcome::Retry(cause, wait)
         } else {
             Outcome::Refused(cause)
         }

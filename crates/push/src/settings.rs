@@ -9,7 +9,7 @@ use percent_encoding::percent_decode_str;
 use ureq::http::{HeaderMap, HeaderName, HeaderValue, Uri, header};
 
 const PATH: &str = "v1development/profiles";
-const USUAL_TIMEOUT: Duration = Duration::from_secs(10);
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Settings {
     pub(crate) url: Uri,
@@ -119,7 +119,7 @@ impl Settings {
             url,
             headers,
             is_gzipped: compression != "none",
-            timeout: timeout.transpose()?.unwrap_or(USUAL_TIMEOUT),
+            timeout: timeout.transpose()?.unwrap_or(DEFAULT_TIMEOUT),
             pem_files: ["CERTIFICATE", "CLIENT_CERTIFICATE", "CLIENT_KEY"]
                 .map(|suffix| environment.of_exporter(suffix)),
             resource,

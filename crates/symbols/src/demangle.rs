@@ -30,7 +30,7 @@ fn is_rust(symbol: &str) -> bool {
 #[cfg(test)]
 mod tests {
     #[test]
-    fn each_language_gets_its_own_spelling() {
+    fn each_language_is_demangled_by_its_own_scheme() {
         for (symbol, name) in [
             ("_ZN10JavaThread17thread_main_innerEv.part.0", "JavaThread::thread_main_inner"),
             ("_ZN4core3ptr13drop_in_place17h0123456789abcdefE", "core::ptr::drop_in_place"),

@@ -18,11 +18,11 @@ use super::table::SymbolTable;
 
 const DEBUG_ROOT: &str = "/usr/lib/debug";
 /// Larger sections are not read. The largest libraries in use have a tenth of this in names.
-const LARGEST_SECTION: u64 = 1 << 30;
+const MAX_SECTION_BYTES: u64 = 1 << 30;
 /// Few libraries have this many bytes of names, and a profile shows few of those.
-const LEAST_NAMES_LEFT_IN_FILE: u64 = 1 << 20;
+const MIN_LAZY_STRTAB_BYTES: u64 = 1 << 20;
 /// How much of their symbols is read at a time.
-const PIECE: u64 = 2048 * size_of::<elf::Sym64<NativeEndian>>() as u64;
+const SYMTAB_READ_BYTES: u64 = 2048 * size_of::<elf::Sym64<NativeEndian>>() as u64;
 
 pub(super) struct ElfFile {
     file: File,
@@ -46,7 +46,7 @@ impl ElfFile {
     }
 
     fn read(&self, offset: u64, len: u64) -> Option<Vec<u8>> {
-        let fits = len <= LARGEST_SECTION && offset.checked_add(len)? <= self.file.metadata().ok()?.len();
+        let fits = len <= MAX_SECTION_BYTES && offset.checked_add(len)? <= self.file.metadata().ok()?.len();
         let mut bytes = fits.then(|| vec![0; len as usize])?;
         self.file.read_exact_at(&mut bytes, offset).ok().map(|()| bytes)
     }
@@ -68,7 +68,7 @@ impl ElfFile {
         let data = file.section_by_name(".debug_frame")?.compressed_data().ok()?;
         Some(
             Some(data)
-                .filter(|data| data.uncompressed_size <= LARGEST_SECTION)?
+                .filter(|data| data.uncompressed_size <= MAX_SECTION_BYTES)?
                 .decompress()
                 .ok()?
                 .into_owned(),
@@ -79,20 +79,20 @@ impl ElfFile {
         let sections = self.sections()?;
         let symbols = sections.iter().find(|section| section.sh_type(NativeEndian) == kind)?;
         let (start, len) = sections.section(symbols.link(NativeEndian)).ok()?.file_range(NativeEndian)?;
-        if len < LEAST_NAMES_LEFT_IN_FILE {
+        if len < MIN_LAZY_STRTAB_BYTES {
             let names = self.read(start, len)?;
             return Some(SymbolTable::of_elf(
                 object::pod::slice_from_all_bytes(&self.contents(symbols)?).ok()?,
                 names,
             ));
         }
-        let names = start..start.checked_add(len).filter(|_| len <= LARGEST_SECTION)?;
+        let names = start..start.checked_add(len).filter(|_| len <= MAX_SECTION_BYTES)?;
         let mut table = SymbolTable::with_names_in(self.file.try_clone().ok()?, names);
-        let (start, len) = symbols.file_range(NativeEndian).filter(|&(_, len)| len <= LARGEST_SECTION)?;
-        for done in (0..len).step_by(PIECE as usize) {
+        let (start, len) = symbols.file_range(NativeEndian).filter(|&(_, len)| len <= MAX_SECTION_BYTES)?;
+        for done in (0..len).step_by(SYMTAB_READ_BYTES as usize) {
             table.add_elf(
                 object::pod::slice_from_all_bytes(
-                    &self.read(start.checked_add(done)?, PIECE.min(len - done))?,
+                    &self.read(start.checked_add(done)?, SYMTAB_READ_BYTES.min(len - done))?,
                 )
                 .ok()?,
             );

@@ -17,7 +17,7 @@ pub(super) struct Names {
     /// Where each word ends. They count from 1.
     ends: Vec<u32>,
     /// The words of each name as varints, and then 0.
-    spellings: Vec<u8>,
+    encoded_names: Vec<u8>,
 }
 
 #[derive(Default)]
@@ -35,8 +35,8 @@ impl Names {
     }
 
     pub fn get(&self, NameId(start): NameId) -> String {
-        let (mut spelling, mut name) = (&self.spellings[start as usize..], Vec::new());
-        while let Ok(number @ 1..) = decode_varint(&mut spelling) {
+        let (mut encoded, mut name) = (&self.encoded_names[start as usize..], Vec::new());
+        while let Ok(number @ 1..) = decode_varint(&mut encoded) {
             name.extend(self.word(number as u32));
         }
         String::from_utf8_lossy(&name).into()
@@ -46,7 +46,7 @@ impl Names {
 impl NamesBuilder {
     pub fn add(&mut self, name: &[u8]) -> NameId {
         let Self { names, numbers, hasher } = self;
-        let id = NameId(names.spellings.len() as u32);
+        let id = NameId(names.encoded_names.len() as u32);
         for word in name.split_inclusive(|&byte| byte == b'_') {
             let hash = hasher.hash_one(word);
             let number =
@@ -56,9 +56,9 @@ impl NamesBuilder {
                     let rehash = |&known: &u32| hasher.hash_one(names.word(known));
                     *numbers.insert_unique(hash, names.ends.len() as u32, rehash).get()
                 });
-            encode_varint(number.into(), &mut names.spellings);
+            encode_varint(number.into(), &mut names.encoded_names);
         }
-        names.spellings.push(0);
+        names.encoded_names.push(0);
         id
     }
 

@@ -5,11 +5,11 @@ use std::io::{BufRead, BufReader};
 use std::sync::{Arc, OnceLock};
 
 use super::kallsyms_dictionary::{NameId, Names, NamesBuilder};
-use super::table::{MAX_ALIASES, plainest};
+use super::table::{MAX_ALIASES, preferred_alias};
 
 const PATH: &str = "/proc/kallsyms";
 /// On x86-64 the kernel, its modules and its BPF programs all lie in the last 2 GiB.
-const LOWEST_CODE: u64 = 0xffff_ffff_8000_0000;
+const KERNEL_TEXT_BASE: u64 = 0xffff_ffff_8000_0000;
 const NAME_COLUMN: usize = 19;
 
 /// The kernel's symbols, read on first use. That takes 40-50 ms, so another thread may get it done early.
@@ -38,27 +38,27 @@ impl KernelSymbols {
 /// Each function reaches to the next one. An empty name marks the end of code.
 #[derive(Default)]
 pub(super) struct KernelTable {
-    /// By their distance from [`LOWEST_CODE`].
+    /// By their distance from [`KERNEL_TEXT_BASE`].
     functions: Vec<(u32, NameId)>,
     names: Names,
 }
 
 impl KernelTable {
     pub fn name_at(&self, address: u64) -> Option<String> {
-        let offset = address.checked_sub(LOWEST_CODE)? as u32;
+        let offset = address.checked_sub(KERNEL_TEXT_BASE)? as u32;
         let before = &self.functions[..self.functions.partition_point(|&(start, _)| start <= offset)];
         let aliases = before.chunk_by(|a, b| a.0 == b.0).next_back()?;
-        plainest(aliases.iter().take(MAX_ALIASES).map(|&(_, name)| self.names.get(name)))
+        preferred_alias(aliases.iter().take(MAX_ALIASES).map(|&(_, name)| self.names.get(name)))
     }
 }
 
-/// The distance from [`LOWEST_CODE`] and the name of a function, as in `ffffffff81000000 T _stext\t[module]`.
+/// The distance from [`KERNEL_TEXT_BASE`] and the name of a function, as in `ffffffff81000000 T _stext\t[module]`.
 fn parse(line: &[u8]) -> Option<(u32, &[u8])> {
     let (low_half, rest) = line.strip_prefix(b"ffffffff")?.split_first_chunk::<8>()?;
     let [b' ', b't' | b'T' | b'w' | b'W', b' ', rest @ ..] = rest.trim_ascii_end() else { return None };
     let name = if rest.ends_with(b"]") { rest.split(|&byte| byte == b'\t').next()? } else { rest };
     let low_half = u32::from_str_radix(str::from_utf8(low_half).ok()?, 16).ok()?;
-    Some((low_half.checked_sub(LOWEST_CODE as u32)?, name))
+    Some((low_half.checked_sub(KERNEL_TEXT_BASE as u32)?, name))
 }
 
 fn read(mut lines: impl BufRead) -> KernelTable {

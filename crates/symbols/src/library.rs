@@ -46,14 +46,14 @@ impl Library {
 pub fn find_function(name: &str) -> Option<(u64, String)> {
     // Demangling is slow, and every symbol holds its function's last name.
     let last_name = name.rsplit("::").next()?;
-    let is_it = |symbol: &str| {
+    let is_match = |symbol: &str| {
         // `.cold` and `.part.0` are pieces of a function.
         symbol == name
             || symbol.contains(last_name) && !symbol.contains('.') && *demangle::method(symbol).name == *name
     };
     loaded::identities().into_iter().find_map(|identity| {
         let symbols = read_symbols(&identity).with_all_names();
-        let (start, symbol) = symbols.all().find(|(_, symbol)| is_it(symbol))?;
+        let (start, symbol) = symbols.all().find(|(_, symbol)| is_match(symbol))?;
         Some((start + identity.bias, symbol.into_owned()))
     })
 }

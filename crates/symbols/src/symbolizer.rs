@@ -24,9 +24,9 @@ pub struct Symbols {
     generation: Generation,
     libraries: Vec<Arc<Library>>,
     /// Those whose samples may still be in the rings, in the order in which they left.
-    departed: Vec<(Duration, Arc<Library>)>,
+    unloaded: Vec<(Duration, Arc<Library>)>,
     /// How many of those had left at the time of the sample that is being named.
-    era: usize,
+    unloads_before_sample: usize,
     refreshed: Duration,
 }
 
@@ -37,7 +37,7 @@ impl Symbols {
 
     /// The library that we already know under `identity`, with its symbols, or a new one.
     fn library(&self, identity: Identity) -> Arc<Library> {
-        let mut known = self.libraries.iter().chain(self.departed.iter().map(|(_, library)| library));
+        let mut known = self.libraries.iter().chain(self.unloaded.iter().map(|(_, library)| library));
         let known = known.find(|library| library.identity == identity).cloned();
         known.unwrap_or_else(|| Arc::new(Library::new(identity)))
     }
@@ -45,7 +45,7 @@ impl Symbols {
     /// Catches up with the loader, and says whether an address may now have another name.
     pub fn refresh(&mut self, now: Duration, departures: impl FnOnce() -> Vec<Departure>) -> bool {
         let generation = loaded::generation();
-        let (expiry, earlier) = (std::mem::replace(&mut self.refreshed, now), self.departed.len());
+        let (expiry, earlier) = (std::mem::replace(&mut self.refreshed, now), self.unloaded.len());
         if generation == self.generation && earlier == 0 {
             return false;
         }
@@ -54,16 +54,16 @@ impl Symbols {
         let current: Vec<_> =
             loaded::identities().into_iter().map(|identity| self.library(identity)).collect();
         for Departure { library, time } in departures() {
-            self.departed.push((time, self.library(library)));
+            self.unloaded.push((time, self.library(library)));
         }
-        self.departed.retain(|&(time, _)| time >= expiry);
+        self.unloaded.retain(|&(time, _)| time >= expiry);
         for library in std::mem::replace(&mut self.libraries, current) {
-            let mut accounted = self.libraries.iter().chain(self.departed.iter().map(|(_, library)| library));
+            let mut accounted = self.libraries.iter().chain(self.unloaded.iter().map(|(_, library)| library));
             if !accounted.any(|other| Arc::ptr_eq(other, &library)) {
-                self.departed.push((now, library));
+                self.unloaded.push((now, library));
             }
         }
-        self.departed.sort_by_key(|&(time, _)| time);
+        self.unloaded.sort_by_key(|&(time, _)| time);
         true
     }
 
@@ -79,14 +79,18 @@ impl Symbols {
 
     /// Goes to the time of a sample, and says whether an address may have another name there.
     pub fn travel(&mut self, time: Duration) -> bool {
-        let era = self.departed.partition_point(|&(left, _)| left < time);
-        std::mem::replace(&mut self.era, era) != era
+        let unloads_before_sample = self.unloaded.partition_point(|&(left, _)| left < time);
+        std::mem::replace(&mut self.unloads_before_sample, unloads_before_sample) != unloads_before_sample
     }
 
     /// `None` if no library held `address`. Of those that held it in turn, it is the next one to leave.
     pub fn library_at(&self, address: u64) -> Option<&Library> {
-        let mut candidates =
-            self.departed.iter().skip(self.era).map(|(_, library)| library).chain(&self.libraries);
+        let mut candidates = self
+            .unloaded
+            .iter()
+            .skip(self.unloads_before_sample)
+            .map(|(_, library)| library)
+            .chain(&self.libraries);
         candidates.find(|library| library.identity.code.contains(&address)).map(|library| &**library)
     }
 

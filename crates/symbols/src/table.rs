@@ -10,7 +10,7 @@ use object::elf::{self, Sym64};
 use object::read::elf::Sym;
 
 /// How much of a file is read for a name at first, and if that holds no end.
-const NAME_LENGTHS: [usize; 2] = [256, 1 << 16];
+const NAME_READ_SIZES: [usize; 2] = [256, 1 << 16];
 /// A linker folds any number of equal functions into one.
 pub(super) const MAX_ALIASES: usize = 32;
 
@@ -93,7 +93,7 @@ impl SymbolTable {
             let len = file.read_at(&mut bytes, names.start + u64::from(symbol.name)).ok()?;
             bytes[..len].contains(&0).then(|| name_from(&bytes).into_owned())
         };
-        NAME_LENGTHS.into_iter().find_map(read).unwrap_or_default().into()
+        NAME_READ_SIZES.into_iter().find_map(read).unwrap_or_default().into()
     }
 
     /// Each function's start and name.
@@ -102,12 +102,12 @@ impl SymbolTable {
     }
 
     pub fn name_at(&self, address: u64) -> Option<Cow<'_, str>> {
-        plainest(self.aliases_at(address)?.map(|symbol| self.name(symbol)))
+        preferred_alias(self.aliases_at(address)?.map(|symbol| self.name(symbol)))
     }
 }
 
 /// Of several names for one address, that with the fewest leading underscores.
-pub(super) fn plainest<Name: Deref<Target = str>>(names: impl Iterator<Item = Name>) -> Option<Name> {
+pub(super) fn preferred_alias<Name: Deref<Target = str>>(names: impl Iterator<Item = Name>) -> Option<Name> {
     let rank = |name: &Name| (name.bytes().take_while(|&byte| byte == b'_').count(), name.len());
     names.filter(|name| !name.is_empty()).min_by_key(rank)
 }

@@ -2,14 +2,14 @@
 
 use std::io::{self, Write};
 
-use jvmprof_analysis::shaped::{Name, Shaped, Shown};
+use jvmprof_analysis::named_stacks::{NameId, NamedStack, NamedStacks};
 use jvmprof_analysis::{Account, Profile, View};
 use jvmprof_model::frame_format;
 
 struct Lines<'a> {
-    shaped: Shaped<'a>,
+    named: NamedStacks<'a>,
     is_reversed: bool,
-    names: Vec<Name>,
+    names: Vec<NameId>,
     line: Vec<u8>,
 }
 
@@ -17,23 +17,29 @@ impl<'a> Lines<'a> {
     fn new(profile: &'a Profile, view: View<'a>) -> Self {
         Self {
             is_reversed: view.shape.reverse,
-            shaped: Shaped::new(profile, view),
+            named: NamedStacks::new(profile, view),
             names: Vec::new(),
             line: Vec::new(),
         }
     }
 
-    fn write(&mut self, root: &str, stack: Shown, counts: &[u64], out: &mut impl Write) -> io::Result<()> {
+    fn write(
+        &mut self,
+        root: &str,
+        stack: NamedStack,
+        counts: &[u64],
+        out: &mut impl Write,
+    ) -> io::Result<()> {
         self.names.clear();
         // `extend` would ask each link of the chain for each name.
-        self.shaped.names(stack).for_each(|name| self.names.push(name));
+        self.named.names(stack).for_each(|name| self.names.push(name));
         if !self.is_reversed {
             self.names.reverse();
         }
         self.line.clear();
         self.line.extend(root.as_bytes());
         for &name in &self.names {
-            self.line.extend_from_slice(self.shaped.text(name).as_bytes());
+            self.line.extend_from_slice(self.named.text(name).as_bytes());
             self.line.push(b';');
         }
         self.line.pop();
@@ -49,15 +55,15 @@ pub fn write_collapsed(profile: &Profile, view: View, out: &mut impl Write) -> i
         // Counts of different events do not add up, so each event is a tree of its own.
         let root = match profile.accounts() {
             [_] => String::new(),
-            _ => frame_format::as_frame(&format!("[event={}]", account.metric.name)) + ";",
+            _ => frame_format::escape(&format!("[event={}]", account.metric.name)) + ";",
         };
-        for row in lines.shaped.rows(account) {
-            lines.write(&root, row.stack, &[lines.shaped.count(row.amount)], out)?;
+        for row in lines.named.rows(account) {
+            lines.write(&root, row.stack, &[lines.named.count(row.amount)], out)?;
         }
         // No filter hides this line: the lost samples might have passed it.
         let dropped = account.dropped();
         if dropped.samples > 0 {
-            writeln!(out, "{root}[dropped] {}", lines.shaped.count(dropped))?;
+            writeln!(out, "{root}[dropped] {}", lines.named.count(dropped))?;
         }
     }
     Ok(())
@@ -71,10 +77,10 @@ pub fn write_collapsed_pair(
     out: &mut impl Write,
 ) -> io::Result<()> {
     let mut lines = Lines::new(profile, view);
-    for (stack, amounts) in lines.shaped.paired_rows(accounts) {
-        lines.write("", stack, &amounts.map(|amount| lines.shaped.count(amount)), out)?;
+    for (stack, amounts) in lines.named.paired_rows(accounts) {
+        lines.write("", stack, &amounts.map(|amount| lines.named.count(amount)), out)?;
     }
-    match accounts.map(|account| lines.shaped.count(account.dropped())) {
+    match accounts.map(|account| lines.named.count(account.dropped())) {
         [0, 0] => Ok(()),
         [base, new] => writeln!(out, "[dropped] {base} {new}"),
     }

@@ -46,7 +46,7 @@ impl fmt::Display for DiffText<'_> {
         let diff = self.0;
         writeln!(out, "{:>10}   {:<9} {:>8} {:>10} {:>10}", "change", "noise", "of base", "base", "new")?;
         writeln!(out, "{}  all of {}", self.cells(&diff.total), printable(&diff.event))?;
-        self.table(out, "By the methods themselves", |method| &method.own)?;
+        self.table(out, "By the methods themselves", |method| &method.self_weight)?;
         self.table(out, "With what they call", |method| &method.total)?;
         if diff.methods.is_empty() { writeln!(out, "\nNo method has changed beyond noise.") } else { Ok(()) }
     }

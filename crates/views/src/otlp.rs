@@ -10,7 +10,7 @@ use opentelemetry_proto::tonic::profiles::v1development as otlp;
 use opentelemetry_proto::tonic::resource::v1 as resource;
 use prost::Message;
 
-use crate::locations::{Entry, Tables};
+use crate::proto_tables::{ProtoTables, SampleRow};
 
 /// The attributes of what was profiled: a service, a host, a process.
 #[derive(Clone, Debug, Default)]
@@ -40,12 +40,12 @@ fn table<T: Default>(entries: impl IntoIterator<Item = T>) -> Vec<T> {
 
 /// Encodes one OTLP profile for each event, with the weights as its values. An export request has the same encoding.
 pub fn encode(profile: &Profile, view: View, resource: Option<&Resource>) -> Vec<u8> {
-    let mut tables = Tables::new(profile, view);
+    let mut tables = ProtoTables::new(profile, view);
     let mut stacks: IndexSet<Vec<u32>, RandomState> = [Vec::new()].into_iter().collect();
     let mut attributes = IndexSet::<_, RandomState>::default();
     let of_account = |account| {
         let [type_strindex, unit_strindex] = tables.value_type(account).map(|index| index as i32);
-        let sample = |Entry { stack, labels, values: [_, weight] }| otlp::Sample {
+        let sample = |SampleRow { stack, labels, values: [_, weight] }| otlp::Sample {
             attribute_indices: labels
                 .into_iter()
                 .flat_map(Labels::iter)

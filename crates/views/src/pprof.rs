@@ -4,7 +4,7 @@ use jvmprof_analysis::{Profile, View};
 use jvmprof_model::Labels;
 use prost::Message;
 
-use crate::locations::{Entry, Tables};
+use crate::proto_tables::{ProtoTables, SampleRow};
 
 #[derive(Message)]
 struct Pprof {
@@ -82,7 +82,8 @@ struct Function {
 
 /// Each event has two values in every sample: its count of samples, and its weight.
 pub(super) fn encode(profile: &Profile, view: View) -> Vec<u8> {
-    let (mut tables, mut out, accounts) = (Tables::new(profile, view), Pprof::default(), profile.accounts());
+    let (mut tables, mut out, accounts) =
+        (ProtoTables::new(profile, view), Pprof::default(), profile.accounts());
     for (index, account) in accounts.iter().enumerate() {
         let count = if index == 0 { "samples".into() } else { format!("{}_samples", account.metric.name) };
         let types = [[&*count, "count"].map(|text| tables.string(text)), tables.value_type(account)];
@@ -92,9 +93,9 @@ pub(super) fn encode(profile: &Profile, view: View) -> Vec<u8> {
             (out.period_type, out.period) = (Some(value_type(types[1])), account.metric.interval as i64);
             out.default_sample_type = types[1][0] as i64;
         }
-        for Entry { stack: locations, labels, values: own } in tables.samples(account) {
+        for SampleRow { stack: locations, labels, values: own_values } in tables.samples(account) {
             let mut values = vec![0; 2 * accounts.len()];
-            values[2 * index..][..2].copy_from_slice(&own);
+            values[2 * index..][..2].copy_from_slice(&own_values);
             let label =
                 |(key, value)| Label { key: tables.string(key) as i64, value: tables.string(value) as i64 };
             let labels = labels.into_iter().flat_map(Labels::iter).map(label).collect();

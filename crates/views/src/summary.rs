@@ -46,7 +46,7 @@ fn write_methods(
         writeln!(
             out,
             "  {:>6}  {:>6}  {}{line}",
-            percent(hot.own, event.total),
+            percent(hot.self_weight, event.total),
             percent(hot.total, event.total),
             hot.method
         )
@@ -92,7 +92,7 @@ fn write_labels(event: &EventSummary, out: &mut Formatter, keys: usize, rows: us
     Ok(())
 }
 
-pub(crate) fn trust(event: &EventSummary) -> String {
+pub(crate) fn quality(event: &EventSummary) -> String {
     let mut text = format!(
         "{}: {} samples, {} dropped, {} broken",
         printable(&event.event),
@@ -159,6 +159,6 @@ impl fmt::Display for SummaryText<'_> {
         }
         pauses(summary).iter().try_for_each(|pauses| writeln!(out, "\n{pauses}"))?;
         writeln!(out)?;
-        summary.events.iter().try_for_each(|event| writeln!(out, "{}", trust(event)))
+        summary.events.iter().try_for_each(|event| writeln!(out, "{}", quality(event)))
     }
 }

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use jvmprof_analysis::flat::{FlatProfile, timed_methods};
-use jvmprof_analysis::shaped::Shaped;
+use jvmprof_analysis::named_stacks::NamedStacks;
 use jvmprof_analysis::{Account, Amount, Profile, View};
 use jvmprof_model::{Unit, frame_format};
 use jvmprof_options::Shape;
@@ -17,27 +17,27 @@ pub fn write_text(
 ) -> io::Result<()> {
     view.shape.dotted = true;
     let shape = view.shape.clone();
-    let mut shaped = Shaped::new(profile, view);
+    let mut named = NamedStacks::new(profile, view);
     for (index, account) in profile.accounts().iter().enumerate() {
         if index > 0 {
             writeln!(out)?;
         }
         write_totals(account, profile.accounts().len() > 1 || !account.metric.is_cpu_time(), out)?;
-        let (flat_profile, unit) = (FlatProfile::of(&mut shaped, account), account.metric.unit.symbol());
+        let (flat_profile, unit) = (FlatProfile::of(&mut named, account), account.metric.unit.symbol());
         let percent = |amount| flat_profile.percent(amount);
 
         for row in flat_profile.stacks.iter().take(traces) {
             let Amount { samples, weight } = row.amount;
             let plural = if samples == 1 { "" } else { "s" };
             writeln!(out, "--- {weight} {unit} ({:.2}%), {samples} sample{plural}", percent(row.amount))?;
-            for (depth, name) in shaped.names(row.stack).enumerate() {
-                writeln!(out, "  [{depth:2}] {}", shaped.text(name))?;
+            for (depth, name) in named.names(row.stack).enumerate() {
+                writeln!(out, "  [{depth:2}] {}", named.text(name))?;
             }
             writeln!(out)?;
         }
         if flat > 0 {
             writeln!(out, "{unit:>12}  percent  samples  top\n  ----------  -------  -------  ---")?;
-            for (name, amount) in flat_profile.leaves(&shaped).into_iter().take(flat) {
+            for (name, amount) in flat_profile.leaves(&named).into_iter().take(flat) {
                 writeln!(
                     out,
                     "{:12}  {:6.2}%  {:7}  {name}",

@@ -35,14 +35,14 @@ static RECORDING: LazyLock<Vec<u8>> = LazyLock::new(|| {
     recording.accept(Event::Labels(LabelsId(1), &[("key", "value")].into_iter().collect()));
     let wait = Wait { class, duration: second, owner: Some(thread), address: 8 };
     let wall = Payload::Wall { is_running: false, is_of_subset: false, span: second };
-    let occasions = [
+    let payloads = [
         Payload::EXECUTION,
         wall,
         Payload::Allocation { class, size: 16 },
         Payload::Monitor(wait),
         Payload::Call(method),
     ];
-    for (index, payload) in (1..=SAMPLES as u32).zip(occasions.into_iter().cycle()) {
+    for (index, payload) in (1..=SAMPLES as u32).zip(payloads.into_iter().cycle()) {
         let frame =
             Frame { line: index as u16, execution: Execution::Compiled { tier: 3 }, ..Frame::of(method) };
         recording.accept(Event::Stack(
@@ -91,7 +91,7 @@ const ELEMENTS: [&str; 20] = [
 const VALUES: [&str; 9] = ["1", "1", "1", "2", "-1", "18446744073709551615", "1e300", "\\u00&", "'<"];
 
 #[test]
-fn undamaged_it_has_all_its_samples() {
+fn the_undamaged_recording_has_all_its_samples() {
     assert_eq!(exercise(&RECORDING), SAMPLES);
 }
 

@@ -10,7 +10,7 @@ use jvm_tests::{Jdk, Jvm};
 use crate::support::{convert, printed, record, shell, sorted, with_recorder};
 
 #[test]
-fn a_recording_converts_to_what_the_agent_wrote_in_each_shape() -> Result<()> {
+fn a_recording_converts_to_what_the_agent_wrote_under_each_view_option() -> Result<()> {
     for flags in ["threads lines dot", "total simple norm reverse", "ann lib"] {
         let run = record("Shapes", &[], &format!("file=out.collapsed,{}", flags.replace(' ', ",")))?;
         let converted = convert(&format!("--{}", flags.replace(' ', " --")), &run.path("out.jfr"))?;

@@ -13,7 +13,7 @@ use crate::support::{nanos, printed, with_recorder};
 on_every_jdk!(ends: every_field_of_every_event_is_what_the_jdk_prints);
 
 /// The JDK turns ticks into nanoseconds in floating point.
-const ROUNDING: i128 = 4;
+const MAX_ROUNDING_NANOS: i128 = 4;
 
 fn time(printed: &Json) -> Option<i128> {
     Some(printed.as_str()?.parse::<jiff::Timestamp>().ok()?.as_nanosecond())
@@ -62,7 +62,7 @@ fn agrees_in_fields(object: Object, printed: &Json) -> Result<()> {
                 theirs.filter(|theirs| theirs.abs() < i64::MAX.into()),
             ) {
                 (Some(ours), Some(theirs)) => {
-                    ensure!((i128::from(ours) - theirs).abs() <= ROUNDING, "{name}: {ours}, not {printed}")
+                    ensure!((i128::from(ours) - theirs).abs() <= MAX_ROUNDING_NANOS, "{name}: {ours}, not {printed}")
                 }
                 (ours, theirs) => {
                     ensure!(ours.is_none() && theirs.is_none(), "{name}: {ours:?}, not {printed}")
@@ -94,7 +94,7 @@ fn every_field_of_every_event_is_what_the_jdk_prints(jdk: &'static Jdk) -> Resul
         let start = time(&values["startTime"]).context("no start")?;
         let mut mismatch = anyhow::anyhow!("no such event");
         let mut candidates =
-            unmatched.get_mut(kind).context("no such type")?.range_mut(start - ROUNDING..=start + ROUNDING);
+            unmatched.get_mut(kind).context("no such type")?.range_mut(start - MAX_ROUNDING_NANOS..=start + MAX_ROUNDING_NANOS);
         let found = candidates.find_map(|(_, events)| {
             let index = events
                 .iter()

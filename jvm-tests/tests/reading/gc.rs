@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::support::{list, nanos, number, printed, record};
 
-on_every_jdk!(newest: every_collector_is_told_as_the_jdk_tells_it);
+on_every_jdk!(newest: every_gc_is_reported_as_the_jdk_reports_it);
 
 const EVENTS: [&str; 3] = ["jdk.GarbageCollection", "jdk.GCPhasePause", "jdk.GCHeapSummary"];
 
@@ -71,7 +71,7 @@ fn has_same_pauses(ours: &[Value], of_jdk: &[Value], collector: &str) -> Result<
     tolerance::near(last_use(&ours)?, last_use(&of_jdk)?, 0.02)
 }
 
-fn every_collector_is_told_as_the_jdk_tells_it(jdk: &'static Jdk) -> Result<()> {
+fn every_gc_is_reported_as_the_jdk_reports_it(jdk: &'static Jdk) -> Result<()> {
     let settings = tempfile::NamedTempFile::with_suffix(".jfc")?;
     let events = EVENTS
         .map(|event| format!(r#"<event name="{event}"><setting name="enabled">true</setting></event>"#));

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::support::{list, number, printed, shell, with_recorder};
 
-on_every_jdk!(a_forced_history_is_told);
+on_every_jdk!(a_forced_compilation_history_is_reported);
 on_every_jdk!(ends: a_log_that_a_kill_has_cut_off_keeps_its_compilations);
 on_every_jdk!(newest:
     an_attach_sees_what_is_compiled_from_then_on,
@@ -100,7 +100,7 @@ fn the_agent_agrees_with_the_log_of_the_same_run(jdk: &'static Jdk) -> Result<()
     Ok(())
 }
 
-fn a_forced_history_is_told(jdk: &'static Jdk) -> Result<()> {
+fn a_forced_compilation_history_is_reported(jdk: &'static Jdk) -> Result<()> {
     let run = history(jdk).agent(AGENT).flags(LOG).run()?;
     let (recording, log) = (run.path("out.jfr"), run.path("out.log"));
     let with_samples = format!("--samples {}", recording.display());

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::support::{list, number, record};
 
-on_every_jdk!(newest: cpu_time_is_split_as_the_threads_names_tell);
+on_every_jdk!(newest: cpu_time_is_split_as_the_thread_names_indicate);
 
 fn summary(run: &Finished) -> Result<Value> {
     jvmprof("summary --json").arg(run.path("out.jfr")).run()?.json()
@@ -21,7 +21,7 @@ fn find<'a>(rows: &'a Value, field: &str, wanted: &str) -> Result<&'a Value> {
 }
 
 #[test]
-fn it_names_the_hot_methods_and_says_how_far_to_trust_it() -> Result<()> {
+fn the_summary_names_the_hot_methods_and_states_its_quality() -> Result<()> {
     let run = record("Split", &["600"], "file=out.txt,summary")?;
     let (summary, recording) = (summary(&run)?, run.recording("out.jfr")?);
     let (cpu, accounting) = (&summary["events"][0], &recording.accounting);
@@ -51,7 +51,7 @@ fn it_names_the_hot_methods_and_says_how_far_to_trust_it() -> Result<()> {
     Ok(())
 }
 
-fn cpu_time_is_split_as_the_threads_names_tell(jdk: &'static Jdk) -> Result<()> {
+fn cpu_time_is_split_as_the_thread_names_indicate(jdk: &'static Jdk) -> Result<()> {
     let jvm = Jvm::new(jdk, "Garbage").flags(["-XX:+UseParallelGC", "-XX:ParallelGCThreads=2", "-Xmn8m"]);
     let run = jvm.agent("start,interval=500us,file=out.jfr").run()?;
     let (summary, recording) = (summary(&run)?, run.recording("out.jfr")?);
@@ -118,7 +118,7 @@ fn waits_are_ranked_with_idle_threads_apart() -> Result<()> {
 }
 
 #[test]
-fn run_prints_it_when_nothing_is_named() -> Result<()> {
+fn run_prints_the_summary_when_no_output_is_named() -> Result<()> {
     let java = jvmprof("run --").arg(Jdk::newest().tool("java")).arg("-cp").arg(compile::workloads()?);
     let run = java.args(["Split", "500"]).run()?;
     ensure!(
@@ -131,7 +131,7 @@ fn run_prints_it_when_nothing_is_named() -> Result<()> {
 }
 
 #[test]
-fn names_cannot_command_a_terminal() -> Result<()> {
+fn control_characters_in_names_do_not_reach_the_terminal() -> Result<()> {
     let command = r#"printf 'main;\033[2Jwork 500\n' >in; printf 'main;other 500\n' >base; $P summary in; $P diff base in"#;
     let run = crate::support::shell(command, "".as_ref()).run()?;
     ensure!(run.stdout.matches("\u{fffd}[2Jwork").count() >= 3 && !run.stdout.contains('\x1b'), "{run}");

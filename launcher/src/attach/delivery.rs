@@ -10,12 +10,12 @@ use nix::fcntl::OFlag;
 use nix::sys::statvfs::FsFlags;
 
 use crate::agent_file::{AGENT, AGENT_NAME};
-use crate::target::{AsUser, Folder, Process};
+use crate::target::{AsUser, Directory, Process};
 use crate::trust;
 
-const PLACES: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];
+const DELIVERY_DIRECTORIES: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];
 
-fn executable_place(process: &Process, root: &Folder, path: &str) -> Result<Folder> {
+fn executable_directory(process: &Process, root: &Directory, path: &str) -> Result<Directory> {
     let place = trust::follow(root, path.as_ref(), &[process.uid])?;
     ensure!(!place.is_mounted(FsFlags::ST_NOEXEC), "mounted noexec");
     Ok(place)
@@ -23,11 +23,11 @@ fn executable_place(process: &Process, root: &Folder, path: &str) -> Result<Fold
 
 /// Fails unless the JVM can safely load the library that is at `path` in its file system.
 pub fn check_library(process: &Process, path: &str) -> Result<()> {
-    let root = Folder::root_of(process)?;
+    let root = Directory::root_of(process)?;
     let check = || {
         ensure!(path.starts_with('/'), "the path is not absolute");
         let _as_user = AsUser::of(process)?;
-        executable_place(process, &root, path).map(drop)
+        executable_directory(process, &root, path).map(drop)
     };
     check().with_context(|| format!("JVM {} is not asked to load {path}", process.pid))
 }
@@ -36,16 +36,16 @@ pub fn check_library(process: &Process, path: &str) -> Result<()> {
 /// loaded needs no file.
 pub struct Delivery<'a> {
     process: &'a Process,
-    place: Folder,
+    place: Directory,
     name: String,
     path: String,
 }
 
 impl<'a> Delivery<'a> {
     pub fn to(process: &'a Process) -> Result<Self> {
-        let root = Folder::root_of(process)?;
+        let root = Directory::root_of(process)?;
         let mut reasons = Vec::new();
-        for place in PLACES {
+        for place in DELIVERY_DIRECTORIES {
             match Self::at(process, &root, place) {
                 Ok(delivery) => return Ok(delivery),
                 Err(reason) => reasons.push(format!("{place}: {reason:#}")),
@@ -58,9 +58,9 @@ impl<'a> Delivery<'a> {
         )
     }
 
-    fn at(process: &'a Process, root: &Folder, path: &str) -> Result<Self> {
+    fn at(process: &'a Process, root: &Directory, path: &str) -> Result<Self> {
         let as_user = AsUser::of(process)?;
-        let place = executable_place(process, root, path)?;
+        let place = executable_directory(process, root, path)?;
         let name = format!(".jvmprof-{:016x}", RandomState::new().hash_one(()));
         DirBuilder::new().mode(0o700).create(place.path(&name))?;
         let file = place.child(&name).and_then(|folder| {

@@ -19,12 +19,12 @@ use nix::unistd::Pid;
 
 use crate::signals::Signals;
 use crate::socket::{cannot_authenticate, connect_promptly, new_socket};
-use crate::target::{AsUser, Folder, PerfData, Process, path_of, split_arguments};
+use crate::target::{AsUser, Directory, PerfData, Process, path_of, split_arguments};
 
-const POLL: Duration = Duration::from_millis(5);
+const POLL_INTERVAL: Duration = Duration::from_millis(5);
 /// A process that is younger may yet become a JVM, or may be one that is not ready for the signal.
-const START_UP: Duration = Duration::from_secs(2);
-const PATIENCE: Duration = Duration::from_secs(10);
+const STARTUP_TIME: Duration = Duration::from_secs(2);
+const ATTACH_TIMEOUT: Duration = Duration::from_secs(10);
 const PRELOAD_FIX: &str = "restart it with -agentpath:$(jvmprof agent-path), which needs no attach";
 
 /// The JVM's options, as far as its command line and environment show them, in the order that they apply.
@@ -46,7 +46,7 @@ pub(super) fn last_flag(process: &Process, name: &str) -> Option<bool> {
 }
 
 /// Connects if the listener runs. The socket must be the JVM's own: no link, and no other process's.
-fn try_connect(process: &Process, tmp: &Folder) -> Result<Option<UnixStream>> {
+fn try_connect(process: &Process, tmp: &Directory) -> Result<Option<UnixStream>> {
     let _as_user = AsUser::of(process)?;
     let name = format!(".java_pid{}", process.own_pid);
     let (handle, metadata) = match tmp.inspect(&name) {
@@ -76,24 +76,24 @@ fn responder_id(mut socket: UnixStream, process: &Process) -> Result<i32> {
     let id = peer::next_sender_id(&socket).with_context(silence)?;
     if process.has_task(id) {
         // A JVM may log an error if it cannot write the whole of its answer.
-        socket.set_read_timeout(Some(PATIENCE))?;
+        socket.set_read_timeout(Some(ATTACH_TIMEOUT))?;
         io::copy(&mut socket, &mut io::sink()).with_context(silence)?;
     }
     Ok(id)
 }
 
-fn is_young(process: &Process) -> bool {
-    process.age().is_some_and(|age| age < START_UP)
+fn is_just_started(process: &Process) -> bool {
+    process.age().is_some_and(|age| age < STARTUP_TIME)
 }
 
 /// Why the signal cannot be sent yet, if it cannot. An error if it never can.
-fn obstacle(process: &Process, tmp: &Folder, waited: Duration) -> Result<Option<String>> {
+fn reason_to_wait(process: &Process, tmp: &Directory, waited: Duration) -> Result<Option<String>> {
     let pid = process.pid;
     let runtime = process.runtime()?;
-    let is_young = is_young(process);
+    let is_just_started = is_just_started(process);
     if !runtime.jvm {
         let reason = process.not_a_jvm();
-        return if is_young { Ok(Some(reason)) } else { bail!(reason) };
+        return if is_just_started { Ok(Some(reason)) } else { bail!(reason) };
     }
     ensure!(!runtime.openj9, "JVM {pid} is OpenJ9, and jvmprof supports only HotSpot");
     let counters = PerfData::of(process);
@@ -108,8 +108,9 @@ fn obstacle(process: &Process, tmp: &Folder, waited: Duration) -> Result<Option<
         "the /tmp of JVM {pid} is read-only, so it cannot make its attach socket; mount a tmpfs there, or {PRELOAD_FIX}"
     );
     // A program that has only loaded the JVM's library may have a handler that ends it.
-    let is_up = has_started
-        .unwrap_or_else(|| !is_young && (process.name() == "java" || process.has_thread("Signal Dispatch")));
+    let is_up = has_started.unwrap_or_else(|| {
+        !is_just_started && (process.name() == "java" || process.has_thread("Signal Dispatch"))
+    });
     if !is_up {
         return Ok(Some(format!("the JVM in process {pid} has not finished starting; try again")));
     }
@@ -118,20 +119,20 @@ fn obstacle(process: &Process, tmp: &Folder, waited: Duration) -> Result<Option<
         let reason = format!(
             "JVM {pid} has no attach socket and does not handle SIGQUIT, as with -Xrs once /tmp has been cleaned; {PRELOAD_FIX}"
         );
-        return if waited < START_UP { Ok(Some(reason)) } else { bail!(reason) };
+        return if waited < STARTUP_TIME { Ok(Some(reason)) } else { bail!(reason) };
     }
     Ok(None)
 }
 
 /// The file that tells a JVM what SIGQUIT is for. It is removed when this is dropped.
-struct Trigger<'a> {
+struct AttachFile<'a> {
     process: &'a Process,
-    tmp: &'a Folder,
+    tmp: &'a Directory,
     name: String,
 }
 
-impl<'a> Trigger<'a> {
-    fn create(process: &'a Process, tmp: &'a Folder) -> Result<Self> {
+impl<'a> AttachFile<'a> {
+    fn create(process: &'a Process, tmp: &'a Directory) -> Result<Self> {
         let _as_user = AsUser::of(process)?;
         let name = format!(".attach_pid{}", process.own_pid);
         let is_usable =
@@ -143,7 +144,7 @@ impl<'a> Trigger<'a> {
     }
 }
 
-impl Drop for Trigger<'_> {
+impl Drop for AttachFile<'_> {
     fn drop(&mut self) {
         _ = AsUser::of(self.process).map(|_as_user| fs::remove_file(self.tmp.path(&self.name)));
     }
@@ -151,43 +152,43 @@ impl Drop for Trigger<'_> {
 
 pub(super) fn connect(process: &Process) -> Result<UnixStream> {
     // Of two launchers that both sent the signal, the second would get a thread dump printed.
-    let _turn = process.take_turn(".");
+    let _lock = process.lock_out_others(".");
     let signals = Signals::hold(&[])?;
     let start = Instant::now();
     let tmp = loop {
-        process.require_awake()?;
+        process.require_not_stopped()?;
         // A process that is still setting up its container may change its root.
-        let tmp = Folder::root_of(process)?.resolve("/tmp");
+        let tmp = Directory::root_of(process)?.resolve("/tmp");
         let tmp = tmp.with_context(|| {
             format!("process {} has no usable /tmp, where a JVM puts its attach socket", process.pid)
         })?;
         // With -Xrs the listener comes before the JVM can load an agent.
         let is_starting =
-            !PerfData::of(process).map_or(!is_young(process), |counters| counters.has_started());
+            !PerfData::of(process).map_or(!is_just_started(process), |counters| counters.has_started());
         if !is_starting && let Some(socket) = try_connect(process, &tmp)? {
             return Ok(socket);
         }
-        match obstacle(process, &tmp, start.elapsed())? {
+        match reason_to_wait(process, &tmp, start.elapsed())? {
             None if is_starting => {}
             None => break tmp,
-            Some(reason) if start.elapsed() > PATIENCE => bail!(reason),
-            Some(_) => signals.pause(POLL * 4)?,
+            Some(reason) if start.elapsed() > ATTACH_TIMEOUT => bail!(reason),
+            Some(_) => signals.pause(POLL_INTERVAL * 4)?,
         }
     };
 
-    let _trigger = Trigger::create(process, &tmp)?;
+    let _attach_file = AttachFile::create(process, &tmp)?;
     // Only one signal: a second that came after the listener had started would print a thread dump.
     kill(Pid::from_raw(process.pid), Signal::SIGQUIT).map_err(|error| process.explain(error.into()))?;
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + ATTACH_TIMEOUT;
     while Instant::now() < deadline {
-        signals.pause(POLL)?;
+        signals.pause(POLL_INTERVAL)?;
         process.status_field("State")?;
         if let Some(socket) = try_connect(process, &tmp)? {
             return Ok(socket);
         }
     }
     bail!(
-        "JVM {} made no attach socket in {PATIENCE:?}: it may be in a long pause or forbid attaching, or /tmp/.java_pid{} has been deleted; if so, {PRELOAD_FIX}",
+        "JVM {} made no attach socket in {ATTACH_TIMEOUT:?}: it may be in a long pause or forbid attaching, or /tmp/.java_pid{} has been deleted; if so, {PRELOAD_FIX}",
         process.pid,
         process.own_pid
     )

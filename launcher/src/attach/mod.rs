@@ -15,27 +15,27 @@ use crate::signals::Signals;
 use crate::target::Process;
 
 /// The JVM's limit on one argument.
-const LONGEST_ARGUMENT: usize = 1024;
-const LONGEST_SHORT_ANSWER: u64 = 64 << 10;
-const LOAD_PATIENCE: Duration = Duration::from_secs(60);
+const MAX_ARGUMENT_BYTES: usize = 1024;
+const MAX_SHORT_RESPONSE_BYTES: u64 = 64 << 10;
+const LOAD_TIMEOUT: Duration = Duration::from_secs(60);
 
 const DYNAMIC_LOADING_FIX: &str = "restart it with -agentpath:$(jvmprof agent-path), which loads the agent idle, or with -XX:+EnableDynamicAgentLoading";
 
-pub struct Answer {
+pub struct Response {
     pub succeeded: bool,
     pub text: BufReader<UnixStream>,
 }
 
 /// Sends an operation and up to three arguments, and reads the answer's status.
-fn ask(process: &Process, words: &[&str], patience: Option<Duration>) -> Result<Answer> {
+fn send_command(process: &Process, words: &[&str], timeout: Option<Duration>) -> Result<Response> {
     ensure!(
-        words.iter().all(|word| word.len() <= LONGEST_ARGUMENT),
-        "a JVM takes commands of at most {LONGEST_ARGUMENT} bytes"
+        words.iter().all(|word| word.len() <= MAX_ARGUMENT_BYTES),
+        "a JVM takes commands of at most {MAX_ARGUMENT_BYTES} bytes"
     );
     let mut socket = listener::connect(process)?;
     let request: String =
         ["1"].iter().chain(words).chain(&[""; 3]).take(5).map(|word| format!("{word}\0")).collect();
-    socket.set_read_timeout(patience)?;
+    socket.set_read_timeout(timeout)?;
     let sent = socket.write_all(request.as_bytes());
     let (mut text, mut status) = (BufReader::new(socket), String::new());
     sent.and_then(|()| (&mut text).take(16).read_line(&mut status))
@@ -48,20 +48,20 @@ fn ask(process: &Process, words: &[&str], patience: Option<Duration>) -> Result<
             process.gid
         )
     })?;
-    Ok(Answer { succeeded: status == 0, text })
+    Ok(Response { succeeded: status == 0, text })
 }
 
 /// The text of a short answer, or that of the JVM's complaint.
-fn ask_briefly(process: &Process, words: &[&str]) -> Result<Result<String, String>> {
-    let (answer, mut bytes) = (ask(process, words, Some(LOAD_PATIENCE))?, Vec::new());
-    answer.text.take(LONGEST_SHORT_ANSWER).read_to_end(&mut bytes)?;
+fn send_short_command(process: &Process, words: &[&str]) -> Result<Result<String, String>> {
+    let (answer, mut bytes) = (send_command(process, words, Some(LOAD_TIMEOUT))?, Vec::new());
+    answer.text.take(MAX_SHORT_RESPONSE_BYTES).read_to_end(&mut bytes)?;
     let text = String::from_utf8_lossy(&bytes).split_whitespace().collect::<Vec<_>>().join(" ");
     Ok(if answer.succeeded { Ok(text) } else { Err(text) })
 }
 
 /// Runs a diagnostic command. It may take long, as a heap dump does.
-pub fn jcmd(process: &Process, command: &str) -> Result<Answer> {
-    ask(process, &["jcmd", command], None)
+pub fn jcmd(process: &Process, command: &str) -> Result<Response> {
+    send_command(process, &["jcmd", command], None)
 }
 
 /// What a JVM thinks of loading an agent while it runs.
@@ -74,11 +74,11 @@ pub enum DynamicLoading {
 }
 
 pub fn dynamic_loading(process: &Process) -> Result<DynamicLoading> {
-    let flag = ask_briefly(process, &["printflag", "EnableDynamicAgentLoading"])?.unwrap_or_default();
+    let flag = send_short_command(process, &["printflag", "EnableDynamicAgentLoading"])?.unwrap_or_default();
     if flag.starts_with("-XX:-") {
         return Ok(DynamicLoading::Forbidden);
     }
-    let version = ask_briefly(process, &["jcmd", "VM.version"])?.unwrap_or_default();
+    let version = send_short_command(process, &["jcmd", "VM.version"])?.unwrap_or_default();
     let major =
         version.rsplit_once(" JDK ").and_then(|(_, number)| number.split('.').next()?.parse::<u32>().ok());
     let warns = major >= Some(21) && listener::last_flag(process, "EnableDynamicAgentLoading").is_none();
@@ -103,7 +103,7 @@ pub fn load_agent(process: &Process, library: Option<&str>) -> Result<()> {
     library.map(|path| delivery::check_library(process, path)).transpose()?;
     let delivery = library.is_none().then(|| Delivery::to(process)).transpose()?;
     let path = delivery.as_ref().map(Delivery::path).or(library).unwrap_or_default();
-    match ask_briefly(process, &["load", path, "true", ""])? {
+    match send_short_command(process, &["load", path, "true", ""])? {
         Ok(code) if code == "0" || code == "return code: 0" => Ok(()),
         Ok(reason) | Err(reason) => {
             bail!("JVM {} could not load {path} ({reason}); its own output may say more", process.pid)

@@ -16,7 +16,7 @@ impl From<jvmprof_options::Error> for Error {
 }
 
 /// Names an unknown flag in one line, as the agent does an unknown option.
-pub(super) fn refine(error: clap::Error, command: Option<&Command>) -> Error {
+pub(super) fn explain_unknown_flag(error: clap::Error, command: Option<&Command>) -> Error {
     let typed = error.get(ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
     if error.kind() != ErrorKind::UnknownArgument || !typed.starts_with('-') {
         return Error::Clap(error);
@@ -26,8 +26,8 @@ pub(super) fn refine(error: clap::Error, command: Option<&Command>) -> Error {
     if let Err(unsupported @ jvmprof_options::Error::Unsupported(_)) = Options::from_items([key]) {
         return unsupported.into();
     }
-    let likeness = |long: &&str| strsim::normalized_damerau_levenshtein(&key.to_lowercase(), long);
+    let similarity = |long: &&str| strsim::normalized_damerau_levenshtein(&key.to_lowercase(), long);
     let known = command.into_iter().flat_map(Command::get_arguments).filter_map(Arg::get_long);
-    let nearest = known.max_by(|a, b| likeness(a).total_cmp(&likeness(b))).unwrap_or("help");
+    let nearest = known.max_by(|a, b| similarity(a).total_cmp(&similarity(b))).unwrap_or("help");
     Error::Options(format!("unknown option '{flag}'; the nearest is '--{nearest}'"))
 }

@@ -82,12 +82,12 @@ pub fn command_first(mut args: Vec<OsString>, root: &Command) -> Vec<OsString> {
             args.remove(index);
             continue;
         }
-        let spells = |flag: &&&Arg| match arg.strip_prefix("--") {
+        let is_flag = |flag: &&&Arg| match arg.strip_prefix("--") {
             Some(long) => flag.get_long() == Some(long),
             None => arg.len() == 2 && flag.get_short() == arg.chars().last(),
         };
         index +=
-            1 + usize::from(flags.iter().find(spells).is_some_and(|flag| flag.get_value_names().is_some()));
+            1 + usize::from(flags.iter().find(is_flag).is_some_and(|flag| flag.get_value_names().is_some()));
     }
     let name = match args.get(index) {
         None if asks_version => "--version".into(),

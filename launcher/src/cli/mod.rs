@@ -12,7 +12,7 @@ use clap::{ArgMatches, FromArgMatches, Subcommand};
 use jvmprof_options::{Options, Value, When, agent_options};
 
 pub use error::Error;
-use error::refine;
+use error::explain_unknown_flag;
 pub use flags::whole_frame_regex;
 use grammar::{command, command_first, manual};
 
@@ -39,12 +39,12 @@ pub enum Invocation {
     Print(String),
 }
 
-/// A command that `is_brief` starts and ends a run, and prints its summary if nothing else is named.
+/// A command that `ends_run` starts and ends a run, and prints its summary if nothing else is named.
 fn request(
     action: &str,
     matches: &ArgMatches,
     timeout: Option<&String>,
-    is_brief: bool,
+    ends_run: bool,
 ) -> Result<Request, Error> {
     let values = |id| matches.get_many::<String>(id).into_iter().flatten();
     let formats: Vec<_> = agent_options().filter(|spec| spec.is_format()).map(|spec| spec.key).collect();
@@ -64,7 +64,7 @@ fn request(
         }
         items.push(format.into());
     }
-    if is_brief && ["output", "file", "push"].iter().all(|id| !matches.contains_id(id)) {
+    if ends_run && ["output", "file", "push"].iter().all(|id| !matches.contains_id(id)) {
         items.push("summary".into());
     }
     for spec in agent_options().filter(|spec| !spec.flags.is_empty()) {
@@ -90,7 +90,8 @@ pub fn parse(args: Vec<OsString>) -> Result<Invocation, Error> {
     let args = command_first(args, &root);
     let named = args.get(1).and_then(|name| root.find_subcommand(name));
     let named = named.map(|outer| args.get(2).and_then(|name| outer.find_subcommand(name)).unwrap_or(outer));
-    let matches = root.clone().try_get_matches_from(args).map_err(|error| refine(error, named))?;
+    let matches =
+        root.clone().try_get_matches_from(args).map_err(|error| explain_unknown_flag(error, named))?;
     if matches.subcommand_name().is_some_and(offline::Offline::has_subcommand) {
         return Ok(Invocation::Offline(
             offline::Offline::from_arg_matches(&matches).map_err(Error::Clap)?.checked()?,

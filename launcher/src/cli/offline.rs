@@ -9,14 +9,14 @@ use jvmprof_options::{Format, Options, Pattern, share};
 
 use super::error::Error;
 use super::flags::{FILTER, REPORT, STACKS, ViewFlags};
-use crate::offline::Moment;
+use crate::offline::TimeBound;
 
 #[derive(Subcommand)]
 pub enum Offline {
     /// Say where the time went
     Summary {
         #[command(flatten)]
-        choice: Choice,
+        filter: SampleFilter,
         #[command(flatten)]
         view: ViewFlags<FILTER>,
         /// Print JSON
@@ -40,7 +40,7 @@ pub enum Offline {
 #[derive(Args)]
 pub struct Diff {
     #[command(flatten)]
-    pub choice: Choice,
+    pub filter: SampleFilter,
     /// Exit with 3 if a method has grown, beyond noise, by more than this share of the base's total
     #[arg(long, value_name = "N%", value_parser = share)]
     pub fail_over: Option<f64>,
@@ -97,7 +97,7 @@ pub struct Convert {
     #[arg(long)]
     pub diff: bool,
     #[command(flatten)]
-    pub choice: Choice,
+    pub filter: SampleFilter,
     #[command(flatten)]
     pub view: ViewFlags<{ FILTER | STACKS | REPORT }>,
     #[command(flatten)]
@@ -110,7 +110,7 @@ pub struct Convert {
 /// Which samples count.
 #[derive(Args, Default)]
 #[group(skip)]
-pub struct Choice {
+pub struct SampleFilter {
     /// Only this event, by the name that summary shows
     #[arg(short, long, value_name = "NAME", group = "which")]
     event: Option<String>,
@@ -140,10 +140,10 @@ pub struct Choice {
     pub state: Vec<String>,
     /// Milliseconds from the start, from the end if negative, or since 1970; hh:mm:ss; or a date and time
     #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
-    pub from: Option<Moment>,
+    pub from: Option<TimeBound>,
     /// As --from
     #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
-    pub to: Option<Moment>,
+    pub to: Option<TimeBound>,
     /// Only samples within traced calls of at least this many milliseconds
     #[arg(long, value_name = "MS", value_parser = millis)]
     pub latency: Option<Duration>,
@@ -229,7 +229,7 @@ fn label(text: &str) -> Result<(String, Pattern), &'static str> {
     Ok((key.into(), Pattern(value.into())))
 }
 
-impl Choice {
+impl SampleFilter {
     pub fn event(&self) -> Option<String> {
         let flags = [
             (self.live, SampleKind::Live.name()),
@@ -245,7 +245,7 @@ impl Choice {
 }
 
 impl Convert {
-    fn settle_format(&mut self) -> Result<(), String> {
+    fn resolve_format(&mut self) -> Result<(), String> {
         let name = self.files[self.files.len() - 1].to_string_lossy().to_lowercase();
         let cannot = |format: &str| {
             format!(
@@ -284,7 +284,7 @@ impl Convert {
 impl Offline {
     pub(super) fn checked(mut self) -> Result<Self, Error> {
         if let Self::Convert(convert) = &mut self {
-            convert.settle_format().map_err(Error::Options)?;
+            convert.resolve_format().map_err(Error::Options)?;
         }
         if let Self::Jit(Jit { samples, files, .. }) = &self
             && (files.len() > 2 || !samples.is_empty() && samples.len() != files.len())

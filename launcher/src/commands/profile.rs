@@ -12,14 +12,14 @@ use crate::cli::Request;
 use crate::client::{self, Client};
 use crate::console::{self, Log};
 use crate::output_files::OutputFiles;
-use crate::signals::{Signals, Wakening};
+use crate::signals::{Signals, WakeReason};
 use crate::target::{self, Process};
 
 const PROGRESS_STEP: Duration = Duration::from_millis(100);
 /// The agent ends a `collect` by itself when we are this late to do so, as after Ctrl-Z.
-const GRACE: Duration = Duration::from_secs(5);
+const TIMEOUT_GRACE: Duration = Duration::from_secs(5);
 /// `timeout` and `sudo` may deliver one signal twice, so for this long a second one counts for nothing.
-const ECHO: Duration = Duration::from_secs(1);
+const DUPLICATE_SIGNAL_WINDOW: Duration = Duration::from_secs(1);
 
 fn starts(request: &Request) -> bool {
     matches!(request.options.action, Some(Action::Start | Action::Resume))
@@ -43,7 +43,7 @@ fn items_for(process: &Process, request: &Request, log: Log) -> Result<Vec<Strin
         if process.uid != nix::unistd::geteuid().as_raw() || !process.shares_namespace("mnt") {
             let text =
                 format!("the JVM makes these files itself, as {} and in its own file system", process.user());
-            log.say(Severity::Warning, &text);
+            log.write(Severity::Warning, &text);
         }
     }
     Ok(items)
@@ -58,16 +58,20 @@ fn send(
     client: &mut Client,
     options: &[String],
     files: &OutputFiles,
-    tethered: bool,
+    ends_on_disconnect: bool,
     log: Log,
 ) -> Result<bool> {
-    let request =
-        control::Request { options: options.into(), file_names: files.names(), tethered, watches: false };
-    Ok(log.relay(&client.request(&request, &files.hand_over()?)?))
+    let request = control::Request {
+        options: options.into(),
+        file_names: files.names(),
+        tethered: ends_on_disconnect,
+        watches: false,
+    };
+    Ok(log.relay(&client.request(&request, &files.descriptors()?)?))
 }
 
-fn name_written(files: &OutputFiles, log: Log) {
-    files.names().iter().for_each(|name| log.say(Severity::Info, &format!("wrote {name}")));
+fn log_written(files: &OutputFiles, log: Log) {
+    files.names().iter().for_each(|name| log.write(Severity::Info, &format!("wrote {name}")));
 }
 
 pub fn control(target: &str, request: &Request) -> Result<ExitCode> {
@@ -92,9 +96,9 @@ pub fn control(target: &str, request: &Request) -> Result<ExitCode> {
         if starts(request) {
             let pid = process.pid;
             let text = format!("profiling has started; jvmprof stop {pid} ends it and writes the profile");
-            log.say(Severity::Info, &text);
+            log.write(Severity::Info, &text);
         } else {
-            name_written(&files, log);
+            log_written(&files, log);
         }
     }
     Ok(console::exit_code(succeeded))
@@ -106,14 +110,17 @@ pub fn collect(target: &str, request: &Request, duration: Duration) -> Result<Ex
     let mut files = open_outputs(&process, request, found.as_ref())?;
     let mut client = connect(&process, request, found, log)?;
     let signals = Signals::hold(&[])?;
-    let timeout = format!("timeout={}ms", (duration + GRACE).as_millis());
+    let timeout = format!("timeout={}ms", (duration + TIMEOUT_GRACE).as_millis());
     // A time that is too long for the agent's timeout needs none.
     let timeout = jvmprof_options::Options::from_items([&*timeout]).is_ok().then_some(timeout);
     let options: Vec<_> = items_for(&process, request, log)?.into_iter().chain(timeout).collect();
     if !send(&mut client, &options, &files, true, log)? {
         return Ok(ExitCode::FAILURE);
     }
-    log.say(Severity::Info, &format!("profiling JVM {} for {duration:?}; Ctrl-C ends it early", process.pid));
+    log.write(
+        Severity::Info,
+        &format!("profiling JVM {} for {duration:?}; Ctrl-C ends it early", process.pid),
+    );
     let start = Instant::now();
     let ended_by_itself = wait(&client, &signals, duration)?;
     let elapsed = start.elapsed().as_secs_f64();
@@ -126,13 +133,13 @@ pub fn collect(target: &str, request: &Request, duration: Duration) -> Result<Ex
     };
     if ended_by_itself {
         let text = format!("the JVM exited, or was told to stop profiling, after {elapsed:.1}s");
-        log.say(Severity::Info, &text);
+        log.write(Severity::Info, &text);
     }
     let succeeded = log.relay(&messages);
     files.keep();
     files.deliver()?;
     if succeeded {
-        name_written(&files, log);
+        log_written(&files, log);
     }
     Ok(console::exit_code(succeeded))
 }
@@ -148,9 +155,9 @@ fn wait(client: &Client, signals: &Signals, duration: Duration) -> Result<bool> 
         bar.set_position(start.elapsed().as_millis() as u64);
         let Some(socket) = client.pending() else { return Ok(true) };
         match signals.wait(Some(socket), left.min(PROGRESS_STEP) + Duration::from_millis(1))? {
-            Wakening::Timeout => {}
-            Wakening::Readable => return Ok(true),
-            Wakening::Signal(_) => break,
+            WakeReason::Timeout => {}
+            WakeReason::Readable => return Ok(true),
+            WakeReason::Signal(_) => break,
         }
     }
     Ok(false)
@@ -158,14 +165,14 @@ fn wait(client: &Client, signals: &Signals, duration: Duration) -> Result<bool> 
 
 /// Ends the run, and waits until the agent has written the outputs. `None` if the JVM has died.
 fn finish(client: &mut Client, signals: Signals) -> Result<Option<Vec<Message>>> {
-    client.hang_up();
+    client.disconnect();
     let start = Instant::now();
     while let Some(socket) = client.pending() {
-        match signals.wait(Some(socket), client::PATIENCE)? {
-            Wakening::Readable => break,
-            Wakening::Signal(_) if start.elapsed() < ECHO => {}
-            Wakening::Signal(_) => bail!("interrupted; the JVM writes the files when it can"),
-            Wakening::Timeout => bail!("the JVM does not answer; it writes the files when it can"),
+        match signals.wait(Some(socket), client::REPLY_TIMEOUT)? {
+            WakeReason::Readable => break,
+            WakeReason::Signal(_) if start.elapsed() < DUPLICATE_SIGNAL_WINDOW => {}
+            WakeReason::Signal(_) => bail!("interrupted; the JVM writes the files when it can"),
+            WakeReason::Timeout => bail!("the JVM does not answer; it writes the files when it can"),
         }
     }
     client.reply()

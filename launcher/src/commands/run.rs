@@ -18,7 +18,7 @@ use crate::agent_file;
 use crate::cli::Request;
 use crate::console::{self, Log};
 use crate::output_files::{self, Opened};
-use crate::signals::{Signals, Wakening};
+use crate::signals::{Signals, WakeReason};
 
 const TOOL_OPTIONS: &str = "JAVA_TOOL_OPTIONS";
 
@@ -94,12 +94,12 @@ pub fn run(command: &[OsString], request: Request) -> Result<ExitCode> {
     }
     let (written, empty): (Vec<_>, Vec<_>) =
         shared.iter().partition(|path| path.metadata().is_ok_and(|file| file.len() > 0));
-    written.iter().for_each(|path| log.say(Severity::Info, &format!("wrote {}", path.display())));
+    written.iter().for_each(|path| log.write(Severity::Info, &format!("wrote {}", path.display())));
     empty.iter().for_each(|path| {
-        log.say(Severity::Warning, &format!("no JVM has written anything to {}", path.display()))
+        log.write(Severity::Warning, &format!("no JVM has written anything to {}", path.display()))
     });
     if request.options.files.is_empty() && request.options.push.is_none() && spooled.is_empty() {
-        log.say(
+        log.write(
             Severity::Warning,
             &format!("no JVM was profiled; the command must start one and pass on {TOOL_OPTIONS}"),
         );
@@ -137,7 +137,7 @@ fn start_and_wait(command: &[OsString], agent: &Path, items: &[String]) -> Resul
             return Ok(Ok(status));
         }
         // The terminal sends its signals to the command as well; those from a process came only to us.
-        if let Wakening::Signal(info) = signals.wait(None, Duration::from_secs(1))?
+        if let WakeReason::Signal(info) = signals.wait(None, Duration::from_secs(1))?
             && info.ssi_code <= 0
         {
             _ = kill(Pid::from_raw(child.id() as i32), Signal::try_from(info.ssi_signo as i32)?);

@@ -11,31 +11,36 @@ use jvmprof_options::Format;
 use jvmprof_views::{self as views, DiffText};
 
 use super::load::Loader;
-use super::look::Look;
 use super::output::Output;
-use crate::cli::offline::{self, Choice};
+use super::view_context::ViewContext;
+use crate::cli::offline::{self, SampleFilter};
 use crate::console;
 
-const REGRESSION: u8 = 3;
-const USUAL_NOISE: f64 = 0.15;
+const EXIT_REGRESSION: u8 = 3;
+const DEFAULT_NOISE: f64 = 0.15;
 
 /// Two profiles of the same event.
 struct Pair<'a> {
     profile: Profile,
-    look: &'a Look<'a>,
+    context: &'a ViewContext<'a>,
     names: [String; 2],
 }
 
 impl<'a> Pair<'a> {
-    fn load(choice: &Choice, look: &'a Look, files: [&Path; 2], format: Format) -> Result<Self> {
-        let mut loader = Loader::new(choice, look.shape, format);
+    fn load(
+        filter: &SampleFilter,
+        context: &'a ViewContext,
+        files: [&Path; 2],
+        format: Format,
+    ) -> Result<Self> {
+        let mut loader = Loader::new(filter, context.shape, format);
         for file in files {
             loader.read(&[file.into()])?;
             loader.keep_first_event()?;
-            loader.profile.set_aside();
+            loader.profile.mark_as_base();
         }
         let pair =
-            Self { profile: loader.profile, look, names: files.map(|file| file.display().to_string()) };
+            Self { profile: loader.profile, context, names: files.map(|file| file.display().to_string()) };
         let ([base, new], units) = (&pair.names, pair.accounts().map(|account| account.metric.unit));
         ensure!(
             units[0] == units[1],
@@ -49,25 +54,25 @@ impl<'a> Pair<'a> {
     }
 
     fn diff(&self, noise: f64) -> Diff {
-        self.look.with_view(|view| Diff::of(&self.profile, self.accounts(), view, noise))
+        self.context.with_view(|view| Diff::of(&self.profile, self.accounts(), view, noise))
     }
 
     fn write_report(&self, diff: &Diff, out: Output) -> Result<ExitCode> {
         let names = self.names.each_ref().map(String::as_str);
-        self.look.with_view(|view| {
+        self.context.with_view(|view| {
             out.write(|file| views::write_comparison(&self.profile, self.accounts(), names, view, diff, file))
         })
     }
 }
 
 pub fn diff(
-    offline::Diff { choice, fail_over, noise, json, file, view, sources, base, new }: &offline::Diff,
+    offline::Diff { filter, fail_over, noise, json, file, view, sources, base, new }: &offline::Diff,
 ) -> Result<ExitCode> {
     let report = file.as_ref().map(|file| Output::open(file, &[base.clone(), new.clone()])).transpose()?;
-    let look = Look::new(&view.0, &sources.source)?;
+    let context = ViewContext::new(&view.0, &sources.source)?;
     let pair = Pair::load(
-        choice,
-        &look,
+        filter,
+        &context,
         [base, new],
         if report.is_some() { Format::FLAME_GRAPH } else { Format::Collapsed },
     )?;
@@ -78,23 +83,23 @@ pub fn diff(
     for (method, share) in regressions.iter().take(3) {
         console::error(&format!("{method} has grown by {:.1}% of the base's total", 100.0 * share));
     }
-    Ok(if regressions.is_empty() { ExitCode::SUCCESS } else { ExitCode::from(REGRESSION) })
+    Ok(if regressions.is_empty() { ExitCode::SUCCESS } else { ExitCode::from(EXIT_REGRESSION) })
 }
 
 pub fn convert(
-    choice: &Choice,
-    look: &Look,
+    filter: &SampleFilter,
+    context: &ViewContext,
     files: [&Path; 2],
     format: Format,
     out: Output,
 ) -> Result<ExitCode> {
-    let pair = Pair::load(choice, look, files, format)?;
+    let pair = Pair::load(filter, context, files, format)?;
     match format {
-        Format::Report { .. } => pair.write_report(&pair.diff(USUAL_NOISE), out),
-        Format::Collapsed => look.with_view(|mut view| {
+        Format::Report { .. } => pair.write_report(&pair.diff(DEFAULT_NOISE), out),
+        Format::Collapsed => context.with_view(|mut view| {
             view.shape.normalize = true;
             out.write(|file| views::write_collapsed_pair(&pair.profile, pair.accounts(), view, file))
         }),
-        _ => out.write(|file| write!(file, "{}", DiffText(&pair.diff(USUAL_NOISE)))),
+        _ => out.write(|file| write!(file, "{}", DiffText(&pair.diff(DEFAULT_NOISE)))),
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use jvmprof_analysis::gc::GcStatistics;
-use jvmprof_recording::import::Collections;
+use jvmprof_recording::import::GcAssembler;
 use jvmprof_views::gc;
 
 use super::input::Input;
@@ -14,7 +14,7 @@ use crate::cli::offline::GcFormat;
 use crate::console;
 
 pub fn report(file: &Path, format: GcFormat) -> Result<ExitCode> {
-    let (mut pending, mut collections, mut start) = (Collections::default(), Vec::new(), i64::MAX);
+    let (mut pending, mut collections, mut start) = (GcAssembler::default(), Vec::new(), i64::MAX);
     Input::for_each_chunk(file, |chunk| {
         start = start.min(chunk.header.start);
         collections.extend(pending.add(chunk));

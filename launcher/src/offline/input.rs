@@ -14,8 +14,8 @@ use crate::console;
 
 const GZIP: [u8; 2] = [0x1f, 0x8b];
 /// Smaller files are read before a bar could be seen.
-const LEAST_WITH_PROGRESS: u64 = 16 << 20;
-const MAX_FLAWS_TOLD: usize = 5;
+const MIN_BYTES_FOR_PROGRESS: u64 = 16 << 20;
+const MAX_FLAWS_REPORTED: usize = 5;
 
 /// What a file starts as.
 #[derive(Clone, Copy, PartialEq)]
@@ -65,7 +65,7 @@ impl Input {
             let len = file.metadata()?.len();
             // It draws itself only on a terminal.
             let progress =
-                if len >= LEAST_WITH_PROGRESS { ProgressBar::new(len) } else { ProgressBar::hidden() };
+                if len >= MIN_BYTES_FOR_PROGRESS { ProgressBar::new(len) } else { ProgressBar::hidden() };
             let progress = progress
                 .with_finish(ProgressFinish::AndClear)
                 .with_style(ProgressStyle::with_template("{wide_bar} {bytes} of {total_bytes}")?);
@@ -95,11 +95,11 @@ impl Input {
                 flaws.iter().take(2).map(ToString::to_string).collect::<Vec<_>>().join("; ")
             );
         }
-        for flaw in flaws.iter().take(MAX_FLAWS_TOLD).filter(|_| !is_quiet) {
+        for flaw in flaws.iter().take(MAX_FLAWS_REPORTED).filter(|_| !is_quiet) {
             console::error(&format!("{name}: {flaw}; what is whole has been read"));
         }
-        if count > MAX_FLAWS_TOLD as u64 && !is_quiet {
-            console::error(&format!("{name}: and {} more places", count - MAX_FLAWS_TOLD as u64));
+        if count > MAX_FLAWS_REPORTED as u64 && !is_quiet {
+            console::error(&format!("{name}: and {} more places", count - MAX_FLAWS_REPORTED as u64));
         }
         Ok(())
     }

@@ -9,22 +9,23 @@ use jvmprof_views::jit::{write_findings, write_histories, write_json};
 use jvmprof_views::write_jit_report;
 
 use super::load::Loader;
-use super::look::Look;
 use super::output::Output;
-use crate::cli::offline::{Choice, Jit};
+use super::view_context::ViewContext;
+use crate::cli::offline::{Jit, SampleFilter};
 
 pub fn run(Jit { method, samples, json, file, view, sources, files }: &Jit) -> Result<ExitCode> {
     let report = file.as_ref().map(|file| Output::open(file, &[&files[..], samples].concat())).transpose()?;
-    let choice = Choice::default();
-    let look = Look::new(&view.0, &sources.source)?;
+    let filter = SampleFilter::default();
+    let context = ViewContext::new(&view.0, &sources.source)?;
     let mut profiles = Vec::new();
     for (index, file) in files.iter().enumerate() {
-        let mut loader = Loader::new(&choice, &view.0, Format::FLAME_GRAPH);
+        let mut loader = Loader::new(&filter, &view.0, Format::FLAME_GRAPH);
         loader.read(&samples.get(index).into_iter().chain([file]).cloned().collect::<Vec<_>>())?;
         profiles.push((file.to_string_lossy(), loader.profile));
     }
     let profiles: Vec<_> = profiles.iter().map(|(name, profile)| (&**name, profile)).collect();
-    let find = |&(name, profile)| look.with_view(|view| Findings::of(profile, view, name, method.as_deref()));
+    let find =
+        |&(name, profile)| context.with_view(|view| Findings::of(profile, view, name, method.as_deref()));
     let runs: Vec<_> = profiles.iter().map(find).collect();
     for run in &runs {
         ensure!(
@@ -35,7 +36,7 @@ pub fn run(Jit { method, samples, json, file, view, sources, files }: &Jit) -> R
         );
     }
     if let Some(report) = report {
-        look.with_view(|view| report.write(|out| write_jit_report(&profiles, view, out)))?;
+        context.with_view(|view| report.write(|out| write_jit_report(&profiles, view, out)))?;
     }
     Output::open("-".as_ref(), &[])?.write(|out| match method {
         _ if *json => write_json(&runs, out),

@@ -12,12 +12,12 @@ use jvmprof_options::{Format, Shape};
 use jvmprof_recording::import::{Importer, Selection, read_collapsed, read_compile_log};
 
 use super::input::{Input, Kind};
-use crate::cli::offline::Choice;
+use crate::cli::offline::SampleFilter;
 use crate::console;
 
 pub struct Loader<'a> {
     pub profile: Profile,
-    choice: &'a Choice,
+    filter: &'a SampleFilter,
     /// The label keys that stacks are grouped by.
     group_keys: &'a [String],
     detail: Detail,
@@ -29,21 +29,21 @@ pub struct Loader<'a> {
 }
 
 impl<'a> Loader<'a> {
-    pub fn new(choice: &'a Choice, shape: &'a Shape, format: Format) -> Self {
+    pub fn new(filter: &'a SampleFilter, shape: &'a Shape, format: Format) -> Self {
         let detail = Detail::of(shape, [format]);
         let mut importer = Importer::default();
         importer.selection = Selection {
-            metric: choice.event(),
-            states: choice.state.clone(),
-            latency: choice.latency,
+            metric: filter.event(),
+            states: filter.state.clone(),
+            latency: filter.latency,
             tiers: detail.tiers,
             jit: detail.times,
-            labels: choice.label.clone(),
+            labels: filter.label.clone(),
             ..Selection::default()
         };
         Self {
             profile: Profile::empty(),
-            choice,
+            filter,
             group_keys: &shape.groups,
             detail,
             importer,
@@ -91,14 +91,11 @@ impl<'a> Loader<'a> {
         Ok(start..end)
     }
 
-    fn settle_window(&mut self, files: &[PathBuf]) -> Result<()> {
-        let moments = [self.choice.from, self.choice.to];
-        let extent = if moments.iter().flatten().all(|moment| moment.is_absolute()) {
-            0..0
-        } else {
-            self.extent(files)?
-        };
-        let [from, to] = moments.map(|moment| moment.map(|moment| moment.within(&extent)).transpose());
+    fn resolve_window(&mut self, files: &[PathBuf]) -> Result<()> {
+        let bounds = [self.filter.from, self.filter.to];
+        let extent =
+            if bounds.iter().flatten().all(|bound| bound.is_absolute()) { 0..0 } else { self.extent(files)? };
+        let [from, to] = bounds.map(|bound| bound.map(|bound| bound.within(&extent)).transpose());
         let window = from?.unwrap_or(i64::MIN)..to?.unwrap_or(i64::MAX);
         ensure!(!window.is_empty(), "--from is not before --to");
         self.importer.selection.window = window;
@@ -106,7 +103,7 @@ impl<'a> Loader<'a> {
     }
 
     fn read_one(&mut self, input: Input) -> Result<()> {
-        let Self { profile, importer, choice, .. } = self;
+        let Self { profile, importer, filter, .. } = self;
         if input.kind == Kind::CompileLog {
             ensure!(
                 self.detail.times,
@@ -127,11 +124,11 @@ impl<'a> Loader<'a> {
             importer.finish(profile);
             return Ok(());
         }
-        let needs_recording = choice.from.is_some()
-            || choice.to.is_some()
-            || choice.latency.is_some()
-            || !choice.state.is_empty()
-            || !choice.label.is_empty();
+        let needs_recording = filter.from.is_some()
+            || filter.to.is_some()
+            || filter.latency.is_some()
+            || !filter.state.is_empty()
+            || !filter.label.is_empty();
         ensure!(
             !needs_recording,
             "{} has no times, thread states or labels to choose by; only recordings have",
@@ -140,15 +137,18 @@ impl<'a> Loader<'a> {
         // Its threads are frames already.
         profile.begin_run(Detail { threads: false, times: false, ..self.detail }, &[], usize::MAX);
         importer.origin.producers.insert("collapsed stacks".into());
-        read_collapsed(input.bytes, importer.selection.metric.as_deref(), &mut importer.held, profile)
-            .with_context(|| {
-                format!("cannot read {}, which is no recording, as collapsed stacks", input.name)
-            })
+        read_collapsed(
+            input.bytes,
+            importer.selection.metric.as_deref(),
+            &mut importer.sample_counts,
+            profile,
+        )
+        .with_context(|| format!("cannot read {}, which is no recording, as collapsed stacks", input.name))
     }
 
     fn read_all(&mut self, files: &[PathBuf]) -> Result<()> {
-        self.settle_window(files)?;
-        self.importer.held.clear();
+        self.resolve_window(files)?;
+        self.importer.sample_counts.clear();
         for file in files {
             let input = self.open(file)?;
             self.name =
@@ -160,9 +160,9 @@ impl<'a> Loader<'a> {
         Ok(())
     }
 
-    fn holdings(&self) -> String {
+    fn describe_counts(&self) -> String {
         let counts: Vec<_> =
-            self.importer.held.iter().map(|(name, count)| format!("{name} ({count})")).collect();
+            self.importer.sample_counts.iter().map(|(name, count)| format!("{name} ({count})")).collect();
         if counts.is_empty() {
             "there are no samples at all".into()
         } else {
@@ -177,25 +177,21 @@ impl<'a> Loader<'a> {
     /// Adds the files. It is an error if an event was chosen of which they hold nothing.
     pub fn read(&mut self, files: &[PathBuf]) -> Result<()> {
         self.read_all(files)?;
-        let (keys, wanted) = (&self.importer.label_keys, self.choice.label.iter().map(|(key, _)| key));
+        let (keys, wanted) = (&self.importer.label_keys, self.filter.label.iter().map(|(key, _)| key));
         if let Some(key) = wanted.chain(self.group_keys).find(|key| !keys.contains(*key)) {
             let known = if keys.is_empty() { "none".into() } else { Vec::from_iter(keys.clone()).join(", ") };
             bail!("no sample in {} has the label {key}; the labels there are: {known}", self.name);
         }
-        if let Some(event) = self
-            .importer
-            .selection
-            .metric
-            .as_ref()
-            .filter(|event| !self.importer.held.keys().any(|held| held.eq_ignore_ascii_case(event)))
-        {
-            bail!("no {event} samples in {}; {}", self.name, self.holdings());
+        if let Some(event) = self.importer.selection.metric.as_ref().filter(|event| {
+            !self.importer.sample_counts.keys().any(|sample_counts| sample_counts.eq_ignore_ascii_case(event))
+        }) {
+            bail!("no {event} samples in {}; {}", self.name, self.describe_counts());
         }
         ensure!(
-            self.has_samples() || self.importer.held.is_empty(),
+            self.has_samples() || self.importer.sample_counts.is_empty(),
             "no sample in {} is in the chosen time, states and labels; {}",
             self.name,
-            self.holdings()
+            self.describe_counts()
         );
         Ok(())
     }
@@ -208,10 +204,14 @@ impl<'a> Loader<'a> {
             "no {} events with stacks in {}; {}",
             types.join(", "),
             self.name,
-            self.holdings()
+            self.describe_counts()
         );
         let lacks = |name: &&String| {
-            !self.importer.held.keys().any(|held| held.to_lowercase().ends_with(&name.trim().to_lowercase()))
+            !self
+                .importer
+                .sample_counts
+                .keys()
+                .any(|sample_counts| sample_counts.to_lowercase().ends_with(&name.trim().to_lowercase()))
         };
         for name in types.iter().filter(lacks).filter(|name| !name.eq_ignore_ascii_case("all")) {
             console::error(&format!("no {name} events with stacks in {}", self.name));

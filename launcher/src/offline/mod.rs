@@ -6,11 +6,11 @@ mod input;
 mod inspect;
 mod jit;
 mod load;
-mod look;
-mod moment;
 mod output;
 mod sources;
 mod stats;
+mod time_bound;
+mod view_context;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -20,16 +20,16 @@ use jvmprof_analysis::summary::Summary;
 use jvmprof_options::{Format, Shape};
 use jvmprof_views::{self as views, SummaryText};
 
-use crate::cli::offline::{Choice, Convert, GcFormat, Jfr, Offline};
+use crate::cli::offline::{Convert, GcFormat, Jfr, Offline, SampleFilter};
 use crate::console;
 use load::Loader;
-use look::Look;
-pub use moment::Moment;
 use output::Output;
+pub use time_bound::TimeBound;
+use view_context::ViewContext;
 
 pub fn run(command: Offline) -> Result<ExitCode> {
     match command {
-        Offline::Summary { choice, view, json, files } => summary(&choice, &view.0, json, &files),
+        Offline::Summary { filter, view, json, files } => summary(&filter, &view.0, json, &files),
         Offline::Diff(diff) => compare::diff(&diff),
         Offline::Convert(convert) => self::convert(&convert),
         Offline::Jit(jit) => jit::run(&jit),
@@ -43,40 +43,40 @@ pub fn run(command: Offline) -> Result<ExitCode> {
     }
 }
 
-fn summary(choice: &Choice, shape: &Shape, json: bool, files: &[PathBuf]) -> Result<ExitCode> {
-    let look = Look::new(shape, &[])?;
-    let mut loader = Loader::new(choice, shape, Format::Summary);
+fn summary(filter: &SampleFilter, shape: &Shape, json: bool, files: &[PathBuf]) -> Result<ExitCode> {
+    let context = ViewContext::new(shape, &[])?;
+    let mut loader = Loader::new(filter, shape, Format::Summary);
     loader.read(files)?;
-    let summary = look.with_view(|view| Summary::of(&loader.profile, view));
+    let summary = context.with_view(|view| Summary::of(&loader.profile, view));
     if json { console::print_json(&summary) } else { console::print(&SummaryText(&summary).to_string()) }
 }
 
 fn convert(
-    Convert { format, is_gzipped, diff, choice, view, sources, files, .. }: &Convert,
+    Convert { format, is_gzipped, diff, filter, view, sources, files, .. }: &Convert,
 ) -> Result<ExitCode> {
     let (format, (output, inputs)) =
         (format.unwrap_or(Format::Collapsed), (&files[files.len() - 1], &files[..files.len() - 1]));
-    let (out, look) = (Output::open(output, inputs)?, Look::new(&view.0, &sources.source)?);
+    let (out, context) = (Output::open(output, inputs)?, ViewContext::new(&view.0, &sources.source)?);
     if *diff {
-        return compare::convert(choice, &look, [&inputs[0], &inputs[1]], format, out);
+        return compare::convert(filter, &context, [&inputs[0], &inputs[1]], format, out);
     }
-    let mut loader = Loader::new(choice, &view.0, format);
+    let mut loader = Loader::new(filter, &view.0, format);
     loader.read(inputs)?;
     // The other formats hold several events side by side.
     if matches!(format, Format::Collapsed | Format::Text { .. }) {
         loader.keep_first_event()?;
     }
     let name = if *is_gzipped { ".gz".into() } else { output.to_string_lossy() };
-    look.with_view(|view| out.write(|file| views::write_file(&loader.profile, format, view, &name, file)))
+    context.with_view(|view| out.write(|file| views::write_file(&loader.profile, format, view, &name, file)))
 }
 
 fn flamegraph(events: Vec<String>, shape: &Shape, file: PathBuf) -> Result<ExitCode> {
-    let choice = Choice::default();
-    let look = Look::new(shape, &[])?;
-    let mut loader = Loader::new(&choice, shape, Format::Collapsed);
+    let filter = SampleFilter::default();
+    let context = ViewContext::new(shape, &[])?;
+    let mut loader = Loader::new(&filter, shape, Format::Collapsed);
     loader.read_event_types(file, events)?;
     let out = Output::open("-".as_ref(), &[])?;
-    look.with_view(|view| {
+    context.with_view(|view| {
         out.write(|file| views::write_file(&loader.profile, Format::Collapsed, view, "", file))
     })
 }

@@ -14,7 +14,7 @@ use crate::console;
 pub struct Output {
     path: PathBuf,
     /// `None` for standard output, and for what is no regular file.
-    draft: Option<NamedTempFile>,
+    temporary: Option<NamedTempFile>,
 }
 
 impl Output {
@@ -26,7 +26,7 @@ impl Output {
                 || existing.as_ref().is_some_and(|file| !file.is_file())
                 || path.starts_with("/dev/stdout")
             {
-                return Ok(Self { path: path.into(), draft: None });
+                return Ok(Self { path: path.into(), temporary: None });
             }
             let identity = |file: &fs::Metadata| (file.dev(), file.ino());
             let is_input = |input: &PathBuf| {
@@ -36,11 +36,11 @@ impl Output {
             ensure!(!inputs.iter().any(is_input), "it is also an input");
             let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
             let mode = existing.map_or(fs::Permissions::from_mode(0o666), |file| file.permissions());
-            let draft = tempfile::Builder::new()
+            let temporary = tempfile::Builder::new()
                 .prefix(".jvmprof-")
                 .permissions(mode)
                 .tempfile_in(path.parent().unwrap_or(&path));
-            Ok(Self { draft: Some(draft.map_err(|error| io::Error::from(error.kind()))?), path })
+            Ok(Self { temporary: Some(temporary.map_err(|error| io::Error::from(error.kind()))?), path })
         };
         open().with_context(|| format!("cannot write {}", path.display()))
     }
@@ -53,10 +53,9 @@ impl Output {
             let mut out = BufWriter::with_capacity(1 << 16, file);
             work(&mut out).and_then(|()| out.flush())
         };
-        let outcome = match self.draft {
-            Some(draft) => {
-                run(Box::new(draft.as_file())).and_then(|()| Ok(draft.persist(&self.path).map(drop)?))
-            }
+        let outcome = match self.temporary {
+            Some(temporary) => run(Box::new(temporary.as_file()))
+                .and_then(|()| Ok(temporary.persist(&self.path).map(drop)?)),
             None if self.path != Path::new("-") => {
                 File::options().append(true).open(&self.path).and_then(|file| run(Box::new(file)))
             }
@@ -69,7 +68,7 @@ impl Output {
         match outcome {
             // As in `| head`: the reader has all that it wants.
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(ExitCode::SUCCESS),
-            Err(error) if error.get_ref().is_some_and(|inner| inner.is::<Failure>()) => {
+            Err(error) if error.get_ref().is_some_and(|inner| inner.is::<InputError>()) => {
                 Err(anyhow::anyhow!("{error}"))
             }
             outcome => outcome
@@ -82,20 +81,20 @@ impl Output {
     pub fn stream(self, work: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<ExitCode> {
         self.write(|out| {
             work(out).map_err(|error| match error.chain().count() {
-                1 => error.downcast().unwrap_or_else(|error| io::Error::other(Failure(error))),
-                _ => io::Error::other(Failure(error)),
+                1 => error.downcast().unwrap_or_else(|error| io::Error::other(InputError(error))),
+                _ => io::Error::other(InputError(error)),
             })
         })
     }
 }
 
 #[derive(Debug)]
-struct Failure(anyhow::Error);
+struct InputError(anyhow::Error);
 
-impl std::fmt::Display for Failure {
+impl std::fmt::Display for InputError {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(out, "{:#}", self.0)
     }
 }
 
-impl std::error::Error for Failure {}
+impl std::error::Error for InputError {}

@@ -12,7 +12,7 @@ use zip::ZipArchive;
 
 const EXTENSIONS: [&str; 4] = ["java", "kt", "scala", "groovy"];
 /// Line numbers end at 65,535.
-const LONGEST_FILE: u64 = 32 << 20;
+const MAX_SOURCE_BYTES: u64 = 32 << 20;
 
 #[derive(Default)]
 pub struct Sources {
@@ -60,7 +60,7 @@ impl Sources {
             named.iter().filter(|(path, _)| path.parent().is_some_and(|folder| folder.ends_with(package)));
         let (path, archive) = in_package.min_by_key(|(path, _)| path.components().count())?;
         let mut bytes = Vec::new();
-        let mut read = |file: &mut dyn Read| file.take(LONGEST_FILE).read_to_end(&mut bytes).ok();
+        let mut read = |file: &mut dyn Read| file.take(MAX_SOURCE_BYTES).read_to_end(&mut bytes).ok();
         match archive {
             Some(index) => read(&mut self.archives[*index].borrow_mut().by_name(path.to_str()?).ok()?),
             None => read(&mut File::open(path).ok()?),

@@ -36,13 +36,13 @@ fn spool() -> Result<File> {
 }
 
 impl Output {
-    fn open(path: PathBuf, format: Format, action: Option<Action>, wary: bool) -> Result<Self> {
+    fn open(path: PathBuf, format: Format, action: Option<Action>, distrust_others: bool) -> Result<Self> {
         let starts = matches!(action, Some(Action::Start | Action::Resume));
         // The agent reads a run's recording back when a later command asks for a copy.
         let readable = starts && format == Format::Jfr;
-        let Opened { file, is_stream, created } = open(&path, wary, readable)?;
+        let Opened { file, is_stream, created } = open(&path, distrust_others, readable)?;
         ensure!(is_stream || !starts || control::claim(&file), "another profile is being written to it");
-        let must_be_emptied = wary && readable && !is_stream && action == Some(Action::Start);
+        let must_be_emptied = distrust_others && readable && !is_stream && action == Some(Action::Start);
         Ok(Self { path, file, spool: is_stream.then(spool).transpose()?, must_be_emptied, created })
     }
 }
@@ -55,10 +55,10 @@ impl OutputFiles {
         if options.makes_own_files() && matches!(options.action, Some(Action::Start | Action::Resume)) {
             return Ok(files);
         }
-        let wary = target.uid != geteuid().as_raw() || !target.shares_namespace("mnt");
+        let distrust_others = target.uid != geteuid().as_raw() || !target.shares_namespace("mnt");
         for (name, format) in options.targets()?.into_iter().filter_map(|to| Some((to.file?, to.format))) {
             let path = name.expand(target.pid as u32, sequence).map_err(|problem| anyhow!(problem))?;
-            files.outputs.push(Output::open(path.clone(), format, options.action, wary).map_err(
+            files.outputs.push(Output::open(path.clone(), format, options.action, distrust_others).map_err(
                 |error| anyhow!("cannot open {}: {error}; choose another path with -f", path.display()),
             )?);
         }
@@ -78,7 +78,7 @@ impl OutputFiles {
     }
 
     /// The descriptors of a request.
-    pub fn hand_over(&self) -> Result<Vec<&File>> {
+    pub fn descriptors(&self) -> Result<Vec<&File>> {
         for output in self.outputs.iter().filter(|output| output.must_be_emptied) {
             output.file.set_len(0).with_context(|| format!("cannot write {}", output.path.display()))?;
         }

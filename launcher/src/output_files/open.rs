@@ -48,14 +48,15 @@ impl Entry {
 
     /// Whether another user may have put this here for us to come upon. In a folder that everyone can write
     /// to, that is always suspected, as the kernel's `fs.protected_symlinks` does.
-    fn may_be_planted(&self, found: &Metadata, wary: bool) -> io::Result<bool> {
+    fn is_untrusted(&self, found: &Metadata, distrust_others: bool) -> io::Result<bool> {
         let is_foreign = ![0, geteuid().as_raw()].contains(&found.uid()) && !self.is_in_proc();
         let folder = self.folder.metadata()?;
-        Ok(is_foreign && (wary || folder.mode() & libc::S_IWOTH != 0 && folder.uid() != found.uid()))
+        Ok(is_foreign
+            && (distrust_others || folder.mode() & libc::S_IWOTH != 0 && folder.uid() != found.uid()))
     }
 
     /// Goes along `path`, and along the links that nobody can have planted.
-    fn walk(mut self, path: &Path, wary: bool, links: &mut usize) -> Result<Self> {
+    fn walk(mut self, path: &Path, distrust_others: bool, links: &mut usize) -> Result<Self> {
         for component in path.components() {
             if component == Component::RootDir {
                 self = Self { folder: handle("/".as_ref(), 0)?, name: ".".into() };
@@ -67,13 +68,13 @@ impl Entry {
                 *links += 1;
                 ensure!(*links <= MAX_LINKS, "too many links");
                 ensure!(
-                    !self.may_be_planted(&metadata, wary)?,
+                    !self.is_untrusted(&metadata, distrust_others)?,
                     "{} is a link that another user (uid {}) has made",
                     self.name.display(),
                     metadata.uid()
                 );
                 let target = readlinkat(&link, OsStr::new(""))?;
-                self = Self { name: ".".into(), ..self }.walk(target.as_ref(), wary, links)?;
+                self = Self { name: ".".into(), ..self }.walk(target.as_ref(), distrust_others, links)?;
             }
         }
         Ok(self)
@@ -84,9 +85,10 @@ impl Entry {
     }
 }
 
-/// Opens or creates a file, and leaves what it holds. With `wary`, nothing of other users' is trusted.
-pub fn open(path: &Path, wary: bool, readable: bool) -> Result<Opened> {
-    let entry = Entry { folder: handle(".".as_ref(), 0)?, name: ".".into() }.walk(path, wary, &mut 0)?;
+/// Opens or creates a file, and leaves what it holds. With `distrust_others`, nothing of other users' is trusted.
+pub fn open(path: &Path, distrust_others: bool, readable: bool) -> Result<Opened> {
+    let entry =
+        Entry { folder: handle(".".as_ref(), 0)?, name: ".".into() }.walk(path, distrust_others, &mut 0)?;
     let existing = match entry.handle(0) {
         Err(error) if error.kind() == ErrorKind::NotFound => {
             ensure!(!path.as_os_str().as_encoded_bytes().ends_with(b"/"), "it names a folder");
@@ -97,8 +99,12 @@ pub fn open(path: &Path, wary: bool, readable: bool) -> Result<Opened> {
     };
     let metadata = existing.metadata()?;
     ensure!(!metadata.is_dir(), "it is a folder");
-    ensure!(!wary || metadata.nlink() <= 1, "it is a hard link to another file");
-    ensure!(!entry.may_be_planted(&metadata, wary)?, "it belongs to another user (uid {})", metadata.uid());
+    ensure!(!distrust_others || metadata.nlink() <= 1, "it is a hard link to another file");
+    ensure!(
+        !entry.is_untrusted(&metadata, distrust_others)?,
+        "it belongs to another user (uid {})",
+        metadata.uid()
+    );
     let is_stream = !metadata.is_file() || entry.is_in_proc();
     let mut how = File::options();
     let file = how.read(readable && !is_stream).write(true).append(is_stream).open(path_of(&existing))?;

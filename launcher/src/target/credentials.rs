@@ -28,8 +28,8 @@ impl AsUser {
         let capabilities = if process.shares_namespace("user") { process.status_mask("CapEff")? } else { 0 };
         let own = Process::open(std::process::id() as i32)?.status_mask("CapPrm")?;
         if let Some(limit) = process.locked_memory_limit() {
-            let (_, most) = getrlimit(Resource::RLIMIT_MEMLOCK)?;
-            setrlimit(Resource::RLIMIT_MEMLOCK, limit.min(most), most)?;
+            let (_, hard_limit) = getrlimit(Resource::RLIMIT_MEMLOCK)?;
+            setrlimit(Resource::RLIMIT_MEMLOCK, limit.min(hard_limit), hard_limit)?;
         }
         let guard = Self::of(process)?;
         // The effective, permitted and inheritable sets: first their lower halves, then their upper ones.

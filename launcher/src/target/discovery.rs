@@ -9,7 +9,7 @@ use super::{PerfData, Process};
 use crate::console;
 
 #[derive(Serialize)]
-pub struct Listed {
+pub struct JvmInfo {
     pid: i32,
     user: String,
     /// Known if the JVM publishes its counters.
@@ -21,7 +21,7 @@ pub struct Listed {
 }
 
 /// The launcher options of `java` whose value is the next argument.
-const TAKE_VALUES: [&str; 14] = [
+const OPTIONS_WITH_VALUE: [&str; 14] = [
     "-cp",
     "-classpath",
     "--class-path",
@@ -42,12 +42,12 @@ const TAKE_VALUES: [&str; 14] = [
 pub fn split_arguments(arguments: &[String]) -> (&[String], &[String]) {
     let mut index = 1;
     while let Some(option) = arguments.get(index).filter(|argument| argument.starts_with(['-', '@'])) {
-        index += 1 + usize::from(TAKE_VALUES.contains(&option.as_str()));
+        index += 1 + usize::from(OPTIONS_WITH_VALUE.contains(&option.as_str()));
     }
     arguments.split_at(index.min(arguments.len()))
 }
 
-fn describe(process: &Process) -> Option<Listed> {
+fn describe(process: &Process) -> Option<JvmInfo> {
     // Another user's mappings are closed to us, but not the name of the process.
     process.runtime().map_or_else(|_| process.name() == "java", |runtime| runtime.jvm).then_some(())?;
     let counters = PerfData::of(process).unwrap_or_default();
@@ -55,7 +55,7 @@ fn describe(process: &Process) -> Option<Listed> {
     // The counter joins the arguments with blanks, and a path may have some; but only it sees into @files.
     let typed = split_arguments(&process.arguments()).1.first().cloned();
     let typed = typed.filter(|main| command.as_ref().is_none_or(|command| command.starts_with(main)));
-    Some(Listed {
+    Some(JvmInfo {
         pid: process.pid,
         user: process.user(),
         java_version: counters.text("java.property.java.version"),
@@ -68,13 +68,13 @@ pub fn main_of(process: &Process) -> String {
     describe(process).map(|jvm| jvm.main).unwrap_or_default()
 }
 
-pub fn all_jvms() -> Vec<Listed> {
+pub fn all_jvms() -> Vec<JvmInfo> {
     let names = fs::read_dir("/proc").into_iter().flatten().flatten().map(|entry| entry.file_name());
     names.filter_map(|name| describe(&Process::open(name.to_str()?.parse().ok()?).ok()?)).collect()
 }
 
-pub fn table(jvms: &[Listed]) -> String {
-    let row = |jvm: &Listed| {
+pub fn table(jvms: &[JvmInfo]) -> String {
+    let row = |jvm: &JvmInfo| {
         let inside = jvm.container_pid.map_or("-".into(), |pid| format!("pid {pid}"));
         [
             jvm.pid.to_string(),
@@ -89,11 +89,11 @@ pub fn table(jvms: &[Listed]) -> String {
 }
 
 /// Whether `name` is `main` in full or in short: a class without its package, a jar without its folder.
-fn is_called(main: &str, name: &str) -> bool {
+fn has_name(main: &str, name: &str) -> bool {
     let file = main.rsplit('/').next().unwrap_or(main);
     let stem = file.strip_suffix(".jar").or(file.strip_suffix(".java"));
     let short = stem.or_else(|| file.rsplit('.').next());
-    [Some(main), Some(file), short].into_iter().flatten().any(|spelling| spelling.eq_ignore_ascii_case(name))
+    [Some(main), Some(file), short].into_iter().flatten().any(|form| form.eq_ignore_ascii_case(name))
 }
 
 pub fn choose(typed: &str) -> Result<Process> {
@@ -101,7 +101,7 @@ pub fn choose(typed: &str) -> Result<Process> {
         return Process::open(pid);
     }
     let (matching, others): (Vec<_>, Vec<_>) =
-        all_jvms().into_iter().partition(|jvm| typed == "jps" || is_called(&jvm.main, typed));
+        all_jvms().into_iter().partition(|jvm| typed == "jps" || has_name(&jvm.main, typed));
     match (&matching[..], &others[..]) {
         ([only], _) => Process::open(only.pid),
         ([], []) => bail!("no JVM is running"),
@@ -127,9 +127,9 @@ mod tests {
             ("mod/a.b.Server", "a.b.Server"),
             ("/opt/my app-1.2.jar", "my app-1.2"),
         ] {
-            assert!(is_called(main, name), "{main}");
+            assert!(has_name(main, name), "{main}");
         }
-        assert!(!is_called("a.b.Server", "Serve") && !is_called("/opt/app.jar", "jar"));
+        assert!(!has_name("a.b.Server", "Serve") && !has_name("/opt/app.jar", "jar"));
     }
 
     #[test]

@@ -1,15 +1,15 @@
 //! Finds and inspects the processes that may be profiled. Neither their files nor their answers are trusted.
 
 mod credentials;
+mod directory;
 mod discovery;
-mod folder;
 mod network;
 mod perf_data;
 mod process;
 
 pub use credentials::AsUser;
+pub use directory::{Directory, path_of};
 pub use discovery::{all_jvms, choose, main_of, split_arguments, table};
-pub use folder::{Folder, path_of};
 pub use network::in_network_of;
 pub use perf_data::PerfData;
 pub use process::Process;

@@ -7,17 +7,17 @@ use std::os::unix::fs::MetadataExt;
 
 use jvmprof_control::counters;
 
-use super::{Folder, Process, path_of};
+use super::{Directory, Process, path_of};
 
 /// The JVM's own limit on `PerfDataMemorySize`.
-const LARGEST: u64 = 2 << 20;
+const MAX_PERF_DATA_BYTES: u64 = 2 << 20;
 
 #[derive(Default)]
 pub struct PerfData(HashMap<String, Vec<u8>>);
 
 impl PerfData {
     pub fn of(process: &Process) -> Option<Self> {
-        let tmp = Folder::root_of(process).ok()?.resolve("/tmp").ok()?;
+        let tmp = Directory::root_of(process).ok()?.resolve("/tmp").ok()?;
         // A killed JVM leaves its file, and a later one may have its id: the live one is mapped.
         let maps = process.text("maps").ok()?;
         let suffix = format!("/{}", process.own_pid);
@@ -28,7 +28,7 @@ impl PerfData {
             .then(|| File::open(path_of(&handle)))?
             .ok()?;
         let mut bytes = Vec::new();
-        file.take(LARGEST).read_to_end(&mut bytes).ok()?;
+        file.take(MAX_PERF_DATA_BYTES).read_to_end(&mut bytes).ok()?;
         Self::parse(&bytes)
     }
 

@@ -169,7 +169,7 @@ impl Process {
         self.namespace(kind).ok() == fs::metadata(format!("/proc/self/ns/{kind}")).ok().map(|ours| ours.ino())
     }
 
-    pub fn require_awake(&self) -> Result<()> {
+    pub fn require_not_stopped(&self) -> Result<()> {
         let (pid, is_stopped) = (self.pid, self.status_field("State")? == "T");
         ensure!(!is_stopped, "process {pid} is stopped; continue it with kill -CONT {pid}");
         Ok(())
@@ -181,7 +181,7 @@ impl Process {
 
     /// Keeps other launchers waiting until the result is dropped, by a lock on an entry of its folder in
     /// `/proc`. Anyone can take such a lock, so it is not waited for long.
-    pub fn take_turn(&self, entry: &str) -> Option<nix::fcntl::Flock<File>> {
+    pub fn lock_out_others(&self, entry: &str) -> Option<nix::fcntl::Flock<File>> {
         (0..1500).find_map(|_| {
             let lock = nix::fcntl::Flock::lock(
                 File::open(self.entry(entry)).ok()?,

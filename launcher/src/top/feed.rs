@@ -17,7 +17,7 @@ use nix::fcntl::{FallocateFlags, fallocate};
 /// The tables are of this many of the latest reads.
 const TICKS_SHOWN: usize = 10;
 /// A saved report goes back as far as this many bytes do.
-const MAX_KEPT: u64 = 128 << 20;
+const MAX_RETAINED_BYTES: u64 = 128 << 20;
 const MAX_NAMED_THREADS: usize = 100_000;
 
 pub struct Feed {
@@ -43,7 +43,7 @@ impl Sink for Tick<'_> {
 
 /// The chunk at `offset`, unless the agent changes its header at this very moment.
 fn read_chunk(mut file: &File, offset: u64) -> Option<Chunk> {
-    let (size, mut bytes) = (Header::at(file, offset)?.size.min(MAX_KEPT), Vec::new());
+    let (size, mut bytes) = (Header::at(file, offset)?.size.min(MAX_RETAINED_BYTES), Vec::new());
     file.seek(SeekFrom::Start(offset)).and_then(|_| file.take(size).read_to_end(&mut bytes)).ok()?;
     let mut reader = Reader::new(&bytes[..]);
     reader.next_chunk().ok()?.filter(|_| reader.flaws().1 == 0)
@@ -85,7 +85,7 @@ impl Feed {
         }
         self.ticks.push_back(samples_of(&tick.0));
         self.ticks.drain(..self.ticks.len().saturating_sub(TICKS_SHOWN));
-        while self.chunks[self.chunks.len() - 1] - self.chunks[0] > MAX_KEPT {
+        while self.chunks[self.chunks.len() - 1] - self.chunks[0] > MAX_RETAINED_BYTES {
             self.chunks.pop_front();
             let hole = FallocateFlags::FALLOC_FL_PUNCH_HOLE | FallocateFlags::FALLOC_FL_KEEP_SIZE;
             // Where that cannot be done, the agent stops writing at its own limit.

@@ -8,7 +8,7 @@ use jvmprof_model::Method;
 use crate::attach;
 use crate::target::Process;
 
-const LONGEST_ANSWER: u64 = 1 << 20;
+const MAX_RESPONSE_BYTES: u64 = 1 << 20;
 
 pub struct Class {
     pub name: Box<str>,
@@ -26,7 +26,7 @@ fn parse(line: &str) -> Option<Class> {
 /// Largest first. It counts garbage too, which spares the application a full collection.
 pub fn take(process: &Process) -> Result<Vec<Class>> {
     let answer = attach::jcmd(process, "GC.class_histogram -all")?;
-    let lines = answer.text.take(LONGEST_ANSWER).split(b'\n').collect::<Result<Vec<_>, _>>()?;
+    let lines = answer.text.take(MAX_RESPONSE_BYTES).split(b'\n').collect::<Result<Vec<_>, _>>()?;
     let classes: Vec<_> = lines.iter().filter_map(|line| parse(&String::from_utf8_lossy(line))).collect();
     ensure!(answer.succeeded && !classes.is_empty(), "the JVM gives no histogram");
     Ok(classes)

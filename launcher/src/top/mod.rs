@@ -1,10 +1,10 @@
 //! `top`: a live view of a JVM.
 
+mod app;
 mod feed;
 mod histogram;
+mod jvm_stats;
 mod screen;
-mod view;
-mod vitals;
 
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
@@ -19,13 +19,13 @@ use ratatui::crossterm::event::{self, Event, KeyEventKind};
 
 use crate::client::Client;
 use crate::console::Log;
-use crate::signals::{Signals, Wakening};
+use crate::signals::{Signals, WakeReason};
 use crate::target::{self, Process};
+use app::{App, KeyAction};
 use feed::Feed;
-use view::{Step, View};
 
 const TICK: Duration = Duration::from_secs(1);
-const KEY_WAIT: Duration = Duration::from_millis(100);
+const KEY_POLL_TIMEOUT: Duration = Duration::from_millis(100);
 /// What a run of our own samples. A JVM may lack the later events.
 const EVENTS: [&str; 3] = ["cpu", "wall", "alloc"];
 
@@ -49,32 +49,32 @@ fn connect(process: &Process, library: Option<&str>, feed: &Feed, log: Log) -> R
     Ok(None)
 }
 
-fn show(terminal: &mut DefaultTerminal, view: &mut View, client: &Client, signals: &Signals) -> Result<()> {
+fn show(terminal: &mut DefaultTerminal, app: &mut App, client: &Client, signals: &Signals) -> Result<()> {
     let (mut next_tick, mut is_stale) = (Instant::now(), true);
     loop {
-        let socket = client.pending().filter(|_| !view.has_ended);
+        let socket = client.pending().filter(|_| !app.has_ended);
         match signals.wait(socket, Duration::ZERO)? {
-            Wakening::Signal(_) => return Ok(()),
-            Wakening::Timeout if socket.is_some() || view.has_ended => {}
-            _ => (view.has_ended, is_stale) = (true, true),
+            WakeReason::Signal(_) => return Ok(()),
+            WakeReason::Timeout if socket.is_some() || app.has_ended => {}
+            _ => (app.has_ended, is_stale) = (true, true),
         }
-        if !view.has_ended && Instant::now() >= next_tick {
+        if !app.has_ended && Instant::now() >= next_tick {
             (next_tick, is_stale) = (Instant::now() + TICK, true);
-            view.tick();
+            app.tick();
         }
         if std::mem::take(&mut is_stale) {
-            terminal.draw(|frame| screen::draw(frame, view))?;
+            terminal.draw(|frame| screen::draw(frame, app))?;
         }
-        if event::poll(KEY_WAIT)? {
+        if event::poll(KEY_POLL_TIMEOUT)? {
             is_stale = true;
             let Event::Key(key) = event::read()? else { continue };
-            match (key.kind == KeyEventKind::Press).then(|| view.press(key)) {
-                Some(Step::Quit) => return Ok(()),
-                Some(Step::Slow(work)) => {
-                    terminal.draw(|frame| screen::draw(frame, view))?;
-                    view.notice = work(view).unwrap_or_else(|error| format!("{error:#}"));
+            match (key.kind == KeyEventKind::Press).then(|| app.press(key)) {
+                Some(KeyAction::Quit) => return Ok(()),
+                Some(KeyAction::Deferred(work)) => {
+                    terminal.draw(|frame| screen::draw(frame, app))?;
+                    app.notice = work(app).unwrap_or_else(|error| format!("{error:#}"));
                 }
-                Some(Step::Done) | None => {}
+                Some(KeyAction::Done) | None => {}
             }
         }
     }
@@ -87,16 +87,16 @@ pub fn run(target: &str, library: Option<&str>) -> Result<ExitCode> {
     );
     let (process, log, feed) = (target::choose(target)?, Log(LogLevel::Warn), Feed::new()?);
     let Some(mut client) = connect(&process, library, &feed, log)? else { return Ok(ExitCode::FAILURE) };
-    let (mut view, signals) = (View::new(process, feed), Signals::hold(&[])?);
+    let (mut app, signals) = (App::new(process, feed), Signals::hold(&[])?);
     // A closed terminal needs no tidying, and crossterm would read from it for ever.
     SigSet::from(Signal::SIGHUP).thread_unblock()?;
     let outcome = ratatui::try_init()
         .map_err(Into::into)
-        .and_then(|mut terminal| show(&mut terminal, &mut view, &client, &signals));
+        .and_then(|mut terminal| show(&mut terminal, &mut app, &client, &signals));
     _ = ratatui::try_restore();
     drop(signals);
-    view.saved.iter().for_each(|name| Log(LogLevel::Info).say(Severity::Info, &format!("wrote {name}")));
-    client.hang_up();
+    app.saved.iter().for_each(|name| Log(LogLevel::Info).write(Severity::Info, &format!("wrote {name}")));
+    client.disconnect();
     log.relay(&client.reply()?.unwrap_or_default());
     outcome.map(|()| ExitCode::SUCCESS)
 }

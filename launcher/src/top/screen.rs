@@ -9,15 +9,15 @@ use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Text};
 use ratatui::widgets::{Block, Borders, Cell, Row, Table, TableState};
 
+use super::app::App;
 use super::histogram::Class;
-use super::view::View;
-use super::vitals::Vitals;
+use super::jvm_stats::JvmStats;
 
 const KEYS: &str = "c CPU  a alloc  w wall  t sort  Enter callers  Esc back  h heap  s save  q quit";
 const NUMBER_WIDTH: u16 = 9;
 
 /// The end of a name tells the most.
-fn fitted(name: &str, width: usize) -> String {
+fn truncate_start(name: &str, width: usize) -> String {
     let (name, count) = (printable(name), name.chars().count());
     if count <= width {
         name
@@ -38,7 +38,7 @@ fn table(
     let name_width = usize::from(area.width.saturating_sub(3 * (NUMBER_WIDTH + 1)).max(1));
     let row = |[a, b, c, name]: [String; 4]| {
         let figures = [a, b, c].map(|figure| Cell::new(Line::from(figure).right_aligned()));
-        Row::new(figures.into_iter().chain([Cell::new(fitted(&name, name_width))]))
+        Row::new(figures.into_iter().chain([Cell::new(truncate_start(&name, name_width))]))
     };
     let shown = rows.take(selected.unwrap_or(0) + usize::from(area.height)).map(row);
     let table =
@@ -49,16 +49,16 @@ fn table(
     frame.render_stateful_widget(table, area, &mut TableState::new().with_selected(selected));
 }
 
-fn vital_lines(vitals: &Vitals) -> [String; 2] {
-    let Some([now, before]) = vitals.counters else {
+fn stats_lines(stats: &JvmStats) -> [String; 2] {
+    let Some([now, before]) = stats.counters else {
         return [
             "No figures for heap, GC and JIT: this JVM does not share its counters".into(),
             String::new(),
         ];
     };
-    let share = |now: f64, before: f64| format!("{:.1}%", 100.0 * (now - before) / vitals.seconds);
+    let share = |now: f64, before: f64| format!("{:.1}%", 100.0 * (now - before) / stats.seconds);
     let [used, committed] = [now.heap_used, now.heap_committed].map(|count| bytes(count as f64));
-    let rate = now.compilations.saturating_sub(before.compilations) as f64 / vitals.seconds;
+    let rate = now.compilations.saturating_sub(before.compilations) as f64 / stats.seconds;
     [
         format!(
             "Heap {used} of {committed}   GC {} pauses in {}, now {}",
@@ -75,43 +75,48 @@ fn vital_lines(vitals: &Vitals) -> [String; 2] {
     ]
 }
 
-fn draw_methods(frame: &mut Frame, area: Rect, view: &View) {
-    let (ranking, accounting) = (&view.ranking, view.ranking.accounting);
-    let event = match (view.kind, &ranking.metric) {
+fn draw_methods(frame: &mut Frame, area: Rect, app: &App) {
+    let (ranking, accounting) = (&app.ranking, app.ranking.accounting);
+    let event = match (app.kind, &ranking.metric) {
         (SampleKind::Wall, _) => "Wall clock without idle threads",
         (SampleKind::Execution, Some(metric)) if !metric.is_cpu_time() => &metric.name,
         (kind, _) => kind.title(),
     };
-    let title = match (&ranking.metric, view.opened.last()) {
-        (None, _) if view.feed.ticks.iter().all(Vec::is_empty) => "Waiting for samples".into(),
+    let title = match (&ranking.metric, app.opened.last()) {
+        (None, _) if app.feed.ticks.iter().all(Vec::is_empty) => "Waiting for samples".into(),
         (None, _) => format!("{event}: this run does not sample that"),
         (_, Some(callee)) => format!("{event}: callers of {callee}"),
         _ => format!(
             "{event}, last {} s: {} samples, {} dropped",
-            view.feed.ticks.len(),
+            app.feed.ticks.len(),
             accounting.recorded,
             accounting.dropped
         ),
     };
     let rows = ranking.rows.iter().filter_map(|row| {
-        let own = amount(row.own as f64, ranking.metric.as_ref()?.unit);
-        Some([percent(row.own, ranking.whole), own, percent(row.total, ranking.whole), row.name.to_string()])
+        let self_weight = amount(row.self_weight as f64, ranking.metric.as_ref()?.unit);
+        Some([
+            percent(row.self_weight, ranking.total_weight),
+            self_weight,
+            percent(row.total, ranking.total_weight),
+            row.name.to_string(),
+        ])
     });
-    let head = [if view.opened.is_empty() { "self" } else { "through" }, "", "total", "method"];
-    table(frame, area, &title, head, rows, Some(view.selected));
+    let head = [if app.opened.is_empty() { "self" } else { "through" }, "", "total", "method"];
+    table(frame, area, &title, head, rows, Some(app.selected));
 }
 
 fn draw_histogram(frame: &mut Frame, area: Rect, classes: &[Class], selected: usize) {
-    let whole = classes.iter().map(|class| class.bytes).fold(0, u64::saturating_add);
+    let total_weight = classes.iter().map(|class| class.bytes).fold(0, u64::saturating_add);
     let row = |class: &Class| {
         [
-            percent(class.bytes, whole),
+            percent(class.bytes, total_weight),
             bytes(class.bytes as f64),
             class.objects.to_string(),
             class.name.to_string(),
         ]
     };
-    let title = format!("Heap by class, garbage included: {}", bytes(whole as f64));
+    let title = format!("Heap by class, garbage included: {}", bytes(total_weight as f64));
     table(
         frame,
         area,
@@ -122,11 +127,11 @@ fn draw_histogram(frame: &mut Frame, area: Rect, classes: &[Class], selected: us
     );
 }
 
-fn draw_threads(frame: &mut Frame, area: Rect, view: &View) {
-    let mut threads: Vec<_> = view.vitals.threads.values().collect();
+fn draw_threads(frame: &mut Frame, area: Rect, app: &App) {
+    let mut threads: Vec<_> = app.stats.threads.values().collect();
     threads.sort_by(|a, b| b.cpu_share.total_cmp(&a.cpu_share).then(a.tid.cmp(&b.tid)));
     let rows = threads.iter().map(|thread| {
-        let name = view.feed.thread_names.get(&thread.tid).map_or(&*thread.name, |name| name);
+        let name = app.feed.thread_names.get(&thread.tid).map_or(&*thread.name, |name| name);
         [
             format!("{:.0}%", 100.0 * thread.cpu_share),
             thread.state.into(),
@@ -137,24 +142,23 @@ fn draw_threads(frame: &mut Frame, area: Rect, view: &View) {
     table(frame, area, &format!("{} threads", threads.len()), ["CPU", "state", "id", "thread"], rows, None);
 }
 
-pub fn draw(frame: &mut Frame, view: &View) {
+pub fn draw(frame: &mut Frame, app: &App) {
     let [head, main, threads, foot] =
         Layout::vertical([Length(3), Fill(2), Fill(1), Length(1)]).areas(frame.area());
-    let cpu: f64 = view.vitals.threads.values().map(|thread| thread.cpu_share).sum();
-    let state =
-        if view.has_ended { "Profiling has ended".into() } else { format!("CPU {:.0}%", 100.0 * cpu) };
-    let title = Line::from(format!("{:.55}   {state}", printable(&view.title))).bold();
+    let cpu: f64 = app.stats.threads.values().map(|thread| thread.cpu_share).sum();
+    let state = if app.has_ended { "Profiling has ended".into() } else { format!("CPU {:.0}%", 100.0 * cpu) };
+    let title = Line::from(format!("{:.55}   {state}", printable(&app.title))).bold();
     frame.render_widget(
-        Text::from_iter([title].into_iter().chain(vital_lines(&view.vitals).map(Line::from))),
+        Text::from_iter([title].into_iter().chain(stats_lines(&app.stats).map(Line::from))),
         head,
     );
-    match &view.histogram {
-        Some(classes) => draw_histogram(frame, main, classes, view.selected),
-        None => draw_methods(frame, main, view),
+    match &app.histogram {
+        Some(classes) => draw_histogram(frame, main, classes, app.selected),
+        None => draw_methods(frame, main, app),
     }
-    draw_threads(frame, threads, view);
+    draw_threads(frame, threads, app);
     frame.render_widget(
-        Line::from(printable(if view.notice.is_empty() { KEYS } else { &view.notice })).reversed(),
+        Line::from(printable(if app.notice.is_empty() { KEYS } else { &app.notice })).reversed(),
         foot,
     );
 }

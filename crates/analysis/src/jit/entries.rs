@@ -9,7 +9,7 @@ use serde::Serialize;
 use crate::profile::JitLog;
 
 #[derive(Serialize)]
-pub struct Entry<'a> {
+pub struct CompilationEntry<'a> {
     pub id: u32,
     pub method: &'a Text,
     pub tier: u8,
@@ -30,7 +30,7 @@ pub struct Entry<'a> {
 }
 
 #[derive(Serialize)]
-pub struct SetbackEntry {
+pub struct DeoptEntry {
     pub kind: SetbackKind,
     pub time_ns: u64,
     pub id: Option<u32>,
@@ -43,15 +43,19 @@ pub(super) fn nanos(time: Duration) -> u64 {
 }
 
 /// Each with the method of its compilation. Ids start over in the next JVM, so the latest before it counts.
-pub(super) fn setbacks(jit: &JitLog, origin: Duration) -> Vec<SetbackEntry> {
-    let by_id: BTreeMap<_, _> = jit.compilations.iter().map(|it| ((it.id, it.start), &it.method)).collect();
+pub(super) fn deopts(jit: &JitLog, origin: Duration) -> Vec<DeoptEntry> {
+    let by_id: BTreeMap<_, _> = jit
+        .compilations
+        .iter()
+        .map(|compilation| ((compilation.id, compilation.start), &compilation.method))
+        .collect();
     let entry = |Setback { kind, time, id, method, reason }: &Setback| {
         let with_id = |id| {
             let earlier = by_id.range((id, Duration::ZERO)..=(id, *time)).next_back();
             earlier.or_else(|| by_id.range((id, *time)..=(id, Duration::MAX)).next())
         };
         let method = id.and_then(with_id).map(|(_, &method)| method).or(method.as_ref()).cloned();
-        SetbackEntry {
+        DeoptEntry {
             kind: *kind,
             time_ns: nanos(time.saturating_sub(origin)),
             id: *id,
@@ -59,28 +63,28 @@ pub(super) fn setbacks(jit: &JitLog, origin: Duration) -> Vec<SetbackEntry> {
             reason: reason.clone(),
         }
     };
-    let mut entries: Vec<_> = jit.setbacks.iter().map(entry).collect();
+    let mut entries: Vec<_> = jit.deopts.iter().map(entry).collect();
     entries.sort_by_key(|entry| entry.time_ns);
     entries
 }
 
-impl<'a> Entry<'a> {
-    pub(super) fn of(it: &'a Compilation, origin: Duration, with_calls: bool) -> Self {
+impl<'a> CompilationEntry<'a> {
+    pub(super) fn of(compilation: &'a Compilation, origin: Duration, with_calls: bool) -> Self {
         Self {
-            id: it.id,
-            method: &it.method,
-            tier: it.tier,
-            osr: it.is_osr,
-            start_ns: nanos(it.start.saturating_sub(origin)),
-            duration_ns: it.duration.map(nanos),
-            wait_ns: it.wait.map(nanos),
-            code_size: it.code_size,
-            thread: it.thread.as_ref(),
-            failure: it.failure.as_ref(),
-            eliminated_allocations: it.eliminated_allocations,
-            eliminated_locks: it.eliminated_locks,
-            calls: with_calls.then_some(&it.calls),
-            all_calls: &it.calls,
+            id: compilation.id,
+            method: &compilation.method,
+            tier: compilation.tier,
+            osr: compilation.is_osr,
+            start_ns: nanos(compilation.start.saturating_sub(origin)),
+            duration_ns: compilation.duration.map(nanos),
+            wait_ns: compilation.wait.map(nanos),
+            code_size: compilation.code_size,
+            thread: compilation.thread.as_ref(),
+            failure: compilation.failure.as_ref(),
+            eliminated_allocations: compilation.eliminated_allocations,
+            eliminated_locks: compilation.eliminated_locks,
+            calls: with_calls.then_some(&compilation.calls),
+            all_calls: &compilation.calls,
         }
     }
 }

@@ -6,11 +6,11 @@ use std::collections::BTreeMap;
 use jvmprof_model::jit::{Compiler, SetbackKind, Source, Text, without_descriptor};
 use jvmprof_options::Pattern;
 
-use super::entries::{Entry, SetbackEntry, setbacks};
+use super::entries::{CompilationEntry, DeoptEntry, deopts};
 use super::notes::{Note, notes};
 use super::ranking::{Criterion, Ranked, Ranking, rank};
 use super::tiers::{Parts, Tiers};
-use super::totals::{CodeCache, Queue, TierSum};
+use super::totals::{CodeCache, Queue, TierTotals};
 use crate::profile::Profile;
 use crate::view::View;
 
@@ -23,7 +23,7 @@ pub struct Findings<'a> {
     pub source: Option<Source>,
     pub notes: Vec<Note>,
     /// The totals of the compilations that produced code, for tiers 1 to 4.
-    pub by_tier: [TierSum; 4],
+    pub by_tier: [TierTotals; 4],
     pub failed: usize,
     pub invalidations: usize,
     pub deoptimisations: usize,
@@ -31,8 +31,8 @@ pub struct Findings<'a> {
     pub queues: [Queue; 2],
     pub code_cache: CodeCache,
     /// The compilations in the order in which they started.
-    pub compilations: Vec<Entry<'a>>,
-    pub setbacks: Vec<SetbackEntry>,
+    pub compilations: Vec<CompilationEntry<'a>>,
+    pub deopts: Vec<DeoptEntry>,
     /// The complete ranking for each [`Criterion`].
     rankings: [Ranking; 4],
     tiers: Option<Tiers>,
@@ -41,8 +41,8 @@ pub struct Findings<'a> {
 /// One event in the life of a method's compiled code.
 #[derive(Clone, Copy)]
 pub enum Step<'a> {
-    Compilation(&'a Entry<'a>),
-    Setback(&'a SetbackEntry),
+    Compilation(&'a CompilationEntry<'a>),
+    Setback(&'a DeoptEntry),
 }
 
 /// What happened to one method.
@@ -71,26 +71,26 @@ impl<'a> Findings<'a> {
         let is_chosen = |name: &str| matches.as_ref().is_none_or(|matches| matches(name));
         let chosen = jit.compilations.iter().filter(|compilation| is_chosen(&compilation.method));
         let mut compilations: Vec<_> =
-            chosen.map(|compilation| Entry::of(compilation, origin, pattern.is_some())).collect();
+            chosen.map(|compilation| CompilationEntry::of(compilation, origin, pattern.is_some())).collect();
         compilations.sort_by_key(|entry| (entry.start_ns, entry.id));
-        let mut setbacks = setbacks(jit, origin);
-        setbacks.retain(|setback| is_chosen(setback.method.as_deref().unwrap_or_default()));
+        let mut deopts = deopts(jit, origin);
+        deopts.retain(|deopt| is_chosen(deopt.method.as_deref().unwrap_or_default()));
         let mut tiers = Tiers::of(profile, view);
         tiers.iter_mut().for_each(|tiers| tiers.methods.retain(|name, _| is_chosen(name)));
-        let count = |kind| setbacks.iter().filter(|setback| setback.kind == kind).count();
+        let count = |kind| deopts.iter().filter(|deopt| deopt.kind == kind).count();
         Self {
             file,
             source: jit.source,
             notes: notes(jit),
-            by_tier: [1, 2, 3, 4].map(|tier| TierSum::of(tier, &compilations)),
+            by_tier: [1, 2, 3, 4].map(|tier| TierTotals::of(tier, &compilations)),
             failed: compilations.iter().filter(|entry| entry.code_size.is_none()).count(),
             invalidations: count(SetbackKind::Invalidation),
             deoptimisations: count(SetbackKind::Deoptimisation),
             queues: Compiler::ALL.map(|compiler| Queue::of(jit, compiler, origin)),
-            code_cache: CodeCache { least_free: jit.least_free, capacity: jit.capacity },
-            rankings: rank(&compilations, &setbacks, tiers.as_ref(), jit.source),
+            code_cache: CodeCache { min_free: jit.min_free, capacity: jit.capacity },
+            rankings: rank(&compilations, &deopts, tiers.as_ref(), jit.source),
             compilations,
-            setbacks,
+            deopts,
             tiers,
         }
     }
@@ -133,12 +133,11 @@ impl<'a> Findings<'a> {
         for entry in &self.compilations {
             methods.entry(entry.method).or_default().steps.push((entry.start_ns, Step::Compilation(entry)));
         }
-        for (method, entry) in self.setbacks.iter().filter_map(|entry| Some((entry.method.as_ref()?, entry)))
-        {
+        for (method, entry) in self.deopts.iter().filter_map(|entry| Some((entry.method.as_ref()?, entry))) {
             methods.entry(method).or_default().steps.push((entry.time_ns, Step::Setback(entry)));
         }
-        for (method, running) in self.tiers.iter().flat_map(|tiers| &tiers.methods) {
-            methods.entry(method).or_default().below_highest_ns = running.below_highest;
+        for (method, usage) in self.tiers.iter().flat_map(|tiers| &tiers.methods) {
+            methods.entry(method).or_default().below_highest_ns = usage.below_highest;
         }
         methods.values_mut().for_each(|history| history.steps.sort_by_key(|&(time, _)| time));
         methods

@@ -7,9 +7,9 @@ mod ranking;
 mod tiers;
 mod totals;
 
-pub use entries::{Entry, SetbackEntry};
+pub use entries::{CompilationEntry, DeoptEntry};
 pub use findings::{Findings, History, Step, ranked_across};
 pub use notes::Note;
 pub use ranking::{Criterion, RankDetail, Ranked};
 pub use tiers::{PART_COUNT, Parts};
-pub use totals::{CodeCache, Queue, TierSum};
+pub use totals::{CodeCache, Queue, TierTotals};

@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 use jvmprof_model::jit::{HIGHEST_TIER, SetbackKind, Source, Text};
 
-use super::entries::{Entry, SetbackEntry};
+use super::entries::{CompilationEntry, DeoptEntry};
 use super::tiers::Tiers;
 
 /// What methods are ranked by.
@@ -54,16 +54,16 @@ pub type Ranking = HashMap<Text, Ranked>;
 
 /// Why a method that runs below tier 4 does so. `None` if it has code of that tier by the end.
 fn why_stuck(
-    history: &[&Entry],
+    history: &[&CompilationEntry],
     exclusion: Option<&Text>,
-    invalid: &HashSet<u32>,
+    invalidated: &HashSet<u32>,
     source: Option<Source>,
 ) -> Option<RankDetail> {
-    let of_highest = || history.iter().filter(|entry| entry.tier == HIGHEST_TIER && !entry.osr);
-    if of_highest().any(|entry| entry.code_size.is_some() && !invalid.contains(&entry.id)) {
+    let tier_4_compilations = || history.iter().filter(|entry| entry.tier == HIGHEST_TIER && !entry.osr);
+    if tier_4_compilations().any(|entry| entry.code_size.is_some() && !invalidated.contains(&entry.id)) {
         return None;
     }
-    Some(match (exclusion, of_highest().next_back(), history.last()) {
+    Some(match (exclusion, tier_4_compilations().next_back(), history.last()) {
         (Some(reason), ..) => RankDetail::Excluded(reason.clone()),
         (_, Some(last), _) => last.failure.cloned().map_or(RankDetail::Invalidated, RankDetail::Failed),
         (_, _, Some(last)) => RankDetail::LastCompiled { tier: last.tier, osr: last.osr },
@@ -74,16 +74,16 @@ fn why_stuck(
 
 /// The slowest, the largest, the most often compiled, and those stuck below tier 4.
 pub fn rank(
-    compilations: &[Entry],
-    setbacks: &[SetbackEntry],
+    compilations: &[CompilationEntry],
+    deopts: &[DeoptEntry],
     tiers: Option<&Tiers>,
     source: Option<Source>,
 ) -> [Ranking; 4] {
-    let mut histories = HashMap::<&Text, Vec<&Entry>>::default();
+    let mut histories = HashMap::<&Text, Vec<&CompilationEntry>>::default();
     compilations.iter().for_each(|entry| histories.entry(entry.method).or_default().push(entry));
     let ranked =
         |method: &Text, amount, detail| (method.clone(), Ranked { method: method.clone(), amount, detail });
-    let by_greatest = |amount: fn(&Entry) -> Option<u64>| {
+    let by_greatest = |amount: fn(&CompilationEntry) -> Option<u64>| {
         let greatest =
             histories.values().filter_map(|history| history.iter().max_by_key(|entry| amount(entry)));
         greatest
@@ -103,18 +103,17 @@ pub fn rank(
             RankDetail::Tiers(history.iter().map(|entry| entry.tier).collect()),
         )
     });
-    let of_kind = |kind| setbacks.iter().filter(move |setback| setback.kind == kind);
-    let invalid = of_kind(SetbackKind::Invalidation).filter_map(|setback| setback.id).collect();
+    let of_kind = |kind| deopts.iter().filter(move |deopt| deopt.kind == kind);
+    let invalidated = of_kind(SetbackKind::Invalidation).filter_map(|deopt| deopt.id).collect();
     let exclusions: HashMap<_, _> =
         of_kind(SetbackKind::Exclusion).filter_map(|it| it.method.as_ref().zip(it.reason.as_ref())).collect();
-    let below =
-        tiers.iter().flat_map(|tiers| &tiers.methods).filter(|(_, running)| running.ends_below_highest());
-    let stuck = below.filter_map(|(method, running)| {
+    let below = tiers.iter().flat_map(|tiers| &tiers.methods).filter(|(_, usage)| usage.ends_below_highest());
+    let stuck = below.filter_map(|(method, usage)| {
         let history = histories.get(method).map_or(&[][..], Vec::as_slice);
         Some(ranked(
             method,
-            running.below_highest,
-            why_stuck(history, exclusions.get(method).copied(), &invalid, source)?,
+            usage.below_highest,
+            why_stuck(history, exclusions.get(method).copied(), &invalidated, source)?,
         ))
     });
     [

@@ -4,16 +4,16 @@ use foldhash::HashMap;
 use jvmprof_model::jit::{HIGHEST_TIER, Text, method_name};
 use jvmprof_model::{Execution, Frame, MethodKind};
 
+use crate::named_stacks::NamedStacks;
 use crate::profile::{Profile, Trace};
 use crate::roles::Role;
-use crate::shaped::Shaped;
 use crate::view::View;
 
 pub const PART_COUNT: usize = 9;
-const OF_C1: usize = 5;
-const OF_JAVA: usize = 6;
-const OF_COMPILERS: usize = 7;
-const OF_REST: usize = 8;
+const C1_PART: usize = 5;
+const JAVA_PART: usize = 6;
+const COMPILERS_PART: usize = 7;
+const OTHER_PART: usize = 8;
 
 /// CPU nanoseconds by where they were spent: tiers 0 to 4, C1 code of an unknown tier, Java code of an unknown tier,
 /// the compilers, and everything else.
@@ -21,14 +21,14 @@ pub type Parts = [u64; PART_COUNT];
 
 /// The time in a method's own code, with what is inlined into that.
 #[derive(Clone, Copy, Default)]
-pub struct Running {
+pub struct TierUsage {
     pub below_highest: u64,
     /// The last slot in which it ran below tier 4, and at tier 4, inlined or not.
     last_below: Option<i32>,
     last_at_highest: Option<i32>,
 }
 
-impl Running {
+impl TierUsage {
     pub fn ends_below_highest(&self) -> bool {
         self.last_below.is_some() && self.last_below >= self.last_at_highest
     }
@@ -39,11 +39,11 @@ pub struct Tiers {
     pub total: Parts,
     /// From the timeline's first slot on.
     pub by_slot: Vec<Parts>,
-    pub methods: HashMap<Text, Running>,
+    pub methods: HashMap<Text, TierUsage>,
 }
 
 /// The part that a stack belongs to, and the frames that share its code, leaf first.
-fn place(profile: &Profile, trace: Trace) -> (usize, Vec<Frame>) {
+fn classify(profile: &Profile, trace: Trace) -> (usize, Vec<Frame>) {
     let mut frames = Vec::new();
     for frame in profile
         .frames(trace)
@@ -56,12 +56,12 @@ fn place(profile: &Profile, trace: Trace) -> (usize, Vec<Frame>) {
             Execution::Compiled { tier: 0 } => break,
             Execution::Interpreted => return (0, frames),
             Execution::Compiled { tier } => return (tier.min(HIGHEST_TIER).into(), frames),
-            Execution::CompiledByC1 => return (OF_C1, frames),
-            Execution::CompiledAtAnyTier | Execution::Unknown => return (OF_JAVA, frames),
+            Execution::CompiledByC1 => return (C1_PART, frames),
+            Execution::CompiledAtAnyTier | Execution::Unknown => return (JAVA_PART, frames),
         }
     }
     let role = Role::of(profile.frames(trace).map(|frame| profile.method(frame)));
-    (if role == Role::Jit { OF_COMPILERS } else { OF_REST }, Vec::new())
+    (if role == Role::Jit { COMPILERS_PART } else { OTHER_PART }, Vec::new())
 }
 
 /// A recording spells a stub as a native function of no library.
@@ -77,14 +77,16 @@ impl Tiers {
             .accounts()
             .iter()
             .find(|account| account.metric.is_cpu_time() && !account.cells.is_empty())?;
-        let mut shaped = Shaped::new(profile, view);
-        let places: Vec<_> =
-            account.traces().map(|(trace, _)| shaped.show(trace).map(|_| place(profile, trace))).collect();
+        let mut named = NamedStacks::new(profile, view);
+        let classified: Vec<_> = account
+            .traces()
+            .map(|(trace, _)| named.name_stack(trace).map(|_| classify(profile, trace)))
+            .collect();
         let slots = profile.timeline.slots();
         let mut tiers = Self { by_slot: vec![Parts::default(); slots.clone().count()], ..Self::default() };
-        let mut methods = HashMap::<_, Running>::default();
+        let mut methods = HashMap::<_, TierUsage>::default();
         for (&(slot, trace), amount) in &account.cells {
-            let Some((part, frames)) = &places[trace as usize] else { continue };
+            let Some((part, frames)) = &classified[trace as usize] else { continue };
             for parts in [&mut tiers.total, &mut tiers.by_slot[(i64::from(slot) - slots.start) as usize]] {
                 parts[*part] = parts[*part].saturating_add(amount.weight);
             }
@@ -93,17 +95,17 @@ impl Tiers {
                     let last = &mut methods.entry(frame.method).or_default().last_at_highest;
                     *last = (*last).max(Some(slot));
                 }
-            } else if let Some(own) = frames.last().filter(|_| *part != OF_JAVA) {
-                let running = methods.entry(own.method).or_default();
-                running.below_highest = running.below_highest.saturating_add(amount.weight);
-                running.last_below = running.last_below.max(Some(slot));
+            } else if let Some(outermost) = frames.last().filter(|_| *part != JAVA_PART) {
+                let usage = methods.entry(outermost.method).or_default();
+                usage.below_highest = usage.below_highest.saturating_add(amount.weight);
+                usage.last_below = usage.last_below.max(Some(slot));
             }
         }
         let name = |id| {
             let method = profile.method(Frame::of(id));
             method_name(&method.owner, &method.name, &method.signature)
         };
-        tiers.methods = methods.into_iter().map(|(id, running)| (name(id), running)).collect();
+        tiers.methods = methods.into_iter().map(|(id, usage)| (name(id), usage)).collect();
         Some(tiers)
     }
 }

@@ -5,11 +5,11 @@ use std::time::Duration;
 use jvmprof_model::jit::Compiler;
 use serde::Serialize;
 
-use super::entries::{Entry, nanos};
+use super::entries::{CompilationEntry, nanos};
 use crate::profile::JitLog;
 
 #[derive(Default, Serialize)]
-pub struct TierSum {
+pub struct TierTotals {
     pub tier: u8,
     pub count: u64,
     pub osr: u64,
@@ -17,10 +17,10 @@ pub struct TierSum {
     pub code_size: u64,
 }
 
-impl TierSum {
-    pub(super) fn of(tier: u8, compilations: &[Entry]) -> Self {
-        let own = compilations.iter().filter(|entry| entry.tier == tier && entry.code_size.is_some());
-        own.fold(Self { tier, ..Self::default() }, |sum, entry| Self {
+impl TierTotals {
+    pub(super) fn of(tier: u8, compilations: &[CompilationEntry]) -> Self {
+        let matching = compilations.iter().filter(|entry| entry.tier == tier && entry.code_size.is_some());
+        matching.fold(Self { tier, ..Self::default() }, |sum, entry| Self {
             tier,
             count: sum.count + 1,
             osr: sum.osr + u64::from(entry.osr),
@@ -43,9 +43,9 @@ pub struct Queue {
 
 impl Queue {
     pub(super) fn of(jit: &JitLog, compiler: Compiler, origin: Duration) -> Self {
-        let own =
+        let matching =
             jit.compilations.iter().filter(|compilation| Compiler::of_tier(compilation.tier) == compiler);
-        let waits: Vec<_> = own.filter_map(|compilation| compilation.wait.map(nanos)).collect();
+        let waits: Vec<_> = matching.filter_map(|compilation| compilation.wait.map(nanos)).collect();
         let since_start =
             |&(time, length): &(Duration, u32)| (time.saturating_sub(origin).as_micros() as u64, length);
         let mut lengths: Vec<_> = jit.queues[compiler as usize].iter().map(since_start).collect();
@@ -65,13 +65,14 @@ impl Queue {
 
 #[derive(Serialize)]
 pub struct CodeCache {
-    pub least_free: Option<u64>,
+    #[serde(rename = "least_free")]
+    pub min_free: Option<u64>,
     pub capacity: Option<u64>,
 }
 
 impl CodeCache {
     /// The most bytes that were in use at once.
     pub fn peak_used(&self) -> Option<u64> {
-        Some(self.capacity?.saturating_sub(self.least_free?))
+        Some(self.capacity?.saturating_sub(self.min_free?))
     }
 }

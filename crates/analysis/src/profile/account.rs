@@ -63,7 +63,7 @@ impl Account {
         Some(index)
     }
 
-    pub(super) fn settle(&mut self, accounting: Accounting) {
+    pub(super) fn add_accounting(&mut self, accounting: Accounting) {
         self.accounting += accounting;
         let weight = self.metric.interval.saturating_mul(accounting.dropped);
         self.dropped_weight = self.dropped_weight.saturating_add(weight);

@@ -94,19 +94,19 @@ impl Profile {
 
     fn open(&mut self, metric: &Metric) {
         self.open_account(metric.kind).into_iter().for_each(|account| account.is_open = false);
-        let is_it = |account: &&mut Account| {
+        let is_match = |account: &&mut Account| {
             !account.is_base
                 && (&account.metric.name, account.metric.kind, account.metric.unit)
                     == (&metric.name, metric.kind, metric.unit)
         };
-        match self.accounts.iter_mut().find(is_it) {
+        match self.accounts.iter_mut().find(is_match) {
             Some(account) => (account.metric.interval, account.is_open) = (metric.interval, true),
             None => self.accounts.push(Account::new(metric.clone())),
         }
     }
 
     /// Makes what it holds the base of a comparison with what is added from now on.
-    pub fn set_aside(&mut self) {
+    pub fn mark_as_base(&mut self) {
         self.accounts.iter_mut().for_each(|account| (account.is_base, account.is_open) = (true, false));
     }
 
@@ -240,11 +240,11 @@ impl Profile {
         let kind = sample.payload.kind();
         let trace = self.open_account(kind)?.add(trace, amount, has_room).filter(|_| self.detail.times)?;
         let span = if let Payload::Wall { span, .. } = sample.payload { span } else { Duration::ZERO };
-        let most_spare_cells = (self.memory_limit / 512).min(MAX_SPARE_CELLS);
+        let max_spare_cells = (self.memory_limit / 512).min(MAX_SPARE_CELLS);
         while self
             .accounts
             .iter()
-            .any(|account| account.cells.len() > most_spare_cells + 2 * account.traces().len())
+            .any(|account| account.cells.len() > max_spare_cells + 2 * account.traces().len())
         {
             self.coarsen();
         }
@@ -293,14 +293,14 @@ impl Sink for Profile {
         match event {
             Event::Method(id, method) => self.stacks.add_method(id, method, self.has_room()),
             Event::Thread(id, thread) if self.detail.threads => {
-                let (room, known) = (self.has_room(), self.threads.len());
-                self.ids.threads.extend(intern(&mut self.threads, thread, room).map(|index| (id, index)));
+                let (has_room, known) = (self.has_room(), self.threads.len());
+                self.ids.threads.extend(intern(&mut self.threads, thread, has_room).map(|index| (id, index)));
                 self.thread_text_bytes += (self.threads.len() - known) * (thread.text_len() + NAME_OVERHEAD);
             }
             Event::Labels(id, labels) if self.detail.labels => {
                 // Labels leave most of the room to stacks.
-                let room = self.has_room() && self.labels.footprint() < self.memory_limit / 8;
-                self.ids.labels.insert(id, self.labels.index(labels, room));
+                let has_room = self.has_room() && self.labels.footprint() < self.memory_limit / 8;
+                self.ids.labels.insert(id, self.labels.index(labels, has_room));
             }
             Event::Thread(..) | Event::Labels(..) => {}
             Event::Stack(id, stack) => {
@@ -309,7 +309,7 @@ impl Sink for Profile {
             }
             Event::Sample(sample) => _ = self.add_sample(&sample),
             Event::Accounting(_, kind, accounting) => {
-                self.open_account(kind).into_iter().for_each(|account| account.settle(accounting));
+                self.open_account(kind).into_iter().for_each(|account| account.add_accounting(accounting));
             }
             Event::Timing(_, method, timing) => {
                 if let Some(method) = self.stacks.method_id(method) {
@@ -319,7 +319,7 @@ impl Sink for Profile {
             Event::Start(time) => _ = self.timeline.start.get_or_insert(time),
             Event::Metric(metric) => self.open(metric),
             Event::Gc(collection) => collection.pauses.iter().for_each(|&pause| self.add_pause(pause)),
-            Event::Jit(source, fact) if self.detail.times => self.jit.add(source, fact, self.has_room()),
+            Event::Jit(source, event) if self.detail.times => self.jit.add(source, event, self.has_room()),
             Event::Jit(..) => {}
             Event::EndChunk => self.forget_stream_ids(),
         }

@@ -5,13 +5,13 @@ use jvmprof_model::footprint;
 
 pub(super) type IndexSet<T> = indexmap::IndexSet<T, RandomState>;
 
-/// The index of `value`, which is added only if `room` allows.
+/// The index of `value`, which is added only if `has_room` allows.
 pub(super) fn intern<T: Clone + Eq + std::hash::Hash>(
     set: &mut IndexSet<T>,
     value: &T,
-    room: bool,
+    has_room: bool,
 ) -> Option<u32> {
-    if room { Some(set.insert_full(value.clone()).0) } else { set.get_index_of(value) }
+    if has_room { Some(set.insert_full(value.clone()).0) } else { set.get_index_of(value) }
         .map(|index| index as u32)
 }
 

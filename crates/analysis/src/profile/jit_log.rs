@@ -9,10 +9,10 @@ use jvmprof_model::jit::{Compilation, JitEvent, Setback, Source, Text};
 pub struct JitLog {
     pub source: Option<Source>,
     pub compilations: Vec<Compilation>,
-    pub setbacks: Vec<Setback>,
+    pub deopts: Vec<Setback>,
     /// By compiler.
     pub queues: [Vec<(Duration, u32)>; 2],
-    pub least_free: Option<u64>,
+    pub min_free: Option<u64>,
     pub capacity: Option<u64>,
     pub counted: u64,
     pub caveats: Vec<Text>,
@@ -25,14 +25,14 @@ pub struct JitLog {
 const MAX_CAVEATS: usize = 8;
 
 impl JitLog {
-    pub(super) fn add(&mut self, source: Source, fact: &JitEvent, has_room: bool) {
+    pub(super) fn add(&mut self, source: Source, event: &JitEvent, has_room: bool) {
         if Some(source) > self.source {
             *self = Self { source: Some(source), ..Self::default() };
         }
-        match *fact {
+        match *event {
             _ if Some(source) < self.source => {}
             JitEvent::CodeCache { free, capacity, .. } => {
-                self.least_free = Some(self.least_free.map_or(free, |least| least.min(free)));
+                self.min_free = Some(self.min_free.map_or(free, |least| least.min(free)));
                 self.capacity = capacity;
             }
             JitEvent::Count(_, count) => self.counted = self.counted.max(count),
@@ -47,9 +47,9 @@ impl JitLog {
                 self.text_bytes += compilation.method.len() + NAME_OVERHEAD;
                 self.compilations.push(compilation.clone());
             }
-            JitEvent::Setback(ref setback) => {
-                self.text_bytes += setback.method.as_ref().map_or(0, |name| name.len() + NAME_OVERHEAD);
-                self.setbacks.push(setback.clone());
+            JitEvent::Setback(ref deopt) => {
+                self.text_bytes += deopt.method.as_ref().map_or(0, |name| name.len() + NAME_OVERHEAD);
+                self.deopts.push(deopt.clone());
             }
             JitEvent::Queue(time, compiler, length) => self.queues[compiler as usize].push((time, length)),
         }
@@ -59,7 +59,7 @@ impl JitLog {
         let queued: usize = self.queues.iter().map(Vec::capacity).sum();
         [
             self.compilations.capacity() * size_of::<Compilation>(),
-            self.setbacks.capacity() * size_of::<Setback>() + self.text_bytes,
+            self.deopts.capacity() * size_of::<Setback>() + self.text_bytes,
             queued * size_of::<(Duration, u32)>(),
         ]
     }

@@ -17,7 +17,7 @@ pub(super) struct LabelSets {
 }
 
 impl LabelSets {
-    fn admit<'a>(&mut self, (key, value): (&'a str, &'a str)) -> (&'a str, &'a str) {
+    fn limit_cardinality<'a>(&mut self, (key, value): (&'a str, &'a str)) -> (&'a str, &'a str) {
         if self.values.len() >= MAX_KEYS && !self.values.contains_key(key) {
             return (OTHER, OTHER);
         }
@@ -28,17 +28,17 @@ impl LabelSets {
         (key, if known.contains(value) { value } else { OTHER })
     }
 
-    /// Without `room` for a new set, a sample keeps its keys but not their values.
-    pub fn index(&mut self, labels: &Labels, room: bool) -> u32 {
-        let mut kept: Labels = labels.iter().map(|pair| self.admit(pair)).collect();
-        if !room && !self.sets.contains(&kept) {
-            kept = kept.iter().map(|(key, _)| (key, OTHER)).collect();
+    /// Without `has_room` for a new set, a sample keeps its keys but not their values.
+    pub fn index(&mut self, labels: &Labels, has_room: bool) -> u32 {
+        let mut stored: Labels = labels.iter().map(|pair| self.limit_cardinality(pair)).collect();
+        if !has_room && !self.sets.contains(&stored) {
+            stored = stored.iter().map(|(key, _)| (key, OTHER)).collect();
         }
-        if !room && !self.sets.contains(&kept) && self.sets.len() > MAX_VALUES {
-            kept = [(OTHER, OTHER)].into_iter().collect();
+        if !has_room && !self.sets.contains(&stored) && self.sets.len() > MAX_VALUES {
+            stored = [(OTHER, OTHER)].into_iter().collect();
         }
-        let bytes = kept.footprint();
-        let (index, is_new) = self.sets.insert_full(kept);
+        let bytes = stored.footprint();
+        let (index, is_new) = self.sets.insert_full(stored);
         self.text_bytes += if is_new { bytes } else { 0 };
         index as u32
     }

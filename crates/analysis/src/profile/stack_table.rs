@@ -49,9 +49,11 @@ impl StackTable {
         [set_footprint(&self.methods), set_footprint(&self.frames)].into_iter().chain(self.calls.footprints())
     }
 
-    pub fn add_method(&mut self, id: MethodId, method: &Method, room: bool) {
+    pub fn add_method(&mut self, id: MethodId, method: &Method, has_room: bool) {
         let known = self.methods.len();
-        self.ids.methods.extend(intern(&mut self.methods, method, room).map(|index| (id, MethodId(index))));
+        self.ids
+            .methods
+            .extend(intern(&mut self.methods, method, has_room).map(|index| (id, MethodId(index))));
         self.text_bytes += (self.methods.len() - known) * (method.text_len() + NAME_OVERHEAD);
     }
 
@@ -63,48 +65,54 @@ impl StackTable {
     /// The depths of the frames that [`Lines::Innermost`] means.
     fn innermost(&self, stack: &Stack) -> [Option<usize>; 2] {
         let method = |frame: &Frame| Some(&self.methods[self.ids.methods.get(&frame.method)?.0 as usize]);
-        let first = |is_it: fn(&Method) -> bool| {
-            stack.frames.iter().position(|frame| method(frame).is_some_and(is_it))
+        let first = |is_match: fn(&Method) -> bool| {
+            stack.frames.iter().position(|frame| method(frame).is_some_and(is_match))
         };
         [
             first(|method| method.kind == MethodKind::Java),
-            first(|method| method.kind == MethodKind::Java && !method.is_of_jdk()),
+            first(|method| method.kind == MethodKind::Java && !method.is_in_jdk()),
         ]
     }
 
-    /// Returns the node of the stack's leaf, or `None` if the stack is new and there is no `room`.
-    pub fn add_stack(&mut self, stack: &Stack, detail: Detail, room: bool) -> Option<u32> {
+    /// Returns the node of the stack's leaf, or `None` if the stack is new and there is no `has_room`.
+    pub fn add_stack(&mut self, stack: &Stack, detail: Detail, has_room: bool) -> Option<u32> {
         let Detail { lines, bcis, tiers, .. } = detail;
         let innermost = if lines == Lines::Innermost { self.innermost(stack) } else { [None; 2] };
         self.ids.recent_frames.resize(RECENT_FRAMES, None);
         let mut caller = ROOT;
         if stack.truncated {
-            caller = self.calls.child(ROOT, intern(&mut self.frames, &Frame::of(TRUNCATED), room)?, room)?;
+            caller = self.calls.child(
+                ROOT,
+                intern(&mut self.frames, &Frame::of(TRUNCATED), has_room)?,
+                has_room,
+            )?;
         }
         for (height, (depth, frame)) in stack.frames.iter().enumerate().rev().enumerate() {
-            let kept = Frame {
+            let stored = Frame {
                 method: frame.method,
                 line: if lines == Lines::All || innermost.contains(&Some(depth)) { frame.line } else { 0 },
                 bci: if bcis { frame.bci } else { 0 },
                 execution: if tiers { frame.execution } else { Execution::Unknown },
             };
             match self.ids.last_path.get(height) {
-                Some(&(last, node, parent)) if (last, parent) == (kept, caller) => {
+                Some(&(last, node, parent)) if (last, parent) == (stored, caller) => {
                     caller = node;
                     continue;
                 }
                 _ => self.ids.last_path.truncate(height),
             }
-            let place = (kept.method.0 as usize + 251 * usize::from(kept.line)) % RECENT_FRAMES;
-            let index = match self.ids.recent_frames[place] {
-                Some((recent, index)) if recent == kept => index,
+            let slot = (stored.method.0 as usize + 251 * usize::from(stored.line)) % RECENT_FRAMES;
+            let index = match self.ids.recent_frames[slot] {
+                Some((recent, index)) if recent == stored => index,
                 _ => {
-                    let own = Frame { method: *self.ids.methods.get(&frame.method)?, ..kept };
-                    self.ids.recent_frames[place].insert((kept, intern(&mut self.frames, &own, room)?)).1
+                    let interned = Frame { method: *self.ids.methods.get(&frame.method)?, ..stored };
+                    self.ids.recent_frames[slot]
+                        .insert((stored, intern(&mut self.frames, &interned, has_room)?))
+                        .1
                 }
             };
-            let node = self.calls.child(caller, index, room)?;
-            self.ids.last_path.push((kept, node, std::mem::replace(&mut caller, node)));
+            let node = self.calls.child(caller, index, has_room)?;
+            self.ids.last_path.push((stored, node, std::mem::replace(&mut caller, node)));
         }
         Some(caller)
     }

@@ -10,7 +10,7 @@ use super::amount::Amount;
 
 /// A screen has fewer columns.
 const MAX_SLOTS: i64 = 2048;
-const SHORTEST_SLOT: i128 = 1_000_000;
+const MIN_SLOT_NANOS: i128 = 1_000_000;
 
 /// Amounts by slot, and by the index of a trace.
 pub type Cells = HashMap<(i32, u32), Amount>;
@@ -58,7 +58,7 @@ impl Timeline {
     }
 
     fn slots_of(&self, time: Duration, span: Duration) -> Range<i64> {
-        let slot = |time| (self.offset(time).div_euclid(SHORTEST_SLOT) >> self.doublings) as i64;
+        let slot = |time| (self.offset(time).div_euclid(MIN_SLOT_NANOS) >> self.doublings) as i64;
         slot(time)..slot(time.saturating_add(span)) + 1
     }
 
@@ -85,7 +85,7 @@ impl Timeline {
         count: u64,
     ) -> impl Iterator<Item = (i32, u64)> + use<> {
         let (length, offset, span_nanos) =
-            (SHORTEST_SLOT << self.doublings, self.offset(time), span.as_nanos() as u64);
+            (MIN_SLOT_NANOS << self.doublings, self.offset(time), span.as_nanos() as u64);
         let before = move |slot: i64| count_before(i128::from(slot) * length - offset, span_nanos, count);
         self.slots_of(time, span)
             .map(move |slot| (slot as i32, before(slot + 1) - before(slot)))

@@ -6,42 +6,43 @@ use foldhash::HashMap;
 use jvmprof_model::{Frame, MethodKind, SampleKind, Timing, frame_format};
 use jvmprof_options::Shape;
 
-use super::figures::{EventSummary, Gc, Site, Summary, TOP, TimedMethod};
+use super::figures::{EventSummary, PauseSummary, Site, Summary, TOP, TimedMethod};
 use super::{hot_methods, labels};
 use crate::flat::timed_methods;
+use crate::named_stacks::NamedStacks;
 use crate::profile::{Account, Amount, Profile, Trace};
 use crate::roles::{self, Role};
-use crate::shaped::Shaped;
 use crate::view::View;
 
-struct Maker<'a> {
+struct Summariser<'a> {
     profile: &'a Profile,
-    shaped: Shaped<'a>,
+    named: NamedStacks<'a>,
     shape: Shape,
 }
 
-impl Maker<'_> {
-    fn spell(&self, frame: Frame, lines: bool) -> String {
+impl Summariser<'_> {
+    fn format_frame(&self, frame: Frame, lines: bool) -> String {
         frame_format::frame(self.profile.method(frame), frame, &Shape { lines, ..self.shape.clone() })
     }
 
     /// The part of the split that a stack belongs to, and the frame that stands for it among the sites.
-    fn place(&self, account: &Account, trace: Trace) -> (Option<&'static str>, Option<Frame>) {
+    fn classify(&self, account: &Account, trace: Trace) -> (Option<&'static str>, Option<Frame>) {
         let (profile, stack) = (self.profile, Trace { class: None, ..trace });
         let class = trace.class.map(|class| profile.method(Frame::of(class)));
         let java = || profile.frames(stack).filter(|&frame| profile.method(frame).kind == MethodKind::Java);
-        let own_code = || java().find(|&frame| !profile.method(frame).is_of_jdk()).or_else(|| java().next());
+        let application_frame =
+            || java().find(|&frame| !profile.method(frame).is_in_jdk()).or_else(|| java().next());
         match account.metric.kind {
             SampleKind::Execution => {
                 (Some(Role::of(profile.frames(stack).map(|frame| profile.method(frame))).name()), None)
             }
             SampleKind::Allocation | SampleKind::Live if class.is_some_and(roles::is_box) => {
-                (Some("boxing"), own_code())
+                (Some("boxing"), application_frame())
             }
             SampleKind::Allocation | SampleKind::Live => (Some("other"), java().next()),
             SampleKind::Wall if !trace.is_asleep => (Some("running"), None),
             _ if roles::is_idle_wait(profile, account, trace) => (Some("idle"), None),
-            SampleKind::Wall | SampleKind::Lock => (Some("waiting"), own_code()),
+            SampleKind::Wall | SampleKind::Lock => (Some("waiting"), application_frame()),
             _ => (None, None),
         }
     }
@@ -52,34 +53,37 @@ impl Maker<'_> {
         let (mut sites, mut lines) = (HashMap::<_, u64>::default(), HashMap::<_, u64>::default());
         let add = |sum: &mut u64, amount: Amount| *sum = sum.saturating_add(amount.weight);
         for (trace, amount) in account.traces() {
-            let Some(shown) = self.shaped.show(trace) else { continue };
-            let (part, site) = self.place(account, trace);
+            let Some(stack) = self.named.name_stack(trace) else { continue };
+            let (part, site) = self.classify(account, trace);
             add(&mut total, amount);
             add(by_labels.entry(trace.labels).or_default(), amount);
             part.into_iter().for_each(|part| add(split.entry(part).or_default(), amount));
             site.into_iter().for_each(|site| add(sites.entry((trace.class, site)).or_default(), amount));
-            let top = self.shaped.names(shown).next().zip(self.profile.frames(trace).next());
+            let top = self.named.names(stack).next().zip(self.profile.frames(trace).next());
             top.into_iter()
                 .for_each(|(name, frame)| add(lines.entry((name, frame.line)).or_default(), amount));
         }
-        let mut spelled = HashMap::<_, u64>::default();
+        let mut named_sites = HashMap::<_, u64>::default();
         for ((class, site), weight) in sites {
-            let key = (class.map(|class| self.spell(Frame::of(class), false)), self.spell(site, true));
-            add(spelled.entry(key).or_default(), Amount { samples: 0, weight });
+            let key = (
+                class.map(|class| self.format_frame(Frame::of(class), false)),
+                self.format_frame(site, true),
+            );
+            add(named_sites.entry(key).or_default(), Amount { samples: 0, weight });
         }
         let mut sites: Vec<_> =
-            spelled.into_iter().map(|((class, method), amount)| Site { class, method, amount }).collect();
+            named_sites.into_iter().map(|((class, method), amount)| Site { class, method, amount }).collect();
         sites.sort_by(|a, b| (b.amount, &a.method, &a.class).cmp(&(a.amount, &b.method, &b.class)));
         sites.truncate(TOP);
 
         let (metric, accounting) = (&account.metric, account.accounting());
         // These kinds are ranked by site instead.
-        let has_methods = !matches!(
+        let ranks_methods = !matches!(
             metric.kind,
             SampleKind::Wall | SampleKind::Allocation | SampleKind::Live | SampleKind::Lock
         );
-        let [by_self, by_total] = if has_methods {
-            hot_methods::rank(&mut self.shaped, account, lines)
+        let [by_self, by_total] = if ranks_methods {
+            hot_methods::rank(&mut self.named, account, lines)
         } else {
             Default::default()
         };
@@ -108,7 +112,7 @@ impl Summary {
         view.shape = Shape { dotted: true, normalize: true, lines: false, threads: false, ..view.shape };
         let shape = view.shape.clone();
         view.shape.groups.clear();
-        let mut maker = Maker { profile, shape, shaped: Shaped::new(profile, view) };
+        let mut summariser = Summariser { profile, shape, named: NamedStacks::new(profile, view) };
         let nanos = |time: std::time::Duration| time.as_nanos() as u64;
         let timed = |(method, timing): (String, Timing)| TimedMethod {
             method,
@@ -116,16 +120,21 @@ impl Summary {
             total_ns: nanos(timing.total),
             longest_ns: nanos(timing.longest),
         };
-        let timed_methods = timed_methods(profile, &maker.shape).into_iter().take(TOP).map(timed).collect();
+        let timed_methods =
+            timed_methods(profile, &summariser.shape).into_iter().take(TOP).map(timed).collect();
         let (origin, pauses) = (&profile.origin, profile.pauses);
         Self {
             producers: origin.producers.iter().cloned().collect(),
             start_unix_ns: origin.start.map(nanos),
             duration_ns: nanos(origin.duration),
-            events: profile.accounts().iter().map(|account| maker.event(account)).collect(),
-            gc: Gc { pauses: pauses.count, total_ns: nanos(pauses.total), longest_ns: nanos(pauses.longest) },
+            events: profile.accounts().iter().map(|account| summariser.event(account)).collect(),
+            gc: PauseSummary {
+                pauses: pauses.count,
+                total_ns: nanos(pauses.total),
+                longest_ns: nanos(pauses.longest),
+            },
             timed_methods,
-            is_grouped: !maker.shape.groups.is_empty(),
+            is_grouped: !summariser.shape.groups.is_empty(),
         }
     }
 }

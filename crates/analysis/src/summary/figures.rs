@@ -17,7 +17,7 @@ pub struct Summary {
     pub start_unix_ns: Option<u64>,
     pub duration_ns: u64,
     pub events: Vec<EventSummary>,
-    pub gc: Gc,
+    pub gc: PauseSummary,
     pub timed_methods: Vec<TimedMethod>,
     /// Whether the split by labels was asked for, and so is the main thing.
     #[serde(skip)]
@@ -25,7 +25,7 @@ pub struct Summary {
 }
 
 #[derive(Serialize)]
-pub struct Gc {
+pub struct PauseSummary {
     pub pauses: u64,
     pub total_ns: u64,
     pub longest_ns: u64,
@@ -73,7 +73,7 @@ pub struct HotMethod {
     /// The line that has most of its own time.
     pub line: Option<u16>,
     #[serde(rename = "self")]
-    pub own: u64,
+    pub self_weight: u64,
     pub total: u64,
     #[serde(skip)]
     pub(super) is_java: bool,

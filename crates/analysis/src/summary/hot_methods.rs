@@ -6,50 +6,51 @@ use foldhash::HashMap;
 use jvmprof_model::MethodKind;
 
 use super::figures::{HotMethod, TOP};
+use crate::named_stacks::{NameId, NamedStacks};
 use crate::profile::{Account, Amount};
-use crate::shaped::{Name, Shaped};
 
 /// Returns the top methods by self time and by total time. `lines` has the self weight of each line of each method.
 pub(super) fn rank(
-    shaped: &mut Shaped,
+    named: &mut NamedStacks,
     account: &Account,
-    lines: HashMap<(Name, u16), u64>,
+    lines: HashMap<(NameId, u16), u64>,
 ) -> [Vec<HotMethod>; 2] {
-    let rows = shaped.rows(account);
-    let mut hottest = HashMap::<Name, (u64, u16)>::default();
+    let rows = named.rows(account);
+    let mut hottest = HashMap::<NameId, (u64, u16)>::default();
     for ((name, line), weight) in lines {
         let best = hottest.entry(name).or_default();
         *best = (weight, line).max(*best);
     }
-    let method = |(name, [own, total]): (Name, [Amount; 2])| HotMethod {
-        method: shaped.text(name).into(),
+    let method = |(name, [self_weight, total]): (NameId, [Amount; 2])| HotMethod {
+        method: named.text(name).into(),
         line: hottest.get(&name).map(|&(_, line)| line).filter(|&line| line != 0),
-        own: own.weight,
+        self_weight: self_weight.weight,
         total: total.weight,
-        is_java: shaped.frame(name).is_some_and(|(method, _)| method.kind == MethodKind::Java),
+        is_java: named.frame(name).is_some_and(|(method, _)| method.kind == MethodKind::Java),
     };
-    let all: Vec<_> = (0..).zip(shaped.own_and_total(&rows)).map(method).collect();
+    let all: Vec<_> = (0..).zip(named.self_and_total(&rows)).map(method).collect();
     let top = |amount: fn(&HotMethod) -> u64| {
         let mut top: Vec<_> = all.iter().filter(|method| amount(method) > 0).collect();
-        top.sort_by_key(|&method| (Reverse(amount(method)), Reverse(method.own), &method.method));
+        top.sort_by_key(|&method| (Reverse(amount(method)), Reverse(method.self_weight), &method.method));
         top
     };
     // The split has told the totals of the JVM's own threads.
     let has_java = all.iter().any(|method| method.is_java && method.total > 0);
     // Of callers that only pass all their time on, as at the root of every stack, the innermost says it all.
     let mut innermost = HashMap::<u64, &str>::default();
-    for name in rows.iter().take(1000).flat_map(|row| shaped.names(row.stack)) {
+    for name in rows.iter().take(1000).flat_map(|row| named.names(row.stack)) {
         let method = &all[name as usize];
         if method.is_java || !has_java {
             innermost.entry(method.total).or_insert(&method.method);
         }
     }
-    let is_telling = |method: &&HotMethod| {
+    let is_informative = |method: &&HotMethod| {
         (method.is_java || !has_java)
-            && (method.own > 0 || innermost.get(&method.total).is_none_or(|name| *name == method.method))
+            && (method.self_weight > 0
+                || innermost.get(&method.total).is_none_or(|name| *name == method.method))
     };
     [
-        top(|method| method.own).into_iter().take(TOP).cloned().collect(),
-        top(|method| method.total).into_iter().filter(is_telling).take(TOP).cloned().collect(),
+        top(|method| method.self_weight).into_iter().take(TOP).cloned().collect(),
+        top(|method| method.total).into_iter().filter(is_informative).take(TOP).cloned().collect(),
     ]
 }

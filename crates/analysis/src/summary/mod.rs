@@ -5,4 +5,6 @@ mod figures;
 mod hot_methods;
 mod labels;
 
-pub use figures::{EventSummary, Gc, HotMethod, LabelSummary, LabelValue, Site, Summary, TimedMethod};
+pub use figures::{
+    EventSummary, HotMethod, LabelSummary, LabelValue, PauseSummary, Site, Summary, TimedMethod,
+};

@@ -10,7 +10,7 @@ use super::records::{self, CHECKPOINT, METADATA, Record};
 use super::types::{Types, ValueType};
 
 /// How many metadata events are tried before the last chunk's types are.
-const METADATA_TRIES: usize = 4;
+const MAX_METADATA_ATTEMPTS: usize = 4;
 
 pub struct Chunk {
     pub header: Header,
@@ -18,7 +18,7 @@ pub struct Chunk {
     pub is_whole: bool,
     pub(super) bytes: Vec<u8>,
     pub(super) types: Arc<Types>,
-    pub(super) stretches: Vec<Range<usize>>,
+    pub(super) intact_ranges: Vec<Range<usize>>,
     pub(super) pools: Vec<Pool>,
 }
 
@@ -27,17 +27,21 @@ fn find_types(header: &Header, bytes: &[u8], earlier: Option<&Arc<Types>>) -> Op
     let parse = |record: Record| {
         let record = bytes.get(record.after_size..record.end).filter(|_| record.kind == METADATA)?;
         earlier
-            .filter(|types| types.are_those_of(record))
+            .filter(|types| types.match_record(record))
             .cloned()
             .or_else(|| Types::parse(record).map(Arc::new))
     };
-    let named = || Record::at(bytes, header.metadata as usize).and_then(parse);
-    let met = || {
+    let by_header = || Record::at(bytes, header.metadata as usize).and_then(parse);
+    let by_scan = || {
         let all: Vec<_> =
             Record::all(bytes, header::LEN..bytes.len()).filter(|record| record.kind == METADATA).collect();
-        all.into_iter().rev().take(METADATA_TRIES).find_map(parse)
+        all.into_iter().rev().take(MAX_METADATA_ATTEMPTS).find_map(parse)
     };
-    if header.size == bytes.len() as u64 { named().or_else(met) } else { met().or_else(named) }
+    if header.size == bytes.len() as u64 {
+        by_header().or_else(by_scan)
+    } else {
+        by_scan().or_else(by_header)
+    }
 }
 
 impl Chunk {
@@ -58,15 +62,15 @@ impl Chunk {
             );
             return None;
         };
-        let stretches = records::whole_stretches(&bytes, &types);
+        let intact_ranges = records::find_intact_ranges(&bytes, &types);
         let mut pools: Vec<Pool> = types.all.iter().map(|_| Pool::default()).collect();
         let mut has_cut_record = false;
-        for (index, stretch) in stretches.iter().enumerate() {
-            for record in Record::all(&bytes, stretch.clone()).filter(|record| record.kind == CHECKPOINT) {
+        for (index, intact) in intact_ranges.iter().enumerate() {
+            for record in Record::all(&bytes, intact.clone()).filter(|record| record.kind == CHECKPOINT) {
                 let outcome = pools::add_checkpoint(&mut pools, &bytes, record.body..record.end, &types);
                 flaws.extend(outcome.err().map(|start| damage(start..record.end)));
             }
-            let gap = stretch.end..stretches.get(index + 1).map_or(len, |next| next.start);
+            let gap = intact.end..intact_ranges.get(index + 1).map_or(len, |next| next.start);
             match Record::at(&bytes, gap.start) {
                 _ if gap.is_empty() => {}
                 Some(record) if gap.end == len && record.end > len => {
@@ -80,7 +84,7 @@ impl Chunk {
             }
         }
         flaws.extend((is_cut || has_cut_record).then_some(Flaw::Cut(offset(len))));
-        Some(Self { header, is_whole: flaws.len() == known_flaws, bytes, types, stretches, pools })
+        Some(Self { header, is_whole: flaws.len() == known_flaws, bytes, types, intact_ranges, pools })
     }
 
     /// In bytes.
@@ -93,7 +97,7 @@ impl Chunk {
     }
 
     pub(super) fn records(&self) -> impl Iterator<Item = Record> {
-        self.stretches.iter().flat_map(|stretch| Record::all(&self.bytes, stretch.clone()))
+        self.intact_ranges.iter().flat_map(|intact| Record::all(&self.bytes, intact.clone()))
     }
 
     pub fn pool(&self, kind: &ValueType) -> &Pool {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::cursor::Cursor;
-use super::keyed::Keyed;
+use super::key_map::KeyMap;
 use super::types::Types;
 
 /// No constant has this many zeroes in a row, but a lost block has.
@@ -14,7 +14,7 @@ const LOST_BLOCK: [u8; 256] = [0; 256];
 pub struct Pool {
     /// Each key, and where its value is in the chunk, in the order of the file.
     pub(super) entries: Vec<(u64, Range<u32>)>,
-    by_key: Keyed<u32>,
+    by_key: KeyMap<u32>,
     /// With the keys.
     pub bytes: u64,
 }
@@ -25,7 +25,7 @@ impl Pool {
     }
 
     #[inline]
-    pub(super) fn place_of(&self, key: u64) -> Option<usize> {
+    pub(super) fn offset_of(&self, key: u64) -> Option<usize> {
         self.by_key.get(key).map(|at| at as usize)
     }
 }

@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use super::chunk::Chunk;
 use super::error::{Error, Flaw};
-use super::source::{Piece, Source};
+use super::splitter::{ChunkSplitter, Segment};
 use super::types::Types;
 
 /// Further flaws of one input are only counted.
 const MAX_FLAWS: usize = 100;
 
 pub struct Reader<R> {
-    source: Source<R>,
+    splitter: ChunkSplitter<R>,
     /// Those of the last chunk.
     types: Option<Arc<Types>>,
     flaws: Vec<Flaw>,
@@ -21,7 +21,7 @@ pub struct Reader<R> {
 
 impl<R: Read> Reader<R> {
     pub fn new(input: R) -> Self {
-        Self { source: Source::new(input), types: None, flaws: Vec::new(), flaw_count: 0 }
+        Self { splitter: ChunkSplitter::new(input), types: None, flaws: Vec::new(), flaw_count: 0 }
     }
 
     /// The first flaws that have been met so far, and how many there were in all.
@@ -29,7 +29,7 @@ impl<R: Read> Reader<R> {
         (&self.flaws, self.flaw_count)
     }
 
-    fn note(&mut self, flaws: impl IntoIterator<Item = Flaw>) {
+    fn add_flaws(&mut self, flaws: impl IntoIterator<Item = Flaw>) {
         for flaw in flaws {
             self.flaw_count += 1;
             self.flaws.extend(Some(flaw).filter(|_| self.flaw_count <= MAX_FLAWS as u64));
@@ -40,15 +40,15 @@ impl<R: Read> Reader<R> {
     pub fn next_chunk(&mut self) -> Result<Option<Chunk>, Error> {
         loop {
             let mut flaws = Vec::new();
-            let chunk = match self.source.next(&mut flaws)? {
-                Piece::End => {
-                    self.note(flaws);
+            let chunk = match self.splitter.next(&mut flaws)? {
+                Segment::End => {
+                    self.add_flaws(flaws);
                     return Ok(None);
                 }
-                Piece::Junk => None,
-                Piece::Chunk(header, bytes) => Chunk::index(header, bytes, self.types.as_ref(), &mut flaws),
+                Segment::Garbage => None,
+                Segment::Chunk(header, bytes) => Chunk::index(header, bytes, self.types.as_ref(), &mut flaws),
             };
-            self.note(flaws);
+            self.add_flaws(flaws);
             if let Some(chunk) = chunk {
                 self.types = Some(chunk.types.clone());
                 return Ok(Some(chunk));

@@ -10,7 +10,7 @@ pub(super) const METADATA: u64 = 0;
 pub(super) const CHECKPOINT: u64 = 1;
 
 /// After damage, reading goes on where this many records in a row make sense.
-const CONVINCING_RECORDS: usize = 6;
+const RESYNC_RECORDS: usize = 6;
 
 pub(super) struct Record {
     pub kind: u64,
@@ -65,10 +65,10 @@ impl Record {
 }
 
 /// The first place from `from` on where reading can go on. Each try spends some of the `budget`.
-fn resume(bytes: &[u8], types: &Types, from: usize, budget: &mut usize) -> usize {
-    let mut is_convincing = |start: usize| {
+fn resync(bytes: &[u8], types: &Types, from: usize, budget: &mut usize) -> usize {
+    let mut is_resync_point = |start: usize| {
         let mut end = start;
-        for _ in 0..CONVINCING_RECORDS {
+        for _ in 0..RESYNC_RECORDS {
             let Some(record) = Record::at(bytes, end).filter(|record| record.end <= bytes.len()) else {
                 break;
             };
@@ -83,14 +83,14 @@ fn resume(bytes: &[u8], types: &Types, from: usize, budget: &mut usize) -> usize
                 return true;
             }
         }
-        Record::all(bytes, start..end).count() == CONVINCING_RECORDS
+        Record::all(bytes, start..end).count() == RESYNC_RECORDS
     };
-    (from..bytes.len()).find(|&start| bytes[start] != 0 && is_convincing(start)).unwrap_or(bytes.len())
+    (from..bytes.len()).find(|&start| bytes[start] != 0 && is_resync_point(start)).unwrap_or(bytes.len())
 }
 
 /// The stretches of whole records. What lies between them is damaged.
-pub(super) fn whole_stretches(bytes: &[u8], types: &Types) -> Vec<Range<usize>> {
-    let (mut stretches, mut start, mut budget) = (Vec::new(), header::LEN, 32 * bytes.len());
+pub(super) fn find_intact_ranges(bytes: &[u8], types: &Types) -> Vec<Range<usize>> {
+    let (mut intact_ranges, mut start, mut budget) = (Vec::new(), header::LEN, 32 * bytes.len());
     while start < bytes.len() {
         let whole = Record::all(bytes, start..bytes.len())
             .take_while(|record| record.holds_its_fields(bytes, types, false));
@@ -103,8 +103,8 @@ pub(super) fn whole_stretches(bytes: &[u8], types: &Types) -> Vec<Range<usize>> 
         {
             end = last.filter(|record| record.kind > CHECKPOINT).map_or(end, |record| record.start);
         }
-        stretches.push(start..end);
-        start = if end < bytes.len() { resume(bytes, types, end + 1, &mut budget) } else { end };
+        intact_ranges.push(start..end);
+        start = if end < bytes.len() { resync(bytes, types, end + 1, &mut budget) } else { end };
     }
-    stretches
+    intact_ranges
 }

@@ -9,16 +9,16 @@ use crate::Encoder;
 
 /// The JDK's tools fail on a frame whose method is missing, or a method without its class or name. Each of these
 /// refers only to those before it.
-const NEEDED_WHOLE: [&str; 4] = ["Symbol", "Class", "Method", "StackTrace"];
+const REQUIRED_TYPES: [&str; 4] = ["Symbol", "Class", "Method", "StackTrace"];
 
 type Kept = HashSet<(usize, u64)>;
 
 impl Chunk {
     fn refers_to_lost(&self, object: Object, kept: &Kept) -> bool {
-        object.places().zip(object.fields()).any(|((field, mut cursor), (_, value))| match value {
+        object.field_cursors().zip(object.fields()).any(|((field, mut cursor), (_, value))| match value {
             _ if field.is_pooled => {
                 let is_needed =
-                    !field.is_array && NEEDED_WHOLE.contains(&self.types.all[field.kind].short_name());
+                    !field.is_array && REQUIRED_TYPES.contains(&self.types.all[field.kind].short_name());
                 is_needed && cursor.long().is_some_and(|key| key != 0 && !kept.contains(&(field.kind, key)))
             }
             Value::Array(array) => {
@@ -31,7 +31,7 @@ impl Chunk {
     /// The constants of those types that have all that they need.
     fn complete_constants(&self) -> Kept {
         let mut kept = Kept::default();
-        for kind in NEEDED_WHOLE
+        for kind in REQUIRED_TYPES
             .iter()
             .flat_map(|name| self.types().iter().filter(move |kind| kind.short_name() == *name))
         {
@@ -49,7 +49,7 @@ impl Chunk {
         let pools = self.types().iter().map(|kind| {
             let mut seen = HashSet::default();
             let is_kept =
-                |key| !NEEDED_WHOLE.contains(&kind.short_name()) || kept.contains(&(kind.index, key));
+                |key| !REQUIRED_TYPES.contains(&kind.short_name()) || kept.contains(&(kind.index, key));
             (
                 kind,
                 self.constants(kind)

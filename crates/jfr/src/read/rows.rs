@@ -5,7 +5,7 @@ use super::value::Array;
 
 /// Stacks that follow one another mostly end in the same frames, and those are not decoded again.
 #[derive(Default)]
-pub struct Rows<'a> {
+pub struct RowReader<'a> {
     /// The type and the bytes of the last array's elements, if they were all numbers.
     last: Option<(usize, &'a [u8])>,
     row: Vec<u64>,
@@ -16,7 +16,7 @@ fn shared_end(a: &[u8], b: &[u8]) -> usize {
     8 * whole.take_while(|(a, b)| a == b).count()
 }
 
-impl<'a> Rows<'a> {
+impl<'a> RowReader<'a> {
     /// Calls `each` with the fields of each element as they are in the file: whole numbers and keys, and 0 for others.
     /// It may leave out elements at the end that are the last array's too, and returns how many.
     #[inline]

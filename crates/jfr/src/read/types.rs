@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use super::cursor::{Cursor, Text};
 
 /// The JDK's metadata is five elements deep, and its values hold others two deep.
-const DEEPEST_NESTING: usize = 16;
+const MAX_NESTING: usize = 16;
 /// The JDK has some 20,000.
 const MAX_ELEMENTS: usize = 1 << 21;
 const MAX_FIELDS: usize = 4096;
@@ -90,7 +90,7 @@ struct Element<'a> {
 
 impl<'a> Element<'a> {
     fn read(cursor: &mut Cursor, strings: &'a [Cow<str>], depth: usize, left: &mut usize) -> Option<Self> {
-        (depth < DEEPEST_NESTING).then_some(())?;
+        (depth < MAX_NESTING).then_some(())?;
         let string = |cursor: &mut Cursor| strings.get(cursor.long()? as usize).map(|text| &**text);
         let (name, count) = (string(cursor)?, cursor.count()?);
         *left = left.checked_sub(1 + count)?;
@@ -147,15 +147,15 @@ fn name_of(element: &Element) -> Option<String> {
 fn field(element: &Element, classes: &[&Element], by_id: &HashMap<u64, usize>) -> Option<FieldType> {
     let class_of = |element: &Element| by_id.get(&element.number("class")?).copied();
     let annotation = |name: &str| {
-        let is_it = |note: &&Element| {
-            class_of(note).and_then(|class| classes[class].get("name")?.strip_prefix("jdk.jfr."))
+        let is_match = |annotation: &&Element| {
+            class_of(annotation).and_then(|class| classes[class].get("name")?.strip_prefix("jdk.jfr."))
                 == Some(name)
         };
-        element.all("annotation").find(is_it).map(|note| note.get("value").unwrap_or_default())
+        element.all("annotation").find(is_match).map(|annotation| annotation.get("value").unwrap_or_default())
     };
     let (kind, is_pooled) = (class_of(element)?, element.get("constantPool") == Some("true"));
     let is_array = element.number("dimension").is_some_and(|dimension| dimension > 0);
-    let is_whole = matches!(
+    let is_integer = matches!(
         encoding_of(classes[kind].get("name")?),
         Encoding::Char | Encoding::Short | Encoding::Int | Encoding::Long
     );
@@ -164,7 +164,7 @@ fn field(element: &Element, classes: &[&Element], by_id: &HashMap<u64, usize>) -
         kind,
         is_pooled,
         is_array,
-        is_number: !is_array && (is_pooled || is_whole),
+        is_number: !is_array && (is_pooled || is_integer),
         is_unsigned: annotation("Unsigned").is_some(),
         timestamp: annotation("Timestamp").map(time_unit),
         timespan: annotation("Timespan").map(time_unit),
@@ -183,7 +183,7 @@ impl Types {
         &self.record[self.body..]
     }
 
-    pub fn are_those_of(&self, record: &[u8]) -> bool {
+    pub fn match_record(&self, record: &[u8]) -> bool {
         Self::body_of(record).is_some_and(|body| &record[body..] == self.description())
     }
 
@@ -230,13 +230,12 @@ impl Types {
         let is_empty =
             |kind: usize| self.all[kind].encoding == Encoding::Fields && self.all[kind].fields.is_empty();
         let mut depths = vec![0; self.all.len()];
-        for _ in 0..=DEEPEST_NESTING {
+        for _ in 0..=MAX_NESTING {
             depths = (0..depths.len())
                 .map(|kind| inner(kind).map(|inner| depths[inner] + 1).max().unwrap_or(0))
                 .collect();
         }
-        depths.iter().all(|&depth| depth < DEEPEST_NESTING)
-            && !(0..depths.len()).flat_map(inner).any(is_empty)
+        depths.iter().all(|&depth| depth < MAX_NESTING) && !(0..depths.len()).flat_map(inner).any(is_empty)
     }
 
     #[inline]

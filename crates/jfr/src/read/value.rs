@@ -62,8 +62,8 @@ impl Chunk {
     }
 
     fn lookup(&self, kind: usize, key: u64) -> Value<'_> {
-        let place = self.pools[kind].place_of(key);
-        place
+        let locate = self.pools[kind].offset_of(key);
+        locate
             .and_then(|at| self.value(&mut Cursor::new(&self.bytes, at), &self.types.all[kind], true))
             .unwrap_or(Value::Null)
     }
@@ -136,7 +136,7 @@ impl<'a> Value<'a> {
 }
 
 impl<'a> Object<'a> {
-    pub(super) fn places(self) -> impl Iterator<Item = (&'a FieldType, Cursor<'a>)> {
+    pub(super) fn field_cursors(self) -> impl Iterator<Item = (&'a FieldType, Cursor<'a>)> {
         let mut cursor = Cursor::new(&self.chunk.bytes, self.at);
         let mut earlier = None;
         self.kind.fields.iter().map_while(move |field| {
@@ -149,11 +149,11 @@ impl<'a> Object<'a> {
 
     /// Inlined, as its callers are, it compares the name without a call.
     #[inline(always)]
-    fn place(self, name: &str) -> Option<(&'a FieldType, Cursor<'a>)> {
-        self.place_at(self.kind.position(name)?)
+    fn locate(self, name: &str) -> Option<(&'a FieldType, Cursor<'a>)> {
+        self.locate_at(self.kind.position(name)?)
     }
 
-    fn place_at(self, position: usize) -> Option<(&'a FieldType, Cursor<'a>)> {
+    fn locate_at(self, position: usize) -> Option<(&'a FieldType, Cursor<'a>)> {
         let (mut cursor, fields) = (Cursor::new(&self.chunk.bytes, self.at), &self.kind.fields);
         fields[..position].iter().try_for_each(|field| self.chunk.types.skip_field(&mut cursor, field))?;
         Some((&fields[position], cursor))
@@ -165,12 +165,12 @@ impl<'a> Object<'a> {
     }
 
     pub fn fields(self) -> impl Iterator<Item = (&'a FieldType, Value<'a>)> {
-        self.places().map(move |(field, cursor)| (field, self.chunk.field(cursor, field)))
+        self.field_cursors().map(move |(field, cursor)| (field, self.chunk.field(cursor, field)))
     }
 
     #[inline(always)]
     pub fn get(self, name: &str) -> Value<'a> {
-        self.place(name).map_or(Value::Null, |(field, cursor)| self.chunk.field(cursor, field))
+        self.locate(name).map_or(Value::Null, |(field, cursor)| self.chunk.field(cursor, field))
     }
 
     /// What tells this value from the chunk's others: a constant has the same wherever it is referred to.
@@ -181,7 +181,7 @@ impl<'a> Object<'a> {
     /// The key by which a field refers to a constant.
     #[inline(always)]
     pub fn key(self, name: &str) -> Option<u64> {
-        self.place(name).filter(|(field, _)| field.is_pooled && !field.is_array)?.1.long()
+        self.locate(name).filter(|(field, _)| field.is_pooled && !field.is_array)?.1.long()
     }
 
     #[inline(always)]
@@ -197,7 +197,7 @@ impl<'a> Object<'a> {
     /// In nanoseconds since 1970.
     #[inline(always)]
     pub fn time(self, name: &str) -> Option<i64> {
-        let (field, cursor) = self.place(name)?;
+        let (field, cursor) = self.locate(name)?;
         let value = self.chunk.field(cursor, field).integer().filter(|&value| value != i64::MIN)?;
         Some(match field.timestamp {
             Some(TimeUnit::Nanoseconds(unit)) => value.saturating_mul(unit),
@@ -208,7 +208,7 @@ impl<'a> Object<'a> {
     /// A length of time, in nanoseconds.
     #[inline(always)]
     pub fn span(self, name: &str) -> Option<i64> {
-        let (field, cursor) = self.place(name)?;
+        let (field, cursor) = self.locate(name)?;
         let value = self.chunk.field(cursor, field).integer().filter(|&value| value != i64::MIN)?;
         Some(match field.timespan {
             Some(TimeUnit::Nanoseconds(unit)) => value.saturating_mul(unit),

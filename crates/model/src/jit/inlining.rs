@@ -8,7 +8,7 @@ use super::names::Text;
 /// The largest real ones have a few thousand.
 const MAX_CALLS: usize = 100_000;
 /// No compiler inlines this deep.
-const DEEPEST: u16 = 1000;
+const MAX_DEPTH: u16 = 1000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -46,7 +46,7 @@ impl Inlining {
             self.calls[known].1 = Call { depth, ..call };
             return Some(known);
         }
-        (self.calls.len() < MAX_CALLS && depth < DEEPEST).then(|| {
+        (self.calls.len() < MAX_CALLS && depth < MAX_DEPTH).then(|| {
             self.calls.push((caller, Call { depth, ..call }));
             *self.latest.entry(key).or_insert(self.calls.len() - 1)
         })

@@ -15,6 +15,6 @@ pub fn without_descriptor(method: &str) -> &str {
 }
 
 /// A deoptimisation's reason, with where it happened.
-pub fn placed(reason: &str, method: &str, bci: impl Display) -> String {
+pub fn reason_at(reason: &str, method: &str, bci: impl Display) -> String {
     format!("{reason} in {} at bci {bci}", without_descriptor(method))
 }

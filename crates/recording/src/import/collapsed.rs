@@ -6,17 +6,17 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 
-use super::constants::is_failure;
+use super::constants::is_walk_failure;
 use jvmprof_model::{
     Accounting, Event, Execution, Frame, Method, MethodId, MethodKind, Metric, Payload, Sample, SampleKind,
     Sink, Stack, StackId, Thread, ThreadId, Unit,
 };
 
 /// 65,536 frames of 1 KiB each.
-const LONGEST_LINE: u64 = 64 << 20;
+const MAX_LINE_BYTES: u64 = 64 << 20;
 
 #[derive(Debug, thiserror::Error)]
-pub enum BadLine {
+pub enum CollapsedError {
     #[error("line {0} is not UTF-8 text")]
     NotText(u64),
     #[error("line {0} has a carriage return inside; save the file with LF or CRLF line ends")]
@@ -72,13 +72,13 @@ fn parse_frame(text: &str, is_leaf: bool) -> (Method, Frame) {
     (Method::bare(kind, name), Frame::of(MethodId(0)))
 }
 
-/// `held` gets the counts of each event that the lines name. Those that name none count as `samples`.
+/// `sample_counts` gets the counts of each event that the lines name. Those that name none count as `samples`.
 pub fn read_collapsed(
     mut input: impl BufRead,
     wanted: Option<&str>,
-    held: &mut BTreeMap<String, u64>,
+    sample_counts: &mut BTreeMap<String, u64>,
     sink: &mut impl Sink,
-) -> Result<(), BadLine> {
+) -> Result<(), CollapsedError> {
     // For frames below the top, and on top: with whether it marks a failure.
     let mut frames: [HashMap<String, (Frame, bool)>; 2] = Default::default();
     let (mut line, mut stack, mut last_method) = (Vec::new(), Stack::default(), 0);
@@ -88,29 +88,30 @@ pub fn read_collapsed(
         line.clear();
         match input
             .by_ref()
-            .take(LONGEST_LINE)
+            .take(MAX_LINE_BYTES)
             .read_until(b'\n', &mut line)
-            .map_err(|error| BadLine::Io(number, error))? as u64
+            .map_err(|error| CollapsedError::Io(number, error))? as u64
         {
             0 => break,
-            LONGEST_LINE => return Err(BadLine::TooLong(number)),
+            MAX_LINE_BYTES => return Err(CollapsedError::TooLong(number)),
             _ => {}
         }
         let text = str::from_utf8(&line)
-            .map_err(|_| BadLine::NotText(number))?
+            .map_err(|_| CollapsedError::NotText(number))?
             .trim_start_matches('\u{feff}')
             .trim();
         if text.is_empty() {
             continue;
         } else if text.contains('\r') {
-            return Err(BadLine::CarriageReturn(number));
+            return Err(CollapsedError::CarriageReturn(number));
         }
         let (names, count) = text.rsplit_once(char::is_whitespace).unwrap_or(("", text));
         let parsed = count.parse::<u64>().ok().filter(|_| !names.is_empty());
-        let count = parsed.ok_or_else(|| BadLine::NoCount(number, count.chars().take(40).collect()))?;
+        let count =
+            parsed.ok_or_else(|| CollapsedError::NoCount(number, count.chars().take(40).collect()))?;
         let of_event = names.strip_prefix("[event=").and_then(|rest| rest.split_once("];"));
         let (event, names) = of_event.unwrap_or(("samples", names));
-        let sum = held.entry(event.into()).or_default();
+        let sum = sample_counts.entry(event.into()).or_default();
         *sum = sum.saturating_add(count);
         if wanted.is_some_and(|wanted| !wanted.eq_ignore_ascii_case(event)) {
             continue;
@@ -130,9 +131,10 @@ pub fn read_collapsed(
                         parse_frame(if name.is_empty() { "[unknown]" } else { name }, depth == 0);
                     last_method += 1;
                     sink.accept(Event::Method(MethodId(last_method), &method));
-                    *known
-                        .entry(name.into())
-                        .or_insert((Frame { method: MethodId(last_method), ..frame }, is_failure(&method)))
+                    *known.entry(name.into()).or_insert((
+                        Frame { method: MethodId(last_method), ..frame },
+                        is_walk_failure(&method),
+                    ))
                 });
                 is_broken |= has_failed;
                 stack.frames.push(frame);

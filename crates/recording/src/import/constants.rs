@@ -1,7 +1,7 @@
 //! Announces a chunk's methods, stacks and threads when a sample first needs them.
 
 use foldhash::HashMap;
-use jvmprof_jfr::read::{Chunk, FieldType, Keyed, Object, Rows, Value};
+use jvmprof_jfr::read::{Chunk, FieldType, KeyMap, Object, RowReader, Value};
 
 use jvmprof_model::{
     Event, Execution, Frame, Method, MethodId, MethodKind, Sink, Stack, StackId, Thread, ThreadId,
@@ -9,7 +9,7 @@ use jvmprof_model::{
 };
 
 /// What we and async-profiler put in place of frames that are missing.
-const FAILURES: [&str; 12] = [
+const WALK_FAILURES: [&str; 12] = [
     "unknown_Java",
     "unknown_native",
     "signal_blocked",
@@ -24,14 +24,14 @@ const FAILURES: [&str; 12] = [
     "skipped",
 ];
 /// The descriptors that stand for no Java method.
-const OF_NATIVE_CODE: &str = "()L;";
-const OF_KERNEL: &str = "(Lk;)L;";
+const NATIVE_DESCRIPTOR: &str = "()L;";
+const KERNEL_DESCRIPTOR: &str = "(Lk;)L;";
 /// More than any producer has. Their keys are small numbers.
 const FRAME_TYPES: usize = 16;
 
-pub(super) fn is_failure(method: &Method) -> bool {
+pub(super) fn is_walk_failure(method: &Method) -> bool {
     method.kind != MethodKind::Java
-        && FAILURES.iter().any(|failure| method.name.trim_start_matches('[').starts_with(failure))
+        && WALK_FAILURES.iter().any(|failure| method.name.trim_start_matches('[').starts_with(failure))
         && !method.name.contains("::")
 }
 
@@ -54,20 +54,20 @@ enum FrameType {
 pub(super) struct Constants<'a> {
     last_id: u32,
     /// By key, with whether it is Java code and whether it marks a failure.
-    methods: Keyed<(MethodId, bool, bool)>,
+    methods: KeyMap<(MethodId, bool, bool)>,
     frame_types: [Option<(u64, FrameType)>; FRAME_TYPES],
     /// By key. Those that are missing are all the same.
-    stacks: Keyed<KnownStack>,
+    stacks: KeyMap<KnownStack>,
     missing_stack: Option<KnownStack>,
     /// These are by identity, and `None` for one that is missing.
     threads: HashMap<Option<u32>, ThreadId>,
     classes: HashMap<Option<u32>, MethodId>,
-    rows: Rows<'a>,
+    rows: RowReader<'a>,
     /// The last stack that `rows` has read, and the one before. With each frame, whether it marks a failure.
     frames: [Vec<(Frame, bool)>; 2],
     stack: Stack,
     /// Whether C1's code has a frame type of its own.
-    tells_compilers: bool,
+    distinguishes_c1: bool,
     /// Our own events with the tiers of stacks, by the identity of those.
     tiers: HashMap<u32, Object<'a>>,
 }
@@ -81,11 +81,11 @@ fn method_of(method: Object, frame_type: FrameType) -> Method {
     let owner = method.get("type").object().map(class_name).unwrap_or_default();
     let [name, signature] = ["name", "descriptor"].map(|field| method.text(field).unwrap_or_default());
     let kind = match (&*signature, frame_type) {
-        (OF_KERNEL, _) => return Method::bare(MethodKind::Kernel, name.trim_end_matches("_[k]")),
-        (OF_NATIVE_CODE, FrameType::Java(Execution::InlinedAtAnyTier)) => MethodKind::Class,
-        (OF_NATIVE_CODE, FrameType::Cpp) => MethodKind::Mangled,
-        (OF_NATIVE_CODE, _) if name.starts_with('[') => MethodKind::Label,
-        (OF_NATIVE_CODE, _) => MethodKind::Native,
+        (KERNEL_DESCRIPTOR, _) => return Method::bare(MethodKind::Kernel, name.trim_end_matches("_[k]")),
+        (NATIVE_DESCRIPTOR, FrameType::Java(Execution::InlinedAtAnyTier)) => MethodKind::Class,
+        (NATIVE_DESCRIPTOR, FrameType::Cpp) => MethodKind::Mangled,
+        (NATIVE_DESCRIPTOR, _) if name.starts_with('[') => MethodKind::Label,
+        (NATIVE_DESCRIPTOR, _) => MethodKind::Native,
         _ if owner.is_empty() => MethodKind::Native,
         _ => {
             let modifiers = method.integer("modifiers").unwrap_or(0) as u16;
@@ -108,7 +108,7 @@ impl<'a> Constants<'a> {
             .iter()
             .filter(|kind| kind.short_name() == "FrameType")
             .flat_map(|kind| chunk.constants(kind));
-        let tells_compilers =
+        let distinguishes_c1 =
             frame_types.filter_map(|(.., name)| name.text()).any(|name| name == "C1 compiled");
         let of_tiers = chunk.types().iter().position(|kind| wants_tiers && kind.name == "jvmprof.StackTiers");
         let events = of_tiers
@@ -117,7 +117,7 @@ impl<'a> Constants<'a> {
         let tiers = events
             .filter_map(|event| Some((event.fields.get("stack").object()?.identity(), event.fields)))
             .collect();
-        Self { tells_compilers, tiers, ..Self::default() }
+        Self { distinguishes_c1, tiers, ..Self::default() }
     }
 
     fn next_id(&mut self) -> u32 {
@@ -125,7 +125,7 @@ impl<'a> Constants<'a> {
         self.last_id
     }
 
-    fn announce(&mut self, method: &Method, sink: &mut impl Sink) -> MethodId {
+    fn define_method(&mut self, method: &Method, sink: &mut impl Sink) -> MethodId {
         let id = MethodId(self.next_id());
         sink.accept(Event::Method(id, method));
         id
@@ -133,7 +133,7 @@ impl<'a> Constants<'a> {
 
     /// The method in a field of an event.
     pub fn method(&mut self, method: Object, sink: &mut impl Sink) -> MethodId {
-        self.announce(&method_of(method, FrameType::Other), sink)
+        self.define_method(&method_of(method, FrameType::Other), sink)
     }
 
     #[inline]
@@ -145,7 +145,7 @@ impl<'a> Constants<'a> {
         let frame_type = match &*chunk.constant(field, key).text().unwrap_or_default() {
             "Interpreted" => FrameType::Java(Execution::Interpreted),
             "C1 compiled" => FrameType::Java(Execution::CompiledByC1),
-            "JIT compiled" if self.tells_compilers => FrameType::Java(Execution::Compiled { tier: 4 }),
+            "JIT compiled" if self.distinguishes_c1 => FrameType::Java(Execution::Compiled { tier: 4 }),
             "JIT compiled" => FrameType::Java(Execution::CompiledAtAnyTier),
             "Inlined" => FrameType::Java(Execution::InlinedAtAnyTier),
             "C++" => FrameType::Cpp,
@@ -176,8 +176,11 @@ impl<'a> Constants<'a> {
                 let method = method
                     .filter(|method| !method.name.is_empty())
                     .unwrap_or_else(|| Method::bare(MethodKind::Label, "[missing_method]"));
-                let known =
-                    (self.announce(&method, sink), method.kind == MethodKind::Java, is_failure(&method));
+                let known = (
+                    self.define_method(&method, sink),
+                    method.kind == MethodKind::Java,
+                    is_walk_failure(&method),
+                );
                 self.methods.add(row[of_method], known)
             });
             let [line, bci] =
@@ -217,19 +220,14 @@ impl<'a> Constants<'a> {
         }
         let stack = event.get("stackTrace").object();
         let known = self.missing_stack.filter(|_| stack.is_none());
-        let known = known.unwrap_or_else(|| self.announce_stack(chunk, stack, sink));
+        let known = known.unwrap_or_else(|| self.define_stack(chunk, stack, sink));
         if stack.is_none() {
             self.missing_stack = Some(known);
         }
         key.map_or(known, |key| self.stacks.add(key, known))
     }
 
-    fn announce_stack(
-        &mut self,
-        chunk: &Chunk,
-        stack: Option<Object<'a>>,
-        sink: &mut impl Sink,
-    ) -> KnownStack {
+    fn define_stack(&mut self, chunk: &Chunk, stack: Option<Object<'a>>, sink: &mut impl Sink) -> KnownStack {
         (self.stack.truncated, _) = (false, self.stack.frames.clear());
         let is_broken = stack.and_then(|stack| self.read_frames(chunk, stack, sink));
         if self.stack.frames.is_empty() {
@@ -237,7 +235,7 @@ impl<'a> Constants<'a> {
                 MethodKind::Label,
                 if is_broken.is_some() { "[no_Java_frame]" } else { "[missing_stack]" },
             );
-            let label = self.announce(&label, sink);
+            let label = self.define_method(&label, sink);
             self.stack.frames.push(Frame::of(label));
         }
         let known = KnownStack {
@@ -255,7 +253,7 @@ impl<'a> Constants<'a> {
             let method = class.map_or(Method::bare(MethodKind::Label, "[no_class]"), |class| {
                 Method::class(&class_name(class))
             });
-            let id = self.announce(&method, sink);
+            let id = self.define_method(&method, sink);
             *self.classes.entry(key).or_insert(id)
         })
     }

@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use jvmprof_jfr::read::Chunk;
 use jvmprof_model::{Event, Origin, Sink};
 
-use super::collections::Collections;
-use super::compilers::Compilers;
+use super::gc::GcAssembler;
+use super::jit::JitImporter;
 use super::producer::Producer;
 use super::samples;
 use super::selection::Selection;
-use super::time::since_1970;
+use super::time::to_duration;
 
 /// Turns the chunks of any number of recordings into one stream.
 #[derive(Default)]
@@ -18,51 +18,57 @@ pub struct Importer {
     pub selection: Selection,
     pub origin: Origin,
     /// The samples that the chunks hold, wanted or not, by metric or by event type.
-    pub held: BTreeMap<String, u64>,
+    pub sample_counts: BTreeMap<String, u64>,
     /// The keys of the labels that they hold.
     pub label_keys: BTreeSet<String>,
     /// The last chunk's. The JDK states its settings in every chunk, but not every producer does.
     producer: Option<Producer>,
-    collections: Collections,
-    compilers: Compilers,
+    collections: GcAssembler,
+    jit: JitImporter,
 }
 
 impl Importer {
     pub fn add(&mut self, chunk: &Chunk, sink: &mut impl Sink) {
         let producer = Producer::of(chunk, self.producer.take());
-        sink.accept(Event::Start(since_1970(chunk.header.start)));
-        let last_time =
-            samples::import(chunk, &producer, &self.selection, &mut self.held, &mut self.label_keys, sink);
+        sink.accept(Event::Start(to_duration(chunk.header.start)));
+        let last_time = samples::import(
+            chunk,
+            &producer,
+            &self.selection,
+            &mut self.sample_counts,
+            &mut self.label_keys,
+            sink,
+        );
         // Our own chunks cover the same time.
-        let is_beside = producer.taken_beside.is_some();
+        let is_synced = producer.synced_kinds.is_some();
         let (header, window) = (&chunk.header, &self.selection.window);
         let end = if chunk.is_whole { header.start.saturating_add(header.duration) } else { last_time };
         let covered = header.start.max(window.start)..end.min(window.end);
-        if !covered.is_empty() && !is_beside {
-            let (start, origin) = (since_1970(covered.start), &mut self.origin);
+        if !covered.is_empty() && !is_synced {
+            let (start, origin) = (to_duration(covered.start), &mut self.origin);
             origin.start = Some(origin.start.map_or(start, |earlier| earlier.min(start)));
-            origin.duration = origin.duration.saturating_add(since_1970(covered.end) - start);
+            origin.duration = origin.duration.saturating_add(to_duration(covered.end) - start);
         }
         if !covered.is_empty() || self.origin.producers.is_empty() && window.contains(&header.start) {
             self.origin.producers.insert(producer.to_string());
         }
         self.producer = Some(producer);
         let ended = self.collections.add(chunk);
-        self.pass_on(ended, sink);
+        self.emit_collections(ended, sink);
         if self.selection.jit {
-            self.compilers.add(chunk, &self.selection.window, sink);
+            self.jit.add(chunk, &self.selection.window, sink);
         }
         sink.accept(Event::EndChunk);
     }
 
     /// Ends a file.
     pub fn finish(&mut self, sink: &mut impl Sink) {
-        (self.producer, self.compilers) = Default::default();
+        (self.producer, self.jit) = Default::default();
         let rest = self.collections.finish();
-        self.pass_on(rest, sink);
+        self.emit_collections(rest, sink);
     }
 
-    fn pass_on(&self, collections: Vec<jvmprof_model::GcEvent>, sink: &mut impl Sink) {
+    fn emit_collections(&self, collections: Vec<jvmprof_model::GcEvent>, sink: &mut impl Sink) {
         let wanted = collections
             .iter()
             .filter(|collection| self.selection.window.contains(&(collection.start.as_nanos() as i64)));

@@ -7,20 +7,20 @@ use jvmprof_jfr::read::Chunk;
 
 use jvmprof_model::{Metric, SampleKind, Unit};
 
-const USUAL_CPU_INTERVAL: u64 = 10_000_000;
-const USUAL_WALL_INTERVAL: u64 = 50_000_000;
-const USUAL_JDK_INTERVAL: u64 = 20_000_000;
-const OF_CPU_TIME: [&str; 5] = ["", "cpu", "ctimer", "itimer", "cpu-clock"];
+const DEFAULT_CPU_INTERVAL: u64 = 10_000_000;
+const DEFAULT_WALL_INTERVAL: u64 = 50_000_000;
+const DEFAULT_JDK_INTERVAL: u64 = 20_000_000;
+const CPU_TIME_EVENTS: [&str; 5] = ["", "cpu", "ctimer", "itimer", "cpu-clock"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Maker {
+pub(super) enum Recorder {
     Jvmprof,
     AsyncProfiler,
     Jdk,
 }
 
 pub(super) struct Producer {
-    pub maker: Maker,
+    pub recorder: Recorder,
     /// By name. The periods of the JDK's events are under the short names of their types.
     settings: HashMap<String, String>,
     /// Whether samples of CPU time have a thread state of their own.
@@ -28,7 +28,7 @@ pub(super) struct Producer {
     /// Whether allocations are told by TLAB. The JDK's sampled ones would then count them twice.
     pub has_tlab_events: bool,
     /// For a chunk of the JDK's that `jfrsync` has put after one of ours: the measures that ours has.
-    pub taken_beside: Option<Vec<SampleKind>>,
+    pub synced_kinds: Option<Vec<SampleKind>>,
 }
 
 /// `20 ms`, as the JDK writes periods.
@@ -41,12 +41,12 @@ fn nanos_in(text: &str) -> Option<u64> {
 impl Producer {
     pub fn of(chunk: &Chunk, earlier: Option<Self>) -> Self {
         let has_type = |package: &str| chunk.types().iter().any(|kind| kind.name.starts_with(package));
-        let maker = if has_type("jvmprof.") {
-            Maker::Jvmprof
+        let recorder = if has_type("jvmprof.") {
+            Recorder::Jvmprof
         } else if has_type("profiler.") {
-            Maker::AsyncProfiler
+            Recorder::AsyncProfiler
         } else {
-            Maker::Jdk
+            Recorder::Jdk
         };
         let names: HashMap<u64, &str> =
             chunk.types().iter().map(|kind| (kind.id, kind.short_name())).collect();
@@ -70,10 +70,11 @@ impl Producer {
                 event.integer("id").and_then(|id| names.get(&(id as u64))).filter(|_| name == "period");
             settings.insert(of_type.map_or(name.into_owned(), |kind| kind.to_string()), value.into_owned());
         }
-        let taken_beside = earlier.as_ref().filter(|_| maker == Maker::Jdk).and_then(Self::taken_for_next);
+        let synced_kinds =
+            earlier.as_ref().filter(|_| recorder == Recorder::Jdk).and_then(Self::synced_kinds_for_next);
         if settings.is_empty() {
             settings = earlier
-                .filter(|earlier| earlier.maker == maker)
+                .filter(|earlier| earlier.recorder == recorder)
                 .map(|earlier| earlier.settings)
                 .unwrap_or_default();
         }
@@ -84,10 +85,10 @@ impl Producer {
             .flat_map(|kind| chunk.constants(kind));
         let marks_cpu_samples =
             states.filter_map(|(.., state)| state.text()).any(|state| state == "STATE_DEFAULT");
-        Self { maker, settings, marks_cpu_samples, has_tlab_events, taken_beside }
+        Self { recorder, settings, marks_cpu_samples, has_tlab_events, synced_kinds }
     }
 
-    fn taken_for_next(&self) -> Option<Vec<SampleKind>> {
+    fn synced_kinds_for_next(&self) -> Option<Vec<SampleKind>> {
         let settings = [
             ("engine", SampleKind::Execution),
             ("wall", SampleKind::Wall),
@@ -95,9 +96,9 @@ impl Producer {
             ("alloc", SampleKind::Allocation),
             ("lock", SampleKind::Lock),
         ];
-        let taken =
+        let kinds =
             settings.into_iter().filter(|(name, _)| self.settings.contains_key(*name)).map(|(_, kind)| kind);
-        self.taken_beside.clone().or(self.settings.contains_key("jfrsync").then(|| taken.collect()))
+        self.synced_kinds.clone().or(self.settings.contains_key("jfrsync").then(|| kinds.collect()))
     }
 
     pub fn setting(&self, name: &str) -> &str {
@@ -110,16 +111,18 @@ impl Producer {
 
     /// The period of one of the JDK's event types.
     pub fn period_of(&self, kind: &str) -> u64 {
-        nanos_in(self.setting(kind)).filter(|&period| period > 0).unwrap_or(USUAL_JDK_INTERVAL)
+        nanos_in(self.setting(kind)).filter(|&period| period > 0).unwrap_or(DEFAULT_JDK_INTERVAL)
     }
 
     pub fn metric(&self, kind: SampleKind) -> Metric {
         let event = self.setting("event");
-        let usual = |interval| (kind.name(), kind.unit(), interval);
+        let of_kind = |interval| (kind.name(), kind.unit(), interval);
         let (name, unit, interval) = match kind {
-            SampleKind::Execution if self.maker == Maker::Jdk => usual(self.period_of("ExecutionSample")),
-            SampleKind::Execution if OF_CPU_TIME.contains(&event) || event == "wall" => {
-                usual(self.number("interval").unwrap_or(USUAL_CPU_INTERVAL))
+            SampleKind::Execution if self.recorder == Recorder::Jdk => {
+                of_kind(self.period_of("ExecutionSample"))
+            }
+            SampleKind::Execution if CPU_TIME_EVENTS.contains(&event) || event == "wall" => {
+                of_kind(self.number("interval").unwrap_or(DEFAULT_CPU_INTERVAL))
             }
             SampleKind::Execution => {
                 let unit =
@@ -129,12 +132,12 @@ impl Producer {
             SampleKind::Wall => {
                 let interval =
                     self.number(kind.name()).or(self.number("interval").filter(|_| event == "wall"));
-                usual(interval.unwrap_or(USUAL_WALL_INTERVAL))
+                of_kind(interval.unwrap_or(DEFAULT_WALL_INTERVAL))
             }
             // Live objects are the survivors of the allocation samples.
-            SampleKind::Live => usual(self.number(SampleKind::Allocation.name()).unwrap_or(0)),
-            SampleKind::Trace => usual(0),
-            _ => usual(self.number(kind.name()).unwrap_or(0)),
+            SampleKind::Live => of_kind(self.number(SampleKind::Allocation.name()).unwrap_or(0)),
+            SampleKind::Trace => of_kind(0),
+            _ => of_kind(self.number(kind.name()).unwrap_or(0)),
         };
         Metric { kind, name: name.chars().take(256).collect::<String>().into(), unit, interval }
     }
@@ -142,11 +145,11 @@ impl Producer {
 
 impl fmt::Display for Producer {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let name = match self.maker {
-            Maker::Jvmprof => "jvmprof",
-            Maker::AsyncProfiler => "async-profiler",
-            Maker::Jdk if self.taken_beside.is_some() => return out.write_str("the JDK's recorder"),
-            Maker::Jdk => return out.write_str("the JDK's recorder, which sees only Java code"),
+        let name = match self.recorder {
+            Recorder::Jvmprof => "jvmprof",
+            Recorder::AsyncProfiler => "async-profiler",
+            Recorder::Jdk if self.synced_kinds.is_some() => return out.write_str("the JDK's recorder"),
+            Recorder::Jdk => return out.write_str("the JDK's recorder, which sees only Java code"),
         };
         out.write_str(format!("{name} {:.32}", self.setting("version")).trim_end())?;
         Some(self.setting("engine"))

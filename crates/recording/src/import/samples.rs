@@ -8,17 +8,17 @@ use jvmprof_jfr::read::{Chunk, Object, ValueType};
 
 use super::constants::Constants;
 use super::labels::ThreadLabels;
-use super::producer::{Maker, Producer};
+use super::producer::{Producer, Recorder};
 use super::selection::Selection;
 use super::slow_calls::SlowCalls;
-use super::time::since_1970;
+use super::time::to_duration;
 use jvmprof_model::{
     Accounting, Event, MethodId, Metric, ParkLimit, Payload, Sample, SampleKind, Sink, ThreadId, Timing,
     Unit, Wait,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Meaning {
+enum EventRole {
     None,
     /// A sample whose event has no more than a thread, a stack and perhaps a state.
     Plain(SampleKind),
@@ -29,14 +29,14 @@ enum Meaning {
     Park,
     Call,
     /// One count in a metric of its own, by the index of that.
-    Own(usize),
+    Separate(usize),
     Timing,
     Weight,
     Labels,
     Accounting,
 }
 
-impl Meaning {
+impl EventRole {
     /// The meaning of the event type that [`SampleKind::jfr_event`] names.
     fn of_event(kind: SampleKind) -> Self {
         match kind {
@@ -60,7 +60,7 @@ impl Meaning {
     }
 }
 
-struct Import<'a, S> {
+struct ChunkImporter<'a, S> {
     chunk: &'a Chunk,
     producer: &'a Producer,
     selection: &'a Selection,
@@ -91,11 +91,11 @@ pub(super) fn import(
     chunk: &Chunk,
     producer: &Producer,
     selection: &Selection,
-    held: &mut BTreeMap<String, u64>,
+    sample_counts: &mut BTreeMap<String, u64>,
     label_keys: &mut BTreeSet<String>,
     sink: &mut impl Sink,
 ) -> i64 {
-    let mut import = Import {
+    let mut import = ChunkImporter {
         chunk,
         producer,
         selection,
@@ -108,71 +108,71 @@ pub(super) fn import(
         labels: ThreadLabels::default(),
         slow_calls: selection.latency.map(|latency| SlowCalls::of(chunk, latency)),
     };
-    let meanings: Vec<_> = chunk.types().iter().map(|kind| import.meaning_of(kind)).collect();
+    let roles: Vec<_> = chunk.types().iter().map(|kind| import.role_of(kind)).collect();
     import.accounting.resize(import.metrics.len(), None);
     let mut last_time = chunk.header.start;
     for (index, event) in chunk.events().map(|event| event.fields).enumerate() {
-        match meanings[event.kind.index] {
-            Meaning::None => {}
-            Meaning::Labels => _ = import.labels.change(event, label_keys),
-            meaning if index < selection.events_seen && meaning != Meaning::Weight => {}
-            meaning => {
+        match roles[event.kind.index] {
+            EventRole::None => {}
+            EventRole::Labels => _ = import.labels.change(event, label_keys),
+            role if index < selection.events_seen && role != EventRole::Weight => {}
+            role => {
                 let time = event.time("startTime").unwrap_or(chunk.header.start);
                 last_time = last_time.max(time);
-                import.event(event, meaning, time);
+                import.event(event, role, time);
             }
         }
     }
     for index in 0..import.metrics.len() {
         if let Some(accounting) = import.accounting[index] {
             let kind = import.open(index);
-            import.sink.accept(Event::Accounting(since_1970(last_time), kind, accounting));
+            import.sink.accept(Event::Accounting(to_duration(last_time), kind, accounting));
         }
         if let (metric, count @ 1..) = &import.metrics[index] {
-            let sum = held.entry(metric.name.to_string()).or_default();
+            let sum = sample_counts.entry(metric.name.to_string()).or_default();
             *sum = sum.saturating_add(*count);
         }
     }
     last_time
 }
 
-impl<'a, S: Sink> Import<'a, S> {
-    fn own_metric(&mut self, kind: SampleKind, name: &str, unit: Unit, interval: u64) -> Meaning {
+impl<'a, S: Sink> ChunkImporter<'a, S> {
+    fn separate_metric(&mut self, kind: SampleKind, name: &str, unit: Unit, interval: u64) -> EventRole {
         self.metrics.push((Metric { kind, name: name.into(), unit, interval }, 0));
-        Meaning::Own(self.metrics.len() - 1)
+        EventRole::Separate(self.metrics.len() - 1)
     }
 
-    fn meaning_of(&mut self, kind: &ValueType) -> Meaning {
+    fn role_of(&mut self, kind: &ValueType) -> EventRole {
         let has_stack = kind.is_event && kind.position("stackTrace").is_some();
         if !self.selection.event_types.is_empty() {
             return if has_stack {
-                self.own_metric(SampleKind::Execution, &kind.name, Unit::Events, 1)
+                self.separate_metric(SampleKind::Execution, &kind.name, Unit::Events, 1)
             } else {
-                Meaning::None
+                EventRole::None
             };
         }
         let is_known = ["jdk.", "com.oracle.jdk.", "profiler.", "jvmprof."]
             .iter()
             .any(|package| kind.name.starts_with(package));
         match kind.short_name() {
-            _ if !is_known => Meaning::None,
-            "NativeMethodSample" => self.own_metric(
+            _ if !is_known => EventRole::None,
+            "NativeMethodSample" => self.separate_metric(
                 SampleKind::Wall,
                 "native",
                 Unit::Nanoseconds,
                 self.producer.period_of("NativeMethodSample"),
             ),
-            "CPUTimeSample" => self.own_metric(SampleKind::Execution, "cpu-time", Unit::Nanoseconds, 0),
-            "ObjectAllocationOutsideTLAB" => Meaning::Allocation("allocationSize"),
-            "ObjectAllocationSample" if !self.producer.has_tlab_events => Meaning::Allocation("weight"),
-            "ThreadPark" => Meaning::Park,
-            "MethodTiming" => Meaning::Timing,
-            "SampleWeight" => Meaning::Weight,
-            "Labels" => Meaning::Labels,
-            "Accounting" => Meaning::Accounting,
+            "CPUTimeSample" => self.separate_metric(SampleKind::Execution, "cpu-time", Unit::Nanoseconds, 0),
+            "ObjectAllocationOutsideTLAB" => EventRole::Allocation("allocationSize"),
+            "ObjectAllocationSample" if !self.producer.has_tlab_events => EventRole::Allocation("weight"),
+            "ThreadPark" => EventRole::Park,
+            "MethodTiming" => EventRole::Timing,
+            "SampleWeight" => EventRole::Weight,
+            "Labels" => EventRole::Labels,
+            "Accounting" => EventRole::Accounting,
             name => {
                 let is_its_event = |kind: &SampleKind| kind.jfr_event().rsplit('.').next() == Some(name);
-                SampleKind::ALL.into_iter().find(is_its_event).map_or(Meaning::None, Meaning::of_event)
+                SampleKind::ALL.into_iter().find(is_its_event).map_or(EventRole::None, EventRole::of_event)
             }
         }
     }
@@ -197,24 +197,24 @@ impl<'a, S: Sink> Import<'a, S> {
         metric.kind
     }
 
-    fn event(&mut self, event: Object<'a>, meaning: Meaning, time: i64) -> Option<()> {
-        match meaning {
-            Meaning::Weight => {
+    fn event(&mut self, event: Object<'a>, role: EventRole, time: i64) -> Option<()> {
+        match role {
+            EventRole::Weight => {
                 // A perf event or a method call has its own name, and takes the place of CPU time.
                 let kind = SampleKind::named(&event.text("event")?).unwrap_or(SampleKind::Execution);
                 self.weights.insert((event.key("sampledThread")?, kind), amount(event.integer("weight")));
             }
-            Meaning::Accounting => {
+            EventRole::Accounting => {
                 let name = event.text("event")?;
                 let index = self.metrics.iter().position(|(metric, _)| *metric.name == *name);
                 let index =
                     index.filter(|&index| self.is_wanted(index) && self.selection.window.contains(&time))?;
                 let (dropped, process_cpu_time) =
-                    (amount(event.integer("dropped")), since_1970(event.span("processCpuTime")?));
+                    (amount(event.integer("dropped")), to_duration(event.span("processCpuTime")?));
                 *self.accounting[index].get_or_insert_default() +=
                     Accounting { dropped, process_cpu_time, ..Accounting::default() };
             }
-            Meaning::Timing => {
+            EventRole::Timing => {
                 let [shortest, mean, longest] =
                     ["minimum", "average", "maximum"].map(|field| amount(event.span(field)));
                 let calls = Some(amount(event.integer("invocations")))
@@ -223,12 +223,12 @@ impl<'a, S: Sink> Import<'a, S> {
                     [mean.saturating_mul(calls), shortest, longest].map(Duration::from_nanos);
                 let method = self.constants.method(event.get("method").object()?, self.sink);
                 self.sink.accept(Event::Timing(
-                    since_1970(time),
+                    to_duration(time),
                     method,
                     Timing { calls, total, shortest, longest },
                 ));
             }
-            _ => self.sample(event, meaning, time)?,
+            _ => self.sample(event, role, time)?,
         }
         Some(())
     }
@@ -240,20 +240,20 @@ impl<'a, S: Sink> Import<'a, S> {
         before(self.selection.window.end).saturating_sub(before(self.selection.window.start))
     }
 
-    fn sample(&mut self, event: Object<'a>, meaning: Meaning, time: i64) -> Option<()> {
+    fn sample(&mut self, event: Object<'a>, role: EventRole, time: i64) -> Option<()> {
         let state = event.text("state");
-        let is_wall = match self.producer.maker {
+        let is_wall = match self.producer.recorder {
             _ if self.producer.marks_cpu_samples => state.as_deref() != Some("STATE_DEFAULT"),
-            maker => maker != Maker::Jdk && self.producer.setting("event") == "wall",
+            recorder => recorder != Recorder::Jdk && self.producer.setting("event") == "wall",
         };
-        let index = match meaning {
-            Meaning::Own(index) => index,
-            Meaning::Plain(SampleKind::Execution) if is_wall => SampleKind::Wall as usize,
-            meaning => meaning.kind()? as usize,
+        let index = match role {
+            EventRole::Separate(index) => index,
+            EventRole::Plain(SampleKind::Execution) if is_wall => SampleKind::Wall as usize,
+            role => role.kind()? as usize,
         };
         // Another recording may have turned on the JDK's samples that `jfrsync` leaves off.
-        let taken = self.producer.taken_beside.as_ref().filter(|_| self.selection.event_types.is_empty());
-        taken.is_none_or(|taken| !taken.contains(&self.metrics[index].0.kind)).then_some(())?;
+        let synced = self.producer.synced_kinds.as_ref().filter(|_| self.selection.event_types.is_empty());
+        synced.is_none_or(|synced| !synced.contains(&self.metrics[index].0.kind)).then_some(())?;
         let (count, span) =
             (event.integer("samples").map_or(1, |count| count as u32 as u64), amount(event.span("timeSpan")));
         self.metrics[index].1 += count;
@@ -272,19 +272,19 @@ impl<'a, S: Sink> Import<'a, S> {
         let kind = self.open(index);
         let stack = self.constants.stack(self.chunk, event, self.sink);
         let is_running =
-            state.is_none_or(|state| state != "STATE_SLEEPING") && !matches!(meaning, Meaning::Own(_));
+            state.is_none_or(|state| state != "STATE_SLEEPING") && !matches!(role, EventRole::Separate(_));
         let (weight, payload) = match kind {
             SampleKind::Wall => (
                 self.metrics[index].0.interval,
                 Payload::Wall { is_running, is_of_subset: false, span: Duration::from_nanos(span) },
             ),
             SampleKind::Trace => (amount(event.span("duration")), Payload::Call(stack.leaf)),
-            _ => self.weigh(event, meaning, index),
+            _ => self.weight_and_payload(event, role, index),
         };
         let labels = self.labels.id(event.key(thread), self.sink);
         let thread = self.thread(event.get(thread).object());
         self.sink.accept(Event::Sample(Sample {
-            time: since_1970(time),
+            time: to_duration(time),
             thread,
             stack: stack.id,
             labels,
@@ -303,13 +303,13 @@ impl<'a, S: Sink> Import<'a, S> {
     }
 
     fn thread(&mut self, thread: Option<Object>) -> jvmprof_model::ThreadId {
-        self.constants.thread(thread, self.producer.maker == Maker::Jvmprof, self.sink)
+        self.constants.thread(thread, self.producer.recorder == Recorder::Jvmprof, self.sink)
     }
 
-    fn weigh(
+    fn weight_and_payload(
         &mut self,
         event: Object,
-        meaning: Meaning,
+        role: EventRole,
         index: usize,
     ) -> (u64, Payload<MethodId, Option<ThreadId>>) {
         let Metric { kind, interval, .. } = self.metrics[index].0;
@@ -317,18 +317,18 @@ impl<'a, S: Sink> Import<'a, S> {
             event.key(thread_field(event)).and_then(|thread| self.weights.get(&(thread, kind))).copied();
         let mut class = |field| self.constants.class(event.get(field).object(), self.sink);
         let size = amount(event.integer("allocationSize"));
-        match meaning {
-            Meaning::Allocation(field) => {
+        match role {
+            EventRole::Allocation(field) => {
                 let weight = Some(amount(event.integer(field))).filter(|&weight| weight > 0).unwrap_or(size);
                 (weight, Payload::Allocation { class: class("objectClass"), size })
             }
-            Meaning::Live => {
-                let allocated = since_1970(event.time("allocationTime").unwrap_or(0));
+            EventRole::Live => {
+                let allocated = to_duration(event.time("allocationTime").unwrap_or(0));
                 (stated.unwrap_or(size), Payload::Live { class: class("objectClass"), size, allocated })
             }
-            Meaning::Monitor | Meaning::Park => {
+            EventRole::Monitor | EventRole::Park => {
                 let (class, nanos) = (
-                    class(if meaning == Meaning::Park { "parkedClass" } else { "monitorClass" }),
+                    class(if role == EventRole::Park { "parkedClass" } else { "monitorClass" }),
                     amount(event.span("duration")),
                 );
                 let owner = event.get("previousOwner").object().map(|owner| self.thread(Some(owner)));
@@ -338,14 +338,17 @@ impl<'a, S: Sink> Import<'a, S> {
                     owner,
                     address: amount(event.integer("address")),
                 };
-                let payload = if meaning == Meaning::Park {
+                let payload = if role == EventRole::Park {
                     Payload::Park(wait, ParkLimit::None)
                 } else {
                     Payload::Monitor(wait)
                 };
-                (if self.producer.maker == Maker::Jvmprof { nanos.max(interval) } else { nanos }, payload)
+                (
+                    if self.producer.recorder == Recorder::Jvmprof { nanos.max(interval) } else { nanos },
+                    payload,
+                )
             }
-            Meaning::Own(_) if self.metrics[index].0.unit == Unit::Events => (1, Payload::EXECUTION),
+            EventRole::Separate(_) if self.metrics[index].0.unit == Unit::Events => (1, Payload::EXECUTION),
             _ => (
                 event
                     .span("samplingPeriod")

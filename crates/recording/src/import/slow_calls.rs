@@ -6,7 +6,7 @@ use std::time::Duration;
 use foldhash::HashMap;
 use jvmprof_jfr::read::Chunk;
 
-use super::time::since_1970;
+use super::time::to_duration;
 
 /// For each thread key, the time ranges of its slow calls, sorted and merged where they overlap.
 pub(super) struct SlowCalls(HashMap<u64, Vec<Range<i64>>>);
@@ -17,7 +17,7 @@ impl SlowCalls {
         for event in
             chunk.events().map(|event| event.fields).filter(|event| event.kind.short_name() == "MethodTrace")
         {
-            let duration = event.span("duration").filter(|&duration| since_1970(duration) >= min_duration);
+            let duration = event.span("duration").filter(|&duration| to_duration(duration) >= min_duration);
             if let Some(((start, duration), thread)) =
                 event.time("startTime").zip(duration).zip(event.key("eventThread"))
             {

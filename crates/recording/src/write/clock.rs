@@ -15,13 +15,13 @@ pub struct JdkClock {
     pub ticks_per_second: u64,
 }
 
-pub(super) struct Ticker {
+pub(super) struct TickClock {
     /// The latest reading. The JDK only estimates its counter's rate, so one reading would not do for long.
     reading: JdkClock,
     origin: Clock,
 }
 
-impl Ticker {
+impl TickClock {
     /// Without the JDK's counter, ticks are nanoseconds from `now`, which keeps them short.
     pub fn new(now: Duration, jdk: Option<JdkClock>) -> Self {
         let reading = jdk.unwrap_or(JdkClock { time: now, ticks: 0, ticks_per_second: NANOSECONDS });

@@ -3,10 +3,10 @@
 use jvmprof_jfr::Writer;
 use jvmprof_model::GcEvent;
 
-use super::clock::Ticker;
+use super::clock::TickClock;
 use super::schema;
 
-pub(super) fn write(writer: &mut Writer, clock: &Ticker, collection: &GcEvent) {
+pub(super) fn write(writer: &mut Writer, clock: &TickClock, collection: &GcEvent) {
     let span = clock.spans();
     let GcEvent { id, start, duration, .. } = *collection;
     writer.event(schema::GARBAGE_COLLECTION, clock.ticks(start), |fields| {

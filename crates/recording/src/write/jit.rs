@@ -3,22 +3,32 @@
 use jvmprof_jfr::Writer;
 use jvmprof_model::jit::JitEvent;
 
-use super::clock::Ticker;
+use super::clock::TickClock;
 use super::schema;
 
 /// JFR's value for a number that is missing.
 const MISSING: u64 = i64::MIN as u64;
 
-pub(super) fn write(writer: &mut Writer, clock: &Ticker, fact: &JitEvent) {
+pub(super) fn write(writer: &mut Writer, clock: &TickClock, jit_event: &JitEvent) {
     let span = clock.spans();
-    match fact {
-        JitEvent::Compilation(it) => writer.event(schema::COMPILATION, clock.ticks(it.start), |fields| {
-            fields.long(it.duration.map_or(0, span)).long(it.id.into()).string(&it.method);
-            fields.int(it.tier.into()).boolean(it.is_osr).long(it.code_size.unwrap_or(MISSING));
-            fields.optional_string(it.thread.as_deref()).optional_string(it.failure.as_deref());
-        }),
-        JitEvent::Setback(it) => writer.event(schema::INVALIDATION, clock.ticks(it.time), |fields| {
-            fields.long(it.id.map_or(MISSING, u64::from)).optional_string(it.method.as_deref());
+    match jit_event {
+        JitEvent::Compilation(compilation) => {
+            writer.event(schema::COMPILATION, clock.ticks(compilation.start), |fields| {
+                fields
+                    .long(compilation.duration.map_or(0, span))
+                    .long(compilation.id.into())
+                    .string(&compilation.method);
+                fields
+                    .int(compilation.tier.into())
+                    .boolean(compilation.is_osr)
+                    .long(compilation.code_size.unwrap_or(MISSING));
+                fields
+                    .optional_string(compilation.thread.as_deref())
+                    .optional_string(compilation.failure.as_deref());
+            })
+        }
+        JitEvent::Setback(deopt) => writer.event(schema::INVALIDATION, clock.ticks(deopt.time), |fields| {
+            fields.long(deopt.id.map_or(MISSING, u64::from)).optional_string(deopt.method.as_deref());
         }),
         &JitEvent::Queue(time, compiler, length) => {
             writer.event(schema::COMPILER_QUEUE, clock.ticks(time), |fields| {

@@ -9,7 +9,7 @@ use jvmprof_model::{
     Accounting, Event, Execution, Frame, MethodId, SampleKind, Sink, Stack, StackId, Timing,
 };
 
-use super::clock::{JdkClock, Ticker, nanos};
+use super::clock::{JdkClock, TickClock, nanos};
 use super::constants::Constants;
 use super::description::Description;
 use super::samples::{SampleWriter, ThreadStates};
@@ -20,7 +20,7 @@ pub struct Recording {
     constants: Constants,
     description: Description,
     threads: ThreadStates,
-    clock: Ticker,
+    clock: TickClock,
     /// The time of the last flush.
     flushed: Duration,
 }
@@ -28,7 +28,7 @@ pub struct Recording {
 impl Recording {
     /// Adds a valid, empty recording to `file`. `now` is on the samples' clock.
     pub fn start(file: File, description: Description, now: Duration) -> io::Result<Self> {
-        let clock = Ticker::new(now, description.jdk_clock);
+        let clock = TickClock::new(now, description.jdk_clock);
         // Mission Control would not recognise the JDK's events of these types, which have more fields than ours.
         let omitted = [schema::GARBAGE_COLLECTION, schema::HEAP_SUMMARY];
         let mut types = schema::all_types();
@@ -150,7 +150,7 @@ impl Sink for Recording {
             Event::Timing(time, method, timing) => self.timing(time, method, timing),
             Event::Gc(_) if self.description.omits_collections => {}
             Event::Gc(collection) => gc::write(&mut self.writer, &self.clock, collection),
-            Event::Jit(_, fact) => jit::write(&mut self.writer, &self.clock, fact),
+            Event::Jit(_, jit_event) => jit::write(&mut self.writer, &self.clock, jit_event),
             Event::Start(_) | Event::Metric(_) => {}
             Event::EndChunk => {
                 self.writer.start_chunk(self.clock.clock(self.flushed));

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use jvmprof_jfr::{TypeId, Writer};
 use jvmprof_model::{Labels, LabelsId, ParkLimit, Payload, Sample, SampleKind, footprint};
 
-use super::clock::{Ticker, nanos};
+use super::clock::{TickClock, nanos};
 use super::constants::{Constants, NULL};
 use super::description::Description;
 use super::schema::{self, ThreadState};
@@ -34,7 +34,7 @@ impl ThreadStates {
 pub(super) struct SampleWriter<'a> {
     pub writer: &'a mut Writer,
     pub threads: &'a mut ThreadStates,
-    pub clock: &'a Ticker,
+    pub clock: &'a TickClock,
     pub constants: &'a Constants,
     pub description: &'a Description,
 }
@@ -47,7 +47,7 @@ impl SampleWriter<'_> {
     }
 
     /// For samples whose weight follows neither from their event nor from the settings.
-    fn state_weight(&mut self, thread: u64, sample: &Sample) {
+    fn write_weight(&mut self, thread: u64, sample: &Sample) {
         let kind = sample.payload.kind();
         if self.threads.weights.insert((thread, kind), sample.weight) != Some(sample.weight) {
             self.writer.event(schema::SAMPLE_WEIGHT, self.clock.ticks(sample.time), |fields| {
@@ -56,7 +56,7 @@ impl SampleWriter<'_> {
         }
     }
 
-    fn state_labels(&mut self, thread: u64, sample: &Sample) {
+    fn write_labels(&mut self, thread: u64, sample: &Sample) {
         let earlier = match sample.labels {
             Some(labels) => self.threads.labelled.insert(thread, labels),
             None => self.threads.labelled.remove(&thread),
@@ -77,17 +77,17 @@ impl SampleWriter<'_> {
         let Sample { time, weight, count, .. } = sample;
         let (thread, stack) = (self.constants.thread_key(sample.thread), sample.stack.0.into());
         let class = sample.payload.class().map_or(NULL, |class| self.constants.class_key(class));
-        self.state_labels(thread, &sample);
+        self.write_labels(thread, &sample);
         let ticks = self.clock.spans();
         match sample.payload {
             Payload::Plain(kind) => {
-                self.state_weight(thread, &sample);
+                self.write_weight(thread, &sample);
                 // Other readers count events, so each period that ended gets one.
                 for _ in 0..count {
                     self.longs(
                         schema::plain_event(kind),
                         time,
-                        &[thread, stack, ThreadState::OfExecution as u64],
+                        &[thread, stack, ThreadState::Default as u64],
                     );
                 }
             }
@@ -107,7 +107,7 @@ impl SampleWriter<'_> {
                 self.longs(schema::ALLOCATION, time, &[thread, stack, class, size, weight])
             }
             Payload::Live { size, allocated, .. } => {
-                self.state_weight(thread, &sample);
+                self.write_weight(thread, &sample);
                 self.longs(
                     schema::LIVE_OBJECT,
                     time,

@@ -27,30 +27,31 @@ macro_rules! types {
     };
 }
 
-macro_rules! note {
+macro_rules! annotation {
     ($kind:ident $($key:literal = $value:literal)*) => {
         Annotation { kind: $kind, values: &[$(($key, $value)),*] }
     };
 }
 
-const START_TIME: Field = Field::new("startTime", LONG).with(&[note!(TIMESTAMP "value" = "TICKS")]);
+const START_TIME: Field = Field::new("startTime", LONG).with(&[annotation!(TIMESTAMP "value" = "TICKS")]);
 const SAMPLED_THREAD: Field = Field::pooled("sampledThread", THREAD);
-const NANOSECONDS: &[Annotation] = &[note!(TIMESPAN "value" = "NANOSECONDS")];
+const NANOSECONDS: &[Annotation] = &[annotation!(TIMESPAN "value" = "NANOSECONDS")];
 const DURATION: Field = Field::new("duration", LONG).with(TICKS);
 const EVENT_THREAD: Field = Field::pooled("eventThread", THREAD);
 const STACK: Field = Field::pooled("stackTrace", STACK_TRACE);
 const STATE: Field = Field::pooled("state", THREAD_STATE);
 const OBJECT_CLASS: Field = Field::pooled("objectClass", CLASS);
 const ALLOCATION_SIZE: Field = Field::new("allocationSize", LONG).with(BYTES);
-const ADDRESS: Field = Field::new("address", LONG).with(&[note!(MEMORY_ADDRESS)]);
-const TICKS: &[Annotation] = &[note!(TIMESPAN "value" = "TICKS")];
-const BYTES: &[Annotation] = &[note!(DATA_AMOUNT "value" = "BYTES")];
-const APPLICATION: Annotation = note!(CATEGORY "value-0" = "Java Application");
-const PROFILING: Annotation = note!(CATEGORY "value-0" = "Java Virtual Machine" "value-1" = "Profiling");
+const ADDRESS: Field = Field::new("address", LONG).with(&[annotation!(MEMORY_ADDRESS)]);
+const TICKS: &[Annotation] = &[annotation!(TIMESPAN "value" = "TICKS")];
+const BYTES: &[Annotation] = &[annotation!(DATA_AMOUNT "value" = "BYTES")];
+const APPLICATION: Annotation = annotation!(CATEGORY "value-0" = "Java Application");
+const PROFILING: Annotation =
+    annotation!(CATEGORY "value-0" = "Java Virtual Machine" "value-1" = "Profiling");
 const METHOD_TRACING: Annotation =
-    note!(CATEGORY "value-0" = "Java Virtual Machine" "value-1" = "Method Tracing");
-const GC: Annotation = note!(CATEGORY "value-0" = "Java Virtual Machine" "value-1" = "GC");
-const OURS: Annotation = note!(CATEGORY "value-0" = "jvmprof");
+    annotation!(CATEGORY "value-0" = "Java Virtual Machine" "value-1" = "Method Tracing");
+const GC: Annotation = annotation!(CATEGORY "value-0" = "Java Virtual Machine" "value-1" = "GC");
+const OWN_CATEGORY: Annotation = annotation!(CATEGORY "value-0" = "jvmprof");
 
 types! {
     BOOLEAN = 4 Plain "boolean" [] [];
@@ -101,18 +102,18 @@ types! {
     LABEL = 50 Annotation "jdk.jfr.Label" [Field::new("value", STRING)] [];
     CATEGORY = 51 Annotation "jdk.jfr.Category" [Field::array("value", STRING)] [];
     CONTENT_TYPE = 52 Annotation "jdk.jfr.ContentType" [] [];
-    TIMESTAMP = 53 Annotation "jdk.jfr.Timestamp" [Field::new("value", STRING)] [note!(CONTENT_TYPE)];
-    TIMESPAN = 54 Annotation "jdk.jfr.Timespan" [Field::new("value", STRING)] [note!(CONTENT_TYPE)];
-    DATA_AMOUNT = 55 Annotation "jdk.jfr.DataAmount" [Field::new("value", STRING)] [note!(CONTENT_TYPE)];
-    MEMORY_ADDRESS = 56 Annotation "jdk.jfr.MemoryAddress" [] [note!(CONTENT_TYPE)];
+    TIMESTAMP = 53 Annotation "jdk.jfr.Timestamp" [Field::new("value", STRING)] [annotation!(CONTENT_TYPE)];
+    TIMESPAN = 54 Annotation "jdk.jfr.Timespan" [Field::new("value", STRING)] [annotation!(CONTENT_TYPE)];
+    DATA_AMOUNT = 55 Annotation "jdk.jfr.DataAmount" [Field::new("value", STRING)] [annotation!(CONTENT_TYPE)];
+    MEMORY_ADDRESS = 56 Annotation "jdk.jfr.MemoryAddress" [] [annotation!(CONTENT_TYPE)];
 
-    EXECUTION_SAMPLE = 101 Event (Execution) [START_TIME, SAMPLED_THREAD, STACK, STATE] [note!(LABEL "value" = "Method Profiling Sample"), PROFILING];
+    EXECUTION_SAMPLE = 101 Event (Execution) [START_TIME, SAMPLED_THREAD, STACK, STATE] [annotation!(LABEL "value" = "Method Profiling Sample"), PROFILING];
     ACTIVE_SETTING = 102 Event "jdk.ActiveSetting" [
         START_TIME,
         Field::new("id", LONG),
         Field::new("name", STRING),
         Field::new("value", STRING),
-    ] [note!(LABEL "value" = "Recording Setting"), note!(CATEGORY "value-0" = "Flight Recorder")];
+    ] [annotation!(LABEL "value" = "Recording Setting"), annotation!(CATEGORY "value-0" = "Flight Recorder")];
     WALL_CLOCK_SAMPLE = 103 Event (Wall) [
         START_TIME,
         SAMPLED_THREAD,
@@ -120,7 +121,7 @@ types! {
         STATE,
         Field::new("samples", INT),
         Field::new("timeSpan", LONG).with(TICKS),
-    ] [note!(LABEL "value" = "Wall Clock Sample"), PROFILING];
+    ] [annotation!(LABEL "value" = "Wall Clock Sample"), PROFILING];
     ALLOCATION = 104 Event (Allocation) [
         START_TIME,
         EVENT_THREAD,
@@ -128,15 +129,15 @@ types! {
         OBJECT_CLASS,
         ALLOCATION_SIZE,
         Field::new("tlabSize", LONG).with(BYTES),
-    ] [note!(LABEL "value" = "Allocation in new TLAB"), APPLICATION];
+    ] [annotation!(LABEL "value" = "Allocation in new TLAB"), APPLICATION];
     LIVE_OBJECT = 105 Event (Live) [
         START_TIME,
         EVENT_THREAD,
         STACK,
         OBJECT_CLASS,
         ALLOCATION_SIZE,
-        Field::new("allocationTime", LONG).with(&[note!(TIMESTAMP "value" = "TICKS")]),
-    ] [note!(LABEL "value" = "Live Object"), APPLICATION];
+        Field::new("allocationTime", LONG).with(&[annotation!(TIMESTAMP "value" = "TICKS")]),
+    ] [annotation!(LABEL "value" = "Live Object"), APPLICATION];
     MONITOR_ENTER = 106 Event (Lock) [
         START_TIME,
         DURATION,
@@ -145,7 +146,7 @@ types! {
         Field::pooled("monitorClass", CLASS),
         Field::pooled("previousOwner", THREAD),
         ADDRESS,
-    ] [note!(LABEL "value" = "Java Monitor Blocked"), APPLICATION];
+    ] [annotation!(LABEL "value" = "Java Monitor Blocked"), APPLICATION];
     THREAD_PARK = 107 Event "jdk.ThreadPark" [
         START_TIME,
         DURATION,
@@ -153,16 +154,16 @@ types! {
         STACK,
         Field::pooled("parkedClass", CLASS),
         Field::new("timeout", LONG).with(NANOSECONDS),
-        Field::new("until", LONG).with(&[note!(TIMESTAMP "value" = "MILLISECONDS_SINCE_EPOCH")]),
+        Field::new("until", LONG).with(&[annotation!(TIMESTAMP "value" = "MILLISECONDS_SINCE_EPOCH")]),
         ADDRESS,
-    ] [note!(LABEL "value" = "Java Thread Park"), APPLICATION];
+    ] [annotation!(LABEL "value" = "Java Thread Park"), APPLICATION];
     METHOD_TRACE = 108 Event (Trace) [
         START_TIME,
         DURATION,
         EVENT_THREAD,
         STACK,
         Field::pooled("method", METHOD),
-    ] [note!(LABEL "value" = "Method Trace"), METHOD_TRACING];
+    ] [annotation!(LABEL "value" = "Method Trace"), METHOD_TRACING];
     METHOD_TIMING = 109 Event "jdk.MethodTiming" [
         START_TIME,
         Field::pooled("method", METHOD),
@@ -170,7 +171,7 @@ types! {
         Field::new("minimum", LONG).with(TICKS),
         Field::new("average", LONG).with(TICKS),
         Field::new("maximum", LONG).with(TICKS),
-    ] [note!(LABEL "value" = "Method Timing"), METHOD_TRACING];
+    ] [annotation!(LABEL "value" = "Method Timing"), METHOD_TRACING];
     GARBAGE_COLLECTION = 114 Event "jdk.GarbageCollection" [
         START_TIME,
         DURATION,
@@ -179,19 +180,19 @@ types! {
         Field::new("cause", STRING),
         Field::new("sumOfPauses", LONG).with(TICKS),
         Field::new("longestPause", LONG).with(TICKS),
-    ] [note!(LABEL "value" = "Garbage Collection"), GC];
+    ] [annotation!(LABEL "value" = "Garbage Collection"), GC];
     HEAP_SUMMARY = 115 Event "jdk.GCHeapSummary" [
         START_TIME,
         Field::new("gcId", INT),
         Field::new("when", STRING),
         Field::new("heapUsed", LONG).with(BYTES),
-    ] [note!(LABEL "value" = "Heap Summary"), GC];
+    ] [annotation!(LABEL "value" = "Heap Summary"), GC];
     SAMPLE_WEIGHT = 110 Event "jvmprof.SampleWeight" [
         START_TIME,
         SAMPLED_THREAD,
         Field::new("event", STRING),
         Field::new("weight", LONG),
-    ] [note!(LABEL "value" = "Sample Weight"), OURS];
+    ] [annotation!(LABEL "value" = "Sample Weight"), OWN_CATEGORY];
     ACCOUNTING = 111 Event "jvmprof.Accounting" [
         START_TIME,
         Field::new("event", STRING),
@@ -200,23 +201,23 @@ types! {
         Field::new("failedWalks", LONG),
         Field::new("weight", LONG),
         Field::new("processCpuTime", LONG).with(NANOSECONDS),
-    ] [note!(LABEL "value" = "Sample Accounting"), OURS];
+    ] [annotation!(LABEL "value" = "Sample Accounting"), OWN_CATEGORY];
     STACK_TIERS = 112 Event "jvmprof.StackTiers" [
         START_TIME,
         Field::pooled("stack", STACK_TRACE),
         Field::new("tiers", STRING),
-    ] [note!(LABEL "value" = "Tiers of a Stack's Frames"), OURS];
+    ] [annotation!(LABEL "value" = "Tiers of a Stack's Frames"), OWN_CATEGORY];
     LOCK_OWNER = 113 Event "jvmprof.LockOwner" [
         START_TIME,
         EVENT_THREAD,
         Field::pooled("owner", THREAD),
-    ] [note!(LABEL "value" = "Owner of the Lock that a Thread Parks For"), OURS];
+    ] [annotation!(LABEL "value" = "Owner of the Lock that a Thread Parks For"), OWN_CATEGORY];
     LABELS = 121 Event "jvmprof.Labels" [
         START_TIME,
         SAMPLED_THREAD,
         Field::array("keys", STRING),
         Field::array("values", STRING),
-    ] [note!(LABEL "value" = "Labels of a Thread's Samples"), OURS];
+    ] [annotation!(LABEL "value" = "Labels of a Thread's Samples"), OWN_CATEGORY];
     COMPILATION = 116 Event "jvmprof.Compilation" [
         START_TIME,
         DURATION,
@@ -227,26 +228,26 @@ types! {
         Field::new("codeSize", LONG).with(BYTES),
         Field::new("compilerThread", STRING),
         Field::new("failureMessage", STRING),
-    ] [note!(LABEL "value" = "Compilation, with Sampled Times"), OURS];
+    ] [annotation!(LABEL "value" = "Compilation, with Sampled Times"), OWN_CATEGORY];
     INVALIDATION = 117 Event "jvmprof.Invalidation" [
         START_TIME,
         Field::new("compileId", LONG),
         Field::new("methodName", STRING),
-    ] [note!(LABEL "value" = "Invalidation of Compiled Code"), OURS];
+    ] [annotation!(LABEL "value" = "Invalidation of Compiled Code"), OWN_CATEGORY];
     COMPILER_QUEUE = 118 Event "jvmprof.CompilerQueue" [
         START_TIME,
         Field::new("compiler", STRING),
         Field::new("queueSize", LONG),
-    ] [note!(LABEL "value" = "Compiler Queue"), OURS];
+    ] [annotation!(LABEL "value" = "Compiler Queue"), OWN_CATEGORY];
     CODE_CACHE = 119 Event "jvmprof.CodeCache" [
         START_TIME,
         Field::new("free", LONG).with(BYTES),
         Field::new("capacity", LONG).with(BYTES),
-    ] [note!(LABEL "value" = "Code Cache"), OURS];
+    ] [annotation!(LABEL "value" = "Code Cache"), OWN_CATEGORY];
     COMPILATION_COUNT = 120 Event "jvmprof.CompilationCount" [
         START_TIME,
         Field::new("compileCount", LONG),
-    ] [note!(LABEL "value" = "Compilations by the JVM's Count"), OURS];
+    ] [annotation!(LABEL "value" = "Compilations by the JVM's Count"), OWN_CATEGORY];
 }
 
 /// The ids from this one on are for the kinds of sample that have no type above.
@@ -296,7 +297,7 @@ pub(super) const FRAME_TYPE_NAMES: [&str; 7] =
 /// Converters take every state but the first for a wall-clock sample's.
 #[derive(Clone, Copy)]
 pub(super) enum ThreadState {
-    OfExecution,
+    Default,
     Runnable,
     Sleeping,
 }

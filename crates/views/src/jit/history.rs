@@ -2,15 +2,15 @@
 
 use std::io::{self, Write};
 
-use jvmprof_analysis::jit::{Entry, Findings, Step};
+use jvmprof_analysis::jit::{CompilationEntry, Findings, Step};
 use jvmprof_model::jit::{Decision, Source, without_descriptor};
 use jvmprof_model::printable;
 
+use super::overview::write_notes;
 use super::phrases;
-use super::screen::write_notes;
 use crate::units::{bytes, time};
 
-fn compilation(entry: &Entry) -> String {
+fn compilation(entry: &CompilationEntry) -> String {
     let counted = |count: u32, what| (count > 0).then(|| format!("{count} {what} eliminated"));
     let span = |nanos| if nanos > 0 { time(nanos as f64) } else { "under 1 ms".into() };
     let parts = [
@@ -50,7 +50,7 @@ fn write_run(run: &Findings, pattern: &str, out: &mut impl Write) -> io::Result<
         for &(time, step) in &history.steps {
             let text = match step {
                 Step::Compilation(entry) => compilation(entry),
-                Step::Setback(entry) => phrases::setback(entry),
+                Step::Setback(entry) => phrases::deopt(entry),
             };
             writeln!(out, "{:>8.3} s  {text}", time as f64 / 1e9)?;
         }

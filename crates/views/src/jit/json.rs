@@ -2,7 +2,9 @@
 
 use std::io::{self, Write};
 
-use jvmprof_analysis::jit::{CodeCache, Criterion, Entry, Findings, Queue, SetbackEntry, TierSum};
+use jvmprof_analysis::jit::{
+    CodeCache, CompilationEntry, Criterion, DeoptEntry, Findings, Queue, TierTotals,
+};
 use jvmprof_model::jit::Source;
 use serde::Serialize;
 
@@ -13,7 +15,7 @@ struct Run<'a> {
     file: &'a str,
     source: Option<Source>,
     notes: Vec<String>,
-    by_tier: &'a [TierSum],
+    by_tier: &'a [TierTotals],
     failed: usize,
     invalidations: usize,
     deoptimisations: usize,
@@ -24,8 +26,9 @@ struct Run<'a> {
     largest: Vec<RankedRow>,
     most_compiled: Vec<RankedRow>,
     stuck: Vec<RankedRow>,
-    compilations: &'a [Entry<'a>],
-    setbacks: &'a [SetbackEntry],
+    compilations: &'a [CompilationEntry<'a>],
+    #[serde(rename = "setbacks")]
+    deopts: &'a [DeoptEntry],
 }
 
 #[derive(Serialize)]
@@ -53,7 +56,7 @@ impl<'a> Run<'a> {
             most_compiled: phrases::top(run, Criterion::CompilationCount),
             stuck: phrases::top(run, Criterion::TimeBelowHighestTier),
             compilations: &run.compilations,
-            setbacks: &run.setbacks,
+            deopts: &run.deopts,
         }
     }
 }

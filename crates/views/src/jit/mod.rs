@@ -2,9 +2,9 @@
 
 mod history;
 mod json;
+mod overview;
 pub(crate) mod phrases;
-mod screen;
 
 pub use history::write_histories;
 pub use json::write_json;
-pub use screen::write_findings;
+pub use overview::write_findings;

@@ -1,6 +1,6 @@
 //! The wording of JIT findings, which the text, the JSON and the HTML report share.
 
-use jvmprof_analysis::jit::{Criterion, Findings, Note, PART_COUNT, RankDetail, SetbackEntry};
+use jvmprof_analysis::jit::{Criterion, DeoptEntry, Findings, Note, PART_COUNT, RankDetail};
 use jvmprof_model::jit::{SetbackKind, Source};
 use jvmprof_model::printable;
 use serde::Serialize;
@@ -81,7 +81,7 @@ pub fn top(run: &Findings, criterion: Criterion) -> Vec<RankedRow> {
     .collect()
 }
 
-pub fn setback(entry: &SetbackEntry) -> String {
+pub fn deopt(entry: &DeoptEntry) -> String {
     let what = match entry.kind {
         SetbackKind::Invalidation => "thrown away",
         SetbackKind::Deoptimisation => "deoptimised",

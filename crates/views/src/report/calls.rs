@@ -2,55 +2,57 @@
 
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
-use jvmprof_analysis::call_tree::{Calls, Mode};
-use jvmprof_analysis::shaped::Name;
+use jvmprof_analysis::call_tree::{CallTree, FrameMode};
+use jvmprof_analysis::named_stacks::NameId;
 use jvmprof_model::{Execution, Labels};
 use serde_json::{Value, json};
 
 use super::page::Columns;
 
 /// The kind that decides a frame's colour, and the words that describe the frame.
-fn describe(mode: Mode) -> Value {
+fn describe(mode: FrameMode) -> Value {
     let compiler = |tier| if tier == 4 { "C2".into() } else { format!("C1, tier {tier}") };
     let (kind, words): (_, String) = match mode {
-        Mode::Java(Execution::Unknown) => ("java", "Java".into()),
-        Mode::Java(Execution::Interpreted) => ("interpreted", "interpreted".into()),
-        Mode::Java(Execution::Compiled { tier: 0 }) => ("native", "native method".into()),
-        Mode::Java(Execution::Compiled { tier }) => (if tier == 4 { "c2" } else { "c1" }, compiler(tier)),
-        Mode::Java(Execution::Inlined { tier }) => ("inlined", format!("inlined by {}", compiler(tier))),
-        Mode::Java(Execution::CompiledByC1) => ("c1", "C1".into()),
-        Mode::Java(Execution::CompiledAtAnyTier) => ("compiled", "compiled".into()),
-        Mode::Java(Execution::InlinedAtAnyTier) => ("inlined", "inlined".into()),
-        Mode::Kernel => ("kernel", "kernel".into()),
-        Mode::Class => ("other", "class".into()),
-        Mode::NoCode => ("other", "no code".into()),
-        Mode::Vm => ("vm", "VM".into()),
-        Mode::Native => ("native", "native".into()),
-        Mode::Thread => ("other", "thread".into()),
-        Mode::Group => ("other", "label".into()),
+        FrameMode::Java(Execution::Unknown) => ("java", "Java".into()),
+        FrameMode::Java(Execution::Interpreted) => ("interpreted", "interpreted".into()),
+        FrameMode::Java(Execution::Compiled { tier: 0 }) => ("native", "native method".into()),
+        FrameMode::Java(Execution::Compiled { tier }) => {
+            (if tier == 4 { "c2" } else { "c1" }, compiler(tier))
+        }
+        FrameMode::Java(Execution::Inlined { tier }) => ("inlined", format!("inlined by {}", compiler(tier))),
+        FrameMode::Java(Execution::CompiledByC1) => ("c1", "C1".into()),
+        FrameMode::Java(Execution::CompiledAtAnyTier) => ("compiled", "compiled".into()),
+        FrameMode::Java(Execution::InlinedAtAnyTier) => ("inlined", "inlined".into()),
+        FrameMode::Kernel => ("kernel", "kernel".into()),
+        FrameMode::Class => ("other", "class".into()),
+        FrameMode::NoCode => ("other", "no code".into()),
+        FrameMode::Vm => ("vm", "VM".into()),
+        FrameMode::Native => ("native", "native".into()),
+        FrameMode::Thread => ("other", "thread".into()),
+        FrameMode::Group => ("other", "label".into()),
     };
     json!({ "kind": kind, "words": words })
 }
 
 /// Returns the tree's JSON, whose long lists of numbers go into `columns`.
-pub(super) fn encode(calls: &Calls, columns: &mut Columns) -> Value {
-    let (nodes, shaped) = (calls.tree.nodes(), &calls.shaped);
+pub(super) fn encode(calls: &CallTree, columns: &mut Columns) -> Value {
+    let (nodes, named) = (calls.tree.nodes(), &calls.named);
     let distances = (0..nodes.len()).map(|index| (index as u32).wrapping_sub(nodes[index].parent).into());
     let mut labels = IndexSet::<_, RandomState>::default();
     let of_set = |&set| -> Vec<_> {
-        let pairs = shaped.profile.labels(set).into_iter().flat_map(Labels::iter);
+        let pairs = named.profile.labels(set).into_iter().flat_map(Labels::iter);
         pairs.map(|pair| labels.insert_full(pair).0).collect()
     };
     let label_sets: Vec<_> = calls.label_sets.iter().map(of_set).collect();
     json!({
         "labels": labels.iter().collect::<Vec<_>>(),
         "labelSets": label_sets,
-        "names": (0..shaped.name_count() as Name).map(|name| shaped.text(name)).collect::<Vec<_>>(),
+        "names": (0..named.name_count() as NameId).map(|name| named.text(name)).collect::<Vec<_>>(),
         "modes": calls.modes.iter().copied().map(describe).collect::<Vec<_>>(),
         "threads": calls.threads.iter().collect::<Vec<_>>(),
-        "placeNames": columns.add(calls.places.iter().map(|place| place.0.into())),
-        "placeLines": columns.add(calls.places.iter().map(|place| place.1.into())),
-        "placeModes": columns.add(calls.places.iter().map(|place| place.2 as u64)),
+        "placeNames": columns.add(calls.locations.iter().map(|location| location.0.into())),
+        "placeLines": columns.add(calls.locations.iter().map(|location| location.1.into())),
+        "placeModes": columns.add(calls.locations.iter().map(|location| location.2 as u64)),
         "parentDistances": columns.add(distances),
         "nodePlaces": columns.add(nodes.iter().map(|node| node.value.into())),
     })

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use jvmprof_analysis::call_tree::{Calls, Cell, CellKey};
+use jvmprof_analysis::call_tree::{CallTree, Cell, CellKey};
 use jvmprof_analysis::diff::Diff;
 use jvmprof_analysis::summary::Summary;
 use jvmprof_analysis::{Account, Profile, View};
@@ -10,13 +10,13 @@ use serde_json::{Value, json};
 
 use super::page::{self, Columns};
 use super::{calls, jit, sources};
-use crate::summary::{description, headline, pauses, title, trust};
+use crate::summary::{description, headline, pauses, quality, title};
 
 /// What a stack comes to in a slot of time. The amounts are weight and samples, or else the base's and the new weight.
 type PageCell = (CellKey, u64, [u64; 2]);
 
 #[derive(Clone, Copy, PartialEq)]
-enum Opening {
+enum InitialView {
     FlameGraph,
     Tree,
     Jit,
@@ -25,7 +25,7 @@ enum Opening {
 struct Report<'a> {
     profile: &'a Profile,
     view: View<'a>,
-    calls: Calls<'a>,
+    calls: CallTree<'a>,
     columns: Columns,
     jit: Vec<jit::Run>,
 }
@@ -35,7 +35,7 @@ impl<'a> Report<'a> {
         view.shape.dotted = true;
         Self {
             profile,
-            calls: Calls::new(profile, view.clone()),
+            calls: CallTree::new(profile, view.clone()),
             view,
             columns: Columns::default(),
             jit: Vec::new(),
@@ -63,13 +63,13 @@ impl<'a> Report<'a> {
         json!({ "slotMillis": timeline.slot_length().as_millis() as u64, "pauses": timeline.pauses_by_slot() })
     }
 
-    fn write(mut self, mut data: Value, opening: Opening, out: &mut impl Write) -> io::Result<()> {
+    fn write(mut self, mut data: Value, opening: InitialView, out: &mut impl Write) -> io::Result<()> {
         let shape = &self.view.shape;
         data["title"] = json!(shape.title);
         data["leastShare"] = json!(shape.min_width);
         let opening = json!({
-            "tree": opening == Opening::Tree,
-            "jit": opening == Opening::Jit || data["tabs"] == json!([]) && !self.jit.is_empty(),
+            "tree": opening == InitialView::Tree,
+            "jit": opening == InitialView::Jit || data["tabs"] == json!([]) && !self.jit.is_empty(),
             "reverse": shape.reverse,
             "upwards": shape.reverse && shape.inverted,
             "search": shape.highlight.as_deref().unwrap_or_default(),
@@ -87,7 +87,7 @@ pub(crate) fn write(profile: &Profile, view: View, as_tree: bool, out: &mut impl
         profile,
         view,
         jit.into_iter().collect(),
-        if as_tree { Opening::Tree } else { Opening::FlameGraph },
+        if as_tree { InitialView::Tree } else { InitialView::FlameGraph },
         out,
     )
 }
@@ -96,12 +96,12 @@ pub(crate) fn write(profile: &Profile, view: View, as_tree: bool, out: &mut impl
 pub fn write_jit_report(runs: &[(&str, &Profile)], view: View, out: &mut impl Write) -> io::Result<()> {
     let jit = runs.iter().map(|(file, profile)| jit::Run::of(profile, view.clone(), file)).collect();
     if let [(_, profile)] = runs {
-        return write_with(profile, view, jit, Opening::Jit, out);
+        return write_with(profile, view, jit, InitialView::Jit, out);
     }
     let description = runs.iter().map(|&(file, _)| file).collect::<Vec<_>>().join(" and ");
     Report { jit, ..Report::new(&Profile::empty(), view) }.write(
         json!({ "description": description, "tabs": [] }),
-        Opening::Jit,
+        InitialView::Jit,
         out,
     )
 }
@@ -110,7 +110,7 @@ fn write_with(
     profile: &Profile,
     view: View,
     jit: Vec<jit::Run>,
-    opening: Opening,
+    opening: InitialView,
     out: &mut impl Write,
 ) -> io::Result<()> {
     let (summary, is_timed) = (Summary::of(profile, view.clone()), profile.is_fully_timed());
@@ -121,15 +121,16 @@ fn write_with(
         let cells = report.store(
             cells.map(|Cell { key, slot, amount }| (key, slot, [amount.weight, amount.samples])).collect(),
         );
-        let (headline, trust) = (headline(event), trust(event));
-        let hottest = event.by_self.first().map(|hot| json!({ "method": hot.method, "amount": hot.own }));
+        let (headline, quality) = (headline(event), quality(event));
+        let hottest =
+            event.by_self.first().map(|hot| json!({ "method": hot.method, "amount": hot.self_weight }));
         let site = event
             .sites
             .first()
             .map(|site| json!({ "method": site.method, "of": site.class, "amount": site.amount }));
         tabs.push(json!({
             "event": event.event, "title": title(event), "unit": event.unit, "cells": cells,
-            "headline": headline, "top": hottest.or(site), "total": event.total, "trust": trust, "isDoubtful": account.has_many_drops(),
+            "headline": headline, "top": hottest.or(site), "total": event.total, "trust": quality, "isDoubtful": account.has_many_drops(),
         }));
     }
     let data = json!({
@@ -160,18 +161,18 @@ pub fn write_comparison(
         cells.extend(report.calls.add_account(account, false).into_iter().map(on_its_side));
     }
     let [base, new] = accounts.map(Account::accounting);
-    let trust = format!(
+    let quality = format!(
         "{} and {} samples, {} and {} dropped",
         base.recorded, new.recorded, base.dropped, new.dropped
     );
     let tab = json!({
         "event": diff.event, "title": "Change", "unit": diff.unit, "cells": report.store(cells),
-        "headline": "", "total": diff.total.base, "trust": trust, "isDoubtful": accounts.into_iter().any(Account::has_many_drops),
+        "headline": "", "total": diff.total.base, "trust": quality, "isDoubtful": accounts.into_iter().any(Account::has_many_drops),
     });
     let data = json!({
         "description": format!("{} of {}, compared with {}", diff.event, names[1], names[0]),
         "tabs": [tab],
         "diff": { "total": diff.total, "methods": diff.methods, "noise": diff.noise },
     });
-    report.write(data, Opening::FlameGraph, out)
+    report.write(data, InitialView::FlameGraph, out)
 }

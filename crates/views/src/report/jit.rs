@@ -17,7 +17,8 @@ pub(super) struct Run {
     notes: Vec<String>,
     texts: Vec<Text>,
     compilations: Vec<([i64; 12], Vec<u32>)>,
-    setbacks: Vec<[i64; 3]>,
+    #[serde(rename = "setbacks")]
+    deopts: Vec<[i64; 3]>,
     queues: [Vec<(u64, u32)>; 2],
     parts: [&'static str; PARTS.len()],
     slot_millis: u64,
@@ -32,38 +33,42 @@ impl Run {
         let mut index =
             |text: Option<&Text>| text.map_or(-1, |text| texts.insert_full(text.clone()).0 as i64);
         let micros = |nanos: Option<u64>| nanos.map_or(-1, |nanos| (nanos / 1000) as i64);
-        let compilations = findings.compilations.iter().map(|it| {
+        let compilations = findings.compilations.iter().map(|entry| {
             let fields = [
-                it.id.into(),
-                index(Some(it.method)),
-                it.tier.into(),
-                it.osr.into(),
-                micros(Some(it.start_ns)),
-                micros(it.duration_ns),
-                micros(it.wait_ns),
-                it.code_size.map_or(-1, |size| size as i64),
-                index(it.thread),
-                index(it.failure),
-                it.eliminated_allocations.into(),
-                it.eliminated_locks.into(),
+                entry.id.into(),
+                index(Some(entry.method)),
+                entry.tier.into(),
+                entry.osr.into(),
+                micros(Some(entry.start_ns)),
+                micros(entry.duration_ns),
+                micros(entry.wait_ns),
+                entry.code_size.map_or(-1, |size| size as i64),
+                index(entry.thread),
+                index(entry.failure),
+                entry.eliminated_allocations.into(),
+                entry.eliminated_locks.into(),
             ];
-            let calls = it.all_calls.iter().flat_map(|call| {
+            let calls = entry.all_calls.iter().flat_map(|call| {
                 let [method, reason] = [&call.method, &call.reason].map(|text| index(Some(text)) as u32);
                 [call.depth.into(), call.bci.into(), method, call.decision as u32, reason]
             });
             (fields, calls.collect())
         });
         let compilations = compilations.collect();
-        let setbacks = findings.setbacks.iter().map(|it| {
-            [index(it.method.as_ref()), micros(Some(it.time_ns)), index(Some(&phrases::setback(it).into()))]
+        let deopts = findings.deopts.iter().map(|entry| {
+            [
+                index(entry.method.as_ref()),
+                micros(Some(entry.time_ns)),
+                index(Some(&phrases::deopt(entry).into())),
+            ]
         });
-        let setbacks = setbacks.collect();
+        let deopts = deopts.collect();
         Self {
             file: file.into(),
             notes: phrases::notes(&findings),
             texts: texts.into_iter().collect(),
             compilations,
-            setbacks,
+            deopts,
             queues: findings.queues.each_ref().map(|queue| queue.lengths.clone()),
             parts: PARTS,
             slot_millis: profile.timeline.slot_length().as_millis() as u64,

@@ -3,27 +3,30 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jvmprof_analysis::Sources;
-use jvmprof_analysis::shaped::Name;
+use jvmprof_analysis::named_stacks::NameId;
 use serde::Serialize;
 
 /// Lines on each side of one that has samples.
-const CONTEXT: usize = 2;
-const LONGEST_LINE: usize = 300;
+const CONTEXT_LINES: usize = 2;
+const MAX_LINE_CHARS: usize = 300;
 
 #[derive(Default, Serialize)]
 pub(super) struct Excerpts {
     /// Lines by their numbers.
     files: Vec<BTreeMap<usize, String>>,
     /// An index into `files` for each name that has a source.
-    names: BTreeMap<Name, usize>,
+    names: BTreeMap<NameId, usize>,
 }
 
-pub(super) fn excerpts<'a>(lines: impl Iterator<Item = (Name, &'a str, u16)>, sources: Sources) -> Excerpts {
-    let mut wanted = BTreeMap::<&str, (BTreeSet<Name>, BTreeSet<usize>)>::new();
+pub(super) fn excerpts<'a>(
+    lines: impl Iterator<Item = (NameId, &'a str, u16)>,
+    sources: Sources,
+) -> Excerpts {
+    let mut wanted = BTreeMap::<&str, (BTreeSet<NameId>, BTreeSet<usize>)>::new();
     for (name, class, line) in lines {
         let (names, numbers) = wanted.entry(class.split('$').next().unwrap_or(class)).or_default();
         names.insert(name);
-        numbers.extend(usize::from(line).saturating_sub(CONTEXT)..=usize::from(line) + CONTEXT);
+        numbers.extend(usize::from(line).saturating_sub(CONTEXT_LINES)..=usize::from(line) + CONTEXT_LINES);
     }
     let mut excerpts = Excerpts::default();
     for (class, (names, numbers)) in wanted {
@@ -32,9 +35,9 @@ pub(super) fn excerpts<'a>(lines: impl Iterator<Item = (Name, &'a str, u16)>, so
             .zip(text.trim_start_matches('\u{feff}').lines())
             .filter(|(number, _)| numbers.contains(number));
         excerpts.names.extend(names.into_iter().map(|name| (name, excerpts.files.len())));
-        excerpts
-            .files
-            .push(lines.map(|(number, line)| (number, line.chars().take(LONGEST_LINE).collect())).collect());
+        excerpts.files.push(
+            lines.map(|(number, line)| (number, line.chars().take(MAX_LINE_CHARS).collect())).collect(),
+        );
     }
     excerpts
 }

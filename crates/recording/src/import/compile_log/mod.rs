@@ -14,17 +14,17 @@ use std::time::Duration;
 use foldhash::HashMap;
 use quick_xml::events::Event as Xml;
 
-use super::texts::Texts;
+use super::interner::Interner;
 use element::Element;
 use jvmprof_model::jit::{
-    Compilation, Compiler, JitEvent, Setback, SetbackKind, Source, Text, UNFINISHED, placed,
+    Compilation, Compiler, JitEvent, Setback, SetbackKind, Source, Text, UNFINISHED, reason_at,
 };
 use jvmprof_model::{Event, Sink};
 use task::Task;
 
 /// A method's name has at most three parts of 64 KiB, with six bytes for each character.
-const LONGEST_LINE: u64 = 4 << 20;
-const CUT: &str = "The log is cut short. Durations and inlining that it lacks are in /tmp/hs_c*_pid*.log if the JVM \
+const MAX_LINE_BYTES: u64 = 4 << 20;
+const TRUNCATED_CAVEAT: &str = "The log is cut short. Durations and inlining that it lacks are in /tmp/hs_c*_pid*.log if the JVM \
                    was killed; cat them after it";
 
 struct Queued {
@@ -40,15 +40,15 @@ struct Log {
     start: Duration,
     /// The latest stamp, for elements that have none.
     now: Duration,
-    is_whole: bool,
-    texts: Texts,
+    is_complete: bool,
+    texts: Interner,
     queued: HashMap<u32, Queued>,
     compilations: BTreeMap<u32, Compilation>,
-    facts: Vec<JitEvent>,
+    jit_events: Vec<JitEvent>,
     thread: Option<Text>,
     task: Option<Task>,
     /// Whether the last fact is a deoptimisation that the next element may place.
-    awaits_place: bool,
+    awaits_location: bool,
 }
 
 impl Log {
@@ -63,19 +63,19 @@ impl Log {
         })
     }
 
-    fn add_setback(&mut self, kind: SetbackKind, element: &Element) {
+    fn add_deopt(&mut self, kind: SetbackKind, element: &Element) {
         let (method, reason) =
             (element.method(), element.text("reason").map(|reason| self.texts.of(&reason)));
-        let setback = Setback { kind, time: self.now, id: element.number("compile_id"), method, reason };
-        self.facts.push(JitEvent::Setback(setback));
-        self.awaits_place = kind == SetbackKind::Deoptimisation;
+        let deopt = Setback { kind, time: self.now, id: element.number("compile_id"), method, reason };
+        self.jit_events.push(JitEvent::Setback(deopt));
+        self.awaits_location = kind == SetbackKind::Deoptimisation;
     }
 
-    fn place_setback(&mut self, element: &Element) -> Option<()> {
-        let JitEvent::Setback(Setback { reason: Some(reason), .. }) = self.facts.last_mut()? else {
+    fn locate_deopt(&mut self, element: &Element) -> Option<()> {
+        let JitEvent::Setback(Setback { reason: Some(reason), .. }) = self.jit_events.last_mut()? else {
             return None;
         };
-        *reason = self.texts.of(&placed(reason, &element.method()?, element.text("bci")?));
+        *reason = self.texts.of(&reason_at(reason, &element.method()?, element.text("bci")?));
         Some(())
     }
 
@@ -101,7 +101,7 @@ impl Log {
 
     fn open(&mut self, element: &Element) -> Option<()> {
         let name = element.0.name().into_inner();
-        let awaits_place = std::mem::take(&mut self.awaits_place);
+        let awaits_location = std::mem::take(&mut self.awaits_location);
         let is_timed =
             matches!(name, b"task" | b"task_done" | b"task_queued" | b"task_dequeued" | b"nmethod");
         if is_timed || self.task.is_none() {
@@ -117,8 +117,8 @@ impl Log {
                 self.end_task(None, None);
                 self.thread = element.text("name").map(Text::from);
             }
-            (b"hotspot_log_done", _) => self.is_whole = true,
-            (b"code_cache", _) => self.facts.push(JitEvent::CodeCache {
+            (b"hotspot_log_done", _) => self.is_complete = true,
+            (b"code_cache", _) => self.jit_events.push(JitEvent::CodeCache {
                 time: self.now,
                 free: element.number("free_code_cache")?,
                 capacity: None,
@@ -148,11 +148,11 @@ impl Log {
                 self.compilations.insert(compilation.id, compilation);
             }
             (b"make_not_entrant", _) if !element.is("zombie", "1") && element.tier().is_some() => {
-                self.add_setback(SetbackKind::Invalidation, element)
+                self.add_deopt(SetbackKind::Invalidation, element)
             }
-            (b"uncommon_trap" | b"deoptimized", _) => self.add_setback(SetbackKind::Deoptimisation, element),
-            (b"make_not_compilable", _) => self.add_setback(SetbackKind::Exclusion, element),
-            (b"jvms", _) if awaits_place => self.place_setback(element)?,
+            (b"uncommon_trap" | b"deoptimized", _) => self.add_deopt(SetbackKind::Deoptimisation, element),
+            (b"make_not_compilable", _) => self.add_deopt(SetbackKind::Exclusion, element),
+            (b"jvms", _) if awaits_location => self.locate_deopt(element)?,
             _ => {}
         }
         Some(())
@@ -160,7 +160,7 @@ impl Log {
 
     fn queue_lengths(&self) -> impl Iterator<Item = JitEvent> + use<> {
         // Of a cut log's tasks that never left, most were dropped as stale.
-        let known = self.queued.values().filter(|queued| self.is_whole || queued.until.is_some());
+        let known = self.queued.values().filter(|queued| self.is_complete || queued.until.is_some());
         let mut steps = BTreeMap::<_, i64>::new();
         for queued in known {
             let until = queued.until.map(|until| (until.max(queued.since), -1));
@@ -178,11 +178,11 @@ impl Log {
         self.end_task(None, None);
         sink.accept(Event::Start(self.start));
         let (lengths, caveat) =
-            (self.queue_lengths(), (!self.is_whole).then(|| JitEvent::Caveat(CUT.into())));
+            (self.queue_lengths(), (!self.is_complete).then(|| JitEvent::Caveat(TRUNCATED_CAVEAT.into())));
         let compilations = self.compilations.into_values().map(JitEvent::Compilation);
-        for fact in caveat.into_iter().chain(compilations).chain(self.facts).chain(lengths) {
-            if fact.time().is_none_or(|time| window.contains(&(time.as_nanos() as i64))) {
-                sink.accept(Event::Jit(Source::Log, &fact));
+        for jit_event in caveat.into_iter().chain(compilations).chain(self.jit_events).chain(lengths) {
+            if jit_event.time().is_none_or(|time| window.contains(&(time.as_nanos() as i64))) {
+                sink.accept(Event::Jit(Source::Log, &jit_event));
             }
         }
     }
@@ -197,7 +197,7 @@ pub fn read_compile_log(
     let (mut log, mut line) = (None::<Log>, Vec::new());
     let outcome = loop {
         line.clear();
-        match input.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line) {
+        match input.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line) {
             Ok(0) => break Ok(()),
             Ok(_) => {}
             // A gzipped file that is cut short.

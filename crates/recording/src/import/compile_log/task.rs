@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use super::element::Element;
-use crate::import::texts::Texts;
+use crate::import::interner::Interner;
 use jvmprof_model::jit::{Call, Compilation, Decision, Inlining, Node, Text, method_name};
 
 /// A method that is being parsed.
@@ -43,7 +43,7 @@ impl Task {
         Self { compilation, ..Self::default() }
     }
 
-    fn define_method(&mut self, element: &Element, texts: &mut Texts) -> Option<()> {
+    fn define_method(&mut self, element: &Element, texts: &mut Interner) -> Option<()> {
         let kind = |id: Option<u32>| id.and_then(|id| self.types.get(&id)).map_or("?", String::as_str);
         let holder = kind(element.number("holder"));
         let class = holder.strip_prefix('L').and_then(|class| class.strip_suffix(';')).unwrap_or(holder);
@@ -79,7 +79,7 @@ impl Task {
         self.scopes.push(Scope { node: node.or(caller.and_then(|caller| caller.node)), ..Scope::default() });
     }
 
-    pub fn open(&mut self, name: &[u8], element: &Element, texts: &mut Texts) -> Option<()> {
+    pub fn open(&mut self, name: &[u8], element: &Element, texts: &mut Interner) -> Option<()> {
         match name {
             b"type" | b"klass" => {
                 self.types

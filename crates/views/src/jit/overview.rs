@@ -10,8 +10,8 @@ use super::phrases::{self, PARTS};
 use crate::units::{bytes, percent, time};
 
 const LABEL_WIDTH: usize = 30;
-type Words = fn(f64) -> String;
-const RANKINGS: [(Criterion, &str, Words); 4] = [
+type AmountFormat = fn(f64) -> String;
+const RANKINGS: [(Criterion, &str, AmountFormat); 4] = [
     (Criterion::CompileTime, "Slowest to compile", time),
     (Criterion::CodeSize, "Largest code", bytes),
     (Criterion::CompilationCount, "Most often compiled", |count| format!("{count} times")),
@@ -47,26 +47,26 @@ fn figures(runs: &[Findings]) -> Vec<(&'static str, Vec<Row>)> {
             counted(run, run.deoptimisations).filter(|_| run.source != Some(Source::Agent))
         }),
     ]);
-    let mut room = Vec::new();
+    let mut queues = Vec::new();
     for (index, name) in ["C1", "C2"].into_iter().enumerate() {
-        room.push(row(&format!("{name} queue, peak length"), &|run| {
+        queues.push(row(&format!("{name} queue, peak length"), &|run| {
             run.queues[index].peak_length.map(|length| length.to_string())
         }));
-        room.push(row(&format!("{name} queue, mean and longest wait"), &|run| {
+        queues.push(row(&format!("{name} queue, mean and longest wait"), &|run| {
             let queue = &run.queues[index];
             Some(format!("{}, {}", time(queue.mean_wait_ns? as f64), time(queue.longest_wait_ns? as f64)))
         }));
     }
-    room.push(row("code cache", &|run| {
-        let free = run.code_cache.least_free?;
+    queues.push(row("code cache", &|run| {
+        let free = run.code_cache.min_free?;
         Some(match run.code_cache.peak_used().zip(run.code_cache.capacity) {
             Some((used, capacity)) => format!("{} of {}", bytes(used as f64), bytes(capacity as f64)),
             None => format!("{} free", bytes(free as f64)),
         })
     }));
-    let is_of_note =
+    let is_shown =
         |&part: &usize| part <= 4 || runs.iter().any(|run| run.cpu().is_some_and(|cpu| cpu[part] > 0));
-    let cpu = (0..PARTS.len()).filter(is_of_note).map(|part| {
+    let cpu = (0..PARTS.len()).filter(is_shown).map(|part| {
         row(PARTS[part], &|run| {
             let nanos = run.cpu()?[part];
             Some(format!("{:>6} {:>8}", percent(nanos, run.total_cpu_ns()), time(nanos as f64)))
@@ -74,13 +74,13 @@ fn figures(runs: &[Findings]) -> Vec<(&'static str, Vec<Row>)> {
     });
     vec![
         ("Compilations: count, time and code", compilations),
-        ("Queues and room", room),
+        ("Queues and room", queues),
         ("CPU time", cpu.collect()),
     ]
 }
 
 fn write_ranking(runs: &[Findings], index: usize, out: &mut impl Write) -> io::Result<()> {
-    let (criterion, title, words) = RANKINGS[index];
+    let (criterion, title, format_amount) = RANKINGS[index];
     let methods = ranked_across(runs, criterion);
     if !methods.is_empty() {
         writeln!(out, "\n{title}")?;
@@ -88,13 +88,15 @@ fn write_ranking(runs: &[Findings], index: usize, out: &mut impl Write) -> io::R
     for (method, each) in methods {
         let amounts: String = each
             .iter()
-            .map(|it| format!("{:>10}", it.map_or("-".into(), |it| words(it.amount as f64))))
+            .map(|ranked| {
+                format!("{:>10}", ranked.map_or("-".into(), |ranked| format_amount(ranked.amount as f64)))
+            })
             .collect();
         let mut details: Vec<_> = each
             .iter()
             .flatten()
-            .map(|it| printable(&phrases::detail(&it.detail)))
-            .filter(|it| !it.is_empty())
+            .map(|ranked| printable(&phrases::detail(&ranked.detail)))
+            .filter(|ranked| !ranked.is_empty())
             .collect();
         details.dedup();
         let details = if details.is_empty() { String::new() } else { format!(" ({})", details.join(" | ")) };

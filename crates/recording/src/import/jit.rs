@@ -7,14 +7,14 @@ use std::time::Duration;
 use foldhash::HashMap;
 use jvmprof_jfr::read::{Chunk, Object, Value};
 
-use super::texts::Texts;
-use super::time::since_1970;
+use super::interner::Interner;
+use super::time::to_duration;
 use jvmprof_model::jit::*;
 use jvmprof_model::{Event, Sink};
 
 /// What the JDK tells of a compilation before it ends, perhaps in an earlier chunk.
 #[derive(Default)]
-struct Earlier {
+struct PendingCompilation {
     inlining: Inlining,
     /// The JDK names a call's caller, and not its place in the tree.
     latest: HashMap<Text, Node>,
@@ -22,9 +22,9 @@ struct Earlier {
 }
 
 #[derive(Default)]
-pub(super) struct Compilers {
-    earlier: HashMap<u32, Earlier>,
-    texts: Texts,
+pub(super) struct JitImporter {
+    pending: HashMap<u32, PendingCompilation>,
+    texts: Interner,
 }
 
 fn id_of(event: Object) -> Option<u32> {
@@ -39,7 +39,7 @@ fn count(event: Object, field: &str) -> Option<u64> {
     event.integer(field)?.try_into().ok()
 }
 
-impl Compilers {
+impl JitImporter {
     fn text(&mut self, event: Object, field: &str) -> Option<Text> {
         event.text(field).map(|text| self.texts.of(&text))
     }
@@ -51,7 +51,7 @@ impl Compilers {
         Some(self.texts.of(&method_name(&class, &method.text("name")?, &method.text("descriptor")?)))
     }
 
-    fn note_call(&mut self, event: Object) -> Option<()> {
+    fn add_call(&mut self, event: Object) -> Option<()> {
         let (caller, reason) = (self.method(event, "caller")?, self.text(event, "message")?);
         let decision = match is_set(event, "succeeded") {
             true if reason.contains("intrinsic") => Decision::Intrinsic,
@@ -59,7 +59,7 @@ impl Compilers {
             false => Decision::Refused,
         };
         let (method, bci) = (self.method(event, "callee")?, event.integer("bci")? as u16);
-        let Earlier { inlining, latest, .. } = self.earlier.entry(id_of(event)?).or_default();
+        let PendingCompilation { inlining, latest, .. } = self.pending.entry(id_of(event)?).or_default();
         let call = Call { depth: 0, bci, method: method.clone(), decision, reason };
         let node = inlining.decide(latest.get(&caller).copied().flatten(), call);
         latest.extend((decision == Decision::Inlined).then_some((method, node)));
@@ -68,7 +68,7 @@ impl Compilers {
 
     fn compilation(&mut self, event: Object, start: Duration, source: Source) -> Option<Compilation> {
         let tier = event.integer("compileLevel").filter(|tier| (1..=HIGHEST_TIER.into()).contains(tier))?;
-        let (duration, code_size) = (event.span("duration").map(since_1970), count(event, "codeSize"));
+        let (duration, code_size) = (event.span("duration").map(to_duration), count(event, "codeSize"));
         let common = Compilation {
             id: id_of(event)?,
             tier: tier as u8,
@@ -86,7 +86,8 @@ impl Compilers {
                 ..common
             });
         }
-        let Earlier { inlining, failure, .. } = self.earlier.remove(&common.id).unwrap_or_default();
+        let PendingCompilation { inlining, failure, .. } =
+            self.pending.remove(&common.id).unwrap_or_default();
         let code_size = code_size.filter(|_| is_set(event, "succeded") || is_set(event, "succeeded"));
         Some(Compilation {
             method: self.method(event, "method")?,
@@ -99,17 +100,17 @@ impl Compilers {
         })
     }
 
-    fn fact(&mut self, event: Object, time: Duration, source: Source) -> Option<JitEvent> {
-        let setback = |kind, method, reason| {
+    fn jit_event(&mut self, event: Object, time: Duration, source: Source) -> Option<JitEvent> {
+        let deopt = |kind, method, reason| {
             JitEvent::Setback(Setback { kind, time, id: id_of(event), method, reason })
         };
         Some(match event.kind.short_name() {
             "Compilation" => JitEvent::Compilation(self.compilation(event, time, source)?),
-            "Invalidation" => setback(SetbackKind::Invalidation, self.text(event, "methodName"), None),
+            "Invalidation" => deopt(SetbackKind::Invalidation, self.text(event, "methodName"), None),
             "Deoptimization" => {
                 let (method, reason) = (self.method(event, "method")?, event.text("reason")?);
-                let reason = self.texts.of(&placed(&reason, &method, event.integer("bci")?));
-                setback(SetbackKind::Deoptimisation, Some(method), Some(reason))
+                let reason = self.texts.of(&reason_at(&reason, &method, event.integer("bci")?));
+                deopt(SetbackKind::Deoptimisation, Some(method), Some(reason))
             }
             "CompilerQueue" | "CompilerQueueUtilization" => JitEvent::Queue(
                 time,
@@ -132,12 +133,12 @@ impl Compilers {
         // Each thread has its own buffer, so a chunk is not in the order of time.
         for event in chunk.events().map(|event| event.fields) {
             match event.kind.short_name() {
-                "CompilerInlining" => _ = self.note_call(event),
+                "CompilerInlining" => _ = self.add_call(event),
                 "CompilationFailure" => {
                     let failure = self.text(event, "failureMessage");
                     id_of(event)
                         .into_iter()
-                        .for_each(|id| self.earlier.entry(id).or_default().failure = failure.clone());
+                        .for_each(|id| self.pending.entry(id).or_default().failure = failure.clone());
                 }
                 "CodeCacheStatistics" => statistics.push(event),
                 "ActiveSetting"
@@ -164,7 +165,7 @@ impl Compilers {
         if !heaps.is_empty() {
             let [free, capacity] =
                 [0, 1].map(|part| heaps.values().fold(0, |sum: u64, heap| sum.saturating_add(heap[part])));
-            let time = since_1970(chunk.header.start);
+            let time = to_duration(chunk.header.start);
             sink.accept(Event::Jit(
                 Source::Jdk,
                 &JitEvent::CodeCache { time, free, capacity: Some(capacity) },
@@ -187,8 +188,8 @@ impl Compilers {
         for event in chunk.events().map(|event| event.fields) {
             let Some(source) = sources[event.kind.index] else { continue };
             let time = event.time("startTime").filter(|time| window.contains(time));
-            if let Some(fact) = time.and_then(|time| self.fact(event, since_1970(time), source)) {
-                sink.accept(Event::Jit(source, &fact));
+            if let Some(jit_event) = time.and_then(|time| self.jit_event(event, to_duration(time), source)) {
+                sink.accept(Event::Jit(source, &jit_event));
             }
         }
     }

@@ -31,7 +31,7 @@ pub struct Counters {
     pub compiling: f64,
 }
 
-pub struct Vitals {
+pub struct JvmStats {
     taken: Instant,
     /// Since the reading before.
     pub seconds: f64,
@@ -94,7 +94,7 @@ fn thread(process: &Process, tid: u32, earlier: Option<&Thread>, seconds: f64) -
     })
 }
 
-impl Vitals {
+impl JvmStats {
     pub fn read(process: &Process, earlier: Option<&Self>) -> Self {
         let seconds = earlier.map_or(f64::INFINITY, |earlier| earlier.taken.elapsed().as_secs_f64());
         let entries = fs::read_dir(process.entry("task")).into_iter().flatten().flatten();

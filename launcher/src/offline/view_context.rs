@@ -12,7 +12,7 @@ use super::sources::Sources;
 use crate::cli::whole_frame_regex;
 use crate::console;
 
-pub struct Look<'a> {
+pub struct ViewContext<'a> {
     pub shape: &'a Shape,
     include: Vec<Regex>,
     exclude: Vec<Regex>,
@@ -30,7 +30,7 @@ fn matches_any(patterns: &[Regex], name: &str) -> bool {
     })
 }
 
-impl<'a> Look<'a> {
+impl<'a> ViewContext<'a> {
     pub fn new(shape: &'a Shape, sources: &[PathBuf]) -> Result<Self> {
         let compile = |patterns: &[Pattern]| -> Result<_, _> {
             patterns.iter().map(|pattern| whole_frame_regex(&pattern.0)).collect()

@@ -7,17 +7,17 @@ use memchr::memmem;
 use super::header::{self, Header, MAGIC};
 use super::{Error, Flaw};
 
-const LARGEST_CHUNK: usize = 2 << 30;
-const STEP: usize = 1 << 20;
+const MAX_CHUNK_BYTES: usize = 2 << 30;
+const SEARCH_STEP: usize = 1 << 20;
 
-pub(super) enum Piece {
+pub(super) enum Segment {
     Chunk(Header, Vec<u8>),
     /// Bytes that belong to no chunk.
-    Junk,
+    Garbage,
     End,
 }
 
-pub(super) struct Source<R> {
+pub(super) struct ChunkSplitter<R> {
     /// `None` once it has ended.
     input: Option<R>,
     buffer: Vec<u8>,
@@ -25,12 +25,12 @@ pub(super) struct Source<R> {
     taken: usize,
     /// Where the rest of it starts in the input.
     offset: u64,
-    has_met_chunk: bool,
+    has_seen_chunk: bool,
 }
 
-impl<R: Read> Source<R> {
+impl<R: Read> ChunkSplitter<R> {
     pub fn new(input: R) -> Self {
-        Self { input: Some(input), buffer: Vec::new(), taken: 0, offset: 0, has_met_chunk: false }
+        Self { input: Some(input), buffer: Vec::new(), taken: 0, offset: 0, has_seen_chunk: false }
     }
 
     fn rest(&self) -> &[u8] {
@@ -53,11 +53,11 @@ impl<R: Read> Source<R> {
         Ok(())
     }
 
-    /// Where the first header after the buffer's start is, or the end of the input, or about `most`.
-    fn next_header(&mut self, most: usize, flaws: &mut Vec<Flaw>) -> Result<usize, Error> {
+    /// Where the first header after the buffer's start is, or the end of the input, or about `limit`.
+    fn next_header(&mut self, limit: usize, flaws: &mut Vec<Flaw>) -> Result<usize, Error> {
         let mut from = 1;
         loop {
-            self.fill(from + STEP + header::LEN, flaws)?;
+            self.fill(from + SEARCH_STEP + header::LEN, flaws)?;
             let (rest, is_all) = (self.rest(), self.input.is_none());
             let mut places =
                 memmem::find_iter(rest.get(from..).unwrap_or_default(), MAGIC).map(|at| from + at);
@@ -65,7 +65,7 @@ impl<R: Read> Source<R> {
                 return Ok(at);
             }
             from = if is_all { rest.len() } else { rest.len() - header::LEN };
-            if is_all || from > most {
+            if is_all || from > limit {
                 return Ok(from);
             }
         }
@@ -83,14 +83,14 @@ impl<R: Read> Source<R> {
         bytes
     }
 
-    pub fn next(&mut self, flaws: &mut Vec<Flaw>) -> Result<Piece, Error> {
+    pub fn next(&mut self, flaws: &mut Vec<Flaw>) -> Result<Segment, Error> {
         self.fill(header::LEN, flaws)?;
         let (offset, rest) = (self.offset, self.rest());
         let Some(header) = Header::parse(rest, offset) else {
             return match Header::version_in(rest) {
                 _ if rest.is_empty() => {
-                    if self.has_met_chunk {
-                        Ok(Piece::End)
+                    if self.has_seen_chunk {
+                        Ok(Segment::End)
                     } else {
                         Err(Error::NotJfr)
                     }
@@ -98,11 +98,11 @@ impl<R: Read> Source<R> {
                 Some((major, minor)) if offset == 0 && !matches!((major, minor), (1, 0) | (2, 0 | 1)) => {
                     Err(Error::Version(major, minor))
                 }
-                _ => self.skip_junk(flaws),
+                _ => self.skip_garbage(flaws),
             };
         };
-        self.has_met_chunk = true;
-        let size = Some(header.size as usize).filter(|size| (header::LEN..=LARGEST_CHUNK).contains(size));
+        self.has_seen_chunk = true;
+        let size = Some(header.size as usize).filter(|size| (header::LEN..=MAX_CHUNK_BYTES).contains(size));
         if let Some(size) = size {
             self.fill(size + header::LEN, flaws)?;
             if self
@@ -110,24 +110,24 @@ impl<R: Read> Source<R> {
                 .get(size..)
                 .is_some_and(|after| after.is_empty() || Header::parse(after, 0).is_some())
             {
-                return Ok(Piece::Chunk(header, self.take(size)));
+                return Ok(Segment::Chunk(header, self.take(size)));
             }
         }
-        match self.next_header(LARGEST_CHUNK, flaws)? {
-            ..header::LEN => self.skip_junk(flaws),
-            len @ ..=LARGEST_CHUNK => Ok(Piece::Chunk(header, self.take(len))),
+        match self.next_header(MAX_CHUNK_BYTES, flaws)? {
+            ..header::LEN => self.skip_garbage(flaws),
+            len @ ..=MAX_CHUNK_BYTES => Ok(Segment::Chunk(header, self.take(len))),
             _ => Err(Error::TooLarge(offset)),
         }
     }
 
-    fn skip_junk(&mut self, flaws: &mut Vec<Flaw>) -> Result<Piece, Error> {
+    fn skip_garbage(&mut self, flaws: &mut Vec<Flaw>) -> Result<Segment, Error> {
         let (offset, is_header) = (self.offset, self.rest().starts_with(MAGIC));
         // A file that starts with neither a header nor the zeroes of a lost block is something else.
         if offset == 0 && !is_header && !self.rest().starts_with(&[0; 8]) {
             return Err(Error::NotJfr);
         }
-        self.has_met_chunk |= is_header;
-        let len = self.next_header(16 * STEP, flaws)?;
+        self.has_seen_chunk |= is_header;
+        let len = self.next_header(16 * SEARCH_STEP, flaws)?;
         self.take(len);
         let is_cut = is_header && len < header::LEN;
         flaws.push(if is_cut {
@@ -135,6 +135,6 @@ impl<R: Read> Source<R> {
         } else {
             Flaw::Damaged { offset, len: len as u64 }
         });
-        Ok(Piece::Junk)
+        Ok(Segment::Garbage)
     }
 }

@@ -4,27 +4,27 @@
 use foldhash::HashMap;
 
 /// The row has at most this many places for each entry, and as many again to begin with.
-const SPARSEST: usize = 16;
+const MAX_SLOTS_PER_ENTRY: usize = 16;
 
-pub struct Keyed<V> {
+pub struct KeyMap<V> {
     /// The first key that was added, which has the row's first place.
     first: u64,
-    row: Vec<Option<V>>,
-    others: HashMap<u64, V>,
+    dense: Vec<Option<V>>,
+    sparse: HashMap<u64, V>,
     len: usize,
 }
 
-impl<V> Default for Keyed<V> {
+impl<V> Default for KeyMap<V> {
     fn default() -> Self {
-        Self { first: 0, row: Vec::new(), others: HashMap::default(), len: 0 }
+        Self { first: 0, dense: Vec::new(), sparse: HashMap::default(), len: 0 }
     }
 }
 
-impl<V: Copy> Keyed<V> {
+impl<V: Copy> KeyMap<V> {
     #[inline]
     pub fn get(&self, key: u64) -> Option<V> {
-        let in_row = self.row.get(key.wrapping_sub(self.first) as usize).copied().flatten();
-        in_row.or_else(|| self.others.get(&key).copied())
+        let in_dense = self.dense.get(key.wrapping_sub(self.first) as usize).copied().flatten();
+        in_dense.or_else(|| self.sparse.get(&key).copied())
     }
 
     /// Returns the key's value, which is `value` unless it had one.
@@ -36,12 +36,12 @@ impl<V: Copy> Keyed<V> {
             self.first = key;
         }
         self.len += 1;
-        let place = key.wrapping_sub(self.first) as usize;
-        if place < SPARSEST * (self.len + 1) {
-            self.row.resize(self.row.len().max(place + 1), None);
-            self.row[place] = Some(value);
+        let slot = key.wrapping_sub(self.first) as usize;
+        if slot < MAX_SLOTS_PER_ENTRY * (self.len + 1) {
+            self.dense.resize(self.dense.len().max(slot + 1), None);
+            self.dense[slot] = Some(value);
         } else {
-            self.others.insert(key, value);
+            self.sparse.insert(key, value);
         }
         value
     }
@@ -60,13 +60,13 @@ mod tests {
 
         #[test]
         fn each_key_keeps_its_first_value_in_bounded_room(keys in vec(prop_oneof![9 => 0..600u64, 1 => any::<u64>()], 0..200)) {
-            let (mut keyed, mut plain) = (Keyed::default(), HashMap::default());
+            let (mut map, mut plain) = (KeyMap::default(), HashMap::default());
             for (value, &key) in keys.iter().enumerate() {
-                prop_assert_eq!(keyed.get(key), plain.get(&key).copied());
-                prop_assert_eq!(keyed.add(key, value), *plain.entry(key).or_insert(value));
+                prop_assert_eq!(map.get(key), plain.get(&key).copied());
+                prop_assert_eq!(map.add(key, value), *plain.entry(key).or_insert(value));
             }
-            prop_assert!(plain.iter().all(|(&key, &value)| keyed.get(key) == Some(value)));
-            prop_assert!(keyed.row.len() <= SPARSEST * (plain.len() + 1));
+            prop_assert!(plain.iter().all(|(&key, &value)| map.get(key) == Some(value)));
+            prop_assert!(map.dense.len() <= MAX_SLOTS_PER_ENTRY * (plain.len() + 1));
         }
     }
 }

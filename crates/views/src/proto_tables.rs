@@ -2,34 +2,34 @@
 
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
-use jvmprof_analysis::shaped::{Name, Shaped};
+use jvmprof_analysis::named_stacks::{NameId, NamedStacks};
 use jvmprof_analysis::{Account, Amount, Profile, View};
 use jvmprof_model::{Labels, Unit};
 
-pub(super) struct Tables<'a> {
-    pub shaped: Shaped<'a>,
+pub(super) struct ProtoTables<'a> {
+    pub named: NamedStacks<'a>,
     /// The first is empty.
     pub strings: IndexSet<String, RandomState>,
     /// By the index of their name.
     pub functions: IndexSet<usize, RandomState>,
 }
 
-pub(super) struct Entry<'a> {
-    /// Indices into [`Tables::locations`] plus one.
+pub(super) struct SampleRow<'a> {
+    /// Indices into [`ProtoTables::locations`] plus one.
     pub stack: Vec<u32>,
     pub labels: Option<&'a Labels>,
     /// Samples and weight.
     pub values: [i64; 2],
 }
 
-impl<'a> Tables<'a> {
+impl<'a> ProtoTables<'a> {
     /// A line is a field of its own here, and other tools spell classes with dots.
     pub fn new(profile: &'a Profile, mut view: View<'a>) -> Self {
         (view.shape.lines, view.shape.dotted, view.shape.annotate, view.shape.bcis) =
             (true, true, false, false);
-        let mut shaped = Shaped::new(profile, view);
-        shaped.keeps_labels = true;
-        Self { shaped, strings: [String::new()].into_iter().collect(), functions: IndexSet::default() }
+        let mut named = NamedStacks::new(profile, view);
+        named.keeps_labels = true;
+        Self { named, strings: [String::new()].into_iter().collect(), functions: IndexSet::default() }
     }
 
     pub fn string(&mut self, text: &str) -> usize {
@@ -46,15 +46,15 @@ impl<'a> Tables<'a> {
         [&*account.metric.name, unit].map(|text| self.string(text))
     }
 
-    pub fn samples(&mut self, account: &Account) -> Vec<Entry<'a>> {
-        let entry = |stack, labels, Amount { samples, weight }| Entry {
+    pub fn samples(&mut self, account: &Account) -> Vec<SampleRow<'a>> {
+        let entry = |stack, labels, Amount { samples, weight }| SampleRow {
             stack,
             labels,
             values: [samples, weight].map(|number| number.min(i64::MAX as u64) as i64),
         };
-        let (rows, profile) = (self.shaped.rows(account), self.shaped.profile);
+        let (rows, profile) = (self.named.rows(account), self.named.profile);
         let recorded = rows.iter().map(|row| {
-            let stack = self.shaped.names(row.stack).map(|name| name + 2).collect();
+            let stack = self.named.names(row.stack).map(|name| name + 2).collect();
             entry(stack, profile.labels(row.stack.labels), row.amount)
         });
         let dropped = Some(account.dropped()).filter(|dropped| dropped.samples > 0);
@@ -63,15 +63,15 @@ impl<'a> Tables<'a> {
 
     /// Each one's index into the functions, and its line. Call it after all samples are made.
     pub fn locations(&mut self) -> Vec<(usize, i64)> {
-        let place = |name: Name| {
+        let place = |name: NameId| {
             let (text, line) =
-                (self.shaped.text(name), self.shaped.frame(name).map_or(0, |(_, frame)| frame.line));
+                (self.named.text(name), self.named.frame(name).map_or(0, |(_, frame)| frame.line));
             text.strip_suffix(&format!(":{line}"))
                 .map_or((text.to_owned(), 0), |function| (function.to_owned(), line.into()))
         };
         let places: Vec<_> = [("[dropped]".to_owned(), 0)]
             .into_iter()
-            .chain((0..self.shaped.name_count() as Name).map(place))
+            .chain((0..self.named.name_count() as NameId).map(place))
             .collect();
         let mut location = |(function, line): (String, i64)| {
             let name = self.string(&function);

@@ -13,46 +13,46 @@ use crate::tree::{ROOT, Tree};
 use crate::view::View;
 
 /// An index into the spelled names.
-pub type Name = u32;
+pub type NameId = u32;
 
 /// Whether a frame, or any frame of a stack, is asked for and is refused.
 type Matches = (bool, bool);
 
-struct Spelled {
+struct NameEntry {
     matches: Matches,
     /// One of the frames that are spelled so; `None` for a thread.
     frame: Option<Frame>,
 }
 
-pub struct Shaped<'a> {
+pub struct NamedStacks<'a> {
     pub profile: &'a Profile,
     view: View<'a>,
-    names: IndexMap<String, Spelled, RandomState>,
-    frames: HashMap<Frame, Name>,
+    names: IndexMap<String, NameEntry, RandomState>,
+    frames: HashMap<Frame, NameId>,
     /// Of names.
     paths: Tree,
     /// For each of the profile's nodes: its path, how many frames are still to be skipped, and what it matches.
     nodes: Vec<(u32, u16, Matches)>,
-    threads: HashMap<u32, [Option<Name>; 2]>,
-    groups: HashMap<Option<u32>, Name>,
+    threads: HashMap<u32, [Option<NameId>; 2]>,
+    groups: HashMap<Option<u32>, NameId>,
     pub keeps_labels: bool,
 }
 
 /// A stack as it is shown. Those that are spelled alike are equal.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Shown {
+pub struct NamedStack {
     path: u32,
-    class: Option<Name>,
+    class: Option<NameId>,
     /// Root first.
-    pub(crate) thread: [Option<Name>; 2],
+    pub(crate) thread: [Option<NameId>; 2],
     /// The frame for the labels that stacks are grouped by. It comes before the thread.
-    pub(crate) group: Option<Name>,
+    pub(crate) group: Option<NameId>,
     /// Only for views that keep all labels.
     pub labels: Option<u32>,
 }
 
 pub struct Row {
-    pub stack: Shown,
+    pub stack: NamedStack,
     pub amount: Amount,
 }
 
@@ -60,25 +60,25 @@ fn either(a: Matches, b: Matches) -> Matches {
     (a.0 || b.0, a.1 || b.1)
 }
 
-impl<'a> Shaped<'a> {
+impl<'a> NamedStacks<'a> {
     pub fn new(profile: &'a Profile, view: View<'a>) -> Self {
         let (names, frames, paths, nodes, threads, groups) = Default::default();
-        let mut shaped =
+        let mut named =
             Self { profile, view, names, frames, paths, nodes, threads, groups, keeps_labels: false };
         // By the index of their frames.
-        let mut names = Vec::<Option<(Name, Matches)>>::new();
-        shaped.nodes.reserve_exact(profile.calls().nodes().len());
+        let mut names = Vec::<Option<(NameId, Matches)>>::new();
+        named.nodes.reserve_exact(profile.calls().nodes().len());
         for node in profile.calls().nodes() {
             names.resize(names.len().max(node.value as usize + 1), None);
-            let (name, own) = *names[node.value as usize].get_or_insert_with(|| {
-                let name = shaped.name_of(profile.frame(node.value));
-                (name, shaped.names[name as usize].matches)
+            let (name, of_frame) = *names[node.value as usize].get_or_insert_with(|| {
+                let name = named.name_of(profile.frame(node.value));
+                (name, named.names[name as usize].matches)
             });
-            let (caller, skip, matches) = shaped.node(node.parent);
-            let path = if skip > 0 { None } else { shaped.paths.child(caller, name, true) };
-            shaped.nodes.push((path.unwrap_or(ROOT), skip.saturating_sub(1), either(matches, own)));
+            let (caller, skip, matches) = named.node(node.parent);
+            let path = if skip > 0 { None } else { named.paths.child(caller, name, true) };
+            named.nodes.push((path.unwrap_or(ROOT), skip.saturating_sub(1), either(matches, of_frame)));
         }
-        shaped
+        named
     }
 
     fn node(&self, index: u32) -> (u32, u16, Matches) {
@@ -89,12 +89,12 @@ impl<'a> Shaped<'a> {
         self.names.len()
     }
 
-    pub fn text(&self, name: Name) -> &str {
+    pub fn text(&self, name: NameId) -> &str {
         self.names.get_index(name as usize).map_or("", |(text, _)| text)
     }
 
     /// One of the frames that have this name.
-    pub fn frame(&self, name: Name) -> Option<(&'a Method, Frame)> {
+    pub fn frame(&self, name: NameId) -> Option<(&'a Method, Frame)> {
         self.names[name as usize].frame.map(|frame| (self.profile.method(frame), frame))
     }
 
@@ -103,7 +103,7 @@ impl<'a> Shaped<'a> {
         if self.view.shape.total { amount.weight } else { amount.samples }
     }
 
-    fn intern(&mut self, text: String, frame: Option<Frame>) -> Name {
+    fn intern(&mut self, text: String, frame: Option<Frame>) -> NameId {
         let View { shape, matcher, .. } = &self.view;
         let by_patterns = |text: &str| {
             // Text spells classes with dots and collapsed stacks with slashes: a pattern may use either.
@@ -114,11 +114,11 @@ impl<'a> Shaped<'a> {
         };
         let entry = self.names.entry(text);
         let index = entry.index();
-        entry.or_insert_with_key(|text| Spelled { matches: matcher.unwrap_or(&by_patterns)(text), frame });
-        index as Name
+        entry.or_insert_with_key(|text| NameEntry { matches: matcher.unwrap_or(&by_patterns)(text), frame });
+        index as NameId
     }
 
-    pub(crate) fn name_of(&mut self, frame: Frame) -> Name {
+    pub(crate) fn name_of(&mut self, frame: Frame) -> NameId {
         self.frames.get(&frame).copied().unwrap_or_else(|| {
             let name = self.intern(
                 frame_format::frame(self.profile.method(frame), frame, &self.view.shape),
@@ -129,7 +129,7 @@ impl<'a> Shaped<'a> {
         })
     }
 
-    fn names_of_thread(&mut self, trace: Trace) -> Option<[Option<Name>; 2]> {
+    fn names_of_thread(&mut self, trace: Trace) -> Option<[Option<NameId>; 2]> {
         let (index, thread) =
             trace.thread.zip(self.profile.thread(trace)).filter(|_| self.view.shape.threads)?;
         if !self.threads.contains_key(&index) {
@@ -140,7 +140,7 @@ impl<'a> Shaped<'a> {
         self.threads.get(&index).copied()
     }
 
-    fn name_of_group(&mut self, labels: Option<u32>) -> Name {
+    fn name_of_group(&mut self, labels: Option<u32>) -> NameId {
         self.groups.get(&labels).copied().unwrap_or_else(|| {
             let name =
                 self.intern(frame_format::group(self.profile.labels(labels), &self.view.shape.groups), None);
@@ -149,23 +149,24 @@ impl<'a> Shaped<'a> {
     }
 
     /// `None` if the filters leave it out, or nothing of it is left.
-    pub(crate) fn show(&mut self, trace: Trace) -> Option<Shown> {
+    pub(crate) fn name_stack(&mut self, trace: Trace) -> Option<NamedStack> {
         let (path, _, matches) = self.node(trace.leaf);
         let class = trace.class.map(|class| self.name_of(Frame::of(class)));
         let thread = self.names_of_thread(trace).unwrap_or_default();
         let group = (!self.view.shape.groups.is_empty()).then(|| self.name_of_group(trace.labels));
         let others =
             thread.into_iter().chain([class, group]).flatten().map(|name| self.names[name as usize].matches);
-        let (is_asked_for, is_refused) = others.fold(matches, either);
-        let shown = Shown { path, class, thread, group, labels: trace.labels.filter(|_| self.keeps_labels) };
-        ((is_asked_for || self.view.shape.include.is_empty())
-            && !is_refused
-            && self.names(shown).next().is_some())
-        .then_some(shown)
+        let (is_included, is_excluded) = others.fold(matches, either);
+        let stack =
+            NamedStack { path, class, thread, group, labels: trace.labels.filter(|_| self.keeps_labels) };
+        ((is_included || self.view.shape.include.is_empty())
+            && !is_excluded
+            && self.names(stack).next().is_some())
+        .then_some(stack)
     }
 
     /// Leaf first, and its thread and group last.
-    pub fn names(&self, stack: Shown) -> impl Iterator<Item = Name> {
+    pub fn names(&self, stack: NamedStack) -> impl Iterator<Item = NameId> {
         stack
             .class
             .into_iter()
@@ -176,9 +177,9 @@ impl<'a> Shaped<'a> {
 
     /// The stacks that pass the filters, heaviest first.
     pub fn rows(&mut self, account: &Account) -> Vec<Row> {
-        let mut amounts = HashMap::<Shown, Amount>::default();
+        let mut amounts = HashMap::<NamedStack, Amount>::default();
         for (trace, amount) in account.traces() {
-            if let Some(stack) = self.show(trace) {
+            if let Some(stack) = self.name_stack(trace) {
                 *amounts.entry(stack).or_default() += amount;
             }
         }
@@ -188,7 +189,7 @@ impl<'a> Shaped<'a> {
     }
 
     /// Each stack of either account, with its amount in the base and in the new account.
-    pub fn paired_rows(&mut self, accounts: [&Account; 2]) -> BTreeMap<Shown, [Amount; 2]> {
+    pub fn paired_rows(&mut self, accounts: [&Account; 2]) -> BTreeMap<NamedStack, [Amount; 2]> {
         let mut pairs = BTreeMap::<_, [Amount; 2]>::new();
         for (side, account) in accounts.into_iter().enumerate() {
             for row in self.rows(account) {
@@ -199,7 +200,7 @@ impl<'a> Shaped<'a> {
     }
 
     /// For each name, what the stacks with it on top come to, and those that have it anywhere.
-    pub(crate) fn own_and_total(&self, rows: &[Row]) -> Vec<[Amount; 2]> {
+    pub(crate) fn self_and_total(&self, rows: &[Row]) -> Vec<[Amount; 2]> {
         let mut amounts = vec![[Amount::default(); 2]; self.names.len()];
         // A recursive method counts once for each stack.
         let mut last_row = vec![usize::MAX; self.names.len()];

@@ -5,9 +5,9 @@ use jvmprof_model::jit::Text;
 
 /// One copy of each.
 #[derive(Default)]
-pub(super) struct Texts(HashSet<Text>);
+pub(super) struct Interner(HashSet<Text>);
 
-impl Texts {
+impl Interner {
     pub fn of(&mut self, text: &str) -> Text {
         self.0.get(text).cloned().unwrap_or_else(|| {
             let text = Text::from(text);

@@ -10,16 +10,16 @@ use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::feed::Feed;
 use super::histogram::{self, Class};
-use super::vitals::Vitals;
+use super::jvm_stats::JvmStats;
 use crate::target::Process;
 
 const PAGE: isize = 10;
 
-pub struct View {
+pub struct App {
     pub process: Process,
     pub title: String,
     pub feed: Feed,
-    pub vitals: Vitals,
+    pub stats: JvmStats,
     pub kind: SampleKind,
     pub by_total: bool,
     /// The methods whose callers have been opened. The table has those of the last.
@@ -32,18 +32,18 @@ pub struct View {
     pub has_ended: bool,
 }
 
-pub enum Step {
+pub enum KeyAction {
     Done,
     /// To be done once the notice is on the screen. It gives the next notice.
-    Slow(fn(&mut View) -> Result<String>),
+    Deferred(fn(&mut App) -> Result<String>),
     Quit,
 }
 
-impl View {
+impl App {
     pub fn new(process: Process, feed: Feed) -> Self {
         Self {
             title: format!("JVM {} {}", process.pid, crate::target::main_of(&process)),
-            vitals: Vitals::read(&process, None),
+            stats: JvmStats::read(&process, None),
             process,
             feed,
             kind: SampleKind::Execution,
@@ -60,7 +60,7 @@ impl View {
 
     pub fn tick(&mut self) {
         self.feed.tick();
-        self.vitals = Vitals::read(&self.process, Some(&self.vitals));
+        self.stats = JvmStats::read(&self.process, Some(&self.stats));
         // A selection that has been moved stays with its method.
         self.rank(self.selected_name().filter(|_| self.selected > 0));
     }
@@ -92,11 +92,11 @@ impl View {
         self.selected = self.selected.saturating_add_signed(rows).min(count.saturating_sub(1));
     }
 
-    pub fn press(&mut self, key: KeyEvent) -> Step {
+    pub fn press(&mut self, key: KeyEvent) -> KeyAction {
         self.notice.clear();
         match key.code {
-            KeyCode::Char('c') if key.modifiers.contains(KeyModifiers::CONTROL) => return Step::Quit,
-            KeyCode::Char('q') => return Step::Quit,
+            KeyCode::Char('c') if key.modifiers.contains(KeyModifiers::CONTROL) => return KeyAction::Quit,
+            KeyCode::Char('q') => return KeyAction::Quit,
             KeyCode::Char('c') => self.switch(SampleKind::Execution),
             KeyCode::Char('a') => self.switch(SampleKind::Allocation),
             KeyCode::Char('w') => self.switch(SampleKind::Wall),
@@ -119,15 +119,15 @@ impl View {
             }
             KeyCode::Char('h') => {
                 self.notice = "The application pauses while the JVM counts its objects...".into();
-                return Step::Slow(Self::count_objects);
+                return KeyAction::Deferred(Self::count_objects);
             }
             KeyCode::Char('s') => {
                 self.notice = "Saving...".into();
-                return Step::Slow(Self::save);
+                return KeyAction::Deferred(Self::save);
             }
             _ => {}
         }
-        Step::Done
+        KeyAction::Done
     }
 
     fn count_objects(&mut self) -> Result<String> {

@@ -14,16 +14,16 @@ use nix::sys::statvfs::{FsFlags, fstatvfs};
 
 use super::Process;
 
-pub struct Folder(pub File);
+pub struct Directory(pub File);
 
 /// A path that leads to what `file` is open on, whatever has been renamed since.
 pub fn path_of(file: &impl AsRawFd) -> PathBuf {
     format!("/proc/self/fd/{}", file.as_raw_fd()).into()
 }
 
-const FOLDER: OFlag = OFlag::O_PATH.union(OFlag::O_DIRECTORY).union(OFlag::O_CLOEXEC);
+const DIRECTORY_FLAGS: OFlag = OFlag::O_PATH.union(OFlag::O_DIRECTORY).union(OFlag::O_CLOEXEC);
 
-impl Folder {
+impl Directory {
     pub fn root_of(process: &Process) -> Result<Self> {
         let root = File::options().read(true).custom_flags(libc::O_PATH).open(process.entry("root"));
         root.map(Self).map_err(|error| process.explain(error))
@@ -32,7 +32,7 @@ impl Folder {
     /// The folder that `path` means to a process whose root this is.
     pub fn resolve(&self, path: &str) -> io::Result<Self> {
         let how = OpenHow::new()
-            .flags(FOLDER)
+            .flags(DIRECTORY_FLAGS)
             .resolve(ResolveFlag::RESOLVE_IN_ROOT | ResolveFlag::RESOLVE_NO_MAGICLINKS);
         match openat2(&self.0, path, how) {
             // Before Linux 5.6, or under an older seccomp profile, no link is followed at all.
@@ -44,7 +44,7 @@ impl Folder {
     }
 
     pub fn child(&self, name: &str) -> io::Result<Self> {
-        self.open(name, FOLDER, 0).map(Self)
+        self.open(name, DIRECTORY_FLAGS, 0).map(Self)
     }
 
     /// Opens an entry, unless it is a link. With `O_PATH` a link is opened as itself.

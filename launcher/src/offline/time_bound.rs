@@ -9,14 +9,14 @@ use jiff::civil::{DateTime, Time};
 use jiff::tz::TimeZone;
 
 /// A larger number of milliseconds is a time since 1970: this one is in 2001.
-const LEAST_SINCE_1970: f64 = 1e12;
+const MIN_EPOCH_MILLIS: f64 = 1e12;
 
 /// In nanoseconds.
 #[derive(Clone, Copy)]
-pub enum Moment {
+pub enum TimeBound {
     AfterStart(i64),
     BeforeEnd(i64),
-    Since1970(i64),
+    SinceEpoch(i64),
     /// In the local zone, on the day on which the recording starts, or on the next if it runs into that.
     OfDay(Time),
 }
@@ -25,7 +25,7 @@ fn nanos(time: Timestamp) -> i64 {
     time.as_nanosecond().clamp(i64::MIN.into(), i64::MAX.into()) as i64
 }
 
-impl FromStr for Moment {
+impl FromStr for TimeBound {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
@@ -37,31 +37,31 @@ impl FromStr for Moment {
             let nanos = millis.trunc() as i64 * 1_000_000 + (millis.fract() * 1e6) as i64;
             return Ok(if is_negative {
                 Self::BeforeEnd(nanos)
-            } else if millis < LEAST_SINCE_1970 {
+            } else if millis < MIN_EPOCH_MILLIS {
                 Self::AfterStart(nanos)
             } else {
-                Self::Since1970(nanos)
+                Self::SinceEpoch(nanos)
             });
         }
         let local = || Some(text.parse::<DateTime>().ok()?.to_zoned(TimeZone::system()).ok()?.timestamp());
-        let absolute = text.parse().ok().or_else(local).map(|time| Self::Since1970(nanos(time)));
+        let absolute = text.parse().ok().or_else(local).map(|time| Self::SinceEpoch(nanos(time)));
         absolute
             .or_else(|| text.parse().ok().map(Self::OfDay))
             .ok_or("expected milliseconds, a length such as 30s, hh:mm:ss or 2026-12-25T17:45:00")
     }
 }
 
-impl Moment {
+impl TimeBound {
     /// Whether it can be told without the recording's start and end.
     pub fn is_absolute(self) -> bool {
-        matches!(self, Self::Since1970(_))
+        matches!(self, Self::SinceEpoch(_))
     }
 
     pub fn within(self, recording: &Range<i64>) -> Result<i64> {
         Ok(match self {
             Self::AfterStart(nanos) => recording.start.saturating_add(nanos),
             Self::BeforeEnd(nanos) => recording.end.saturating_sub(nanos),
-            Self::Since1970(nanos) => nanos,
+            Self::SinceEpoch(nanos) => nanos,
             Self::OfDay(time) => {
                 let start = Timestamp::from_nanosecond(recording.start.into())?.to_zoned(TimeZone::system());
                 let that_day = start.with().time(time).build()?;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jvmprof_jfr::read::{Chunk, Object};
 
-use super::time::since_1970;
+use super::time::to_duration;
 use jvmprof_model::{GcEvent, Pause};
 
 #[derive(Default)]
@@ -17,20 +17,20 @@ struct Pending {
 
 /// A collection's events may lie in two chunks, so each is held back for one.
 #[derive(Default)]
-pub struct Collections {
+pub struct GcAssembler {
     pending: BTreeMap<i64, Pending>,
     /// When the last chunk ended, in nanoseconds since 1970.
     end: i64,
 }
 
 /// A chunk that starts further than this from the end of the last is of another recording, whose ids start over.
-const LONGEST_GAP: u64 = 1_000_000_000;
+const MAX_CHUNK_GAP_NANOS: u64 = 1_000_000_000;
 
 impl Pending {
     fn add(&mut self, event: Object) {
         let collection = &mut self.collection;
         let [start, duration] =
-            [event.time("startTime"), event.span("duration")].map(|time| since_1970(time.unwrap_or(0)));
+            [event.time("startTime"), event.span("duration")].map(|time| to_duration(time.unwrap_or(0)));
         match event.kind.short_name() {
             "GarbageCollection" => {
                 (collection.start, collection.duration) = (start, duration);
@@ -53,7 +53,7 @@ impl Pending {
     }
 
     fn finish(self, id: i64) -> Option<GcEvent> {
-        let [sum, longest] = self.pauses?.map(since_1970);
+        let [sum, longest] = self.pauses?.map(to_duration);
         let mut collection = GcEvent { id: id as u64, ..self.collection };
         if collection.pauses.is_empty() {
             let lengths =
@@ -64,12 +64,12 @@ impl Pending {
     }
 }
 
-impl Collections {
+impl GcAssembler {
     /// Returns the collections of which no more can come.
     pub fn add(&mut self, chunk: &Chunk) -> Vec<GcEvent> {
         let header = &chunk.header;
         let mut ended =
-            if header.start.abs_diff(self.end) > LONGEST_GAP { self.finish() } else { Vec::new() };
+            if header.start.abs_diff(self.end) > MAX_CHUNK_GAP_NANOS { self.finish() } else { Vec::new() };
         self.end = header.start.saturating_add(header.duration);
         self.pending.values_mut().for_each(|pending| pending.is_from_last_chunk = false);
         let is_of_gc = |name| ["GarbageCollection", "GCPhasePause", "GCHeapSummary"].contains(&name);
