@@ -1,4 +1,4 @@
-//! The agent that the launcher carries, and its place in the user's own folders.
+//! The agent library that is embedded in the launcher, and its unpacking into the user's data directory.
 
 use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::Write;
@@ -14,7 +14,7 @@ use crate::trust;
 pub const AGENT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libprofiler.so"));
 pub const AGENT_NAME: &str = "libprofiler.so";
 
-/// Writes the agent to a path that stays the same from release to release, and returns that.
+/// Writes the agent to a path that stays the same from release to release, and returns that path.
 pub fn unpack() -> Result<PathBuf> {
     let user = geteuid().as_raw();
     let variable = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());

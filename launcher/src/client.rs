@@ -16,7 +16,7 @@ use crate::console::Log;
 use crate::socket::{cannot_authenticate, connect_promptly, new_socket};
 use crate::target::{AsUser, Process};
 
-/// The agent gives up on a disk that hangs after 20 s.
+/// How long the launcher waits for a reply. This is longer than the agent waits for a stalled disk.
 pub const REPLY_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub struct Client {
@@ -27,7 +27,8 @@ pub struct Client {
     pub running: bool,
 }
 
-/// Abstract names belong to a network namespace, and a socket looks them up in the one it was made in.
+/// Creates a socket in the JVM's network namespace, because abstract socket names are looked up in the namespace in
+/// which a socket was created.
 fn new_socket_for(process: &Process) -> Result<OwnedFd> {
     if process.shares_namespace("net") {
         return Ok(new_socket()?);
@@ -67,7 +68,7 @@ impl Client {
             let Some(name) = name.filter(|name| name.starts_with(prefix.as_bytes())) else { continue };
             let socket = new_socket_for(process)?;
             let _as_user = AsUser::of(process)?;
-            // Anyone can bind such a name, so only a socket that the JVM itself listens on will do.
+            // Any process can bind such a name, so the socket counts only if the JVM itself listens on it.
             if let Some(stream) = connect_to_agent(socket, &UnixAddr::new_abstract(name)?, process)? {
                 return Self::greet(stream, process).map(Some);
             }
@@ -122,21 +123,21 @@ impl Client {
         self.reply()?.with_context(|| format!("JVM {} ended before it answered", self.pid))
     }
 
-    /// `None` if the JVM has gone.
+    /// Receives the next reply, or `None` if the JVM has exited.
     pub fn reply(&mut self) -> Result<Option<Vec<Message>>> {
         let reply: Option<Reply> = control::receive(&mut self.reader)
             .with_context(|| format!("the agent in JVM {} does not answer", self.pid))?;
         Ok(reply.map(|reply| reply.messages))
     }
 
-    /// What to wait on for the next reply, or `None` if that is here already.
+    /// The descriptor to poll for the next reply, or `None` if that reply is already buffered.
     pub fn pending(&self) -> Option<BorrowedFd<'_>> {
         self.reader.buffer().is_empty().then(|| self.reader.get_ref().as_fd())
     }
 
-    /// Ends a tethered run.
+    /// Closes the sending side, which ends a run that was started to last as long as this connection.
     pub fn disconnect(&self) {
-        // It fails only if the JVM has gone, which the next read shows.
+        // This fails only if the JVM has exited, which the next read shows.
         _ = self.reader.get_ref().shutdown(Shutdown::Write);
     }
 }

@@ -1,4 +1,4 @@
-//! Results on standard output, messages on standard error. What a JVM tells us stays text.
+//! Writes results to standard output and messages to standard error, without letting a JVM's text control the terminal.
 
 use std::io::{self, BufRead, IsTerminal, Write};
 use std::process::ExitCode;
@@ -25,7 +25,7 @@ impl Log {
         }
     }
 
-    /// Shows an agent's messages, and says whether all went well.
+    /// Shows an agent's messages, and returns whether none of them is an error.
     pub fn relay(self, messages: &[Message]) -> bool {
         messages.iter().for_each(|message| self.write(message.severity, &message.text));
         messages.iter().all(|message| message.severity != Severity::Error)
@@ -36,7 +36,7 @@ pub fn exit_code(succeeded: bool) -> ExitCode {
     if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
-/// Copies bytes. A terminal gets them as text, without the control characters that would command it.
+/// Copies bytes. If the destination is a terminal, control characters are replaced.
 pub fn copy(mut from: impl BufRead, mut to: impl Write + IsTerminal) -> io::Result<()> {
     let outcome = if to.is_terminal() {
         from.split(b'\n').try_for_each(|line| {
@@ -47,7 +47,7 @@ pub fn copy(mut from: impl BufRead, mut to: impl Write + IsTerminal) -> io::Resu
     } else {
         io::copy(&mut from, &mut to).and_then(|_| to.flush())
     };
-    // As in `| head`: the reader has all that it wants.
+    // A broken pipe, as with `| head`, means that the reader has all that it wants.
     outcome.or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
 }
 

@@ -1,4 +1,4 @@
-//! Signals that ask us to end, read when we are ready for them so that we can tidy up first.
+//! Receives termination signals synchronously, so that the launcher can clean up before it exits.
 
 use std::os::fd::{AsFd, BorrowedFd};
 use std::time::Duration;
@@ -19,17 +19,17 @@ fn is_ignored(signal: Signal) -> bool {
     }
 }
 
-/// While this lives, the signals are queued.
+/// While this value lives, the signals are blocked and queued.
 pub struct Signals {
     queue: SignalFd,
-    /// The mask from before.
+    /// The signal mask from before, which is restored on drop.
     pub earlier: SigSet,
 }
 
 impl Signals {
     pub fn hold(also: &[Signal]) -> Result<Self> {
         let mut set: SigSet = TERMINATION_SIGNALS.iter().chain(also).copied().collect();
-        // A signal that is held is queued even if it is ignored, which would undo `nohup`.
+        // A blocked signal is queued even if it is ignored, which would defeat `nohup`.
         if is_ignored(Signal::SIGHUP) {
             set.remove(Signal::SIGHUP);
         }
@@ -53,7 +53,7 @@ impl Signals {
         Ok(self.queue.read_signal()?.map_or(otherwise, WakeReason::Signal))
     }
 
-    /// Sleeps, and fails if we are asked to end.
+    /// Sleeps, and fails if a termination signal arrives.
     pub fn pause(&self, time: Duration) -> Result<()> {
         if matches!(self.wait(None, time)?, WakeReason::Signal(_)) {
             bail!("interrupted");

@@ -1,4 +1,4 @@
-//! Whether anyone else could put another library in the place of ours.
+//! Checks that no other user could replace the agent library at a path.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::Metadata;
@@ -27,8 +27,8 @@ fn is_safe(entry: &Metadata, owners: &[u32]) -> bool {
         && (entry.is_symlink() || entry.is_dir() && allows(libc::S_ISVTX) || !is_shared)
 }
 
-/// Follows `path` as a process under `root` would. Fails if anyone but `users` and root could change where
-/// it leads, or what is there.
+/// Resolves `path` as a process whose root is `root` would. Fails if anyone but `users` and root could change where the
+/// path leads, or the file that is there.
 pub fn follow(root: &Directory, path: &Path, users: &[u32]) -> Result<Directory> {
     let reversed = |path: &Path| path.iter().rev().map(OsString::from).collect::<Vec<_>>();
     // A container's root is whoever owns its `/`.

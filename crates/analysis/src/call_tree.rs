@@ -1,4 +1,4 @@
-//! The report's tree of calls, which keeps the line and the tier of each frame.
+//! The call tree of the HTML report, which keeps the line and the tier of each frame.
 
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
@@ -63,15 +63,15 @@ pub struct Cell {
 pub struct CallTree<'a> {
     pub named: NamedStacks<'a>,
     skip: usize,
-    /// Of indices into `locations`.
+    /// The value of each node is an index into `locations`.
     pub tree: Tree,
-    /// A name, a line, and an index into `modes`.
+    /// Each location is a name, a line, and an index into `modes`.
     pub locations: IndexSet<(NameId, u16, usize), RandomState>,
     location_of: HashMap<Frame, u32>,
     pub modes: IndexSet<FrameMode, RandomState>,
-    /// The first stands for any that is not known.
+    /// The names of the threads. The first is empty, and stands for an unknown thread.
     pub threads: IndexSet<String, RandomState>,
-    /// The profile's sets of labels. The first is none.
+    /// Indices of the profile's label sets. The first entry is for samples without labels.
     pub label_sets: IndexSet<Option<u32>, RandomState>,
 }
 
@@ -148,7 +148,7 @@ impl<'a> CallTree<'a> {
         account.cells.iter().filter_map(cell).collect()
     }
 
-    /// Each line of Java that occurs, with its name and its class.
+    /// The name, the class and the line of each location that has a line number.
     pub fn lines(&self) -> impl Iterator<Item = (NameId, &'a str, u16)> {
         let with_lines = self.locations.iter().filter(|&&(_, line, _)| line > 0);
         with_lines.filter_map(|&(name, line, _)| Some((name, &*self.named.frame(name)?.0.owner, line)))

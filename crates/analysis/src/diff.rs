@@ -1,4 +1,4 @@
-//! Which methods take more or less than they did, beyond what two runs of one program differ by.
+//! Finds the methods whose time has changed by more than two runs of one program differ.
 
 use jvmprof_model::Unit;
 use serde::Serialize;
@@ -7,7 +7,7 @@ use crate::named_stacks::{NameId, NamedStacks};
 use crate::profile::{Account, Amount, Profile};
 use crate::view::View;
 
-/// The chance that sampling alone makes any one of all methods stand out.
+/// The probability that sampling noise alone makes at least one method look changed.
 const FALSE_POSITIVE_RATE: f64 = 0.001;
 
 #[derive(Clone, Copy, Serialize)]
@@ -28,7 +28,7 @@ impl Estimate {
 #[derive(Serialize)]
 pub struct Change {
     pub method: String,
-    /// With the method on top of the stack, and anywhere in it.
+    /// The change in the method's self time; `total` is the change in its total time.
     #[serde(rename = "self")]
     pub self_weight: Estimate,
     pub total: Estimate,
@@ -39,13 +39,13 @@ pub struct Diff {
     pub event: String,
     pub unit: Unit,
     pub total: Estimate,
-    /// Those that changed beyond noise, by the size of the change in their own time.
+    /// The methods that changed beyond noise, ordered by the size of the change in their self time.
     pub methods: Vec<Change>,
     #[serde(skip)]
     pub noise: Noise,
 }
 
-/// What it takes to judge any other pair of amounts.
+/// The parameters of the noise model, with which the HTML report computes the margin of any other pair of amounts.
 #[derive(Clone, Copy, Serialize)]
 pub struct Noise {
     /// The mean weight of a sample, on each side.
@@ -55,8 +55,8 @@ pub struct Noise {
     drift: f64,
 }
 
-/// The weight of one sample, for amounts that do not tell their samples. Collapsed stacks with `total` have
-/// only weights, of which the least is then taken for one sample.
+/// The least weight that one sample can have. Collapsed stacks that were written with `total` have weights but no
+/// sample counts, so their smallest weight is taken to be one sample.
 fn min_sample_weight(account: &Account) -> f64 {
     let min_weight = account.traces().map(|(_, amount)| amount.weight).min().unwrap_or(1);
     if account.metric.unit == Unit::Counts && min_weight >= 1000 { min_weight as f64 } else { 1.0 }
@@ -76,7 +76,8 @@ impl Diff {
         let mean_weight = [0, 1]
             .map(|side| (sums[side].weight as f64 / sums[side].samples.max(1) as f64).max(min_weight[side]));
 
-        // A count of samples has itself as its variance. The bound on the normal tail holds for all methods at once.
+        // Sample counts are Poisson, so the variance of a count is the count. The bound on the normal tail is corrected
+        // for testing all methods at once.
         let sigmas = (2.0 * (4.0 * named.name_count().max(1) as f64 / FALSE_POSITIVE_RATE).ln()).sqrt();
         let estimate = |pair: [Amount; 2]| {
             let variance = |side: usize| {
@@ -124,8 +125,8 @@ impl Diff {
         changes
     }
 
-    /// The methods that have grown, beyond noise, by more than this share of the base's total, and by how much.
-    /// Those whose own time has come first; then the callers, innermost first.
+    /// The methods that have grown beyond noise and by more than `share` of the base's total, each with its growth as
+    /// such a share. Methods whose self time has grown come first, and then their callers, innermost first.
     pub fn regressions(&self, share: f64) -> Vec<(&str, f64)> {
         let base = self.total.base.max(1) as f64;
         let has_grown = |estimate: &Estimate| estimate.is_beyond_noise() && estimate.change > share * base;

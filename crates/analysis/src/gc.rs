@@ -40,8 +40,8 @@ impl GcStatistics {
         self.pauses.get(rank.checked_sub(1)?).copied()
     }
 
-    /// Bytes a second: how the heap grew from the end of each collection to the start of the next. Collections that
-    /// overlap others, as concurrent cycles do, tell nothing of that.
+    /// The allocation rate in bytes per second, from the heap's growth between the end of each collection and the start
+    /// of the next. Collections that overlap, as concurrent cycles do, are left out.
     pub fn allocation_rate(&self) -> Option<f64> {
         let (mut grown, mut elapsed) = (0.0, 0.0);
         for pair in self.collections.windows(2).filter(|pair| pair[1].id > pair[0].id) {

@@ -1,4 +1,4 @@
-//! Stacks for a view that is redrawn as samples come.
+//! The ranking of methods for `top`, which is recomputed as samples arrive.
 
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
@@ -12,8 +12,8 @@ use crate::profile::{Account, Profile};
 use crate::roles;
 use crate::view::View;
 
-/// Gives `each` the names of a stack, leaf first, and its weight. Threads that wait for work are left out, and
-/// a wall-clock stack starts at its Java code: every wait ends in the same few native frames.
+/// Calls `each` with the names of each stack, leaf first, and its weight. Idle threads are left out. A wall-clock stack
+/// starts at its innermost Java frame, because every wait ends in the same few native frames.
 fn busy_stacks(profile: &Profile, account: &Account, view: View, mut each: impl FnMut(&[&str], u64)) {
     let (mut named, is_wall) = (NamedStacks::new(profile, view), account.metric.kind == SampleKind::Wall);
     for (trace, amount) in
@@ -29,11 +29,11 @@ fn busy_stacks(profile: &Profile, account: &Account, view: View, mut each: impl 
     }
 }
 
-/// One event's samples in one tick.
+/// The samples of one metric that arrived between two refreshes.
 pub struct Samples {
     pub metric: Metric,
     pub accounting: Accounting,
-    /// Leaf first, each with its weight.
+    /// The frame names of each stack, leaf first, with the stack's weight.
     pub stacks: Vec<(Vec<Rc<str>>, u64)>,
 }
 
@@ -61,14 +61,14 @@ pub fn samples_of(profile: &Profile) -> Vec<Samples> {
 
 pub struct Row {
     pub name: Rc<str>,
-    /// In a list of callers, what comes through this one.
+    /// The method's self weight or, in a ranking of callers, the weight of the calls from this method.
     pub self_weight: u64,
     pub total: u64,
 }
 
 #[derive(Default)]
 pub struct Ranking {
-    /// `None` if the run does not sample this.
+    /// The metric, or `None` if the run does not sample this kind.
     pub metric: Option<Metric>,
     pub accounting: Accounting,
     pub total_weight: u64,
@@ -76,7 +76,7 @@ pub struct Ranking {
 }
 
 impl Ranking {
-    /// With a `callee`, the rows are its callers.
+    /// Ranks the methods in the samples of `kind`. With a `callee`, only the direct callers of that method are ranked.
     pub fn of<'a>(
         ticks: impl Iterator<Item = &'a Samples>,
         kind: SampleKind,

@@ -1,4 +1,4 @@
-//! A profile's stacks as the shaping options spell, filter and merge them: a tree of names.
+//! Names, filters and merges the stacks of a profile under the view options.
 
 use std::collections::BTreeMap;
 
@@ -12,15 +12,15 @@ use crate::profile::{Account, Amount, Profile, Trace};
 use crate::tree::{ROOT, Tree};
 use crate::view::View;
 
-/// An index into the spelled names.
+/// An index into the frame names.
 pub type NameId = u32;
 
-/// Whether a frame, or any frame of a stack, is asked for and is refused.
+/// Whether a frame, or any frame of a stack, matches an include pattern and an exclude pattern.
 type Matches = (bool, bool);
 
 struct NameEntry {
     matches: Matches,
-    /// One of the frames that are spelled so; `None` for a thread.
+    /// One of the frames that have this name, or `None` for the pseudo-frame of a thread or a group.
     frame: Option<Frame>,
 }
 
@@ -29,25 +29,27 @@ pub struct NamedStacks<'a> {
     view: View<'a>,
     names: IndexMap<String, NameEntry, RandomState>,
     frames: HashMap<Frame, NameId>,
-    /// Of names.
+    /// The stacks as a tree whose values are names.
     paths: Tree,
-    /// For each of the profile's nodes: its path, how many frames are still to be skipped, and what it matches.
+    /// For each node of the profile's tree: its node in `paths`, how many frames remain to be skipped, and which
+    /// patterns the frames up to it match.
     nodes: Vec<(u32, u16, Matches)>,
     threads: HashMap<u32, [Option<NameId>; 2]>,
     groups: HashMap<Option<u32>, NameId>,
+    /// Whether stacks with different labels stay apart, as pprof and OTLP need.
     pub keeps_labels: bool,
 }
 
-/// A stack as it is shown. Those that are spelled alike are equal.
+/// A stack as a view shows it. Stacks whose frames have the same names are equal.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct NamedStack {
     path: u32,
     class: Option<NameId>,
-    /// Root first.
+    /// The pseudo-frames of the thread, root first.
     pub(crate) thread: [Option<NameId>; 2],
     /// The frame for the labels that stacks are grouped by. It comes before the thread.
     pub(crate) group: Option<NameId>,
-    /// Only for views that keep all labels.
+    /// The sample's label set, if the view keeps all labels.
     pub labels: Option<u32>,
 }
 
@@ -65,7 +67,7 @@ impl<'a> NamedStacks<'a> {
         let (names, frames, paths, nodes, threads, groups) = Default::default();
         let mut named =
             Self { profile, view, names, frames, paths, nodes, threads, groups, keeps_labels: false };
-        // By the index of their frames.
+        // This caches the name of each frame, by the frame's index.
         let mut names = Vec::<Option<(NameId, Matches)>>::new();
         named.nodes.reserve_exact(profile.calls().nodes().len());
         for node in profile.calls().nodes() {
@@ -98,7 +100,7 @@ impl<'a> NamedStacks<'a> {
         self.names[name as usize].frame.map(|frame| (self.profile.method(frame), frame))
     }
 
-    /// What the options count: weight or samples.
+    /// The weight or the number of samples, whichever the view options count.
     pub fn count(&self, amount: Amount) -> u64 {
         if self.view.shape.total { amount.weight } else { amount.samples }
     }
@@ -106,7 +108,7 @@ impl<'a> NamedStacks<'a> {
     fn intern(&mut self, text: String, frame: Option<Frame>) -> NameId {
         let View { shape, matcher, .. } = &self.view;
         let by_patterns = |text: &str| {
-            // Text spells classes with dots and collapsed stacks with slashes: a pattern may use either.
+            // Text output has dots in class names and collapsed stacks have slashes, so a pattern may use either.
             let any = |patterns: &[Pattern]| {
                 patterns.iter().any(|p| Pattern(p.0.replace('/', ".")).matches(&text.replace('/', ".")))
             };
@@ -148,7 +150,7 @@ impl<'a> NamedStacks<'a> {
         })
     }
 
-    /// `None` if the filters leave it out, or nothing of it is left.
+    /// Returns the named stack of a trace, or `None` if the filters reject it or all of its frames are skipped.
     pub(crate) fn name_stack(&mut self, trace: Trace) -> Option<NamedStack> {
         let (path, _, matches) = self.node(trace.leaf);
         let class = trace.class.map(|class| self.name_of(Frame::of(class)));
@@ -165,7 +167,7 @@ impl<'a> NamedStacks<'a> {
         .then_some(stack)
     }
 
-    /// Leaf first, and its thread and group last.
+    /// The names of a stack's frames, leaf first and with its thread and group last.
     pub fn names(&self, stack: NamedStack) -> impl Iterator<Item = NameId> {
         stack
             .class
@@ -199,7 +201,7 @@ impl<'a> NamedStacks<'a> {
         pairs
     }
 
-    /// For each name, what the stacks with it on top come to, and those that have it anywhere.
+    /// The self amount and the total amount of each name, by its index.
     pub(crate) fn self_and_total(&self, rows: &[Row]) -> Vec<[Amount; 2]> {
         let mut amounts = vec![[Amount::default(); 2]; self.names.len()];
         // A recursive method counts once for each stack.

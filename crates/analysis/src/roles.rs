@@ -1,4 +1,4 @@
-//! What a stack is doing, told by its frames.
+//! Classifies stacks by their frames: application, JIT, GC, other VM work, kernel, or idle.
 
 use jvmprof_model::{Frame, Method, MethodKind, SampleKind, idle};
 
@@ -13,7 +13,7 @@ pub enum Role {
     Kernel,
 }
 
-/// How the names of HotSpot's functions begin.
+/// The prefixes of the HotSpot functions that identify compiler threads and, below, GC work.
 const COMPILER_PREFIXES: [&str; 4] =
     ["CompileBroker::", "C2Compiler::", "Compiler::compile_method", "Compile::"];
 const GC_PREFIXES: [&str; 17] = [
@@ -35,7 +35,8 @@ const GC_PREFIXES: [&str; 17] = [
     "VM_Shenandoah",
     "VM_CGC",
 ];
-/// Where the JDK's own threads wait, and servers for their clients: the ends of class names, and methods.
+/// The methods in which the JDK's service threads wait for work, and servers for clients. Classes are matched by
+/// suffix.
 const IDLE_SERVICE_METHODS: [(&str, &str); 6] = [
     ("/Reference", "waitForReferencePendingList"),
     ("/VirtualThread", "takeVirtualThreadListToUnblock"),
@@ -47,14 +48,15 @@ const IDLE_SERVICE_METHODS: [(&str, &str); 6] = [
 const BOX_CLASSES: [&str; 8] =
     ["Integer", "Long", "Double", "Float", "Short", "Byte", "Character", "Boolean"];
 
-/// Collapsed stacks do not tell a function's library.
+/// Whether a native function belongs to the JVM or the agent. Collapsed stacks lack libraries, so there any C++
+/// function counts.
 pub fn is_vm_code(method: &Method) -> bool {
     ["libjvm.so", "libprofiler.so"].contains(&&*method.owner)
         || method.owner.is_empty() && method.kind == MethodKind::Mangled
 }
 
 impl Role {
-    /// `methods` are leaf first.
+    /// Classifies a stack, whose `methods` are given leaf first.
     pub fn of<'a>(methods: impl Iterator<Item = &'a Method>) -> Self {
         let (mut role, mut is_on_top) = (Self::Application, true);
         for (depth, method) in methods.enumerate() {
@@ -87,7 +89,7 @@ pub fn is_box(class: &Method) -> bool {
     class.name.strip_prefix("java.lang.").is_some_and(|name| BOX_CLASSES.contains(&name))
 }
 
-/// Whether it is a thread that has nothing to do: it waits for work or for no object, or runs no Java code at all.
+/// Whether the sample is of an idle thread: one that waits for work, parks without a blocker, or has no Java frame.
 pub fn is_idle_wait(profile: &Profile, account: &Account, trace: Trace) -> bool {
     if account.metric.kind != SampleKind::Lock && !trace.is_asleep {
         return false;

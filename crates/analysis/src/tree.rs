@@ -1,4 +1,4 @@
-//! A tree of numbers, in which a stack is the path to a node. Stacks share their common roots.
+//! A prefix tree of numbers, in which a stack is the path from the root to a node.
 
 use foldhash::HashMap;
 
@@ -13,7 +13,7 @@ pub struct Node {
     pub value: u32,
 }
 
-/// The new part of a path lies in a row, so only its first node needs an entry in a table.
+/// The new nodes of a path are stored consecutively, so only the first of them needs an entry in `branches`.
 #[derive(Clone, Default)]
 pub struct Tree {
     nodes: Vec<Node>,
@@ -21,7 +21,8 @@ pub struct Tree {
 }
 
 impl Tree {
-    /// The index of a node, which is added only if it `may_grow`.
+    /// Returns the index of the child of `parent` that has `value`. A missing child is added only if the tree
+    /// `may_grow`.
     #[inline]
     pub fn child(&mut self, parent: u32, value: u32, may_grow: bool) -> Option<u32> {
         let (node, next, end) = (Node { parent, value }, parent.wrapping_add(1), self.nodes.len() as u32);
@@ -38,7 +39,7 @@ impl Tree {
         Some(end)
     }
 
-    /// Each comes after its parent.
+    /// All nodes, each after its parent.
     pub fn nodes(&self) -> &[Node] {
         &self.nodes
     }
@@ -49,7 +50,7 @@ impl Tree {
         std::iter::successors(node(from), move |child| node(child.parent)).map(|node| node.value)
     }
 
-    /// Room that has not been written to is not resident.
+    /// The resident bytes of the two tables. The unused capacity of `nodes` is never touched, so it does not count.
     pub fn footprints(&self) -> [usize; 2] {
         [size_of_val(&self.nodes[..]), footprint::of_map(&self.branches)]
     }

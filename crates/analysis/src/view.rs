@@ -1,18 +1,18 @@
-//! The view options, with what only their caller can supply.
+//! The view options, with the two callbacks that only the launcher supplies.
 
 use jvmprof_options::Shape;
 
-/// Says whether a frame is one that is asked for, and whether it is one that is refused.
+/// Says whether a frame's name matches an include pattern, and whether it matches an exclude pattern.
 pub type Matcher<'a> = &'a dyn Fn(&str) -> (bool, bool);
 
-/// Gives the source file of a class, which is spelled as the JVM does.
+/// Returns the source file of a class, whose name is in the JVM's internal form.
 pub type Sources<'a> = &'a dyn Fn(&str) -> Option<String>;
 
-/// How a profile is shown.
+/// The view options under which a profile is analysed and written.
 #[derive(Clone)]
 pub struct View<'a> {
     pub shape: Shape,
-    /// It takes the place of the shape's patterns, which then only say whether there are any.
+    /// Replaces the matching of the options' glob patterns, which then only say whether there is a filter.
     pub matcher: Option<Matcher<'a>>,
     pub sources: Option<Sources<'a>>,
 }

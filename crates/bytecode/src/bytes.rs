@@ -1,4 +1,4 @@
-//! Big-endian numbers.
+//! Reads and writes the big-endian numbers and lists of a class file.
 
 use crate::{Error, Result};
 

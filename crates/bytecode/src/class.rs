@@ -1,4 +1,4 @@
-//! A class file's methods.
+//! Rewrites the methods of a class file.
 
 use simd_cesu8::mutf8::decode_lossy;
 
@@ -24,9 +24,9 @@ pub struct MethodInfo {
 
 #[derive(Debug, Default)]
 pub struct Rewritten {
-    /// `None` if no method has changed.
+    /// The new class file, or `None` if no method has changed.
     pub class: Option<Vec<u8>>,
-    /// The methods that were to get a probe, but are as they were.
+    /// The methods that were chosen for a probe but could not be instrumented, with the reason.
     pub refused: Vec<(MethodInfo, Error)>,
 }
 

@@ -1,4 +1,4 @@
-//! A method's `Code` attribute with a probe in it.
+//! Adds a probe to a method's `Code` attribute.
 
 use crate::bytes::{Reader, Write, to_u16};
 use crate::context::MethodContext;
@@ -10,10 +10,10 @@ use crate::pool::Pool;
 use crate::{ENTER, EXIT, Error, PROBE_CLASS, Probe, Result};
 
 const FRAMES: &[u8] = b"StackMapTable";
-/// A start time and an id, on top of what the method has there.
+/// The operand stack slots that a probe needs beyond the method's own: two for the start time and one for the id.
 const ADDED_STACK: usize = 3;
 
-/// The code at a method's entry, and that before each of its exits. The start time is in local `slot`.
+/// Returns the probe's code for a method's entry and for each of its exits. The start time is kept in local `slot`.
 fn probe_code(probe: Probe, slot: u16, context: &MethodContext, pool: &mut Pool) -> Result<[Vec<u8>; 2]> {
     let with_index = |opcode, index: u16| [&[opcode][..], &index.to_be_bytes()].concat();
     let on_slot = |opcode| {
@@ -23,7 +23,8 @@ fn probe_code(probe: Probe, slot: u16, context: &MethodContext, pool: &mut Pool)
     let start = if probe.calls_enter {
         [id.clone(), with_index(INVOKESTATIC, pool.add_method(PROBE_CLASS, ENTER)?)].concat()
     } else {
-        // The first use of a class asks the loader for it, which is not to be timed. Old versions lack this `ldc`.
+        // The first use of the probe class calls the class loader, which must not be timed, so `ldc` resolves it first.
+        // Old class file versions cannot `ldc` a class.
         let load = [with_index(LDC_W, pool.add_class(PROBE_CLASS)?), vec![POP]].concat();
         let read_clock = with_index(INVOKESTATIC, pool.add_method("java/lang/System", ("nanoTime", "()J"))?);
         [if context.has_frames { load } else { Vec::new() }, read_clock].concat()
@@ -32,8 +33,8 @@ fn probe_code(probe: Probe, slot: u16, context: &MethodContext, pool: &mut Pool)
     Ok([[start, on_slot(LSTORE)].concat(), [on_slot(LLOAD), id, exit].concat()])
 }
 
-/// The old offset from which a constructor has called its superclass's. The verifier lets no handler that
-/// we could write cover what comes before.
+/// Returns the original offset after a constructor's call of `super` or `this`. The verifier accepts no handler of ours
+/// that covers the code before it.
 fn end_of_super_call(code: &[Instruction], frames: &[Frame], pool: &Pool) -> Result<Option<usize>> {
     let (mut unconstructed, mut end) = (0u32, None);
     for instruction in code {
@@ -49,7 +50,7 @@ fn end_of_super_call(code: &[Instruction], frames: &[Frame], pool: &Pool) -> Res
     Ok(end.filter(|&end| !frames.iter().any(|frame| frame.offset >= end && frame.awaits_super_call())))
 }
 
-/// A table of lines, or of local variables. What began at the method's entry still does.
+/// Relocates a table of line numbers or of local variables. An entry that began at offset 0 still does.
 fn relocate_table(
     table: &[u8],
     has_ranges: bool,
@@ -110,7 +111,7 @@ pub(crate) fn add_probe(
             b"LocalVariableTable" | b"LocalVariableTypeTable" => {
                 attributes.push((name, relocate_table(content, true, new_offset)?))
             }
-            // Any other holds offsets that would be wrong now, and the JVM reads none of them.
+            // Any other attribute may hold offsets that are now wrong. The JVM reads none of them, so they are dropped.
             _ => {}
         }
     }
@@ -118,7 +119,7 @@ pub(crate) fn add_probe(
         if context.is_constructor { end_of_super_call(&instructions, &frames, pool)? } else { Some(0) };
     frames.iter_mut().try_for_each(|frame| frame.relocate(new_offset))?;
     if let Some(start) = covered.filter(|&start| start < old_code.len()) {
-        // It comes last, so the method's own handlers go first.
+        // The probe's handler comes last, so that the method's own handlers take precedence.
         handlers.push([new_offset(start)?, to_u16(end)?, to_u16(end)?, 0]);
         frames.push(Frame::of_handler(end, pool.add_class("java/lang/Throwable")?));
         code.extend(exit.iter().chain(&[ATHROW]));

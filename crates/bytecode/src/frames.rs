@@ -16,10 +16,11 @@ const UNINITIALIZED: u8 = 8;
 const SAME: u8 = 251;
 const SAME_WITH_ONE_ON_STACK: u8 = 247;
 const FULL: u8 = 255;
-/// Frames are held in full, so their size is the product of two numbers that a method may choose freely.
+/// Frames are expanded in memory, so their size is the product of the frame count and the number of locals. This limit
+/// bounds that product.
 const MAX_TYPES: usize = 1 << 22;
 
-/// A tag, and for an object its class or the offset of its `new`.
+/// A verification type: its tag and, for an object, its class or the offset of its `new`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Type(u8, u16);
 
@@ -62,7 +63,7 @@ fn arguments(context: &MethodContext, pool: &mut Pool) -> Result<Vec<Type>> {
     Ok(types)
 }
 
-/// The frames of a `StackMapTable`, each in full.
+/// Reads a `StackMapTable`, and expands each frame to its full form.
 pub(crate) fn read(table: &[u8], context: &MethodContext, pool: &mut Pool) -> Result<Vec<Frame>> {
     let (mut locals, mut next_offset, mut types) = (arguments(context, pool)?, 0, 0);
     Reader(table).list(|reader| {
@@ -84,7 +85,7 @@ pub(crate) fn read(table: &[u8], context: &MethodContext, pool: &mut Pool) -> Re
 }
 
 impl Frame {
-    /// Where any exception is caught, with no local in use.
+    /// The frame of a handler that catches any exception and uses no local.
     pub fn of_handler(offset: usize, throwable: u16) -> Self {
         Self { offset, locals: Vec::new(), stack: vec![Type(OBJECT, throwable)] }
     }

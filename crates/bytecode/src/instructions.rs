@@ -1,4 +1,4 @@
-//! Splitting code into instructions, and writing them at other places.
+//! Splits bytecode into instructions, and writes them at new offsets.
 
 use crate::bytes::Reader;
 use crate::{Error, Result};
@@ -20,7 +20,7 @@ const LOOKUPSWITCH: u8 = 0xab;
 pub(crate) struct Instruction<'a> {
     pub offset: usize,
     pub opcode: u8,
-    /// Without a switch's padding.
+    /// The operand bytes, without the padding of a switch.
     pub operands: &'a [u8],
 }
 
@@ -85,7 +85,7 @@ impl Instruction<'_> {
         1 + self.padding_at(offset) + self.operands.len()
     }
 
-    /// Appends it to `code`. `new_offset` says where an old offset is in that.
+    /// Appends the instruction to `code`. `new_offset` maps an original offset to the offset in `code`.
     pub fn write(&self, code: &mut Vec<u8>, new_offset: impl Fn(usize) -> Result<u16>) -> Result<()> {
         let here = code.len();
         let jump = |distance: i32| {

@@ -1,7 +1,10 @@
-//! Adds calls of probes to the methods of a class file.
+//! Instruments the methods of a class file with entry and exit probes.
 //!
-//! It splices bytes: all that a probe does not touch, unknown attributes and future versions included, stays as
-//! it was. Libraries that parse a whole class and write it anew cannot promise that.
+//! [`rewrite`] shows each [`MethodInfo`] to its caller, adds the [`Probe`] that the caller chooses, and returns the
+//! [`Rewritten`] class. The probes call the class that [`probe_class`] generates.
+//!
+//! The rewriter splices bytes, so everything that a probe does not touch stays as it was, including unknown attributes
+//! and features of future versions. Libraries that parse a whole class and write it anew cannot promise that.
 
 #![forbid(unsafe_code)]
 

@@ -12,7 +12,7 @@ const METHOD: u8 = 10;
 const NAME_AND_TYPE: u8 = 12;
 
 pub(crate) struct Pool<'a> {
-    /// By index, each with its tag. Unused indices have no bytes.
+    /// The bytes of each entry, including its tag, by index. An unused index has no bytes.
     entries: Vec<&'a [u8]>,
     added: Vec<u8>,
     indices_of_added: HashMap<Vec<u8>, u16>,
@@ -51,7 +51,7 @@ impl<'a> Pool<'a> {
             .ok_or(Error::Malformed)
     }
 
-    /// In modified UTF-8.
+    /// The bytes of a string entry, in modified UTF-8.
     pub fn text(&self, index: u16) -> Result<&'a [u8]> {
         let mut entry = self.entry(index)?;
         let len = entry.u16()?;

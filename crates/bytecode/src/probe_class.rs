@@ -5,14 +5,15 @@ use crate::bytes::Write;
 use crate::instructions::{INVOKESTATIC, RETURN};
 use crate::pool::Pool;
 
-/// Every class loader, even OSGi's, leaves this package to the boot loader, and every module can read it.
+/// The class is in `java.lang`, because every class loader, even OSGi's, delegates that package to the boot loader, and
+/// every module can read it.
 pub const PROBE_CLASS: &str = "java/lang/JvmprofProbe";
 
-/// The names and descriptors of its static methods, all native but the last.
+/// The name and the descriptor of each static method of the class. All but the last are native.
 pub const ENTER: (&str, &str) = ("enter", "(I)J");
 pub const EXIT: (&str, &str) = ("exit", "(JI)V");
 pub const CALL_BACK: (&str, &str) = ("callBack", "()V");
-/// Calls [`CALL_BACK`], so that it runs on two frames of the boot loader's.
+/// This method calls [`CALL_BACK`], so that the callback runs on top of two frames of a boot class.
 pub const TWO_FRAMES: (&str, &str) = ("twoFrames", "()V");
 
 const JAVA_5: u16 = 49;

@@ -10,8 +10,9 @@ pub fn until_nul(bytes: &[u8]) -> &[u8] {
     bytes.split(|&byte| byte == 0).next().unwrap_or_default()
 }
 
-/// Each one's name and value. The header has the first entry's offset at 24 and their count at 28. An entry has
-/// its length, its name's offset, its element count, four bytes of type, and its value's offset.
+/// Returns the name and the value of each counter. The header has the first entry's offset at byte 24 and the number of
+/// entries at byte 28. An entry has its length, its name's offset, its element count, four bytes of type, and its
+/// value's offset.
 pub fn all(bytes: &[u8]) -> Option<impl Iterator<Item = (&[u8], &[u8])>> {
     let mut rest = bytes.strip_prefix(&MAGIC).and(bytes.get(number(bytes, 24)?..))?;
     Some((0..number(bytes, 28)?).map_while(move |_| {

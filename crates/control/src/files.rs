@@ -6,8 +6,8 @@ use std::os::fd::{AsRawFd, FromRawFd};
 
 use nix::libc;
 
-/// Marks a file as that of a run, until every descriptor of this opening of it is closed or [`disclaim`] is
-/// called. Returns false if another run has it.
+/// Takes an advisory lock that marks a file as a run's output. The lock lasts until [`disclaim`] is called or every
+/// descriptor of this open file is closed. Returns false if another run holds the lock.
 pub fn claim(file: &File) -> bool {
     // SAFETY: the descriptor is open.
     let result = unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_EX | libc::LOCK_NB) };
@@ -19,7 +19,8 @@ pub fn disclaim(file: &File) {
     unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_UN) };
 }
 
-/// A file in memory, for what an agent prints. The C library has this call only from 2.27 on.
+/// Creates a memfd to hold what an agent prints. The system call is made directly, because glibc wraps it only from
+/// 2.27 on.
 pub fn spool() -> io::Result<File> {
     // SAFETY: the name is a C string.
     let result = unsafe { libc::syscall(libc::SYS_memfd_create, c"jvmprof".as_ptr(), libc::MFD_CLOEXEC) };

@@ -3,22 +3,22 @@
 use jvmprof_options::LogLevel;
 use serde::{Deserialize, Serialize};
 
-/// `jvmprof run` puts a JSON list of options in this variable, and passes [`FROM_ENVIRONMENT`] as the agent
-/// string. That way they may hold commas, blanks and quotes.
+/// `jvmprof run` puts a JSON list of options in this variable, and passes [`FROM_ENVIRONMENT`] as the agent string. The
+/// options can then hold commas, spaces and quotes.
 pub const OPTIONS_VARIABLE: &str = "JVMPROF_RUN_OPTIONS";
 pub const FROM_ENVIRONMENT: &str = "@JVMPROF_RUN_OPTIONS";
 
-/// What `status` says of a JVM in which no run is on.
+/// The output of `status` for a JVM that is not being profiled.
 pub const NOT_ACTIVE: &str = "Profiler is not active\n";
 pub const NOT_RUNNING: &str = "the profiler is not running";
 pub const ALREADY_RUNNING: &str = "the profiler is already running; end that run with stop";
 
-/// How an agent's socket name starts. A random part follows, so that nobody can take the name first.
+/// The prefix of an agent's socket name. A random suffix follows, so that no other process can bind the name first.
 pub fn socket_prefix(pid_namespace: u64, own_pid: u32) -> String {
     format!("jvmprof.{pid_namespace}.{own_pid}.")
 }
 
-/// The agent's first words.
+/// The first message on a connection, which the agent sends.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Greeting {
     Welcome {
@@ -28,21 +28,23 @@ pub enum Greeting {
     },
     Refused(String),
     /// Asks the launcher for its credentials; one of the other greetings follows. The agent sends this only where
-    /// `SO_PEERCRED` is of no use, and there the launchers that do not know it hang up before they read anything.
+    /// `SO_PEERCRED` is of no use. On such a kernel, older launchers disconnect before they read anything.
     SendCredentials,
 }
 
-/// Its first descriptor stands for the caller's standard output. The others are the files that the options
-/// name, in their order: the agent opens no path on a launcher's word. Only a run that makes new files as it goes
-/// comes without them, and the JVM opens those with its own rights.
+/// A command for the agent. The first descriptor that comes with it stands for the launcher's standard output. The
+/// others are the files that the options name, in order, because the agent opens no path for a launcher. The exception
+/// is a run that creates files as it goes, which the JVM opens with its own permissions.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Request {
     pub options: Vec<String>,
-    /// What messages call each of those files.
+    /// The name that messages use for each of the files.
     pub file_names: Vec<String>,
-    /// Whether the run that this starts ends when the launcher hangs up. Its end gets a second reply.
+    /// Whether the run that this request starts ends when the launcher disconnects. The agent sends a second reply when
+    /// that run ends.
     pub tethered: bool,
-    /// Whether its one file is for a live view, of the run that is on or else of one that leaves no trace.
+    /// Whether the request's one file feeds a live view. The view shows the active run, or else a temporary run that
+    /// leaves no output.
     #[serde(default)]
     pub watches: bool,
 }

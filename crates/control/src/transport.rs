@@ -17,7 +17,7 @@ const MAX_MESSAGE_BYTES: u64 = 1 << 20;
 /// The most descriptors that one request may carry.
 pub const MAX_FILES: usize = 32;
 
-/// Sends one message. The two sides take turns, but for the second reply to a tethered request.
+/// Sends one message. The two sides alternate, except for the second reply to a request that is [`Request::tethered`].
 pub fn send(mut socket: &UnixStream, message: &impl Serialize, files: &[&File]) -> io::Result<()> {
     let mut line = serde_json::to_vec(message)?;
     line.push(b'\n');
@@ -39,11 +39,11 @@ pub(crate) fn retry_on_eintr<T>(mut call: impl FnMut() -> nix::Result<T>) -> io:
     }
 }
 
-/// Receives one message, or `None` if the other side has hung up.
+/// Receives one message, or `None` if the peer has disconnected.
 pub fn receive<T: DeserializeOwned>(from: &mut impl BufRead) -> io::Result<Option<T>> {
     let mut line = Vec::new();
     match from.take(MAX_MESSAGE_BYTES).read_until(b'\n', &mut line) {
-        // It had not read all that we sent.
+        // The peer disconnected before it had read all that was sent to it.
         Err(error) if error.kind() == io::ErrorKind::ConnectionReset => return Ok(None),
         outcome => outcome?,
     };

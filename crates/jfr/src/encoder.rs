@@ -1,4 +1,4 @@
-//! Values as JFR spells them when integers are compressed.
+//! Encodes values in JFR's format with compressed integers.
 
 const NULL_STRING: u8 = 0;
 const EMPTY_STRING: u8 = 1;
@@ -8,7 +8,8 @@ const UTF8_STRING: u8 = 3;
 pub struct Encoder(pub(crate) Vec<u8>);
 
 impl Encoder {
-    /// A `long`, or a reference to a constant: seven bits a byte, low ones first, and eight in the ninth.
+    /// Writes a `long` or the key of a constant as a varint: seven bits in each byte, low bits first, and eight bits in
+    /// the ninth.
     pub fn long(&mut self, mut value: u64) -> &mut Self {
         for _ in 0..8 {
             if value < 0x80 {
@@ -34,8 +35,8 @@ impl Encoder {
         if text.is_empty() { self.long(EMPTY_STRING.into()) } else { self.utf8(text) }
     }
 
-    /// A string in the one form that all readers know. The JDK reads an empty one as null unless it has
-    /// read another in the same chunk.
+    /// Writes a string in UTF-8, the one encoding that all readers know. The JDK reads an empty UTF-8 string as null
+    /// unless it has read another in the same chunk.
     pub fn utf8(&mut self, text: &str) -> &mut Self {
         self.0.push(UTF8_STRING);
         self.long(text.len() as u64).0.extend(text.as_bytes());

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 
 use crate::Encoder;
 
-/// Ids 0 and 1 are those of the metadata and checkpoint events.
+/// The id of a type. Ids 0 and 1 are reserved for the metadata and checkpoint events.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct TypeId(pub u64);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Plain,
-    /// Readers show it as its only field.
+    /// A type that readers show as the value of its only field.
     Simple,
     Event,
     Annotation,

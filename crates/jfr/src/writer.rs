@@ -16,7 +16,7 @@ const NANOSECONDS: u128 = 1_000_000_000;
 const METADATA_EVENT: u64 = 0;
 const CHECKPOINT_EVENT: u64 = 1;
 
-/// One moment on two clocks. Ticks are on one that never steps.
+/// One instant on two clocks: the monotonic tick counter and the time of day.
 #[derive(Clone, Copy, Debug)]
 pub struct Clock {
     pub ticks: u64,
@@ -31,12 +31,12 @@ struct Pool {
 }
 
 struct Chunk {
-    /// Where its header is in the file.
+    /// The offset of the chunk's header in the file.
     offset: u64,
     start: Clock,
-    /// The bytes that the file holds; 0 until the first flush.
+    /// The bytes of the chunk that are in the file, which is 0 until the first flush.
     len: u64,
-    /// Where the latest checkpoint is, from the chunk's start.
+    /// The offset of the latest checkpoint from the chunk's start.
     checkpoint: Option<u64>,
 }
 
@@ -46,12 +46,12 @@ pub struct Writer {
     chunk: Chunk,
     /// Added to the caller's ticks, to put them on the clock of the file's first chunk.
     shift: u64,
-    /// Bytes that follow those of the chunk in the file.
+    /// The bytes that the next flush appends to the chunk.
     pending: Encoder,
     pools: BTreeMap<TypeId, Pool>,
 }
 
-/// JDK 25 reads a whole file by the clock of its first chunk, so a later recording must go on with that.
+/// JDK 25 reads a whole file by the clock of its first chunk, so a recording that is appended must continue that clock.
 fn shift_to_first_chunk(file: &File, start: Clock) -> Option<u64> {
     let mut header = [[0; 8]; 7];
     file.read_exact_at(header.as_flattened_mut(), 0).ok()?;
@@ -63,7 +63,7 @@ fn shift_to_first_chunk(file: &File, start: Clock) -> Option<u64> {
 }
 
 impl Writer {
-    /// Writes after whatever `file` holds. Nothing reaches it before the first flush.
+    /// Creates a writer that appends to `file`. Nothing is written before the first flush.
     pub fn new(file: File, types: &[Type], start: Clock) -> io::Result<Self> {
         let chunk = Chunk { offset: file.metadata()?.len(), start, len: 0, checkpoint: None };
         let mut writer = Self {
@@ -96,7 +96,7 @@ impl Writer {
 
     /// Adds a constant, whose fields the caller must write to the result.
     ///
-    /// An id must not have another meaning in the chunk before: the JDK would keep that one.
+    /// An id must not have had another meaning in the previous chunk, because the JDK would keep that meaning.
     pub fn constant(&mut self, kind: TypeId, id: u64) -> &mut Encoder {
         let pool = self.pools.entry(kind).or_default();
         pool.count += 1;
@@ -121,12 +121,12 @@ impl Writer {
         self.chunk.offset
     }
 
-    /// Goes on in `file`, with the current chunk at `offset`. What has been flushed of that must be there already.
+    /// Continues in `file`, with the current chunk at `offset`. The flushed part of that chunk must be there already.
     pub fn move_to(&mut self, file: File, offset: u64) {
         (self.file, self.chunk.offset) = (file, offset);
     }
 
-    /// Puts finished chunks from elsewhere before the current one, of which nothing may have been flushed.
+    /// Inserts finished chunks from elsewhere before the current chunk, which must not have been flushed yet.
     pub fn insert(&mut self, mut chunks: impl Read) -> io::Result<()> {
         let mut file = &self.file;
         let copied =
@@ -151,7 +151,8 @@ impl Writer {
             appended.and_then(|()| self.file.write_all_at(&header, offset))
         };
         self.pending.0.clear();
-        // Readers take anything after the last chunk for a broken chunk. The write's error is the one to tell.
+        // Readers take any bytes after the last chunk for a broken chunk, so they are cut off. The write's error is the
+        // one that is reported.
         outcome.inspect_err(|_| drop(self.file.set_len(offset + written)))
     }
 

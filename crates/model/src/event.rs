@@ -1,7 +1,8 @@
-//! The stream that every output is made from.
+//! The event stream that every output is made from.
 //!
-//! Methods, stacks, threads and labels are announced once under an id, and later events refer to the id. [`Event::EndChunk`]
-//! ends the life of all of them. The agent never announces an id twice, as recordings need; a reader of files may.
+//! Methods, stacks, threads and labels are defined once under an id, and later events refer to the id.
+//! [`Event::EndChunk`] invalidates all ids. The agent never defines an id twice, because JFR readers would keep the
+//! first meaning; an importer may.
 
 use std::time::Duration;
 
@@ -21,22 +22,22 @@ pub enum Event<'a> {
     Stack(StackId, &'a Stack),
     Thread(ThreadId, &'a Thread),
     Labels(LabelsId, &'a Labels),
-    /// When recording began, on the clock of samples. Only the first counts.
+    /// When recording began, on the sample clock. Only the first such event counts.
     Start(Duration),
-    /// What the samples of its measure are from now on.
+    /// Says what the samples of the metric's kind measure from now on.
     Metric(&'a Metric),
     Sample(Sample),
     Gc(&'a GcEvent),
     Jit(Source, &'a JitEvent),
-    /// The amounts since the last such event, at a time since boot.
+    /// The counts since the previous such event, with the time at which they were taken.
     Accounting(Duration, SampleKind, Accounting),
-    /// It replaces the run's earlier ones of that method.
+    /// A method's timing over the whole run so far, which replaces its earlier timings.
     Timing(Duration, MethodId, Timing),
-    /// No id announced so far will be used again.
+    /// No id that has been defined so far will be used again.
     EndChunk,
 }
 
-/// Whatever takes the stream.
+/// A consumer of the event stream.
 pub trait Sink {
     fn accept(&mut self, event: Event);
 }

@@ -1,4 +1,4 @@
-//! How frames and threads are spelled in text.
+//! Formats frames and threads as text.
 
 use std::fmt::Write;
 
@@ -9,19 +9,19 @@ use crate::method::{Method, MethodKind};
 use crate::stack::{Execution, Frame};
 use crate::thread::Thread;
 
-/// Replaces what would move a terminal's cursor, end a line, or turn the text around.
+/// Replaces the characters that would move a terminal's cursor, end a line, or reverse the direction of the text.
 pub fn printable(text: &str) -> String {
     let is_harmful =
         |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     text.replace(is_harmful, "\u{fffd}")
 }
 
-/// Makes a name fit to be one frame of a collapsed line.
+/// Escapes a name so that it is a single frame in a line of collapsed stacks.
 pub fn escape(name: &str) -> String {
     printable(name).replace(';', "|")
 }
 
-/// The frames that stand for a thread, root first.
+/// The pseudo-frames of a thread, root first: the carrier and then the virtual thread.
 pub fn thread(thread: &Thread) -> impl DoubleEndedIterator<Item = String> {
     let frame =
         |name: &str, id: String| escape(&format!("[{name}{}{id}]", if name.is_empty() { "" } else { " " }));
@@ -33,7 +33,7 @@ pub fn thread(thread: &Thread) -> impl DoubleEndedIterator<Item = String> {
         .chain(carried)
 }
 
-/// The frame that stands for the values that `keys` have.
+/// The pseudo-frame that shows the values which `labels` has for `keys`.
 pub fn group(labels: Option<&Labels>, keys: &[String]) -> String {
     let pair = |key: &String| {
         labels
@@ -43,6 +43,7 @@ pub fn group(labels: Option<&Labels>, keys: &[String]) -> String {
     escape(&format!("[{}]", keys.iter().map(pair).collect::<Vec<_>>().join(", ")))
 }
 
+/// The name of a frame under the view options.
 pub fn frame(method: &Method, frame: Frame, shape: &Shape) -> String {
     let mut text = String::new();
     match method.kind {

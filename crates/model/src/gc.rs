@@ -4,7 +4,7 @@ use std::time::Duration;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Pause {
-    /// On the clock of samples.
+    /// When the pause began, on the sample clock.
     pub start: Duration,
     pub duration: Duration,
 }
@@ -13,14 +13,14 @@ pub struct Pause {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct GcEvent {
     pub id: u64,
-    /// On the clock of samples.
+    /// When the collection began, on the sample clock.
     pub start: Duration,
-    /// With the time in which the application ran beside it.
+    /// The collection's whole duration, including its concurrent phases.
     pub duration: Duration,
     pub collector: String,
     pub cause: String,
     pub pauses: Vec<Pause>,
-    /// The bytes in use.
+    /// The bytes of heap in use before the collection.
     pub heap_before: Option<u64>,
     pub heap_after: Option<u64>,
 }
@@ -30,6 +30,7 @@ impl GcEvent {
         self.pauses.iter().map(|pause| pause.duration)
     }
 
+    /// The total length of the collection's pauses.
     pub fn paused(&self) -> Duration {
         self.pause_lengths().fold(Duration::ZERO, Duration::saturating_add)
     }

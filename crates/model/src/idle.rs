@@ -1,8 +1,8 @@
-//! Telling a worker that waits for a task from a thread that waits for a lock.
+//! Distinguishes an idle worker, which waits for a task, from a thread that waits for a contended lock.
 
 use crate::method::Method;
 
-/// The ends of class names, so that copies in other packages count too, and their methods.
+/// The methods in which workers wait for tasks. Classes are matched by suffix, so that shaded copies match too.
 const IDLE_WORKER_METHODS: [(&str, &str); 6] = [
     ("/ThreadPoolExecutor", "getTask"),
     ("/DelayScheduler", "loop"),
@@ -12,7 +12,7 @@ const IDLE_WORKER_METHODS: [(&str, &str); 6] = [
     ("/SingleThreadEventExecutor", "takeTask"),
 ];
 
-/// Workers of this pool park for it, on some JDKs in no method of their own.
+/// Idle workers of this pool park with the pool as their blocker, and on some JDKs no method identifies that wait.
 pub const POOL: &str = "java/util/concurrent/ForkJoinPool";
 
 pub fn waits_for_work(method: &Method) -> bool {

@@ -1,15 +1,15 @@
-//! What the application has said of the work that a thread was doing, such as `endpoint=/orders`.
+//! The key-value pairs with which the application labels a thread's work, such as `endpoint=/orders`.
 
 use jvmprof_options::Pattern;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct LabelsId(pub u32);
 
-/// Keys and their values, in the order of the keys. No key comes twice.
+/// A set of labels, sorted by key. No key occurs twice.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Labels(Vec<(Box<str>, Box<str>)>);
 
-/// Of a key that comes twice, the later value counts.
+/// If a key occurs twice, the later value wins.
 impl<K: Into<Box<str>>, V: Into<Box<str>>> FromIterator<(K, V)> for Labels {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
         let sorted: std::collections::BTreeMap<_, _> =

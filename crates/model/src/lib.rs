@@ -1,4 +1,4 @@
-//! What a profile is made of.
+//! The event stream that the agent produces and that every output is made from.
 //!
 //! The agent and the readers of files both produce one stream of `Event`s, and a `Sink` consumes it. The stream
 //! defines each `Method`, `Stack`, `Thread` and set of `Labels` once under an id, and a `Sample` refers to those ids.

@@ -3,26 +3,26 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum MethodKind {
     Java,
-    /// A C function, or one whose name has no mangling.
+    /// A C function, or any other function whose symbol is not mangled.
     Native,
     /// A C++ or Rust function.
     Mangled,
     Kernel,
-    /// Code that the JVM generated, but from no Java method.
+    /// Code that the JVM generated without a Java method, such as a vtable stub.
     Stub,
-    /// No code, but the class of an object. Its name is as in Java source.
+    /// Not code, but the class of an allocated object or of a lock. Its name is as in Java source.
     Class,
-    /// What stands in for frames that we could not get. Its name is in brackets.
+    /// A placeholder for frames that could not be walked or named. Its name is in brackets.
     Label,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Method {
     pub kind: MethodKind,
-    /// A class as the JVM spells it, `java/lang/String`, or a library's file name.
+    /// The class in the JVM's internal form, such as `java/lang/String`, or the file name of a library.
     pub owner: Box<str>,
     pub name: Box<str>,
-    /// A Java method's descriptor, a native function's whole name, or a class as the JVM spells it.
+    /// A Java method's descriptor, a native function's name with its parameters, or a class in the JVM's internal form.
     pub signature: Box<str>,
     pub modifiers: u16,
 }
@@ -33,7 +33,7 @@ impl Method {
         Self { kind, owner: "".into(), name: name.into(), signature: "".into(), modifiers: 0 }
     }
 
-    /// The frame for a class, given as the JVM spells it: `java/lang/String`, `[[I`.
+    /// The pseudo-method for a class, whose `name` is in the JVM's internal form: `java/lang/String`, `[[I`.
     pub fn class(name: &str) -> Self {
         let element = name.trim_start_matches('[');
         let dimensions = name.len() - element.len();
@@ -53,13 +53,14 @@ impl Method {
         Self { signature: name.into(), ..Self::bare(MethodKind::Class, &in_source) }
     }
 
-    /// Collapsed stacks may spell its class with dots.
+    /// Whether the method's class is in one of the JDK's packages. In collapsed stacks the class may have dots.
     pub fn is_in_jdk(&self) -> bool {
         self.owner
             .split_once(['/', '.'])
             .is_some_and(|(root, _)| ["java", "javax", "jdk", "sun"].contains(&root))
     }
 
+    /// The total length of the method's strings, for memory accounting.
     pub fn text_len(&self) -> usize {
         self.owner.len() + self.name.len() + self.signature.len()
     }

@@ -7,14 +7,14 @@ use crate::ids::{MethodId, StackId, ThreadId};
 use crate::kind::{Payload, SampleKind, Unit};
 use crate::labels::LabelsId;
 
-/// A measure as one run takes it.
+/// What one run measures for a kind of sample, and at what interval.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Metric {
     pub kind: SampleKind,
-    /// As in `event=`, but `cpu` for every source of CPU time.
+    /// The name as in `event=`, except that every source of CPU time is called `cpu`.
     pub name: Box<str>,
     pub unit: Unit,
-    /// What a dropped sample is taken to weigh.
+    /// The sampling interval in `unit`, which is also the assumed weight of a dropped sample.
     pub interval: u64,
 }
 
@@ -26,23 +26,23 @@ impl Metric {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Sample {
-    /// Since boot in a running JVM, and since 1970 in a recording that is read.
+    /// The time on the sample clock, which counts from boot in a running JVM and from 1970 in an imported recording.
     pub time: Duration,
     pub thread: ThreadId,
     pub stack: StackId,
     pub labels: Option<LabelsId>,
-    /// What each of the `count` samples stands for, in the unit of its metric.
+    /// The weight of each of the `count` samples, in the unit of their metric.
     pub weight: u64,
     pub count: u64,
     pub payload: Payload<MethodId, Option<ThreadId>>,
 }
 
-/// What became of one measure's samples in some stretch of time. Samples taken = `recorded` + `dropped`.
+/// How many samples of one kind were recorded and dropped in some period.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Accounting {
     pub recorded: u64,
     pub dropped: u64,
-    /// Those of the recorded samples that lack some of their frames.
+    /// The number of recorded samples whose stacks are incomplete.
     pub failed_walks: u64,
     /// The weight of the recorded samples.
     pub weight: u64,
@@ -66,7 +66,7 @@ impl std::ops::AddAssign for Accounting {
     }
 }
 
-/// All calls of a method that have ended since the run began.
+/// The statistics of all calls of a method that have returned since the run began.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Timing {
     pub calls: u64,
@@ -93,15 +93,15 @@ impl Timing {
 /// Where a profile comes from.
 #[derive(Clone, Debug, Default)]
 pub struct Origin {
-    /// Who recorded it, and how.
+    /// The profilers that recorded the samples, each with its version and engine.
     pub producers: BTreeSet<String>,
-    /// Since 1970.
+    /// When recording began, as the time since 1970.
     pub start: Option<Duration>,
     /// How long recording was on.
     pub duration: Duration,
 }
 
-/// How many of `count` samples that are spread evenly over `span` lie less than `offset` after the first.
+/// Of `count` samples that are spread evenly over `span`, returns how many lie less than `offset` after the first.
 pub fn count_before(offset: i128, span: u64, count: u64) -> u64 {
     match offset {
         ..=0 => 0,

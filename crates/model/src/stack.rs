@@ -7,7 +7,7 @@ use crate::ids::MethodId;
 /// How a frame's code was running.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Execution {
-    /// It is no Java frame, or the walker does not tell.
+    /// The frame is not a Java frame, or the stack walker does not report how it ran.
     Unknown,
     Interpreted,
     /// Compiled at a tier from 1 to 4; 0 is the wrapper of a native method.
@@ -18,14 +18,14 @@ pub enum Execution {
     Inlined {
         tier: u8,
     },
-    /// These three are all that other producers tell.
+    /// This variant and the next two are for other profilers' recordings, which lack the exact tier.
     CompiledByC1,
     CompiledAtAnyTier,
     InlinedAtAnyTier,
 }
 
 impl Execution {
-    /// From 0 for the interpreter to 4. The wrapper of a native method has 0 too.
+    /// The tier, from 0 for the interpreter to 4. The wrapper of a native method has tier 0 too.
     pub fn tier(self) -> Option<u8> {
         match self {
             Self::Interpreted => Some(0),
@@ -38,7 +38,7 @@ impl Execution {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Frame {
     pub method: MethodId,
-    /// 0 if it is not known.
+    /// The source line, or 0 if it is not known.
     pub line: u16,
     pub bci: u16,
     pub execution: Execution,
@@ -50,7 +50,7 @@ impl Frame {
     }
 }
 
-/// As one word, because every frame of every new stack is hashed.
+/// A frame is hashed as a single word, because every frame of every new stack is hashed.
 impl Hash for Frame {
     fn hash<H: Hasher>(&self, state: &mut H) {
         let execution = match self.execution {
@@ -69,7 +69,7 @@ impl Hash for Frame {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Stack {
-    /// Leaf first.
+    /// The frames, leaf first.
     pub frames: Vec<Frame>,
     pub truncated: bool,
 }

@@ -2,12 +2,12 @@
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Thread {
-    /// 0 for a virtual thread that has no carrier.
+    /// The kernel's thread id, or 0 for a virtual thread that is not mounted.
     pub tid: u32,
     pub name: Box<str>,
     /// `Thread.getId()`, for a Java thread.
     pub java_id: Option<u64>,
-    /// The virtual thread whose samples these are. The other fields then describe its carrier.
+    /// The virtual thread that the samples belong to. The other fields then describe its carrier thread.
     pub carried: Option<VirtualThread>,
 }
 

@@ -11,7 +11,7 @@ const WALL_INTERVAL: Duration = Duration::from_millis(50);
 const ALLOCATION_INTERVAL: u64 = 512 << 10;
 const LOCK_THRESHOLD: Duration = Duration::from_micros(10);
 
-/// What makes a running thread take a sample of itself. A run has at most one.
+/// The event that makes a running thread sample itself. A run has at most one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Event {
     /// The best source of CPU samples that this process may use.
@@ -20,7 +20,7 @@ pub enum Event {
     ThreadTimer,
     /// One CPU timer for the process.
     ProcessTimer,
-    /// Any other event of the kernel's, as typed. Only the agent can tell whether it exists.
+    /// Any other perf event, as it was typed. Only the agent can tell whether it exists.
     Perf(String),
     Calls(Methods),
 }
@@ -48,7 +48,7 @@ impl Event {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Methods {
     pub text: String,
-    /// With slashes, as the JVM spells classes.
+    /// The pattern of the class, in the JVM's internal form with slashes.
     pub class: Pattern,
     name: Pattern,
     descriptor: Pattern,
@@ -59,7 +59,7 @@ impl Methods {
         let (path, descriptor) = text.split_at(text.find('(').unwrap_or(text.len()));
         let parts = path.rsplit_once('.').filter(|(class, name)| !class.is_empty() && !name.is_empty());
         let (class, name) = parts.ok_or("expected Class.method, such as java.util.HashMap.resize")?;
-        // What a method returns may be left out.
+        // The descriptor's return type may be left out.
         let rest = if descriptor.is_empty() || descriptor.ends_with(')') { "*" } else { "" };
         Ok(Self {
             text: text.into(),
@@ -84,24 +84,25 @@ pub struct Trace {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Events {
     pub execution: Option<Event>,
-    /// For CPU time.
+    /// The sampling interval, if `execution` measures CPU time.
     pub interval: Duration,
-    /// For the other kinds of `execution`: how many make a sample, if the user has chosen.
+    /// For a perf event or a method call, the number of events between samples, if the user has set it.
     pub period: Option<u64>,
     pub wall: Option<Duration>,
-    /// The threads that wall-clock sampling is for; empty for all.
+    /// The ids of the threads that wall-clock sampling covers. If there are none, it covers all threads.
     pub filter: Vec<RangeInclusive<u32>>,
     /// The mean number of bytes between samples.
     pub allocation: Option<u64>,
     pub live: bool,
-    /// Waits this long are all recorded, and shorter ones sampled.
+    /// The lock threshold. Waits of at least this length are all recorded, and shorter ones are sampled.
     pub lock: Option<Duration>,
     pub traces: Vec<Trace>,
-    /// Whether they were chosen by `all`, which takes what it can get.
+    /// Whether `all` chose the events, in which case an unavailable event is not an error.
     pub is_all: bool,
 }
 
-/// The options about events as they come, in any order. The inner `None` is an event without its own interval.
+/// The event options as they are parsed, in any order. An inner `None` is an event that was given no interval of its
+/// own.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct RequestedEvents {
     pub execution: Option<Event>,
@@ -153,7 +154,8 @@ impl RequestedEvents {
         }
     }
 
-    /// Fills in `events`. `interval` is for the first there is of: the execution event, wall, alloc and lock.
+    /// Fills in `events`. The `interval` option applies to the first of these that is on: the execution event, wall,
+    /// alloc, lock.
     pub fn resolve(mut self, events: &mut Events) -> Result<(), Error> {
         if events.is_all {
             events.live = true;
@@ -201,7 +203,7 @@ pub(crate) fn trace(text: &str) -> Parsed<Trace> {
     Ok(Trace { methods: Methods::parse(methods)?, threshold: values::threshold(threshold)? })
 }
 
-/// `120-127,132`
+/// Parses a list of thread ids and ranges, such as `120-127,132`.
 pub(crate) fn thread_ids(list: &str) -> Parsed<Vec<RangeInclusive<u32>>> {
     let range = |text: &str| {
         let (first, last) = text.split_once('-').unwrap_or((text, text));

@@ -22,7 +22,7 @@ pub struct FileName {
     parts: Vec<Part>,
 }
 
-/// What the patterns stand for.
+/// The values that the patterns in a file name expand to.
 pub struct Substitutions<'a> {
     pub pid: u32,
     pub time: &'a str,
@@ -78,7 +78,8 @@ impl FileName {
         self.parts.iter().any(|part| matches!(part, Part::Time | Part::Sequence { .. }))
     }
 
-    /// The name for a JVM to expand itself: absolute, with this process's variables, and with `pid` if given.
+    /// The name for a JVM to finish expanding. It is absolute, and this process's variables and the `pid`, if given,
+    /// are already expanded.
     pub fn for_jvm(&self, pid: Option<u32>) -> Result<String, String> {
         let escaped = |path: PathBuf| {
             path.to_str()

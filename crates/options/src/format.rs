@@ -9,10 +9,10 @@ pub enum Format {
     Report {
         as_tree: bool,
     },
-    /// Gzipped if its file's name ends in `.gz`.
+    /// A profile for pprof, which is gzipped if the file's name ends in `.gz`.
     Pprof,
     Otlp,
-    /// At most this many hottest stacks, and hottest methods.
+    /// Text with at most `traces` of the hottest stacks and `flat` of the hottest methods.
     Text {
         traces: usize,
         flat: usize,

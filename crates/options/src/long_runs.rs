@@ -1,4 +1,4 @@
-//! The options of runs that stay on: when to end or rotate, how much to keep, and where else to report.
+//! The options for continuous profiling: when to stop or rotate, how much to retain, and where to push.
 
 use std::time::Duration;
 
@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Zoned};
 
 use crate::values::{self, Parsed};
 
-/// A length of time, or a local time of day of which each part may be any.
+/// A duration, or a local time of day as hour, minute and second, in which `None` matches any value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum When {
     After(Duration),
@@ -30,7 +30,7 @@ impl When {
             .ok_or("expected a time of day, such as 23:30:00, or :00:00 for every hour".into())
     }
 
-    /// How long it is from now.
+    /// The time that remains from now.
     pub fn left(self) -> Duration {
         match self {
             Self::After(time) => time,
@@ -39,7 +39,8 @@ impl When {
     }
 }
 
-/// It goes from minute to minute, which is right on the days when clocks change too.
+/// Returns the time until the next match. Stepping minute by minute is also right on the days when daylight saving time
+/// changes.
 fn until([hour, minute, second]: [Option<i8>; 3], now: &Zoned) -> Duration {
     let first = SignedDuration::new((second.unwrap_or(0) - now.second()).into(), -now.subsec_nanosecond());
     let waits = (0..3 * 24 * 60).map(|minutes| first + SignedDuration::from_mins(minutes));
@@ -51,7 +52,7 @@ fn until([hour, minute, second]: [Option<i8>; 3], now: &Zoned) -> Duration {
     waits.filter(|wait| wait.as_millis() > 100).find(is_match).unwrap_or_default().unsigned_abs()
 }
 
-/// How much of the past stays on disk.
+/// The limits on the age and the size of the recorded data that stays on disk.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Retention {
     pub age: Option<Duration>,
@@ -67,7 +68,7 @@ impl Retention {
 /// What the JDK's recorder is to record.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum JdkSettings {
-    /// One of the JDK's own, such as `profile`.
+    /// One of the JDK's own configurations, such as `profile`.
     Named(String),
     File(String),
     Events(Vec<String>),
@@ -90,11 +91,11 @@ impl JdkSettings {
 #[derive(Clone, PartialEq, Eq)]
 pub enum Receiver {
     Url(String),
-    /// The `OTEL_*` variables name it.
+    /// The `OTEL_*` environment variables give the address.
     FromEnvironment,
 }
 
-/// An address may hold a secret.
+/// The address is not shown, because it may hold a secret.
 impl std::fmt::Debug for Receiver {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         out.write_str("Receiver")

@@ -1,4 +1,4 @@
-//! Which format goes to which file.
+//! Decides which format goes to which file.
 
 use std::time::Duration;
 
@@ -16,8 +16,9 @@ pub struct Target {
 impl Options {
     /// The outputs that were asked for.
     ///
-    /// One format and one file go together. Otherwise an extension decides where it can, the other files
-    /// take the formats that are left, in order, or else the last. Formats left after that go to standard output.
+    /// A single format and a single file go together. Otherwise a file's extension decides its format where it can. The
+    /// other files take the remaining formats in order, and then the last format. Any format that still has no file
+    /// goes to standard output.
     pub fn targets(&self) -> Result<Vec<Target>, Error> {
         if let ([file], [format]) = (&self.files[..], &self.formats[..]) {
             return Ok(vec![Target { file: Some(file.clone()), format: *format }]);

@@ -1,4 +1,4 @@
-//! From an agent string, or the launcher's list of options, to [`Options`].
+//! Parses an agent string, or the launcher's list of options, into [`Options`].
 
 use crate::table::UNSUPPORTED;
 use crate::values::{SIGPROF, nearest};
@@ -10,7 +10,7 @@ impl Options {
         let mut items: Vec<String> = Vec::new();
         for item in text.split(',').map(str::trim).filter(|item| !item.is_empty()) {
             match items.last_mut() {
-                // The commas in `filter=120-127,132` end no option.
+                // The commas in `filter=120-127,132` do not separate options.
                 Some(last)
                     if last.to_lowercase().starts_with("filter=") && item.starts_with(char::is_numeric) =>
                 {
@@ -68,7 +68,7 @@ impl Options {
             }
             _ => (spec.apply)(self, value.unwrap_or_default()),
         };
-        // An address may hold a secret.
+        // The error does not repeat the address of `push`, which may hold a secret.
         let option = if spec.key == "push" { key } else { item };
         outcome.map_err(|problem| Error::BadValue { option: option.into(), problem })
     }

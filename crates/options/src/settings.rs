@@ -1,4 +1,4 @@
-//! What the options say, once parsed.
+//! The parsed options.
 
 use std::time::Duration;
 
@@ -86,7 +86,7 @@ impl LogLevel {
     ];
 }
 
-/// The spelling of `choice` in its list of choices.
+/// The name that `choice` has in its list of choices.
 pub fn name_of<T: PartialEq>(choices: &[(&'static str, T)], choice: T) -> &'static str {
     choices.iter().find(|(_, candidate)| *candidate == choice).map_or("", |(name, _)| name)
 }
@@ -95,11 +95,11 @@ pub fn name_of<T: PartialEq>(choices: &[(&'static str, T)], choice: T) -> &'stat
 pub struct Options {
     pub action: Option<Action>,
     pub events: Events,
-    /// Only while parsing.
+    /// This is used only during parsing, and is then resolved into `events`.
     pub(crate) requested: RequestedEvents,
     /// Whether each wall-clock sample is to be an event of its own.
     pub unbatched: bool,
-    /// Whether the JIT compilers are watched.
+    /// Whether the work of the JIT compilers is recorded.
     pub jit: bool,
     pub user_only: bool,
     pub signal: i32,
@@ -107,7 +107,7 @@ pub struct Options {
     pub depth: usize,
     /// How many frames are kept of a stack that is deeper than `depth`.
     pub kept_depth: usize,
-    /// `None` leaves the choice to the agent.
+    /// How stacks are walked. `None` leaves the choice to the agent.
     pub stack_mode: Option<StackMode>,
     pub features: Vec<Feature>,
     pub files: Vec<FileName>,
@@ -128,7 +128,7 @@ pub struct Options {
 }
 
 impl Options {
-    /// Whether the run makes new files as it goes, which no launcher can open for it.
+    /// Whether the run creates files as it goes, so that no launcher can open them for it.
     pub fn makes_own_files(&self) -> bool {
         self.rotation.is_some() || self.retention.is_set()
     }

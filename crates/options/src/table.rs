@@ -172,7 +172,7 @@ const TABLE: &[Spec] = table! {
     "tlab" ["--tlab"] No, "No effect; taken for async-profiler's sake", |_, _| ();
 };
 
-/// Options of async-profiler that we lack. They are refused as such, not as misspellings.
+/// The options of async-profiler that jvmprof lacks. They are refused as unsupported, not as misspellings.
 pub const UNSUPPORTED: &[&str] = &[
     "begin",
     "end",

@@ -1,4 +1,4 @@
-//! Parsers of single values. An error says what would have been right.
+//! Parsers of option values. Each error says what was expected.
 
 use std::ops::RangeInclusive;
 use std::time::Duration;
@@ -8,7 +8,7 @@ pub(crate) const SIGPROF: i32 = 27;
 
 pub(crate) type Parsed<T> = Result<T, String>;
 
-/// A decimal number with one of `units`, in the unit whose factor is 1.
+/// Parses a decimal number followed by one of `units`, and returns it in the unit whose factor is 1.
 fn quantity(text: &str, units: &[(&str, u64)], range: RangeInclusive<u64>) -> Option<u64> {
     let (number, unit) =
         text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
@@ -42,7 +42,7 @@ const BYTES: [(&str, u64); 8] = [
     ("gb", 1 << 30),
 ];
 
-/// A sampling interval. Below the floor, taking the signals would leave a thread little time to run.
+/// Parses a sampling interval. Below the minimum, handling the signals would leave a thread little time to run.
 pub(crate) fn interval(text: &str) -> Parsed<Duration> {
     quantity(text, &NANOSECONDS, 50_000..=3600 * SECOND).map(Duration::from_nanos).ok_or_else(|| {
         "expected a time from 50us to 3600s, such as 10ms; a bare number is in nanoseconds".into()
@@ -61,12 +61,12 @@ pub(crate) fn period(text: &str) -> Parsed<u64> {
         .ok_or_else(|| "expected a number of events from 1 to 1000g, such as 100 or 2m".into())
 }
 
-/// The JVM takes it as an `int`.
+/// Parses the allocation interval, which is limited because the JVM takes it as an `int`.
 pub(crate) fn allocation_interval(text: &str) -> Parsed<u64> {
     quantity(text, &BYTES, 0..=1 << 30).ok_or_else(|| "expected a size up to 1g, such as 512k".into())
 }
 
-/// A length of time that is in seconds unless it says otherwise.
+/// Parses a duration, whose default unit is seconds.
 pub fn seconds(text: &str) -> Result<Duration, String> {
     const UNITS: [(&str, u64); 6] = [
         ("", SECOND),
@@ -95,7 +95,7 @@ pub(crate) fn count(text: &str, range: RangeInclusive<usize>) -> Parsed<usize> {
     count.ok_or_else(|| format!("expected a whole number from {min} to {max}"))
 }
 
-/// `N` or `N/M`: the deepest whole stack, and how much is kept of a deeper one.
+/// Parses `N` or `N/M`: the maximum depth of a complete stack, and how many frames of a deeper stack are kept.
 pub(crate) fn depths(text: &str) -> Parsed<(usize, usize)> {
     let (depth, kept) = text.split_once('/').unwrap_or((text, text));
     let depth = count(depth, 1..=65536)?;
@@ -138,7 +138,7 @@ pub(crate) fn nearest<'a>(text: &str, names: impl Iterator<Item = &'a str>) -> &
     names.max_by(|a, b| similarity(a).total_cmp(&similarity(b))).unwrap_or_default()
 }
 
-/// A percentage, with or without its sign, as a share of 1.
+/// Parses a percentage, with or without `%`, and returns it as a fraction.
 pub fn share(text: &str) -> Parsed<f64> {
     let percent =
         text.trim().trim_end_matches('%').trim().parse().ok().filter(|percent| (0.0..=1e6).contains(percent));

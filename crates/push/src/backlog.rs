@@ -7,15 +7,15 @@ use std::time::{Duration, Instant};
 use crate::Client;
 use crate::client::Outcome;
 
-/// Past either of these the oldest profile is dropped. The newest always stays.
+/// Beyond either of these limits, the oldest profile is dropped. The newest is always kept.
 const MAX_BYTES: usize = 8 << 20;
 const MAX_WAITING: usize = 32;
 const INITIAL_BACKOFF: Duration = Duration::from_secs(1);
 const MAX_BACKOFF: Duration = Duration::from_secs(60);
-/// The most that a receiver can make us wait.
+/// A receiver's `Retry-After` is honoured up to this length.
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(3600);
 
-/// Each profile is in one of the first three, or is still waiting.
+/// Every profile is counted as sent, partly rejected or dropped, unless it is still waiting.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Counts {
     pub sent: u64,
@@ -34,11 +34,11 @@ struct Request {
 #[derive(Default)]
 struct State {
     waiting: VecDeque<Request>,
-    /// The samples of the request that is on its way.
+    /// The number of samples in the request that is in flight.
     sending: Option<u64>,
     counts: Counts,
     failures: u32,
-    /// Until when we pause of our own accord, and until when the receiver has told us to.
+    /// The end of the exponential backoff and, next, the end of the delay that the receiver asked for.
     backoff_until: Option<Instant>,
     throttled_until: Option<Instant>,
     has_ended: bool,
@@ -92,7 +92,7 @@ impl State {
             }
             Outcome::Retry(cause, wait) => {
                 let backoff = (INITIAL_BACKOFF * (1 << failures.min(6))).min(MAX_BACKOFF);
-                // A fleet that has lost its receiver must not come back in step.
+                // The jitter keeps a fleet of JVMs that has lost its receiver from retrying all at once.
                 self.backoff_until = Some(Instant::now() + backoff.mul_f64(0.5 + fastrand::f64() / 2.0));
                 self.throttled_until = wait.map(|wait| Instant::now() + wait.min(MAX_RETRY_AFTER));
                 (self.failures, self.counts.retries) = (failures.saturating_add(1), self.counts.retries + 1);
@@ -116,7 +116,7 @@ impl Backlog {
         self.change.notify_all();
     }
 
-    /// Waits until there is something to send and the time for it. False once it has ended.
+    /// Waits until a profile is waiting and any backoff is over. Returns false once the backlog has ended.
     pub fn await_turn(&self) -> bool {
         let mut state = self.lock();
         while !state.has_ended {
@@ -146,7 +146,7 @@ impl Backlog {
         self.change.notify_all();
     }
 
-    /// Gives what is left one more try, for at most `timeout`, and counts the rest as dropped.
+    /// Tries once more to send the waiting profiles, for at most `timeout`, and counts the rest as dropped.
     pub fn end(&self, timeout: Duration) {
         let (mut state, deadline) = (self.lock(), Instant::now() + timeout);
         state.backoff_until = None;
@@ -173,7 +173,7 @@ impl Backlog {
         Counts { waiting_bytes: state.bytes(), ..state.counts }
     }
 
-    /// What has gone wrong since the last call.
+    /// Returns the warnings that have been queued since the last call.
     pub fn take_problems(&self) -> Vec<String> {
         std::mem::take(&mut self.lock().warnings)
     }

@@ -1,4 +1,4 @@
-//! One request, and what its answer means by the OTLP specification.
+//! Makes one export request, and interprets the response as the OTLP specification says.
 
 use std::io::Write;
 use std::net::IpAddr;
@@ -24,7 +24,8 @@ struct Response {
     partial_success: Option<Status>,
 }
 
-/// A partial success, whose number is that of the rejected profiles, or a `google.rpc.Status`.
+/// Either a partial success, whose number counts the rejected profiles, or a `google.rpc.Status`. The two have the same
+/// fields.
 #[derive(Message)]
 struct Status {
     #[prost(int64, tag = "1")]
@@ -34,11 +35,11 @@ struct Status {
 }
 
 pub(crate) enum Outcome {
-    /// With the receiver's warning, if any.
+    /// The profile was accepted, possibly with a warning from the receiver.
     Accepted(Option<String>),
     PartlyAccepted(String),
     Refused(String),
-    /// With the time that the receiver asks us to wait.
+    /// The request may be retried, after the delay that the receiver asks for if there is one.
     Retry(String, Option<Duration>),
 }
 
@@ -117,7 +118,7 @@ impl Client {
         gzip.write_all(&profile).and_then(|()| gzip.finish())
     }
 
-    /// A receiver may repeat what we have sent.
+    /// Quotes a receiver's message with the secrets removed, because a receiver may echo the request.
     fn redacted(&self, text: &str) -> String {
         let text =
             self.settings.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "***"));

@@ -1,4 +1,8 @@
-//! Sends encoded profiles to a receiver of OTLP over HTTP. Whoever hands one over never waits for the network.
+//! Sends encoded profiles to an OTLP receiver over HTTP.
+//!
+//! [`Settings`] holds the address and what the `OTEL_*` variables say, and a [`Client`] makes one request with them. A
+//! [`Backlog`] queues profiles in bounded memory and schedules retries for a sending thread, so that whoever adds a
+//! profile never waits for the network. Its [`Counts`] account for every profile.
 
 #![forbid(unsafe_code)]
 

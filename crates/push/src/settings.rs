@@ -16,22 +16,22 @@ pub struct Settings {
     pub(crate) headers: HeaderMap,
     pub(crate) is_gzipped: bool,
     pub(crate) timeout: Duration,
-    /// The PEM files of the authorities to trust, of our certificate and of its key, after their variables.
+    /// The variable and the path of each PEM file: the trusted authorities, the client certificate and the client key.
     pub(crate) pem_files: [Option<(String, String)>; 3],
     pub resource: BTreeMap<String, String>,
-    /// What must be taken out of a receiver's words.
+    /// The strings that must be removed from a receiver's messages before those are logged.
     pub(crate) secrets: Vec<String>,
 }
 
 struct Environment<'a>(&'a dyn Fn(&str) -> Option<String>);
 
 impl Environment<'_> {
-    /// The name and the value. An empty variable counts as unset.
+    /// Returns a variable's name and value. An empty variable counts as unset.
     fn get(&self, name: &str) -> Option<(String, String)> {
         Some((name.into(), self.0(name)?.trim().to_owned())).filter(|(_, value)| !value.is_empty())
     }
 
-    /// The variable for profiles comes before that for all signals.
+    /// Looks up an exporter variable. The one for profiles takes precedence over the one for all signals.
     fn of_exporter(&self, suffix: &str) -> Option<(String, String)> {
         ["PROFILES_", ""].iter().find_map(|signal| self.get(&format!("OTEL_EXPORTER_OTLP_{signal}{suffix}")))
     }
@@ -63,7 +63,7 @@ fn pairs(variable: Option<(String, String)>) -> Result<Vec<(String, String)>> {
     pairs.collect::<Option<_>>().with_context(|| format!("{name} is not a list of key=value"))
 }
 
-/// An address without a path gets the usual one. Its `user:password`, if any, is returned apart.
+/// Parses an address, and adds the default path if it has none. Any `user:password` is returned separately.
 fn parse_url(text: &str) -> Option<(Uri, Option<String>)> {
     let url: Uri = text.parse().ok()?;
     let scheme = url.scheme_str().filter(|scheme| ["http", "https"].contains(scheme))?;
@@ -77,7 +77,8 @@ fn parse_url(text: &str) -> Option<(Uri, Option<String>)> {
 }
 
 impl Settings {
-    /// Without `url`, the variables must name one. They may override any of the `resource`.
+    /// Without `url`, the environment variables must give the address. They may also override any attribute of
+    /// `resource`.
     pub fn new(
         url: Option<&str>,
         mut resource: BTreeMap<String, String>,
@@ -127,7 +128,7 @@ impl Settings {
         })
     }
 
-    /// As much of the address as a log may have.
+    /// The scheme and the host of the address, which are safe to log.
     pub fn receiver(&self) -> String {
         format!(
             "{}://{}",

@@ -1,4 +1,4 @@
-//! The event stream to and from files.
+//! Writes the event stream to files, and reads it back from them.
 //!
 //! [`Recording`] is a sink that writes the stream as JFR. [`import`] turns JFR recordings, collapsed stacks and
 //! compile logs back into the stream.

@@ -1,4 +1,4 @@
-//! A library's `.debug_frame`, indexed for the handlers.
+//! A library's `.debug_frame`, indexed for the unwinder in the signal handlers.
 
 use jvmprof_sampler::memory::Memory;
 use jvmprof_sampler::unwind::debug_frames::Table;
@@ -8,11 +8,11 @@ use super::{Identity, elf_file};
 
 pub(super) struct DebugFrame {
     pub table: Box<Table>,
-    /// What the table points to.
+    /// The memory that `table` points to.
     _contents: (Words, Vec<[u64; 2]>),
 }
 
-/// The section, at the address that it really has.
+/// The section's contents, which the unwinder reads at their real address in memory.
 struct Words(Vec<u64>);
 
 impl Memory for Words {

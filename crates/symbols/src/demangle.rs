@@ -11,7 +11,7 @@ pub(super) fn method(symbol: &str) -> Method {
     if let Some(rust) = rustc_demangle::try_demangle(symbol).ok().filter(|_| is_rust(symbol)) {
         return mangled(format!("{rust:#}"), rust.to_string());
     }
-    // What follows a dot tells the compiler's copies of one function apart: `.cold`, `.part.0`.
+    // A suffix such as `.cold` or `.part.0` only distinguishes the compiler's clones of one function.
     let function = symbol.split('.').next().unwrap_or(symbol);
     let cpp = Some(function).filter(|name| name.starts_with("_Z")).and_then(|name| Symbol::new(name).ok());
     let names = cpp.and_then(|cpp| {

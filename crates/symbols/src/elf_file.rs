@@ -1,6 +1,7 @@
 //! A library's file and its separate debug file.
 //!
-//! They are read, never mapped: a mapped file that someone truncates would end the process with SIGBUS.
+//! The files are read and never mapped, because a mapped file that someone truncates would kill the process with
+//! SIGBUS.
 
 use std::ffi::OsStr;
 use std::fs::File;
@@ -19,9 +20,10 @@ use super::table::SymbolTable;
 const DEBUG_ROOT: &str = "/usr/lib/debug";
 /// Larger sections are not read. The largest libraries in use have a tenth of this in names.
 const MAX_SECTION_BYTES: u64 = 1 << 30;
-/// Few libraries have this many bytes of names, and a profile shows few of those.
+/// A string table of at least this size stays in the file, and names are read on demand. Few libraries have such a
+/// table, and a profile shows few of its names.
 const MIN_LAZY_STRTAB_BYTES: u64 = 1 << 20;
-/// How much of their symbols is read at a time.
+/// The symbol table of such a library is read in pieces of this size.
 const SYMTAB_READ_BYTES: u64 = 2048 * size_of::<elf::Sym64<NativeEndian>>() as u64;
 
 pub(super) struct ElfFile {
@@ -117,7 +119,7 @@ impl ElfFile {
         Some(hasher.finalize())
     }
 
-    /// The debug file that belongs to this very build, from the places where GDB looks.
+    /// Finds the separate debug file of exactly this build, in the directories that GDB searches.
     fn debug_file(&self, path: &Path) -> Option<Self> {
         let build_id = self.build_id();
         let link = self.section(".gnu_debuglink").unwrap_or_default();
@@ -146,7 +148,7 @@ pub(super) fn read_debug_frame(library: &Identity) -> Option<(Vec<u8>, u64)> {
     Some((section, FileHeader64::<NativeEndian>::parse(&elf.cache).ok()?.e_shoff(NativeEndian)))
 }
 
-/// The fullest table of symbols that a library's files have.
+/// Reads `.symtab` from a library's file, or else from its debug file.
 pub(super) fn read_symbols(library: &Identity) -> Option<SymbolTable> {
     let elf = ElfFile::of(library)?;
     elf.symbols(elf::SHT_SYMTAB).or_else(|| elf.debug_file(&library.path)?.symbols(elf::SHT_SYMTAB))

@@ -1,5 +1,5 @@
-//! Many names that are made of few words, as the kernel's are: 114,000 names have about 10,000 words. A name is kept
-//! as the numbers of its words, in under half of its length.
+//! Stores the kernel's symbol names compactly. Its 114,000 names consist of about 10,000 distinct words, so a name is
+//! stored as the numbers of its words, in under half of its length.
 
 use std::hash::BuildHasher;
 
@@ -12,9 +12,9 @@ pub(super) struct NameId(u32);
 
 #[derive(Default)]
 pub(super) struct Names {
-    /// The words in a row. Each but a name's last ends with an underscore.
+    /// All words, concatenated. Every word but the last of a name ends with an underscore.
     text: Vec<u8>,
-    /// Where each word ends. They count from 1.
+    /// The end of each word in `text`. Words are numbered from 1.
     ends: Vec<u32>,
     /// The words of each name as varints, and then 0.
     encoded_names: Vec<u8>,

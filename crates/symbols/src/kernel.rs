@@ -12,7 +12,8 @@ const PATH: &str = "/proc/kallsyms";
 const KERNEL_TEXT_BASE: u64 = 0xffff_ffff_8000_0000;
 const NAME_COLUMN: usize = 19;
 
-/// The kernel's symbols, read on first use. That takes 40-50 ms, so another thread may get it done early.
+/// The kernel's symbols, which are read on first use. Reading takes 40 to 50 ms, so another thread may call
+/// [`Self::load`] early.
 #[derive(Clone, Default)]
 pub struct KernelSymbols(Arc<OnceLock<KernelTable>>);
 
@@ -35,10 +36,10 @@ impl KernelSymbols {
     }
 }
 
-/// Each function reaches to the next one. An empty name marks the end of code.
+/// Each function extends to the start of the next. An empty name marks the end of the code.
 #[derive(Default)]
 pub(super) struct KernelTable {
-    /// By their distance from [`KERNEL_TEXT_BASE`].
+    /// The offset from [`KERNEL_TEXT_BASE`] and the name of each function, sorted by offset.
     functions: Vec<(u32, NameId)>,
     names: Names,
 }
@@ -52,7 +53,7 @@ impl KernelTable {
     }
 }
 
-/// The distance from [`KERNEL_TEXT_BASE`] and the name of a function, as in `ffffffff81000000 T _stext\t[module]`.
+/// Parses a line such as `ffffffff81000000 T _stext\t[module]` into an offset from [`KERNEL_TEXT_BASE`] and a name.
 fn parse(line: &[u8]) -> Option<(u32, &[u8])> {
     let (low_half, rest) = line.strip_prefix(b"ffffffff")?.split_first_chunk::<8>()?;
     let [b' ', b't' | b'T' | b'w' | b'W', b' ', rest @ ..] = rest.trim_ascii_end() else { return None };
@@ -81,7 +82,7 @@ fn read_symbols() -> KernelTable {
     file.map(|file| read(BufReader::new(file))).unwrap_or_default()
 }
 
-/// Those who may not see the addresses get zeroes.
+/// Whether `/proc/kallsyms` shows real addresses. A process without the permission gets zeroes.
 fn addresses_are_visible() -> bool {
     let Ok(file) = File::open(PATH) else { return false };
     let mut symbols = BufReader::new(file).split(b'\n').map_while(Result::ok);

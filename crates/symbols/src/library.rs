@@ -44,7 +44,7 @@ impl Library {
 
 /// The address and symbol of a function in a loaded library, by its symbol or its name without parameters.
 pub fn find_function(name: &str) -> Option<(u64, String)> {
-    // Demangling is slow, and every symbol holds its function's last name.
+    // Demangling is slow, so it is tried only on the symbols that contain the function's unqualified name.
     let last_name = name.rsplit("::").next()?;
     let is_match = |symbol: &str| {
         // `.cold` and `.part.0` are pieces of a function.

@@ -35,10 +35,10 @@ pub struct Generation {
     pub unloads: u64,
 }
 
-/// A library that cannot be unmapped while this is borrowed. It may still be waiting to be relocated.
+/// A loaded library, which cannot be unmapped while this is borrowed. The loader may not have relocated it yet.
 pub struct Image<'a>(&'a libc::dl_phdr_info);
 
-/// Visits libraries until `visit` gives an answer. The loader's list is locked meanwhile: be brief.
+/// Visits the libraries until `visit` returns a value. The loader's list is locked meanwhile, so `visit` must be quick.
 pub fn find_map<R, F: FnMut(&Image) -> Option<R>>(visit: F) -> Option<R> {
     unsafe extern "C" fn each<R, F: FnMut(&Image) -> Option<R>>(
         info: *mut libc::dl_phdr_info,
@@ -68,7 +68,7 @@ pub fn generation() -> Generation {
         .unwrap_or_default()
 }
 
-/// Visits at least the libraries that came after the first `loads`, and returns how many have come by now.
+/// Visits at least the libraries that were loaded after the first `loads`, and returns the current number of loads.
 pub fn for_each_since(loads: u64, mut visit: impl FnMut(&Image)) -> u64 {
     // The outer call holds the loader's lock, which is recursive, across the inner ones.
     let all = find_map(|_| {
@@ -86,7 +86,7 @@ pub fn for_each_since(loads: u64, mut visit: impl FnMut(&Image)) -> u64 {
     all.unwrap_or(loads)
 }
 
-/// Where handlers find the list of libraries.
+/// The addresses at which signal handlers find the loader's list of libraries.
 pub fn loader() -> Loader {
     let of_program = |image: &Image| {
         // The loader points debuggers to its `r_debug`, whose second word is the list.
@@ -118,12 +118,12 @@ impl<'a> Image<'a> {
         start..start + header.p_memsz
     }
 
-    /// Where the first segment of a `PT_*` kind is.
+    /// The address range of the first segment of a `PT_*` type.
     pub fn segment(&self, kind: u32) -> Option<Range<u64>> {
         self.headers(kind).next().map(|header| self.range(header))
     }
 
-    /// From the first executable byte to the last.
+    /// The address range from the first executable byte to the last.
     pub fn code(&self) -> Option<Range<u64>> {
         let executable = self.headers(libc::PT_LOAD).filter(|header| header.p_flags & libc::PF_X != 0);
         executable.map(|header| self.range(header)).reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))

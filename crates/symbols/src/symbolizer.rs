@@ -18,14 +18,15 @@ pub struct Departure {
     pub time: Duration,
 }
 
+/// Names addresses by the libraries that are loaded, or that were unloaded recently.
 #[derive(Default)]
 pub struct Symbols {
     kernel: KernelSymbols,
     generation: Generation,
     libraries: Vec<Arc<Library>>,
-    /// Those whose samples may still be in the rings, in the order in which they left.
+    /// The unloaded libraries whose samples may still be in the ring buffers, in the order of their unloading.
     unloaded: Vec<(Duration, Arc<Library>)>,
-    /// How many of those had left at the time of the sample that is being named.
+    /// How many of those libraries had been unloaded at the time of the sample that is being named.
     unloads_before_sample: usize,
     refreshed: Duration,
 }
@@ -35,14 +36,14 @@ impl Symbols {
         Self { kernel, ..Self::default() }
     }
 
-    /// The library that we already know under `identity`, with its symbols, or a new one.
+    /// Returns the known library with this identity, which keeps its symbols, or else a new one.
     fn library(&self, identity: Identity) -> Arc<Library> {
         let mut known = self.libraries.iter().chain(self.unloaded.iter().map(|(_, library)| library));
         let known = known.find(|library| library.identity == identity).cloned();
         known.unwrap_or_else(|| Arc::new(Library::new(identity)))
     }
 
-    /// Catches up with the loader, and says whether an address may now have another name.
+    /// Updates the list of libraries from the loader, and returns whether an address may now have another name.
     pub fn refresh(&mut self, now: Duration, departures: impl FnOnce() -> Vec<Departure>) -> bool {
         let generation = loaded::generation();
         let (expiry, earlier) = (std::mem::replace(&mut self.refreshed, now), self.unloaded.len());
@@ -50,7 +51,8 @@ impl Symbols {
             return false;
         }
         self.generation = generation;
-        // Listing first, a library that leaves meanwhile is in both lists rather than in neither.
+        // The loaded libraries are listed first, so that one that is unloaded meanwhile is in both lists rather than in
+        // neither.
         let current: Vec<_> =
             loaded::identities().into_iter().map(|identity| self.library(identity)).collect();
         for Departure { library, time } in departures() {
@@ -67,7 +69,7 @@ impl Symbols {
         true
     }
 
-    /// Reads the `.debug_frame` that handlers have missed, once for each library.
+    /// Reads the `.debug_frame` of a library that a signal handler could not unwind, at most once for each library.
     pub fn supply(&self, handlers: &DebugFrames) -> Option<()> {
         let address = handlers.take_wanted()?;
         let library = self.libraries.iter().find(|library| library.identity.code.contains(&address))?;
@@ -77,13 +79,15 @@ impl Symbols {
         Some(())
     }
 
-    /// Goes to the time of a sample, and says whether an address may have another name there.
+    /// Selects the libraries that were loaded at the `time` of a sample, and returns whether an address may have
+    /// another name than before.
     pub fn travel(&mut self, time: Duration) -> bool {
         let unloads_before_sample = self.unloaded.partition_point(|&(left, _)| left < time);
         std::mem::replace(&mut self.unloads_before_sample, unloads_before_sample) != unloads_before_sample
     }
 
-    /// `None` if no library held `address`. Of those that held it in turn, it is the next one to leave.
+    /// The library that held `address` at the selected time. If several held it in turn, that is the first one to be
+    /// unloaded after that time.
     pub fn library_at(&self, address: u64) -> Option<&Library> {
         let mut candidates = self
             .unloaded
@@ -96,7 +100,7 @@ impl Symbols {
 
     pub fn kernel(&self, address: u64) -> Method {
         if !self.kernel.is_loaded() {
-            // While another thread reads them, we get on with the table that will be needed next.
+            // While another thread reads the kernel's symbols, this one reads libjvm's, which are needed next.
             self.libraries
                 .iter()
                 .find(|library| library.identity.path.ends_with("libjvm.so"))

@@ -9,13 +9,13 @@ use object::NativeEndian;
 use object::elf::{self, Sym64};
 use object::read::elf::Sym;
 
-/// How much of a file is read for a name at first, and if that holds no end.
+/// The number of bytes that are read for a name: at first, and again if the name is longer.
 const NAME_READ_SIZES: [usize; 2] = [256, 1 << 16];
-/// A linker folds any number of equal functions into one.
+/// A linker can fold any number of identical functions into one, so only this many aliases are compared.
 pub(super) const MAX_ALIASES: usize = 32;
 
 struct Symbol {
-    /// No library's code spans over 4 GiB.
+    /// The offset in the library, which fits because no library has over 4 GiB of code.
     start: u32,
     size: u32,
     name: u32,
@@ -26,7 +26,8 @@ pub(super) struct SymbolTable {
     symbols: Vec<Symbol>,
     /// Each name ends with a NUL.
     names: Vec<u8>,
-    /// Where the names are instead. The file stays open, so that they outlast its replacement.
+    /// The file and the range that hold the names if they are not in memory. The file stays open, so that the names
+    /// survive its replacement.
     names_in_file: Option<(File, Range<u64>)>,
 }
 
@@ -106,7 +107,7 @@ impl SymbolTable {
     }
 }
 
-/// Of several names for one address, that with the fewest leading underscores.
+/// Chooses among the aliases of an address: the name with the fewest leading underscores, and then the shortest.
 pub(super) fn preferred_alias<Name: Deref<Target = str>>(names: impl Iterator<Item = Name>) -> Option<Name> {
     let rank = |name: &Name| (name.bytes().take_while(|&byte| byte == b'_').count(), name.len());
     names.filter(|name| !name.is_empty()).min_by_key(rank)

@@ -31,7 +31,7 @@ impl<'a> Lines<'a> {
         out: &mut impl Write,
     ) -> io::Result<()> {
         self.names.clear();
-        // `extend` would ask each link of the chain for each name.
+        // `for_each` is faster than `extend`, which would check every part of the chained iterator for each name.
         self.named.names(stack).for_each(|name| self.names.push(name));
         if !self.is_reversed {
             self.names.reverse();
@@ -60,7 +60,7 @@ pub fn write_collapsed(profile: &Profile, view: View, out: &mut impl Write) -> i
         for row in lines.named.rows(account) {
             lines.write(&root, row.stack, &[lines.named.count(row.amount)], out)?;
         }
-        // No filter hides this line: the lost samples might have passed it.
+        // Filters do not hide this line, because the dropped samples might have passed them.
         let dropped = account.dropped();
         if dropped.samples > 0 {
             writeln!(out, "{root}[dropped] {}", lines.named.count(dropped))?;
@@ -69,7 +69,7 @@ pub fn write_collapsed(profile: &Profile, view: View, out: &mut impl Write) -> i
     Ok(())
 }
 
-/// Each stack of either account with both of its counts, as FlameGraph's `difffolded.pl` writes them.
+/// Writes each stack of either account with both of its counts, as FlameGraph's `difffolded.pl` does.
 pub fn write_collapsed_pair(
     profile: &Profile,
     accounts: [&Account; 2],

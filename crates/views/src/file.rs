@@ -11,7 +11,7 @@ use jvmprof_options::Format;
 use crate::summary::SummaryText;
 use crate::{collapsed, otlp, pprof, report, text};
 
-/// As [`write`], and gzipped if the file's `name` says so.
+/// Writes a profile in `format`, gzipped if the file's `name` ends in `.gz`.
 pub fn write_file(
     profile: &Profile,
     format: Format,

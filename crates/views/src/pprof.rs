@@ -1,4 +1,4 @@
-//! The format of Google's pprof: the fields of its `profile.proto` that we fill.
+//! Encodes a profile for Google's pprof. The structs have the fields of its `profile.proto` that are filled in.
 
 use jvmprof_analysis::{Profile, View};
 use jvmprof_model::Labels;
@@ -80,7 +80,7 @@ struct Function {
     name: i64,
 }
 
-/// Each event has two values in every sample: its count of samples, and its weight.
+/// Encodes a profile in which every sample has two values for each event: the number of samples, and their weight.
 pub(super) fn encode(profile: &Profile, view: View) -> Vec<u8> {
     let (mut tables, mut out, accounts) =
         (ProtoTables::new(profile, view), Pprof::default(), profile.accounts());

@@ -1,4 +1,4 @@
-//! What pprof and OTLP share: tables of strings, functions and places in them.
+//! The tables of strings, functions and locations that pprof and OTLP share.
 
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
@@ -8,9 +8,9 @@ use jvmprof_model::{Labels, Unit};
 
 pub(super) struct ProtoTables<'a> {
     pub named: NamedStacks<'a>,
-    /// The first is empty.
+    /// The string table, whose first entry is empty as both formats require.
     pub strings: IndexSet<String, RandomState>,
-    /// By the index of their name.
+    /// Each function is the index of its name in `strings`.
     pub functions: IndexSet<usize, RandomState>,
 }
 
@@ -18,12 +18,12 @@ pub(super) struct SampleRow<'a> {
     /// Indices into [`ProtoTables::locations`] plus one.
     pub stack: Vec<u32>,
     pub labels: Option<&'a Labels>,
-    /// Samples and weight.
+    /// The number of samples, and their weight.
     pub values: [i64; 2],
 }
 
 impl<'a> ProtoTables<'a> {
-    /// A line is a field of its own here, and other tools spell classes with dots.
+    /// Both formats have a field for the line, and their viewers expect dots in class names.
     pub fn new(profile: &'a Profile, mut view: View<'a>) -> Self {
         (view.shape.lines, view.shape.dotted, view.shape.annotate, view.shape.bcis) =
             (true, true, false, false);
@@ -61,7 +61,7 @@ impl<'a> ProtoTables<'a> {
         recorded.chain(dropped.map(|dropped| entry(vec![1], None, dropped))).collect()
     }
 
-    /// Each one's index into the functions, and its line. Call it after all samples are made.
+    /// Returns the function index and the line of each location. Call this after all samples have been made.
     pub fn locations(&mut self) -> Vec<(usize, i64)> {
         let place = |name: NameId| {
             let (text, line) =

@@ -7,7 +7,7 @@ use jvmprof_model::{SampleKind, printable};
 
 use crate::units::{amount, percent, time};
 
-/// The rows that all tables share, so that it stays on one screen.
+/// All tables together have at most this many rows, so that the summary fits on one screen.
 const ROWS: usize = 20;
 const PARTS: [(&str, &str); 9] = [
     ("application", "application"),
@@ -53,7 +53,7 @@ fn write_methods(
     })
 }
 
-/// The total, and its parts.
+/// The line with an event's total and its split.
 pub(crate) fn headline(event: &EventSummary) -> String {
     let part =
         |(key, name): &(&str, &str)| Some(format!("{name} {}", percent(*event.split.get(key)?, event.total)));
@@ -92,6 +92,7 @@ fn write_labels(event: &EventSummary, out: &mut Formatter, keys: usize, rows: us
     Ok(())
 }
 
+/// The line that says how many samples an event has, and how many were lost.
 pub(crate) fn quality(event: &EventSummary) -> String {
     let mut text = format!(
         "{}: {} samples, {} dropped, {} broken",
@@ -110,7 +111,7 @@ pub(crate) fn quality(event: &EventSummary) -> String {
     text + if event.has_few_samples() { "; too few for more than a rough picture" } else { "" }
 }
 
-/// What was recorded, and how.
+/// The line that says what was recorded, for how long and by which profiler.
 pub(crate) fn description(summary: &Summary) -> String {
     let how = |event: &EventSummary| match (event.kind, event.interval) {
         (kind, 2..) if !kind.has_threshold() && kind != SampleKind::Live => {

@@ -2,7 +2,7 @@
 
 use jvmprof_model::printable;
 
-/// Rows as columns that line up.
+/// Formats rows with aligned columns.
 pub fn table<const N: usize>(rows: &[[String; N]]) -> String {
     let rows: Vec<_> = rows.iter().map(|row| row.each_ref().map(|cell| printable(cell))).collect();
     let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);

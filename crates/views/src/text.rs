@@ -70,7 +70,7 @@ fn write_totals(account: &Account, is_named: bool, out: &mut impl Write) -> io::
 }
 
 fn write_timings(profile: &Profile, shape: &Shape, out: &mut impl Write) -> io::Result<()> {
-    // Overloads are timed apart.
+    // Signatures are always shown, because overloads are timed separately.
     let rows = timed_methods(profile, &Shape { signatures: true, ..shape.clone() });
     if !rows.is_empty() {
         writeln!(out, "\n--- Method timing (ns) ---")?;

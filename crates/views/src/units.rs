@@ -1,4 +1,4 @@
-//! Amounts as people read them.
+//! Formats amounts with a unit that suits their size.
 
 use jvmprof_model::Unit;
 

@@ -1,4 +1,4 @@
-//! `convert`: its choices, spellings and formats.
+//! `convert`: its filters, view options and formats.
 
 use std::fs;
 use std::time::SystemTime;

@@ -1,4 +1,4 @@
-//! A damaged recording gives what is whole, and names the place.
+//! A damaged recording yields its intact parts, and the message gives the offset of the damage.
 
 use std::fs;
 
@@ -26,7 +26,8 @@ fn read_damaged(run: &Finished, bytes: &[u8], offsets: std::ops::RangeInclusive<
     read.stacks()
 }
 
-/// Nothing may be made up: a stack is as it was, or says what it lacks.
+/// Checks that nothing was invented: each stack is as in the undamaged recording, or has a placeholder for what it
+/// lacks.
 fn is_part_of(part: &Collapsed, whole: &Collapsed) -> Result<()> {
     let known = sorted(whole);
     for (stack, count) in sorted(part) {
@@ -56,7 +57,7 @@ fn a_cut_recording_keeps_what_came_before_the_cut() -> Result<()> {
 fn a_zeroed_block_costs_only_what_was_in_it() -> Result<()> {
     let run = record("Split", &["2000"], "alluser")?;
     let (bytes, whole) = (fs::read(run.path("out.jfr"))?, convert("", &run.path("out.jfr"))?);
-    // The first lies among the last samples, and the second among the first constants.
+    // The first block lies among the last samples, and the second among the first constants.
     for start in [bytes.len() - 9000, bytes.len() / 3] {
         let mut damaged = bytes.clone();
         damaged[start..][..4096].fill(0);

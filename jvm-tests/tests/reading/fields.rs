@@ -28,7 +28,7 @@ fn agrees(ours: Value, printed: &Json) -> Result<()> {
         (Value::Null, Json::Null) => true,
         (Value::Boolean(value), printed) => *printed == value,
         (Value::Integer(value), printed) if printed.is_u64() => *printed == value as u64,
-        // Before JDK 21 it prints unsigned numbers with a sign.
+        // Before JDK 21, `jfr print` shows unsigned numbers with a sign.
         (Value::Integer(value), printed) => printed
             .as_i64()
             .is_some_and(|printed| [0, 1 << 8, 1 << 16, 1 << 32].contains(&value.wrapping_sub(printed))),
@@ -88,7 +88,7 @@ fn every_field_of_every_event_is_what_the_jdk_prints(jdk: &'static Jdk) -> Resul
     }
     ensure!(unmatched.len() > 30, "{:?}", unmatched.keys());
 
-    // It sorts them by time.
+    // `jfr print` sorts the events by time.
     for event in printed(jdk, &["--stack-depth", "100"], &run.path("jdk.jfr"))? {
         let (kind, values) = (event["type"].as_str().context("no type")?, &event["values"]);
         let start = time(&values["startTime"]).context("no start")?;

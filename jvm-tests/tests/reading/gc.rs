@@ -52,7 +52,7 @@ fn has_printed_values(collections: &[Value], events: &[Value]) -> Result<()> {
     Ok(())
 }
 
-/// A JVM tells its agents of pauses, not of cycles, and a little before or after it takes its own times.
+/// JVMTI reports pauses, not cycles, and slightly before or after the JVM takes its own timestamps.
 fn has_same_pauses(ours: &[Value], of_jdk: &[Value], collector: &str) -> Result<()> {
     let start = |collection: &Value| collection["start_unix_ns"].as_u64().unwrap_or(0);
     let explicit = |all: &[Value]| -> Vec<Value> {

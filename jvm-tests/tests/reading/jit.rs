@@ -42,7 +42,7 @@ fn findings(flags: &str, file: &Path) -> Result<Value> {
     jit(&format!("--json {flags}"), file)?.json()
 }
 
-/// The tier of each compilation of a method, without those on the stack.
+/// The tier of each compilation of a method, without on-stack replacements.
 fn tiers(findings: &Value, method: &str) -> Vec<u64> {
     let own =
         list(&findings["compilations"]).iter().filter(|it| it["method"] == method && it["osr"] == false);

@@ -46,7 +46,7 @@ fn the_summary_names_the_hot_methods_and_states_its_quality() -> Result<()> {
             && text.lines().next().is_some_and(|line| line.contains("cpu every 1.00 ms, from jvmprof")),
         "{text}"
     );
-    // The two measure the run's length a moment apart.
+    // The agent and the launcher measure the run's length at slightly different moments.
     ensure!(text.lines().skip(1).eq(run.text("out.txt")?.lines().skip(1)), "{text}{}", run.text("out.txt")?);
     Ok(())
 }

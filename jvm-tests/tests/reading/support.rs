@@ -10,7 +10,7 @@ use jvm_tests::process::run_tool;
 use jvm_tests::{Collapsed, Finished, Jdk, Jvm};
 use serde_json::Value;
 
-/// A run that has left `out.jfr`, sampled each millisecond.
+/// Runs a workload that is sampled each millisecond into `out.jfr`.
 pub fn record(main_class: &str, args: &[&str], options: &str) -> Result<Finished> {
     Jvm::new(Jdk::newest(), main_class)
         .agent(&format!("start,interval=1ms,file=out.jfr,{options}"))
@@ -33,7 +33,7 @@ pub fn convert(flags: &str, file: &Path) -> Result<Collapsed> {
     jvmprof(&format!("convert {flags}")).arg(file).arg("-").run()?.stacks()
 }
 
-/// To compare profiles whatever the order of their lines.
+/// The counts by stack, for comparing profiles regardless of the order of their lines.
 pub fn sorted(profile: &Collapsed) -> BTreeMap<String, u64> {
     profile.lines.iter().map(|line| (line.frames.join(";"), line.count)).collect()
 }
@@ -46,7 +46,7 @@ pub fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
-/// How many events of each type we find.
+/// The number of events of each type that the launcher finds.
 pub fn event_counts(file: &Path) -> Result<BTreeMap<String, u64>> {
     let stats = jvmprof("jfr stats --json").arg(file).run()?.json()?;
     list(&stats["events"])
@@ -67,7 +67,7 @@ pub fn printed(jdk: &Jdk, flags: &[&str], file: &Path) -> Result<Vec<Value>> {
     Ok(serde_json::from_value(all["recording"]["events"].take())?)
 }
 
-/// A length of time as `jfr print` spells it.
+/// Parses a duration as `jfr print` formats it.
 pub fn nanos(value: &Value) -> Option<i128> {
     Some(value.as_str()?.replace("PT-", "-PT").parse::<jiff::SignedDuration>().ok()?.as_nanos())
 }

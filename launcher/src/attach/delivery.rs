@@ -1,4 +1,4 @@
-//! Putting the agent where a JVM can load it, and nobody else can replace it.
+//! Copies the agent to where a JVM can load it and no other user can replace it.
 
 use std::fs::{self, DirBuilder};
 use std::hash::{BuildHasher, RandomState};
@@ -32,8 +32,8 @@ pub fn check_library(process: &Process, path: &str) -> Result<()> {
     check().with_context(|| format!("JVM {} is not asked to load {path}", process.pid))
 }
 
-/// A copy in a new, private folder of the JVM's user. Both go when this is dropped; a library that has been
-/// loaded needs no file.
+/// A copy of the agent in a new, private directory of the JVM's user. Both are removed on drop, because a loaded
+/// library no longer needs its file.
 pub struct Delivery<'a> {
     process: &'a Process,
     place: Directory,
@@ -72,7 +72,7 @@ impl<'a> Delivery<'a> {
         Ok(written.map(|()| delivery)?)
     }
 
-    /// As the JVM sees it.
+    /// The path of the copy in the JVM's file system.
     pub fn path(&self) -> &str {
         &self.path
     }

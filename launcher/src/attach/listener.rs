@@ -1,7 +1,7 @@
-//! Reaching a JVM's attach listener, and starting it without harm.
+//! Connects to a JVM's attach listener, and starts the listener without harming the JVM.
 //!
-//! A JVM starts the listener when it gets SIGQUIT and finds a trigger file. The same signal ends a process
-//! that has no handler for it, and makes a JVM that forbids attaching print a thread dump.
+//! A JVM starts the listener when it gets SIGQUIT and finds an attach file. The same signal kills a process that has no
+//! handler for it, and makes a JVM that forbids attaching print a thread dump.
 
 use std::fs;
 use std::io::{self, ErrorKind, Write};
@@ -22,7 +22,7 @@ use crate::socket::{cannot_authenticate, connect_promptly, new_socket};
 use crate::target::{AsUser, Directory, PerfData, Process, path_of, split_arguments};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(5);
-/// A process that is younger may yet become a JVM, or may be one that is not ready for the signal.
+/// A process that is younger than this may yet become a JVM, or may be a JVM that is not ready for the signal.
 const STARTUP_TIME: Duration = Duration::from_secs(2);
 const ATTACH_TIMEOUT: Duration = Duration::from_secs(10);
 const PRELOAD_FIX: &str = "restart it with -agentpath:$(jvmprof agent-path), which needs no attach";
@@ -45,7 +45,7 @@ pub(super) fn last_flag(process: &Process, name: &str) -> Option<bool> {
     })
 }
 
-/// Connects if the listener runs. The socket must be the JVM's own: no link, and no other process's.
+/// Connects if the listener is running. The socket must be the JVM's own, not a link or another process's socket.
 fn try_connect(process: &Process, tmp: &Directory) -> Result<Option<UnixStream>> {
     let _as_user = AsUser::of(process)?;
     let name = format!(".java_pid{}", process.own_pid);
@@ -56,7 +56,7 @@ fn try_connect(process: &Process, tmp: &Directory) -> Result<Option<UnixStream>>
     let refusal =
         || format!("/tmp/{name} is not the socket of JVM {}, so it is not used; remove it", process.pid);
     ensure!(metadata.file_type().is_socket() && metadata.uid() == process.uid, refusal());
-    // A refusal means that the socket is left from an earlier process, and the JVM will replace it.
+    // A refused connection means that an earlier process left the socket behind, and the JVM will replace it.
     let address = UnixAddr::new(&path_of(&handle))?;
     let Ok(socket) = connect_promptly(new_socket()?, &address) else { return Ok(None) };
     if let Some(peer) = peer::credentials(&socket) {
@@ -86,7 +86,7 @@ fn is_just_started(process: &Process) -> bool {
     process.age().is_some_and(|age| age < STARTUP_TIME)
 }
 
-/// Why the signal cannot be sent yet, if it cannot. An error if it never can.
+/// Returns the reason why SIGQUIT cannot be sent yet, if there is one. Fails if it can never be sent.
 fn reason_to_wait(process: &Process, tmp: &Directory, waited: Duration) -> Result<Option<String>> {
     let pid = process.pid;
     let runtime = process.runtime()?;
@@ -107,14 +107,14 @@ fn reason_to_wait(process: &Process, tmp: &Directory, waited: Duration) -> Resul
         !tmp.is_mounted(FsFlags::ST_RDONLY),
         "the /tmp of JVM {pid} is read-only, so it cannot make its attach socket; mount a tmpfs there, or {PRELOAD_FIX}"
     );
-    // A program that has only loaded the JVM's library may have a handler that ends it.
+    // A program that has only loaded libjvm may have a SIGQUIT handler of its own that exits.
     let is_up = has_started.unwrap_or_else(|| {
         !is_just_started && (process.name() == "java" || process.has_thread("Signal Dispatch"))
     });
     if !is_up {
         return Ok(Some(format!("the JVM in process {pid} has not finished starting; try again")));
     }
-    // With -Xrs, a handler is not the JVM's. The listener then starts with the JVM, and may be about to.
+    // With -Xrs, any SIGQUIT handler is not the JVM's. The listener then starts with the JVM, and may be about to.
     if last_flag(process, "ReduceSignalUsage") == Some(true) || !process.handles_quit()? {
         let reason = format!(
             "JVM {pid} has no attach socket and does not handle SIGQUIT, as with -Xrs once /tmp has been cleaned; {PRELOAD_FIX}"
@@ -124,7 +124,7 @@ fn reason_to_wait(process: &Process, tmp: &Directory, waited: Duration) -> Resul
     Ok(None)
 }
 
-/// The file that tells a JVM what SIGQUIT is for. It is removed when this is dropped.
+/// The file that tells a JVM to start its attach listener on SIGQUIT. It is removed on drop.
 struct AttachFile<'a> {
     process: &'a Process,
     tmp: &'a Directory,
@@ -151,7 +151,7 @@ impl Drop for AttachFile<'_> {
 }
 
 pub(super) fn connect(process: &Process) -> Result<UnixStream> {
-    // Of two launchers that both sent the signal, the second would get a thread dump printed.
+    // If two launchers both sent the signal, the second would make the JVM print a thread dump.
     let _lock = process.lock_out_others(".");
     let signals = Signals::hold(&[])?;
     let start = Instant::now();
@@ -162,7 +162,7 @@ pub(super) fn connect(process: &Process) -> Result<UnixStream> {
         let tmp = tmp.with_context(|| {
             format!("process {} has no usable /tmp, where a JVM puts its attach socket", process.pid)
         })?;
-        // With -Xrs the listener comes before the JVM can load an agent.
+        // With -Xrs the listener starts before the JVM is able to load an agent.
         let is_starting =
             !PerfData::of(process).map_or(!is_just_started(process), |counters| counters.has_started());
         if !is_starting && let Some(socket) = try_connect(process, &tmp)? {

@@ -26,7 +26,7 @@ pub struct Response {
     pub text: BufReader<UnixStream>,
 }
 
-/// Sends an operation and up to three arguments, and reads the answer's status.
+/// Sends an operation with up to three arguments, and reads the status of the response.
 fn send_command(process: &Process, words: &[&str], timeout: Option<Duration>) -> Result<Response> {
     ensure!(
         words.iter().all(|word| word.len() <= MAX_ARGUMENT_BYTES),
@@ -51,7 +51,7 @@ fn send_command(process: &Process, words: &[&str], timeout: Option<Duration>) ->
     Ok(Response { succeeded: status == 0, text })
 }
 
-/// The text of a short answer, or that of the JVM's complaint.
+/// Sends a command whose response is short. The inner result holds the response's text, or the JVM's error message.
 fn send_short_command(process: &Process, words: &[&str]) -> Result<Result<String, String>> {
     let (answer, mut bytes) = (send_command(process, words, Some(LOAD_TIMEOUT))?, Vec::new());
     answer.text.take(MAX_SHORT_RESPONSE_BYTES).read_to_end(&mut bytes)?;
@@ -64,7 +64,7 @@ pub fn jcmd(process: &Process, command: &str) -> Result<Response> {
     send_command(process, &["jcmd", command], None)
 }
 
-/// What a JVM thinks of loading an agent while it runs.
+/// How a JVM treats an agent that is loaded while it runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DynamicLoading {
     Silent,
@@ -96,9 +96,10 @@ pub fn check_loading(process: &Process, loading: DynamicLoading) -> Result<()> {
     Ok(())
 }
 
-/// Loads the agent, idle: from `library` as the JVM sees it, or else from a copy that we deliver.
+/// Loads the agent without starting it, from the path `library` in the JVM's file system, or else from a copy that is
+/// delivered there.
 pub fn load_agent(process: &Process, library: Option<&str>) -> Result<()> {
-    // Ctrl-C waits until the copy has been removed again.
+    // Ctrl-C is held back until the copy has been removed again.
     let _signals = Signals::hold(&[])?;
     library.map(|path| delivery::check_library(process, path)).transpose()?;
     let delivery = library.is_none().then(|| Delivery::to(process)).transpose()?;

@@ -15,7 +15,7 @@ impl From<jvmprof_options::Error> for Error {
     }
 }
 
-/// Names an unknown flag in one line, as the agent does an unknown option.
+/// Replaces clap's error for an unknown flag with one line that names the nearest flag, as the agent does for options.
 pub(super) fn explain_unknown_flag(error: clap::Error, command: Option<&Command>) -> Error {
     let typed = error.get(ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
     if error.kind() != ErrorKind::UnknownArgument || !typed.starts_with('-') {

@@ -1,4 +1,4 @@
-//! The commands and their flags. Those for agent options come from the table that the agent itself parses by.
+//! The commands and their flags. The flags for agent options come from the table that the agent itself parses with.
 
 use std::ffi::OsString;
 
@@ -100,7 +100,7 @@ pub fn command_first(mut args: Vec<OsString>, root: &Command) -> Vec<OsString> {
     args
 }
 
-/// One page, with the commands and the flags that they share.
+/// Renders the manual page, with the commands and the flags that they share.
 pub fn manual(root: Command, out: &mut Vec<u8>) -> std::io::Result<()> {
     let flags: Vec<_> =
         root.find_subcommand("collect").into_iter().flat_map(Command::get_arguments).cloned().collect();

@@ -1,4 +1,4 @@
-//! From the command line to what is to be done.
+//! Parses the command line into an [`Invocation`].
 
 mod error;
 mod flags;
@@ -18,11 +18,11 @@ use grammar::{command, command_first, manual};
 
 const DEFAULT_DURATION: Duration = Duration::from_secs(60);
 
-/// Options for an agent, as it gets them and as they parse.
+/// The options for an agent, both as the items that are sent to it and in parsed form.
 pub struct Request {
     pub items: Vec<String>,
     pub options: Options,
-    /// Where the JVM finds the agent, if we are not to deliver it.
+    /// The path of the agent in the JVM's file system, if the launcher is not to deliver a copy.
     pub library: Option<String>,
 }
 
@@ -39,7 +39,7 @@ pub enum Invocation {
     Print(String),
 }
 
-/// A command that `ends_run` starts and ends a run, and prints its summary if nothing else is named.
+/// Builds the options for an agent. A command that `ends_run` itself prints a summary if no output is named.
 fn request(
     action: &str,
     matches: &ArgMatches,
@@ -71,7 +71,7 @@ fn request(
         match spec.value {
             Value::No => items.extend((matches.get_count(spec.key) > 0).then(|| spec.key.into())),
             _ if spec.key == "jfrsync" => items.extend(values(spec.key).map(|value| {
-                // The JVM reads the file, from a folder of its own.
+                // The JVM reads the file, and its working directory differs from the launcher's.
                 let path = std::path::absolute(value)
                     .ok()
                     .filter(|path| path.is_file() && value.contains(['/', '.']));
@@ -108,7 +108,7 @@ pub fn parse(args: Vec<OsString>) -> Result<Invocation, Error> {
     });
     let duration = duration.transpose()?;
     Ok(match name {
-        // As with asprof, a run that has no end stays on by itself.
+        // As with asprof, a looping run without a duration continues after the launcher exits.
         "collect" if duration.is_none() && one("loop").is_some() => {
             Invocation::Control { target: target(), request: request("start", matches, None, false)? }
         }

@@ -16,23 +16,23 @@ use crate::signals::{Signals, WakeReason};
 use crate::target::{self, Process};
 
 const PROGRESS_STEP: Duration = Duration::from_millis(100);
-/// The agent ends a `collect` by itself when we are this late to do so, as after Ctrl-Z.
+/// The agent ends a `collect` by itself if the launcher is this late, as it is after Ctrl-Z.
 const TIMEOUT_GRACE: Duration = Duration::from_secs(5);
-/// `timeout` and `sudo` may deliver one signal twice, so for this long a second one counts for nothing.
+/// `timeout` and `sudo` may deliver one signal twice, so a second signal within this time is ignored.
 const DUPLICATE_SIGNAL_WINDOW: Duration = Duration::from_secs(1);
 
 fn starts(request: &Request) -> bool {
     matches!(request.options.action, Some(Action::Start | Action::Resume))
 }
 
-/// It comes before anything is loaded, so that a bad path leaves the JVM untouched.
+/// Opens the output files. This happens before the agent is loaded, so that a bad path leaves the JVM untouched.
 fn open_outputs(process: &Process, request: &Request, agent: Option<&Client>) -> Result<OutputFiles> {
     ensure!(!starts(request) || agent.is_none_or(|agent| !agent.running), control::ALREADY_RUNNING);
     let runs = agent.map_or(0, |agent| agent.runs);
     OutputFiles::open(&request.options, process, runs.saturating_sub(usize::from(!starts(request))))
 }
 
-/// The options as the JVM needs them, where it opens files itself.
+/// Returns the options to send. If the JVM opens the files itself, their names are made absolute.
 fn items_for(process: &Process, request: &Request, log: Log) -> Result<Vec<String>> {
     let mut items = request.items.clone();
     if starts(request) && request.options.makes_own_files() && !request.options.files.is_empty() {
@@ -53,7 +53,7 @@ fn connect(process: &Process, request: &Request, found: Option<Client>, log: Log
     found.map_or_else(|| Client::find_or_load(process, request.library.as_deref(), log), Ok)
 }
 
-/// Says whether the agent did as asked.
+/// Sends a request, shows the agent's messages, and returns whether the request succeeded.
 fn send(
     client: &mut Client,
     options: &[String],
@@ -144,9 +144,9 @@ pub fn collect(target: &str, request: &Request, duration: Duration) -> Result<Ex
     Ok(console::exit_code(succeeded))
 }
 
-/// Waits until the time is over or we are interrupted, and says whether the run ended before that.
+/// Waits until the duration is over or a signal arrives, and returns whether the run ended before that.
 fn wait(client: &Client, signals: &Signals, duration: Duration) -> Result<bool> {
-    // It draws itself only on a terminal.
+    // The bar is drawn only on a terminal.
     let bar = ProgressBar::new(duration.as_millis() as u64).with_finish(indicatif::ProgressFinish::AndClear);
     bar.set_style(ProgressStyle::with_template("{wide_bar} {elapsed} of {msg}")?);
     bar.set_message(format!("{duration:?}"));

@@ -26,8 +26,8 @@ fn escaped(path: &Path) -> Result<String> {
     Ok(path.to_str().with_context(|| format!("{} is not UTF-8", path.display()))?.replace('%', "%%"))
 }
 
-/// The `file=` option for a name, which holds in JVMs that start in other folders, and the file if it has
-/// one name for all JVMs. That is emptied: the first JVM that finds it so takes it.
+/// Returns the `file=` option for a name, in a form that is valid in any working directory. If all JVMs share one file,
+/// its path is returned too and the file is emptied; the first JVM that finds it empty takes it.
 fn prepare(name: &FileName, rotates: bool) -> Result<(String, Option<PathBuf>)> {
     let path = name.expand(0, 0).map_err(|problem| anyhow!(problem))?;
     let path = std::path::absolute(path)?;
@@ -54,7 +54,8 @@ fn prepare(name: &FileName, rotates: bool) -> Result<(String, Option<PathBuf>)> 
 pub fn run(command: &[OsString], request: Request) -> Result<ExitCode> {
     let log = Log(request.options.effective_log_level());
     let agent = agent_file::unpack()?;
-    // What is meant for standard output waits here: a JVM's own may be a pipe to the script that started it.
+    // Output for standard output is spooled here, because a JVM's own standard output may be a pipe to the script that
+    // started it.
     let spool = tempfile::Builder::new().prefix("jvmprof-").tempdir()?;
     let (mut items, mut shared) = (request.items, Vec::new());
     items.retain(|item| !item.starts_with("file="));
@@ -82,7 +83,7 @@ pub fn run(command: &[OsString], request: Request) -> Result<ExitCode> {
         Ok(status) => status,
         Err(error) => {
             console::error(&format!("cannot run {}: {error}", command[0].display()));
-            // As a shell has it.
+            // These are the exit statuses that a shell uses.
             return Ok(ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 }));
         }
     };
@@ -136,7 +137,7 @@ fn start_and_wait(command: &[OsString], agent: &Path, items: &[String]) -> Resul
         if let Some(status) = child.try_wait()? {
             return Ok(Ok(status));
         }
-        // The terminal sends its signals to the command as well; those from a process came only to us.
+        // The terminal signals the command too, so only a signal from another process is forwarded.
         if let WakeReason::Signal(info) = signals.wait(None, Duration::from_secs(1))?
             && info.ssi_code <= 0
         {

@@ -19,7 +19,7 @@ use crate::console;
 const EXIT_REGRESSION: u8 = 3;
 const DEFAULT_NOISE: f64 = 0.15;
 
-/// Two profiles of the same event.
+/// Two profiles of the same event, held as two accounts of one profile.
 struct Pair<'a> {
     profile: Profile,
     context: &'a ViewContext<'a>,

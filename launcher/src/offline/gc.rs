@@ -1,4 +1,4 @@
-//! `jfr gc`.
+//! `jfr gc`: lists the garbage collections of a recording.
 
 use std::path::Path;
 use std::process::ExitCode;

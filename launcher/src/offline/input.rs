@@ -1,4 +1,4 @@
-//! Opening what the user names: a file or standard input, gzipped or not, a recording or text.
+//! Opens an input: a file or standard input, gzipped or not, that holds a recording, a compile log or collapsed stacks.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
@@ -17,7 +17,7 @@ const GZIP: [u8; 2] = [0x1f, 0x8b];
 const MIN_BYTES_FOR_PROGRESS: u64 = 16 << 20;
 const MAX_FLAWS_REPORTED: usize = 5;
 
-/// What a file starts as.
+/// The kind of an input, as its first bytes indicate.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
     Recording,
@@ -29,7 +29,7 @@ impl Kind {
     fn of(head: &[u8]) -> Self {
         let text = head.strip_prefix("\u{feff}".as_bytes()).unwrap_or(head).trim_ascii_start();
         match head {
-            // Its first block may be lost.
+            // A recording whose first disk block was lost starts with zeroes.
             _ if head.starts_with(b"FLR\0") || head.starts_with(&[0; 8]) => Self::Recording,
             _ if text.starts_with(b"<?xml") || text.starts_with(b"<hotspot_log ") => Self::CompileLog,
             _ => Self::Collapsed,
@@ -45,7 +45,7 @@ pub struct Input {
     progress: ProgressBar,
 }
 
-/// The first bytes, and a reader that still has them.
+/// Returns the first bytes of the input, and a reader that still starts with them.
 fn peek(mut reader: impl BufRead + 'static) -> io::Result<(Vec<u8>, Box<dyn BufRead>)> {
     let mut head = Vec::new();
     reader.by_ref().take(64).read_to_end(&mut head)?;
@@ -63,7 +63,7 @@ impl Input {
         let open = || -> Result<Self> {
             let file = file?;
             let len = file.metadata()?.len();
-            // It draws itself only on a terminal.
+            // The bar is drawn only on a terminal.
             let progress =
                 if len >= MIN_BYTES_FOR_PROGRESS { ProgressBar::new(len) } else { ProgressBar::hidden() };
             let progress = progress
@@ -79,7 +79,7 @@ impl Input {
         open().with_context(|| format!("cannot read {name}"))
     }
 
-    /// Gives each chunk to `each`, and then tells what was missing.
+    /// Calls `each` with every chunk, and then reports the damaged parts unless `is_quiet`.
     pub fn read_chunks(self, is_quiet: bool, mut each: impl FnMut(&Chunk) -> Result<()>) -> Result<()> {
         let (mut reader, mut has_chunks) = (Reader::new(self.bytes), false);
         while let Some(chunk) = reader.next_chunk().with_context(|| format!("cannot read {}", self.name))? {
@@ -104,7 +104,7 @@ impl Input {
         Ok(())
     }
 
-    /// For commands that take only recordings.
+    /// Opens a recording and calls `each` with every chunk.
     pub fn for_each_chunk(path: &Path, each: impl FnMut(&Chunk) -> Result<()>) -> Result<()> {
         Self::open(path)?.read_chunks(false, each)
     }

@@ -12,7 +12,7 @@ use super::input::Input;
 use super::output::Output;
 use crate::console;
 
-/// Another constant, by its name where it has one.
+/// Describes a constant that another refers to, by its name if it has one.
 fn label(object: Object) -> serde_json::Value {
     let name = |object: Object| {
         ["name", "javaName", "osName", "string", "description"]
@@ -43,7 +43,7 @@ fn to_json(value: Value, is_pooled: bool) -> serde_json::Value {
     }
 }
 
-/// One line of JSON for each entry, after its key.
+/// Prints each entry of a constant pool as its key and one line of JSON.
 pub fn dump(pool: &str, file: &Path) -> Result<ExitCode> {
     Output::open("-".as_ref(), &[])?.stream(|out| {
         let (mut names, mut is_found) = (BTreeSet::new(), false);

@@ -1,4 +1,4 @@
-//! `jit`.
+//! `jit`: reports what the JIT compilers did in one or two runs.
 
 use std::process::ExitCode;
 

@@ -1,4 +1,4 @@
-//! From files to one profile.
+//! Loads the input files into one profile.
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -22,7 +22,7 @@ pub struct Loader<'a> {
     group_keys: &'a [String],
     detail: Detail,
     importer: Importer,
-    /// What the last files are called together.
+    /// The name that messages use for the files that were read last.
     name: String,
     /// Copies of the inputs that are needed twice but can be read only once, as pipes can.
     spools: HashMap<PathBuf, File>,
@@ -59,7 +59,7 @@ impl<'a> Loader<'a> {
         }
     }
 
-    /// When the recordings start and end.
+    /// Returns when the first recording starts and the last one ends, in nanoseconds since 1970.
     fn extent(&mut self, files: &[PathBuf]) -> Result<Range<i64>> {
         for file in files.iter().filter(|file| *file == Path::new("-") || !file.is_file()) {
             let (mut input, mut spool) = (Input::open(file)?, tempfile::tempfile()?);
@@ -134,7 +134,7 @@ impl<'a> Loader<'a> {
             "{} has no times, thread states or labels to choose by; only recordings have",
             input.name
         );
-        // Its threads are frames already.
+        // In collapsed stacks, threads are already frames.
         profile.begin_run(Detail { threads: false, times: false, ..self.detail }, &[], usize::MAX);
         importer.origin.producers.insert("collapsed stacks".into());
         read_collapsed(
@@ -174,7 +174,7 @@ impl<'a> Loader<'a> {
         self.profile.accounts().iter().any(|account| !account.is_base && account.accounting().recorded > 0)
     }
 
-    /// Adds the files. It is an error if an event was chosen of which they hold nothing.
+    /// Adds the files to the profile. Fails if they hold no sample of a chosen event or label.
     pub fn read(&mut self, files: &[PathBuf]) -> Result<()> {
         self.read_all(files)?;
         let (keys, wanted) = (&self.importer.label_keys, self.filter.label.iter().map(|(key, _)| key));
@@ -219,7 +219,7 @@ impl<'a> Loader<'a> {
         Ok(())
     }
 
-    /// Keeps one event of the last files, and has later ones read for the same.
+    /// Keeps only the first event of the files that were read last, and selects the same event in later files.
     pub fn keep_first_event(&mut self) -> Result<()> {
         let mut candidates = self
             .profile

@@ -1,4 +1,4 @@
-//! Where a result goes. A file is replaced only once all of it is written.
+//! The destination of a result. A file is replaced only once the result has been written completely.
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, IsTerminal, Write};
@@ -13,12 +13,12 @@ use crate::console;
 
 pub struct Output {
     path: PathBuf,
-    /// `None` for standard output, and for what is no regular file.
+    /// The temporary file that replaces `path`, or `None` for standard output and for anything but a regular file.
     temporary: Option<NamedTempFile>,
 }
 
 impl Output {
-    /// It fails before any input is read if the file cannot be made.
+    /// Prepares the output, so that a path that cannot be written fails before any input is read.
     pub fn open(path: &Path, inputs: &[PathBuf]) -> Result<Self> {
         let open = || {
             let existing = fs::metadata(path).ok();
@@ -66,7 +66,7 @@ impl Output {
             None => run(Box::new(io::stdout().lock())),
         };
         match outcome {
-            // As in `| head`: the reader has all that it wants.
+            // A broken pipe, as with `| head`, means that the reader has all that it wants.
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(ExitCode::SUCCESS),
             Err(error) if error.get_ref().is_some_and(|inner| inner.is::<InputError>()) => {
                 Err(anyhow::anyhow!("{error}"))
@@ -77,7 +77,8 @@ impl Output {
         }
     }
 
-    /// For work that reads as it writes: its own errors keep their words.
+    /// Like [`Self::write`], for work that reads while it writes. An error in reading is not reported as an error in
+    /// writing.
     pub fn stream(self, work: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<ExitCode> {
         self.write(|out| {
             work(out).map_err(|error| match error.chain().count() {

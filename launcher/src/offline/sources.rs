@@ -11,13 +11,13 @@ use walkdir::WalkDir;
 use zip::ZipArchive;
 
 const EXTENSIONS: [&str; 4] = ["java", "kt", "scala", "groovy"];
-/// Line numbers end at 65,535.
+/// Line numbers end at 65,535, so nothing is lost by reading only this much of a file.
 const MAX_SOURCE_BYTES: u64 = 32 << 20;
 
 #[derive(Default)]
 pub struct Sources {
     archives: Vec<RefCell<ZipArchive<File>>>,
-    /// By the file's name without its extension: its path, and the index of its archive.
+    /// The path of each file and the index of its archive, keyed by the file's name without its extension.
     files: HashMap<String, Vec<(PathBuf, Option<usize>)>>,
 }
 
@@ -52,7 +52,8 @@ impl Sources {
         Ok(())
     }
 
-    /// The file must lie in the folders of the class's package. Of several, the one nearest the top is taken.
+    /// Returns the source of a class. The file must be in the directory of the class's package; of several, the one
+    /// with the shortest path is taken.
     pub fn of(&self, class: &str) -> Option<String> {
         let (package, name) = class.rsplit_once('/').unwrap_or(("", class));
         let named = self.files.get(name).or_else(|| self.files.get(name.strip_suffix("Kt")?))?;

@@ -8,16 +8,16 @@ use jiff::Timestamp;
 use jiff::civil::{DateTime, Time};
 use jiff::tz::TimeZone;
 
-/// A larger number of milliseconds is a time since 1970: this one is in 2001.
+/// A number of milliseconds from this one on, which is in 2001, is a time since 1970 and not an offset.
 const MIN_EPOCH_MILLIS: f64 = 1e12;
 
-/// In nanoseconds.
+/// One end of a time window. The numbers are nanoseconds.
 #[derive(Clone, Copy)]
 pub enum TimeBound {
     AfterStart(i64),
     BeforeEnd(i64),
     SinceEpoch(i64),
-    /// In the local zone, on the day on which the recording starts, or on the next if it runs into that.
+    /// A local time of day on the day on which the recording starts, or on the next day if the recording runs into it.
     OfDay(Time),
 }
 
@@ -52,7 +52,7 @@ impl FromStr for TimeBound {
 }
 
 impl TimeBound {
-    /// Whether it can be told without the recording's start and end.
+    /// Whether the bound can be resolved without the recording's start and end.
     pub fn is_absolute(self) -> bool {
         matches!(self, Self::SinceEpoch(_))
     }

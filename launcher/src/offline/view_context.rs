@@ -19,7 +19,7 @@ pub struct ViewContext<'a> {
     sources: Option<Sources>,
 }
 
-/// A pattern may spell classes either way.
+/// Whether any pattern matches `name`. A pattern may have dots or slashes in class names.
 fn matches_any(patterns: &[Regex], name: &str) -> bool {
     patterns.iter().any(|pattern| {
         let slashed =
@@ -39,9 +39,10 @@ impl<'a> ViewContext<'a> {
         Ok(Self { shape, include: compile(&shape.include)?, exclude: compile(&shape.exclude)?, sources })
     }
 
+    /// Calls `work` with the view, and then warns if `--source` had no file that the view asked for.
     pub fn with_view<R>(&self, work: impl FnOnce(View) -> R) -> R {
         let matcher = |name: &str| (matches_any(&self.include, name), matches_any(&self.exclude, name));
-        // `None` until a source is asked for.
+        // Whether any source file was found, or `None` until the view asks for one.
         let has_found = Cell::new(None);
         let source_of = |class: &str| {
             let source = self.sources.as_ref()?.of(class);

@@ -1,4 +1,4 @@
-//! Opens outputs here, with the caller's rights, for the agent to write through their descriptors.
+//! Opens the output files with the caller's permissions, for the agent to write through their descriptors.
 
 mod open;
 
@@ -19,9 +19,9 @@ pub use open::{Opened, open};
 struct Output {
     path: PathBuf,
     file: File,
-    /// What the agent gets in place of a terminal, pipe or device: it could do more with those than write.
+    /// The buffer that the agent gets instead of a terminal, pipe or device, with which it could do more than write.
     spool: Option<File>,
-    /// Whether the agent could read what the file held before, and must not.
+    /// Whether the file must be emptied first, because the agent could read its old contents and is not entitled to.
     must_be_emptied: bool,
     created: Option<Entry>,
 }
@@ -65,7 +65,7 @@ impl OutputFiles {
         Ok(files)
     }
 
-    /// Fails if some output can be filled only while we are here.
+    /// Fails if an output is a stream, which can be written only while the launcher runs.
     pub fn require_regular_files(&self) -> Result<()> {
         match self.outputs.iter().find(|output| output.spool.is_some()) {
             Some(output) => bail!("{} is not a regular file; name it at stop instead", output.path.display()),
@@ -77,7 +77,7 @@ impl OutputFiles {
         self.outputs.iter().map(|output| output.path.display().to_string()).collect()
     }
 
-    /// The descriptors of a request.
+    /// The descriptors to send with a request: standard output first, and then each file.
     pub fn descriptors(&self) -> Result<Vec<&File>> {
         for output in self.outputs.iter().filter(|output| output.must_be_emptied) {
             output.file.set_len(0).with_context(|| format!("cannot write {}", output.path.display()))?;
@@ -106,7 +106,7 @@ impl OutputFiles {
     }
 }
 
-/// Removes the files that we made for a request that came to nothing.
+/// Removes the files that were created for a request that wrote nothing.
 impl Drop for OutputFiles {
     fn drop(&mut self) {
         for output in &self.outputs {

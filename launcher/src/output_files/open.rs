@@ -1,4 +1,4 @@
-//! Opening a path to write to, without being led to another file by someone else.
+//! Opens a path for writing, without letting another user redirect it to a different file.
 
 use std::ffi::OsStr;
 use std::fs::{self, File, Metadata};
@@ -14,7 +14,7 @@ use nix::unistd::geteuid;
 use crate::target::path_of;
 use crate::trust::MAX_LINKS;
 
-/// A name in a folder.
+/// A directory entry.
 pub struct Entry {
     folder: File,
     name: PathBuf,
@@ -22,9 +22,9 @@ pub struct Entry {
 
 pub struct Opened {
     pub file: File,
-    /// Whether it is a terminal, pipe or device, or a file that stands for one of our own descriptors.
+    /// Whether the file is a terminal, a pipe, a device, or one of the launcher's own descriptors.
     pub is_stream: bool,
-    /// Where we made the file, if it was not there before.
+    /// The file's directory entry, if the file was created just now.
     pub created: Option<Entry>,
 }
 
@@ -46,8 +46,8 @@ impl Entry {
         handle(&self.path(), if self.is_in_proc() { flags } else { flags | libc::O_NOFOLLOW })
     }
 
-    /// Whether another user may have put this here for us to come upon. In a folder that everyone can write
-    /// to, that is always suspected, as the kernel's `fs.protected_symlinks` does.
+    /// Whether another user may have planted this entry. In a world-writable directory that is always suspected, as
+    /// with the kernel's `fs.protected_symlinks`.
     fn is_untrusted(&self, found: &Metadata, distrust_others: bool) -> io::Result<bool> {
         let is_foreign = ![0, geteuid().as_raw()].contains(&found.uid()) && !self.is_in_proc();
         let folder = self.folder.metadata()?;
@@ -55,7 +55,7 @@ impl Entry {
             && (distrust_others || folder.mode() & libc::S_IWOTH != 0 && folder.uid() != found.uid()))
     }
 
-    /// Goes along `path`, and along the links that nobody can have planted.
+    /// Resolves `path`, following only the links that no other user can have planted.
     fn walk(mut self, path: &Path, distrust_others: bool, links: &mut usize) -> Result<Self> {
         for component in path.components() {
             if component == Component::RootDir {
@@ -85,7 +85,7 @@ impl Entry {
     }
 }
 
-/// Opens or creates a file, and leaves what it holds. With `distrust_others`, nothing of other users' is trusted.
+/// Opens or creates a file without truncating it. With `distrust_others`, no file or link of another user is accepted.
 pub fn open(path: &Path, distrust_others: bool, readable: bool) -> Result<Opened> {
     let entry =
         Entry { folder: handle(".".as_ref(), 0)?, name: ".".into() }.walk(path, distrust_others, &mut 0)?;

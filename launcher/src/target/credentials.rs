@@ -1,4 +1,5 @@
-//! Acting as the target's user, so that it cannot trick us into anything that it could not do itself.
+//! Switches to the target's user, so that the target cannot trick the launcher into anything that it could not do
+//! itself.
 
 use anyhow::{Context, Result};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
@@ -8,7 +9,8 @@ use super::Process;
 
 const CAPABILITY_VERSION_3: u32 = 0x2008_0522;
 
-/// While this lives, our effective ids are the target's. The real ones stay, so it cannot trace or kill us.
+/// While this value lives, the effective ids are the target's. The real ids stay, so the target cannot trace or kill
+/// the launcher.
 pub struct AsUser(Option<(Uid, Gid, Vec<Gid>)>);
 
 impl AsUser {
@@ -22,9 +24,10 @@ impl AsUser {
         switch().with_context(|| format!("cannot act as {}", process.user())).map(|()| guard)
     }
 
-    /// Also takes on, for good, its capabilities and its limit on locked memory, as far as they are lower.
+    /// Like [`Self::of`], and also permanently lowers the capabilities and the locked-memory limit to those of the
+    /// target.
     pub fn with_limits_of(process: &Process) -> Result<Self> {
-        // Those that it has in a user namespace of its own count for nothing with perf_events.
+        // Capabilities within the target's own user namespace do not count for perf_events.
         let capabilities = if process.shares_namespace("user") { process.status_mask("CapEff")? } else { 0 };
         let own = Process::open(std::process::id() as i32)?.status_mask("CapPrm")?;
         if let Some(limit) = process.locked_memory_limit() {
@@ -43,7 +46,7 @@ impl AsUser {
 impl Drop for AsUser {
     fn drop(&mut self) {
         if let Some((uid, gid, groups)) = &self.0 {
-            // If this fails we stay the less privileged, and the next step reports its own error.
+            // If this fails, the launcher keeps the lower privileges, and the next step reports its own error.
             _ = seteuid(*uid).and_then(|()| setegid(*gid)).and_then(|()| setgroups(groups));
         }
     }

@@ -1,4 +1,4 @@
-//! Folders in the target's file system. No link in there leads out of it, or is followed to a file.
+//! Directories in the target's file system. No symbolic link there can lead out of it, and none is followed to a file.
 
 use std::ffi::OsStr;
 use std::fs::{File, Metadata};
@@ -16,7 +16,7 @@ use super::Process;
 
 pub struct Directory(pub File);
 
-/// A path that leads to what `file` is open on, whatever has been renamed since.
+/// A path to the file that `file` is open on, whatever has been renamed since.
 pub fn path_of(file: &impl AsRawFd) -> PathBuf {
     format!("/proc/self/fd/{}", file.as_raw_fd()).into()
 }
@@ -29,7 +29,7 @@ impl Directory {
         root.map(Self).map_err(|error| process.explain(error))
     }
 
-    /// The folder that `path` means to a process whose root this is.
+    /// Resolves `path` as a process would whose root is this directory.
     pub fn resolve(&self, path: &str) -> io::Result<Self> {
         let how = OpenHow::new()
             .flags(DIRECTORY_FLAGS)
@@ -54,13 +54,14 @@ impl Directory {
         Ok(fd.into())
     }
 
-    /// Looks at an entry without opening what it stands for, which could be a pipe or a device.
+    /// Returns an `O_PATH` handle and the metadata of an entry, without opening the file itself, which could be a pipe
+    /// or a device.
     pub fn inspect(&self, name: impl AsRef<OsStr>) -> io::Result<(File, Metadata)> {
         let handle = self.open(name, OFlag::O_PATH, 0)?;
         handle.metadata().map(|metadata| (handle, metadata))
     }
 
-    /// A path to an entry, for calls that do not follow a link in the last place.
+    /// A path to an entry, for calls that do not follow a link in the last component.
     pub fn path(&self, name: &str) -> PathBuf {
         path_of(&self.0).join(name)
     }

@@ -1,4 +1,4 @@
-//! Listing JVMs, and picking one by what the user typed.
+//! Lists the JVMs, and picks one by what the user typed.
 
 use std::fs;
 
@@ -12,9 +12,9 @@ use crate::console;
 pub struct JvmInfo {
     pid: i32,
     user: String,
-    /// Known if the JVM publishes its counters.
+    /// The version, which is known if the JVM publishes its performance counters.
     java_version: Option<String>,
-    /// Its id inside its container, if it is in one.
+    /// The JVM's pid inside its container, if it is in one.
     container_pid: Option<u32>,
     /// The main class, module or jar.
     main: String,
@@ -48,11 +48,12 @@ pub fn split_arguments(arguments: &[String]) -> (&[String], &[String]) {
 }
 
 fn describe(process: &Process) -> Option<JvmInfo> {
-    // Another user's mappings are closed to us, but not the name of the process.
+    // The mappings of another user's process cannot be read, but its name can.
     process.runtime().map_or_else(|_| process.name() == "java", |runtime| runtime.jvm).then_some(())?;
     let counters = PerfData::of(process).unwrap_or_default();
     let command = counters.text("sun.rt.javaCommand");
-    // The counter joins the arguments with blanks, and a path may have some; but only it sees into @files.
+    // The counter joins the arguments with spaces, which a path may contain too, so the command line is preferred. Only
+    // the counter sees into @files.
     let typed = split_arguments(&process.arguments()).1.first().cloned();
     let typed = typed.filter(|main| command.as_ref().is_none_or(|command| command.starts_with(main)));
     Some(JvmInfo {

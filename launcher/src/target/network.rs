@@ -1,4 +1,4 @@
-//! Making a socket in another network namespace.
+//! Creates a socket in another network namespace.
 
 use std::fs::File;
 use std::io::{self, IoSlice, IoSliceMut};
@@ -12,8 +12,8 @@ use nix::unistd::{ForkResult, fork};
 
 use super::Process;
 
-/// Runs `make` in the target's network namespace. A child does it: the owner of a rootless container must
-/// enter its user namespace first, and there is no way back out of that.
+/// Runs `make` in the target's network namespace. A child process does that, because the owner of a rootless container
+/// must first enter its user namespace, which cannot be left again.
 pub fn in_network_of(process: &Process, make: fn() -> io::Result<OwnedFd>) -> io::Result<OwnedFd> {
     let (network, users) = (File::open(process.entry("ns/net"))?, File::open(process.entry("ns/user"))?);
     let (ours, theirs) = UnixStream::pair()?;

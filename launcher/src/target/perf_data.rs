@@ -18,7 +18,8 @@ pub struct PerfData(HashMap<String, Vec<u8>>);
 impl PerfData {
     pub fn of(process: &Process) -> Option<Self> {
         let tmp = Directory::root_of(process).ok()?.resolve("/tmp").ok()?;
-        // A killed JVM leaves its file, and a later one may have its id: the live one is mapped.
+        // A killed JVM leaves its file behind, and a later JVM may have the same pid. The live file is the one that the
+        // process has mapped.
         let maps = process.text("maps").ok()?;
         let suffix = format!("/{}", process.own_pid);
         let user = maps.lines().find_map(|line| line.strip_suffix(&suffix)?.rsplit_once("/hsperfdata_"))?.1;

@@ -12,15 +12,15 @@ use nix::unistd::{SysconfVar, geteuid, sysconf};
 
 pub struct Process {
     pub pid: i32,
-    /// Its id in its own pid namespace.
+    /// The pid in the process's own pid namespace.
     pub own_pid: u32,
     pub uid: u32,
     pub gid: u32,
-    /// `/proc/<pid>`, held open: if the id is reused, this still means the process that had it.
+    /// The open directory `/proc/<pid>`, which still refers to this process if its pid is reused.
     proc: File,
 }
 
-/// The libraries in a process that tell what it is.
+/// The runtimes that a process has loaded, as its mapped libraries show.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Runtime {
     pub jvm: bool,
@@ -49,12 +49,12 @@ impl Process {
         Ok(Self { own_pid, uid, gid, ..process })
     }
 
-    /// The path of an entry of its folder in `/proc`.
+    /// The path of an entry in the process's `/proc` directory.
     pub fn entry(&self, name: &str) -> PathBuf {
         format!("/proc/self/fd/{}/{name}", self.proc.as_raw_fd()).into()
     }
 
-    /// An error in reading `/proc`, in the user's terms.
+    /// Turns an error in reading `/proc` into a message that tells the user what to do.
     pub fn explain(&self, error: io::Error) -> anyhow::Error {
         match error.kind() {
             io::ErrorKind::PermissionDenied if self.uid != geteuid().as_raw() && !geteuid().is_root() => {
@@ -88,17 +88,17 @@ impl Process {
         Ok(field(&self.status()?, name).next().unwrap_or_default().into())
     }
 
-    /// A field of its status that is a set of signals or capabilities.
+    /// A field of `/proc/<pid>/status` that is a bit mask of signals or capabilities.
     pub fn status_mask(&self, name: &str) -> Result<u64> {
         u64::from_str_radix(&self.status_field(name)?, 16).with_context(|| format!("cannot read {name}"))
     }
 
-    /// Whether it has a handler for SIGQUIT, which ends a process that has none.
+    /// Whether the process handles SIGQUIT, which kills a process that does not.
     pub fn handles_quit(&self) -> Result<bool> {
         Ok(self.status_mask("SigCgt")? >> (libc::SIGQUIT - 1) & 1 != 0)
     }
 
-    /// How many bytes of memory it may lock.
+    /// The process's limit on locked memory, in bytes.
     pub fn locked_memory_limit(&self) -> Option<u64> {
         let limits = self.text("limits").ok()?;
         let line = limits.lines().find_map(|line| line.strip_prefix("Max locked memory"))?;
@@ -160,7 +160,7 @@ impl Process {
             .map(String::from)
     }
 
-    /// The number of one of its namespaces.
+    /// The inode number of one of the process's namespaces.
     pub fn namespace(&self, kind: &str) -> io::Result<u64> {
         Ok(fs::metadata(self.entry(&format!("ns/{kind}")))?.ino())
     }
@@ -179,8 +179,8 @@ impl Process {
         format!("process {} ({}) is not a JVM; jvmprof ps lists those that are", self.pid, self.name())
     }
 
-    /// Keeps other launchers waiting until the result is dropped, by a lock on an entry of its folder in
-    /// `/proc`. Anyone can take such a lock, so it is not waited for long.
+    /// Keeps other launchers waiting until the result is dropped, by locking an entry of the process's `/proc`
+    /// directory. Any user can take such a lock, so the launcher continues without it after 15 seconds.
     pub fn lock_out_others(&self, entry: &str) -> Option<nix::fcntl::Flock<File>> {
         (0..1500).find_map(|_| {
             let lock = nix::fcntl::Flock::lock(

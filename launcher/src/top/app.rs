@@ -1,4 +1,4 @@
-//! What is being looked at, and what each key does to that.
+//! The state of the live view, and what each key does to it.
 
 use std::fs::File;
 use std::rc::Rc;
@@ -22,7 +22,7 @@ pub struct App {
     pub stats: JvmStats,
     pub kind: SampleKind,
     pub by_total: bool,
-    /// The methods whose callers have been opened. The table has those of the last.
+    /// The methods that the user has drilled into. The table shows the callers of the last one.
     pub opened: Vec<Rc<str>>,
     pub ranking: Ranking,
     pub histogram: Option<Vec<Class>>,
@@ -34,7 +34,7 @@ pub struct App {
 
 pub enum KeyAction {
     Done,
-    /// To be done once the notice is on the screen. It gives the next notice.
+    /// Slow work, which runs once the current notice has been drawn, and returns the next notice.
     Deferred(fn(&mut App) -> Result<String>),
     Quit,
 }
@@ -61,7 +61,7 @@ impl App {
     pub fn tick(&mut self) {
         self.feed.tick();
         self.stats = JvmStats::read(&self.process, Some(&self.stats));
-        // A selection that has been moved stays with its method.
+        // Once the user has moved the selection, it follows its method when the ranking changes.
         self.rank(self.selected_name().filter(|_| self.selected > 0));
     }
 

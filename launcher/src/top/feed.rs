@@ -1,4 +1,4 @@
-//! The recording that the agent writes for us, read as it grows.
+//! Reads the recording that the agent writes for the live view, while it grows.
 
 use std::collections::{HashMap, VecDeque};
 use std::fs::File;
@@ -14,19 +14,19 @@ use jvmprof_recording::import::Importer;
 use jvmprof_views as views;
 use nix::fcntl::{FallocateFlags, fallocate};
 
-/// The tables are of this many of the latest reads.
+/// The tables cover this many of the latest refreshes.
 const TICKS_SHOWN: usize = 10;
-/// A saved report goes back as far as this many bytes do.
+/// This many bytes of the recording are retained, which limits how far back a saved report goes.
 const MAX_RETAINED_BYTES: u64 = 128 << 20;
 const MAX_NAMED_THREADS: usize = 100_000;
 
 pub struct Feed {
     pub file: File,
-    /// Where the chunks that are kept start. The last one is still growing.
+    /// The offsets of the retained chunks. The last chunk is still growing.
     chunks: VecDeque<u64>,
     events_seen: usize,
     pub ticks: VecDeque<Vec<Samples>>,
-    /// By the id that the JVM sees.
+    /// The threads' names, by their id in the JVM's pid namespace.
     pub thread_names: HashMap<u32, Box<str>>,
 }
 
@@ -41,7 +41,7 @@ impl Sink for Tick<'_> {
     }
 }
 
-/// The chunk at `offset`, unless the agent changes its header at this very moment.
+/// Reads the chunk at `offset`. Returns `None` if the agent is changing its header at this moment.
 fn read_chunk(mut file: &File, offset: u64) -> Option<Chunk> {
     let (size, mut bytes) = (Header::at(file, offset)?.size.min(MAX_RETAINED_BYTES), Vec::new());
     file.seek(SeekFrom::Start(offset)).and_then(|_| file.take(size).read_to_end(&mut bytes)).ok()?;
@@ -67,7 +67,7 @@ impl Feed {
         })
     }
 
-    /// Takes what has been written since the last time.
+    /// Reads the samples that have been written since the last tick.
     pub fn tick(&mut self) {
         if self.thread_names.len() > MAX_NAMED_THREADS {
             self.thread_names.clear();
@@ -88,7 +88,7 @@ impl Feed {
         while self.chunks[self.chunks.len() - 1] - self.chunks[0] > MAX_RETAINED_BYTES {
             self.chunks.pop_front();
             let hole = FallocateFlags::FALLOC_FL_PUNCH_HOLE | FallocateFlags::FALLOC_FL_KEEP_SIZE;
-            // Where that cannot be done, the agent stops writing at its own limit.
+            // If the file system cannot punch holes, the agent stops writing at its own size limit.
             _ = fallocate(&self.file, hole, 0, self.chunks[0] as i64);
         }
     }

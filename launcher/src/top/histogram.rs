@@ -16,14 +16,15 @@ pub struct Class {
     pub bytes: u64,
 }
 
-/// `   1:   12345   678900  [B (java.base@25)`
+/// Parses a line such as `   1:   12345   678900  [B (java.base@25)`.
 fn parse(line: &str) -> Option<Class> {
     let mut words = line.split_whitespace().skip(1);
     let (objects, bytes) = (words.next()?.parse().ok()?, words.next()?.parse().ok()?);
     Some(Class { name: Method::class(words.next()?).name, objects, bytes })
 }
 
-/// Largest first. It counts garbage too, which spares the application a full collection.
+/// Takes the histogram, largest class first. It includes unreachable objects, which spares the application a full
+/// collection.
 pub fn take(process: &Process) -> Result<Vec<Class>> {
     let answer = attach::jcmd(process, "GC.class_histogram -all")?;
     let lines = answer.text.take(MAX_RESPONSE_BYTES).split(b'\n').collect::<Result<Vec<_>, _>>()?;

@@ -1,4 +1,5 @@
-//! What the kernel and the JVM's own counters say. Reading them asks nothing of the JVM.
+//! Reads the CPU time of threads from `/proc`, and heap, GC and JIT figures from the JVM's performance counters.
+//! Neither involves the JVM.
 
 use std::collections::HashMap;
 use std::fs;
@@ -10,17 +11,17 @@ use crate::target::{PerfData, Process};
 const TICKS_PER_SECOND: f64 = 100.0;
 
 pub struct Thread {
-    /// As the JVM sees it.
+    /// The thread's id in the JVM's pid namespace.
     pub tid: u32,
-    /// The kernel keeps 15 bytes of it.
+    /// The thread's name, of which the kernel keeps 15 bytes.
     pub name: String,
     pub state: &'static str,
-    /// Of one processor.
+    /// The thread's CPU usage, where 1 is a whole processor.
     pub cpu_share: f64,
     ticks: u64,
 }
 
-/// The times are in seconds.
+/// The JVM's performance counters, with times in seconds.
 #[derive(Clone, Copy)]
 pub struct Counters {
     pub heap_used: u64,
@@ -33,11 +34,11 @@ pub struct Counters {
 
 pub struct JvmStats {
     taken: Instant,
-    /// Since the reading before.
+    /// The seconds since the previous reading.
     pub seconds: f64,
-    /// By the id that we see.
+    /// The threads, by their id in the launcher's pid namespace.
     pub threads: HashMap<u32, Thread>,
-    /// Now, and at the reading before. `None` if the JVM does not share them.
+    /// The counters now and at the previous reading, or `None` if the JVM does not publish them.
     pub counters: Option<[Counters; 2]>,
 }
 

@@ -26,10 +26,10 @@ use feed::Feed;
 
 const TICK: Duration = Duration::from_secs(1);
 const KEY_POLL_TIMEOUT: Duration = Duration::from_millis(100);
-/// What a run of our own samples. A JVM may lack the later events.
+/// The events that `top` samples if it starts a run itself. The last ones are left out if the JVM lacks them.
 const EVENTS: [&str; 3] = ["cpu", "wall", "alloc"];
 
-/// Has the agent feed us, from the run that is on or else from one of our own.
+/// Asks the agent to write samples to the feed, from the active run or else from a run that is started for this view.
 fn connect(process: &Process, library: Option<&str>, feed: &Feed, log: Log) -> Result<Option<Client>> {
     for count in (1..=EVENTS.len()).rev() {
         let mut client = Client::find_or_load(process, library, log)?;
@@ -88,7 +88,7 @@ pub fn run(target: &str, library: Option<&str>) -> Result<ExitCode> {
     let (process, log, feed) = (target::choose(target)?, Log(LogLevel::Warn), Feed::new()?);
     let Some(mut client) = connect(&process, library, &feed, log)? else { return Ok(ExitCode::FAILURE) };
     let (mut app, signals) = (App::new(process, feed), Signals::hold(&[])?);
-    // A closed terminal needs no tidying, and crossterm would read from it for ever.
+    // SIGHUP stays fatal: a closed terminal needs no restoring, and crossterm would read from it for ever.
     SigSet::from(Signal::SIGHUP).thread_unblock()?;
     let outcome = ratatui::try_init()
         .map_err(Into::into)

@@ -1,4 +1,4 @@
-//! Drawing the view. Whatever the JVM has named goes through `printable`.
+//! Draws the live view. Every name that comes from the JVM goes through `printable`.
 
 use jvmprof_model::{SampleKind, printable};
 use jvmprof_views::{amount, bytes, percent, time};
@@ -16,7 +16,7 @@ use super::jvm_stats::JvmStats;
 const KEYS: &str = "c CPU  a alloc  w wall  t sort  Enter callers  Esc back  h heap  s save  q quit";
 const NUMBER_WIDTH: u16 = 9;
 
-/// The end of a name tells the most.
+/// Shortens a name to `width` by cutting its start, because the end of a name says the most.
 fn truncate_start(name: &str, width: usize) -> String {
     let (name, count) = (printable(name), name.chars().count());
     if count <= width {
@@ -26,7 +26,7 @@ fn truncate_start(name: &str, width: usize) -> String {
     }
 }
 
-/// Three columns of figures, and then a name.
+/// Draws a table with three columns of figures and then a name.
 fn table(
     frame: &mut Frame,
     area: Rect,

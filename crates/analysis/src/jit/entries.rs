@@ -22,7 +22,7 @@ pub struct CompilationEntry<'a> {
     pub failure: Option<&'a Text>,
     pub eliminated_allocations: u32,
     pub eliminated_locks: u32,
-    /// Only for chosen methods.
+    /// The inlining decisions, which the JSON has only if a pattern chose the methods.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub calls: Option<&'a [Call]>,
     #[serde(skip)]
@@ -42,7 +42,8 @@ pub(super) fn nanos(time: Duration) -> u64 {
     time.as_nanos().try_into().unwrap_or(u64::MAX)
 }
 
-/// Each with the method of its compilation. Ids start over in the next JVM, so the latest before it counts.
+/// Returns the events in the order of time, each with the method of its compilation. Compile ids start over in each
+/// JVM, so an id means the latest compilation that had it before the event.
 pub(super) fn deopts(jit: &JitLog, origin: Duration) -> Vec<DeoptEntry> {
     let by_id: BTreeMap<_, _> = jit
         .compilations

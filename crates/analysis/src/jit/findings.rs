@@ -54,11 +54,11 @@ pub struct History<'a> {
     pub below_highest_ns: u64,
 }
 
-/// A pattern matches any part of a name, with `*` for any text.
+/// Returns a matcher for a pattern that may match any part of a method's name, with `*` for any text.
 fn matcher(pattern: &str) -> impl Fn(&str) -> bool + use<> {
     let plain = |text: &str| text.replace("::", ".").replace('/', ".").to_lowercase();
     let pattern = Pattern(format!("*{}*", plain(pattern.trim())));
-    // Its descriptor names other classes.
+    // A descriptor names other classes, so it is matched only if the pattern has one too.
     let has_descriptor = pattern.0.contains('(');
     move |name| pattern.matches(&plain(if has_descriptor { name } else { without_descriptor(name) }))
 }

@@ -1,4 +1,4 @@
-//! The methods that stand out.
+//! Ranks methods by their compilations and by their time below tier 4.
 
 use foldhash::{HashMap, HashSet};
 use jvmprof_model::jit::{HIGHEST_TIER, SetbackKind, Source, Text};
@@ -52,7 +52,7 @@ pub struct Ranked {
 
 pub type Ranking = HashMap<Text, Ranked>;
 
-/// Why a method that runs below tier 4 does so. `None` if it has code of that tier by the end.
+/// Explains why a method runs below tier 4. Returns `None` if it has valid tier 4 code at the end.
 fn why_stuck(
     history: &[&CompilationEntry],
     exclusion: Option<&Text>,
@@ -72,7 +72,7 @@ fn why_stuck(
     })
 }
 
-/// The slowest, the largest, the most often compiled, and those stuck below tier 4.
+/// Returns one ranking for each [`Criterion`], in the order of its variants.
 pub fn rank(
     compilations: &[CompilationEntry],
     deopts: &[DeoptEntry],

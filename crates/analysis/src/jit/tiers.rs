@@ -1,4 +1,4 @@
-//! At which tiers the CPU time was spent.
+//! Splits CPU time by the tier of the code that was running.
 
 use foldhash::HashMap;
 use jvmprof_model::jit::{HIGHEST_TIER, Text, method_name};
@@ -19,11 +19,12 @@ const OTHER_PART: usize = 8;
 /// the compilers, and everything else.
 pub type Parts = [u64; PART_COUNT];
 
-/// The time in a method's own code, with what is inlined into that.
+/// The self time of a method's compiled or interpreted code, including the methods that are inlined into it.
 #[derive(Clone, Copy, Default)]
 pub struct TierUsage {
     pub below_highest: u64,
-    /// The last slot in which it ran below tier 4, and at tier 4, inlined or not.
+    /// The last slot in which the method ran below tier 4 and, next, the last in which it ran at tier 4, inlined or
+    /// not.
     last_below: Option<i32>,
     last_at_highest: Option<i32>,
 }
@@ -37,12 +38,13 @@ impl TierUsage {
 #[derive(Default)]
 pub struct Tiers {
     pub total: Parts,
-    /// From the timeline's first slot on.
+    /// The CPU time in each slot, from the timeline's first slot on.
     pub by_slot: Vec<Parts>,
     pub methods: HashMap<Text, TierUsage>,
 }
 
-/// The part that a stack belongs to, and the frames that share its code, leaf first.
+/// Returns the index of the part that a trace belongs to, and the frames that share its topmost physical frame, leaf
+/// first.
 fn classify(profile: &Profile, trace: Trace) -> (usize, Vec<Frame>) {
     let mut frames = Vec::new();
     for frame in profile
@@ -64,14 +66,14 @@ fn classify(profile: &Profile, trace: Trace) -> (usize, Vec<Frame>) {
     (if role == Role::Jit { COMPILERS_PART } else { OTHER_PART }, Vec::new())
 }
 
-/// A recording spells a stub as a native function of no library.
+/// In a recording, a stub is a native function without a library.
 fn is_stub(profile: &Profile, frame: Frame) -> bool {
     let method = profile.method(frame);
     method.kind == MethodKind::Native && method.owner.is_empty()
 }
 
 impl Tiers {
-    /// `None` without samples of CPU time. The profile must keep times.
+    /// Returns `None` unless the profile has samples of CPU time and keeps their times.
     pub fn of(profile: &Profile, view: View) -> Option<Self> {
         let account = profile
             .accounts()

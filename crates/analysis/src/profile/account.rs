@@ -8,31 +8,33 @@ use jvmprof_model::{Accounting, MethodId, Metric, footprint};
 use super::amount::Amount;
 use super::timeline::Cells;
 
-/// A stack, the class on top of it if any, and the thread and the labels if those are told apart.
+/// The key under which samples are added up: the stack, the class of the object or lock if there is one, and the thread
+/// and the labels if the profile keeps those apart.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Trace {
     pub leaf: u32,
     pub class: Option<MethodId>,
     pub thread: Option<u32>,
     pub labels: Option<u32>,
-    /// In a wall-clock sample.
+    /// Whether this is a wall-clock sample of a thread that was not running.
     pub is_asleep: bool,
 }
 
+/// The samples of one metric, and the count of those that were lost.
 #[derive(Clone)]
 pub struct Account {
     pub metric: Metric,
-    /// Whether the current run adds to it.
+    /// Whether the current run adds to this account.
     pub(super) is_open: bool,
-    /// Whether it is what the other accounts are to be compared with.
+    /// Whether this account is the base of a comparison.
     pub is_base: bool,
     amounts: IndexMap<Trace, Amount, RandomState>,
     /// The same amounts over time, if the profile keeps times.
     pub cells: Cells,
     accounting: Accounting,
-    /// Samples that reached us but whose stacks found no room.
+    /// The samples that arrived, but whose stacks found no room within the memory limit.
     pub(super) overflow: Amount,
-    /// The weight of the samples that never reached us.
+    /// The estimated weight of the samples that were dropped before they arrived.
     dropped_weight: u64,
 }
 
@@ -51,7 +53,8 @@ impl Account {
         }
     }
 
-    /// Returns the trace's index, unless it is missing or finds no room.
+    /// Adds the amount and returns the trace's index. If the trace is missing or finds no room, the amount counts as
+    /// overflow.
     pub(super) fn add(&mut self, trace: Option<Trace>, amount: Amount, has_room: bool) -> Option<usize> {
         let Some(trace) = trace.filter(|trace| has_room || self.amounts.contains_key(trace)) else {
             self.overflow += amount;

@@ -20,7 +20,7 @@ use super::timeline::Timeline;
 use super::timings::MethodTimings;
 use crate::tree::Tree;
 
-/// An account has at most this many more cells of time than two for each trace.
+/// The timeline is coarsened when an account has more cells than this, beyond two for each trace.
 const MAX_SPARE_CELLS: usize = 1 << 20;
 
 /// The profile's index for each id of the event stream. An id that found no room is missing.
@@ -31,7 +31,7 @@ struct StreamIds {
     labels: HashMap<LabelsId, u32>,
 }
 
-/// The garbage collector's.
+/// The totals of the garbage collector's pauses.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Pauses {
     pub count: u64,
@@ -39,6 +39,7 @@ pub struct Pauses {
     pub longest: Duration,
 }
 
+/// A sink that adds samples up by stack. What exceeds its memory limit is counted as dropped.
 #[derive(Clone)]
 pub struct Profile {
     detail: Detail,
@@ -53,13 +54,13 @@ pub struct Profile {
     ids: StreamIds,
     pub pauses: Pauses,
     pub origin: Origin,
-    /// Empty unless times are kept.
+    /// The JIT events, which are kept only with [`Detail::times`].
     pub(crate) jit: JitLog,
     pub timeline: Timeline,
 }
 
 impl Profile {
-    /// It takes no samples before [`Self::begin_run`].
+    /// An empty profile, which accepts no samples before [`Self::begin_run`].
     pub fn empty() -> Self {
         Self {
             detail: Detail::default(),
@@ -78,7 +79,7 @@ impl Profile {
         }
     }
 
-    /// A run adds to the accounts of earlier ones that had the same events.
+    /// Begins a run. If an earlier run had the same metric, the new run adds to that account.
     pub fn begin_run(&mut self, detail: Detail, metrics: &[Metric], memory_limit: usize) {
         (self.detail, self.memory_limit) = (detail, memory_limit);
         self.forget_stream_ids();
@@ -105,7 +106,7 @@ impl Profile {
         }
     }
 
-    /// Makes what it holds the base of a comparison with what is added from now on.
+    /// Marks the existing accounts as the base of a comparison with the samples that are added from now on.
     pub fn mark_as_base(&mut self) {
         self.accounts.iter_mut().for_each(|account| (account.is_base, account.is_open) = (true, false));
     }
@@ -114,7 +115,7 @@ impl Profile {
         self.accounts.retain(is_wanted);
     }
 
-    /// Puts the accounts in the order of their measures.
+    /// Sorts the accounts by their kind of sample.
     pub fn sort(&mut self) {
         self.accounts.sort_by_key(|account| account.metric.kind as u8);
     }
@@ -127,7 +128,7 @@ impl Profile {
         self.accounts.iter_mut().find(|account| account.is_open && account.metric.kind == kind)
     }
 
-    /// Empties an account, for a measure whose samples describe a moment.
+    /// Empties the open account of a kind whose samples are a snapshot, such as live objects.
     pub fn clear(&mut self, kind: SampleKind) {
         if let Some(account) = self.open_account(kind) {
             *account = Account::new(account.metric.clone());
@@ -138,7 +139,7 @@ impl Profile {
         self.timings.merged().into_iter().map(|(method, timing)| (Frame::of(method), timing))
     }
 
-    /// Starts over with the same events, and returns what it held. Call it right after [`Event::EndChunk`].
+    /// Starts a new profile with the same metrics, and returns the old one. Call this right after [`Event::EndChunk`].
     pub fn restart(&mut self, now: Duration) -> Self {
         let mut next = Self::empty();
         let open = self.accounts.iter().filter(|account| account.is_open);
@@ -172,7 +173,8 @@ impl Profile {
         self.table_sizes().sum::<usize>() + self.text_bytes()
     }
 
-    /// The next entry may make a table of twice the size, while the old one is still there.
+    /// Whether the largest table can grow within the limit. Growing allocates twice its size while the old table still
+    /// exists.
     fn has_room(&self) -> bool {
         let (sum, largest) = self
             .table_sizes()
@@ -195,7 +197,7 @@ impl Profile {
         self.accounts.iter().any(|account| account.overflow.samples > 0)
     }
 
-    /// Leaf first.
+    /// The frames of a trace, leaf first.
     pub fn frames(&self, trace: Trace) -> impl Iterator<Item = Frame> {
         trace
             .class
@@ -298,7 +300,7 @@ impl Sink for Profile {
                 self.thread_text_bytes += (self.threads.len() - known) * (thread.text_len() + NAME_OVERHEAD);
             }
             Event::Labels(id, labels) if self.detail.labels => {
-                // Labels leave most of the room to stacks.
+                // Labels may take only an eighth of the memory, so that they cannot crowd out stacks.
                 let has_room = self.has_room() && self.labels.footprint() < self.memory_limit / 8;
                 self.ids.labels.insert(id, self.labels.index(labels, has_room));
             }

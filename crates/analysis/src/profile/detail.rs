@@ -1,12 +1,13 @@
-//! What a profile tells apart besides methods. Each thing multiplies the stacks that it must hold.
+//! What a profile keeps apart besides methods. Each such detail multiplies the number of stacks that it must hold.
 
 use jvmprof_options::{Format, Shape};
 
+/// Which frames keep their line numbers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Lines {
     #[default]
     None,
-    /// Of the innermost Java frame, and of the innermost one that is not the JDK's.
+    /// Only the innermost Java frame, and the innermost frame outside the JDK.
     Innermost,
     All,
 }
@@ -22,7 +23,7 @@ pub struct Detail {
 }
 
 impl Detail {
-    /// What it takes to write all of these formats in this shape.
+    /// The detail that is needed to write all of these formats under these view options.
     pub fn of(shape: &Shape, formats: impl IntoIterator<Item = Format>) -> Self {
         let lines = if shape.lines { Lines::All } else { Lines::None };
         let asked = Self {

@@ -5,7 +5,7 @@ use jvmprof_model::footprint;
 
 pub(super) type IndexSet<T> = indexmap::IndexSet<T, RandomState>;
 
-/// The index of `value`, which is added only if `has_room` allows.
+/// Returns the index of `value`, which is added to the set only if there is room.
 pub(super) fn intern<T: Clone + Eq + std::hash::Hash>(
     set: &mut IndexSet<T>,
     value: &T,

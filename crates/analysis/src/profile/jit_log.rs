@@ -10,18 +10,18 @@ pub struct JitLog {
     pub source: Option<Source>,
     pub compilations: Vec<Compilation>,
     pub deopts: Vec<Setback>,
-    /// By compiler.
+    /// The changes in the length of each compiler's queue.
     pub queues: [Vec<(Duration, u32)>; 2],
     pub min_free: Option<u64>,
     pub capacity: Option<u64>,
     pub counted: u64,
     pub caveats: Vec<Text>,
-    /// Facts that found no room.
+    /// The number of events that found no room within the memory limit.
     pub dropped: u64,
     text_bytes: usize,
 }
 
-/// A damaged file may have any number.
+/// A damaged file can yield any number of caveats, so only this many are kept.
 const MAX_CAVEATS: usize = 8;
 
 impl JitLog {

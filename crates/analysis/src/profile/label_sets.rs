@@ -1,4 +1,4 @@
-//! The sets of labels that a profile tells apart. Keys and values past a limit share one name.
+//! The label sets of a profile. Keys and values beyond a limit are merged into `[other]`.
 
 use foldhash::{HashMap, HashSet};
 use jvmprof_model::Labels;
@@ -28,7 +28,8 @@ impl LabelSets {
         (key, if known.contains(value) { value } else { OTHER })
     }
 
-    /// Without `has_room` for a new set, a sample keeps its keys but not their values.
+    /// Returns the index of a label set. If there is no room for a new set, a sample keeps its keys but not their
+    /// values.
     pub fn index(&mut self, labels: &Labels, has_room: bool) -> u32 {
         let mut stored: Labels = labels.iter().map(|pair| self.limit_cardinality(pair)).collect();
         if !has_room && !self.sets.contains(&stored) {

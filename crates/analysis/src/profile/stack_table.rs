@@ -74,7 +74,7 @@ impl StackTable {
         ]
     }
 
-    /// Returns the node of the stack's leaf, or `None` if the stack is new and there is no `has_room`.
+    /// Returns the node of the stack's leaf, or `None` if the stack is new and there is no room for it.
     pub fn add_stack(&mut self, stack: &Stack, detail: Detail, has_room: bool) -> Option<u32> {
         let Detail { lines, bcis, tiers, .. } = detail;
         let innermost = if lines == Lines::Innermost { self.innermost(stack) } else { [None; 2] };

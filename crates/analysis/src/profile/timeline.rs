@@ -1,4 +1,4 @@
-//! When things happened, in slots of time. They double in length whenever there are too many.
+//! Divides a profile's time into slots, whose length doubles whenever there are too many.
 
 use std::ops::Range;
 use std::time::Duration;
@@ -8,19 +8,19 @@ use jvmprof_model::count_before;
 
 use super::amount::Amount;
 
-/// A screen has fewer columns.
+/// More slots than this would not be visible, because a screen has fewer columns of pixels.
 const MAX_SLOTS: i64 = 2048;
 const MIN_SLOT_NANOS: i128 = 1_000_000;
 
-/// Amounts by slot, and by the index of a trace.
+/// Amounts, keyed by the slot and the index of a trace.
 pub type Cells = HashMap<(i32, u32), Amount>;
 
 #[derive(Clone, Default)]
 pub struct Timeline {
-    /// Where slot 0 begins, on the clock of samples.
+    /// When slot 0 begins, on the sample clock.
     pub start: Option<Duration>,
     doublings: u32,
-    /// The slots that are in use, with slot 0.
+    /// The range of the slots that are in use, which always includes slot 0.
     slots: Range<i64>,
     /// The garbage collector's pauses, in nanoseconds.
     pub(super) pauses: Cells,
@@ -37,7 +37,7 @@ impl Timeline {
         Duration::from_millis(1 << self.doublings)
     }
 
-    /// Where the first slot begins, on the clock of samples.
+    /// When the first slot begins, on the sample clock.
     pub fn origin(&self) -> Duration {
         let before = self.slot_length().saturating_mul(self.slots.start.unsigned_abs() as u32);
         self.start.unwrap_or_default().saturating_sub(before)
@@ -68,7 +68,8 @@ impl Timeline {
         (self.doublings, self.slots) = (self.doublings + 1, self.slots.start >> 1..(self.slots.end + 1) >> 1);
     }
 
-    /// Makes the slots reach over this stretch of time, unless they must be coarsened first.
+    /// Extends the slots to cover this period. Returns false if that takes too many, so that they must be coarsened
+    /// first.
     pub(super) fn try_to_cover(&mut self, time: Duration, span: Duration) -> bool {
         let needed = self.slots_of(time, span);
         let slots = self.slots.start.min(needed.start)..self.slots.end.max(needed.end);
@@ -77,7 +78,7 @@ impl Timeline {
         fits
     }
 
-    /// Each slot's share of `count` things that are spread over a stretch of time that is covered.
+    /// Divides `count` samples, spread evenly over a period that the slots cover, among those slots.
     pub(super) fn spread(
         &self,
         time: Duration,

@@ -1,4 +1,4 @@
-//! Where the time went, on one screen.
+//! Computes the summary of a profile.
 
 use std::collections::BTreeMap;
 
@@ -25,7 +25,7 @@ impl Summariser<'_> {
         frame_format::frame(self.profile.method(frame), frame, &Shape { lines, ..self.shape.clone() })
     }
 
-    /// The part of the split that a stack belongs to, and the frame that stands for it among the sites.
+    /// Returns the part of the split that a trace belongs to, and the frame that is its allocation or wait site.
     fn classify(&self, account: &Account, trace: Trace) -> (Option<&'static str>, Option<Frame>) {
         let (profile, stack) = (self.profile, Trace { class: None, ..trace });
         let class = trace.class.map(|class| profile.method(Frame::of(class)));

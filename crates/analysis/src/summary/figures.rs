@@ -8,7 +8,7 @@ use serde::Serialize;
 /// Each ranking has at most this many rows.
 pub(super) const TOP: usize = 20;
 
-/// With fewer samples, a share of 10% is not known to within a third of itself.
+/// With fewer samples than this, a share of 10% has an error of over a third of its size.
 const FEW_SAMPLES: u64 = 300;
 
 #[derive(Serialize)]
@@ -19,7 +19,7 @@ pub struct Summary {
     pub events: Vec<EventSummary>,
     pub gc: PauseSummary,
     pub timed_methods: Vec<TimedMethod>,
-    /// Whether the split by labels was asked for, and so is the main thing.
+    /// Whether the user asked for the split by labels, which is then shown in full.
     #[serde(skip)]
     pub is_grouped: bool,
 }
@@ -39,7 +39,7 @@ pub struct TimedMethod {
     pub longest_ns: u64,
 }
 
-/// Amounts are in its `unit`. What does not apply to an event is left out.
+/// The figures of one event, with amounts in its `unit`. The JSON omits the fields that do not apply to the event.
 #[derive(Serialize)]
 pub struct EventSummary {
     pub event: String,
@@ -50,7 +50,7 @@ pub struct EventSummary {
     pub samples: u64,
     pub dropped: u64,
     pub broken: u64,
-    /// Of the stacks that pass the filters.
+    /// The weight of the stacks that pass the filters.
     pub total: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub process_cpu_ns: Option<u64>,
@@ -60,7 +60,7 @@ pub struct EventSummary {
     pub by_self: Vec<HotMethod>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub by_total: Vec<HotMethod>,
-    /// Where objects are allocated, or threads wait.
+    /// The places where most is allocated, or where threads wait longest.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub sites: Vec<Site>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -70,7 +70,7 @@ pub struct EventSummary {
 #[derive(Clone, Serialize)]
 pub struct HotMethod {
     pub method: String,
-    /// The line that has most of its own time.
+    /// The line with the most self time.
     pub line: Option<u16>,
     #[serde(rename = "self")]
     pub self_weight: u64,
@@ -82,7 +82,7 @@ pub struct HotMethod {
 #[derive(Serialize)]
 pub struct Site {
     pub class: Option<String>,
-    /// With its line.
+    /// The method's name, with the line number.
     pub method: String,
     pub amount: u64,
 }
@@ -91,13 +91,13 @@ pub struct Site {
 pub struct LabelSummary {
     pub key: String,
     pub distinct_values: usize,
-    /// The heaviest.
+    /// The values with the most weight, heaviest first.
     pub values: Vec<LabelValue>,
 }
 
 #[derive(Serialize)]
 pub struct LabelValue {
-    /// `None` for the samples that lack the label.
+    /// The label's value, or `None` for the samples that lack the label.
     pub value: Option<String>,
     pub amount: u64,
 }

@@ -34,9 +34,11 @@ pub(super) fn rank(
         top.sort_by_key(|&method| (Reverse(amount(method)), Reverse(method.self_weight), &method.method));
         top
     };
-    // The split has told the totals of the JVM's own threads.
+    // The ranking by total time has only Java methods, because the split already shows the totals of the JVM's own
+    // threads.
     let has_java = all.iter().any(|method| method.is_java && method.total > 0);
-    // Of callers that only pass all their time on, as at the root of every stack, the innermost says it all.
+    // A chain of callers without self time, as at the root of every stack, has one total. Only its innermost method is
+    // shown.
     let mut innermost = HashMap::<u64, &str>::default();
     for name in rows.iter().take(1000).flat_map(|row| named.names(row.stack)) {
         let method = &all[name as usize];

@@ -7,7 +7,8 @@ use foldhash::HashMap;
 use super::figures::{LabelSummary, LabelValue, TOP};
 use crate::profile::Profile;
 
-/// `weights` are by set of labels. With no `keys` it takes all, those with fewest values first.
+/// Splits the `weights` of the label sets by each of `keys`, or by every key if there are none. The key with the fewest
+/// values comes first.
 pub(super) fn split(
     profile: &Profile,
     weights: &HashMap<Option<u32>, u64>,

@@ -9,12 +9,12 @@ use super::pools::{self, Pool};
 use super::records::{self, CHECKPOINT, METADATA, Record};
 use super::types::{Types, ValueType};
 
-/// How many metadata events are tried before the last chunk's types are.
+/// At most this many metadata events are tried before the reader falls back on the previous chunk's types.
 const MAX_METADATA_ATTEMPTS: usize = 4;
 
 pub struct Chunk {
     pub header: Header,
-    /// Whether nothing of it is missing.
+    /// Whether the chunk is complete and undamaged.
     pub is_whole: bool,
     pub(super) bytes: Vec<u8>,
     pub(super) types: Arc<Types>,
@@ -87,7 +87,7 @@ impl Chunk {
         Some(Self { header, is_whole: flaws.len() == known_flaws, bytes, types, intact_ranges, pools })
     }
 
-    /// In bytes.
+    /// The chunk's size in bytes.
     pub fn size(&self) -> usize {
         self.bytes.len()
     }

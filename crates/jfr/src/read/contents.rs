@@ -9,12 +9,12 @@ use super::value::{Object, Value};
 #[derive(Clone, Copy)]
 pub struct Event<'a> {
     pub fields: Object<'a>,
-    /// In the file.
+    /// The event's size in the file, in bytes.
     pub size: usize,
 }
 
 impl Chunk {
-    /// In the order of the file, which is not that of time.
+    /// The events in the order of the file, which is not the order of time.
     pub fn events(&self) -> impl Iterator<Item = Event<'_>> {
         self.records().filter(|record| record.kind > CHECKPOINT).filter_map(|record| {
             let fields = Object { chunk: self, kind: self.types.by_id(record.kind)?, at: record.body };

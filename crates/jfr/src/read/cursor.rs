@@ -1,4 +1,4 @@
-//! Compressed integers and strings. Each read gives `None` past the end.
+//! Decodes compressed integers and strings. A read past the end returns `None`.
 
 use std::borrow::Cow;
 
@@ -46,7 +46,7 @@ impl<'a> Cursor<'a> {
         Some(value | u64::from(self.byte()?) << 56)
     }
 
-    /// Passes `count` compressed integers, up to eight at a time.
+    /// Skips `count` compressed integers, up to eight at a time.
     pub fn skip_longs(&mut self, mut count: usize) -> Option<()> {
         while count >= 8
             && let Some(&word) = self.bytes.get(self.at..)?.first_chunk()
@@ -63,7 +63,7 @@ impl<'a> Cursor<'a> {
         (0..count).try_for_each(|_| self.long().map(drop))
     }
 
-    /// A number of things that each take a byte or more, and so cannot be more than the bytes that are left.
+    /// Reads a count of items. Each item takes at least a byte, so a count above the remaining bytes is refused.
     #[inline]
     pub fn count(&mut self) -> Option<usize> {
         let count = self.long()? as u32 as usize;

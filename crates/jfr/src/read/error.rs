@@ -14,7 +14,7 @@ pub enum Error {
     Io(#[from] io::Error),
 }
 
-/// Something that is missing. Offsets are in the input as it was given to the reader.
+/// A part of the input that could not be read. Offsets count from the start of the reader's input.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Flaw {
     #[error("it is cut short at offset {0}, or is still being written")]

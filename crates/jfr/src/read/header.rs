@@ -8,15 +8,15 @@ pub(super) const LEN: usize = 68;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Header {
-    /// Where the chunk is in the input.
+    /// The offset of the chunk in the input.
     pub offset: u64,
     pub version: (u16, u16),
-    /// What the writer last said. It is wrong in a chunk that was never finished.
+    /// The size that the writer last stated, which is wrong in a chunk that was never finished.
     pub size: u64,
     pub(super) metadata: u64,
-    /// Nanoseconds since 1970.
+    /// When the chunk starts, in nanoseconds since 1970.
     pub start: i64,
-    /// In nanoseconds.
+    /// The chunk's duration in nanoseconds.
     pub duration: i64,
     pub(super) start_ticks: i64,
     pub(super) ticks_per_second: i64,
@@ -24,14 +24,14 @@ pub struct Header {
 }
 
 impl Header {
-    /// That of the chunk at `offset` in a file, if there is one.
+    /// Reads the header of the chunk at `offset` in a file, if there is one.
     pub fn at(file: &File, offset: u64) -> Option<Self> {
         let mut bytes = [0; LEN];
         file.read_exact_at(&mut bytes, offset).ok()?;
         Self::parse(&bytes, offset).filter(|header| header.size >= LEN as u64)
     }
 
-    /// Those of a file's chunks, from the one at `offset` to the first that is missing.
+    /// Reads the headers of a file's consecutive chunks, starting at `offset`.
     pub fn all(file: &File, offset: u64) -> impl Iterator<Item = Self> {
         std::iter::successors(Self::at(file, offset), |last| {
             Self::at(file, last.offset.checked_add(last.size)?)
@@ -43,7 +43,7 @@ impl Header {
         Some((u16::from_be_bytes([a, b]), u16::from_be_bytes([c, d])))
     }
 
-    /// `None` unless `bytes` start with a header that makes sense.
+    /// Returns `None` unless `bytes` start with a plausible header.
     pub(super) fn parse(bytes: &[u8], offset: u64) -> Option<Self> {
         let version = Self::version_in(bytes).filter(|version| matches!(version, (1, 0) | (2, 0 | 1)))?;
         let bytes = bytes.get(..LEN)?;
@@ -76,7 +76,7 @@ impl Header {
         nanos.clamp(i64::MIN.into(), i64::MAX.into()) as i64
     }
 
-    /// Nanoseconds since 1970.
+    /// Converts a timestamp in ticks to nanoseconds since 1970.
     pub fn time(&self, ticks: i64) -> i64 {
         self.start.saturating_add(self.scale(i128::from(ticks) - i128::from(self.start_ticks)))
     }

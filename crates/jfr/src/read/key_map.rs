@@ -1,13 +1,13 @@
-//! A map by the keys of constants. Producers mostly count those up, and then a lookup needs no hash and stays near
-//! the last one in memory.
+//! A map keyed by constant pool keys. Most producers number their keys consecutively, so most entries sit in an array,
+//! where a lookup needs no hash and stays near the previous one in memory.
 
 use foldhash::HashMap;
 
-/// The row has at most this many places for each entry, and as many again to begin with.
+/// The array has at most this many slots for each entry, plus this many to begin with.
 const MAX_SLOTS_PER_ENTRY: usize = 16;
 
 pub struct KeyMap<V> {
-    /// The first key that was added, which has the row's first place.
+    /// The first key that was added, which has slot 0 of the array.
     first: u64,
     dense: Vec<Option<V>>,
     sparse: HashMap<u64, V>,
@@ -27,7 +27,7 @@ impl<V: Copy> KeyMap<V> {
         in_dense.or_else(|| self.sparse.get(&key).copied())
     }
 
-    /// Returns the key's value, which is `value` unless it had one.
+    /// Inserts `value` unless the key has a value already, and returns the key's value.
     pub fn add(&mut self, key: u64, value: V) -> V {
         if let Some(known) = self.get(key) {
             return known;

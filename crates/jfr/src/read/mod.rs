@@ -1,4 +1,4 @@
-//! Reading recordings a chunk at a time, by what each chunk's metadata says. What is damaged is left out and told.
+//! Reads recordings one chunk at a time, driven by each chunk's metadata. Damaged parts are skipped and reported.
 
 mod chunk;
 mod contents;

@@ -1,4 +1,4 @@
-//! Where each constant is. They are decoded when they are asked for.
+//! Indexes the constants of a chunk, which are decoded only on demand.
 
 use std::ops::Range;
 
@@ -6,7 +6,7 @@ use super::cursor::Cursor;
 use super::key_map::KeyMap;
 use super::types::Types;
 
-/// No constant has this many zeroes in a row, but a lost block has.
+/// No constant has this many zero bytes in a row, but a disk block that was lost in a crash does.
 const LOST_BLOCK: [u8; 256] = [0; 256];
 
 /// The constants of one type.
@@ -15,7 +15,7 @@ pub struct Pool {
     /// Each key, and where its value is in the chunk, in the order of the file.
     pub(super) entries: Vec<(u64, Range<u32>)>,
     by_key: KeyMap<u32>,
-    /// With the keys.
+    /// The size of the pool in bytes, including the keys.
     pub bytes: u64,
 }
 
@@ -38,7 +38,7 @@ struct Entry {
 }
 
 fn read_entries(cursor: &mut Cursor, types: &Types, entries: &mut Vec<Entry>) -> Option<()> {
-    // Its time, duration, link and flags.
+    // Skip the checkpoint's time, duration, link and flags.
     (0..3).try_for_each(|_| cursor.long().map(drop)).and_then(|()| cursor.byte())?;
     for _ in 0..cursor.long()? {
         let kind = types.by_id(cursor.long()?)?;
@@ -77,7 +77,7 @@ pub(super) fn add_checkpoint(
         ((true, entries), _) => (entries, Ok(())),
         (_, Some(lost)) => (read(lost).1, Err(lost)),
         ((_, entries), None) if there != body => (entries, Err(there.end)),
-        // There is no telling which of them are right.
+        // It is unknown which of the entries are right, so none is kept.
         _ => (Vec::new(), Err(body.start)),
     };
     for Entry { kind, key, start, value } in entries {

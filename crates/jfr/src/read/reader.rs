@@ -8,12 +8,12 @@ use super::error::{Error, Flaw};
 use super::splitter::{ChunkSplitter, Segment};
 use super::types::Types;
 
-/// Further flaws of one input are only counted.
+/// At most this many flaws of one input are kept; later ones are only counted.
 const MAX_FLAWS: usize = 100;
 
 pub struct Reader<R> {
     splitter: ChunkSplitter<R>,
-    /// Those of the last chunk.
+    /// The types of the previous chunk.
     types: Option<Arc<Types>>,
     flaws: Vec<Flaw>,
     flaw_count: u64,
@@ -24,7 +24,7 @@ impl<R: Read> Reader<R> {
         Self { splitter: ChunkSplitter::new(input), types: None, flaws: Vec::new(), flaw_count: 0 }
     }
 
-    /// The first flaws that have been met so far, and how many there were in all.
+    /// The first flaws that were found so far, and the number of all of them.
     pub fn flaws(&self) -> (&[Flaw], u64) {
         (&self.flaws, self.flaw_count)
     }
@@ -36,7 +36,7 @@ impl<R: Read> Reader<R> {
         }
     }
 
-    /// `None` at the end of the input.
+    /// Returns the next chunk, or `None` at the end of the input.
     pub fn next_chunk(&mut self) -> Result<Option<Chunk>, Error> {
         loop {
             let mut flaws = Vec::new();

@@ -1,4 +1,4 @@
-//! Finding a chunk's whole records: its events, checkpoints and metadata.
+//! Finds the intact records of a chunk: its events, checkpoints and metadata.
 
 use std::ops::Range;
 
@@ -9,16 +9,16 @@ use super::types::Types;
 pub(super) const METADATA: u64 = 0;
 pub(super) const CHECKPOINT: u64 = 1;
 
-/// After damage, reading goes on where this many records in a row make sense.
+/// After damage, reading resumes where this many consecutive records are plausible.
 const RESYNC_RECORDS: usize = 6;
 
 pub(super) struct Record {
     pub kind: u64,
     pub start: usize,
-    /// Past its size, and past its type.
+    /// The offset after the record's size field; `body` is the offset after its type.
     pub after_size: usize,
     pub body: usize,
-    /// It may lie past the chunk's.
+    /// The end of the record, which in a truncated chunk may lie past the chunk's end.
     pub end: usize,
 }
 
@@ -38,7 +38,7 @@ impl Record {
             .filter(move |record| record.end <= range.end)
     }
 
-    /// Whether its fields lie within it, or fill it.
+    /// Whether the record's fields fit into its size or, with `must_fill`, take up exactly that size.
     fn holds_its_fields(&self, bytes: &[u8], types: &Types, must_fill: bool) -> bool {
         let Some(mut cursor) = bytes.get(..self.end).map(|bytes| Cursor::new(bytes, self.body)) else {
             return false;
@@ -64,7 +64,8 @@ impl Record {
     }
 }
 
-/// The first place from `from` on where reading can go on. Each try spends some of the `budget`.
+/// Returns the first offset from `from` on where reading can resume. Each attempt spends some of the `budget`, which
+/// bounds the work.
 fn resync(bytes: &[u8], types: &Types, from: usize, budget: &mut usize) -> usize {
     let mut is_resync_point = |start: usize| {
         let mut end = start;
@@ -88,7 +89,7 @@ fn resync(bytes: &[u8], types: &Types, from: usize, budget: &mut usize) -> usize
     (from..bytes.len()).find(|&start| bytes[start] != 0 && is_resync_point(start)).unwrap_or(bytes.len())
 }
 
-/// The stretches of whole records. What lies between them is damaged.
+/// Returns the byte ranges that hold intact records. The bytes between the ranges are damaged.
 pub(super) fn find_intact_ranges(bytes: &[u8], types: &Types) -> Vec<Range<usize>> {
     let (mut intact_ranges, mut start, mut budget) = (Vec::new(), header::LEN, 32 * bytes.len());
     while start < bytes.len() {
@@ -96,7 +97,7 @@ pub(super) fn find_intact_ranges(bytes: &[u8], types: &Types) -> Vec<Range<usize
             .take_while(|record| record.holds_its_fields(bytes, types, false));
         let last = whole.last();
         let mut end = last.as_ref().map_or(start, |record| record.end);
-        // Zeroes that begin inside an event may leave it looking whole.
+        // A run of zeroes that begins inside an event can leave the event looking intact.
         if bytes
             .get(end.saturating_sub(1)..end + 8)
             .is_some_and(|around| around.iter().all(|&byte| byte == 0))

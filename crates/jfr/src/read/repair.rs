@@ -1,4 +1,4 @@
-//! A chunk's whole parts as a finished chunk that the JDK reads.
+//! Rewrites the intact parts of a chunk as a finished chunk that the JDK can read.
 
 use foldhash::HashSet;
 
@@ -7,8 +7,8 @@ use super::records::{CHECKPOINT, METADATA};
 use super::{Chunk, Object, Value};
 use crate::Encoder;
 
-/// The JDK's tools fail on a frame whose method is missing, or a method without its class or name. Each of these
-/// refers only to those before it.
+/// The JDK's tools fail on a frame whose method is missing, or on a method without its class or name. Each of these
+/// types refers only to the types before it.
 const REQUIRED_TYPES: [&str; 4] = ["Symbol", "Class", "Method", "StackTrace"];
 
 type Kept = HashSet<(usize, u64)>;
@@ -28,7 +28,7 @@ impl Chunk {
         })
     }
 
-    /// The constants of those types that have all that they need.
+    /// Returns the constants of the required types whose references are all intact.
     fn complete_constants(&self) -> Kept {
         let mut kept = Kept::default();
         for kind in REQUIRED_TYPES

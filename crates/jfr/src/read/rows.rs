@@ -1,9 +1,10 @@
-//! Arrays of small structures, read as rows of numbers. That is for the frames of stacks, which are most of a recording.
+//! Reads arrays of small structures as rows of numbers. This is the fast path for stack frames, which are most of a
+//! recording.
 
 use super::cursor::Cursor;
 use super::value::Array;
 
-/// Stacks that follow one another mostly end in the same frames, and those are not decoded again.
+/// Consecutive stacks mostly end in the same frames, and the reader does not decode those again.
 #[derive(Default)]
 pub struct RowReader<'a> {
     /// The type and the bytes of the last array's elements, if they were all numbers.
@@ -17,8 +18,8 @@ fn shared_end(a: &[u8], b: &[u8]) -> usize {
 }
 
 impl<'a> RowReader<'a> {
-    /// Calls `each` with the fields of each element as they are in the file: whole numbers and keys, and 0 for others.
-    /// It may leave out elements at the end that are the last array's too, and returns how many.
+    /// Calls `each` with the raw fields of each element: integers and keys as they are, and 0 for any other field.
+    /// Trailing elements that equal those of the previous array may be skipped; the result is how many were.
     #[inline]
     pub fn read(&mut self, array: Array<'a>, mut each: impl FnMut(&[u64])) -> Option<usize> {
         let (kind, bytes) = (array.element_type(), &array.chunk.bytes);

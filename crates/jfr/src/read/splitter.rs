@@ -1,4 +1,5 @@
-//! Cutting a stream into chunks. A header's size is believed only if another chunk, or the end, is where it says.
+//! Splits the input into chunks. A header's size is trusted only if it leads to another chunk or to the end of the
+//! input.
 
 use std::io::Read;
 
@@ -18,12 +19,12 @@ pub(super) enum Segment {
 }
 
 pub(super) struct ChunkSplitter<R> {
-    /// `None` once it has ended.
+    /// The input, or `None` once it has ended.
     input: Option<R>,
     buffer: Vec<u8>,
-    /// How much of the buffer has been given out.
+    /// How many bytes of the buffer have been consumed.
     taken: usize,
-    /// Where the rest of it starts in the input.
+    /// The offset in the input of the buffer's first unconsumed byte.
     offset: u64,
     has_seen_chunk: bool,
 }
@@ -37,7 +38,8 @@ impl<R: Read> ChunkSplitter<R> {
         &self.buffer[self.taken..]
     }
 
-    /// Reads until there are `len` bytes. Memory grows with what arrives, not with what is promised.
+    /// Reads until `len` bytes are buffered. Memory grows with the bytes that arrive, not with the size that a header
+    /// claims.
     fn fill(&mut self, len: usize, flaws: &mut Vec<Flaw>) -> Result<(), Error> {
         let missing = len.saturating_sub(self.rest().len());
         let Some(input) = self.input.as_mut().filter(|_| missing > 0) else { return Ok(()) };
@@ -53,7 +55,8 @@ impl<R: Read> ChunkSplitter<R> {
         Ok(())
     }
 
-    /// Where the first header after the buffer's start is, or the end of the input, or about `limit`.
+    /// Returns the offset of the next header after the buffer's first byte. Without one, it returns the end of the
+    /// input, or stops searching at about `limit`.
     fn next_header(&mut self, limit: usize, flaws: &mut Vec<Flaw>) -> Result<usize, Error> {
         let mut from = 1;
         loop {
@@ -122,7 +125,7 @@ impl<R: Read> ChunkSplitter<R> {
 
     fn skip_garbage(&mut self, flaws: &mut Vec<Flaw>) -> Result<Segment, Error> {
         let (offset, is_header) = (self.offset, self.rest().starts_with(MAGIC));
-        // A file that starts with neither a header nor the zeroes of a lost block is something else.
+        // A file that starts with neither a header nor the zeroes of a lost block is not a recording.
         if offset == 0 && !is_header && !self.rest().starts_with(&[0; 8]) {
             return Err(Error::NotJfr);
         }

@@ -1,4 +1,4 @@
-//! The types that a chunk's metadata declares, and how far a value of each reaches.
+//! Parses the types that a chunk's metadata declares, and skips over values of those types.
 
 use std::borrow::Cow;
 
@@ -8,7 +8,7 @@ use super::cursor::{Cursor, Text};
 
 /// The JDK's metadata is five elements deep, and its values hold others two deep.
 const MAX_NESTING: usize = 16;
-/// The JDK has some 20,000.
+/// The JDK's metadata has about 20,000 elements.
 const MAX_ELEMENTS: usize = 1 << 21;
 const MAX_FIELDS: usize = 4096;
 
@@ -26,7 +26,7 @@ pub(super) enum Encoding {
     Fields,
 }
 
-/// What a number that is a time or a length of time counts.
+/// The unit of a timestamp or a timespan.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TimeUnit {
     Ticks,
@@ -40,7 +40,7 @@ pub struct FieldType {
     pub(super) kind: usize,
     pub is_pooled: bool,
     pub(super) is_array: bool,
-    /// Whether it is one compressed integer: a whole number, or a constant's key.
+    /// Whether the field is a single compressed integer: a number, or the key of a constant.
     pub(super) is_number: bool,
     pub(super) is_unsigned: bool,
     pub timestamp: Option<TimeUnit>,
@@ -50,18 +50,18 @@ pub struct FieldType {
 #[derive(Debug)]
 pub struct ValueType {
     pub id: u64,
-    /// Its place among the chunk's types.
+    /// The type's index among the chunk's types.
     pub index: usize,
     pub name: String,
     pub fields: Vec<FieldType>,
     pub is_event: bool,
-    /// Whether it stands for its only field.
+    /// Whether the type is a wrapper that stands for its only field.
     pub is_simple: bool,
     pub(super) encoding: Encoding,
 }
 
 impl ValueType {
-    /// Without its package, which differs between producers.
+    /// The type's name without its package, which differs between producers.
     pub fn short_name(&self) -> &str {
         self.name.rsplit('.').next().unwrap_or_default()
     }
@@ -76,9 +76,9 @@ pub(super) struct Types {
     pub all: Vec<ValueType>,
     by_id: HashMap<u64, usize>,
     pub string: Option<usize>,
-    /// The metadata event that they come from, without its size.
+    /// The metadata event that declared the types, without its size field.
     record: Vec<u8>,
-    /// Where in that its strings start.
+    /// The offset of the string table in `record`.
     body: usize,
 }
 
@@ -139,7 +139,7 @@ fn time_unit(name: &str) -> TimeUnit {
     }
 }
 
-/// Longer names are refused: every field would get a copy.
+/// Returns an element's name. A name of over 1 KiB is refused, because every field that shares it would get a copy.
 fn name_of(element: &Element) -> Option<String> {
     element.get("name").filter(|name| name.len() <= 1024).map(String::from)
 }
@@ -178,7 +178,7 @@ impl Types {
         (0..4).try_for_each(|_| cursor.long().map(drop)).map(|()| cursor.at)
     }
 
-    /// What follows the id in their metadata event.
+    /// The bytes of the metadata event that follow its id.
     pub fn description(&self) -> &[u8] {
         &self.record[self.body..]
     }
@@ -222,7 +222,8 @@ impl Types {
         Some(Self { all, by_id, string, record: record.into(), body }).filter(Self::are_bounded)
     }
 
-    /// Whether no value holds itself, and each takes a byte. Then the work of reading follows from the bytes read.
+    /// Whether no type contains itself and every value takes at least a byte. The work of reading is then bounded by
+    /// the input's size.
     fn are_bounded(&self) -> bool {
         let inner = |kind: usize| {
             self.all[kind].fields.iter().filter(|field| !field.is_pooled).map(|field| field.kind)
@@ -263,7 +264,7 @@ impl Types {
         if field.is_pooled {
             cursor.skip_longs(count)
         } else if kind.encoding == Encoding::Fields && kind.fields.iter().all(|field| field.is_number) {
-            // The frames of stacks, which are most of a recording.
+            // This is the fast path for stack frames, which are most of a recording.
             cursor.skip_longs(count * kind.fields.len())
         } else {
             (0..count).try_for_each(|_| self.skip(cursor, kind))

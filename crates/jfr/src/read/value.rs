@@ -1,4 +1,4 @@
-//! Values, decoded as they are asked for. What is missing is [`Value::Null`].
+//! Values, which are decoded on demand. A missing value is [`Value::Null`].
 
 use std::borrow::Cow;
 
@@ -6,7 +6,7 @@ use super::Chunk;
 use super::cursor::{Cursor, Text};
 use super::types::{Encoding, FieldType, TimeUnit, ValueType};
 
-/// How many types that stand for their only field may wrap one another.
+/// At most this many simple types are unwrapped from around one value.
 const MAX_WRAPPERS: usize = 8;
 
 #[derive(Clone)]
@@ -36,7 +36,7 @@ pub struct Array<'a> {
 }
 
 impl Chunk {
-    /// A string may be the key of one in the pool, unless it `is_constant` itself.
+    /// Decodes a value. A string may be the key of a pooled string, unless the value `is_constant` itself.
     pub(super) fn value<'a>(
         &'a self,
         cursor: &mut Cursor<'a>,
@@ -103,7 +103,7 @@ impl Chunk {
 }
 
 impl<'a> Value<'a> {
-    /// What a type that stands for its only field holds.
+    /// Unwraps simple types, which stand for their only field.
     pub fn unwrapped(mut self) -> Self {
         for _ in 0..MAX_WRAPPERS {
             match self {
@@ -147,7 +147,7 @@ impl<'a> Object<'a> {
         })
     }
 
-    /// Inlined, as its callers are, it compares the name without a call.
+    /// Finds a field by name. This function and its callers are inlined, so that the name is compared as a constant.
     #[inline(always)]
     fn locate(self, name: &str) -> Option<(&'a FieldType, Cursor<'a>)> {
         self.locate_at(self.kind.position(name)?)
@@ -159,7 +159,7 @@ impl<'a> Object<'a> {
         Some((&fields[position], cursor))
     }
 
-    /// What a value of one field holds.
+    /// The value of the object's first field.
     fn first(self) -> Value<'a> {
         self.chunk.field(Cursor::new(&self.chunk.bytes, self.at), &self.kind.fields[0])
     }
@@ -173,7 +173,8 @@ impl<'a> Object<'a> {
         self.locate(name).map_or(Value::Null, |(field, cursor)| self.chunk.field(cursor, field))
     }
 
-    /// What tells this value from the chunk's others: a constant has the same wherever it is referred to.
+    /// A number that identifies the object within its chunk. A constant has the same identity wherever it is referred
+    /// to.
     pub fn identity(self) -> u32 {
         self.at as u32
     }
@@ -194,7 +195,7 @@ impl<'a> Object<'a> {
         self.get(name).integer()
     }
 
-    /// In nanoseconds since 1970.
+    /// A timestamp field, in nanoseconds since 1970.
     #[inline(always)]
     pub fn time(self, name: &str) -> Option<i64> {
         let (field, cursor) = self.locate(name)?;
@@ -205,7 +206,7 @@ impl<'a> Object<'a> {
         })
     }
 
-    /// A length of time, in nanoseconds.
+    /// A timespan field, in nanoseconds.
     #[inline(always)]
     pub fn span(self, name: &str) -> Option<i64> {
         let (field, cursor) = self.locate(name)?;

@@ -8,10 +8,10 @@ use super::inlining::Call;
 use super::names::Text;
 
 pub const HIGHEST_TIER: u8 = 4;
-/// The failure of a compilation whose end is not known.
+/// The failure reason of a compilation that had not ended when the data did.
 pub const UNFINISHED: &str = "unfinished at the end";
 
-/// A later one tells more, and takes the place of an earlier one.
+/// Where JIT events come from. A later variant has more detail, and its events replace those of an earlier one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Source {
@@ -42,23 +42,23 @@ impl Compiler {
     }
 }
 
-/// Times are on the clock of samples.
+/// One compilation of a method. Its times are on the sample clock.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Compilation {
     pub id: u32,
     pub method: Text,
-    /// From 1 to 4.
+    /// The tier, from 1 to 4.
     pub tier: u8,
     pub is_osr: bool,
     pub start: Duration,
     pub duration: Option<Duration>,
-    /// In the queue.
+    /// How long the task waited in the compiler's queue.
     pub wait: Option<Duration>,
     pub thread: Option<Text>,
-    /// The bytes of its instructions. `None` if it left no code.
+    /// The size of the instructions in bytes, or `None` if the compilation produced no code.
     pub code_size: Option<u64>,
     pub failure: Option<Text>,
-    /// Each after the one that it is inlined into.
+    /// The inlining decisions in depth-first order, so that each call follows the call that it is inlined into.
     pub calls: Vec<Call>,
     pub eliminated_allocations: u32,
     pub eliminated_locks: u32,
@@ -67,7 +67,7 @@ pub struct Compilation {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum SetbackKind {
-    /// No new call enters the code.
+    /// The compiled code was made not entrant, so no new call enters it.
     Invalidation,
     /// A running frame goes back to the interpreter.
     Deoptimisation,
@@ -75,12 +75,13 @@ pub enum SetbackKind {
     Exclusion,
 }
 
+/// An invalidation or a deoptimisation of compiled code, or a method's exclusion from compilation.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Setback {
     pub kind: SetbackKind,
     pub time: Duration,
     pub id: Option<u32>,
-    /// `None` where the compilation with that id is to tell.
+    /// The method, or `None` if it must be looked up by the compilation's id.
     pub method: Option<Text>,
     pub reason: Option<Text>,
 }
@@ -89,16 +90,16 @@ pub struct Setback {
 pub enum JitEvent {
     Compilation(Compilation),
     Setback(Setback),
-    /// The length of a queue from then on.
+    /// The length of a compiler's queue from this time on.
     Queue(Duration, Compiler, u32),
     CodeCache {
         time: Duration,
         free: u64,
         capacity: Option<u64>,
     },
-    /// How many compilations have left code so far, by the JVM's own count.
+    /// How many compilations have produced code so far, by the JVM's own count.
     Count(Duration, u64),
-    /// What the source lacks.
+    /// A description of what the source is known to lack.
     Caveat(Text),
 }
 

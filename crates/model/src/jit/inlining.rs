@@ -1,11 +1,11 @@
-//! A compilation's tree of calls. Compilers decide on them out of order.
+//! Builds the inlining tree of a compilation from decisions that the compiler makes in any order.
 
 use foldhash::HashMap;
 use serde::Serialize;
 
 use super::names::Text;
 
-/// The largest real ones have a few thousand.
+/// Real inlining trees have at most a few thousand calls.
 const MAX_CALLS: usize = 100_000;
 /// No compiler inlines this deep.
 const MAX_DEPTH: u16 = 1000;
@@ -20,7 +20,7 @@ pub enum Decision {
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Call {
-    /// 0 in the compiled method itself.
+    /// The inlining depth, which is 0 for a call in the compiled method itself.
     pub depth: u16,
     pub bci: u16,
     pub method: Text,
@@ -28,7 +28,7 @@ pub struct Call {
     pub reason: Text,
 }
 
-/// A call's index; `None` is the compiled method.
+/// The index of a call in the tree, or `None` for the compiled method.
 pub type Node = Option<usize>;
 
 #[derive(Default)]
@@ -38,7 +38,7 @@ pub struct Inlining {
 }
 
 impl Inlining {
-    /// Adds the call, or revises what was decided on it. It sets the call's depth.
+    /// Adds the call, or revises the earlier decision on it. The call's depth is set from its caller's.
     pub fn decide(&mut self, caller: Node, call: Call) -> Node {
         let depth = caller.map_or(0, |caller| self.calls[caller].1.depth + 1);
         let key = (caller, call.bci, call.method.clone());
@@ -56,7 +56,7 @@ impl Inlining {
         self.latest.get(&(caller, bci, method.clone())).copied()
     }
 
-    /// Depth first.
+    /// Returns the calls in depth-first order.
     pub fn finish(self) -> Vec<Call> {
         let mut callees = vec![Vec::new(); self.calls.len() + 1];
         for (index, (caller, _)) in self.calls.iter().enumerate().rev() {

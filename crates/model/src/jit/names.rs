@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 pub type Text = Arc<str>;
 
-/// `java.lang.String.hashCode()I`, however the source spells the class.
+/// Formats a method as `java.lang.String.hashCode()I`, whichever form the source has for its class.
 pub fn method_name(class: &str, name: &str, descriptor: &str) -> Text {
     format!("{}.{name}{descriptor}", class.replace('/', ".").replace("+0x", ".0x")).into()
 }

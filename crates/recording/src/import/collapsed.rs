@@ -1,4 +1,4 @@
-//! Collapsed stacks, from us or from any other profiler.
+//! Imports collapsed stacks, whichever profiler wrote them.
 
 use std::collections::BTreeMap;
 use std::io::{self, BufRead, Read};
@@ -12,7 +12,7 @@ use jvmprof_model::{
     Sink, Stack, StackId, Thread, ThreadId, Unit,
 };
 
-/// 65,536 frames of 1 KiB each.
+/// A line may hold 65,536 frames of 1 KiB each.
 const MAX_LINE_BYTES: u64 = 64 << 20;
 
 #[derive(Debug, thiserror::Error)]
@@ -72,14 +72,15 @@ fn parse_frame(text: &str, is_leaf: bool) -> (Method, Frame) {
     (Method::bare(kind, name), Frame::of(MethodId(0)))
 }
 
-/// `sample_counts` gets the counts of each event that the lines name. Those that name none count as `samples`.
+/// Reads collapsed stacks into `sink`. `sample_counts` gets the count of each event that the lines name, and lines that
+/// name no event count as `samples`.
 pub fn read_collapsed(
     mut input: impl BufRead,
     wanted: Option<&str>,
     sample_counts: &mut BTreeMap<String, u64>,
     sink: &mut impl Sink,
 ) -> Result<(), CollapsedError> {
-    // For frames below the top, and on top: with whether it marks a failure.
+    // These cache the parsed frames, first for callers and then for leaves, each with whether it marks a failed walk.
     let mut frames: [HashMap<String, (Frame, bool)>; 2] = Default::default();
     let (mut line, mut stack, mut last_method) = (Vec::new(), Stack::default(), 0);
     let mut metric = Metric { kind: SampleKind::Execution, name: "".into(), unit: Unit::Counts, interval: 1 };

@@ -1,4 +1,4 @@
-//! Announces a chunk's methods, stacks and threads when a sample first needs them.
+//! Defines a chunk's methods, stacks and threads in the event stream when a sample first needs them.
 
 use foldhash::HashMap;
 use jvmprof_jfr::read::{Chunk, FieldType, KeyMap, Object, RowReader, Value};
@@ -8,7 +8,7 @@ use jvmprof_model::{
     VirtualThread,
 };
 
-/// What we and async-profiler put in place of frames that are missing.
+/// The names that jvmprof and async-profiler give to frames that could not be walked.
 const WALK_FAILURES: [&str; 12] = [
     "unknown_Java",
     "unknown_native",
@@ -23,10 +23,10 @@ const WALK_FAILURES: [&str; 12] = [
     "break_",
     "skipped",
 ];
-/// The descriptors that stand for no Java method.
+/// These descriptors mark native and kernel functions.
 const NATIVE_DESCRIPTOR: &str = "()L;";
 const KERNEL_DESCRIPTOR: &str = "(Lk;)L;";
-/// More than any producer has. Their keys are small numbers.
+/// The size of the cache of frame types. Their keys are small numbers, and no producer has this many.
 const FRAME_TYPES: usize = 16;
 
 pub(super) fn is_walk_failure(method: &Method) -> bool {
@@ -53,27 +53,27 @@ enum FrameType {
 #[derive(Default)]
 pub(super) struct Constants<'a> {
     last_id: u32,
-    /// By key, with whether it is Java code and whether it marks a failure.
+    /// The methods by their key, each with whether it is Java code and whether it marks a failed walk.
     methods: KeyMap<(MethodId, bool, bool)>,
     frame_types: [Option<(u64, FrameType)>; FRAME_TYPES],
-    /// By key. Those that are missing are all the same.
+    /// The stacks by their key. All missing stacks share `missing_stack`.
     stacks: KeyMap<KnownStack>,
     missing_stack: Option<KnownStack>,
-    /// These are by identity, and `None` for one that is missing.
+    /// The threads and the classes by their identity in the chunk, with `None` for a missing one.
     threads: HashMap<Option<u32>, ThreadId>,
     classes: HashMap<Option<u32>, MethodId>,
     rows: RowReader<'a>,
-    /// The last stack that `rows` has read, and the one before. With each frame, whether it marks a failure.
+    /// The last two stacks that `rows` has read, the latest first. Each frame says whether it marks a failed walk.
     frames: [Vec<(Frame, bool)>; 2],
     stack: Stack,
     /// Whether C1's code has a frame type of its own.
     distinguishes_c1: bool,
-    /// Our own events with the tiers of stacks, by the identity of those.
+    /// The `jvmprof.StackTiers` events, by the identity of their stacks.
     tiers: HashMap<u32, Object<'a>>,
 }
 
 fn class_name(class: Object) -> String {
-    // The JDK's recorder spells a hidden class with `+` and adds its hash code.
+    // The JDK's recorder writes a hidden class with `+` and appends its hash code.
     class.text("name").unwrap_or_default().replace("+0x", ".0x")
 }
 
@@ -258,7 +258,7 @@ impl<'a> Constants<'a> {
         })
     }
 
-    /// In our own files a thread whose two names differ is a virtual one on its carrier.
+    /// In jvmprof's own files, a thread whose OS name and Java name differ is a virtual thread on its carrier.
     pub fn thread(&mut self, thread: Option<Object>, is_ours: bool, sink: &mut impl Sink) -> ThreadId {
         let key = thread.map(Object::identity);
         if let Some(&id) = self.threads.get(&key) {

@@ -1,4 +1,4 @@
-//! Garbage collections, put together from the events that share their id.
+//! Assembles garbage collections from the JFR events that share a GC id.
 
 use std::collections::BTreeMap;
 
@@ -10,12 +10,12 @@ use jvmprof_model::{GcEvent, Pause};
 #[derive(Default)]
 struct Pending {
     collection: GcEvent,
-    /// The sum and the longest of its pauses, once its main event has come.
+    /// The sum of the pauses and the longest pause, once the `GarbageCollection` event has been seen.
     pauses: Option<[i64; 2]>,
     is_from_last_chunk: bool,
 }
 
-/// A collection's events may lie in two chunks, so each is held back for one.
+/// A collection's events may lie in two chunks, so each collection is held back for one chunk.
 #[derive(Default)]
 pub struct GcAssembler {
     pending: BTreeMap<i64, Pending>,
@@ -23,7 +23,8 @@ pub struct GcAssembler {
     end: i64,
 }
 
-/// A chunk that starts further than this from the end of the last is of another recording, whose ids start over.
+/// A chunk that starts further than this from the end of the previous one belongs to another recording, whose ids start
+/// over.
 const MAX_CHUNK_GAP_NANOS: u64 = 1_000_000_000;
 
 impl Pending {
@@ -65,7 +66,7 @@ impl Pending {
 }
 
 impl GcAssembler {
-    /// Returns the collections of which no more can come.
+    /// Adds a chunk's events, and returns the collections that are now complete.
     pub fn add(&mut self, chunk: &Chunk) -> Vec<GcEvent> {
         let header = &chunk.header;
         let mut ended =

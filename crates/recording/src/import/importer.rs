@@ -17,11 +17,11 @@ use super::time::to_duration;
 pub struct Importer {
     pub selection: Selection,
     pub origin: Origin,
-    /// The samples that the chunks hold, wanted or not, by metric or by event type.
+    /// How many samples the chunks hold, selected or not, by metric or by event type.
     pub sample_counts: BTreeMap<String, u64>,
-    /// The keys of the labels that they hold.
+    /// The label keys that occur in the chunks.
     pub label_keys: BTreeSet<String>,
-    /// The last chunk's. The JDK states its settings in every chunk, but not every producer does.
+    /// The producer of the previous chunk. The JDK states its settings in every chunk, but not every producer does.
     producer: Option<Producer>,
     collections: GcAssembler,
     jit: JitImporter,
@@ -39,7 +39,7 @@ impl Importer {
             &mut self.label_keys,
             sink,
         );
-        // Our own chunks cover the same time.
+        // A chunk that `jfrsync` added covers the same time as jvmprof's own chunks, so its time does not count again.
         let is_synced = producer.synced_kinds.is_some();
         let (header, window) = (&chunk.header, &self.selection.window);
         let end = if chunk.is_whole { header.start.saturating_add(header.duration) } else { last_time };
@@ -61,7 +61,7 @@ impl Importer {
         sink.accept(Event::EndChunk);
     }
 
-    /// Ends a file.
+    /// Ends a file, and emits the garbage collections that were held back.
     pub fn finish(&mut self, sink: &mut impl Sink) {
         (self.producer, self.jit) = Default::default();
         let rest = self.collections.finish();

@@ -3,7 +3,7 @@
 use foldhash::HashSet;
 use jvmprof_model::jit::Text;
 
-/// One copy of each.
+/// Keeps one shared copy of each string.
 #[derive(Default)]
 pub(super) struct Interner(HashSet<Text>);
 

@@ -1,4 +1,4 @@
-//! What a recording tells of the JIT compilers, in our events or in the JDK's.
+//! Imports the JIT events of a recording, both jvmprof's own and the JDK's.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -12,11 +12,11 @@ use super::time::to_duration;
 use jvmprof_model::jit::*;
 use jvmprof_model::{Event, Sink};
 
-/// What the JDK tells of a compilation before it ends, perhaps in an earlier chunk.
+/// What the JDK records about a compilation before it ends, possibly in an earlier chunk.
 #[derive(Default)]
 struct PendingCompilation {
     inlining: Inlining,
-    /// The JDK names a call's caller, and not its place in the tree.
+    /// The latest node of each inlined method. The JDK records a call's caller by name, not by its node in the tree.
     latest: HashMap<Text, Node>,
     failure: Option<Text>,
 }
@@ -44,7 +44,7 @@ impl JitImporter {
         event.text(field).map(|text| self.texts.of(&text))
     }
 
-    /// A callee's class is a string, and that of other methods an object.
+    /// Formats the method in a field. A callee's class is a string, and the class of any other method is an object.
     fn method(&mut self, event: Object, field: &str) -> Option<Text> {
         let method = event.get(field).object()?;
         let class = method.get("type").object().map_or(method.text("type"), |class| class.text("name"))?;
@@ -128,7 +128,8 @@ impl JitImporter {
     pub fn add(&mut self, chunk: &Chunk, window: &Range<i64>, sink: &mut impl Sink) {
         let of_compilations =
             chunk.types().iter().find(|kind| kind.name == "jdk.Compilation").map(|kind| kind.id);
-        // A statistic has an event for each part of the code cache: its free and its reserved bytes.
+        // The JDK writes one statistics event for each code heap. This map has the free and the reserved bytes of each
+        // heap.
         let (mut heaps, mut statistics) = (BTreeMap::new(), Vec::new());
         // Each thread has its own buffer, so a chunk is not in the order of time.
         for event in chunk.events().map(|event| event.fields) {

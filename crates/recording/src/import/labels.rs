@@ -8,18 +8,18 @@ use jvmprof_options::Pattern;
 
 use jvmprof_model::{Event, Labels, LabelsId, Sink};
 
-/// Further keys of a file are not named in messages.
+/// Error messages list at most this many label keys.
 const MAX_KEYS: usize = 64;
 
 #[derive(Default)]
 pub(super) struct ThreadLabels {
-    /// By thread key, with their id once they have been announced.
+    /// The current labels by thread key, with their id once they have been defined in the stream.
     current: HashMap<u64, (Labels, Option<LabelsId>)>,
     last_id: u32,
 }
 
 impl ThreadLabels {
-    /// `keys` gets those that the event has.
+    /// Applies a `jvmprof.Labels` event, and adds its label keys to `keys`.
     pub fn change(&mut self, event: Object, keys: &mut BTreeSet<String>) -> Option<()> {
         let [Value::Array(names), Value::Array(values)] = ["keys", "values"].map(|field| event.get(field))
         else {

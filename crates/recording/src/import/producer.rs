@@ -21,17 +21,19 @@ pub(super) enum Recorder {
 
 pub(super) struct Producer {
     pub recorder: Recorder,
-    /// By name. The periods of the JDK's events are under the short names of their types.
+    /// The settings by name. The period of a JDK event is stored under the short name of its type.
     settings: HashMap<String, String>,
     /// Whether samples of CPU time have a thread state of their own.
     pub marks_cpu_samples: bool,
-    /// Whether allocations are told by TLAB. The JDK's sampled ones would then count them twice.
+    /// Whether the chunk has TLAB allocation events. The JDK's allocation samples would then count the same bytes
+    /// twice.
     pub has_tlab_events: bool,
-    /// For a chunk of the JDK's that `jfrsync` has put after one of ours: the measures that ours has.
+    /// For a JDK chunk that `jfrsync` added after one of jvmprof's, the kinds of sample that jvmprof's chunk already
+    /// has.
     pub synced_kinds: Option<Vec<SampleKind>>,
 }
 
-/// `20 ms`, as the JDK writes periods.
+/// Parses a period as the JDK writes it, such as `20 ms`.
 fn nanos_in(text: &str) -> Option<u64> {
     let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit())?);
     let units = [("ns", 1), ("us", 1000), ("ms", 1_000_000), ("s", 1_000_000_000)];

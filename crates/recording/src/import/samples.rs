@@ -1,4 +1,4 @@
-//! The events of a chunk that are samples, whoever wrote them.
+//! Imports the events of a chunk that are samples, whichever profiler wrote them.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -17,18 +17,19 @@ use jvmprof_model::{
     Unit, Wait,
 };
 
+/// How the importer treats the events of one type.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum EventRole {
     None,
     /// A sample whose event has no more than a thread, a stack and perhaps a state.
     Plain(SampleKind),
-    /// Its field that has the bytes that it stands for.
+    /// An allocation, with the name of the field that holds its weight in bytes.
     Allocation(&'static str),
     Live,
     Monitor,
     Park,
     Call,
-    /// One count in a metric of its own, by the index of that.
+    /// A sample of a metric that this event type has to itself, with the index of that metric.
     Separate(usize),
     Timing,
     Weight,
@@ -66,10 +67,11 @@ struct ChunkImporter<'a, S> {
     selection: &'a Selection,
     sink: &'a mut S,
     constants: Constants<'a>,
-    /// One for each measure, and then those of single event types. With each, the samples that the chunk holds.
+    /// One metric for each kind, followed by the metrics of single event types. Each has the number of its samples in
+    /// the chunk.
     metrics: Vec<(Metric, u64)>,
     accounting: Vec<Option<Accounting>>,
-    /// Which of them each measure stands for in the stream now.
+    /// For each kind, the index of the metric that the stream's samples currently belong to.
     open: [Option<usize>; SampleKind::COUNT],
     /// The weight that the last `jvmprof.SampleWeight` event stated for each thread key and kind.
     weights: HashMap<(u64, SampleKind), u64>,
@@ -86,7 +88,7 @@ fn thread_field(event: Object) -> &'static str {
     if event.kind.position("sampledThread").is_some() { "sampledThread" } else { "eventThread" }
 }
 
-/// Returns the time of the last event that it has looked at.
+/// Imports the samples of a chunk, and returns the time of the latest event that was examined.
 pub(super) fn import(
     chunk: &Chunk,
     producer: &Producer,

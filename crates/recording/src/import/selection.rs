@@ -5,24 +5,25 @@ use std::time::Duration;
 
 use jvmprof_options::Pattern;
 
-/// Which samples are wanted. Times are nanoseconds since 1970.
+/// Which samples are imported. Times are nanoseconds since 1970.
 #[derive(Clone, Debug)]
 pub struct Selection {
     pub window: Range<i64>,
     /// The name of the only metric that is wanted.
     pub metric: Option<String>,
-    /// How the names of the wanted thread states begin, in capitals. Empty for all.
+    /// Upper-case prefixes of the thread states to keep. If there are none, all states are kept.
     pub states: Vec<String>,
     /// Keeps only samples that lie within a traced call of their thread that took this long.
     pub latency: Option<Duration>,
-    /// Takes events of these types as they are, one count each, in place of the metrics. `all` is any with a stack.
+    /// Imports the events of these types, one count each, instead of the usual metrics. `all` means every type with a
+    /// stack.
     pub event_types: Vec<String>,
-    /// Whether frames are to have their exact tiers, where a file tells them.
+    /// Whether frames get their exact tiers, if the file has them.
     pub tiers: bool,
     pub jit: bool,
     /// Keeps only samples that have these labels; see [`jvmprof_model::Labels::match_all`].
     pub labels: Vec<(String, Pattern)>,
-    /// For a chunk that has grown since it was last added: how many of its events were there then.
+    /// For a chunk that has grown since it was last added, the number of its events that were imported then.
     pub events_seen: usize,
 }
 

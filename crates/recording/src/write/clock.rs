@@ -1,4 +1,4 @@
-//! From the samples' clock to a recording's ticks.
+//! Converts times on the sample clock to the ticks of a recording.
 
 use std::time::{Duration, SystemTime};
 
@@ -9,14 +9,14 @@ const NANOSECONDS: u64 = 1_000_000_000;
 /// A reading of the counter that the JDK's recorder stamps its events with.
 #[derive(Clone, Copy, Debug)]
 pub struct JdkClock {
-    /// On the samples' clock.
+    /// When the counter was read, on the sample clock.
     pub time: Duration,
     pub ticks: u64,
     pub ticks_per_second: u64,
 }
 
 pub(super) struct TickClock {
-    /// The latest reading. The JDK only estimates its counter's rate, so one reading would not do for long.
+    /// The latest reading. The JDK only estimates its counter's rate, so a single reading would drift over time.
     reading: JdkClock,
     origin: Clock,
 }
@@ -36,6 +36,7 @@ impl TickClock {
         self.reading = reading;
     }
 
+    /// Returns a function that converts a duration to ticks.
     pub fn spans(&self) -> impl Fn(Duration) -> u64 + Copy + use<> {
         let rate = self.reading.ticks_per_second;
         move |span| span.as_secs() * rate + u64::from(span.subsec_nanos()) * rate / NANOSECONDS
@@ -46,7 +47,8 @@ impl TickClock {
         if time < read { ticks.saturating_sub(span(read - time)) } else { ticks + span(time - read) }
     }
 
-    /// For a chunk that starts at `time`. All of a recording's chunks tell the time alike.
+    /// The clock for a chunk that starts at `time`. All chunks of a recording map ticks to the time of day in the same
+    /// way.
     pub fn clock(&self, time: Duration) -> Clock {
         let ticks = self.ticks(time).max(self.origin.ticks);
         let nanos = u128::from(ticks - self.origin.ticks) * u128::from(NANOSECONDS)

@@ -23,14 +23,14 @@ pub(super) struct Constants {
     last_id: u64,
     symbols: HashMap<Box<str>, u64>,
     symbol_bytes: usize,
-    /// By the symbol of their name.
+    /// The ids of classes and packages, by the symbol of their name.
     classes: HashMap<u64, u64>,
     packages: HashMap<u64, u64>,
     kinds: HashMap<MethodId, MethodKind>,
-    /// The class that each method of that kind stands for.
+    /// For each pseudo-method of [`MethodKind::Class`], the id of the class that it stands for.
     object_classes: HashMap<MethodId, u64>,
     thread_keys: HashMap<ThreadId, u64>,
-    /// The threads that have their thread id as their key, in this chunk and the one before.
+    /// The threads whose key is their thread id, in this chunk and in the previous one.
     tid_owners: [HashMap<u32, Thread>; 2],
 }
 
@@ -45,7 +45,8 @@ impl Constants {
         for (id, name) in (0..).zip(schema::THREAD_STATE_NAMES) {
             writer.constant(schema::THREAD_STATE, id).string(name);
         }
-        // Converters take symbols only as UTF-8, in which the empty one must follow another.
+        // Converters accept symbols only in the UTF-8 encoding, in which the JDK reads an empty string as null unless
+        // another came before it.
         for text in [NATIVE_DESCRIPTOR, ""] {
             self.symbol(writer, text);
         }
@@ -146,8 +147,8 @@ impl Constants {
         }
     }
 
-    /// Converters show a thread's key as its thread id, so that is its key unless another thread, or the
-    /// same one under another name, has it.
+    /// Defines a thread. Converters show a thread's key as its thread id, so the thread id is used as the key unless
+    /// another thread, or the same thread under another name, already has it.
     pub fn thread(&mut self, writer: &mut Writer, id: ThreadId, thread: &Thread) {
         let is_free = thread.carried.is_none()
             && self

@@ -4,7 +4,7 @@ use jvmprof_model::{Metric, SampleKind};
 
 use super::clock::JdkClock;
 
-/// What a recording says of its run, and how it is to be written.
+/// The settings that a recording states, and how its events are written.
 #[derive(Clone, Default)]
 pub struct Description {
     pub settings: Vec<(&'static str, String)>,
@@ -13,7 +13,7 @@ pub struct Description {
     pub unbatched: bool,
     /// Set if chunks of the JDK's recorder go into the same file.
     pub jdk_clock: Option<JdkClock>,
-    /// Whether those chunks tell of garbage collections.
+    /// Whether garbage collections are left out, because the JDK's chunks have them.
     pub omits_collections: bool,
 }
 

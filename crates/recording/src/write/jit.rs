@@ -1,4 +1,4 @@
-//! What the agent sees of the JIT compilers, as events.
+//! Writes the agent's JIT events.
 
 use jvmprof_jfr::Writer;
 use jvmprof_model::jit::JitEvent;
@@ -43,7 +43,7 @@ pub(super) fn write(writer: &mut Writer, clock: &TickClock, jit_event: &JitEvent
         &JitEvent::Count(time, count) => {
             writer.event(schema::COMPILATION_COUNT, clock.ticks(time), |fields| _ = fields.long(count))
         }
-        // The agent says those in its log.
+        // The agent writes caveats to its log instead.
         JitEvent::Caveat(_) => {}
     }
 }

@@ -15,6 +15,7 @@ use super::description::Description;
 use super::samples::{SampleWriter, ThreadStates};
 use super::{gc, jit, schema};
 
+/// A sink that writes the event stream to a JFR file, which is valid after each flush.
 pub struct Recording {
     writer: Writer,
     constants: Constants,
@@ -26,7 +27,7 @@ pub struct Recording {
 }
 
 impl Recording {
-    /// Adds a valid, empty recording to `file`. `now` is on the samples' clock.
+    /// Appends a valid, empty recording to `file`. `now` is on the sample clock.
     pub fn start(file: File, description: Description, now: Duration) -> io::Result<Self> {
         let clock = TickClock::new(now, description.jdk_clock);
         // Mission Control would not recognise the JDK's events of these types, which have more fields than ours.
@@ -54,7 +55,7 @@ impl Recording {
         self.clock.adjust(reading);
     }
 
-    /// For what is done to the file between two chunks.
+    /// The underlying writer, for moving the file or inserting other chunks between two of this recording's.
     pub fn writer(&mut self) -> &mut Writer {
         &mut self.writer
     }
@@ -72,7 +73,7 @@ impl Recording {
         });
     }
 
-    /// Corrects a setting, if it has turned out to be another.
+    /// Writes a setting again if its value has changed.
     pub fn restate(&mut self, name: &str, value: &str) {
         if let Some(index) =
             self.description.settings.iter().position(|setting| setting.0 == name && setting.1 != value)

@@ -46,7 +46,8 @@ impl SampleWriter<'_> {
         });
     }
 
-    /// For samples whose weight follows neither from their event nor from the settings.
+    /// Writes a `jvmprof.SampleWeight` event if the thread's weight has changed. This is for samples whose weight
+    /// follows neither from their event nor from the settings.
     fn write_weight(&mut self, thread: u64, sample: &Sample) {
         let kind = sample.payload.kind();
         if self.threads.weights.insert((thread, kind), sample.weight) != Some(sample.weight) {
@@ -82,7 +83,7 @@ impl SampleWriter<'_> {
         match sample.payload {
             Payload::Plain(kind) => {
                 self.write_weight(thread, &sample);
-                // Other readers count events, so each period that ended gets one.
+                // Other readers count events, so each elapsed interval gets an event of its own.
                 for _ in 0..count {
                     self.longs(
                         schema::plain_event(kind),
@@ -102,7 +103,7 @@ impl SampleWriter<'_> {
                     self.longs(schema::WALL_CLOCK_SAMPLE, time, &[thread, stack, state, count, ticks(span)]);
                 }
             }
-            // Viewers weigh these by the size of the TLAB.
+            // Viewers weigh allocations by the size of the TLAB, so that field holds the weight.
             Payload::Allocation { size, .. } => {
                 self.longs(schema::ALLOCATION, time, &[thread, stack, class, size, weight])
             }

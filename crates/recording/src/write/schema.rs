@@ -1,4 +1,4 @@
-//! The types in our JFR files. `docs/outputs.md` says which reader fixes which of them.
+//! The types in jvmprof's JFR files. `docs/outputs.md` says which reader depends on which of them.
 
 use jvmprof_jfr::{Annotation, Field, Kind, Type, TypeId};
 use jvmprof_model::SampleKind;
@@ -279,7 +279,7 @@ pub(super) fn all_types() -> Vec<Type> {
     TYPES.iter().copied().chain(derived).collect()
 }
 
-/// Frame types. Converters go by the id, and know no others.
+/// The frame types. Converters identify them by id, and know no others.
 #[derive(Clone, Copy)]
 pub(super) enum FrameType {
     Interpreted,
@@ -294,7 +294,7 @@ pub(super) enum FrameType {
 pub(super) const FRAME_TYPE_NAMES: [&str; 7] =
     ["Interpreted", "JIT compiled", "Inlined", "Native", "C++", "Kernel", "C1 compiled"];
 
-/// Converters take every state but the first for a wall-clock sample's.
+/// The thread states. Converters treat a sample with any state but the first as a wall-clock sample.
 #[derive(Clone, Copy)]
 pub(super) enum ThreadState {
     Default,

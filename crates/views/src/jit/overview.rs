@@ -18,7 +18,7 @@ const RANKINGS: [(Criterion, &str, AmountFormat); 4] = [
     (Criterion::TimeBelowHighestTier, "Stuck below tier 4, by their time there", time),
 ];
 
-/// A label, and its value in each run that has one.
+/// A row's label, and its value in each run that has one.
 type Row = (String, Vec<Option<String>>);
 
 fn figures(runs: &[Findings]) -> Vec<(&'static str, Vec<Row>)> {

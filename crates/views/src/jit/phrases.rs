@@ -8,7 +8,7 @@ use serde::Serialize;
 /// A list of a method's tiers ends after this many.
 const MAX_LISTED_TIERS: usize = 12;
 
-/// The first five are the tiers.
+/// The names of the parts of CPU time, of which the first five are the tiers.
 pub const PARTS: [&str; PART_COUNT] = [
     "tier 0, interpreted",
     "tier 1, C1",

@@ -12,7 +12,8 @@ use super::page::{self, Columns};
 use super::{calls, jit, sources};
 use crate::summary::{description, headline, pauses, quality, title};
 
-/// What a stack comes to in a slot of time. The amounts are weight and samples, or else the base's and the new weight.
+/// A cell as the page reads it: the key, the slot and two amounts. Those are the weight and the samples or, in a
+/// comparison, the base's weight and the new weight.
 type PageCell = (CellKey, u64, [u64; 2]);
 
 #[derive(Clone, Copy, PartialEq)]
@@ -92,7 +93,7 @@ pub(crate) fn write(profile: &Profile, view: View, as_tree: bool, out: &mut impl
     )
 }
 
-/// A report that opens on its JIT tab. That of one run has its samples too.
+/// Writes a report that opens on its JIT tab. The report of a single run also has that run's samples.
 pub fn write_jit_report(runs: &[(&str, &Profile)], view: View, out: &mut impl Write) -> io::Result<()> {
     let jit = runs.iter().map(|(file, profile)| jit::Run::of(profile, view.clone(), file)).collect();
     if let [(_, profile)] = runs {
@@ -143,7 +144,7 @@ fn write_with(
     report.write(data, opening, out)
 }
 
-/// `names` are those of the base and of the new profile.
+/// Writes the report of a comparison. `names` are the names of the base and of the new profile.
 pub fn write_comparison(
     profile: &Profile,
     accounts: [&Account; 2],

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use crate::jit::phrases::{self, PARTS, RankedRow};
 
-/// Times are microseconds. Texts are indices, and -1 is what is not known.
+/// Times are in microseconds, strings are indices into `texts`, and -1 stands for an unknown value.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Run {

@@ -13,7 +13,7 @@ const MARKUP: &str = include_str!("../../../../report/src/page.html");
 const STYLE: &str = include_str!("../../../../report/src/page.css");
 const SCRIPT: &str = include_str!("../../../../report/dist/page.js");
 
-/// Long lists of numbers: each is its length and then its values, as varints.
+/// Long lists of numbers, each encoded as varints: first its length and then its values.
 #[derive(Default)]
 pub(super) struct Columns {
     bytes: Vec<u8>,
@@ -42,7 +42,7 @@ pub(super) fn write(
     bulk: &impl Serialize,
     out: &mut impl Write,
 ) -> io::Result<()> {
-    // Without a `<`, no name can end the element that holds it.
+    // With `<` escaped, no name in the data can close the script element.
     let data = serde_json::to_string(data)?.replace('<', "\\u003c");
     let (columns, bulk) = (packed(&columns.bytes)?, packed(&serde_json::to_vec(bulk)?)?);
     let (head, body) = MARKUP.split_once("</head>").unwrap_or_default();

@@ -6,13 +6,13 @@ use jvmprof_analysis::Sources;
 use jvmprof_analysis::named_stacks::NameId;
 use serde::Serialize;
 
-/// Lines on each side of one that has samples.
+/// This many lines are shown before and after each line that has samples.
 const CONTEXT_LINES: usize = 2;
 const MAX_LINE_CHARS: usize = 300;
 
 #[derive(Default, Serialize)]
 pub(super) struct Excerpts {
-    /// Lines by their numbers.
+    /// For each file, the text of the lines that are shown, by line number.
     files: Vec<BTreeMap<usize, String>>,
     /// An index into `files` for each name that has a source.
     names: BTreeMap<NameId, usize>,

@@ -45,19 +45,19 @@ impl Element<'_> {
         str::from_utf8(&self.raw(name)?).ok()?.parse().ok()
     }
 
-    /// Since the JVM's start. Its decimal mark follows the locale.
+    /// The time since the JVM's start. The decimal mark in the log depends on the JVM's locale.
     pub fn stamp(&self) -> Option<Duration> {
         let seconds: f64 = self.text("stamp")?.replace(',', ".").parse().ok()?;
         (seconds >= 0.0).then(|| Duration::from_millis((seconds * 1000.0).round() as u64))
     }
 
-    /// The highest tier goes unsaid. That of a native method's wrapper, which no compiler makes, is 0.
+    /// The compilation's tier, which the log omits for tier 4. The wrapper of a native method has no tier.
     pub fn tier(&self) -> Option<u8> {
         let tier = self.number("level").unwrap_or(HIGHEST_TIER);
         ((1..=HIGHEST_TIER).contains(&tier) && !self.is("compile_kind", "c2n")).then_some(tier)
     }
 
-    /// From `java/lang/String hashCode ()I`.
+    /// The method, which the log writes as `java/lang/String hashCode ()I`.
     pub fn method(&self) -> Option<Text> {
         let text = self.text("method")?;
         let (path, descriptor) = text.rsplit_once(" (")?;

@@ -1,7 +1,7 @@
 //! The XML that `-XX:+LogCompilation` writes.
 //!
-//! First comes what the JVM logs as it runs, and then each compiler thread's part, which it appends when it exits.
-//! Every tag is on one line, so a log is read by lines, and a cut or a damaged line costs no more than that line.
+//! The log starts with what the JVM writes while it runs. When the JVM exits, it appends the part of each compiler
+//! thread. Every tag is on one line, so the log is read line by line, and a damaged line loses only that line.
 
 mod element;
 mod task;
@@ -36,7 +36,7 @@ struct Queued {
 /// One JVM's log.
 #[derive(Default)]
 struct Log {
-    /// The JVM's, since 1970.
+    /// When the JVM started, as the time since 1970.
     start: Duration,
     /// The latest stamp, for elements that have none.
     now: Duration,
@@ -47,7 +47,7 @@ struct Log {
     jit_events: Vec<JitEvent>,
     thread: Option<Text>,
     task: Option<Task>,
-    /// Whether the last fact is a deoptimisation that the next element may place.
+    /// Whether the last event is a deoptimisation whose location may follow in the next element.
     awaits_location: bool,
 }
 
@@ -79,12 +79,12 @@ impl Log {
         Some(())
     }
 
-    /// `has_succeeded` is `None` if the log does not tell of its end.
+    /// Ends the current task. `has_succeeded` is `None` if the log lacks the task's end.
     fn end_task(&mut self, has_succeeded: Option<bool>, content_size: Option<u64>) -> Option<()> {
         let mut done = self.task.take()?.finish();
         let queued = self.queued.get_mut(&done.id);
         done.wait = queued.map(|queued| queued.until.insert(done.start).saturating_sub(queued.since));
-        // The JVM has taken it from the queue as no longer hot.
+        // The JVM removed the task from the queue because the method was no longer hot.
         if done.failure.as_deref() == Some("stale task") {
             return None;
         }
@@ -159,7 +159,7 @@ impl Log {
     }
 
     fn queue_lengths(&self) -> impl Iterator<Item = JitEvent> + use<> {
-        // Of a cut log's tasks that never left, most were dropped as stale.
+        // In a truncated log, most tasks that never left the queue were dropped as stale, so they are not counted.
         let known = self.queued.values().filter(|queued| self.is_complete || queued.until.is_some());
         let mut steps = BTreeMap::<_, i64>::new();
         for queued in known {
@@ -200,7 +200,7 @@ pub fn read_compile_log(
         match input.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line) {
             Ok(0) => break Ok(()),
             Ok(_) => {}
-            // A gzipped file that is cut short.
+            // A truncated gzip file ends like this.
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => break Ok(()),
             Err(error) => break Err(error),
         }

@@ -6,25 +6,25 @@ use super::element::Element;
 use crate::import::interner::Interner;
 use jvmprof_model::jit::{Call, Compilation, Decision, Inlining, Node, Text, method_name};
 
-/// A method that is being parsed.
+/// A method that the compiler is parsing.
 #[derive(Default)]
 struct Scope {
     node: Node,
     bci: u16,
-    /// The target of its latest call, and whether there is a decision on that.
+    /// The target of the method's latest call, and whether the compiler has decided on inlining it.
     callee: Option<(Text, bool)>,
 }
 
-/// The log refers to classes and methods by numbers that last for a task.
+/// One compilation. The log refers to classes and methods by numbers that are valid for one task.
 #[derive(Default)]
 pub struct Task {
     pub compilation: Compilation,
-    /// As descriptors spell them.
+    /// The types by their number, in descriptor form.
     types: HashMap<u32, String>,
     methods: HashMap<u32, Text>,
     inlining: Inlining,
     scopes: Vec<Scope>,
-    /// The way from a call that is inlined late to the compiled method: each method and its bytecode index.
+    /// The path from a late-inlined call out to the compiled method: each method with its bytecode index.
     late_path: Option<Vec<(Text, u16)>>,
 }
 
@@ -107,7 +107,7 @@ impl Task {
                 self.late_path.as_mut()?.push(step);
             }
             b"eliminate_allocation" => self.compilation.eliminated_allocations += 1,
-            // Its unlocking has an element too.
+            // The log has a second element for the unlock, which must not be counted.
             b"eliminate_lock"
                 if !element.is("class", "unlock")
                     && !element.is("class_id", "unlock")
@@ -121,7 +121,7 @@ impl Task {
         Some(())
     }
 
-    /// C2 tries again after some failures, with less optimisation.
+    /// Whether this element starts a retry. After some failures, C2 compiles again with fewer optimisations.
     pub fn is_retry(&self, name: &[u8], element: &Element) -> bool {
         name == b"parse"
             && self.compilation.failure.is_some()
