@@ -20,7 +20,7 @@ pub struct Estimate {
 }
 
 impl Estimate {
-    pub fn is_beyond_noise(&self) -> bool {
+    pub(crate) fn is_beyond_noise(&self) -> bool {
         self.change.abs() > self.margin
     }
 }

@@ -18,8 +18,8 @@ pub mod named_stacks;
 mod profile;
 mod roles;
 pub mod summary;
-pub mod tree;
+mod tree;
 mod view;
 
-pub use profile::{Account, Amount, Detail, Lines, Pauses, Profile, Timeline, Trace};
+pub use profile::{Account, Amount, Detail, Lines, Profile, Timeline, Trace};
 pub use view::{Matcher, Sources, View};

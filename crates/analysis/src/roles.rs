@@ -5,7 +5,7 @@ use jvmprof_model::{Frame, Method, MethodKind, SampleKind, idle};
 use crate::profile::{Account, Profile, Trace};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Role {
+pub(crate) enum Role {
     Application,
     Jit,
     PauseSummary,
@@ -50,7 +50,7 @@ const BOX_CLASSES: [&str; 8] =
 
 /// Whether a native function belongs to the JVM or the agent. Collapsed stacks lack libraries, so there any C++
 /// function counts.
-pub fn is_vm_code(method: &Method) -> bool {
+pub(crate) fn is_vm_code(method: &Method) -> bool {
     ["libjvm.so", "libprofiler.so"].contains(&&*method.owner)
         || method.owner.is_empty() && method.kind == MethodKind::Mangled
 }
@@ -85,12 +85,12 @@ impl Role {
     }
 }
 
-pub fn is_box(class: &Method) -> bool {
+pub(crate) fn is_box(class: &Method) -> bool {
     class.name.strip_prefix("java.lang.").is_some_and(|name| BOX_CLASSES.contains(&name))
 }
 
 /// Whether the sample is of an idle thread: one that waits for work, parks without a blocker, or has no Java frame.
-pub fn is_idle_wait(profile: &Profile, account: &Account, trace: Trace) -> bool {
+pub(crate) fn is_idle_wait(profile: &Profile, account: &Account, trace: Trace) -> bool {
     if account.metric.kind != SampleKind::Lock && !trace.is_asleep {
         return false;
     }

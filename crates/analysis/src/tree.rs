@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use jvmprof_model::footprint;
 
 /// The parent of the outermost nodes.
-pub const ROOT: u32 = u32::MAX;
+pub(crate) const ROOT: u32 = u32::MAX;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Node {
@@ -24,7 +24,7 @@ impl Tree {
     /// Returns the index of the child of `parent` that has `value`. A missing child is added only if the tree
     /// `may_grow`.
     #[inline]
-    pub fn child(&mut self, parent: u32, value: u32, may_grow: bool) -> Option<u32> {
+    pub(crate) fn child(&mut self, parent: u32, value: u32, may_grow: bool) -> Option<u32> {
         let (node, next, end) = (Node { parent, value }, parent.wrapping_add(1), self.nodes.len() as u32);
         match self.nodes.get(next as usize) {
             Some(&following) if following == node => return Some(next),
@@ -45,13 +45,13 @@ impl Tree {
     }
 
     /// The values from a node to the root.
-    pub fn path(&self, from: u32) -> impl Iterator<Item = u32> {
+    pub(crate) fn path(&self, from: u32) -> impl Iterator<Item = u32> {
         let node = |index: u32| self.nodes.get(index as usize);
         std::iter::successors(node(from), move |child| node(child.parent)).map(|node| node.value)
     }
 
     /// The resident bytes of the two tables. The unused capacity of `nodes` is never touched, so it does not count.
-    pub fn footprints(&self) -> [usize; 2] {
+    pub(crate) fn footprints(&self) -> [usize; 2] {
         [size_of_val(&self.nodes[..]), footprint::of_map(&self.branches)]
     }
 }

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 pub const NAME_OVERHEAD: usize = 3 * 24;
 
 /// The bytes of a hash table, which has a control byte for each bucket and fills seven of every eight buckets.
-pub fn of_table<Entry>(capacity: usize) -> usize {
+fn of_table<Entry>(capacity: usize) -> usize {
     capacity * (size_of::<Entry>() + 1) * 8 / 7
 }
 

@@ -173,7 +173,7 @@ const TABLE: &[Spec] = table! {
 };
 
 /// The options of async-profiler that jvmprof lacks. They are refused as unsupported, not as misspellings.
-pub const UNSUPPORTED: &[&str] = &[
+pub(crate) const UNSUPPORTED: &[&str] = &[
     "begin",
     "end",
     "fdtransfer",

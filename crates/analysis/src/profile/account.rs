@@ -12,7 +12,7 @@ use super::timeline::Cells;
 /// and the labels if the profile keeps those apart.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Trace {
-    pub leaf: u32,
+    pub(crate) leaf: u32,
     pub class: Option<MethodId>,
     pub thread: Option<u32>,
     pub labels: Option<u32>,
@@ -30,7 +30,7 @@ pub struct Account {
     pub is_base: bool,
     amounts: IndexMap<Trace, Amount, RandomState>,
     /// The same amounts over time, if the profile keeps times.
-    pub cells: Cells,
+    pub(crate) cells: Cells,
     accounting: Accounting,
     /// The samples that arrived, but whose stacks found no room within the memory limit.
     pub(super) overflow: Amount,

@@ -33,7 +33,7 @@ struct StreamIds {
 
 /// The totals of the garbage collector's pauses.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Pauses {
+pub(crate) struct Pauses {
     pub count: u64,
     pub total: Duration,
     pub longest: Duration,
@@ -52,7 +52,7 @@ pub struct Profile {
     accounts: Vec<Account>,
     timings: MethodTimings,
     ids: StreamIds,
-    pub pauses: Pauses,
+    pub(crate) pauses: Pauses,
     pub origin: Origin,
     /// The JIT events, which are kept only with [`Detail::times`].
     pub(crate) jit: JitLog,
@@ -135,7 +135,7 @@ impl Profile {
         }
     }
 
-    pub fn timings(&self) -> impl Iterator<Item = (Frame, Timing)> {
+    pub(crate) fn timings(&self) -> impl Iterator<Item = (Frame, Timing)> {
         self.timings.merged().into_iter().map(|(method, timing)| (Frame::of(method), timing))
     }
 
@@ -206,12 +206,12 @@ impl Profile {
             .chain(self.stacks.calls.path(trace.leaf).map(|index| self.frame(index)))
     }
 
-    pub fn calls(&self) -> &Tree {
+    pub(crate) fn calls(&self) -> &Tree {
         &self.stacks.calls
     }
 
     /// The frame that a value in the tree of calls stands for.
-    pub fn frame(&self, index: u32) -> Frame {
+    pub(crate) fn frame(&self, index: u32) -> Frame {
         self.stacks.frames[index as usize]
     }
 

@@ -6,7 +6,7 @@ use jvmprof_model::footprint::NAME_OVERHEAD;
 use jvmprof_model::jit::{Compilation, JitEvent, Setback, Source, Text};
 
 #[derive(Clone, Default)]
-pub struct JitLog {
+pub(crate) struct JitLog {
     pub source: Option<Source>,
     pub compilations: Vec<Compilation>,
     pub deopts: Vec<Setback>,

@@ -12,8 +12,8 @@ mod timeline;
 mod timings;
 
 pub use account::{Account, Trace};
-pub use aggregate::{Pauses, Profile};
+pub use aggregate::Profile;
 pub use amount::Amount;
 pub use detail::{Detail, Lines};
-pub use jit_log::JitLog;
+pub(crate) use jit_log::JitLog;
 pub use timeline::Timeline;

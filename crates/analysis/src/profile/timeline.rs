@@ -13,7 +13,7 @@ const MAX_SLOTS: i64 = 2048;
 const MIN_SLOT_NANOS: i128 = 1_000_000;
 
 /// Amounts, keyed by the slot and the index of a trace.
-pub type Cells = HashMap<(i32, u32), Amount>;
+pub(crate) type Cells = HashMap<(i32, u32), Amount>;
 
 #[derive(Clone, Default)]
 pub struct Timeline {
@@ -38,12 +38,12 @@ impl Timeline {
     }
 
     /// When the first slot begins, on the sample clock.
-    pub fn origin(&self) -> Duration {
+    pub(crate) fn origin(&self) -> Duration {
         let before = self.slot_length().saturating_mul(self.slots.start.unsigned_abs() as u32);
         self.start.unwrap_or_default().saturating_sub(before)
     }
 
-    pub fn slots(&self) -> Range<i64> {
+    pub(crate) fn slots(&self) -> Range<i64> {
         self.slots.clone()
     }
 
