@@ -2,6 +2,7 @@
 
 mod containers;
 mod frozen;
+mod hash_set;
 
 pub use containers::Containers;
 pub use frozen::{FrozenStacks, NO_CARRIER, WalkedFrames};

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use jvm_tests::launcher::jvmprof;
 use jvm_tests::{Finished, Jdk, Jvm, Observation, compile, on_every_jdk, on_recent_jdks, tolerance};
 
 use crate::support::census::all_of;
@@ -11,6 +12,7 @@ use crate::support::{MILLISECOND, Showing};
 
 on_every_jdk!(ends: waits_are_sampled_and_undisturbed);
 on_recent_jdks!(parked_virtual_threads_get_their_time);
+on_recent_jdks!(a_multitude_of_virtual_threads_is_sampled_fairly_without_java_heap);
 
 const WAYS: [&str; 5] = ["select", "accept", "read", "sleep", "park"];
 
@@ -106,4 +108,37 @@ fn parked_virtual_threads_get_their_time(jdk: &'static Jdk) -> Result<()> {
     all_of(["most", "rest", "nap"].map(|method| (method, check(method)))).showing(&recording)?;
     ensure!(collapsed.count(|line| line.frames[0].starts_with("[napper vthread=")) > 100, "{collapsed}");
     Ok(())
+}
+
+fn a_multitude_of_virtual_threads_is_sampled_fairly_without_java_heap(jdk: &'static Jdk) -> Result<()> {
+    const GROUP_SIZE: u64 = 20_000;
+    const GROUPS: [&str; 5] =
+        ["inRoot", "inLargeExecutor", "inSmallExecutor", "inVirtualThreadsFlock", "inPlatformThreadsFlock"];
+    let jvm = Jvm::with_virtual_threads(jdk, "Multitude")?.arg(GROUP_SIZE.to_string());
+    let mut jvm =
+        jvm.flags(["--add-opens", "java.base/jdk.internal.misc=ALL-UNNAMED"]).agent("quiet").spawn()?;
+    jvm.wait_for("ready")?;
+    let pid = jvm.pid().to_string();
+    let profile = jvmprof(&format!("-d 5 -e wall -i 10ms -f out.jfr {pid}")).run()?;
+    jvm.proceed()?;
+    let (run, recording) = (jvm.wait()?, profile.recording("out.jfr")?);
+
+    // One list of all threads would take four bytes for each.
+    let allocated = run.reported("allocated")?;
+    ensure!(allocated < 4 * 5 * GROUP_SIZE, "profiling has allocated {allocated} bytes on the Java heap");
+
+    // Every thread is owed as many samples as the main thread. Each draw is an independent sample with a weight.
+    let due = (recording.amount(|seen| seen.thread == "main") * GROUP_SIZE) as f64;
+    let check = |group| {
+        let frame = format!("Multitude.{group}");
+        let weights = || {
+            recording.observations.iter().filter(|seen| seen.stack.has(&frame)).map(|seen| seen.amount as f64)
+        };
+        let (samples, tolerance) =
+            (weights().sum::<f64>(), 5.0 * weights().map(|weight| weight * weight).sum::<f64>().sqrt());
+        ensure!(tolerance < 0.6 * due, "there are too few draws to judge");
+        ensure!((samples - due).abs() <= tolerance, "{samples} samples, expected {due} ± {tolerance:.0}");
+        Ok(())
+    };
+    all_of(GROUPS.map(|group| (group, check(group))))
 }

@@ -15,6 +15,8 @@ use super::ticker::{Out, Watcher};
 use crate::virtual_threads::{Containers, FrozenStacks, NO_CARRIER, WalkedFrames};
 use crate::vm::Vm;
 
+/// Of more threads than this, each tick samples a random subset, in which each thread stands for several.
+const MAX_SAMPLED: usize = 512;
 const STATE: &str = "Ljava/lang/Thread$State;";
 
 struct Readers {
@@ -64,7 +66,7 @@ impl VirtualThreads {
             );
             Some(())
         };
-        containers.draw(env, |env, thread, represented| _ = sample(env, thread, represented))
+        containers.draw(env, MAX_SAMPLED, |env, thread, represented| _ = sample(env, thread, represented))
     }
 }
 
@@ -79,7 +81,7 @@ impl Watcher for VirtualThreads {
                 && let Err(error) = self.sample_all(env, out, ticks)
             {
                 out.run.warnings.push(format!(
-                    "parked virtual threads are missing from the wall-clock profile, as the JDK does not list them: {error:#}"
+                    "parked virtual threads are missing from the wall-clock profile, as the JDK's thread containers cannot be read: {error:#}"
                 ));
             }
         });
