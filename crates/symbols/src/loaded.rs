@@ -100,7 +100,7 @@ pub fn loader() -> Loader {
     find_map(of_program).unwrap_or_default()
 }
 
-pub(crate) fn identities() -> Vec<Identity> {
+pub fn identities() -> Vec<Identity> {
     let mut all = Vec::new();
     for_each(|image| all.extend(image.identity()));
     all
