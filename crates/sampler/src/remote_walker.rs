@@ -5,13 +5,13 @@ use core::sync::atomic::Ordering;
 
 use crate::jvm::{JavaThread, Jvm};
 use crate::memory::Guarded;
-use crate::record::{Body, SampleHeader};
+use crate::record::{Body, Packed, RawFrame, SampleHeader};
 use crate::session::{Scratch, Session, Shard};
-use crate::threads::Slot;
+use crate::threads::{Slot, Tid};
 use crate::try_lock::Held;
 use crate::walk::Start;
 
-/// The sole user of a ring of its own.
+/// The sole user of one ring.
 pub struct RemoteWalker<'a> {
     session: &'a Session,
     shard: &'a Shard,
@@ -23,6 +23,11 @@ impl<'a> RemoteWalker<'a> {
     pub fn claim(session: &'a Session, memory: Guarded) -> Option<Self> {
         let mut shards = session.observers.iter().flatten();
         shards.find_map(|shard| Some(Self { session, shard, scratch: shard.scratch.try_hold()?, memory }))
+    }
+
+    /// Takes one of the signal handlers' shards, for work that is soon over.
+    pub fn borrow_from_handlers(session: &'a Session, memory: Guarded) -> Option<Self> {
+        session.claim(Tid::current()).map(|(shard, scratch)| Self { session, shard, scratch, memory })
     }
 
     /// Whether Java frames can be walked in this way.
@@ -55,6 +60,16 @@ impl<'a> RemoteWalker<'a> {
     pub fn walk_asleep(&mut self, slot: &Slot, pc: u64, sp: u64) -> Option<Body<'_>> {
         let thread = Some(slot.java_thread.load(Ordering::Relaxed)).filter(|&address| address != 0);
         self.walk(thread.map(JavaThread), slot.java_id.load(Ordering::Relaxed), Start::Asleep { pc, sp })
+    }
+
+    /// Walks the Java frames of a thread that stays out of Java code meanwhile. The stub through which it has left is
+    /// omitted, as in the samples that a thread takes of itself.
+    pub fn walk_java(&mut self, slot: &Slot) -> Option<Body<'_>> {
+        let thread = Some(slot.java_thread.load(Ordering::Relaxed)).filter(|&address| address != 0);
+        let body =
+            self.walk(thread.map(JavaThread), slot.java_id.load(Ordering::Relaxed), Start::LastJavaFrame)?;
+        let is_stub = |frame: &&Packed| matches!(RawFrame::unpack(**frame), RawFrame::Generated(_));
+        Some(Body { user: body.user.get(body.user.iter().take_while(is_stub).count()..)?, ..body })
     }
 
     /// A virtual thread's stack chunks, youngest first. The calling thread must be attached to the JVM.
