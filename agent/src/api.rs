@@ -1,45 +1,47 @@
 //! The native methods of the Java API. The JVM finds them by name, whichever loader has its classes.
 
 use std::io::{Read, Seek};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use jvmprof_control::Severity;
 use jvmprof_jvm::jvmti::exchange_bytes;
 use jvmprof_jvm::sys::{JNIEnv, jbyteArray, jclass};
 use jvmprof_options::Options;
+use jvmprof_output::{OutputFile, promise};
 
-use crate::outputs::{self, Output};
-use crate::profiler::{self, Command};
-use crate::vm::Vm;
-use crate::{log, spawn, sync};
+use crate::agent::Agent;
+use crate::controller::{Command, Console};
+use crate::spawn::spawn;
+use crate::sync;
 
 /// The first byte of an answer. The text follows.
 const DONE: u8 = 0;
 const BAD_OPTIONS: u8 = 1;
 const FAILED: u8 = 2;
 
+/// The controller's own deadlines end a command long before this, unless the JVM holds it up.
+const COMMAND_TIMEOUT: Duration = Duration::from_secs(600);
+
 fn execute(options: Options) -> Result<Vec<u8>> {
-    let (vm, mut printed) = (Vm::get().context("the agent could not start")?, jvmprof_control::spool()?);
-    log::configure(&options);
+    let (agent, mut printed) =
+        (Agent::get().context("the agent could not start")?, jvmprof_control::spool()?);
+    agent.configure_log(&options);
     let stdout = printed.try_clone()?;
-    let console = move |format| Output::console(&stdout, format);
-    let outputs = outputs::open_all(&options, &console, false)?;
-    let command = Command {
-        options,
-        outputs,
-        console: Box::new(console),
-        tether: None,
-        console_stays: false,
-        watches: false,
-    };
-    // On a thread of ours, whatever the caller's stack, locks and rights.
-    let task = spawn::task("jvmprof-command", move || profiler::execute(vm, command).0)?;
-    let (errors, others): (Vec<_>, Vec<_>) = task
-        .wait()
-        .context("an internal error")?
-        .into_iter()
-        .partition(|message| message.severity == Severity::Error);
-    others.iter().for_each(log::write);
+    let console: Console = Box::new(move |format| OutputFile::console(&stdout, format));
+    let outputs = agent.open_outputs(&options, &console, false)?;
+    let (command, (completer, messages)) = (Command::new(options, outputs, console), promise());
+    // The command runs on a thread of ours, whatever the caller's stack, locks and rights.
+    spawn("jvmprof-command", move || {
+        let (messages, _) = agent.controller.execute(command);
+        agent.vm.detach();
+        completer.complete(messages);
+    })?;
+    let messages = messages.wait(Instant::now() + COMMAND_TIMEOUT)?.into_iter();
+    let (errors, others): (Vec<_>, Vec<_>) =
+        messages.partition(|message| message.severity == Severity::Error);
+    others.iter().for_each(|message| agent.log.write(message));
+    agent.log.flush();
     anyhow::ensure!(errors.is_empty(), Vec::from_iter(errors.into_iter().map(|error| error.text)).join("; "));
     let mut answer = vec![DONE];
     printed.rewind().and_then(|()| printed.read_to_end(&mut answer))?;

@@ -12,7 +12,6 @@ use jvmprof_model::Metric;
 use jvmprof_sampler::session::Session;
 use jvmprof_symbols::Departure;
 
-use crate::names::Resolver;
 use crate::probes::Probes;
 use crate::threads::ThreadTracker;
 use crate::vm::Vm;
@@ -87,7 +86,7 @@ pub trait Engine: Any + Send + Sync {
     /// The run has begun, and the JVM has started.
     fn on_vm_init(&self, run: &Arc<RunContext>, env: &mut JNIEnv) -> Result<()>;
 
-    fn flush(&self, run: &RunContext, collector: &mut Collector<Resolver>, reason: FlushReason) {}
+    fn flush(&self, run: &RunContext, collector: &mut Collector, reason: FlushReason) {}
 
     /// Undoes all that `start` and `on_vm_init` did to the JVM, however far they got.
     fn stop(&self, run: &RunContext) {}

@@ -6,10 +6,12 @@ use jni::JNIEnv;
 use jni::objects::JObject;
 use jvmprof_jvm::jvmti::events::Listener;
 
+use crate::agent::Agent;
 use crate::context::Engine;
+use crate::controller::Exit;
 use crate::hooks::thread_lifetime;
 use crate::vm::Vm;
-use crate::{current_run, probes, profiler, sampling, walking};
+use crate::{current_run, probes, sampling, walking};
 
 pub struct AgentListener;
 
@@ -21,17 +23,15 @@ fn for_each_engine(mut event: impl FnMut(&dyn Engine)) {
 
 impl Listener for AgentListener {
     fn vm_init(&self, env: &mut JNIEnv) {
-        if let Some(vm) = Vm::get() {
-            vm.on_vm_init(env);
-            profiler::on_vm_init(vm, sampling::on_vm_init(env));
+        if let Some(agent) = Agent::get() {
+            agent.vm.on_vm_init(env);
+            agent.on_vm_init(sampling::on_vm_init(env));
         }
     }
 
     fn vm_death(&self) {
-        if let Some(vm) = Vm::get() {
-            vm.note_death();
-            profiler::on_vm_death();
-            vm.await_detached();
+        if let Some(agent) = Agent::get() {
+            agent.on_exit(Exit::Orderly);
         }
     }
 

@@ -238,7 +238,7 @@ impl Sampling {
     }
 
     /// Has the engines hand over what they hold.
-    pub fn flush(&self, collector: &mut Collector<Resolver>, reason: FlushReason) {
+    pub fn flush(&self, collector: &mut Collector, reason: FlushReason) {
         self.for_each_engine(|engine| engine.flush(&self.run, collector, reason));
     }
 
@@ -277,11 +277,11 @@ impl Sampling {
 
     /// Stops and flushes the engines, disarms the triggers and waits for signal handlers. The caller then drains the
     /// rings for the last time, takes the warnings, and drops `self`.
-    pub fn stop(&mut self, collector: &mut Collector<Resolver>) {
+    pub fn stop(&mut self, collector: &mut Collector) {
         self.turn_off(Some(collector));
     }
 
-    fn turn_off(&mut self, collector: Option<&mut Collector<Resolver>>) {
+    fn turn_off(&mut self, collector: Option<&mut Collector>) {
         if self.state != State::Running {
             return;
         }

@@ -1,7 +1,7 @@
 //! The socket on which launchers give commands.
 //!
-//! It is abstract, so it leaves no file behind and needs no writable folder; and it works where the JVM
-//! forbids attaching. Anyone can connect to such a socket, so the agent checks who has.
+//! The socket is abstract, so it leaves no file behind and needs no writable folder, and it works where the JVM forbids
+//! attaching. Anyone can connect to such a socket, so the agent checks each peer's credentials.
 
 use std::fs::{self, File};
 use std::hash::{BuildHasher, RandomState};
@@ -12,26 +12,30 @@ use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use jvmprof_control::{self as control, Reply, Request};
+use jvmprof_control::{self as control, Greeting, Message, Reply, Request, Severity};
 use jvmprof_options::{Action, Options};
+use jvmprof_output::OutputFile;
 
-use crate::outputs::{self, Output};
-use crate::profiler::{self, Command};
-use crate::vm::Vm;
-use crate::{log, spawn};
+use crate::agent::Agent;
+use crate::controller::{Command, CommandId, Console, EndCallback};
+use crate::log::failure;
+use crate::spawn::spawn;
+use crate::sync::wait_until;
 
 /// How long a launcher may keep a thread of ours waiting in the middle of a request.
-const PATIENCE: Duration = Duration::from_secs(30);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
+/// How long a request waits for the JVM to finish starting. The launcher gives up after as long.
+const VM_INIT_TIMEOUT: Duration = Duration::from_secs(60);
 
-pub fn start(vm: &'static Vm) -> io::Result<()> {
+pub fn start(agent: &'static Agent) -> io::Result<()> {
     let prefix = control::socket_prefix(fs::metadata("/proc/self/ns/pid")?.ino(), std::process::id());
     let name = format!("{prefix}{:016x}", RandomState::new().hash_one(()));
     let listener = UnixListener::bind_addr(&SocketAddr::from_abstract_name(&name)?)?;
-    spawn::spawn("jvmprof-control", move || {
+    spawn("jvmprof-control", move || {
         // A program that closes descriptors it does not own may have given this number to a socket of its own.
         while listener.local_addr().is_ok_and(|address| address.as_abstract_name() == Some(name.as_bytes())) {
             match listener.accept() {
-                Ok((socket, _)) => admit(vm, socket),
+                Ok((socket, _)) => admit(agent, socket),
                 Err(_) => std::thread::sleep(Duration::from_millis(100)),
             }
         }
@@ -39,40 +43,53 @@ pub fn start(vm: &'static Vm) -> io::Result<()> {
     })
 }
 
-fn admit(vm: &'static Vm, socket: UnixStream) {
+fn admit(agent: &'static Agent, socket: UnixStream) {
     match control::peer::authorize(&socket) {
-        Ok(()) => _ = spawn::spawn("jvmprof-command", move || drop(serve(vm, &socket))),
+        Ok(()) => _ = spawn("jvmprof-command", move || drop(serve(agent, &socket))),
         Err(refusal) => _ = control::send(&socket, &refusal, &[]),
     }
 }
 
-fn serve(vm: &'static Vm, mut socket: &UnixStream) -> io::Result<()> {
-    socket.set_read_timeout(Some(PATIENCE))?;
-    socket.set_write_timeout(Some(PATIENCE))?;
-    while vm.live().is_none() {
-        std::thread::sleep(Duration::from_millis(5));
+fn serve(agent: &Agent, mut socket: &UnixStream) -> io::Result<()> {
+    socket.set_read_timeout(Some(REQUEST_TIMEOUT))?;
+    socket.set_write_timeout(Some(REQUEST_TIMEOUT))?;
+    if !wait_until(VM_INIT_TIMEOUT, Duration::from_millis(5), || agent.vm.live().is_some()) {
+        return Ok(());
     }
-    control::send(socket, &profiler::greeting(), &[])?;
+    let (controller, version) = (&agent.controller, env!("CARGO_PKG_VERSION").into());
+    let greeting =
+        Greeting::Welcome { version, runs: controller.next_sequence(), running: controller.is_running() };
+    control::send(socket, &greeting, &[])?;
     let command = match control::receive_request(socket) {
         Ok(None) => return Ok(()),
-        Ok(Some((request, files))) => command(request, files, socket),
+        Ok(Some((request, files))) => command(agent, request, files, socket),
         Err(error) => Err(error).context("the JVM cannot receive the request"),
     };
-    let tethered = command.as_ref().is_ok_and(|command| command.tether.is_some());
-    let (messages, number) = command
-        .map_or_else(|error| (vec![log::failure(&error)], 0), |command| profiler::execute(vm, command));
-    vm.detach();
-    let started = tethered && messages.iter().all(|message| message.severity != control::Severity::Error);
+    let stays_connected = command.as_ref().is_ok_and(|command| command.on_end.is_some());
+    let (messages, id) = command.map_or_else(
+        |error| (vec![failure(&error)], CommandId::default()),
+        |command| controller.execute(command),
+    );
+    agent.vm.detach();
+    let has_started = stays_connected && messages.iter().all(|message| message.severity != Severity::Error);
     let replied = control::send(socket, &Reply { messages }, &[]);
-    if started {
+    if has_started {
         // The launcher hangs up when its time is over, and the kernel does so for it if it is killed.
         _ = replied.and_then(|()| socket.set_read_timeout(None)).and_then(|()| socket.read_exact(&mut [0]));
-        profiler::release(number);
+        controller.release(id);
     }
     Ok(())
 }
 
-fn command(request: Request, files: Vec<File>, socket: &UnixStream) -> Result<Command> {
+/// Makes the callback that sends a launcher its second reply. A launcher that has been killed or stopped misses it.
+fn reply_at_end(socket: UnixStream) -> EndCallback {
+    Box::new(move |messages: &[Message]| {
+        let reply = Reply { messages: messages.into() };
+        _ = socket.set_nonblocking(true).and_then(|()| control::send(&socket, &reply, &[]));
+    })
+}
+
+fn command(agent: &Agent, request: Request, files: Vec<File>, socket: &UnixStream) -> Result<Command> {
     let options = Options::from_items(request.options.iter().map(String::as_str))?;
     let opens_files =
         options.makes_own_files() && matches!(options.action, Some(Action::Start | Action::Resume));
@@ -81,20 +98,18 @@ fn command(request: Request, files: Vec<File>, socket: &UnixStream) -> Result<Co
     ensure!(files.len() == named + 1 && request.file_names.len() == named, "the request lacks its files");
     let mut files = files.into_iter();
     let stdout = files.next().context("the request lacks its files")?;
-    let console = move |format| Output::console(&stdout, format);
+    let console: Console = Box::new(move |format| OutputFile::console(&stdout, format));
     let mut named = request.file_names.into_iter().zip(files);
     let outputs = targets.iter().map(|target| match target.file.as_ref().and_then(|_| named.next()) {
-        Some((name, file)) => Ok(Output::file(name, file, target.format)),
+        Some((name, file)) => OutputFile::new(name, file, target.format),
         None => console(target.format),
     });
-    let outputs = if opens_files { outputs::open_all(&options, &console, false) } else { outputs.collect() }?;
-    let tether = request.tethered.then(|| socket.try_clone()).transpose()?;
+    let outputs =
+        if opens_files { agent.open_outputs(&options, &console, false) } else { outputs.collect() }?;
     Ok(Command {
-        options,
-        outputs,
-        console: Box::new(console),
-        tether,
-        console_stays: request.tethered,
-        watches: request.watches,
+        console_outlives_run: request.tethered,
+        on_end: request.tethered.then(|| socket.try_clone()).transpose()?.map(reply_at_end),
+        is_live_view: request.watches,
+        ..Command::new(options, outputs, console)
     })
 }

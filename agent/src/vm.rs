@@ -135,7 +135,6 @@ impl Vm {
 
     /// Notes that the process is ending without VMDeath. The JVM may be stuck at a safepoint, so from now on our
     /// threads make no JNI or JVMTI call, not even to detach.
-    #[allow(dead_code)]
     pub fn forbid_calls(&self) {
         self.java.forbid_calls();
         self.note_death();

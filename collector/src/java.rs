@@ -12,7 +12,7 @@ use jvmprof_sampler::threads::ThreadKey;
 
 use jvmprof_symbols::Departure;
 
-pub trait Vm {
+pub trait Vm: Send {
     /// The method with this JVMTI id, or `None` if its class is gone.
     fn method(&mut self, id: u64) -> Option<JavaMethod>;
     /// The name of the stub that holds `address`.

@@ -25,7 +25,7 @@ impl KnownLabels {
         })
     }
 
-    pub fn forget(&mut self) {
+    pub fn end_chunk(&mut self) {
         (self.ids, self.bytes) = Default::default();
     }
 

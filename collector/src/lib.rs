@@ -5,11 +5,9 @@ mod java;
 mod labels;
 mod live;
 mod naming;
-mod outputs;
 mod stacks;
 mod threads;
 
 pub use collector::{Collector, Limits};
 pub use java::{JavaMethod, Vm};
 pub use naming::Snapshot;
-pub use outputs::Outputs;

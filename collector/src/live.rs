@@ -58,7 +58,7 @@ impl LiveObjects {
         }
     }
 
-    pub fn add(&mut self, mut object: Object, vm: &mut impl Vm) {
+    pub fn add(&mut self, mut object: Object, vm: &mut dyn Vm) {
         if self.random.u64(..1 << self.halvings) != 0 {
             return vm.release(object.reference);
         }
@@ -79,7 +79,7 @@ impl LiveObjects {
     }
 
     /// Lets go of the objects that have been collected.
-    pub fn purge(&mut self, vm: &mut impl Vm) {
+    pub fn purge(&mut self, vm: &mut dyn Vm) {
         for object in self.objects.extract_if(.., |object| vm.release_if_collected(object.reference)) {
             self.last_collected = self.last_collected.max(object.allocated);
         }
@@ -94,7 +94,7 @@ impl LiveObjects {
     }
 
     /// Every object carries its own weight, so the rate may change at any time.
-    fn adapt(&mut self, vm: &mut impl Vm) {
+    fn adapt(&mut self, vm: &mut dyn Vm) {
         let fullness = (self.objects.len() as f64 / MAX_OBJECTS as f64)
             .max(self.bytes as f64 / self.memory_limit as f64);
         if fullness > 0.75 {
@@ -118,7 +118,7 @@ impl LiveObjects {
         self.stacks.iter().flat_map(|frames| frames.iter().copied())
     }
 
-    pub fn release_all(&mut self, vm: &mut impl Vm) {
+    pub fn release_all(&mut self, vm: &mut dyn Vm) {
         self.objects.drain(..).for_each(|object| vm.release(object.reference));
     }
 }

@@ -12,10 +12,10 @@ use jvmprof_sampler::clock;
 use jvmprof_sampler::payload::{self as raw, LockOwner};
 use jvmprof_sampler::record::{RawSample, Record, SampleHeader};
 
+use crate::Collector;
 use crate::live::{LiveObjects, Object};
 use crate::stacks::Named;
 use crate::threads::{NAME_LIFETIME, SLEEPERS_NAME_LIFETIME};
-use crate::{Collector, Vm};
 
 fn accounting_of(sample: &Sample, stack: Named) -> Accounting {
     let recorded = sample.count;
@@ -38,7 +38,7 @@ pub struct Snapshot {
     pub is_last: bool,
 }
 
-impl<V: Vm> Collector<V> {
+impl Collector {
     pub(crate) fn take(&mut self, record: Record, now: Duration) {
         match record {
             Record::Sample(sample) => _ = self.take_sample(sample, now),
@@ -55,27 +55,33 @@ impl<V: Vm> Collector<V> {
         let kind = Some(payload.kind()).filter(|&kind| self.accounting[kind as usize].is_some())?;
         let is_asleep = matches!(payload, raw::Payload::Wall { is_running: false, .. });
         if self.stacks.symbols.travel(if is_asleep { now } else { time }) {
-            self.stacks.forget_addresses();
+            self.stacks.clear_address_caches();
         }
-        let stack = self.stacks.name(raw.frames, &mut self.vm, &mut self.outputs);
+        let stack = self.stacks.name(raw.frames, &mut *self.vm, &mut self.batch);
         (kind != SampleKind::Lock || !stack.is_idle && !raw.class.iter().eq(idle::POOL.bytes()))
             .then_some(())?;
         let fresh = now.saturating_sub(if is_asleep { SLEEPERS_NAME_LIFETIME } else { NAME_LIFETIME });
         let thread =
-            self.threads.id(raw.header.thread, raw.mounted, [fresh, now], &mut self.vm, &mut self.outputs);
+            self.threads.id(raw.header.thread, raw.mounted, [fresh, now], &mut *self.vm, &mut self.batch);
 
         let sample = Sample {
             time,
             thread,
             stack: stack.id,
-            labels: self.labels.id(&raw.labels.iter().collect::<Vec<_>>(), &mut self.outputs),
+            labels: self.labels.id(&raw.labels.iter().collect::<Vec<_>>(), &mut self.batch),
             weight,
             count: count.into(),
             payload: self.payload(&raw, stack, now),
         };
-        self.outputs.accept(Event::Sample(sample));
-        *self.accounting[kind as usize].as_mut()? += accounting_of(&sample, stack);
+        self.add_sample(sample, stack);
         Some(())
+    }
+
+    fn add_sample(&mut self, sample: Sample, stack: Named) {
+        self.batch.accept(Event::Sample(sample));
+        if let Some(accounting) = &mut self.accounting[sample.payload.kind() as usize] {
+            *accounting += accounting_of(&sample, stack);
+        }
     }
 
     fn payload(
@@ -86,7 +92,7 @@ impl<V: Vm> Collector<V> {
     ) -> Payload<MethodId, Option<ThreadId>> {
         let class: Vec<u8> = sample.class.iter().collect();
         let mut wait = |raw::Wait { duration, owner, address, .. }| {
-            let class = self.stacks.class(&class, &mut self.outputs);
+            let class = self.stacks.class(&class, &mut self.batch);
             Wait { class, duration, owner: self.owner(owner, now), address }
         };
         match sample.header.payload {
@@ -98,11 +104,10 @@ impl<V: Vm> Collector<V> {
             raw::Payload::Monitor(waited) => Payload::Monitor(wait(waited)),
             raw::Payload::Park(waited, limit) => Payload::Park(wait(waited), limit),
             raw::Payload::Live { size, allocated, .. } => {
-                Payload::Live { class: self.stacks.class(&class, &mut self.outputs), size, allocated }
+                Payload::Live { class: self.stacks.class(&class, &mut self.batch), size, allocated }
             }
             raw::Payload::Allocation { size, class: raw::Object { weak_reference: reference } } => {
-                let payload =
-                    Payload::Allocation { class: self.stacks.class(&class, &mut self.outputs), size };
+                let payload = Payload::Allocation { class: self.stacks.class(&class, &mut self.batch), size };
                 if reference != 0 {
                     let SampleHeader { time: allocated, thread, weight, .. } = sample.header;
                     let (thread, frames) =
@@ -117,7 +122,7 @@ impl<V: Vm> Collector<V> {
                         labels: sample.labels.iter().collect(),
                         frames,
                     };
-                    self.live.add(object, &mut self.vm);
+                    self.live.add(object, &mut *self.vm);
                 }
                 payload
             }
@@ -128,11 +133,11 @@ impl<V: Vm> Collector<V> {
         match (self.vm.key_of(owner), owner) {
             (Some(key), _) => {
                 let times = [now.saturating_sub(NAME_LIFETIME), now];
-                Some(self.threads.id(key, None, times, &mut self.vm, &mut self.outputs))
+                Some(self.threads.id(key, None, times, &mut *self.vm, &mut self.batch))
             }
             (None, LockOwner::JavaThread(id)) => Some(
                 self.threads
-                    .other(&Thread::unmounted(VirtualThread { id, name: "".into() }), &mut self.outputs),
+                    .other(&Thread::unmounted(VirtualThread { id, name: "".into() }), &mut self.batch),
             ),
             (None, _) => None,
         }
@@ -141,47 +146,42 @@ impl<V: Vm> Collector<V> {
     /// Reports the sampled objects that are still there, in place of any earlier report.
     pub fn report_live(&mut self, Snapshot { is_exact, ends_file, is_last }: Snapshot) {
         let mut live = std::mem::replace(&mut self.live, LiveObjects::new(0));
-        live.purge(&mut self.vm);
-        self.outputs.profiles().for_each(|profile| profile.clear(SampleKind::Live));
-        let (time, mut accounting) = (clock::now(), Accounting::default());
-        let report = |this: &mut Self, event| {
-            if ends_file {
-                this.outputs.accept(event)
-            } else {
-                this.outputs.profiles().for_each(|profile| profile.accept(event))
-            }
-        };
+        live.purge(&mut *self.vm);
+        self.flush(false);
+        (self.batch.begins_live_snapshot, self.batch.has_interim_live_objects) = (true, !ends_file);
+        self.accounting[SampleKind::Live as usize] = Some(Accounting::default());
+        let time = clock::now();
         for object in live.survivors(is_exact) {
-            let stack = self.stacks.name(&object.frames, &mut self.vm, &mut self.outputs);
-            let class = self.stacks.class(&object.class, &mut self.outputs);
+            let stack = self.stacks.name(&object.frames, &mut *self.vm, &mut self.batch);
+            let class = self.stacks.class(&object.class, &mut self.batch);
             let payload = Payload::Live { class, size: object.size, allocated: object.allocated };
-            let thread = self.threads.other(&object.thread, &mut self.outputs);
-            let labels = self.labels.id(&object.labels, &mut self.outputs);
+            let thread = self.threads.other(&object.thread, &mut self.batch);
+            let labels = self.labels.id(&object.labels, &mut self.batch);
             let sample =
                 Sample { time, thread, stack: stack.id, labels, weight: object.weight, count: 1, payload };
-            accounting += accounting_of(&sample, stack);
-            report(self, Event::Sample(sample));
+            self.add_sample(sample, stack);
             self.make_room();
         }
-        report(self, Event::Accounting(time, SampleKind::Live, accounting));
+        self.flush(false);
+        (self.accounting[SampleKind::Live as usize], self.batch.has_interim_live_objects) = (None, false);
         if is_last {
-            live.release_all(&mut self.vm);
+            live.release_all(&mut *self.vm);
         }
         self.live = live;
     }
 
     pub fn report_collection(&mut self, collection: &GcEvent) {
-        self.outputs.accept(Event::Gc(collection));
+        self.batch.accept(Event::Gc(collection));
     }
 
     pub fn report_jit(&mut self, fact: &JitEvent) {
-        self.outputs.accept(Event::Jit(jit::Source::Agent, fact));
+        self.batch.accept(Event::Jit(jit::Source::Agent, fact));
         self.make_room();
     }
 
     pub fn report_timing(&mut self, method: &Method, timing: Timing) {
-        let method = self.stacks.frame_of(method, &mut self.outputs).method;
-        self.outputs.accept(Event::Timing(clock::now(), method, timing));
+        let method = self.stacks.frame_of(method, &mut self.batch).method;
+        self.batch.accept(Event::Timing(clock::now(), method, timing));
         self.make_room();
     }
 }

@@ -59,12 +59,12 @@ impl Stacks {
         }
     }
 
-    pub fn forget(&mut self) {
+    pub fn end_chunk(&mut self) {
         self.announced = Announced::default();
     }
 
     /// Addresses have changed their meaning.
-    pub fn forget_addresses(&mut self) {
+    pub fn clear_address_caches(&mut self) {
         self.announced.raw_stacks.clear();
         self.announced.raw_frames.clear();
     }
@@ -88,7 +88,7 @@ impl Stacks {
         self.last_id
     }
 
-    pub fn name(&mut self, raw: &[Packed], vm: &mut impl Vm, sink: &mut impl Sink) -> Named {
+    pub fn name(&mut self, raw: &[Packed], vm: &mut dyn Vm, sink: &mut impl Sink) -> Named {
         let raw_digest = self.digest(raw.as_flattened());
         if let Some(&named) = self.announced.raw_stacks.get(&raw_digest) {
             return named;
@@ -119,7 +119,7 @@ impl Stacks {
     }
 
     /// Keeps the names of these frames from being let go.
-    pub fn keep_names(&mut self, frames: impl Iterator<Item = Packed>, vm: &mut impl Vm) {
+    pub fn keep_names(&mut self, frames: impl Iterator<Item = Packed>, vm: &mut dyn Vm) {
         for frame in frames {
             match RawFrame::unpack(frame) {
                 RawFrame::Java { method, .. } => _ = self.java.get(method, || None),
@@ -130,7 +130,7 @@ impl Stacks {
     }
 
     /// Names `raw` into `self.stack`, and says whether the walk failed.
-    fn fill_stack(&mut self, raw: &[Packed], vm: &mut impl Vm, sink: &mut impl Sink) -> bool {
+    fn fill_stack(&mut self, raw: &[Packed], vm: &mut dyn Vm, sink: &mut impl Sink) -> bool {
         let (mut failed, mut is_first_opinion) = (false, true);
         self.stack.frames.clear();
         self.stack.truncated = false;
@@ -154,7 +154,7 @@ impl Stacks {
         failed
     }
 
-    fn frame(&mut self, packed: Packed, vm: &mut impl Vm, sink: &mut impl Sink) -> Option<Frame> {
+    fn frame(&mut self, packed: Packed, vm: &mut dyn Vm, sink: &mut impl Sink) -> Option<Frame> {
         self.announced.raw_frames.get(&packed).copied().unwrap_or_else(|| {
             let frame = self.name_frame(RawFrame::unpack(packed), vm, sink);
             self.announced.raw_frames.insert(packed, frame);
@@ -162,7 +162,7 @@ impl Stacks {
         })
     }
 
-    fn name_frame(&mut self, raw: RawFrame, vm: &mut impl Vm, sink: &mut impl Sink) -> Option<Frame> {
+    fn name_frame(&mut self, raw: RawFrame, vm: &mut dyn Vm, sink: &mut impl Sink) -> Option<Frame> {
         let stub = |name: String| Method::bare(MethodKind::Stub, &name);
         let method = match raw {
             RawFrame::Kernel(address) => self.symbols.kernel(address),

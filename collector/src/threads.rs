@@ -51,7 +51,7 @@ impl Threads {
         key: ThreadKey,
         mounted: Option<Mounted>,
         [fresh, now]: [Duration; 2],
-        vm: &mut impl Vm,
+        vm: &mut dyn Vm,
         sink: &mut impl Sink,
     ) -> ThreadId {
         if let (NO_CARRIER, Some(mounted)) = (key, mounted) {
@@ -82,7 +82,7 @@ impl Threads {
         &mut self,
         key: ThreadKey,
         [fresh, now]: [Duration; 2],
-        vm: &mut impl Vm,
+        vm: &mut dyn Vm,
         sink: &mut impl Sink,
     ) -> ThreadId {
         let known = self.known.get_mut(&(key, None));
@@ -115,7 +115,7 @@ impl Threads {
         id
     }
 
-    pub fn forget(&mut self) {
+    pub fn end_chunk(&mut self) {
         (self.known, self.others) = Default::default();
     }
 

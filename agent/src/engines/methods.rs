@@ -13,7 +13,6 @@ use jvmprof_options::{Event, Options};
 use jvmprof_sampler::clock::nanos;
 
 use crate::context::{Engine, FlushReason, RunContext};
-use crate::names::Resolver;
 use crate::probes::{Purpose, Rule};
 use crate::sync::lock;
 use crate::vm::Vm;
@@ -89,7 +88,7 @@ impl Engine for Calls {
         run.probes.insert(env, &self.rules).context("cannot time methods")
     }
 
-    fn flush(&self, run: &RunContext, collector: &mut Collector<Resolver>, reason: FlushReason) {
+    fn flush(&self, run: &RunContext, collector: &mut Collector, reason: FlushReason) {
         let mut reported = lock(&self.reported);
         if reason == FlushReason::Routine && reported.time.elapsed() < REPORT_PERIOD {
             return;

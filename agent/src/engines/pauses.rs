@@ -14,7 +14,6 @@ use jvmprof_sampler::clock;
 use jvmprof_sampler::memory::Guarded;
 
 use crate::context::{Engine, FlushReason, RunContext};
-use crate::names::Resolver;
 use crate::sync::lock;
 use crate::vm::Vm;
 
@@ -51,7 +50,7 @@ impl Engine for Pauses {
         outcome.context("cannot record the garbage collector's pauses")
     }
 
-    fn flush(&self, _: &RunContext, collector: &mut Collector<Resolver>, _: FlushReason) {
+    fn flush(&self, _: &RunContext, collector: &mut Collector, _: FlushReason) {
         let ended = std::mem::take(&mut lock(&self.log).ended);
         ended.iter().for_each(|collection| collector.report_collection(collection));
     }

@@ -1,10 +1,11 @@
-//! Hooks on `pthread_create`, `dlsym` and `dlclose` in every library.
+//! Hooks on `pthread_create`, `dlsym`, `dlclose` and the functions that end the process, in every library.
 //!
 //! JVMTI tells only of Java threads, and late. A hook on `pthread_create` sees all of them from their first
 //! instruction. The JVM calls `dlsym` between loading a library and running any of its functions, which is
 //! the time to hook that library. `dlopen` itself is left alone: it searches the paths of its caller.
 //! The time of a `dlclose` tells whose code a sample was in, when libraries take turns at one address.
 
+pub mod exit;
 mod imports;
 pub mod thread_lifetime;
 
@@ -25,11 +26,13 @@ static HOOKED: AtomicU64 = AtomicU64::new(0);
 
 /// Hooks the libraries that have been loaded since the last call. The hooks stay, idle, after a run.
 pub fn refresh() {
-    let redirections = [
+    let always = [
         Redirection { name: c"pthread_create", from: libc::pthread_create as _, to: create_thread as _ },
         Redirection { name: c"dlsym", from: libc::dlsym as _, to: dlsym_hook as _ },
         Redirection { name: c"dlclose", from: libc::dlclose as _, to: close_library as _ },
     ];
+    let of_exits = exit::hooks().map(|(name, from, to)| Redirection { name, from, to });
+    let redirections: Vec<_> = always.into_iter().chain(of_exits).collect();
     let mut complete = true;
     let hooked = HOOKED.load(Ordering::Acquire);
     let loads = loaded::for_each_since(hooked, |image| complete &= imports::redirect(image, &redirections));

@@ -8,6 +8,8 @@
 #![cfg_attr(not(feature = "std"), no_std)]
 
 #[cfg(feature = "std")]
+mod batch;
+#[cfg(feature = "std")]
 mod event;
 #[cfg(feature = "std")]
 pub mod footprint;
@@ -37,5 +39,6 @@ pub use kind::*;
 
 #[cfg(feature = "std")]
 pub use {
-    event::*, frame_format::printable, gc::*, ids::*, labels::*, method::*, sample::*, stack::*, thread::*,
+    batch::*, event::*, frame_format::printable, gc::*, ids::*, labels::*, method::*, sample::*, stack::*,
+    thread::*,
 };

@@ -18,6 +18,7 @@ use modules::Crate;
 
 /// The folders of the crates that must stay free of cycles.
 const ACYCLIC_CRATES: &[&str] = &[
+    "agent",
     "collector",
     "crates/analysis",
     "crates/bytecode",
@@ -26,6 +27,7 @@ const ACYCLIC_CRATES: &[&str] = &[
     "crates/jvm",
     "crates/model",
     "crates/options",
+    "crates/output",
     "crates/push",
     "crates/recording",
     "crates/symbols",

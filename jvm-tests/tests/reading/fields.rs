@@ -62,7 +62,10 @@ fn agrees_in_fields(object: Object, printed: &Json) -> Result<()> {
                 theirs.filter(|theirs| theirs.abs() < i64::MAX.into()),
             ) {
                 (Some(ours), Some(theirs)) => {
-                    ensure!((i128::from(ours) - theirs).abs() <= MAX_ROUNDING_NANOS, "{name}: {ours}, not {printed}")
+                    ensure!(
+                        (i128::from(ours) - theirs).abs() <= MAX_ROUNDING_NANOS,
+                        "{name}: {ours}, not {printed}"
+                    )
                 }
                 (ours, theirs) => {
                     ensure!(ours.is_none() && theirs.is_none(), "{name}: {ours:?}, not {printed}")
@@ -93,8 +96,10 @@ fn every_field_of_every_event_is_what_the_jdk_prints(jdk: &'static Jdk) -> Resul
         let (kind, values) = (event["type"].as_str().context("no type")?, &event["values"]);
         let start = time(&values["startTime"]).context("no start")?;
         let mut mismatch = anyhow::anyhow!("no such event");
-        let mut candidates =
-            unmatched.get_mut(kind).context("no such type")?.range_mut(start - MAX_ROUNDING_NANOS..=start + MAX_ROUNDING_NANOS);
+        let mut candidates = unmatched
+            .get_mut(kind)
+            .context("no such type")?
+            .range_mut(start - MAX_ROUNDING_NANOS..=start + MAX_ROUNDING_NANOS);
         let found = candidates.find_map(|(_, events)| {
             let index = events
                 .iter()

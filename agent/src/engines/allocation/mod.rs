@@ -19,7 +19,6 @@ use jvmprof_sampler::own_stack::{self, Request};
 use jvmprof_sampler::payload::{Object, Payload};
 
 use crate::context::{Engine, FlushReason, RunContext};
-use crate::names::Resolver;
 use crate::sync::lock;
 use crate::vm::Vm;
 use interval::INTERVAL;
@@ -86,7 +85,7 @@ impl Engine for Allocations {
         outcome.context("cannot sample allocations")
     }
 
-    fn flush(&self, run: &RunContext, collector: &mut Collector<Resolver>, reason: FlushReason) {
+    fn flush(&self, run: &RunContext, collector: &mut Collector, reason: FlushReason) {
         if !self.live || reason == FlushReason::Routine {
             return;
         }

@@ -16,7 +16,6 @@ use jvmprof_options::Options;
 use jvmprof_sampler::remote_walker::RemoteWalker;
 
 use crate::context::{Engine, FlushReason, RunContext};
-use crate::names::Resolver;
 use crate::spawn::spawn;
 use crate::sync::lock;
 use crate::vm::Vm;
@@ -57,7 +56,7 @@ impl Engine for Jit {
         Ok(())
     }
 
-    fn flush(&self, _: &RunContext, collector: &mut Collector<Resolver>, reason: FlushReason) {
+    fn flush(&self, _: &RunContext, collector: &mut Collector, reason: FlushReason) {
         if reason != FlushReason::Routine {
             self.with_watcher(Watcher::hurry);
             self.with_watcher(Watcher::look);

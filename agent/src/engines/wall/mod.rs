@@ -19,7 +19,6 @@ use jvmprof_sampler::handler;
 use jvmprof_sampler::remote_walker::RemoteWalker;
 
 use crate::context::{Engine, FlushReason, RunContext};
-use crate::names::Resolver;
 use crate::sync::lock;
 use crate::vm::{Vm, os_error};
 use ticker::Control;
@@ -85,7 +84,7 @@ impl Engine for Wall {
         Ok(())
     }
 
-    fn flush(&self, run: &RunContext, collector: &mut Collector<Resolver>, reason: FlushReason) {
+    fn flush(&self, run: &RunContext, collector: &mut Collector, reason: FlushReason) {
         if reason == FlushReason::Routine {
             return;
         }

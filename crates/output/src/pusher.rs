@@ -10,33 +10,21 @@ use jvmprof_options::{Options, Receiver, Shape};
 use jvmprof_push::{Backlog, Client, Counts, Settings};
 use jvmprof_views::otlp::{self, Resource};
 
-use crate::vm::Vm;
-use crate::{spawn, sync};
+use crate::diagnostics::Diagnostics;
+use crate::host::catch_panic;
 
-pub const USUAL_PERIOD: Duration = Duration::from_secs(60);
-/// How long the last profile may take to arrive: when the JVM exits, and else.
-const PATIENCE: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(5)];
+/// The period of a run that pushes and has no `loop`.
+pub(crate) const DEFAULT_PERIOD: Duration = Duration::from_secs(60);
 
-pub struct Pusher {
+pub(crate) struct Pusher {
     client: Arc<Client>,
     backlog: Arc<Backlog>,
     resource: Resource,
-}
-
-/// A signal would end a wait for the answer as an error, and the profile would be sent twice.
-fn without_signals(signals: [i32; 2], work: impl FnOnce()) {
-    // SAFETY: the sets are valid for reading and writing.
-    unsafe {
-        let [mut set, mut earlier]: [libc::sigset_t; 2] = std::mem::zeroed();
-        signals.into_iter().for_each(|signal| _ = libc::sigaddset(&mut set, signal));
-        libc::pthread_sigmask(libc::SIG_BLOCK, &set, &mut earlier);
-        work();
-        libc::pthread_sigmask(libc::SIG_SETMASK, &earlier, std::ptr::null_mut());
-    }
+    diagnostics: Arc<Diagnostics>,
 }
 
 impl Pusher {
-    pub fn start(receiver: &Receiver, options: &Options) -> Result<Self> {
+    pub fn start(receiver: &Receiver, options: &Options, diagnostics: &Arc<Diagnostics>) -> Result<Self> {
         let url = if let Receiver::Url(url) = receiver { Some(url.as_str()) } else { None };
         let resource = BTreeMap::from([
             ("service.name".into(), "unknown_service:java".into()),
@@ -49,15 +37,24 @@ impl Pusher {
             resource: Resource::new(client.settings.resource.clone()),
             client: client.clone(),
             backlog: backlog.clone(),
+            diagnostics: diagnostics.clone(),
         };
+        let errors = diagnostics.clone();
         let send = move || {
             while backlog.await_turn() {
-                without_signals(signals, || _ = sync::catch_panic(|| backlog.send_oldest(&client)));
+                // A signal would end the wait for the answer with an error, and the profile would be sent twice.
+                errors.host.without_signals(signals, &mut || {
+                    errors.check(
+                        catch_panic(|| Ok(backlog.send_oldest(&client))).context("cannot push a profile"),
+                    );
+                });
             }
         };
-        spawn::spawn("jvmprof-push", send).context("cannot start the thread for push").map(|()| pusher)
+        let spawned = diagnostics.host.spawn("jvmprof-push", Box::new(send));
+        spawned.context("cannot start the thread for push").map(|()| pusher)
     }
 
+    /// The receiver's address, without what may be secret.
     pub fn receiver(&self) -> String {
         self.client.settings.receiver()
     }
@@ -65,8 +62,8 @@ impl Pusher {
     pub fn add(&self, profile: &Profile, shape: &Shape) -> Result<()> {
         let accountings = profile.accounts().iter().map(|account| account.accounting());
         if let samples @ 1.. = accountings.map(|accounting| accounting.recorded + accounting.dropped).sum() {
-            self.backlog
-                .add(self.client.body(otlp::encode(profile, shape.into(), Some(&self.resource)))?, samples);
+            let encoded = otlp::encode(profile, shape.into(), Some(&self.resource));
+            self.backlog.add(self.client.body(encoded)?, samples);
         }
         Ok(())
     }
@@ -75,19 +72,23 @@ impl Pusher {
         self.backlog.counts()
     }
 
-    pub fn take_problems(&self) -> Vec<String> {
-        let problems = self.backlog.take_problems().into_iter();
-        problems.map(|problem| format!("pushing to {}: {problem}", self.receiver())).collect()
+    pub fn report_problems(&self) {
+        for problem in self.backlog.take_problems() {
+            self.diagnostics.warn(format!("pushing to {}: {problem}", self.receiver()));
+        }
     }
 
-    /// Says what never arrived, if anything.
-    pub fn end(&self) -> Option<String> {
-        self.backlog.end(PATIENCE[usize::from(!Vm::get().is_some_and(Vm::is_ending))]);
+    /// Gives the backlog one more try, and warns of the profiles that never arrived.
+    pub fn finish(&self, timeout: Duration) {
+        self.backlog.end(timeout);
+        self.report_problems();
         let Counts { sent, partly_rejected, dropped, dropped_samples, .. } = self.counts();
-        (dropped + partly_rejected > 0).then(|| {
+        if dropped + partly_rejected > 0 {
             let receiver = self.receiver();
-            format!("pushing to {receiver}: {sent} profiles sent, {partly_rejected} partly rejected, {dropped} dropped with {dropped_samples} samples")
-        })
+            self.diagnostics.warn(format!(
+                "pushing to {receiver}: {sent} profiles sent, {partly_rejected} partly rejected, {dropped} dropped with {dropped_samples} samples"
+            ));
+        }
     }
 }
 

@@ -1,0 +1,80 @@
+//! What a run says about itself: in its recordings, in `status`, and in the warnings at its start.
+
+use jvmprof_control::{Message, Severity};
+use jvmprof_model::{Metric, SampleKind};
+use jvmprof_options::{Options, StackMode, name_of};
+use jvmprof_recording::Description;
+
+use super::jvm::Sampler;
+
+/// The setting that holds the stack mode.
+pub const STACK_MODE: &str = "cstack";
+
+pub fn stack_mode(sampler: &dyn Sampler) -> &'static str {
+    name_of(&StackMode::ALL, sampler.stack_mode())
+}
+
+pub fn describe(options: &Options, sampler: &dyn Sampler) -> Description {
+    let mut settings = vec![
+        ("enabled", "true".into()),
+        (STACK_MODE, stack_mode(sampler).into()),
+        ("jstackdepth", options.depth.to_string()),
+        ("version", env!("CARGO_PKG_VERSION").into()),
+    ];
+    settings.extend(sampler.execution_engine().map(|engine| ("engine", engine.into())));
+    settings.extend(options.events.execution.as_ref().map(|event| ("requestedEvent", event.name().into())));
+    // Pyroscope weighs samples by the interval only if the event is called cpu or wall.
+    if let Some(first) = sampler.metrics().first() {
+        settings.extend([("event", first.name.to_string()), ("interval", first.interval.to_string())]);
+    }
+    settings.extend(sampler.metrics().iter().filter_map(|metric| match metric.kind {
+        SampleKind::Execution | SampleKind::Trace => None,
+        SampleKind::Live => Some((metric.kind.name(), "true".into())),
+        kind => Some((kind.name(), metric.interval.to_string())),
+    }));
+    let traces = options.events.traces.iter();
+    settings.extend(
+        traces.map(|trace| ("trace", format!("{}:{}", trace.methods.text, trace.threshold.as_nanos()))),
+    );
+    settings.extend(options.jdk_recorder.as_ref().map(|_| ("jfrsync", "true".into())));
+    Description {
+        settings,
+        metrics: sampler.metrics().into(),
+        unbatched: options.unbatched,
+        ..Description::default()
+    }
+}
+
+/// The metrics that reports show. Whoever asks for live objects by name does not want all allocations beside them.
+pub fn reported_metrics(options: &Options, sampler: &dyn Sampler) -> Vec<Metric> {
+    let hides_allocations = options.events.live && !options.events.is_all;
+    let is_hidden = |metric: &&Metric| hides_allocations && metric.kind == SampleKind::Allocation;
+    sampler.metrics().iter().filter(|metric| !is_hidden(metric)).cloned().collect()
+}
+
+pub fn producer(sampler: &dyn Sampler) -> String {
+    let engine = sampler.execution_engine().map_or(String::new(), |engine| format!(" with {engine}"));
+    format!("jvmprof {}{engine}", env!("CARGO_PKG_VERSION"))
+}
+
+/// The list of engines that `status` shows.
+pub fn engine_names(sampler: &dyn Sampler) -> String {
+    let names = sampler.metrics().iter().map(|metric| match sampler.execution_engine() {
+        Some(engine) if metric.is_cpu_time() => engine,
+        _ => &metric.name,
+    });
+    names.collect::<Vec<_>>().join(", ")
+}
+
+/// Warns of options that are valid, but probably not what the user meant.
+pub fn option_warnings(options: &Options) -> impl Iterator<Item = Message> {
+    let fixed_names =
+        options.files.iter().filter(|name| !name.varies() && !name.as_typed().starts_with("/dev/"));
+    fixed_names.filter(|_| options.rotation.is_some()).map(|name| Message {
+        severity: Severity::Warning,
+        text: format!(
+            "each period overwrites {}; put %t or %n in the name to keep them all",
+            name.as_typed()
+        ),
+    })
+}

@@ -1,0 +1,30 @@
+//! The answer to `list`.
+
+use jvmprof_options::{Event, Options};
+
+use crate::engines::execution::Execution;
+use crate::engines::{EngineSet, perf};
+use crate::vm::Vm;
+
+/// Lists each event, and how this JVM would sample it.
+pub fn list_events(vm: &'static Vm) -> String {
+    let of_cpu = Event::OF_CPU.map(|(name, event)| {
+        let text = Options::parse("")
+            .map(|options| Execution::of_cpu_time(&event, &options).1.text)
+            .unwrap_or_default();
+        format!("  {name:8}sampling {text}\n")
+    });
+    let others = ["alloc", "lock", "wall"].map(|name| {
+        let options = Options::parse(name).map_err(Into::into);
+        let text = options
+            .and_then(|options| EngineSet::prepare(vm, &options))
+            .map_or_else(|error| format!("{error:#}"), |engines| engines.message.text.clone());
+        format!("  {name:8}{text}\n")
+    });
+    let of_kernel: String = perf::available().iter().map(|name| format!("  {name}\n")).collect();
+    format!(
+        "Basic events:\n{}{}Java method calls:\n  ClassName.methodName\nPerf events:\n{of_kernel}",
+        of_cpu.concat(),
+        others.concat()
+    )
+}

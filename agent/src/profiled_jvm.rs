@@ -1,0 +1,133 @@
+//! Presents the real JVM and its engines to the controller.
+
+use std::io;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use jvmprof_collector::Collector;
+use jvmprof_control::Message;
+use jvmprof_jfr::Writer;
+use jvmprof_model::Metric;
+use jvmprof_options::{Options, StackMode};
+use jvmprof_output::ChunkSource;
+use jvmprof_recording::JdkClock;
+use jvmprof_sampler::session::Session;
+use jvmprof_symbols::{KernelSymbols, Symbols};
+
+use crate::context::FlushReason;
+use crate::controller::{JdkRecording, ProfiledJvm, Sampler};
+use crate::event_list::list_events;
+use crate::jdk_recorder::JdkRecorder;
+use crate::memory::{self, ALLOCATOR, Role};
+use crate::sampling::Sampling;
+use crate::spawn::spawn;
+use crate::vm::Vm;
+
+impl ProfiledJvm for &'static Vm {
+    fn is_live(&self) -> bool {
+        self.live().is_some()
+    }
+
+    fn prepare(&self, options: &Options) -> Result<Box<dyn Sampler>> {
+        memory::reserve_for_run(options.memory_limit);
+        Ok(Box::new(JvmSampler { sampling: Sampling::prepare(self, options)?, vm: self }))
+    }
+
+    fn start_jdk_recorder(&self, options: &Options) -> Result<Option<JdkRecording>> {
+        let Some(settings) = &options.jdk_recorder else { return Ok(None) };
+        let recorder = JdkRecorder::start(self, settings, &options.events)?;
+        Ok(Some(JdkRecording { has_gc_events: recorder.has_collections, chunks: Box::new(recorder) }))
+    }
+
+    fn list_events(&self) -> String {
+        list_events(self)
+    }
+
+    fn spawn_collector(&self, work: Box<dyn FnOnce() + Send>) -> io::Result<()> {
+        spawn("jvmprof", work)
+    }
+}
+
+/// A writer thread makes these calls. They lead to the agent's callbacks, whose locks application threads need too.
+impl ChunkSource for JdkRecorder {
+    fn clock(&self) -> Option<JdkClock> {
+        Role::Agent.during(|| self.clock())
+    }
+
+    fn hand_over(&mut self, writer: &mut Writer, keeps_recording: bool) -> Result<()> {
+        Role::Agent.during(|| self.hand_over(writer, keeps_recording))
+    }
+}
+
+struct JvmSampler {
+    sampling: Sampling,
+    vm: &'static Vm,
+}
+
+impl Sampler for JvmSampler {
+    fn metrics(&self) -> &[Metric] {
+        self.sampling.metrics()
+    }
+
+    fn start_message(&self) -> Message {
+        self.sampling.start_message().clone()
+    }
+
+    fn execution_engine(&self) -> Option<&'static str> {
+        self.sampling.execution_engine()
+    }
+
+    fn stack_mode(&self) -> StackMode {
+        self.sampling.stack_mode()
+    }
+
+    fn uses_method_ids(&self) -> bool {
+        self.sampling.uses_method_ids()
+    }
+
+    fn session(&self) -> &Arc<Session> {
+        self.sampling.session()
+    }
+
+    fn resolvers(&self) -> (Box<dyn jvmprof_collector::Vm>, Symbols) {
+        let kernel = KernelSymbols::default();
+        if self.sampling.has_kernel_frames() && self.vm.live().is_some() {
+            // Only the caller waits for this. If the collector did, classes could be unloaded unresolved meanwhile.
+            kernel.load();
+        } else if self.sampling.has_kernel_frames() {
+            // If no thread starts, the collector reads the symbols when it first needs them.
+            let kernel = kernel.clone();
+            _ = spawn("jvmprof-symbols", move || kernel.load());
+        }
+        (Box::new(self.sampling.resolver()), Symbols::new(kernel))
+    }
+
+    fn start(&mut self) -> Result<()> {
+        self.sampling.start()
+    }
+
+    fn end_round(&mut self) {
+        self.sampling.end_round();
+    }
+
+    fn poll(&mut self) -> Result<()> {
+        ensure!(
+            !ALLOCATOR.take_shortage(),
+            "the process has no memory left for the profiler; raise ulimit -v or ulimit -d, or lower memlimit="
+        );
+        self.sampling.poll();
+        Ok(())
+    }
+
+    fn flush(&mut self, collector: &mut Collector, reason: FlushReason) {
+        self.sampling.flush(collector, reason);
+    }
+
+    fn take_warnings(&mut self) -> Vec<Message> {
+        self.sampling.take_warnings()
+    }
+
+    fn stop(&mut self, collector: &mut Collector) {
+        self.sampling.stop(collector);
+    }
+}
