@@ -9,11 +9,11 @@ use jvmprof_sampler::clock::nanos;
 use jvmprof_sampler::trigger::{self, ArmError, Denial, Occurrences, Plan, Scope};
 use jvmprof_symbols::KernelSymbols;
 
+use super::denial::{PARANOID_FIX, explain_denial};
 use super::perf;
 use crate::vm::{Vm, os_error};
 
 const TIMERS_LOSE: &str = "no kernel stacks, and no finer than the scheduler's tick";
-const PARANOID_FIX: &str = "run sysctl kernel.perf_event_paranoid=1";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Execution {
@@ -129,30 +129,6 @@ fn displaces_jdk_sampler(vm: &Vm, options: &Options) -> bool {
         && !vm.jvmti.is_live()
         && (["JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS"].into_iter().any(in_variable)
             || std::fs::read("/proc/self/cmdline").is_ok_and(|line| names_sampler(&line)))
-}
-
-/// Why a counter or timer was denied, and what the user can do about it.
-pub fn explain_denial(denial: Denial) -> (String, String) {
-    let (cause, fix) = match denial {
-        Denial::Kernel(errno) => {
-            let fix = format!("{PARANOID_FIX}, and in a container let seccomp allow perf_event_open");
-            return (os_error(errno).to_string(), fix);
-        }
-        Denial::SeccompKills => (
-            "a seccomp filter kills a process that calls perf_event_open",
-            "allow that call, in systemd with SystemCallFilter=perf_event_open",
-        ),
-        Denial::SeccompUnprobed => (
-            "a seccomp filter is new or could not be tested, and might kill on perf_event_open",
-            "if the filter is on all threads, start profiling again to have it tested",
-        ),
-        Denial::Mappings => ("the JVM is close to its limit on memory mappings", "raise vm.max_map_count"),
-        Denial::Descriptors => ("the JVM is close to its limit on open files", "raise ulimit -n"),
-        Denial::SignalQueue => {
-            ("timers may take only half of the limit on pending signals", "raise ulimit -i")
-        }
-    };
-    (cause.into(), fix.into())
 }
 
 /// The warning for threads that are not sampled as planned.

@@ -1,6 +1,7 @@
 //! The sources of samples. Counters and timers are in [`execution`]; each other source is an [`Engine`].
 
 mod allocation;
+mod denial;
 pub mod execution;
 mod jit;
 mod locks;

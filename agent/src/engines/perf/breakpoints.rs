@@ -8,7 +8,7 @@ use perf_event_open_sys::bindings::{
     HW_BREAKPOINT_RW, HW_BREAKPOINT_W, HW_BREAKPOINT_X, PERF_TYPE_BREAKPOINT,
 };
 
-use super::{Spec, number};
+use super::spec::{Spec, number};
 
 /// The argument, from 1, that says how many bytes a call is about.
 const SIZE_ARGUMENTS: [(&[&str], u8); 3] = [

@@ -2,6 +2,7 @@
 
 mod breakpoints;
 mod names;
+mod spec;
 mod sysfs;
 #[cfg(test)]
 mod tests;
@@ -10,37 +11,23 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use jvmprof_options::Options;
-use jvmprof_sampler::trigger::{self, Denial, Occurrences, PerfEventSpec, Scope};
+use jvmprof_sampler::trigger::{self, Denial, Occurrences, Scope};
 use jvmprof_sampler::{Errno, handler};
 use perf_event_open_sys::bindings::{
     PERF_TYPE_HARDWARE, PERF_TYPE_HW_CACHE, PERF_TYPE_MAX, PERF_TYPE_RAW, PERF_TYPE_SOFTWARE,
     PERF_TYPE_TRACEPOINT,
 };
 
-use super::execution::explain_denial;
+use super::denial::explain_denial;
 use crate::vm::{Vm, os_error};
+use spec::Spec;
 
 /// From this period on it matters which of the events are picked.
 const LEAST_VARIED_PERIOD: u64 = 1000;
 /// At most one event in this many may be of our own making.
 const EVENTS_PER_ECHO: u64 = 4;
 
-#[derive(Debug, PartialEq)]
-struct Spec {
-    counted: PerfEventSpec,
-    period: u64,
-    argument: Option<u8>,
-}
-
 impl Spec {
-    fn new(kind: u32, config: u64, period: u64) -> Self {
-        Self {
-            counted: PerfEventSpec { kind, config: [config, 0, 0], breakpoint_access: 0 },
-            period,
-            argument: None,
-        }
-    }
-
     /// `sys` is where sysfs is mounted.
     fn parse(name: &str, sys: &Path) -> Result<Self> {
         let raw = name.strip_prefix('r').and_then(|digits| u64::from_str_radix(digits, 16).ok());
@@ -132,11 +119,4 @@ pub fn available() -> Vec<String> {
     let forms =
         examples.into_iter().filter(|(_, example): &(_, String)| opens(example)).map(|(form, _)| form.into());
     names::all().map(|(name, _)| name).filter(|name| opens(name)).chain(forms).collect()
-}
-
-/// Decimal, or hexadecimal after `0x`.
-fn number(text: &str) -> Result<u64> {
-    text.strip_prefix("0x")
-        .map_or_else(|| text.parse(), |digits| u64::from_str_radix(digits, 16))
-        .with_context(|| format!("'{text}' is no number"))
 }

@@ -3,7 +3,7 @@
 use jvmprof_options::Event;
 use perf_event_open_sys::bindings::*;
 
-use super::Spec;
+use super::spec::Spec;
 
 const FREQUENT: u64 = 1_000_000;
 const RARE: u64 = 1000;

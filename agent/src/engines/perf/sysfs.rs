@@ -9,7 +9,8 @@ use std::sync::Mutex;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use perf_event_open_sys::bindings::PERF_TYPE_TRACEPOINT;
 
-use super::{Spec, names, number};
+use super::names;
+use super::spec::{Spec, number};
 use crate::sync::lock;
 
 /// The kernel reads a probe's place whenever a thread gets its counter.

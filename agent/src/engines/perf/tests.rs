@@ -5,6 +5,7 @@ use std::ffi::CStr;
 use perf_event_open_sys::bindings as kernel;
 
 use super::*;
+use jvmprof_sampler::trigger::PerfEventSpec;
 
 const FILES: [(&str, &str); 11] = [
     ("bus/event_source/devices/cpu/type", "4"),

@@ -1,0 +1,28 @@
+//! What the name of a perf event is parsed into.
+
+use anyhow::{Context, Result};
+use jvmprof_sampler::trigger::PerfEventSpec;
+
+#[derive(Debug, PartialEq)]
+pub struct Spec {
+    pub counted: PerfEventSpec,
+    pub period: u64,
+    pub argument: Option<u8>,
+}
+
+impl Spec {
+    pub fn new(kind: u32, config: u64, period: u64) -> Self {
+        Self {
+            counted: PerfEventSpec { kind, config: [config, 0, 0], breakpoint_access: 0 },
+            period,
+            argument: None,
+        }
+    }
+}
+
+/// Decimal, or hexadecimal after `0x`.
+pub fn number(text: &str) -> Result<u64> {
+    text.strip_prefix("0x")
+        .map_or_else(|| text.parse(), |digits| u64::from_str_radix(digits, 16))
+        .with_context(|| format!("'{text}' is no number"))
+}
