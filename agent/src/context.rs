@@ -88,6 +88,9 @@ pub trait Engine: Any + Send + Sync {
 
     fn flush(&self, run: &RunContext, collector: &mut Collector, reason: FlushReason) {}
 
+    /// The run is about to stop, and all events are still on. The engine records what is still under way.
+    fn finish_pending(&self, run: &RunContext, collector: &mut Collector) {}
+
     /// Undoes all that `start` and `on_vm_init` did to the JVM, however far they got.
     fn stop(&self, run: &RunContext) {}
 

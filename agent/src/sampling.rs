@@ -281,7 +281,7 @@ impl Sampling {
         self.turn_off(Some(collector));
     }
 
-    fn turn_off(&mut self, collector: Option<&mut Collector>) {
+    fn turn_off(&mut self, mut collector: Option<&mut Collector>) {
         if self.state != State::Running {
             return;
         }
@@ -294,6 +294,9 @@ impl Sampling {
             }
             *step == VmInitStep::NotDue
         });
+        if let Some(collector) = &mut collector {
+            self.for_each_engine(|engine| engine.finish_pending(run, collector));
+        }
         self.for_each_engine(|engine| engine.stop(run));
         catch_panic(|| run.probes.remove_all());
         if let Some(collector) = collector {

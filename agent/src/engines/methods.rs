@@ -85,7 +85,7 @@ impl Engine for Calls {
     }
 
     fn on_vm_init(&self, run: &Arc<RunContext>, env: &mut JNIEnv) -> Result<()> {
-        run.probes.insert(env, &self.rules).context("cannot time methods")
+        run.probes.insert(env, &self.rules, None).context("cannot time methods")
     }
 
     fn flush(&self, run: &RunContext, collector: &mut Collector, reason: FlushReason) {

@@ -38,14 +38,17 @@ impl Probes {
         Self { vm, rules: Mutex::new(Some(Vec::new())), sites: Sites::new(warnings.clone()), warnings }
     }
 
-    /// Does nothing once the run has removed its probes.
-    pub fn insert(&self, env: &mut JNIEnv, rules: &[Rule]) -> Result<()> {
+    /// Does nothing once the run has removed its probes. The rules may match any class, unless `only_class` is given.
+    pub fn insert(&self, env: &mut JNIEnv, rules: &[Rule], only_class: Option<JObject>) -> Result<()> {
         class::define(self.vm, env)?;
         self.vm.jvmti.add(Capability::RetransformClasses)?;
         let is_added = lock(&self.rules).as_mut().map(|all| all.extend_from_slice(rules)).is_some();
         if is_added {
             self.vm.jvmti.set_events(&[JVMTI_EVENT_CLASS_FILE_LOAD_HOOK], true)?;
-            self.retransform(env, rules);
+            match only_class {
+                Some(class) => self.retransform(rules, vec![class]),
+                None => self.retransform(rules, self.loaded_classes(env)),
+            }
         }
         Ok(())
     }
@@ -55,14 +58,18 @@ impl Probes {
         let removed = lock(&self.rules).take().unwrap_or_default();
         if !removed.is_empty() && !self.vm.is_ending() {
             // With the hook still on, the JVM starts from the bytes that it kept.
-            self.vm.with_attached(|env| self.retransform(env, &removed));
+            self.vm.with_attached(|env| self.retransform(&removed, self.loaded_classes(env)));
             _ = self.vm.set_events(&[JVMTI_EVENT_CLASS_FILE_LOAD_HOOK], false);
         }
     }
 
-    fn retransform(&self, env: &mut JNIEnv, rules: &[Rule]) {
+    fn loaded_classes<'local>(&self, env: &JNIEnv<'local>) -> Vec<JObject<'local>> {
+        self.vm.jvmti.loaded_classes(env).unwrap_or_default()
+    }
+
+    /// Retransforms those of `classes` that `rules` match.
+    fn retransform(&self, rules: &[Rule], mut classes: Vec<JObject>) {
         let vm = self.vm;
-        let mut classes = vm.jvmti.loaded_classes(env).unwrap_or_default();
         let name = |class: &JObject| {
             vm.jvmti.with_class_name(class, |name| java_text(name).into_owned()).unwrap_or_default()
         };

@@ -205,6 +205,11 @@ impl Registry {
         })
     }
 
+    pub fn find_java_thread(&self, java_id: u64) -> Option<(ThreadKey, &'static Slot)> {
+        let tid = *self.by_java_id.get(&java_id)?;
+        Some((self.slots.table.key(tid), self.threads.get(&tid)?.slot))
+    }
+
     pub fn key_of(&self, owner: LockOwner) -> Option<ThreadKey> {
         let alive = match owner {
             LockOwner::Unknown => return None,

@@ -89,6 +89,11 @@ impl ThreadTracker {
         Some(threads)
     }
 
+    /// Finds the live platform thread that has this `Thread.getId()`.
+    pub fn find_java_thread(&self, java_id: u64) -> Option<(ThreadKey, &'static Slot)> {
+        self.with_registry(|registry| registry.find_java_thread(java_id))?
+    }
+
     pub fn key_of(&self, owner: LockOwner) -> Option<ThreadKey> {
         (owner != LockOwner::Unknown).then(|| self.with_registry(|registry| registry.key_of(owner)))??
     }

@@ -2,4 +2,5 @@
 
 pub mod monitors;
 pub mod parks;
+mod unfinished;
 mod waits;

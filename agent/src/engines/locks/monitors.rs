@@ -5,15 +5,16 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use jni::JNIEnv;
 use jni::objects::JObject;
+use jvmprof_collector::Collector;
 use jvmprof_jvm::hotspot::Monitors;
 use jvmprof_jvm::jvmti::Capability;
 use jvmprof_jvm::jvmti::Event::{self, *};
 use jvmprof_model::{Metric, SampleKind, Unit};
 use jvmprof_options::Options;
-use jvmprof_sampler::clock::{self, nanos};
-use jvmprof_sampler::payload::{LockOwner, Payload};
+use jvmprof_sampler::clock::nanos;
 
-use super::waits::{Begun, Waits};
+use super::unfinished;
+use super::waits::{WaitKind, Waits};
 use crate::context::{Engine, RunContext};
 use crate::vm::Vm;
 
@@ -47,28 +48,27 @@ impl Engine for MonitorWaits {
     }
 
     fn on_vm_init(&self, _: &Arc<RunContext>, _: &mut JNIEnv) -> Result<()> {
-        self.waits.open();
         self.vm.jvmti.set_events(EVENTS, true).context("cannot sample monitors")
     }
 
-    fn stop(&self, run: &RunContext) {
+    fn finish_pending(&self, run: &RunContext, collector: &mut Collector) {
+        unfinished::record_all(&self.waits, run, collector);
+    }
+
+    fn stop(&self, _: &RunContext) {
         _ = self.vm.set_events(EVENTS, false);
-        run.session.count_dropped(SampleKind::Lock, self.waits.close() as u32);
+        self.waits.clear();
     }
 
     fn on_contended_enter(&self, env: &mut JNIEnv, thread: &JObject, object: &JObject) {
-        let Some(live) = self.vm.live() else { return };
-        let (start, address) = (clock::now(), self.waits.address_of(object));
-        let owner = |monitors: &Monitors| {
-            monitors.owner(&self.vm.hotspot, &self.waits.memory, env.get_raw() as u64, address)
+        let env_address = env.get_raw() as u64;
+        let owner = |address| {
+            self.monitors.as_ref()?.owner(&self.vm.hotspot, &self.waits.memory, env_address, address)
         };
-        let owner = self.monitors.as_ref().and_then(owner).unwrap_or(LockOwner::Unknown);
-        self.waits.begin(live.thread_id.get(env, thread), Begun { start, owner, address });
+        self.waits.begin(env, thread, object, WaitKind::Monitor, owner);
     }
 
-    fn on_contended_entered(&self, env: &mut JNIEnv, thread: &JObject, object: &JObject) {
-        if let Some(begun) = self.vm.live().and_then(|live| self.waits.end(live.thread_id.get(env, thread))) {
-            self.waits.record(env, begun, object, 0, Payload::Monitor);
-        }
+    fn on_contended_entered(&self, env: &mut JNIEnv, thread: &JObject, _: &JObject) {
+        self.waits.end(env, thread, 0);
     }
 }

@@ -8,22 +8,26 @@ use anyhow::{Context, Result, anyhow};
 use jni::JNIEnv;
 use jni::objects::JObject;
 use jni::sys::{self, jboolean, jlong, jobject};
+use jvmprof_collector::Collector;
 use jvmprof_jvm::hotspot::Library;
 use jvmprof_jvm::java::{BootClass, ClearException, ObjectField, native_env};
 use jvmprof_options::{Methods, Options};
-use jvmprof_sampler::clock;
-use jvmprof_sampler::payload::{LockOwner, ParkLimit, Payload};
+use jvmprof_sampler::payload::{LockOwner, ParkLimit};
 
-use super::waits::{Begun, Waits};
+use super::unfinished;
+use super::waits::{WaitKind, Waits};
 use crate::context::{Engine, RunContext};
 use crate::current_run;
 use crate::probes::{self, Callbacks, Purpose, Rule};
-use crate::sync::catch_panic;
+use crate::sync::{catch_panic, wait_until};
 use crate::vm::Vm;
 
 const PARK: (&str, &str) = ("park", "(ZJ)V");
 /// `LockSupport` reaches virtual threads through an anonymous class of `System`'s, whose number varies.
 const VIRTUAL_PARK: &str = "java.lang.System$*.parkVirtualThread";
+
+/// How long a new carrier waits for another thread to insert the probes.
+const PROBE_TIMEOUT: Duration = Duration::from_secs(1);
 
 type Park = unsafe extern "C" fn(*mut sys::JNIEnv, jobject, jboolean, jlong);
 
@@ -44,6 +48,8 @@ struct Parks {
     is_wrapped: AtomicBool,
     /// Probes cost some compiled code, so only a program that has virtual threads gets them.
     awaits_virtual_threads: AtomicBool,
+    /// Whether a thread has taken on inserting those probes.
+    has_inserter: AtomicBool,
 }
 
 pub fn prepare(vm: &'static Vm, options: &Options) -> Result<Option<Arc<dyn Engine>>> {
@@ -54,6 +60,7 @@ pub fn prepare(vm: &'static Vm, options: &Options) -> Result<Option<Arc<dyn Engi
         waits: Waits::new(vm, threshold)?,
         is_wrapped: AtomicBool::new(false),
         awaits_virtual_threads: AtomicBool::new(false),
+        has_inserter: AtomicBool::new(false),
     })))
 }
 
@@ -76,16 +83,12 @@ impl Parks {
         self.members.get()?.as_ref()
     }
 
-    /// Returns what `thread` is about to park for. A park without a blocker is a sleep.
-    fn begin<'a>(&self, env: &mut JNIEnv<'a>, thread: &JObject) -> Option<(JObject<'a>, Begun)> {
+    /// Returns `None` for a park without a blocker, which is a sleep.
+    fn begin(&self, env: &mut JNIEnv, thread: &JObject, limit: ParkLimit) -> Option<()> {
         let members = self.members()?;
         let (blocker, id) = (members.blocker.get(env, thread)?, self.vm.live()?.thread_id);
-        let owner = members
-            .owner
-            .get(env, &blocker)
-            .map_or(LockOwner::Unknown, |owner| LockOwner::JavaThread(id.get(env, &owner)));
-        let address = self.waits.address_of(&blocker);
-        Some((blocker, Begun { start: clock::now(), owner, address }))
+        let owner = members.owner.get(env, &blocker).map(|owner| LockOwner::JavaThread(id.get(env, &owner)));
+        self.waits.begin(env, thread, &blocker, WaitKind::Park(limit), |_| owner)
     }
 
     fn wrap_park(&self, env: &mut JNIEnv) -> Result<()> {
@@ -110,16 +113,19 @@ impl Parks {
 
 impl Engine for Parks {
     fn on_vm_init(&self, run: &Arc<RunContext>, env: &mut JNIEnv) -> Result<()> {
-        self.waits.open();
         self.wrap_park(env).context("cannot sample the locks of java.util.concurrent")?;
         self.awaits_virtual_threads.store(self.vm.may_have_virtual_threads(), Ordering::Release);
         self.on_thread_start(run, env);
         Ok(())
     }
 
+    fn finish_pending(&self, run: &RunContext, collector: &mut Collector) {
+        unfinished::record_all(&self.waits, run, collector);
+    }
+
     fn stop(&self, _: &RunContext) {
         self.awaits_virtual_threads.store(false, Ordering::Release);
-        self.waits.close();
+        self.waits.clear();
         if self.is_wrapped.swap(false, Ordering::AcqRel)
             && !self.vm.is_ending()
             && let Some(members) = self.members()
@@ -132,70 +138,76 @@ impl Engine for Parks {
         }
     }
 
-    /// The first carrier starts before any virtual thread runs.
+    /// Carriers start before they run a virtual thread, which is the time to insert the probes.
     fn on_thread_start(&self, run: &RunContext, env: &mut JNIEnv) {
-        if self.awaits_virtual_threads.load(Ordering::Acquire)
-            && self.vm.virtual_threads_in_use().is_some()
-            && self.awaits_virtual_threads.swap(false, Ordering::AcqRel)
-        {
-            let purpose =
-                Purpose::Notify(&Callbacks { enter: before_virtual_park, exit: after_virtual_park });
-            let methods = Methods::parse(VIRTUAL_PARK).map_err(|problem| anyhow!(problem));
-            if let Err(error) =
-                methods.and_then(|methods| run.probes.insert(env, &[Rule { methods, purpose }]))
-            {
+        let is_due = || self.awaits_virtual_threads.load(Ordering::Acquire);
+        if !is_due() || self.vm.virtual_threads_in_use().is_none() {
+            return;
+        }
+        if !self.has_inserter.swap(true, Ordering::AcqRel) {
+            let outcome = catch_panic(|| probe_virtual_parks(run, env));
+            self.awaits_virtual_threads.store(false, Ordering::Release);
+            if let Err(error) = outcome.context("an internal error occurred").and_then(|outcome| outcome) {
                 run.warnings.push(format!("parks of virtual threads are not sampled: {error:#}"));
             }
+        } else if is_carrier(self.vm, env) == Some(true) {
+            // The threads that this carrier parked meanwhile would be missed, however long they wait.
+            wait_until(PROBE_TIMEOUT, Duration::from_micros(200), || !is_due());
         }
     }
 }
 
+fn is_carrier(vm: &Vm, env: &mut JNIEnv) -> Option<bool> {
+    let class = vm.boot_class(env, c"jdk/internal/misc/CarrierThread")?;
+    env.is_instance_of(vm.jvmti.current_thread(env)?, class).ok()
+}
+
+/// This runs on an application thread, so it names the one class to retransform instead of searching all of them.
+fn probe_virtual_parks(run: &RunContext, env: &mut JNIEnv) -> Result<()> {
+    let secrets =
+        run.vm.boot_class(env, c"jdk/internal/access/SharedSecrets").context("there is no SharedSecrets")?;
+    let access = env.get_static_field(secrets, "javaLangAccess", "Ljdk/internal/access/JavaLangAccess;");
+    let access = access.or_clear(env)?.l()?;
+    let rule = Rule {
+        methods: Methods::parse(VIRTUAL_PARK).map_err(|problem| anyhow!(problem))?,
+        purpose: Purpose::Notify(&Callbacks { enter: before_virtual_park, exit: after_virtual_park }),
+    };
+    run.probes.insert(env, &[rule], Some(env.get_object_class(access)?.into()))
+}
+
 fn with_engine<R>(work: impl FnOnce(&Parks) -> Option<R>) -> Option<R> {
-    catch_panic(|| work(current_run::get()?.engine::<Parks>().filter(|parks| parks.waits.is_open())?))?
+    catch_panic(|| work(current_run::get()?.engine::<Parks>()?))?
 }
 
 unsafe extern "C" fn park(raw_env: *mut sys::JNIEnv, this: jobject, is_absolute: jboolean, time: jlong) {
     // SAFETY: this is a native method's call, and the original was stored before it could be made.
     let (mut env, original) =
         unsafe { (native_env(raw_env), std::mem::transmute::<u64, Park>(ORIGINAL.load(Ordering::Acquire))) };
-    let begun = with_engine(|parks| {
+    let limit = match (is_absolute, time.max(0) as u64) {
+        (_, 0) => ParkLimit::None,
+        (0, nanos) => ParkLimit::After(Duration::from_nanos(nanos)),
+        (_, millis) => ParkLimit::At(Duration::from_millis(millis)),
+    };
+    let waiter = with_engine(|parks| {
         // A virtual thread that is pinned parks its carrier here, within the probes.
         let thread = parks.vm.jvmti.current_thread(&env)?;
         let virtual_thread = parks.members()?.virtual_thread;
         let is_virtual =
             virtual_thread.is_some_and(|class| env.is_instance_of(&thread, class).unwrap_or(false));
-        (!is_virtual).then(|| parks.begin(&mut env, &thread))?
+        (!is_virtual).then(|| parks.begin(&mut env, &thread, limit))??;
+        Some(thread)
     });
     // SAFETY: these are the JVM's arguments.
     unsafe { original(raw_env, this, is_absolute, time) };
-    if let Some((blocker, begun)) = begun {
-        let limit = match (is_absolute, time.max(0) as u64) {
-            (_, 0) => ParkLimit::None,
-            (0, nanos) => ParkLimit::After(Duration::from_nanos(nanos)),
-            (_, millis) => ParkLimit::At(Duration::from_millis(millis)),
-        };
-        with_engine(|parks| {
-            parks.waits.record(&mut env, begun, &blocker, 0, |wait| Payload::Park(wait, limit));
-            Some(())
-        });
+    if let Some(thread) = waiter {
+        with_engine(|parks| parks.waits.end(&mut env, &thread, 0));
     }
 }
 
 fn before_virtual_park(env: &mut JNIEnv) {
-    with_engine(|parks| {
-        let thread = &parks.vm.jvmti.current_thread(env)?;
-        let (_, begun) = parks.begin(env, thread)?;
-        parks.waits.begin(parks.vm.live()?.thread_id.get(env, thread), begun);
-        Some(())
-    });
+    with_engine(|parks| parks.begin(env, &parks.vm.jvmti.current_thread(env)?, ParkLimit::None));
 }
 
 fn after_virtual_park(env: &mut JNIEnv, own_frames: usize) {
-    with_engine(|parks| {
-        let thread = &parks.vm.jvmti.current_thread(env)?;
-        let begun = parks.waits.end(parks.vm.live()?.thread_id.get(env, thread))?;
-        let blocker = &parks.members()?.blocker.get(env, thread)?;
-        parks.waits.record(env, begun, blocker, own_frames, |wait| Payload::Park(wait, ParkLimit::None));
-        Some(())
-    });
+    with_engine(|parks| parks.waits.end(env, &parks.vm.jvmti.current_thread(env)?, own_frames));
 }

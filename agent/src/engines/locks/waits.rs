@@ -1,8 +1,8 @@
-//! The waits that have begun, and which of those that end are recorded.
+//! The waits that are under way, and which of those that end are recorded.
 
-use std::collections::BTreeMap;
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -12,95 +12,128 @@ use jvmprof_jvm::hotspot::object_address;
 use jvmprof_sampler::clock::{self, nanos};
 use jvmprof_sampler::memory::Guarded;
 use jvmprof_sampler::own_stack::{self, Request};
-use jvmprof_sampler::payload::{LockOwner, Object, Payload, Wait};
+use jvmprof_sampler::payload::{LockOwner, Object, ParkLimit, Payload, Wait};
 
 use crate::chance::by_chance;
 use crate::sync::lock;
 use crate::vm::Vm;
 
-const CLOSED: u64 = u64::MAX;
 const SHARDS: usize = 64;
-
-/// The key is the id of the Java thread, since a virtual thread may end its wait on another carrier.
-#[derive(Default)]
-#[repr(align(64))]
-struct Shard(Mutex<BTreeMap<u64, Begun>>);
+/// A shard forgets the class names that it shares between waits when it has this many.
+const MAX_SHARED_NAMES: usize = 256;
 
 #[derive(Clone, Copy)]
-pub struct Begun {
-    pub start: Duration,
-    pub owner: LockOwner,
-    pub address: u64,
+pub enum WaitKind {
+    Monitor,
+    Park(ParkLimit),
 }
 
+pub struct PendingWait {
+    pub start: Duration,
+    /// The name of the lock's class, in modified UTF-8.
+    pub class: Arc<[u8]>,
+    kind: WaitKind,
+    owner: LockOwner,
+    address: u64,
+}
+
+#[derive(Default)]
+#[repr(align(64))]
+struct Shard {
+    /// The key is the id of the Java thread, since a virtual thread may end its wait on another carrier.
+    waits: BTreeMap<u64, PendingWait>,
+    class_names: BTreeSet<Arc<[u8]>>,
+}
+
+/// Whoever takes a wait out of this table records it, so no wait is recorded twice.
 pub struct Waits {
     vm: &'static Vm,
     pub threshold: Duration,
     pub memory: Guarded,
-    /// When the run began, in nanoseconds since boot. Waits from before belong to another run.
-    opened: AtomicU64,
-    shards: Box<[Shard]>,
+    is_closed: AtomicBool,
+    shards: Box<[Mutex<Shard>]>,
 }
 
 impl Waits {
     pub fn new(vm: &'static Vm, threshold: Duration) -> Result<Self> {
-        let shards = std::iter::repeat_with(Shard::default).take(SHARDS).collect();
-        Ok(Self { vm, threshold, memory: vm.guarded_memory()?, opened: AtomicU64::new(CLOSED), shards })
+        let shards = std::iter::repeat_with(Mutex::default).take(SHARDS).collect();
+        Ok(Self { vm, threshold, memory: vm.guarded_memory()?, is_closed: AtomicBool::new(false), shards })
     }
 
-    pub fn open(&self) {
-        self.opened.store(nanos(clock::now()), Ordering::Release);
+    fn shard(&self, thread: u64) -> &Mutex<Shard> {
+        &self.shards[thread as usize % SHARDS]
     }
 
-    pub fn is_open(&self) -> bool {
-        self.opened.load(Ordering::Acquire) != CLOSED
-    }
-
-    /// Returns how many waits had not ended.
-    pub fn close(&self) -> usize {
-        self.opened.store(CLOSED, Ordering::Release);
-        self.shards.iter().map(|shard| std::mem::take(&mut *lock(&shard.0)).len()).sum()
-    }
-
-    pub fn address_of(&self, object: &JObject) -> u64 {
-        object_address(&self.memory, object).unwrap_or(0)
-    }
-
-    fn shard(&self, thread: u64) -> &Mutex<BTreeMap<u64, Begun>> {
-        &self.shards[thread as usize % SHARDS].0
-    }
-
-    pub fn begin(&self, thread: u64, begun: Begun) {
-        if self.is_open() {
-            lock(self.shard(thread)).insert(thread, begun);
-        }
-    }
-
-    pub fn end(&self, thread: u64) -> Option<Begun> {
-        lock(self.shard(thread)).remove(&thread)
-    }
-
-    /// Records a wait for `lock` that ends now. A wait below the threshold is recorded by chance, and then counts for
-    /// the whole threshold.
-    pub fn record(
+    /// Notes that `thread` is about to wait for `object`. `owner` takes the object's address.
+    pub fn begin(
         &self,
         env: &mut JNIEnv,
-        Begun { start, owner, address }: Begun,
-        lock: &JObject,
-        own_frames: usize,
-        payload: impl FnOnce(Wait) -> Payload,
-    ) {
+        thread: &JObject,
+        object: &JObject,
+        kind: WaitKind,
+        owner: impl FnOnce(u64) -> Option<LockOwner>,
+    ) -> Option<()> {
+        let (start, address) = (clock::now(), object_address(&self.memory, object).unwrap_or(0));
+        let (owner, thread) =
+            (owner(address).unwrap_or_default(), self.vm.live()?.thread_id.get(env, thread));
+        let class = env.get_object_class(object).ok()?;
+        self.vm.jvmti.with_class_name(&class, |name| {
+            let mut shard = lock(self.shard(thread));
+            let class = shard.class_names.get(name).cloned().unwrap_or_else(|| {
+                if shard.class_names.len() >= MAX_SHARED_NAMES {
+                    shard.class_names.clear();
+                }
+                let class = Arc::<[u8]>::from(name);
+                shard.class_names.insert(class.clone());
+                class
+            });
+            if !self.is_closed.load(Ordering::Acquire) {
+                shard.waits.insert(thread, PendingWait { start, class, kind, owner, address });
+            }
+        })
+    }
+
+    /// Records the wait that the calling `thread` has just ended, if it began during this run.
+    pub fn end(&self, env: &mut JNIEnv, thread: &JObject, own_frames: usize) -> Option<()> {
+        let wait = self.take(self.vm.live()?.thread_id.get(env, thread))?;
+        let (payload, weight) = self.sample(&wait)?;
+        own_stack::record(&Request { payload, time: wait.start, weight, class: &wait.class, own_frames })
+            .then_some(())
+    }
+
+    /// Returns the payload and the weight of a wait that ends now. A wait below the threshold is sampled by chance, and
+    /// then counts for the whole threshold.
+    pub fn sample(
+        &self,
+        &PendingWait { start, kind, owner, address, .. }: &PendingWait,
+    ) -> Option<(Payload, u64)> {
         let (end, threshold) = (clock::now(), nanos(self.threshold));
         let duration = end.saturating_sub(start);
-        if nanos(start) >= self.opened.load(Ordering::Acquire)
-            && by_chance(nanos(duration), threshold, end)
-            && let Ok(class) = env.get_object_class(lock)
-        {
-            let payload = payload(Wait { class: Object::default(), duration, owner, address });
-            let weight = nanos(duration).max(threshold);
-            self.vm.jvmti.with_class_name(&class, |class| {
-                own_stack::record(&Request { payload, time: start, weight, class, own_frames })
-            });
-        }
+        let wait = Wait { class: Object::default(), duration, owner, address };
+        let payload = match kind {
+            WaitKind::Monitor => Payload::Monitor(wait),
+            WaitKind::Park(limit) => Payload::Park(wait, limit),
+        };
+        by_chance(nanos(duration), threshold, end).then_some((payload, nanos(duration).max(threshold)))
+    }
+
+    pub fn is_waiting(&self, thread: u64) -> bool {
+        lock(self.shard(thread)).waits.contains_key(&thread)
+    }
+
+    pub fn take(&self, thread: u64) -> Option<PendingWait> {
+        lock(self.shard(thread)).waits.remove(&thread)
+    }
+
+    /// Ignores the waits that begin from now on, and returns the threads that are still waiting.
+    pub fn close(&self) -> Vec<u64> {
+        self.is_closed.store(true, Ordering::Release);
+        self.shards.iter().flat_map(|shard| Vec::from_iter(lock(shard).waits.keys().copied())).collect()
+    }
+
+    /// Closes and empties the table, and returns how many waits it had.
+    pub fn clear(&self) -> usize {
+        self.is_closed.store(true, Ordering::Release);
+        self.shards.iter().map(|shard| std::mem::take(&mut *lock(shard)).waits.len()).sum()
     }
 }

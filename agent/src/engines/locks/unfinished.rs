@@ -1,0 +1,118 @@
+//! Records the waits that are still under way when a run stops, so that a deadlock shows.
+//!
+//! A thread removes its wait from the table before it returns to Java code, and no new wait is added any more. So if a
+//! wait is still in the table after a walk, the stack has stood still during that walk.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use jni::JNIEnv;
+use jvmprof_collector::Collector;
+use jvmprof_sampler::payload::SampleKind;
+use jvmprof_sampler::record::{Body, RecordBuilder, SampleHeader};
+use jvmprof_sampler::remote_walker::RemoteWalker;
+use jvmprof_sampler::threads::ThreadKey;
+
+use super::waits::Waits;
+use crate::context::RunContext;
+use crate::sync::wait_until;
+use crate::virtual_threads::{Containers, FrozenStacks, NO_CARRIER, WalkedFrames};
+
+/// Of more virtual threads than this, a random subset is walked.
+const MAX_VIRTUAL_THREADS: usize = 4096;
+/// How long to wait for a shard while signal handlers hold all of them.
+const SHARD_TIMEOUT: Duration = Duration::from_millis(100);
+
+/// Records the waits with their time so far. Those that cannot be walked count as dropped.
+pub fn record_all(waits: &Waits, run: &RunContext, collector: &mut Collector) {
+    let (waiting, mut walker) = (waits.close(), None);
+    if !waiting.is_empty() && RemoteWalker::knows_the_jvm() {
+        wait_until(SHARD_TIMEOUT, Duration::from_millis(1), || {
+            walker = RemoteWalker::borrow_from_handlers(&run.session, waits.memory);
+            walker.is_some()
+        });
+    }
+    if let Some(walker) = walker {
+        let mut recorder = Recorder { waits, run, collector, walker };
+        let mut has_virtual_threads = false;
+        for thread in waiting {
+            match recorder.walk_platform(thread) {
+                Some((key, walked)) => _ = recorder.write(thread, key, &walked),
+                None => has_virtual_threads = true,
+            }
+        }
+        if has_virtual_threads
+            && let Some(Err(error)) = run.vm.with_attached(|env| recorder.record_virtual(env))
+        {
+            run.warnings.push(format!("the unfinished waits of virtual threads are dropped: {error:#}"));
+        }
+    }
+    run.session.count_dropped(SampleKind::Lock, waits.clear() as u32);
+}
+
+struct Recorder<'a> {
+    waits: &'a Waits,
+    run: &'a RunContext,
+    collector: &'a mut Collector,
+    walker: RemoteWalker<'a>,
+}
+
+impl Recorder<'_> {
+    /// Repeats `attempt` once if the ring had no room for what it writes.
+    fn with_room<T>(&mut self, mut attempt: impl FnMut(&mut RemoteWalker) -> Option<T>) -> Option<T> {
+        attempt(&mut self.walker).or_else(|| {
+            self.collector.drain(&self.run.session);
+            attempt(&mut self.walker)
+        })
+    }
+
+    /// Returns `None` unless `thread` is a platform thread.
+    fn walk_platform(&mut self, thread: u64) -> Option<(ThreadKey, WalkedFrames)> {
+        let (key, slot) = self.run.threads.find_java_thread(thread)?;
+        Some((key, self.with_room(|walker| walker.walk_java(slot).map(WalkedFrames::of))?))
+    }
+
+    fn record_virtual(&mut self, env: &mut JNIEnv) -> Result<()> {
+        let vm = self.run.vm;
+        if vm.virtual_threads_in_use().is_none() {
+            return Ok(());
+        }
+        let (stacks, id) =
+            (FrozenStacks::find(vm, env)?, vm.live().context("the JVM has not started")?.thread_id);
+        Containers::find(vm, env)?.draw(env, MAX_VIRTUAL_THREADS, |env, object, _| {
+            let thread = id.get(env, object);
+            if !self.waits.is_waiting(thread) {
+                return;
+            }
+            let mut carrier = || stacks.carrier(env, object).map(|carrier| id.get(env, &carrier));
+            // A thread that is not pinned may leave its carrier during the walk.
+            if let Some(before) = carrier()
+                && let Some((key, walked)) = self.walk_platform(before)
+                && carrier() == Some(before)
+            {
+                self.write(thread, key, &walked);
+                return;
+            }
+            let walk = |id, chunks: &[u64]| {
+                self.with_room(|walker| walker.walk_frozen(id, chunks).map(WalkedFrames::of))
+            };
+            if let Some(walked) = stacks.read(env, object, walk) {
+                self.write(thread, NO_CARRIER, &walked);
+            }
+        })
+    }
+
+    fn write(&mut self, thread: u64, key: ThreadKey, walked: &WalkedFrames) -> Option<()> {
+        (!walked.body().user.is_empty()).then_some(())?;
+        let wait = self.waits.take(thread)?;
+        let (payload, weight) = self.waits.sample(&wait)?;
+        let mut words = vec![0; 1 + wait.class.len().div_ceil(8)];
+        RecordBuilder::new(&mut words).bytes(&wait.class)?;
+        let header = SampleHeader { time: wait.start, thread: key, weight, count: 1, payload };
+        let body = Body { class: &words, ..walked.body() };
+        if self.with_room(|walker| walker.write(&header, body).then_some(())).is_none() {
+            self.run.session.count_dropped(SampleKind::Lock, 1);
+        }
+        Some(())
+    }
+}
