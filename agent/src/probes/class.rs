@@ -4,7 +4,8 @@
 //! frames of the boot loader's (JDK-8238460). So we bind in calls that the JVM makes to us from such frames.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Mutex, MutexGuard, OnceLock};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use jni::objects::{JClass, JObject};
@@ -14,8 +15,11 @@ use jvmprof_jvm::java::{BootClass, ClearException};
 use jvmprof_jvm::jvmti::Event::JVMTI_EVENT_CLASS_PREPARE;
 
 use super::sites;
-use crate::sync::{catch_panic, lock};
+use crate::sync::{catch_panic, lock, try_lock_for};
 use crate::vm::Vm;
+
+/// How long to wait while another thread defines the class or binds a method.
+const SETUP_TIMEOUT: Duration = Duration::from_secs(2);
 
 type Binding = (BootClass, (&'static str, &'static str), u64);
 
@@ -36,9 +40,14 @@ static STATE: ProbeClass = ProbeClass {
     wanted: Mutex::new(None),
 };
 
+fn lock_setup() -> Result<MutexGuard<'static, ()>> {
+    try_lock_for(&STATE.turn, SETUP_TIMEOUT)
+        .context("the JVM has not finished inserting earlier probes; try again")
+}
+
 /// The class stays for the life of the JVM.
 pub(super) fn define(vm: &Vm, env: &mut JNIEnv) -> Result<BootClass> {
-    let _turn = lock(&STATE.turn);
+    let _turn = lock_setup()?;
     if STATE.class.get().is_none() {
         let class = env.define_unnamed_class(&JObject::null(), &probe_class()?).or_clear(env);
         let class =
@@ -106,7 +115,7 @@ pub unsafe fn bind_quietly(
     function: *const (),
 ) -> Result<()> {
     let ours = define(vm, env)?;
-    let _turn = lock(&STATE.turn);
+    let _turn = lock_setup()?;
     *lock(&STATE.wanted) = Some((class, method, function as u64));
     _ = env.call_static_method(ours, TWO_FRAMES.0, TWO_FRAMES.1, &[]).or_clear(env);
     ensure!(lock(&STATE.wanted).take().is_none(), "the JVM does not bind {}", method.0);
@@ -115,9 +124,8 @@ pub unsafe fn bind_quietly(
 
 extern "C" fn call_back(mut env: JNIEnv, _: JClass) {
     catch_panic(|| {
-        lock(&STATE.wanted).take_if(|&mut (class, method, function)| {
-            // SAFETY: whoever wants the binding vouches for the function.
-            unsafe { bind(&mut env, class, method, function as _) }
-        })
+        let (class, method, function) = (*lock(&STATE.wanted))?;
+        // SAFETY: the caller of `bind_quietly` vouches for the function.
+        unsafe { bind(&mut env, class, method, function as _) }.then(|| lock(&STATE.wanted).take())
     });
 }

@@ -3,7 +3,6 @@
 use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::Duration;
 
 use foldhash::HashMap;
 use jvmprof_jvm::java::Weak;
@@ -15,11 +14,10 @@ use jvmprof_sampler::threads::{Slot, ThreadKey, Tid};
 use jvmprof_sampler::trigger::{Plan, Trigger};
 
 use super::slots::Slots;
-use crate::sync::wait_until;
 use crate::warnings::Warnings;
 
-/// A signal handler that holds its thread's trigger for this long is stuck, as under a debugger.
-const TRIGGER_TIMEOUT: Duration = Duration::from_secs(1);
+/// Another thread or a signal handler holds the thread's trigger. Nothing has been changed.
+pub(super) struct TriggerBusy;
 
 #[derive(Clone)]
 pub(super) enum Name {
@@ -32,7 +30,7 @@ struct Entry {
     slot: &'static Slot,
     name: Option<Name>,
     java_id: Option<u64>,
-    /// Whether the last attempt to change the trigger timed out. Such a slot may still be armed, and is not reused.
+    /// Whether a wait for the trigger has timed out. Such a slot may still be armed, and is not reused.
     is_stuck: bool,
 }
 
@@ -85,19 +83,28 @@ impl Registry {
         }
     }
 
-    /// Waits for the thread's handler, if one is running; a handler never waits for us.
-    fn with_trigger<R>(&mut self, tid: Tid, mut change: impl FnMut(&mut Trigger) -> R) -> Option<R> {
-        let (entry, mut result) = (self.threads.get_mut(&tid)?, None);
-        let timeout = if entry.is_stuck { Duration::ZERO } else { TRIGGER_TIMEOUT };
-        entry.is_stuck = !wait_until(timeout, Duration::from_micros(20), || {
-            result = entry.slot.try_with(&mut change);
-            result.is_some()
-        });
-        if entry.is_stuck {
+    /// Returns `None` if the thread is unknown, or is still stuck.
+    fn with_trigger<R>(
+        &mut self,
+        tid: Tid,
+        change: impl FnOnce(&mut Trigger) -> R,
+    ) -> Result<Option<R>, TriggerBusy> {
+        let Some(entry) = self.threads.get_mut(&tid) else { return Ok(None) };
+        let result = entry.slot.try_with(change);
+        if result.is_none() && !entry.is_stuck {
+            return Err(TriggerBusy);
+        }
+        entry.is_stuck = result.is_none();
+        Ok(result)
+    }
+
+    /// Makes later calls skip the thread's trigger while it is busy.
+    pub fn mark_stuck(&mut self, tid: Tid) {
+        if let Some(entry) = self.threads.get_mut(&tid) {
+            entry.is_stuck = true;
             self.warnings
                 .push(format!("thread {} is stuck in a signal handler, so its samples are lost", tid.0));
         }
-        result
     }
 
     pub fn len(&self) -> usize {
@@ -120,20 +127,22 @@ impl Registry {
         self.tids()
     }
 
-    pub fn arm(&mut self, tid: Tid) {
+    pub fn arm(&mut self, tid: Tid) -> Result<(), TriggerBusy> {
         if let Some(plan) = self.plan
-            && let Some(outcome) = self.with_trigger(tid, |trigger| trigger.arm(tid, plan))
+            && let Some(outcome) = self.with_trigger(tid, |trigger| trigger.arm(tid, plan))?
         {
             self.session.note(outcome);
         }
+        Ok(())
     }
 
-    pub fn disarm(&mut self, tid: Tid) {
-        let undelivered = self.with_trigger(tid, |trigger| trigger.disarm(tid));
+    pub fn disarm(&mut self, tid: Tid) -> Result<(), TriggerBusy> {
+        let undelivered = self.with_trigger(tid, |trigger| trigger.disarm(tid))?;
         if let Some(entry) = self.threads.get(&tid) {
             self.session.count_dropped(SampleKind::Execution, undelivered.unwrap_or(0));
             self.session.count_dropped(SampleKind::Wall, entry.slot.wall_due.swap(0, Ordering::Relaxed));
         }
+        Ok(())
     }
 
     fn next_serial(&mut self) -> u32 {
@@ -142,14 +151,10 @@ impl Registry {
         self.last_serial
     }
 
-    /// Adds a new thread, in place of any earlier one with its id.
-    pub fn add(&mut self, tid: Tid) {
-        self.remove(tid, String::new);
-        self.add_if_unknown(tid);
-    }
-
-    pub fn add_if_unknown(&mut self, tid: Tid) {
-        if !self.threads.contains_key(&tid) {
+    /// Returns whether the thread was added. The caller then arms it.
+    pub fn add_if_unknown(&mut self, tid: Tid) -> bool {
+        let is_unknown = !self.threads.contains_key(&tid);
+        if is_unknown {
             let slot = self.slots.take();
             slot.serial.store(self.next_serial(), Ordering::Relaxed);
             slot.java_thread.store(0, Ordering::Relaxed);
@@ -157,13 +162,13 @@ impl Registry {
             slot.wall_due.store(0, Ordering::Relaxed);
             self.slots.table.insert(tid, slot);
             self.threads.insert(tid, Entry { slot, name: None, java_id: None, is_stuck: false });
-            self.arm(tid);
         }
+        is_unknown
     }
 
-    pub fn remove(&mut self, tid: Tid, os_name: impl FnOnce() -> String) {
-        self.disarm(tid);
-        let Some(entry) = self.threads.remove(&tid) else { return };
+    pub fn remove(&mut self, tid: Tid, os_name: impl FnOnce() -> String) -> Result<(), TriggerBusy> {
+        self.disarm(tid)?;
+        let Some(entry) = self.threads.remove(&tid) else { return Ok(()) };
         let key = ThreadKey { tid, serial: entry.slot.serial.load(Ordering::Relaxed) };
         if let Some(id) = entry.java_id {
             self.by_java_id.remove(&id);
@@ -173,6 +178,7 @@ impl Registry {
         self.free_slot(tid, &entry);
         let name = entry.name.unwrap_or_else(|| Name::Known(Thread::new(tid.0, &os_name(), None)));
         self.ended[0].insert(key, name);
+        Ok(())
     }
 
     /// Returns the name that was replaced.

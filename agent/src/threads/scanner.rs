@@ -27,14 +27,8 @@ impl Scanner {
         let alive: HashSet<Tid> = names.filter_map(|name| name.to_str()?.parse().ok()).map(Tid).collect();
         let known: HashSet<Tid> =
             threads.with_registry(|registry| registry.tids()).into_iter().flatten().collect();
-        for &tid in alive.difference(&known) {
-            threads.with_registry(|registry| registry.add_if_unknown(tid));
-        }
-        for &tid in known.difference(&alive) {
-            threads.with_registry(|registry| {
-                clock::thread_cpu(tid).is_none().then(|| registry.remove(tid, String::new))
-            });
-        }
+        alive.difference(&known).for_each(|&tid| threads.add_if_unknown(tid));
+        known.difference(&alive).for_each(|&tid| threads.remove_if_ended(tid));
         let cost =
             clock::thread_cpu(Tid::current()).unwrap_or_default().saturating_sub(start.unwrap_or_default());
         Self { last: Instant::now(), cost }

@@ -2,11 +2,13 @@
 
 use std::fs;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use jni::JNIEnv;
 use jni::objects::JObject;
 use jvmprof_jvm::java::Weak;
 use jvmprof_model::Thread;
+use jvmprof_sampler::clock;
 use jvmprof_sampler::jvm::JavaThread;
 use jvmprof_sampler::memory::Memory;
 use jvmprof_sampler::payload::LockOwner;
@@ -14,13 +16,15 @@ use jvmprof_sampler::session::Session;
 use jvmprof_sampler::threads::{Slot, ThreadKey, Tid};
 use jvmprof_sampler::trigger::Plan;
 
-use super::registry::{Name, Registry};
+use super::registry::{Name, Registry, TriggerBusy};
 use super::slots::Slots;
-use crate::sync::lock;
+use crate::sync::{lock, wait_until};
 use crate::vm::Vm;
 use crate::warnings::Warnings;
 
 pub const TASKS: &str = "/proc/self/task";
+/// A signal handler that holds its thread's trigger for this long is stuck, as under a debugger.
+const TRIGGER_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub struct ThreadTracker {
     vm: &'static Vm,
@@ -52,26 +56,54 @@ impl ThreadTracker {
         lock(&self.registry).as_mut().map(work)
     }
 
-    /// Adds the calling thread, which is new.
+    /// Repeats `change` until the trigger of `tid` is free. The registry is unlocked between the attempts.
+    fn change_trigger(&self, tid: Tid, change: impl Fn(&mut Registry) -> Result<(), TriggerBusy>) {
+        let is_done = || self.with_registry(&change).is_none_or(|outcome| outcome.is_ok());
+        if !wait_until(TRIGGER_TIMEOUT, Duration::from_micros(20), is_done) {
+            self.with_registry(|registry| {
+                registry.mark_stuck(tid);
+                change(registry)
+            });
+        }
+    }
+
+    pub(super) fn add_if_unknown(&self, tid: Tid) {
+        if self.with_registry(|registry| registry.add_if_unknown(tid)) == Some(true) {
+            self.change_trigger(tid, |registry| registry.arm(tid));
+        }
+    }
+
+    /// The check is under the lock, since a new thread may take the same id at any time.
+    pub(super) fn remove_if_ended(&self, tid: Tid) {
+        self.change_trigger(tid, |registry| match clock::thread_cpu(tid) {
+            Some(_) => Ok(()),
+            None => registry.remove(tid, String::new),
+        });
+    }
+
+    /// Adds the calling thread, which is new, in place of any earlier thread with its id.
     pub fn add_current(&self) {
-        self.with_registry(|registry| registry.add(Tid::current()));
+        let tid = Tid::current();
+        self.change_trigger(tid, |registry| registry.remove(tid, String::new));
+        self.add_if_unknown(tid);
     }
 
     pub fn remove_current(&self) {
-        self.with_registry(|registry| registry.remove(Tid::current(), own_name));
+        let tid = Tid::current();
+        self.change_trigger(tid, |registry| registry.remove(tid, own_name));
     }
 
     /// Moves every thread to `plan`, one at a time so that threads can start meanwhile.
     pub fn set_plan(&self, plan: Plan) {
         for tid in self.with_registry(|registry| registry.set_plan(plan)).unwrap_or_default() {
-            self.with_registry(|registry| registry.arm(tid));
+            self.change_trigger(tid, |registry| registry.arm(tid));
         }
     }
 
     /// Stops every trigger for good. Names can still be had.
     pub fn disarm_all(&self) {
         for tid in self.with_registry(Registry::stop_arming).unwrap_or_default() {
-            self.with_registry(|registry| registry.disarm(tid));
+            self.change_trigger(tid, |registry| registry.disarm(tid));
         }
     }
 
@@ -131,8 +163,8 @@ impl ThreadTracker {
     fn link(&self, env: &mut JNIEnv, thread: &JObject, tid: Tid) {
         if let Some((weak, live)) = Weak::new(&self.vm.java, env, thread).map(Arc::new).zip(self.vm.live()) {
             let (address, java_id) = (live.java_thread.get(env, thread), live.thread_id.get(env, thread));
+            self.add_if_unknown(tid);
             self.with_registry(|registry| {
-                registry.add_if_unknown(tid);
                 registry.set_java_thread(tid, JavaThread(address), java_id);
                 registry.set_name(tid, Name::InJava(weak.clone()))
             });
