@@ -82,7 +82,7 @@ impl Sampling {
         let processors = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }.max(1) as usize;
         let (memory, observers) = (options.memory_limit / 2, events.wall.map_or(0, |_| 2));
         let load = Load { processors, interval: usual_interval(events), memory, observers };
-        let process_timer = (engines.execution == Some(Execution::ProcessTimer)).then_some(events.interval);
+        let process_timer = (engines.execution() == Some(Execution::ProcessTimer)).then_some(events.interval);
         let (slots, mut session) = Slots::get()
             .and_then(|slots| Ok((slots, Session::new(&slots.table, settings, load, process_timer)?)))
             .map_err(os_error)
@@ -122,11 +122,11 @@ impl Sampling {
 
     /// The name of the counters or timers behind execution samples, if the run has any.
     pub fn execution_engine(&self) -> Option<&'static str> {
-        self.engines.execution.map(Execution::name)
+        self.engines.execution().map(Execution::name)
     }
 
     pub fn has_kernel_frames(&self) -> bool {
-        self.engines.execution.is_some_and(Execution::has_kernel_frames)
+        self.engines.execution().is_some_and(Execution::has_kernel_frames)
             && self.options.stack_mode != Some(StackMode::JavaOnly)
     }
 
@@ -153,7 +153,7 @@ impl Sampling {
     fn signals(&self) -> impl Iterator<Item = i32> {
         let options = &self.options;
         self.engines
-            .execution
+            .execution()
             .map(|_| options.signal)
             .into_iter()
             .chain(options.events.wall.map(|_| options.wall_signal))
@@ -182,7 +182,7 @@ impl Sampling {
     }
 
     fn turn_on(&mut self) -> Result<()> {
-        let (run, vm, execution) = (&self.run, self.run.vm, self.engines.execution);
+        let (run, vm, execution) = (&self.run, self.run.vm, self.engines.execution());
         let is_launching = vm.live().is_none();
         vm.set_events(EVENTS, true)?;
 
@@ -302,7 +302,7 @@ impl Sampling {
         if let Some(collector) = collector {
             self.flush(collector, FlushReason::End);
         }
-        if self.engines.execution == Some(Execution::ProcessTimer) {
+        if self.engines.execution() == Some(Execution::ProcessTimer) {
             _ = trigger::set_process_timer(Duration::ZERO);
         }
         run.threads.disarm_all();

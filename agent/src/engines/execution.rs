@@ -1,5 +1,7 @@
 //! Choosing what triggers samples, and saying what that choice cannot see.
 
+use std::ffi::CString;
+
 use anyhow::Result;
 use jvmprof_control::{Message, Severity};
 use jvmprof_model::{Metric, SampleKind, Unit};
@@ -24,13 +26,24 @@ pub enum Execution {
     Occurrences(Scope, Occurrences),
 }
 
+/// The counters or timers that a run has chosen.
+pub struct PreparedExecution {
+    pub engine: Execution,
+    /// The text follows the word "sampling" in the run's first message.
+    pub message: Message,
+    /// The kernel reads this string whenever a thread gets its kprobe or uprobe.
+    _probe_target: Option<CString>,
+}
+
 impl Execution {
-    /// `None` if the run has no counters or timers. The message is what follows "sampling".
-    pub fn choose(vm: &Vm, options: &Options) -> Result<Option<(Self, Message)>> {
+    /// Returns `None` if the run has no counters or timers.
+    pub fn choose(vm: &Vm, options: &Options) -> Result<Option<PreparedExecution>> {
+        let mut probe_target = None;
         let mut choice = match &options.events.execution {
             None | Some(Event::Calls(_)) => None,
             Some(Event::Perf(name)) => {
-                let (scope, occurrences) = perf::open(vm, name, options)?;
+                let (scope, occurrences, target) = perf::open(vm, name, options)?;
+                probe_target = target;
                 let place = if scope == Scope::User { " in user mode" } else { "" };
                 let text = format!("one in {} of {name}{place}", occurrences.period);
                 Some((Self::Occurrences(scope, occurrences), Message { severity: Severity::Info, text }))
@@ -42,7 +55,7 @@ impl Execution {
             message.text +=
                 ". The JDK records no jdk.CPUTimeSample while jvmprof has SIGPROF; use signal=26 to get both";
         }
-        Ok(choice)
+        Ok(choice.map(|(engine, message)| PreparedExecution { engine, message, _probe_target: probe_target }))
     }
 
     /// The best source that `options` allow and the kernel permits.

@@ -17,11 +17,10 @@ use jvmprof_control::{Message, Severity};
 use jvmprof_model::Metric;
 use jvmprof_options::Options;
 
-use crate::chance::by_chance;
 use crate::context::Engine;
 use crate::sync::catch_panic;
 use crate::vm::Vm;
-use execution::Execution;
+use execution::{Execution, PreparedExecution};
 
 /// Returns an engine if the options ask for it, or says why it cannot run. Nothing is sampled yet.
 type Prepare = fn(&'static Vm, &Options) -> Result<Option<Arc<dyn Engine>>>;
@@ -38,7 +37,7 @@ const ALL: &[Prepare] = &[
 
 /// All that a run samples with. Dropping the set releases its engines, which may call the JVM.
 pub struct EngineSet {
-    pub execution: Option<Execution>,
+    execution: Option<PreparedExecution>,
     pub engines: Vec<Arc<dyn Engine>>,
     pub metrics: Vec<Metric>,
     /// The line that tells the user what is sampled.
@@ -47,11 +46,12 @@ pub struct EngineSet {
 
 impl EngineSet {
     pub fn prepare(vm: &'static Vm, options: &Options) -> Result<Self> {
-        let (execution, first) = Execution::choose(vm, options)?.unzip();
+        let execution = Execution::choose(vm, options)?;
+        let first = execution.as_ref().map(|execution| execution.message.clone());
         let mut set = Self {
+            metrics: execution.iter().map(|execution| execution.engine.metric(options)).collect(),
             execution,
             engines: Vec::new(),
-            metrics: execution.map(|execution| execution.metric(options)).into_iter().collect(),
             message: Message {
                 severity: first.as_ref().map_or(Severity::Info, |first| first.severity),
                 text: String::new(),
@@ -66,6 +66,10 @@ impl EngineSet {
         let texts: Vec<_> = first.map(|first| first.text).into_iter().chain(others).collect();
         set.message.text = format!("sampling {}", texts.join("; "));
         Ok(set)
+    }
+
+    pub fn execution(&self) -> Option<Execution> {
+        self.execution.as_ref().map(|execution| execution.engine)
     }
 }
 

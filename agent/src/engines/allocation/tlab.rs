@@ -1,9 +1,10 @@
 //! Allocations on JDK 8, from the two functions that tell its flight recorder of the allocator's slow path.
 
-use std::sync::OnceLock;
-use std::sync::atomic::Ordering;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, ensure};
+use jni::JNIEnv;
+use jvmprof_model::{Metric, SampleKind, Unit};
 use jvmprof_sampler::arch::{self, BREAKPOINT, DIVERTIBLE, PAGE, WORD};
 use jvmprof_sampler::jvm::Jvm;
 use jvmprof_sampler::memory::{Guarded, Memory};
@@ -12,8 +13,9 @@ use jvmprof_sampler::payload::{Object, Payload};
 use jvmprof_sampler::{clock, trap};
 use jvmprof_symbols as symbols;
 
-use super::INTERVAL;
-use crate::engines::by_chance;
+use crate::chance::by_chance;
+use crate::context::{Engine, RunContext};
+use crate::current_run;
 use crate::sync::catch_panic;
 use crate::vm::{Vm, os_error};
 
@@ -24,18 +26,55 @@ const SMALLEST_TLAB: u64 = 64 << 10;
 /// Objects are aligned to at most 32 words.
 const ALIGNMENT_MASK: u64 = 31;
 
+pub struct TlabSampler {
+    hooks: Hooks,
+    interval: u64,
+}
+
+impl TlabSampler {
+    pub fn new(vm: &Vm, interval: u64) -> Result<Self> {
+        Ok(Self { hooks: Hooks::find(vm)?, interval })
+    }
+}
+
+impl Engine for TlabSampler {
+    fn describe(&self) -> Option<String> {
+        Some(format!("allocations once in {} bytes", self.interval))
+    }
+
+    fn metrics(&self) -> Vec<Metric> {
+        let interval = self.interval;
+        vec![Metric { kind: SampleKind::Allocation, name: "alloc".into(), unit: Unit::Bytes, interval }]
+    }
+
+    fn on_vm_init(&self, run: &Arc<RunContext>, _: &mut JNIEnv) -> Result<()> {
+        self.hooks.insert(run.vm).context("cannot sample allocations")
+    }
+
+    fn stop(&self, _: &RunContext) {
+        self.hooks.remove();
+    }
+}
+
+/// Returns the sampling interval in bytes, if the current run samples allocations.
+fn current_interval() -> Option<u64> {
+    Some(current_run::get()?.engine::<TlabSampler>()?.interval)
+}
+
 #[derive(Clone, Copy)]
-pub struct Hooks {
+struct Hooks {
     functions: [u64; 2],
     /// Since 8u262 the object's address comes between its class and the sizes.
     takes_object: bool,
     next_tlab_size: Option<u64>,
 }
 
+/// This is a static because a hook gets only the JVM's arguments, and must call the original function even if its run
+/// has just ended.
 static HOOKS: OnceLock<Hooks> = OnceLock::new();
 
 impl Hooks {
-    pub fn find(vm: &Vm) -> Result<Self> {
+    fn find(vm: &Vm) -> Result<Self> {
         if let Some(hooks) = HOOKS.get() {
             return Ok(*hooks);
         }
@@ -57,7 +96,7 @@ impl Hooks {
         }))
     }
 
-    pub fn insert(&self, vm: &Vm) -> Result<()> {
+    fn insert(&self, vm: &Vm) -> Result<()> {
         ensure!(Jvm::published().is_some_and(|jvm| jvm.layout.is_some()), "this JVM is not understood");
         trap::install(vm.sigaction).map_err(os_error)?;
         let [inside, outside] = self.functions;
@@ -71,7 +110,7 @@ impl Hooks {
         outcome.inspect_err(|_| self.remove()).context("cannot write to the JVM's code")
     }
 
-    pub fn remove(&self) {
+    fn remove(&self) {
         // SAFETY: this restores the byte that `find` saw at the start of each function.
         self.functions.iter().for_each(|&function| _ = unsafe { patch(function, DIVERTIBLE) });
     }
@@ -124,8 +163,7 @@ unsafe extern "C" fn outside_tlab(class: u64, b: u64, c: u64, d: u64, e: u64) {
 /// `field` must be the offset of the desired TLAB size in a `JavaThread`, and the caller a Java thread that is not at
 /// a safepoint.
 unsafe fn shorten_next_tlab(field: u64) -> Option<()> {
-    let interval =
-        Some(INTERVAL.load(Ordering::Relaxed)).filter(|&interval| interval > 0)?.max(SMALLEST_TLAB);
+    let interval = current_interval()?.max(SMALLEST_TLAB);
     // SAFETY: as in `record`.
     let memory = unsafe { Guarded::on_java_thread() };
     let place = Jvm::published()?.current_thread(&memory)?.0 + field;
@@ -137,8 +175,8 @@ unsafe fn shorten_next_tlab(field: u64) -> Option<()> {
 
 /// The thread is inside the JVM, so it must not call JNI or JVMTI. The allocation stands for `bytes`.
 fn record(class: u64, size: u64, bytes: u64) -> Option<()> {
-    let (interval, time) = (INTERVAL.load(Ordering::Relaxed), clock::now());
-    (interval > 0 && by_chance(bytes, interval, time)).then_some(())?;
+    let (interval, time) = (current_interval()?, clock::now());
+    by_chance(bytes, interval, time).then_some(())?;
     // SAFETY: the fault handlers are installed before any run, and Java threads never block faults.
     let memory = unsafe { Guarded::on_java_thread() };
     let name = Jvm::published()?.layout.as_ref()?.methods.name_of_class(&memory, class)?;

@@ -7,6 +7,7 @@ mod sysfs;
 #[cfg(test)]
 mod tests;
 
+use std::ffi::CString;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -82,7 +83,8 @@ fn needs_kernel(name: &str, spec: &Spec) -> bool {
         || name.starts_with("kretprobe:")
 }
 
-pub fn open(vm: &Vm, name: &str, options: &Options) -> Result<(Scope, Occurrences)> {
+/// Checks that the event opens. The string, if any, must be kept for as long as threads are armed with the event.
+pub fn open(vm: &Vm, name: &str, options: &Options) -> Result<(Scope, Occurrences, Option<CString>)> {
     let open = || {
         let spec = Spec::parse(name, Path::new("/sys"))?;
         let scope = spec.scope(options.user_only, needs_kernel(name, &spec))?;
@@ -97,7 +99,11 @@ pub fn open(vm: &Vm, name: &str, options: &Options) -> Result<(Scope, Occurrence
         let is_varied = period >= LEAST_VARIED_PERIOD
             && [PERF_TYPE_HARDWARE, PERF_TYPE_SOFTWARE, PERF_TYPE_HW_CACHE, PERF_TYPE_RAW]
                 .contains(&spec.counted.kind);
-        Ok((scope, Occurrences { counted: spec.counted, period, is_varied, argument: spec.argument }))
+        Ok((
+            scope,
+            Occurrences { counted: spec.counted, period, is_varied, argument: spec.argument },
+            spec.probe_target,
+        ))
     };
     open().with_context(|| format!("cannot sample {name}"))
 }

@@ -1,5 +1,7 @@
 //! What the name of a perf event is parsed into.
 
+use std::ffi::CString;
+
 use anyhow::{Context, Result};
 use jvmprof_sampler::trigger::PerfEventSpec;
 
@@ -8,6 +10,8 @@ pub struct Spec {
     pub counted: PerfEventSpec,
     pub period: u64,
     pub argument: Option<u8>,
+    /// The function or file of a kprobe or uprobe, to which the event's `config1` points.
+    pub probe_target: Option<CString>,
 }
 
 impl Spec {
@@ -16,6 +20,7 @@ impl Spec {
             counted: PerfEventSpec { kind, config: [config, 0, 0], breakpoint_access: 0 },
             period,
             argument: None,
+            probe_target: None,
         }
     }
 }

@@ -1,20 +1,14 @@
 //! The events whose numbers the kernel tells in files: tracepoints, probes and those of a PMU.
 
-use std::collections::BTreeSet;
 use std::ffi::CString;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use perf_event_open_sys::bindings::PERF_TYPE_TRACEPOINT;
 
 use super::names;
 use super::spec::{Spec, number};
-use crate::sync::lock;
-
-/// The kernel reads a probe's place whenever a thread gets its counter.
-static PLACES: Mutex<BTreeSet<CString>> = Mutex::new(BTreeSet::new());
 
 fn read(path: &Path) -> std::io::Result<String> {
     fs::read_to_string(path).map(|text| text.trim().into())
@@ -103,9 +97,7 @@ pub(super) fn probe(kind: &str, place: &str, sys: &Path) -> Result<Spec> {
     }
     let with_offset = place.rsplit_once('+').and_then(|(place, offset)| Some((place, number(offset).ok()?)));
     let (place, offset) = with_offset.unwrap_or((place, 0));
-    let (place, mut places) = (CString::new(place)?, lock(&PLACES));
-    places.insert(place.clone());
-    spec.counted.config[1..]
-        .copy_from_slice(&[places.get(&place).map_or(0, |kept| kept.as_ptr() as u64), offset]);
+    let place = spec.probe_target.insert(CString::new(place)?);
+    spec.counted.config[1..].copy_from_slice(&[place.as_ptr() as u64, offset]);
     Ok(spec)
 }

@@ -91,8 +91,9 @@ fn probes_carry_their_place() {
         ("kretprobe:fd_install", (8, 1, c"fd_install", 0)),
         ("uprobe:/usr/lib/libc++.so+0x114790", (9, 0, c"/usr/lib/libc++.so", 0x114790)),
     ] {
-        let (kind, [config, place, offset]) = attributes(name);
-        // SAFETY: places are kept for good.
+        let spec = parse(name).unwrap();
+        let PerfEventSpec { kind, config: [config, place, offset], .. } = spec.counted;
+        // SAFETY: `spec` owns the string.
         assert_eq!((kind, config, unsafe { CStr::from_ptr(place as _) }, offset), expected);
     }
 }
@@ -111,7 +112,7 @@ fn breakpoints_take_an_offset_a_length_an_access_and_an_argument() {
             config: [0, address, length],
             breakpoint_access: access,
         };
-        assert_eq!(parse(name).unwrap(), Spec { counted, period: 1, argument }, "{name}");
+        assert_eq!(parse(name).unwrap(), Spec { counted, period: 1, argument, probe_target: None }, "{name}");
     }
 }
 

@@ -1,0 +1,132 @@
+//! Allocations, from the JVM's heap sampler, and which of them are still alive.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use jni::JNIEnv;
+use jni::objects::JObject;
+use jvmprof_collector::{Collector, Snapshot};
+use jvmprof_jvm::java::Weak;
+use jvmprof_jvm::jvmti::{Capability, SAMPLED_OBJECT_ALLOC};
+use jvmprof_model::{Metric, SampleKind, Unit};
+use jvmprof_sampler::clock;
+use jvmprof_sampler::own_stack::{self, Request};
+use jvmprof_sampler::payload::{Object, Payload};
+
+use crate::context::{Engine, FlushReason, RunContext};
+use crate::sync::try_lock_for;
+use crate::vm::Vm;
+
+/// How long to wait while another thread adds or relinquishes the capability.
+const CAPABILITY_TIMEOUT: Duration = Duration::from_secs(2);
+/// What the JVM starts with.
+const USUAL_INTERVAL: i32 = 512 << 10;
+
+pub struct HeapSampler {
+    vm: &'static Vm,
+    interval: u64,
+    live: bool,
+}
+
+impl HeapSampler {
+    pub fn new(vm: &'static Vm, interval: u64, live: bool) -> Result<Self> {
+        let mut users = try_lock_for(&vm.heap_sampler_users, CAPABILITY_TIMEOUT).context(
+            "cannot sample allocations, as the JVM has not answered an earlier request; try again",
+        )?;
+        let taken = "cannot sample allocations, as another agent does; the JVM allows only one";
+        vm.with_jvmti(|jvmti| jvmti.add(Capability::GenerateSampledObjectAllocEvents)).context(taken)?;
+        *users += 1;
+        Ok(Self { vm, interval, live })
+    }
+}
+
+impl Engine for HeapSampler {
+    fn describe(&self) -> Option<String> {
+        let what = if self.live { "live objects" } else { "allocations" };
+        Some(format!("{what} once in {} bytes", self.interval))
+    }
+
+    fn metrics(&self) -> Vec<Metric> {
+        let metric =
+            |kind, name: &str| Metric { kind, name: name.into(), unit: Unit::Bytes, interval: self.interval };
+        [Some(metric(SampleKind::Allocation, "alloc")), self.live.then(|| metric(SampleKind::Live, "live"))]
+            .into_iter()
+            .flatten()
+            .collect()
+    }
+
+    fn start(&self, _: &Arc<RunContext>) -> Result<()> {
+        // A thread draws its first distance as it starts.
+        self.vm.with_jvmti(|jvmti| jvmti.set_heap_sampling_interval(self.interval as i32))
+    }
+
+    fn on_vm_init(&self, _: &Arc<RunContext>, _: &mut JNIEnv) -> Result<()> {
+        self.vm.jvmti.set_event(SAMPLED_OBJECT_ALLOC, None, true).context("cannot sample allocations")
+    }
+
+    fn flush(&self, run: &RunContext, collector: &mut Collector, reason: FlushReason) {
+        if !self.live || reason == FlushReason::Routine {
+            return;
+        }
+        collector.drain(&run.session);
+        if matches!(reason, FlushReason::Rotation | FlushReason::Push) {
+            // A full collection in each period would harm the application.
+            return collector.report_live(Snapshot {
+                is_exact: false,
+                ends_file: reason == FlushReason::Rotation,
+                is_last: false,
+            });
+        }
+        // The threads of these collectors may have been stopped, and a collection would wait for them for ever.
+        let is_too_late = self.vm.is_ending()
+            && ["UseZGC", "UseShenandoahGC"].iter().any(|flag| self.vm.hotspot.is_on(flag));
+        let is_exact =
+            !is_too_late && self.vm.with_attached(|_| self.vm.jvmti.collect_garbage().is_ok()) == Some(true);
+        if !is_exact {
+            run.warnings.push("no collection could run at the end, so live has the objects that outlived an earlier one; stop profiling before the JVM exits".into());
+        }
+        collector.report_live(Snapshot {
+            is_exact,
+            ends_file: reason == FlushReason::End,
+            is_last: reason == FlushReason::End,
+        });
+    }
+
+    fn stop(&self, _: &RunContext) {
+        _ = self.vm.with_jvmti(|jvmti| jvmti.set_event(SAMPLED_OBJECT_ALLOC, None, false));
+        _ = self.vm.with_jvmti(|jvmti| jvmti.set_heap_sampling_interval(USUAL_INTERVAL));
+    }
+
+    /// `list` prepares an engine too, perhaps while another one runs.
+    fn release(&self) {
+        self.vm.with_attached(|_| ());
+        if self.vm.java.allows_calls()
+            && let Some(mut users) = try_lock_for(&self.vm.heap_sampler_users, CAPABILITY_TIMEOUT)
+        {
+            *users -= 1;
+            if *users == 0 {
+                self.vm.jvmti.relinquish(Capability::GenerateSampledObjectAllocEvents);
+            }
+        }
+    }
+
+    fn on_allocation(&self, env: &mut JNIEnv, object: &JObject, class: &JObject, size: u64) {
+        self.vm.jvmti.with_class_name(class, |class| {
+            let reference =
+                self.live.then(|| Weak::new(&self.vm.java, env, object)).flatten().map_or(0, Weak::into_word);
+            let payload = Payload::Allocation { class: Object { weak_reference: reference }, size };
+            let weight = weight(size, self.interval);
+            let request = Request { payload, time: clock::now(), weight, class, own_frames: 0 };
+            if !own_stack::record(&request) && reference != 0 {
+                // SAFETY: the word has not reached a ring, so nothing else owns it.
+                drop(unsafe { Weak::from_word(&self.vm.java, reference) });
+            }
+        });
+    }
+}
+
+/// Distances between samples are exponential, so an object is hit with the chance `1 - exp(-size / interval)`.
+fn weight(size: u64, interval: u64) -> u64 {
+    (size as f64 / -(-(size as f64) / interval as f64).exp_m1()) as u64
+}
