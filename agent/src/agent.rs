@@ -81,7 +81,7 @@ impl Agent {
 
     pub fn on_exit(&self, exit: Exit) {
         match exit {
-            Exit::Orderly => self.vm.note_death(),
+            Exit::Orderly => self.vm.on_vm_death(),
             Exit::Abrupt => self.vm.forbid_calls(),
         }
         self.controller.on_exit(exit);

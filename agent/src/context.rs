@@ -15,15 +15,15 @@ use jvmprof_symbols::Departure;
 use crate::probes::Probes;
 use crate::threads::ThreadTracker;
 use crate::vm::Vm;
-use crate::walking::Walking;
+use crate::walk_policy::WalkPolicy;
 use crate::warnings::Warnings;
 
-/// The last reference may be dropped by any thread, inside any callback. So dropping this never calls the JVM: the
-/// run releases all that needs such a call when it stops.
+/// The state of one run that callbacks and hooks can reach. Any thread may drop the last reference, inside any
+/// callback, so the drop never calls the JVM. The run releases everything that needs such a call when it stops.
 pub struct RunContext {
     pub vm: &'static Vm,
     pub session: Arc<Session>,
-    pub walking: Walking,
+    pub walk_policy: WalkPolicy,
     pub threads: Arc<ThreadTracker>,
     pub stubs: Arc<Stubs>,
     /// The libraries that have been unloaded since the collector last asked.
@@ -34,7 +34,7 @@ pub struct RunContext {
     pub vm_init: Mutex<VmInitStep>,
 }
 
-/// How far the part of starting is that a run which began at launch leaves until VMInit.
+/// The progress of the start-up work that a run which began at launch defers until VMInit.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum VmInitStep {
     NotDue,
@@ -43,24 +43,24 @@ pub enum VmInitStep {
 }
 
 impl RunContext {
-    /// The run's engine of this type, for the hooks that belong to it.
+    /// Returns the run's engine of this type. An engine's hooks find their state through this.
     pub fn engine<E: Engine>(&self) -> Option<&E> {
         self.engines.iter().find_map(|engine| (engine.as_ref() as &dyn Any).downcast_ref())
     }
 }
 
-/// Why an engine is to hand over what it holds.
+/// The reason for passing an engine's buffered data to the collector.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum FlushReason {
-    /// This comes several times a second.
-    Routine,
+    /// The collector's regular poll, several times a second.
+    Poll,
     Dump,
-    /// A period of `loop` ends, and its files with it.
+    /// A `loop` period ends, and its files are closed.
     Rotation,
-    /// A period ends for the receiver of `push` alone.
+    /// A `push` period ends, while the files stay open.
     Push,
     /// The engine has been stopped.
-    End,
+    Stop,
 }
 
 /// A source of samples or other events.
@@ -69,7 +69,7 @@ pub enum FlushReason {
 /// called before `start` and after `stop`.
 #[allow(unused_variables)]
 pub trait Engine: Any + Send + Sync {
-    /// What follows "sampling" in the run's first message, if anything.
+    /// Returns the text that follows the word "sampling" in the run's first message.
     fn describe(&self) -> Option<String> {
         None
     }
@@ -78,23 +78,24 @@ pub trait Engine: Any + Send + Sync {
         Vec::new()
     }
 
-    /// The run begins, perhaps in a JVM that is still starting.
+    /// Called when the run begins. The JVM may still be starting.
     fn start(&self, run: &Arc<RunContext>) -> Result<()> {
         Ok(())
     }
 
-    /// The run has begun, and the JVM has started.
+    /// Called after `start`, as soon as the JVM has started.
     fn on_vm_init(&self, run: &Arc<RunContext>, env: &mut JNIEnv) -> Result<()>;
 
     fn flush(&self, run: &RunContext, collector: &mut Collector, reason: FlushReason) {}
 
-    /// The run is about to stop, and all events are still on. The engine records what is still under way.
+    /// Called before `stop`, while all events are still enabled. The engine records what is still under way.
     fn finish_pending(&self, run: &RunContext, collector: &mut Collector) {}
 
-    /// Undoes all that `start` and `on_vm_init` did to the JVM, however far they got.
+    /// Undoes every change that `start` and `on_vm_init` made to the JVM, even if they failed halfway.
     fn stop(&self, run: &RunContext) {}
 
-    /// Gives back what preparing the engine took. This is called once and last, whether or not the run started.
+    /// Frees what was acquired when the engine was prepared. This is called once and last, whether or not the run
+    /// started.
     fn release(&self) {}
 
     fn on_thread_start(&self, run: &RunContext, env: &mut JNIEnv) {}

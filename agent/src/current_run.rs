@@ -8,46 +8,47 @@ use std::sync::{Arc, Once, PoisonError, RwLock};
 
 use crate::context::RunContext;
 
-struct Slot {
+struct CurrentRun {
     run: RwLock<Option<Arc<RunContext>>>,
-    /// Lets idle hooks skip the lock. A forked child clears it, since the lock may be held there for ever.
+    /// Lets idle hooks skip the lock. A forked child clears this flag, since a thread that no longer exists may hold
+    /// the lock there.
     is_occupied: AtomicBool,
     fork_handler: Once,
 }
 
 /// This is a static because JVMTI callbacks, native methods and patched imports take no argument of ours.
-static SLOT: Slot =
-    Slot { run: RwLock::new(None), is_occupied: AtomicBool::new(false), fork_handler: Once::new() };
+static CURRENT: CurrentRun =
+    CurrentRun { run: RwLock::new(None), is_occupied: AtomicBool::new(false), fork_handler: Once::new() };
 
 pub fn exists() -> bool {
-    SLOT.is_occupied.load(Ordering::Acquire)
+    CURRENT.is_occupied.load(Ordering::Acquire)
 }
 
 /// Do not keep the result while blocking: it keeps the run's sample buffers mapped.
 pub fn get() -> Option<Arc<RunContext>> {
-    exists().then(|| SLOT.run.read().unwrap_or_else(PoisonError::into_inner).clone())?
+    exists().then(|| CURRENT.run.read().unwrap_or_else(PoisonError::into_inner).clone())?
 }
 
 /// Makes `run` the current one. Returns false if another run holds the slot.
 pub fn claim(run: &Arc<RunContext>) -> bool {
     extern "C" fn in_child() {
-        SLOT.is_occupied.store(false, Ordering::Release);
+        CURRENT.is_occupied.store(false, Ordering::Release);
     }
     // SAFETY: the handler only stores a flag, and the library is never unloaded.
-    SLOT.fork_handler.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(in_child)) });
-    let mut slot = SLOT.run.write().unwrap_or_else(PoisonError::into_inner);
+    CURRENT.fork_handler.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(in_child)) });
+    let mut slot = CURRENT.run.write().unwrap_or_else(PoisonError::into_inner);
     let is_free = slot.is_none();
     if is_free {
         *slot = Some(run.clone());
-        SLOT.is_occupied.store(true, Ordering::Release);
+        CURRENT.is_occupied.store(true, Ordering::Release);
     }
     is_free
 }
 
 /// Empties the slot if it holds this very run.
 pub fn release(run: &Arc<RunContext>) {
-    let mut slot = SLOT.run.write().unwrap_or_else(PoisonError::into_inner);
+    let mut slot = CURRENT.run.write().unwrap_or_else(PoisonError::into_inner);
     if slot.take_if(|current| Arc::ptr_eq(current, run)).is_some() {
-        SLOT.is_occupied.store(false, Ordering::Release);
+        CURRENT.is_occupied.store(false, Ordering::Release);
     }
 }

@@ -10,7 +10,7 @@ use crate::vm::Vm;
 pub fn list_events(vm: &'static Vm) -> String {
     let of_cpu = Event::OF_CPU.map(|(name, event)| {
         let text = Options::parse("")
-            .map(|options| Execution::of_cpu_time(&event, &options).1.text)
+            .map(|options| Execution::for_cpu_time(&event, &options).1.text)
             .unwrap_or_default();
         format!("  {name:8}sampling {text}\n")
     });

@@ -1,4 +1,4 @@
-//! `jfrsync`: a recording of the JDK's own, whose chunks go into our file.
+//! The `jfrsync` option: runs a JDK Flight Recorder recording, and copies its chunks into our file.
 
 use std::fs::{self, File};
 use std::io::{Read, Seek, SeekFrom};
@@ -18,18 +18,19 @@ use tempfile::TempDir;
 
 use crate::vm::Vm;
 
-const INTERNALS: &str = "jdk/jfr/internal/JVM";
+const JFR_JVM_CLASS: &str = "jdk/jfr/internal/JVM";
 const CONFIGURATION: &str = "jdk/jfr/Configuration";
 
 pub struct JdkRecorder {
     vm: &'static Vm,
-    folder: TempDir,
-    /// The JDK keeps it alive until it has stopped. It then writes the file with this number.
+    directory: TempDir,
+    /// The running `Recording` and the number of its file. The JDK keeps a recording alive until it stops, and then
+    /// writes the file.
     current: Option<(Weak, u64)>,
     ticks_per_second: u64,
-    /// When the last chunk that we have taken began.
-    taken_until: i64,
-    pub has_collections: bool,
+    /// The start time of the last chunk that has been copied.
+    last_chunk_start: i64,
+    pub has_gc_events: bool,
 }
 
 fn java_path<'local>(env: &mut JNIEnv<'local>, path: &str) -> JniResult<JObject<'local>> {
@@ -75,11 +76,11 @@ fn records_gc(env: &mut JNIEnv, settings: &JObject) -> JniResult<bool> {
 }
 
 fn ticks_per_second(env: &mut JNIEnv) -> Result<u64> {
-    let mut rate = env.call_static_method(INTERNALS, "getTicksFrequency", "()J", &[]).or_clear(env);
+    let mut rate = env.call_static_method(JFR_JVM_CLASS, "getTicksFrequency", "()J", &[]).or_clear(env);
     // Before JDK 22 the method is not static.
     if rate.is_err() {
         let jvm = env
-            .call_static_method(INTERNALS, "getJVM", "()Ljdk/jfr/internal/JVM;", &[])
+            .call_static_method(JFR_JVM_CLASS, "getJVM", "()Ljdk/jfr/internal/JVM;", &[])
             .or_clear(env)?
             .l()?;
         rate = env.call_method(jvm, "getTicksFrequency", "()J", &[]).or_clear(env);
@@ -87,8 +88,8 @@ fn ticks_per_second(env: &mut JNIEnv) -> Result<u64> {
     Ok(rate?.j()?.max(1) as u64)
 }
 
-/// The JDK's events that would come twice, or hold what must stay out of recordings.
-fn left_off(events: &Events) -> impl Iterator<Item = &'static str> {
+/// Returns the JDK's events that would duplicate ours, or that would put secrets into the recording.
+fn disabled_events(events: &Events) -> impl Iterator<Item = &'static str> {
     let has_secrets = std::env::vars_os().any(|(name, _)| name.as_encoded_bytes().starts_with(b"OTEL_"));
     let groups: [(bool, &[&str]); 4] = [
         (
@@ -127,7 +128,7 @@ fn settings<'local>(
         }
     };
     let listed = listed.iter().map(|name| (name.as_str(), true));
-    for (event, is_enabled) in listed.chain(left_off(events).map(|name| (name, false))) {
+    for (event, is_enabled) in listed.chain(disabled_events(events).map(|name| (name, false))) {
         set_enabled(env, &settings, event, is_enabled).or_clear(env)?;
     }
     Ok(settings)
@@ -146,11 +147,11 @@ impl JdkRecorder {
             let (ticks_per_second, settings) = (ticks_per_second(env)?, settings(env, wanted, events)?);
             let mut recorder = Self {
                 vm,
-                folder: TempDir::with_prefix("jvmprof-").context("cannot make a temporary folder")?,
+                directory: TempDir::with_prefix("jvmprof-").context("cannot make a temporary folder")?,
                 current: None,
                 ticks_per_second,
-                taken_until: 0,
-                has_collections: records_gc(env, &settings).or_clear(env)?,
+                last_chunk_start: 0,
+                has_gc_events: records_gc(env, &settings).or_clear(env)?,
             };
             recorder.current = Some(recorder.begin(env, &settings, 0)?);
             anyhow::Ok(recorder)
@@ -159,7 +160,7 @@ impl JdkRecorder {
     }
 
     fn path(&self, number: u64) -> PathBuf {
-        self.folder.path().join(format!("{number}.jfr"))
+        self.directory.path().join(format!("{number}.jfr"))
     }
 
     fn begin(&self, env: &mut JNIEnv, settings: &JObject, number: u64) -> Result<(Weak, u64)> {
@@ -182,10 +183,10 @@ impl JdkRecorder {
         Ok((Weak::new(&self.vm.java, env, &recording).context("the JVM is out of memory")?, number))
     }
 
-    /// Reads the JDK's counter. A safepoint may come between the readings of the two clocks, which shows.
+    /// Pairs the JDK's tick counter with our clock. A safepoint may delay a reading, so the fastest of three counts.
     pub fn clock(&self) -> Option<JdkClock> {
         let read = |env: &mut JNIEnv| {
-            let class = env.find_class(INTERNALS).or_clear(env).ok()?;
+            let class = env.find_class(JFR_JVM_CLASS).or_clear(env).ok()?;
             let (before, ticks, after) =
                 (clock::now(), env.call_static_method(class, "counterTime", "()J", &[]), clock::now());
             let ticks = ticks.or_clear(env).ok()?.j().ok()?;
@@ -197,24 +198,24 @@ impl JdkRecorder {
             Some((after - before, reading))
         };
         let readings = (0..3).filter_map(|_| self.vm.with_attached(read).flatten());
-        readings.min_by_key(|&(doubt, _)| doubt).map(|(_, reading)| reading)
+        readings.min_by_key(|&(uncertainty, _)| uncertainty).map(|(_, reading)| reading)
     }
 
-    /// Stops the current recording, and returns its number. If it `goes_on`, the next one starts first.
-    fn stop(&mut self, goes_on: bool) -> Result<Option<u64>> {
+    /// Stops the current recording, and returns its number. With `keeps_recording`, the next recording starts first.
+    fn stop(&mut self, keeps_recording: bool) -> Result<Option<u64>> {
         let Some((weak, number)) = self.current.take() else { return Ok(None) };
         let stop = |env: &mut JNIEnv| {
             let recording = weak.upgrade(env).context("something else has closed it")?;
-            let next = goes_on.then(|| {
+            let next = keeps_recording.then(|| {
                 let settings = settings_of(env, &recording).or_clear(env)?;
                 self.begin(env, &settings, number + 1)
             });
             let stopped = env.call_method(&recording, "stop", "()Z", &[]).or_clear(env).map(drop);
             anyhow::Ok((next.transpose(), stopped))
         };
-        // The JDK's own shutdown hook has stopped it, unless the JVM was halted.
+        // In an exiting JVM, the JDK's shutdown hook has already stopped the recording, unless the JVM was halted.
         if let Some((next, stopped)) =
-            (!self.vm.is_ending()).then(|| self.vm.with_attached(stop)).flatten().transpose()?
+            (!self.vm.is_exiting()).then(|| self.vm.with_attached(stop)).flatten().transpose()?
         {
             self.current = next?;
             stopped?;
@@ -222,17 +223,20 @@ impl JdkRecorder {
         Ok(Some(number))
     }
 
-    /// Adds the JDK's events so far to a file that is between two chunks.
-    pub fn hand_over(&mut self, writer: &mut Writer, goes_on: bool) -> Result<()> {
+    /// Appends the JDK's chunks so far. `writer` must be between two chunks.
+    pub fn hand_over(&mut self, writer: &mut Writer, keeps_recording: bool) -> Result<()> {
         let mut take = || {
-            let Some(path) = self.stop(goes_on)?.map(|number| self.path(number)) else { return Ok(()) };
+            let Some(path) = self.stop(keeps_recording)?.map(|number| self.path(number)) else {
+                return Ok(());
+            };
             let file = File::open(&path).ok().filter(|file| Header::at(file, 0).is_some());
             let file = file.context("it has written nothing, as when the JVM is halted")?;
             fs::remove_file(&path)?;
             // Two recordings that overlap share the chunks of that time.
-            let new: Vec<_> = Header::all(&file, 0).filter(|chunk| chunk.start > self.taken_until).collect();
+            let new: Vec<_> =
+                Header::all(&file, 0).filter(|chunk| chunk.start > self.last_chunk_start).collect();
             if let Some((first, last)) = new.first().zip(new.last()) {
-                self.taken_until = last.start;
+                self.last_chunk_start = last.start;
                 (&file).seek(SeekFrom::Start(first.offset))?;
                 writer.insert(file.take(last.offset + last.size - first.offset))?;
             }

@@ -20,9 +20,9 @@ fn warn(text: String) {
     }
 }
 
-/// Tells the copies of the API that have found no agent that there is one now.
-pub fn announce_agent(vm: &Vm) {
-    let tell = |env: &mut JNIEnv| {
+/// Tells every loaded copy of the Java API that the agent is now present.
+pub fn announce_to_java_api(vm: &Vm) {
+    let announce = |env: &mut JNIEnv| {
         let classes = vm.jvmti.loaded_classes(env).unwrap_or_default();
         for class in classes {
             if vm.jvmti.with_class_name(&class, |name| name == CLASS) == Some(true) {
@@ -31,15 +31,15 @@ pub fn announce_agent(vm: &Vm) {
             }
         }
     };
-    vm.was_attached_late.load(Ordering::Relaxed).then(|| vm.with_attached(tell));
+    vm.was_attached_late.load(Ordering::Relaxed).then(|| vm.with_attached(announce));
 }
 
 /// The API calls this to learn whether the agent is loaded.
 #[unsafe(no_mangle)]
 pub extern "C" fn Java_jvmprof_Agent_greet(_: JNIEnv, _: JClass) {}
 
-/// The whole keys and values at the start of `text` that fit a sample.
-fn fitting(text: &[u8]) -> &[u8] {
+/// Returns the longest prefix of `text` that fits a sample and ends after a whole key and value.
+fn truncate_labels(text: &[u8]) -> &[u8] {
     if text.len() <= LONGEST {
         return text;
     }
@@ -64,7 +64,8 @@ fn set_labels(thread: u64, text: &[u8]) -> Option<()> {
     });
     if unused != 0 {
         let start = unused as *mut u64;
-        // SAFETY: it is a box from above, which starts with its text's length. The table gives each back once.
+        // SAFETY: the address is that of a box from above, which starts with its text's length. The table returns each
+        // address once.
         drop(unsafe {
             Box::from_raw(std::ptr::slice_from_raw_parts_mut(start, 1 + (*start as usize).div_ceil(8)))
         });
@@ -81,6 +82,6 @@ pub extern "C" fn Java_jvmprof_Agent_setLabels(
 ) {
     sync::catch_panic(|| {
         let thread = Vm::get()?.live()?.thread_id.get(&mut env, &thread);
-        set_labels(thread, fitting(&env.convert_byte_array(text).ok()?))
+        set_labels(thread, truncate_labels(&env.convert_byte_array(text).ok()?))
     });
 }

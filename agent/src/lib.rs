@@ -6,7 +6,7 @@
 
 mod agent;
 mod api;
-mod chance;
+mod bernoulli;
 mod context;
 mod controller;
 mod current_run;
@@ -19,9 +19,9 @@ mod labels;
 mod listener;
 mod log;
 mod memory;
-mod names;
 mod probes;
 mod profiled_jvm;
+mod resolver;
 mod sampling;
 mod server;
 mod spawn;
@@ -29,7 +29,7 @@ mod sync;
 mod threads;
 mod virtual_threads;
 mod vm;
-mod walking;
+mod walk_policy;
 mod warnings;
 
 use std::ffi::{CStr, c_char, c_void};

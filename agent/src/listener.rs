@@ -11,7 +11,7 @@ use crate::context::Engine;
 use crate::controller::Exit;
 use crate::hooks::thread_lifetime;
 use crate::vm::Vm;
-use crate::{current_run, probes, sampling, walking};
+use crate::{current_run, probes, sampling, walk_policy};
 
 pub struct AgentListener;
 
@@ -38,7 +38,7 @@ impl Listener for AgentListener {
     fn thread_start(&self, env: &mut JNIEnv, thread: &JObject) {
         if let Some(run) = current_run::get() {
             run.threads.on_java_start(env, thread);
-            thread_lifetime::watch_exit();
+            thread_lifetime::register_exit_destructor();
             run.engines.iter().for_each(|engine| engine.on_thread_start(&run, env));
         }
     }
@@ -46,7 +46,7 @@ impl Listener for AgentListener {
     fn thread_end(&self, env: &mut JNIEnv, thread: &JObject) {
         if let Some(run) = current_run::get() {
             run.threads.on_java_end(env, thread);
-            thread_lifetime::watch_exit();
+            thread_lifetime::register_exit_destructor();
         }
     }
 
@@ -65,7 +65,7 @@ impl Listener for AgentListener {
         if let Some(run) = current_run::get() {
             run.stubs.add(name, code);
             if name == "Interpreter" {
-                walking::on_interpreter_generated(run.vm);
+                walk_policy::on_interpreter_generated(run.vm);
             }
         }
     }

@@ -36,7 +36,7 @@ impl ProfiledJvm for &'static Vm {
     fn start_jdk_recorder(&self, options: &Options) -> Result<Option<JdkRecording>> {
         let Some(settings) = &options.jdk_recorder else { return Ok(None) };
         let recorder = JdkRecorder::start(self, settings, &options.events)?;
-        Ok(Some(JdkRecording { has_gc_events: recorder.has_collections, chunks: Box::new(recorder) }))
+        Ok(Some(JdkRecording { has_gc_events: recorder.has_gc_events, chunks: Box::new(recorder) }))
     }
 
     fn list_events(&self) -> String {

@@ -18,17 +18,17 @@ pub use crate::context::FlushReason;
 use crate::context::{Engine, RunContext, VmInitStep};
 use crate::engines::EngineSet;
 use crate::engines::execution::{self, Execution};
-pub use crate::names::Resolver;
 use crate::probes::Probes;
+pub use crate::resolver::Resolver;
 use crate::spawn::spawn;
 use crate::sync::{catch_panic, lock, wait_until};
 use crate::threads::{Scanner, Slots, ThreadTracker};
 use crate::vm::{Vm, os_error};
-use crate::walking::{METHOD_ID_EVENTS, Walking};
+use crate::walk_policy::{METHOD_ID_EVENTS, WalkPolicy};
 use crate::warnings::Warnings;
 use crate::{current_run, hooks, labels};
 
-/// These are on while a run lasts.
+/// The JVMTI events that every run enables.
 const EVENTS: &[Event] =
     &[JVMTI_EVENT_THREAD_START, JVMTI_EVENT_THREAD_END, JVMTI_EVENT_DYNAMIC_CODE_GENERATED];
 /// A signal handler that has not returned after this long is stuck, and its session is never freed.
@@ -45,23 +45,23 @@ enum State {
     Stopped,
 }
 
-/// Owns all that one run samples with.
+/// Owns one run's engines, thread registry and ring buffers.
 ///
-/// Its life is [`Self::prepare`], [`Self::start`], [`Self::stop`], a last drain of the rings, and the drop, which
-/// lets the next run start. Dropping it earlier undoes whatever has been done. Any of these steps may call the JVM,
-/// so they belong on a thread from [`spawn`] or on one of the JVM's.
+/// The order of use is [`Self::prepare`], [`Self::start`], [`Self::stop`], a last drain of the rings, and the drop,
+/// which lets the next run start. An earlier drop undoes whatever has been done. Any of these steps may call the JVM,
+/// so they must run on a thread from [`spawn`] or on one of the JVM's threads.
 pub struct Sampling {
     run: Arc<RunContext>,
     engines: EngineSet,
     options: Options,
     state: State,
     scanner: Option<Scanner>,
-    /// The lasting conditions that [`Self::take_warnings`] has returned already.
+    /// The persistent warnings that [`Self::take_warnings`] has already returned.
     reported: Vec<String>,
 }
 
-/// The time between samples on one processor that the rings are made for.
-fn usual_interval(events: &Events) -> Duration {
+/// Estimates the time between two samples on one processor, which determines the size of the rings.
+fn expected_sample_interval(events: &Events) -> Duration {
     let has_counts =
         !events.traces.is_empty() || events.execution.as_ref().is_some_and(|event| !event.is_cpu_time());
     let intervals = [
@@ -77,11 +77,11 @@ impl Sampling {
     /// Chooses the engines and allocates the session. Nothing is sampled yet.
     pub fn prepare(vm: &'static Vm, options: &Options) -> Result<Self> {
         let engines = EngineSet::prepare(vm, options)?;
-        let ((walking, settings), events) = (Walking::new(vm, options), &options.events);
+        let ((walk_policy, settings), events) = (WalkPolicy::new(vm, options), &options.events);
         // SAFETY: the call takes and returns plain numbers.
         let processors = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }.max(1) as usize;
         let (memory, observers) = (options.memory_limit / 2, events.wall.map_or(0, |_| 2));
-        let load = Load { processors, interval: usual_interval(events), memory, observers };
+        let load = Load { processors, interval: expected_sample_interval(events), memory, observers };
         let process_timer = (engines.execution() == Some(Execution::ProcessTimer)).then_some(events.interval);
         let (slots, mut session) = Slots::get()
             .and_then(|slots| Ok((slots, Session::new(&slots.table, settings, load, process_timer)?)))
@@ -93,7 +93,7 @@ impl Sampling {
             vm,
             threads: Arc::new(ThreadTracker::new(vm, slots, session.clone(), warnings.clone())),
             session,
-            walking,
+            walk_policy,
             stubs: Arc::default(),
             unloaded_libraries: Arc::default(),
             probes: Probes::new(vm, warnings.clone()),
@@ -132,12 +132,12 @@ impl Sampling {
 
     /// The mode in effect, which may change at VMInit.
     pub fn stack_mode(&self) -> StackMode {
-        self.run.walking.mode()
+        self.run.walk_policy.mode()
     }
 
     /// Whether samples hold JVMTI method ids, which must be resolved before their class is unloaded.
     pub fn uses_method_ids(&self) -> bool {
-        self.run.walking.uses_method_ids()
+        self.run.walk_policy.uses_method_ids()
     }
 
     pub fn session(&self) -> &Arc<Session> {
@@ -172,33 +172,35 @@ impl Sampling {
                 "something else in the JVM has taken signal {signal}; choose another with signal="
             );
         }
-        labels::announce_agent(vm);
+        labels::announce_to_java_api(vm);
         ensure!(
             self.state == State::Prepared && current_run::claim(&self.run),
             "the previous run has not finished stopping; try again"
         );
         self.state = State::Running;
-        self.turn_on().inspect_err(|_| self.turn_off(None))
+        self.enable().inspect_err(|_| self.disable(None))
     }
 
-    fn turn_on(&mut self) -> Result<()> {
+    fn enable(&mut self) -> Result<()> {
         let (run, vm, execution) = (&self.run, self.run.vm, self.engines.execution());
         let is_launching = vm.live().is_none();
         vm.set_events(EVENTS, true)?;
 
-        // The kernel's first perf_event_open takes 15-25 ms. A JVM that is starting does not wait for that:
-        // its threads have timers until another thread has been through it.
+        // The kernel's first perf_event_open takes 15-25 ms. So that a starting JVM does not wait for it, its threads
+        // have CPU timers until a background thread has made that call.
         let plan = execution.and_then(|execution| execution.plan(&self.options));
-        let is_cold = matches!(execution, Some(Execution::Counters(_)));
-        let deferred = plan.filter(|_| is_cold && is_launching);
-        plan.filter(|_| is_cold && deferred.is_none()).and_then(|plan| plan.counters).map(trigger::warm_up);
+        let needs_warm_up = matches!(execution, Some(Execution::Counters(_)));
+        let deferred = plan.filter(|_| needs_warm_up && is_launching);
+        plan.filter(|_| needs_warm_up && deferred.is_none())
+            .and_then(|plan| plan.counters)
+            .map(trigger::warm_up);
 
-        // SAFETY: `turn_off` keeps the session alive for as long as a handler may use it.
+        // SAFETY: `disable` keeps the session alive for as long as a handler may use it.
         unsafe { run.session.activate() };
         if let Some(plan) = deferred.map(|plan| Plan { counters: None, ..plan }).or(plan) {
             run.threads.set_plan(plan);
         }
-        hooks::refresh();
+        hooks::patch_new_libraries();
         let if_live = |step: fn(&Arc<RunContext>, &mut JNIEnv) -> Result<()>| {
             if is_launching {
                 return Ok(());
@@ -232,12 +234,12 @@ impl Sampling {
     /// Finds the libraries and threads that no hook has reported. Call this several times a second.
     pub fn poll(&mut self) {
         if let Some(scanner) = &mut self.scanner {
-            hooks::refresh();
+            hooks::patch_new_libraries();
             scanner.poll(&self.run.threads);
         }
     }
 
-    /// Has the engines hand over what they hold.
+    /// Passes the engines' buffered data to the collector.
     pub fn flush(&self, collector: &mut Collector, reason: FlushReason) {
         self.for_each_engine(|engine| engine.flush(&self.run, collector, reason));
     }
@@ -251,23 +253,24 @@ impl Sampling {
         }
     }
 
-    /// Returns the warnings since the last call. An engine may repeat one of its own.
+    /// Returns the warnings since the last call. A warning that an engine raises again is returned again.
     pub fn take_warnings(&mut self) -> Vec<Message> {
         let run = &self.run;
         let arm_errors = run.session.arm_errors().into_iter().flatten();
-        let mut lasting: Vec<_> = arm_errors.map(|error| execution::explain(error, &self.options)).collect();
-        lasting.extend(run.walking.warning().map(String::from));
+        let mut persistent: Vec<_> =
+            arm_errors.map(|error| execution::explain(error, &self.options)).collect();
+        persistent.extend(run.walk_policy.warning().map(String::from));
         let is_lost =
             |&signal: &i32| self.state == State::Running && !handler::is_installed(run.vm.sigaction, signal);
-        lasting.extend(self.signals().find(is_lost).map(|signal| {
+        persistent.extend(self.signals().find(is_lost).map(|signal| {
             format!(
                 "something else in the JVM has taken signal {signal}, so samples may be lost; choose another with signal="
             )
         }));
-        lasting.retain(|text| !self.reported.contains(text));
-        self.reported.extend_from_slice(&lasting);
-        let lasting = lasting.into_iter().map(|text| Message { severity: Severity::Warning, text });
-        lasting.chain(run.warnings.take()).collect()
+        persistent.retain(|text| !self.reported.contains(text));
+        self.reported.extend_from_slice(&persistent);
+        let persistent = persistent.into_iter().map(|text| Message { severity: Severity::Warning, text });
+        persistent.chain(run.warnings.take()).collect()
     }
 
     /// Call this after each drain of the rings, so that the names of threads that have ended can be dropped.
@@ -278,10 +281,10 @@ impl Sampling {
     /// Stops and flushes the engines, disarms the triggers and waits for signal handlers. The caller then drains the
     /// rings for the last time, takes the warnings, and drops `self`.
     pub fn stop(&mut self, collector: &mut Collector) {
-        self.turn_off(Some(collector));
+        self.disable(Some(collector));
     }
 
-    fn turn_off(&mut self, mut collector: Option<&mut Collector>) {
+    fn disable(&mut self, mut collector: Option<&mut Collector>) {
         if self.state != State::Running {
             return;
         }
@@ -300,7 +303,7 @@ impl Sampling {
         self.for_each_engine(|engine| engine.stop(run));
         catch_panic(|| run.probes.remove_all());
         if let Some(collector) = collector {
-            self.flush(collector, FlushReason::End);
+            self.flush(collector, FlushReason::Stop);
         }
         if self.engines.execution() == Some(Execution::ProcessTimer) {
             _ = trigger::set_process_timer(Duration::ZERO);
@@ -314,7 +317,7 @@ impl Sampling {
 
 impl Drop for Sampling {
     fn drop(&mut self) {
-        self.turn_off(None);
+        self.disable(None);
         if self.state == State::Stopped {
             let run = &self.run;
             _ = run.vm.set_events(&[EVENTS, METHOD_ID_EVENTS].concat(), false);
@@ -341,11 +344,11 @@ pub fn on_vm_init(env: &mut JNIEnv) -> Result<()> {
     outcome.context("an internal error occurred while profiling started")?
 }
 
-/// Learns the stubs, the layout and the Java threads of a JVM that has started.
+/// Reads the stubs, the layout and the Java threads of a JVM that has started.
 fn inspect_live_vm(run: &Arc<RunContext>, env: &mut JNIEnv) -> Result<()> {
     let memory = run.vm.guarded_memory()?;
     run.vm.jvmti.replay_stubs()?;
-    run.walking.on_vm_init(env, &run.stubs)?;
+    run.walk_policy.on_vm_init(env, &run.stubs)?;
     run.threads.link_all(env, &memory);
     Ok(())
 }

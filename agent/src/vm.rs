@@ -24,21 +24,22 @@ use crate::sync::{lock, wait_until};
 /// The JVM, and the facts about it that outlive a run.
 pub struct Vm {
     pub java: JavaVm,
-    /// Callbacks use this directly. Other code goes through [`Self::with_attached`] or [`Self::with_jvmti`].
+    /// JVMTI callbacks use this field directly. Other code goes through [`Self::with_attached`] or
+    /// [`Self::with_jvmti`].
     pub jvmti: Jvmti,
     pub hotspot: HotSpot,
     pub sigaction: Sigaction,
-    /// This is set by the first run that sees the JVM started.
+    /// The first run that sees the JVM in its live phase sets this.
     pub walker_support: OnceLock<WalkerSupport>,
     pub own_threads: Mutex<BTreeSet<Tid>>,
-    /// Whether the agent was attached to a running JVM, in which the Java API may have searched for it in vain.
+    /// Whether the agent was attached to a running JVM. The Java API may then have concluded that there is no agent.
     pub was_attached_late: AtomicBool,
     /// How many prepared engines need the heap sampler, which the JVM gives to only one agent.
     pub heap_sampler_users: Mutex<usize>,
-    live: OnceLock<Live>,
+    live: OnceLock<LivePhase>,
     boot_classes: Mutex<BTreeMap<&'static CStr, BootClass>>,
     attached_threads: AtomicUsize,
-    is_ending: AtomicBool,
+    is_exiting: AtomicBool,
 }
 
 /// How far our own stack walker understands this JVM.
@@ -47,8 +48,8 @@ pub struct WalkerSupport {
     pub warning: Option<String>,
 }
 
-/// What can be had only from a JVM that has started.
-pub struct Live {
+/// The fields and classes that can be looked up only in JVMTI's live phase.
+pub struct LivePhase {
     /// `Thread.tid`, which `getId` returns.
     pub thread_id: LongField,
     /// `Thread.eetop`: the address of its `JavaThread`.
@@ -87,7 +88,7 @@ impl Vm {
         });
         let jvmti = Jvmti::new(&java).context("this JVM has no JVMTI 1.2")?;
         events::subscribe(jvmti, listener).context("cannot subscribe to the JVM's events")?;
-        hotspot.describe_all_compiled_code();
+        hotspot.enable_debug_non_safepoints();
         let vm = VM.get_or_init(|| Self {
             java,
             jvmti,
@@ -100,7 +101,7 @@ impl Vm {
             live: OnceLock::new(),
             boot_classes: Mutex::default(),
             attached_threads: AtomicUsize::new(0),
-            is_ending: AtomicBool::new(false),
+            is_exiting: AtomicBool::new(false),
         });
         if jvmti.is_live() {
             vm.java.with_env(|env| vm.on_vm_init(env));
@@ -112,7 +113,7 @@ impl Vm {
         let mut find = || {
             let system_group = env.new_global_ref(self.jvmti.top_thread_groups(env).ok()?.first()?).ok()?;
             let thread = self.boot_class(env, c"java/lang/Thread")?;
-            Some(Live {
+            Some(LivePhase {
                 thread_id: LongField::find(env, thread, "tid").ok()?,
                 java_thread: LongField::find(env, thread, "eetop").ok()?,
                 virtual_thread: self.boot_class(env, c"java/lang/VirtualThread"),
@@ -124,28 +125,28 @@ impl Vm {
         }
     }
 
-    pub fn live(&self) -> Option<&Live> {
+    pub fn live(&self) -> Option<&LivePhase> {
         self.live.get()
     }
 
-    /// Notes that the JVM has sent VMDeath.
-    pub fn note_death(&self) {
-        self.is_ending.store(true, Ordering::Release);
+    /// Records that the JVM has sent VMDeath.
+    pub fn on_vm_death(&self) {
+        self.is_exiting.store(true, Ordering::Release);
     }
 
     /// Notes that the process is ending without VMDeath. The JVM may be stuck at a safepoint, so from now on our
     /// threads make no JNI or JVMTI call, not even to detach.
     pub fn forbid_calls(&self) {
         self.java.forbid_calls();
-        self.note_death();
+        self.on_vm_death();
     }
 
-    pub fn is_ending(&self) -> bool {
-        self.is_ending.load(Ordering::Acquire)
+    pub fn is_exiting(&self) -> bool {
+        self.is_exiting.load(Ordering::Acquire)
     }
 
-    /// An exiting JVM waits 300 ms for attached threads that are in native code, as ours are. Detaching runs
-    /// Java code, which the exiting thread may be holding up, so this wait is short.
+    /// Waits briefly for the agent's threads to detach, since an exiting JVM waits 300 ms for attached threads that are
+    /// in native code. The wait is short because detaching runs Java code, which the exiting thread may be blocking.
     pub fn await_detached(&self) {
         let are_detached = || self.attached_threads.load(Ordering::Acquire) == 0;
         wait_until(Duration::from_millis(100), Duration::from_micros(100), are_detached);
@@ -165,30 +166,32 @@ impl Vm {
         self.jvmti.release() >= 21
     }
 
-    /// Their class, once the program has made one.
+    /// Returns the class `VirtualThread` once the program has created a virtual thread.
     pub fn virtual_threads_in_use(&self) -> Option<BootClass> {
         self.live()?.virtual_thread.filter(|class| self.jvmti.is_initialized(class))
     }
 
-    /// Undoes [`Self::with_attached`], on a thread of ours.
+    /// Detaches the calling agent thread, which [`Self::with_attached`] may have attached.
     pub fn detach(&self) {
         if self.java.detach() {
             self.attached_threads.fetch_sub(1, Ordering::AcqRel);
         }
     }
 
-    /// Memory in which bad addresses do no harm.
+    /// Installs the fault handlers, and returns a reader for which a bad address is harmless.
     pub fn guarded_memory(&self) -> Result<Guarded> {
         fault::install(self.sigaction)
             .map_err(|errno| anyhow!("cannot handle faults: {}", os_error(errno)))?;
-        // SAFETY: just installed; the JVM's threads, and so those that they start, do not block faults.
+        // SAFETY: the handlers have just been installed. The JVM's threads do not block faults, nor do the threads that
+        // they start.
         Ok(unsafe { Guarded::new() })
     }
 
-    /// Runs `work` on a thread of ours, which stays attached. Returns `None` before the JVM has started,
-    /// and after [`Self::forbid_calls`].
+    /// Attaches the calling agent thread if necessary, and runs `work`. The thread stays attached. Returns `None`
+    /// before the JVM has started, and after [`Self::forbid_calls`].
     ///
-    /// The thread joins the system group: programs wait for `Thread.activeCount()` of their own to fall.
+    /// The thread joins the system group, because some programs wait for `Thread.activeCount()` of their own group to
+    /// fall.
     pub fn with_attached<R>(&self, work: impl FnOnce(&mut JNIEnv) -> R) -> Option<R> {
         if self.java.env().is_none() && self.java.attach(c"jvmprof", &self.live()?.system_group) {
             self.attached_threads.fetch_add(1, Ordering::AcqRel);
@@ -196,7 +199,7 @@ impl Vm {
         self.java.with_env(work)
     }
 
-    /// Makes JVMTI calls in any phase: once the JVM has started, it takes them only from attached threads. After
+    /// Makes JVMTI calls in any phase. A JVM that has started accepts them only from attached threads. After
     /// [`Self::forbid_calls`] this fails without calling.
     pub fn with_jvmti<R>(&self, calls: impl FnOnce(Jvmti) -> Result<R, jvmti::Error>) -> Result<R> {
         self.with_attached(|_| ());

@@ -143,7 +143,7 @@ impl CollectorThread {
             if polled.elapsed() >= POLL_PERIOD {
                 polled = Instant::now();
                 self.sampler.poll()?;
-                self.sampler.flush(&mut self.collector, FlushReason::Routine);
+                self.sampler.flush(&mut self.collector, FlushReason::Poll);
                 self.report_warnings();
             }
         }

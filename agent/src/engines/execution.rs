@@ -1,4 +1,4 @@
-//! Choosing what triggers samples, and saying what that choice cannot see.
+//! Chooses the counters or timers behind execution samples, and explains the limits of that choice.
 
 use std::ffi::CString;
 
@@ -15,14 +15,14 @@ use super::denial::{PARANOID_FIX, explain_denial};
 use super::perf;
 use crate::vm::{Vm, os_error};
 
-const TIMERS_LOSE: &str = "no kernel stacks, and no finer than the scheduler's tick";
+const TIMER_LIMITS: &str = "no kernel stacks, and no finer than the scheduler's tick";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Execution {
     Counters(Scope),
     ThreadTimers,
     ProcessTimer,
-    /// Counters of anything but CPU time.
+    /// perf_events counters of any event other than CPU time.
     Occurrences(Scope, Occurrences),
 }
 
@@ -48,7 +48,7 @@ impl Execution {
                 let text = format!("one in {} of {name}{place}", occurrences.period);
                 Some((Self::Occurrences(scope, occurrences), Message { severity: Severity::Info, text }))
             }
-            Some(event) => Some(Self::of_cpu_time(event, options)),
+            Some(event) => Some(Self::for_cpu_time(event, options)),
         };
         if let Some((_, message)) = choice.as_mut().filter(|_| displaces_jdk_sampler(vm, options)) {
             message.severity = Severity::Warning;
@@ -58,15 +58,17 @@ impl Execution {
         Ok(choice.map(|(engine, message)| PreparedExecution { engine, message, _probe_target: probe_target }))
     }
 
-    /// The best source that `options` allow and the kernel permits.
-    pub fn of_cpu_time(event: &Event, options: &Options) -> (Self, Message) {
+    /// Returns the best source of CPU time samples that `options` allow and the kernel permits.
+    pub fn for_cpu_time(event: &Event, options: &Options) -> (Self, Message) {
         let every = format!("every {:?}", options.events.interval);
         let info = |engine, text| (engine, Message { severity: Severity::Info, text });
         let warn = |engine, text| (engine, Message { severity: Severity::Warning, text });
         let (full, user) = (Self::Counters(Scope::UserAndKernel), Self::Counters(Scope::User));
         match event {
-            Event::ThreadTimer => info(Self::ThreadTimers, format!("with CPU timers {every}: {TIMERS_LOSE}")),
-            Event::ProcessTimer => info(Self::ProcessTimer, format!("with itimer {every}: {TIMERS_LOSE}")),
+            Event::ThreadTimer => {
+                info(Self::ThreadTimers, format!("with CPU timers {every}: {TIMER_LIMITS}"))
+            }
+            Event::ProcessTimer => info(Self::ProcessTimer, format!("with itimer {every}: {TIMER_LIMITS}")),
             _ if !options.user_only && trigger::permitted(Scope::UserAndKernel).is_ok() => {
                 if KernelSymbols::are_visible() {
                     info(full, format!("with perf_events {every}, with kernel stacks"))
@@ -87,7 +89,7 @@ impl Execution {
                         let (cause, fix) = explain_denial(denial);
                         let text =
                             format!("with CPU timers {every}, as perf_events cannot be used ({cause})");
-                        warn(Self::ThreadTimers, format!("{text}: {TIMERS_LOSE}; {fix}"))
+                        warn(Self::ThreadTimers, format!("{text}: {TIMER_LIMITS}; {fix}"))
                     }
                 }
             }
@@ -119,7 +121,7 @@ impl Execution {
         Metric { kind: SampleKind::Execution, name: name.into(), unit, interval }
     }
 
-    /// What each thread gets, if anything.
+    /// Returns the counter or timer to arm on each thread, or `None` for the process-wide timer.
     pub fn plan(self, options: &Options) -> Option<Plan> {
         let (counters, occurrences) = match self {
             Self::Counters(scope) => (Some(scope), None),
@@ -131,8 +133,8 @@ impl Execution {
     }
 }
 
-/// Whether the JVM was told to start its own CPU time sampler, which refuses to share SIGPROF (JEP 509). If that
-/// sampler is running already, it keeps getting its signals.
+/// Whether the JVM was told to start its own CPU time sampler, which refuses to share SIGPROF (JEP 509). A sampler that
+/// is already running keeps getting its signals.
 fn displaces_jdk_sampler(vm: &Vm, options: &Options) -> bool {
     let names_sampler = |text: &[u8]| String::from_utf8_lossy(text).contains("CPUTimeSample");
     let in_variable =
@@ -151,18 +153,18 @@ pub fn explain(arm_error: ArmError, options: &Options) -> String {
     match arm_error {
         ArmError::TimerFallback(Denial::Kernel(Errno(libc::EPERM | libc::ENOMEM))) => {
             format!(
-                "locked memory ran out, so further threads have CPU timers: {TIMERS_LOSE}; {LOCKED_MEMORY_FIX}"
+                "locked memory ran out, so further threads have CPU timers: {TIMER_LIMITS}; {LOCKED_MEMORY_FIX}"
             )
         }
         ArmError::TimerFallback(Denial::Kernel(errno)) => {
             format!(
-                "some threads have CPU timers, as perf_events failed ({}): {TIMERS_LOSE}",
+                "some threads have CPU timers, as perf_events failed ({}): {TIMER_LIMITS}",
                 os_error(errno)
             )
         }
         ArmError::TimerFallback(denial) => {
             let (cause, fix) = explain_denial(denial);
-            format!("some threads have CPU timers, as {cause}: {TIMERS_LOSE}; {fix}")
+            format!("some threads have CPU timers, as {cause}: {TIMER_LIMITS}; {fix}")
         }
         ArmError::NotSampled(Denial::Kernel(errno)) => {
             let (lack, fix) =

@@ -1,4 +1,4 @@
-//! Calls of chosen Java methods: counted, timed, and sampled or recorded with their stacks.
+//! Counts and times the calls of chosen Java methods, and records some calls with their stacks.
 
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -13,71 +13,75 @@ use jvmprof_options::{Event, Options};
 use jvmprof_sampler::clock::nanos;
 
 use crate::context::{Engine, FlushReason, RunContext};
-use crate::probes::{Purpose, Rule};
+use crate::probes::{ProbeAction, Rule};
 use crate::sync::lock;
 use crate::vm::Vm;
 
-/// How often a recording gets the totals so far.
+/// How often the running totals are written to the recording.
 const REPORT_PERIOD: Duration = Duration::from_secs(5);
 
-struct Calls {
+struct MethodTimer {
     rules: Vec<Rule>,
-    reported: Mutex<Reported>,
+    reported: Mutex<ReportedTotals>,
 }
 
-struct Reported {
+struct ReportedTotals {
     time: Instant,
-    /// The totals that the files of earlier periods have.
+    /// The totals that the files of earlier `loop` periods have already reported.
     earlier: HashMap<Method, Timing>,
 }
 
 pub(super) fn prepare(vm: &'static Vm, options: &Options) -> Result<Option<Arc<dyn Engine>>> {
     let traces = options.events.traces.iter();
     let mut rules: Vec<_> = traces
-        .map(|trace| Rule { methods: trace.methods.clone(), purpose: Purpose::Trace(trace.threshold) })
+        .map(|trace| Rule { methods: trace.methods.clone(), action: ProbeAction::Trace(trace.threshold) })
         .collect();
     if let Some(Event::Calls(methods)) = &options.events.execution {
         rules.insert(
             0,
-            Rule { methods: methods.clone(), purpose: Purpose::Sample(options.events.period.unwrap_or(1)) },
+            Rule {
+                methods: methods.clone(),
+                action: ProbeAction::Sample(options.events.period.unwrap_or(1)),
+            },
         );
     }
     if rules.is_empty() {
         return Ok(None);
     }
-    // A JVM that has this from its start notes what depends on each method, and need not throw all code away.
+    // A JVM that has this capability from launch records what depends on each method, so a retransformation need not
+    // deoptimise all compiled code.
     vm.with_jvmti(|jvmti| jvmti.add(Capability::RetransformClasses)).context("cannot rewrite classes")?;
-    Ok(Some(Arc::new(Calls {
+    Ok(Some(Arc::new(MethodTimer {
         rules,
-        reported: Mutex::new(Reported { time: Instant::now(), earlier: HashMap::default() }),
+        reported: Mutex::new(ReportedTotals { time: Instant::now(), earlier: HashMap::default() }),
     })))
 }
 
-impl Engine for Calls {
+impl Engine for MethodTimer {
     fn describe(&self) -> Option<String> {
-        let describe = |Rule { methods, purpose }: &Rule| match purpose {
-            Purpose::Sample(period) => format!("one in {period} calls of {}", methods.text),
-            Purpose::Trace(threshold) => format!("calls of {} from {threshold:?} up", methods.text),
-            Purpose::Notify(_) => String::new(),
+        let describe = |Rule { methods, action }: &Rule| match action {
+            ProbeAction::Sample(period) => format!("one in {period} calls of {}", methods.text),
+            ProbeAction::Trace(threshold) => format!("calls of {} from {threshold:?} up", methods.text),
+            ProbeAction::Notify(_) => String::new(),
         };
         Some(self.rules.iter().map(describe).collect::<Vec<_>>().join("; "))
     }
 
     fn metrics(&self) -> Vec<Metric> {
-        let metric = |Rule { methods, purpose }: &Rule| match *purpose {
-            Purpose::Sample(interval) => Some(Metric {
+        let metric = |Rule { methods, action }: &Rule| match *action {
+            ProbeAction::Sample(interval) => Some(Metric {
                 kind: SampleKind::Execution,
                 name: methods.text.as_str().into(),
                 unit: Unit::Calls,
                 interval,
             }),
-            Purpose::Trace(threshold) => Some(Metric {
+            ProbeAction::Trace(threshold) => Some(Metric {
                 kind: SampleKind::Trace,
                 name: "trace".into(),
                 unit: Unit::Nanoseconds,
                 interval: nanos(threshold),
             }),
-            Purpose::Notify(_) => None,
+            ProbeAction::Notify(_) => None,
         };
         let mut metrics: Vec<_> = self.rules.iter().filter_map(metric).collect();
         metrics.dedup_by_key(|metric| metric.kind);
@@ -90,7 +94,7 @@ impl Engine for Calls {
 
     fn flush(&self, run: &RunContext, collector: &mut Collector, reason: FlushReason) {
         let mut reported = lock(&self.reported);
-        if reason == FlushReason::Routine && reported.time.elapsed() < REPORT_PERIOD {
+        if reason == FlushReason::Poll && reported.time.elapsed() < REPORT_PERIOD {
             return;
         }
         reported.time = Instant::now();
@@ -114,7 +118,7 @@ impl Engine for Calls {
         for Rule { methods, .. } in self
             .rules
             .iter()
-            .filter(|rule| reason == FlushReason::End && !run.probes.sites.has_matched(&rule.methods))
+            .filter(|rule| reason == FlushReason::Stop && !run.probes.sites.has_matched(&rule.methods))
         {
             run.warnings.push(format!(
                 "{} matches no method with bytecode in any class that was loaded",

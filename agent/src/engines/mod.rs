@@ -3,10 +3,10 @@
 mod allocation;
 mod denial;
 pub mod execution;
+mod gc_pauses;
 mod jit;
 mod locks;
 mod methods;
-mod pauses;
 pub mod perf;
 mod wall;
 
@@ -22,7 +22,7 @@ use crate::sync::catch_panic;
 use crate::vm::Vm;
 use execution::{Execution, PreparedExecution};
 
-/// Returns an engine if the options ask for it, or says why it cannot run. Nothing is sampled yet.
+/// Returns an engine if the options ask for one, or an error if that engine cannot run. Nothing is sampled yet.
 type Prepare = fn(&'static Vm, &Options) -> Result<Option<Arc<dyn Engine>>>;
 
 const ALL: &[Prepare] = &[
@@ -32,10 +32,10 @@ const ALL: &[Prepare] = &[
     locks::parks::prepare,
     methods::prepare,
     jit::prepare,
-    pauses::prepare,
+    gc_pauses::prepare,
 ];
 
-/// All that a run samples with. Dropping the set releases its engines, which may call the JVM.
+/// The engines of one run. Dropping the set releases them, which may call the JVM.
 pub struct EngineSet {
     execution: Option<PreparedExecution>,
     pub engines: Vec<Arc<dyn Engine>>,

@@ -1,9 +1,9 @@
 //! Hooks on `pthread_create`, `dlsym`, `dlclose` and the functions that end the process, in every library.
 //!
-//! JVMTI tells only of Java threads, and late. A hook on `pthread_create` sees all of them from their first
-//! instruction. The JVM calls `dlsym` between loading a library and running any of its functions, which is
-//! the time to hook that library. `dlopen` itself is left alone: it searches the paths of its caller.
-//! The time of a `dlclose` tells whose code a sample was in, when libraries take turns at one address.
+//! JVMTI reports only Java threads, and late. A hook on `pthread_create` sees every thread from its first instruction.
+//! The JVM calls `dlsym` between loading a library and running any of its functions, which is the time to hook that
+//! library. `dlopen` is not hooked, because it searches the paths of its caller. When several libraries use one address
+//! in turn, the time of a `dlclose` tells which of them a sample was in.
 
 pub mod exit;
 mod imports;
@@ -18,30 +18,30 @@ use jvmprof_symbols::{Departure, loaded};
 
 use crate::current_run;
 use crate::sync::{catch_panic, lock};
-use imports::Redirection;
+use imports::ImportHook;
 
-/// How many of the libraries that were ever loaded have had their turn. This is a static because the
-/// hooks outlive runs.
-static HOOKED: AtomicU64 = AtomicU64::new(0);
+/// The loader's count of library loads when all libraries were last patched. This is a static because the hooks outlive
+/// runs.
+static PATCHED_LOADS: AtomicU64 = AtomicU64::new(0);
 
 /// Hooks the libraries that have been loaded since the last call. The hooks stay, idle, after a run.
-pub fn refresh() {
+pub fn patch_new_libraries() {
     let always = [
-        Redirection { name: c"pthread_create", from: libc::pthread_create as _, to: create_thread as _ },
-        Redirection { name: c"dlsym", from: libc::dlsym as _, to: dlsym_hook as _ },
-        Redirection { name: c"dlclose", from: libc::dlclose as _, to: close_library as _ },
+        ImportHook { name: c"pthread_create", from: libc::pthread_create as _, to: pthread_create_hook as _ },
+        ImportHook { name: c"dlsym", from: libc::dlsym as _, to: dlsym_hook as _ },
+        ImportHook { name: c"dlclose", from: libc::dlclose as _, to: dlclose_hook as _ },
     ];
-    let of_exits = exit::hooks().map(|(name, from, to)| Redirection { name, from, to });
-    let redirections: Vec<_> = always.into_iter().chain(of_exits).collect();
+    let of_exits = exit::hooks().map(|(name, from, to)| ImportHook { name, from, to });
+    let hooks: Vec<_> = always.into_iter().chain(of_exits).collect();
     let mut complete = true;
-    let hooked = HOOKED.load(Ordering::Acquire);
-    let loads = loaded::for_each_since(hooked, |image| complete &= imports::redirect(image, &redirections));
+    let hooked = PATCHED_LOADS.load(Ordering::Acquire);
+    let loads = loaded::for_each_since(hooked, |image| complete &= imports::patch_imports(image, &hooks));
     if complete {
-        HOOKED.fetch_max(loads, Ordering::Release);
+        PATCHED_LOADS.fetch_max(loads, Ordering::Release);
     }
 }
 
-unsafe extern "C" fn close_library(handle: *mut c_void) -> c_int {
+unsafe extern "C" fn dlclose_hook(handle: *mut c_void) -> c_int {
     let before =
         catch_panic(|| current_run::exists().then(|| (loaded::generation().unloads, loaded::identities())))
             .flatten();
@@ -49,7 +49,7 @@ unsafe extern "C" fn close_library(handle: *mut c_void) -> c_int {
     let result = unsafe { libc::dlclose(handle) };
     let time = clock::now();
     if let Some((_, mut gone)) = before.filter(|&(unloads, _)| unloads != loaded::generation().unloads) {
-        keeping_errno(|| {
+        preserving_errno(|| {
             let left = loaded::identities();
             gone.retain(|library| !left.contains(library));
             if let Some(run) = current_run::get() {
@@ -61,7 +61,7 @@ unsafe extern "C" fn close_library(handle: *mut c_void) -> c_int {
     result
 }
 
-fn keeping_errno(work: impl FnOnce()) {
+fn preserving_errno(work: impl FnOnce()) {
     // SAFETY: the C library returns the calling thread's own `errno`.
     unsafe {
         let errno = *libc::__errno_location();
@@ -74,17 +74,17 @@ detour!(dlsym_hook, before_dlsym);
 
 extern "C" fn before_dlsym(handle: usize) -> Jump {
     if current_run::exists() {
-        keeping_errno(refresh);
+        preserving_errno(patch_new_libraries);
     }
     Jump { target: libc::dlsym as *const () as usize, argument: handle }
 }
 
-type Routine = extern "C" fn(*mut c_void) -> *mut c_void;
+type StartRoutine = extern "C" fn(*mut c_void) -> *mut c_void;
 
-unsafe extern "C" fn create_thread(
+unsafe extern "C" fn pthread_create_hook(
     thread: *mut libc::pthread_t,
     attributes: *const libc::pthread_attr_t,
-    routine: Routine,
+    routine: StartRoutine,
     argument: *mut c_void,
 ) -> c_int {
     // SAFETY: the caller's arguments are passed on. The new thread owns `start` once it exists, and the
@@ -96,7 +96,7 @@ unsafe extern "C" fn create_thread(
             return libc::pthread_create(thread, attributes, routine, argument);
         }
         start.write(Jump { target: routine as usize, argument: argument as usize });
-        let detour = std::mem::transmute::<unsafe extern "C" fn(), Routine>(thread_start);
+        let detour = std::mem::transmute::<unsafe extern "C" fn(), StartRoutine>(thread_start);
         let error = libc::pthread_create(thread, attributes, detour, start.cast());
         if error != 0 {
             libc::free(start.cast());
@@ -108,8 +108,8 @@ unsafe extern "C" fn create_thread(
 detour!(thread_start, before_routine);
 
 unsafe extern "C" fn before_routine(start: *mut Jump) -> Jump {
-    keeping_errno(thread_lifetime::on_start);
-    // SAFETY: `create_thread` allocated and filled it for this thread alone.
+    preserving_errno(thread_lifetime::on_start);
+    // SAFETY: `pthread_create_hook` allocated and filled `start` for this thread alone.
     unsafe {
         let jump = start.read();
         libc::free(start.cast());

@@ -10,7 +10,7 @@ pub fn on_start() {
     if let Some(run) = current_run::get() {
         run.threads.add_current();
     }
-    watch_exit();
+    register_exit_destructor();
 }
 
 pub fn on_exit() {
@@ -20,7 +20,7 @@ pub fn on_exit() {
 }
 
 /// Has the C library call [`on_exit`] when the calling thread exits.
-pub fn watch_exit() {
+pub fn register_exit_destructor() {
     /// This is a static because threads keep their value for the key beyond the run that set it.
     static KEY: OnceLock<Option<libc::pthread_key_t>> = OnceLock::new();
     extern "C" fn destructor(_: *mut libc::c_void) {

@@ -1,9 +1,9 @@
 //! Puts probes into the methods of classes as they load or are retransformed, and takes them out again.
 
-mod class;
+mod probe_class;
 mod rules;
 mod sites;
 
-pub use class::{bind_quietly, on_class_prepare};
+pub use probe_class::{on_class_prepare, rebind_native};
 pub use rules::{Probes, Rule};
-pub use sites::{Callbacks, Purpose};
+pub use sites::{Callbacks, ProbeAction};

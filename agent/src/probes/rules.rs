@@ -11,8 +11,8 @@ use jvmprof_jvm::jvmti::Event::JVMTI_EVENT_CLASS_FILE_LOAD_HOOK;
 use jvmprof_jvm::method::java_text;
 use jvmprof_options::Methods;
 
-use super::class;
-use super::sites::{Purpose, Sites};
+use super::probe_class;
+use super::sites::{ProbeAction, Sites};
 use crate::sync::lock;
 use crate::vm::Vm;
 use crate::warnings::Warnings;
@@ -20,11 +20,11 @@ use crate::warnings::Warnings;
 #[derive(Clone)]
 pub struct Rule {
     pub methods: Methods,
-    pub purpose: Purpose,
+    pub action: ProbeAction,
 }
 
-/// Each retransformation applies the rules of that moment to the class's original bytes, so inserting and removing
-/// may overlap, and no lock is held while the JVM works.
+/// The probes of one run. Each retransformation applies the current rules to the class's original bytes, so inserting
+/// and removing may overlap, and no lock is held while the JVM works.
 pub struct Probes {
     vm: &'static Vm,
     /// This is `None` once the probes have been removed.
@@ -40,7 +40,7 @@ impl Probes {
 
     /// Does nothing once the run has removed its probes. The rules may match any class, unless `only_class` is given.
     pub fn insert(&self, env: &mut JNIEnv, rules: &[Rule], only_class: Option<JObject>) -> Result<()> {
-        class::define(self.vm, env)?;
+        probe_class::define(self.vm, env)?;
         self.vm.jvmti.add(Capability::RetransformClasses)?;
         let is_added = lock(&self.rules).as_mut().map(|all| all.extend_from_slice(rules)).is_some();
         if is_added {
@@ -53,10 +53,10 @@ impl Probes {
         Ok(())
     }
 
-    /// Gives the classes their own code back. Calls that are under way finish in the old code.
+    /// Restores the original bytecode. Calls that are under way finish in the instrumented code.
     pub fn remove_all(&self) {
         let removed = lock(&self.rules).take().unwrap_or_default();
-        if !removed.is_empty() && !self.vm.is_ending() {
+        if !removed.is_empty() && !self.vm.is_exiting() {
             // With the hook still on, the JVM starts from the bytes that it kept.
             self.vm.with_attached(|env| self.retransform(&removed, self.loaded_classes(env)));
             _ = self.vm.set_events(&[JVMTI_EVENT_CLASS_FILE_LOAD_HOOK], false);
@@ -81,7 +81,7 @@ impl Probes {
                 && rules.iter().any(|rule| rule.methods.class.matches(&name))
                 && vm.jvmti.is_modifiable(class)
         });
-        // One class that fails takes all others with it.
+        // One failing class fails the whole batch, so each class is then retried alone.
         if !classes.is_empty() && vm.jvmti.retransform(&classes).is_err() {
             for class in &classes {
                 if let Err(error) = vm.jvmti.retransform(std::slice::from_ref(class)) {
@@ -91,7 +91,7 @@ impl Probes {
         }
     }
 
-    /// The class with probes in it, if it is to have any. A loader need not tell its `name`.
+    /// Returns the instrumented class, or `None` if no rule matches. A class loader need not pass the `name`.
     pub fn rewrite(&self, name: Option<&[u8]>, class: &[u8]) -> Option<Vec<u8>> {
         let name = name.map(java_text);
         let may_match = |rule: &&Rule| name.as_ref().is_none_or(|name| rule.methods.class.matches(name));
@@ -100,9 +100,8 @@ impl Probes {
         let outcome = jvmprof_bytecode::rewrite(class, |method| {
             let matches =
                 |rule: &&Rule| rule.methods.matches(&method.class, &method.name, &method.descriptor);
-            let purposes: Vec<_> = rules.iter().filter(matches).map(|rule| rule.purpose).collect();
-            (!purposes.is_empty() && !is_off_limits(method))
-                .then(|| self.sites.probe_for(method, &purposes))?
+            let actions: Vec<_> = rules.iter().filter(matches).map(|rule| rule.action).collect();
+            (!actions.is_empty() && !is_excluded(method)).then(|| self.sites.probe_for(method, &actions))?
         });
         let rewritten = outcome
             .inspect_err(|error| {
@@ -120,8 +119,9 @@ impl Probes {
     }
 }
 
-/// The JVM registers objects for finalisation when `Object`'s constructor returns, and counts on its shape.
-fn is_off_limits(method: &MethodInfo) -> bool {
+/// Whether a method must never be instrumented. The JVM registers objects for finalisation when `Object`'s constructor
+/// returns, and relies on that constructor's bytecode.
+fn is_excluded(method: &MethodInfo) -> bool {
     method.class == PROBE_CLASS
         || method.class == "java/lang/Object" && method.name == "<init>"
         || method.class.contains("$$Lambda")

@@ -16,23 +16,23 @@ use jvmprof_sampler::clock::{self, nanos};
 use jvmprof_sampler::own_stack::{self, Request};
 use jvmprof_sampler::payload::{Object, Payload};
 
-use crate::chance::by_chance;
+use crate::bernoulli::bernoulli_trial;
 use crate::sync::{catch_panic, lock};
 use crate::warnings::Warnings;
 
 const MAX_METHODS: usize = 1 << 15;
-/// The probe's native method.
+/// A probe adds one Java frame to the stack: its native method.
 const OWN_FRAMES: usize = 1;
 const NEVER: u64 = u64::MAX;
 const NO_ID: i32 = -1;
 
 #[derive(Clone, Copy)]
-pub enum Purpose {
-    /// Time each call, and sample one in so many as it begins.
+pub enum ProbeAction {
+    /// Times each call, and samples one call in this many at its entry.
     Sample(u64),
-    /// Time each call, and record those that take this long.
+    /// Times each call, and records the calls that take at least this long.
     Trace(Duration),
-    /// Tell an engine of each call.
+    /// Notifies an engine of each call.
     Notify(&'static Callbacks),
 }
 
@@ -42,17 +42,17 @@ pub struct Callbacks {
     pub exit: fn(&mut JNIEnv, usize),
 }
 
-/// Threads spread over several of these, so that they seldom share a cache line.
+/// One stripe of a method's totals. Threads spread over the stripes, so that they seldom share a cache line.
 #[derive(Default)]
 #[repr(align(64))]
-struct Sums {
+struct Totals {
     calls: AtomicU64,
     total: AtomicU64,
     shortest: AtomicU64,
     longest: AtomicU64,
 }
 
-/// Sites are used again by later runs but never freed, since a call may outlast its run.
+/// The state of one instrumented method. Later runs reuse sites but never free them, since a call may outlast its run.
 #[derive(Default)]
 struct Site {
     /// The site's generation and index. A probe with any other id is from an earlier run.
@@ -63,7 +63,7 @@ struct Site {
     generation: AtomicU16,
     /// This is null or a `&'static Callbacks`.
     callbacks: AtomicPtr<Callbacks>,
-    sums: [Sums; 8],
+    totals: [Totals; 8],
 }
 
 impl Site {
@@ -94,13 +94,13 @@ impl Sites {
         Self { methods: Mutex::new(Some(BTreeMap::new())), warnings }
     }
 
-    pub(super) fn probe_for(&self, method: &MethodInfo, purposes: &[Purpose]) -> Option<Probe> {
+    pub(super) fn probe_for(&self, method: &MethodInfo, actions: &[ProbeAction]) -> Option<Probe> {
         let (mut period, mut threshold, mut callbacks) = (NEVER, NEVER, std::ptr::null());
-        for purpose in purposes {
-            match *purpose {
-                Purpose::Sample(one_in) => period = one_in,
-                Purpose::Trace(least) => threshold = threshold.min(nanos(least)),
-                Purpose::Notify(wanted) => callbacks = std::ptr::from_ref(wanted),
+        for action in actions {
+            match *action {
+                ProbeAction::Sample(one_in) => period = one_in,
+                ProbeAction::Trace(minimum) => threshold = threshold.min(nanos(minimum)),
+                ProbeAction::Notify(requested) => callbacks = std::ptr::from_ref(requested),
             }
         }
 
@@ -116,9 +116,9 @@ impl Sites {
         };
         let probed = methods.entry(key).or_insert_with(|| {
             site.generation.fetch_add(1, Relaxed);
-            for sums in &site.sums {
-                [&sums.calls, &sums.total, &sums.longest].iter().for_each(|sum| sum.store(0, Relaxed));
-                sums.shortest.store(NEVER, Relaxed);
+            for totals in &site.totals {
+                [&totals.calls, &totals.total, &totals.longest].iter().for_each(|sum| sum.store(0, Relaxed));
+                totals.shortest.store(NEVER, Relaxed);
             }
             ProbedMethod { index, modifiers: method.modifiers, is_timed: false }
         });
@@ -131,7 +131,7 @@ impl Sites {
         Some(Probe { id, calls_enter: period != NEVER || !callbacks.is_null() })
     }
 
-    /// Gives up the sites. The probes that are still on a stack do nothing from now on.
+    /// Releases the sites. The probes that are still on a stack do nothing from now on.
     pub fn close(&self) {
         let methods = lock(&self.methods).take().unwrap_or_default();
         let sites = methods.values().filter_map(|method| SITES[method.index].get());
@@ -150,13 +150,13 @@ impl Sites {
         let of_method =
             |(names, &ProbedMethod { index, modifiers, is_timed }): (&[String; 3], &ProbedMethod)| {
                 let time = |sum: &AtomicU64| Duration::from_nanos(sum.load(Relaxed));
-                let timing = |sums: &Sums| Timing {
-                    calls: sums.calls.load(Relaxed),
-                    total: time(&sums.total),
-                    shortest: time(&sums.shortest),
-                    longest: time(&sums.longest),
+                let timing = |totals: &Totals| Timing {
+                    calls: totals.calls.load(Relaxed),
+                    total: time(&totals.total),
+                    shortest: time(&totals.shortest),
+                    longest: time(&totals.longest),
                 };
-                let timing = SITES[index].get()?.sums.iter().map(timing).reduce(Timing::merged)?;
+                let timing = SITES[index].get()?.totals.iter().map(timing).reduce(Timing::merged)?;
                 let [owner, name, signature] = names.each_ref().map(|text| text.as_str().into());
                 (is_timed && timing.calls > 0)
                     .then_some((Method { kind: MethodKind::Java, owner, name, signature, modifiers }, timing))
@@ -181,7 +181,7 @@ pub(super) extern "C" fn enter(mut env: JNIEnv, _: JClass, id: jint) -> jlong {
         catch_panic(|| (callbacks.enter)(&mut env));
     }
     let period = site.period.load(Relaxed);
-    if period == NEVER || !by_chance(1, period, now) {
+    if period == NEVER || !bernoulli_trial(1, period, now) {
         return nanos(now) as jlong;
     }
     record(Payload::EXECUTION, now, period);
@@ -191,15 +191,15 @@ pub(super) extern "C" fn enter(mut env: JNIEnv, _: JClass, id: jint) -> jlong {
 pub(super) extern "C" fn exit(mut env: JNIEnv, _: JClass, start: jlong, id: jint) {
     let duration = nanos(clock::now()).saturating_sub(start as u64);
     let Some(site) = site(id) else { return };
-    let sums = &site.sums[(env.get_raw() as usize).wrapping_mul(0x9e37_79b9_7f4a_7c15)
-        >> (usize::BITS - site.sums.len().ilog2())];
-    sums.calls.fetch_add(1, Relaxed);
-    sums.total.fetch_add(duration, Relaxed);
-    if duration < sums.shortest.load(Relaxed) {
-        sums.shortest.fetch_min(duration, Relaxed);
+    let totals = &site.totals[(env.get_raw() as usize).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+        >> (usize::BITS - site.totals.len().ilog2())];
+    totals.calls.fetch_add(1, Relaxed);
+    totals.total.fetch_add(duration, Relaxed);
+    if duration < totals.shortest.load(Relaxed) {
+        totals.shortest.fetch_min(duration, Relaxed);
     }
-    if duration > sums.longest.load(Relaxed) {
-        sums.longest.fetch_max(duration, Relaxed);
+    if duration > totals.longest.load(Relaxed) {
+        totals.longest.fetch_max(duration, Relaxed);
     }
     if duration >= site.threshold.load(Relaxed) {
         record(Payload::Call(Object::default()), Duration::from_nanos(start as u64), duration);

@@ -1,4 +1,4 @@
-//! Finds every thread, gives it a trigger, and knows its name.
+//! Finds every thread, arms its trigger, and keeps its name.
 //!
 //! Hooks report threads to the run's [`ThreadTracker`] as they start and end. A [`Scanner`] finds the others: threads
 //! older than the run, and those from code that we could not hook.
@@ -10,4 +10,4 @@ mod tracker;
 
 pub use scanner::Scanner;
 pub use slots::Slots;
-pub use tracker::{TASKS, ThreadTracker};
+pub use tracker::{TASK_DIRECTORY, ThreadTracker};

@@ -20,15 +20,15 @@ use crate::warnings::Warnings;
 pub(super) struct TriggerBusy;
 
 #[derive(Clone)]
-pub(super) enum Name {
-    /// Ask this `java.lang.Thread`.
+pub(super) enum ThreadName {
+    /// The name is read from this `java.lang.Thread` when it is needed.
     InJava(Arc<Weak>),
     Known(Thread),
 }
 
 struct Entry {
     slot: &'static Slot,
-    name: Option<Name>,
+    name: Option<ThreadName>,
     java_id: Option<u64>,
     /// Whether a wait for the trigger has timed out. Such a slot may still be armed, and is not reused.
     is_stuck: bool,
@@ -42,9 +42,9 @@ pub(super) struct Registry {
     plan: Option<Plan>,
     is_stopping: bool,
     threads: HashMap<Tid, Entry>,
-    /// The names of threads that ended during this round of the collector, and the two before.
-    ended: [HashMap<ThreadKey, Name>; 3],
-    /// The same threads, as the owners of locks know them.
+    /// The names of the threads that ended during the collector's current round and the two rounds before.
+    ended: [HashMap<ThreadKey, ThreadName>; 3],
+    /// The same ended threads, by the ids under which they appear as lock owners.
     ended_owners: [HashMap<LockOwner, ThreadKey>; 3],
     by_java_id: HashMap<u64, Tid>,
     last_serial: u32,
@@ -69,7 +69,7 @@ impl Registry {
         }
     }
 
-    /// Gives back the slots. The triggers must have been disarmed.
+    /// Frees the slots. The triggers must have been disarmed.
     pub fn close(self) {
         for (&tid, entry) in &self.threads {
             self.free_slot(tid, entry);
@@ -79,7 +79,7 @@ impl Registry {
     fn free_slot(&self, tid: Tid, entry: &Entry) {
         self.slots.table.remove(tid);
         if !entry.is_stuck {
-            self.slots.give_back(entry.slot);
+            self.slots.release(entry.slot);
         }
     }
 
@@ -176,20 +176,20 @@ impl Registry {
         }
         self.version += 1;
         self.free_slot(tid, &entry);
-        let name = entry.name.unwrap_or_else(|| Name::Known(Thread::new(tid.0, &os_name(), None)));
+        let name = entry.name.unwrap_or_else(|| ThreadName::Known(Thread::new(tid.0, &os_name(), None)));
         self.ended[0].insert(key, name);
         Ok(())
     }
 
     /// Returns the name that was replaced.
     ///
-    /// One thread of the kernel's can be several Java threads in turn, as `main` is `DestroyJavaVM` later.
-    /// Each gets its own serial, so that samples stay with the one that they were taken of.
-    pub fn set_name(&mut self, tid: Tid, name: Name) -> Option<Name> {
+    /// One kernel thread can run several Java threads in turn: `main` later becomes `DestroyJavaVM`. Each Java thread
+    /// gets its own serial, so that samples stay with the right one.
+    pub fn set_name(&mut self, tid: Tid, name: ThreadName) -> Option<ThreadName> {
         let serial = self.next_serial();
         let Some(entry) = self.threads.get_mut(&tid) else { return Some(name) };
         match entry.name.replace(name) {
-            Some(ended @ Name::Known(_)) => self.ended[0]
+            Some(ended @ ThreadName::Known(_)) => self.ended[0]
                 .insert(ThreadKey { tid, serial: entry.slot.serial.swap(serial, Ordering::Relaxed) }, ended),
             replaced => replaced,
         }
@@ -204,7 +204,7 @@ impl Registry {
         }
     }
 
-    /// All threads, unless they are still those of `version`, which is brought up to date.
+    /// Returns all threads if the set has changed since `version`, and updates `version`.
     pub fn changed_since(&self, version: &mut u64) -> Option<Vec<(ThreadKey, &'static Slot)>> {
         (mem::replace(version, self.version) != self.version).then(|| {
             self.threads.iter().map(|(&tid, entry)| (self.slots.table.key(tid), entry.slot)).collect()
@@ -226,7 +226,7 @@ impl Registry {
         alive.map(|tid| self.slots.table.key(tid)).or_else(has_ended)
     }
 
-    pub fn name_of(&self, key: ThreadKey) -> Option<Name> {
+    pub fn name_of(&self, key: ThreadKey) -> Option<ThreadName> {
         let alive = self
             .threads
             .get(&key.tid)
@@ -236,8 +236,8 @@ impl Registry {
             .cloned()
     }
 
-    /// Returns the oldest names of ended threads.
-    pub fn age(&mut self) -> HashMap<ThreadKey, Name> {
+    /// Starts a new round, and returns the names that have expired.
+    pub fn expire_ended(&mut self) -> HashMap<ThreadKey, ThreadName> {
         self.ended_owners.rotate_right(1);
         self.ended_owners[0].clear();
         self.ended.rotate_right(1);

@@ -8,7 +8,7 @@ use foldhash::HashSet;
 use jvmprof_sampler::clock;
 use jvmprof_sampler::threads::Tid;
 
-use super::tracker::{TASKS, ThreadTracker};
+use super::tracker::{TASK_DIRECTORY, ThreadTracker};
 
 /// Compares the registry with the kernel's list of threads.
 pub struct Scanner {
@@ -17,13 +17,14 @@ pub struct Scanner {
 }
 
 impl Scanner {
-    /// Even if the counts agree, one thread may have taken another's place.
-    const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+    /// The interval between scans while the counts of threads agree, as one thread may have replaced another.
+    const RESCAN_INTERVAL: Duration = Duration::from_secs(1);
 
     /// Scans now.
     pub fn scan(threads: &ThreadTracker) -> Self {
         let start = clock::thread_cpu(Tid::current());
-        let names = fs::read_dir(TASKS).into_iter().flatten().flatten().map(|entry| entry.file_name());
+        let names =
+            fs::read_dir(TASK_DIRECTORY).into_iter().flatten().flatten().map(|entry| entry.file_name());
         let alive: HashSet<Tid> = names.filter_map(|name| name.to_str()?.parse().ok()).map(Tid).collect();
         let known: HashSet<Tid> =
             threads.with_registry(|registry| registry.tids()).into_iter().flatten().collect();
@@ -34,12 +35,12 @@ impl Scanner {
         Self { last: Instant::now(), cost }
     }
 
-    /// Scans if a thread seems to be missing, but spends at most a few thousandths of the time on it.
+    /// Scans if a thread seems to be missing, but spends at most 0.5% of the time on scans.
     pub fn poll(&mut self, threads: &ThreadTracker) {
         let elapsed = self.last.elapsed();
-        // The folder has a link for each thread, and two more.
-        let count = || fs::metadata(TASKS).ok().map(|folder| folder.nlink() as usize - 2);
-        if elapsed > (self.cost * 2000).max(Self::LONGEST_PAUSE)
+        // The directory's link count is the number of threads plus two.
+        let count = || fs::metadata(TASK_DIRECTORY).ok().map(|directory| directory.nlink() as usize - 2);
+        if elapsed > (self.cost * 2000).max(Self::RESCAN_INTERVAL)
             || elapsed > self.cost * 200 && count() != threads.with_registry(|registry| registry.len())
         {
             *self = Self::scan(threads);

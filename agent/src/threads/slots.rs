@@ -9,7 +9,7 @@ use crate::sync::lock;
 
 pub struct Slots {
     pub table: ThreadTable,
-    spare: Mutex<Vec<&'static Slot>>,
+    free_list: Mutex<Vec<&'static Slot>>,
 }
 
 impl Slots {
@@ -20,14 +20,14 @@ impl Slots {
             return Ok(slots);
         }
         let table = ThreadTable::new()?;
-        Ok(SLOTS.get_or_init(|| Self { table, spare: Mutex::default() }))
+        Ok(SLOTS.get_or_init(|| Self { table, free_list: Mutex::default() }))
     }
 
     pub(super) fn take(&self) -> &'static Slot {
-        lock(&self.spare).pop().unwrap_or_else(|| Box::leak(Box::default()))
+        lock(&self.free_list).pop().unwrap_or_else(|| Box::leak(Box::default()))
     }
 
-    pub(super) fn give_back(&self, slot: &'static Slot) {
-        lock(&self.spare).push(slot);
+    pub(super) fn release(&self, slot: &'static Slot) {
+        lock(&self.free_list).push(slot);
     }
 }

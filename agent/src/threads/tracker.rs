@@ -1,4 +1,4 @@
-//! A run's threads behind their lock, and the link from each `java.lang.Thread` to the kernel thread that runs it.
+//! Guards a run's thread registry, and links each `java.lang.Thread` to the kernel thread that runs it.
 
 use std::fs;
 use std::sync::{Arc, Mutex};
@@ -16,13 +16,13 @@ use jvmprof_sampler::session::Session;
 use jvmprof_sampler::threads::{Slot, ThreadKey, Tid};
 use jvmprof_sampler::trigger::Plan;
 
-use super::registry::{Name, Registry, TriggerBusy};
+use super::registry::{Registry, ThreadName, TriggerBusy};
 use super::slots::Slots;
 use crate::sync::{lock, wait_until};
 use crate::vm::Vm;
 use crate::warnings::Warnings;
 
-pub const TASKS: &str = "/proc/self/task";
+pub const TASK_DIRECTORY: &str = "/proc/self/task";
 /// A signal handler that holds its thread's trigger for this long is stuck, as under a debugger.
 const TRIGGER_TIMEOUT: Duration = Duration::from_secs(1);
 
@@ -33,7 +33,7 @@ pub struct ThreadTracker {
     registry: Mutex<Option<Registry>>,
 }
 
-fn own_name() -> String {
+fn current_os_name() -> String {
     let mut name = [0u8; 16];
     // SAFETY: the kernel writes at most 16 bytes.
     unsafe { libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr()) };
@@ -51,7 +51,7 @@ impl ThreadTracker {
         Self { vm, registry: Mutex::new(Some(Registry::new(slots, session, warnings))) }
     }
 
-    /// What `work` returns is dropped outside the lock.
+    /// The result of `work` is dropped outside the lock, since dropping a weak reference enters the JVM.
     pub(super) fn with_registry<R>(&self, work: impl FnOnce(&mut Registry) -> R) -> Option<R> {
         lock(&self.registry).as_mut().map(work)
     }
@@ -90,7 +90,7 @@ impl ThreadTracker {
 
     pub fn remove_current(&self) {
         let tid = Tid::current();
-        self.change_trigger(tid, |registry| registry.remove(tid, own_name));
+        self.change_trigger(tid, |registry| registry.remove(tid, current_os_name));
     }
 
     /// Moves every thread to `plan`, one at a time so that threads can start meanwhile.
@@ -100,20 +100,20 @@ impl ThreadTracker {
         }
     }
 
-    /// Stops every trigger for good. Names can still be had.
+    /// Disarms every trigger for the rest of the run. Thread names can still be resolved.
     pub fn disarm_all(&self) {
         for tid in self.with_registry(Registry::stop_arming).unwrap_or_default() {
             self.change_trigger(tid, |registry| registry.disarm(tid));
         }
     }
 
-    /// Forgets all threads, which calls the JVM.
+    /// Drops all threads. This calls the JVM to delete their weak references.
     pub fn close(&self) {
         let registry = lock(&self.registry).take();
         registry.into_iter().for_each(Registry::close);
     }
 
-    /// Returns the application's threads, unless they are still those of `version`, which is brought up to date.
+    /// Returns the application's threads if the set has changed since `version`, and updates `version`.
     pub fn changed_since(&self, version: &mut u64) -> Option<Vec<(ThreadKey, &'static Slot)>> {
         let mut threads = self.with_registry(|registry| registry.changed_since(version))??;
         let ours = lock(&self.vm.own_threads);
@@ -134,8 +134,8 @@ impl ThreadTracker {
     pub fn describe(&self, key: ThreadKey) -> Thread {
         let tid = key.tid.0;
         let known = match self.with_registry(|registry| registry.name_of(key)).flatten() {
-            Some(Name::Known(thread)) => Some(thread),
-            Some(Name::InJava(weak)) => self
+            Some(ThreadName::Known(thread)) => Some(thread),
+            Some(ThreadName::InJava(weak)) => self
                 .vm
                 .with_attached(|env| {
                     let thread = weak.upgrade(env)?;
@@ -145,14 +145,14 @@ impl ThreadTracker {
             None => None,
         };
         known.unwrap_or_else(|| {
-            let name = fs::read(format!("{TASKS}/{tid}/comm")).unwrap_or_default();
+            let name = fs::read(format!("{TASK_DIRECTORY}/{tid}/comm")).unwrap_or_default();
             Thread::new(tid, &String::from_utf8_lossy(name.strip_suffix(b"\n").unwrap_or(&name)), None)
         })
     }
 
     /// Drops the names of threads that ended before the last round, whose samples have been collected.
     pub fn end_round(&self) {
-        self.with_registry(|registry| registry.age());
+        self.with_registry(|registry| registry.expire_ended());
     }
 
     fn describe_java(&self, env: &mut JNIEnv, thread: &JObject, tid: Tid) -> Option<Thread> {
@@ -166,7 +166,7 @@ impl ThreadTracker {
             self.add_if_unknown(tid);
             self.with_registry(|registry| {
                 registry.set_java_thread(tid, JavaThread(address), java_id);
-                registry.set_name(tid, Name::InJava(weak.clone()))
+                registry.set_name(tid, ThreadName::InJava(weak.clone()))
             });
         }
     }
@@ -181,7 +181,7 @@ impl ThreadTracker {
         if let Some(described) = self.describe_java(env, thread, tid) {
             self.with_registry(|registry| {
                 registry.set_java_thread(tid, JavaThread(0), described.java_id.unwrap_or(0));
-                registry.set_name(tid, Name::Known(described))
+                registry.set_name(tid, ThreadName::Known(described))
             });
         }
     }
@@ -192,7 +192,8 @@ impl ThreadTracker {
         let threads = self.vm.jvmti.all_threads(env).unwrap_or_default();
         for thread in &threads {
             let address = live.java_thread.get(env, thread);
-            // A thread clears the field before it frees its `JavaThread`: if it is still set, the read was good.
+            // A thread clears `eetop` before it frees its `JavaThread`, so the read was valid if the field is still
+            // set.
             let tid = self.vm.hotspot.tid_of(memory, JavaThread(address));
             if let Some(tid) = tid.filter(|_| live.java_thread.get(env, thread) == address) {
                 self.link(env, thread, tid);

@@ -13,7 +13,7 @@ use jvmprof_sampler::clock;
 use super::hash_set::{SetReader, Table};
 use crate::vm::Vm;
 
-/// Of more executors than this, a random subset is read.
+/// With more executors than this, a random subset is read.
 const MAX_CONTAINERS: usize = 4096;
 /// At most this many bins of one table are read. A table never shrinks, so it can be large and nearly empty.
 const MAX_BINS: usize = 32 * 1024;
@@ -36,7 +36,7 @@ pub struct Containers {
     random: fastrand::Rng,
 }
 
-/// A set of threads, and how many sets like it the draw has chosen it for.
+/// A set of threads, and the inverse of the probability with which the set was drawn.
 type WeightedTable<'local> = (Table<'local>, usize);
 
 impl Containers {

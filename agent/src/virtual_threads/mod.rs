@@ -1,8 +1,8 @@
 //! Finds virtual threads, and reads the stacks of those that have no carrier.
 
 mod containers;
-mod frozen;
 mod hash_set;
+mod stack_chunks;
 
 pub use containers::Containers;
-pub use frozen::{FrozenStacks, NO_CARRIER, WalkedFrames};
+pub use stack_chunks::{NO_CARRIER, StackChunkReader, WalkedStack};

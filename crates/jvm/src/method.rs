@@ -17,7 +17,7 @@ pub fn java_text(bytes: &[u8]) -> Cow<'_, str> {
     simd_cesu8::mutf8::decode_lossy(bytes)
 }
 
-/// JVMTI spells a hidden class with a dot before its address.
+/// Decodes a class name. HotSpot puts `+` before a hidden class's address; the result has a dot there, as in JVMTI.
 pub fn class_name(bytes: &[u8]) -> String {
     let name = java_text(bytes);
     name.rsplit_once("+0x").map_or(name.to_string(), |(name, address)| format!("{name}.0x{address}"))

@@ -1,12 +1,13 @@
-//! Names of the code that the JVM generates from no Java method.
+//! The names of the JVM's stubs, which are generated code that belongs to no Java method.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-/// Stubs lie inside larger blobs, which have names too. No blob holds nearly this many.
-const MAX_IN_A_BLOB: usize = 4096;
+/// Stubs lie inside larger blobs, which have names too. A lookup passes at most this many stubs to find the enclosing
+/// blob.
+const MAX_STUBS_PER_BLOB: usize = 4096;
 
 /// A start and an end, ordered so that going backwards from an address finds the innermost stub first.
 type Extent = (u64, Reverse<u64>);
@@ -25,7 +26,7 @@ impl Stubs {
 
     pub fn name_at(&self, address: u64) -> Option<String> {
         let stubs = self.lock();
-        let mut before = stubs.range(..=(address, Reverse(0))).rev().take(MAX_IN_A_BLOB);
+        let mut before = stubs.range(..=(address, Reverse(0))).rev().take(MAX_STUBS_PER_BLOB);
         before.find(|((_, Reverse(end)), _)| address < *end).map(|(_, name)| name.to_string())
     }
 

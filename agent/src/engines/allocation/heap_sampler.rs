@@ -1,4 +1,4 @@
-//! Allocations, from the JVM's heap sampler, and which of them are still alive.
+//! Samples allocations with JVMTI's heap sampler, and reports which of the sampled objects are still live.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,8 +20,8 @@ use crate::vm::Vm;
 
 /// How long to wait while another thread adds or relinquishes the capability.
 const CAPABILITY_TIMEOUT: Duration = Duration::from_secs(2);
-/// What the JVM starts with.
-const USUAL_INTERVAL: i32 = 512 << 10;
+/// The JVM's default sampling interval, in bytes.
+const DEFAULT_INTERVAL: i32 = 512 << 10;
 
 pub struct HeapSampler {
     vm: &'static Vm,
@@ -57,7 +57,7 @@ impl Engine for HeapSampler {
     }
 
     fn start(&self, _: &Arc<RunContext>) -> Result<()> {
-        // A thread draws its first distance as it starts.
+        // The interval is set before VMInit, because a thread draws the distance to its first sample when it starts.
         self.vm.with_jvmti(|jvmti| jvmti.set_heap_sampling_interval(self.interval as i32))
     }
 
@@ -66,7 +66,7 @@ impl Engine for HeapSampler {
     }
 
     fn flush(&self, run: &RunContext, collector: &mut Collector, reason: FlushReason) {
-        if !self.live || reason == FlushReason::Routine {
+        if !self.live || reason == FlushReason::Poll {
             return;
         }
         collector.drain(&run.session);
@@ -78,8 +78,8 @@ impl Engine for HeapSampler {
                 is_last: false,
             });
         }
-        // The threads of these collectors may have been stopped, and a collection would wait for them for ever.
-        let is_too_late = self.vm.is_ending()
+        // At exit, the threads of these collectors may have been stopped, and a forced GC would wait for them for ever.
+        let is_too_late = self.vm.is_exiting()
             && ["UseZGC", "UseShenandoahGC"].iter().any(|flag| self.vm.hotspot.is_on(flag));
         let is_exact =
             !is_too_late && self.vm.with_attached(|_| self.vm.jvmti.collect_garbage().is_ok()) == Some(true);
@@ -88,17 +88,17 @@ impl Engine for HeapSampler {
         }
         collector.report_live(Snapshot {
             is_exact,
-            ends_file: reason == FlushReason::End,
-            is_last: reason == FlushReason::End,
+            ends_file: reason == FlushReason::Stop,
+            is_last: reason == FlushReason::Stop,
         });
     }
 
     fn stop(&self, _: &RunContext) {
         _ = self.vm.with_jvmti(|jvmti| jvmti.set_event(SAMPLED_OBJECT_ALLOC, None, false));
-        _ = self.vm.with_jvmti(|jvmti| jvmti.set_heap_sampling_interval(USUAL_INTERVAL));
+        _ = self.vm.with_jvmti(|jvmti| jvmti.set_heap_sampling_interval(DEFAULT_INTERVAL));
     }
 
-    /// `list` prepares an engine too, perhaps while another one runs.
+    /// The users are counted because `list` prepares an engine too, perhaps while another one runs.
     fn release(&self) {
         self.vm.with_attached(|_| ());
         if self.vm.java.allows_calls()
@@ -126,7 +126,8 @@ impl Engine for HeapSampler {
     }
 }
 
-/// Distances between samples are exponential, so an object is hit with the chance `1 - exp(-size / interval)`.
+/// Returns the bytes that a sampled object stands for. The distances between samples are exponential, so an object is
+/// sampled with the probability `1 - exp(-size / interval)`.
 fn weight(size: u64, interval: u64) -> u64 {
     (size as f64 / -(-(size as f64) / interval as f64).exp_m1()) as u64
 }

@@ -1,4 +1,4 @@
-//! Allocations on JDK 8, from the two functions that tell its flight recorder of the allocator's slow path.
+//! Samples allocations on JDK 8, by hooking the two functions that report the allocator's slow path to JFR.
 
 use std::sync::{Arc, OnceLock};
 
@@ -13,7 +13,7 @@ use jvmprof_sampler::payload::{Object, Payload};
 use jvmprof_sampler::{clock, trap};
 use jvmprof_symbols as symbols;
 
-use crate::chance::by_chance;
+use crate::bernoulli::bernoulli_trial;
 use crate::context::{Engine, RunContext};
 use crate::current_run;
 use crate::sync::catch_panic;
@@ -22,7 +22,7 @@ use crate::vm::{Vm, os_error};
 const FUNCTIONS: [&str; 2] =
     ["AllocTracer::send_allocation_in_new_tlab_event", "AllocTracer::send_allocation_outside_tlab_event"];
 
-const SMALLEST_TLAB: u64 = 64 << 10;
+const MIN_TLAB_SIZE: u64 = 64 << 10;
 /// Objects are aligned to at most 32 words.
 const ALIGNMENT_MASK: u64 = 31;
 
@@ -66,7 +66,7 @@ struct Hooks {
     functions: [u64; 2],
     /// Since 8u262 the object's address comes between its class and the sizes.
     takes_object: bool,
-    next_tlab_size: Option<u64>,
+    tlab_size_offset: Option<u64>,
 }
 
 /// This is a static because a hook gets only the JVM's arguments, and must call the original function even if its run
@@ -84,15 +84,16 @@ impl Hooks {
         )?;
         let functions = [inside, outside];
         // SAFETY: these are addresses in the JVM's code.
-        let is_familiar = functions.iter().all(|&function| unsafe { *(function as *const u8) } == DIVERTIBLE);
+        let has_known_prologue =
+            functions.iter().all(|&function| unsafe { *(function as *const u8) } == DIVERTIBLE);
         ensure!(
-            is_familiar,
+            has_known_prologue,
             "cannot sample allocations, as this JVM's allocator is compiled in an unknown way, or has another profiler in it"
         );
         Ok(*HOOKS.get_or_init(|| Self {
             functions,
             takes_object: symbol.contains("HeapWord"),
-            next_tlab_size: vm.hotspot.next_tlab_size(),
+            tlab_size_offset: vm.hotspot.tlab_size_offset(),
         }))
     }
 
@@ -141,8 +142,8 @@ unsafe extern "C" fn in_new_tlab(class: u64, b: u64, c: u64, d: u64, e: u64) {
     let (tlab_size, size) = if hooks.takes_object { (c, d) } else { (b, c) };
     catch_panic(|| record(class, size, tlab_size));
     // SAFETY: the offset is from the JVM's own tables, and the thread is inside the allocator.
-    catch_panic(|| unsafe { shorten_next_tlab(hooks.next_tlab_size?) });
-    // SAFETY: these are the arguments that the JVM meant for it.
+    catch_panic(|| unsafe { shorten_next_tlab(hooks.tlab_size_offset?) });
+    // SAFETY: these are the arguments that the JVM passed to the original function.
     unsafe { arch::call_past_breakpoint(class, b, c, d, e, hooks.functions[0]) }
 }
 
@@ -152,18 +153,18 @@ unsafe extern "C" fn outside_tlab(class: u64, b: u64, c: u64, d: u64, e: u64) {
     let Some(hooks) = HOOKS.get() else { return };
     let size = if hooks.takes_object { c } else { b };
     catch_panic(|| record(class, size, size));
-    // SAFETY: these are the arguments that the JVM meant for it.
+    // SAFETY: these are the arguments that the JVM passed to the original function.
     unsafe { arch::call_past_breakpoint(class, b, c, d, e, hooks.functions[1]) }
 }
 
-/// A TLAB of many megabytes would all be put down to the one object that opens it. The next is to end after about
-/// one interval, at a random place. A collection undoes this.
+/// Makes the thread's next TLAB about one interval long, with a random size. Otherwise a TLAB of many megabytes would
+/// be attributed entirely to the object that opens it. Each GC resets the size.
 ///
 /// # Safety
 /// `field` must be the offset of the desired TLAB size in a `JavaThread`, and the caller a Java thread that is not at
 /// a safepoint.
 unsafe fn shorten_next_tlab(field: u64) -> Option<()> {
-    let interval = current_interval()?.max(SMALLEST_TLAB);
+    let interval = current_interval()?.max(MIN_TLAB_SIZE);
     // SAFETY: as in `record`.
     let memory = unsafe { Guarded::on_java_thread() };
     let place = Jvm::published()?.current_thread(&memory)?.0 + field;
@@ -173,10 +174,11 @@ unsafe fn shorten_next_tlab(field: u64) -> Option<()> {
         .then(|| unsafe { *(place as *mut u64) = (bytes / WORD) & !ALIGNMENT_MASK })
 }
 
-/// The thread is inside the JVM, so it must not call JNI or JVMTI. The allocation stands for `bytes`.
+/// Samples an allocation of `size` bytes that stands for `bytes`. The thread is inside the JVM, so this must not call
+/// JNI or JVMTI.
 fn record(class: u64, size: u64, bytes: u64) -> Option<()> {
     let (interval, time) = (current_interval()?, clock::now());
-    by_chance(bytes, interval, time).then_some(())?;
+    bernoulli_trial(bytes, interval, time).then_some(())?;
     // SAFETY: the fault handlers are installed before any run, and Java threads never block faults.
     let memory = unsafe { Guarded::on_java_thread() };
     let name = Jvm::published()?.layout.as_ref()?.methods.name_of_class(&memory, class)?;

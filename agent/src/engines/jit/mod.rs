@@ -1,10 +1,10 @@
-//! What the JIT compilers do. A thread of ours reads the JVM's structures, and never calls or stops it.
+//! Records the JIT compilers' activity. An agent thread polls the JVM's structures, and never calls or stops the JVM.
 //!
-//! JVMTI's CompiledMethodLoad would tell neither tier nor duration, and can crash the JVM (JDK-8173361).
+//! JVMTI's CompiledMethodLoad reports neither tier nor duration, and can crash the JVM (JDK-8173361).
 
-mod code;
+mod nmethod_tracker;
+mod poller;
 mod tasks;
-mod watcher;
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -19,20 +19,22 @@ use crate::context::{Engine, FlushReason, RunContext};
 use crate::spawn::spawn;
 use crate::sync::lock;
 use crate::vm::Vm;
-use watcher::Watcher;
+use poller::CompilerPoller;
 
-const CANNOT: &str = "cannot watch this JVM's compilers";
+const UNSUPPORTED_JVM: &str = "cannot watch this JVM's compilers";
 
-/// The watcher is `None` once the engine has been released, which ends its thread.
-struct Jit(Arc<Mutex<Option<Watcher>>>);
+/// The poller is `None` once the engine has been released, which ends the polling thread.
+struct Jit(Arc<Mutex<Option<CompilerPoller>>>);
 
 pub(super) fn prepare(vm: &'static Vm, options: &Options) -> Result<Option<Arc<dyn Engine>>> {
-    let engine = || Ok(Arc::new(Jit(Arc::new(Mutex::new(Some(Watcher::new(vm).context(CANNOT)?))))) as _);
+    let engine = || {
+        Ok(Arc::new(Jit(Arc::new(Mutex::new(Some(CompilerPoller::new(vm).context(UNSUPPORTED_JVM)?))))) as _)
+    };
     options.jit.then(engine).transpose()
 }
 
 impl Jit {
-    fn with_watcher<R>(&self, work: impl FnOnce(&mut Watcher) -> R) -> Option<R> {
+    fn with_poller<R>(&self, work: impl FnOnce(&mut CompilerPoller) -> R) -> Option<R> {
         lock(&self.0).as_mut().map(work)
     }
 }
@@ -43,28 +45,29 @@ impl Engine for Jit {
     }
 
     fn start(&self, _: &Arc<RunContext>) -> Result<()> {
-        // The code that an attach finds is told from new code before the caller goes on.
-        self.with_watcher(Watcher::look);
+        // The first poll is synchronous, so that all code that is compiled after `start` returns counts as new.
+        self.with_poller(CompilerPoller::poll);
         let shared = Self(self.0.clone());
-        let work =
-            move || std::iter::from_fn(|| shared.with_watcher(Watcher::look)).for_each(std::thread::sleep);
+        let work = move || {
+            std::iter::from_fn(|| shared.with_poller(CompilerPoller::poll)).for_each(std::thread::sleep)
+        };
         spawn("jvmprof-jit", work).context("cannot start a thread to watch the compilers")
     }
 
     fn on_vm_init(&self, _: &Arc<RunContext>, _: &mut JNIEnv) -> Result<()> {
-        ensure!(RemoteWalker::knows_the_jvm(), "{CANNOT}, as its code cache is not understood");
+        ensure!(RemoteWalker::knows_the_jvm(), "{UNSUPPORTED_JVM}, as its code cache is not understood");
         Ok(())
     }
 
     fn flush(&self, _: &RunContext, collector: &mut Collector, reason: FlushReason) {
-        if reason != FlushReason::Routine {
-            self.with_watcher(Watcher::hurry);
-            self.with_watcher(Watcher::look);
-            // New code counts once two looks agree on it.
+        if reason != FlushReason::Poll {
+            self.with_poller(CompilerPoller::make_all_due);
+            self.with_poller(CompilerPoller::poll);
+            // New code is reported only after two polls agree on it.
             std::thread::sleep(Duration::from_millis(1));
-            self.with_watcher(Watcher::look);
+            self.with_poller(CompilerPoller::poll);
         }
-        let events = self.with_watcher(|watcher| watcher.take(reason == FlushReason::End));
+        let events = self.with_poller(|poller| poller.take(reason == FlushReason::Stop));
         events.iter().flatten().for_each(|event| collector.report_jit(event));
     }
 

@@ -1,4 +1,5 @@
-//! Platform threads park in a native method, which we wrap. Virtual ones do not, and get probes.
+//! Samples parks. Platform threads park in `Unsafe.park`, a native method that this engine wraps. Virtual threads park
+//! in Java code, which gets probes.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -18,12 +19,12 @@ use super::unfinished;
 use super::waits::{WaitKind, Waits};
 use crate::context::{Engine, RunContext};
 use crate::current_run;
-use crate::probes::{self, Callbacks, Purpose, Rule};
+use crate::probes::{self, Callbacks, ProbeAction, Rule};
 use crate::sync::{catch_panic, wait_until};
 use crate::vm::Vm;
 
 const PARK: (&str, &str) = ("park", "(ZJ)V");
-/// `LockSupport` reaches virtual threads through an anonymous class of `System`'s, whose number varies.
+/// `LockSupport` parks virtual threads through an anonymous class in `System`, whose number varies between JDKs.
 const VIRTUAL_PARK: &str = "java.lang.System$*.parkVirtualThread";
 
 /// How long a new carrier waits for another thread to insert the probes.
@@ -31,7 +32,7 @@ const PROBE_TIMEOUT: Duration = Duration::from_secs(1);
 
 type Park = unsafe extern "C" fn(*mut sys::JNIEnv, jobject, jboolean, jlong);
 
-struct Members {
+struct JavaHandles {
     the_unsafe: BootClass,
     blocker: ObjectField,
     owner: ObjectField,
@@ -39,16 +40,17 @@ struct Members {
 }
 
 /// The function that `Unsafe.park` was bound to. This is a static because our wrapper may be called after its run.
-static ORIGINAL: AtomicU64 = AtomicU64::new(0);
+static ORIGINAL_PARK: AtomicU64 = AtomicU64::new(0);
 
 struct Parks {
     vm: &'static Vm,
-    members: OnceLock<Option<Members>>,
+    handles: OnceLock<Option<JavaHandles>>,
     waits: Waits,
     is_wrapped: AtomicBool,
-    /// Probes cost some compiled code, so only a program that has virtual threads gets them.
+    /// Whether the probes are still to be inserted. They deoptimise code, so only a program that has virtual threads
+    /// gets them.
     awaits_virtual_threads: AtomicBool,
-    /// Whether a thread has taken on inserting those probes.
+    /// Whether a thread has begun to insert those probes.
     has_inserter: AtomicBool,
 }
 
@@ -56,7 +58,7 @@ pub fn prepare(vm: &'static Vm, options: &Options) -> Result<Option<Arc<dyn Engi
     let Some(threshold) = options.events.lock else { return Ok(None) };
     Ok(Some(Arc::new(Parks {
         vm,
-        members: OnceLock::new(),
+        handles: OnceLock::new(),
         waits: Waits::new(vm, threshold)?,
         is_wrapped: AtomicBool::new(false),
         awaits_virtual_threads: AtomicBool::new(false),
@@ -64,7 +66,7 @@ pub fn prepare(vm: &'static Vm, options: &Options) -> Result<Option<Arc<dyn Engi
     })))
 }
 
-impl Members {
+impl JavaHandles {
     fn find(vm: &Vm, env: &mut JNIEnv) -> Option<Self> {
         let class = |name| vm.boot_class(env, name);
         let synchronizer = class(c"java/util/concurrent/locks/AbstractOwnableSynchronizer")?;
@@ -79,33 +81,33 @@ impl Members {
 }
 
 impl Parks {
-    fn members(&self) -> Option<&Members> {
-        self.members.get()?.as_ref()
+    fn handles(&self) -> Option<&JavaHandles> {
+        self.handles.get()?.as_ref()
     }
 
     /// Returns `None` for a park without a blocker, which is a sleep.
     fn begin(&self, env: &mut JNIEnv, thread: &JObject, limit: ParkLimit) -> Option<()> {
-        let members = self.members()?;
-        let (blocker, id) = (members.blocker.get(env, thread)?, self.vm.live()?.thread_id);
-        let owner = members.owner.get(env, &blocker).map(|owner| LockOwner::JavaThread(id.get(env, &owner)));
+        let handles = self.handles()?;
+        let (blocker, id) = (handles.blocker.get(env, thread)?, self.vm.live()?.thread_id);
+        let owner = handles.owner.get(env, &blocker).map(|owner| LockOwner::JavaThread(id.get(env, &owner)));
         self.waits.begin(env, thread, &blocker, WaitKind::Park(limit), |_| owner)
     }
 
     fn wrap_park(&self, env: &mut JNIEnv) -> Result<()> {
         let vm = self.vm;
-        let members = self.members.get_or_init(|| Members::find(vm, env));
-        let members = members.as_ref().context("the JDK's classes are not as expected")?;
-        let id = env.get_method_id(members.the_unsafe, PARK.0, PARK.1).or_clear(env).ok();
+        let handles = self.handles.get_or_init(|| JavaHandles::find(vm, env));
+        let handles = handles.as_ref().context("the JDK's classes are not as expected")?;
+        let id = env.get_method_id(handles.the_unsafe, PARK.0, PARK.1).or_clear(env).ok();
         let bound = id.and_then(|id| vm.hotspot.native_function(&self.waits.memory, id.into_raw() as u64));
         let bound = bound
             .filter(|&function| Library::holding(function as _).is_some())
             .context("cannot find Unsafe.park")?;
         // Another agent that has wrapped our wrapper may have put it back.
         if bound != park as *const () as u64 {
-            ORIGINAL.store(bound, Ordering::Release);
+            ORIGINAL_PARK.store(bound, Ordering::Release);
         }
         // SAFETY: the function has the method's signature.
-        unsafe { probes::bind_quietly(vm, env, members.the_unsafe, PARK, park as *const ()) }?;
+        unsafe { probes::rebind_native(vm, env, handles.the_unsafe, PARK, park as *const ()) }?;
         self.is_wrapped.store(true, Ordering::Release);
         Ok(())
     }
@@ -127,13 +129,13 @@ impl Engine for Parks {
         self.awaits_virtual_threads.store(false, Ordering::Release);
         self.waits.clear();
         if self.is_wrapped.swap(false, Ordering::AcqRel)
-            && !self.vm.is_ending()
-            && let Some(members) = self.members()
+            && !self.vm.is_exiting()
+            && let Some(handles) = self.handles()
         {
-            let original = ORIGINAL.load(Ordering::Acquire) as *const ();
+            let original = ORIGINAL_PARK.load(Ordering::Acquire) as *const ();
             // SAFETY: this is the function that the method had.
             self.vm.with_attached(|env| unsafe {
-                probes::bind_quietly(self.vm, env, members.the_unsafe, PARK, original)
+                probes::rebind_native(self.vm, env, handles.the_unsafe, PARK, original)
             });
         }
     }
@@ -170,7 +172,7 @@ fn probe_virtual_parks(run: &RunContext, env: &mut JNIEnv) -> Result<()> {
     let access = access.or_clear(env)?.l()?;
     let rule = Rule {
         methods: Methods::parse(VIRTUAL_PARK).map_err(|problem| anyhow!(problem))?,
-        purpose: Purpose::Notify(&Callbacks { enter: before_virtual_park, exit: after_virtual_park }),
+        action: ProbeAction::Notify(&Callbacks { enter: before_virtual_park, exit: after_virtual_park }),
     };
     run.probes.insert(env, &[rule], Some(env.get_object_class(access)?.into()))
 }
@@ -181,8 +183,9 @@ fn with_engine<R>(work: impl FnOnce(&Parks) -> Option<R>) -> Option<R> {
 
 unsafe extern "C" fn park(raw_env: *mut sys::JNIEnv, this: jobject, is_absolute: jboolean, time: jlong) {
     // SAFETY: this is a native method's call, and the original was stored before it could be made.
-    let (mut env, original) =
-        unsafe { (native_env(raw_env), std::mem::transmute::<u64, Park>(ORIGINAL.load(Ordering::Acquire))) };
+    let (mut env, original) = unsafe {
+        (native_env(raw_env), std::mem::transmute::<u64, Park>(ORIGINAL_PARK.load(Ordering::Acquire)))
+    };
     let limit = match (is_absolute, time.max(0) as u64) {
         (_, 0) => ParkLimit::None,
         (0, nanos) => ParkLimit::After(Duration::from_nanos(nanos)),
@@ -191,7 +194,7 @@ unsafe extern "C" fn park(raw_env: *mut sys::JNIEnv, this: jobject, is_absolute:
     let waiter = with_engine(|parks| {
         // A virtual thread that is pinned parks its carrier here, within the probes.
         let thread = parks.vm.jvmti.current_thread(&env)?;
-        let virtual_thread = parks.members()?.virtual_thread;
+        let virtual_thread = parks.handles()?.virtual_thread;
         let is_virtual =
             virtual_thread.is_some_and(|class| env.is_instance_of(&thread, class).unwrap_or(false));
         (!is_virtual).then(|| parks.begin(&mut env, &thread, limit))??;

@@ -1,7 +1,7 @@
 //! Records the waits that are still under way when a run stops, so that a deadlock shows.
 //!
-//! A thread removes its wait from the table before it returns to Java code, and no new wait is added any more. So if a
-//! wait is still in the table after a walk, the stack has stood still during that walk.
+//! A thread removes its wait from the table before it returns to Java code, and a closed table takes no new wait. So if
+//! a wait is still in the table after a walk, the stack did not change during that walk.
 
 use std::time::Duration;
 
@@ -16,9 +16,9 @@ use jvmprof_sampler::threads::ThreadKey;
 use super::waits::Waits;
 use crate::context::RunContext;
 use crate::sync::wait_until;
-use crate::virtual_threads::{Containers, FrozenStacks, NO_CARRIER, WalkedFrames};
+use crate::virtual_threads::{Containers, NO_CARRIER, StackChunkReader, WalkedStack};
 
-/// Of more virtual threads than this, a random subset is walked.
+/// With more virtual threads than this, a random subset is walked.
 const MAX_VIRTUAL_THREADS: usize = 4096;
 /// How long to wait for a shard while signal handlers hold all of them.
 const SHARD_TIMEOUT: Duration = Duration::from_millis(100);
@@ -67,9 +67,9 @@ impl Recorder<'_> {
     }
 
     /// Returns `None` unless `thread` is a platform thread.
-    fn walk_platform(&mut self, thread: u64) -> Option<(ThreadKey, WalkedFrames)> {
+    fn walk_platform(&mut self, thread: u64) -> Option<(ThreadKey, WalkedStack)> {
         let (key, slot) = self.run.threads.find_java_thread(thread)?;
-        Some((key, self.with_room(|walker| walker.walk_java(slot).map(WalkedFrames::of))?))
+        Some((key, self.with_room(|walker| walker.walk_java(slot).map(WalkedStack::of))?))
     }
 
     fn record_virtual(&mut self, env: &mut JNIEnv) -> Result<()> {
@@ -78,7 +78,7 @@ impl Recorder<'_> {
             return Ok(());
         }
         let (stacks, id) =
-            (FrozenStacks::find(vm, env)?, vm.live().context("the JVM has not started")?.thread_id);
+            (StackChunkReader::find(vm, env)?, vm.live().context("the JVM has not started")?.thread_id);
         Containers::find(vm, env)?.draw(env, MAX_VIRTUAL_THREADS, |env, object, _| {
             let thread = id.get(env, object);
             if !self.waits.is_waiting(thread) {
@@ -94,7 +94,7 @@ impl Recorder<'_> {
                 return;
             }
             let walk = |id, chunks: &[u64]| {
-                self.with_room(|walker| walker.walk_frozen(id, chunks).map(WalkedFrames::of))
+                self.with_room(|walker| walker.walk_frozen(id, chunks).map(WalkedStack::of))
             };
             if let Some(walked) = stacks.read(env, object, walk) {
                 self.write(thread, NO_CARRIER, &walked);
@@ -102,7 +102,7 @@ impl Recorder<'_> {
         })
     }
 
-    fn write(&mut self, thread: u64, key: ThreadKey, walked: &WalkedFrames) -> Option<()> {
+    fn write(&mut self, thread: u64, key: ThreadKey, walked: &WalkedStack) -> Option<()> {
         (!walked.body().user.is_empty()).then_some(())?;
         let wait = self.waits.take(thread)?;
         let (payload, weight) = self.waits.sample(&wait)?;

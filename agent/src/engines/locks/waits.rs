@@ -14,12 +14,12 @@ use jvmprof_sampler::memory::Guarded;
 use jvmprof_sampler::own_stack::{self, Request};
 use jvmprof_sampler::payload::{LockOwner, Object, ParkLimit, Payload, Wait};
 
-use crate::chance::by_chance;
+use crate::bernoulli::bernoulli_trial;
 use crate::sync::lock;
 use crate::vm::Vm;
 
 const SHARDS: usize = 64;
-/// A shard forgets the class names that it shares between waits when it has this many.
+/// A shard empties its cache of class names when the cache has this many.
 const MAX_SHARED_NAMES: usize = 256;
 
 #[derive(Clone, Copy)]
@@ -45,7 +45,7 @@ struct Shard {
     class_names: BTreeSet<Arc<[u8]>>,
 }
 
-/// Whoever takes a wait out of this table records it, so no wait is recorded twice.
+/// The table of pending waits. The thread that removes a wait from the table records it, so no wait is recorded twice.
 pub struct Waits {
     vm: &'static Vm,
     pub threshold: Duration,
@@ -114,7 +114,7 @@ impl Waits {
             WaitKind::Monitor => Payload::Monitor(wait),
             WaitKind::Park(limit) => Payload::Park(wait, limit),
         };
-        by_chance(nanos(duration), threshold, end).then_some((payload, nanos(duration).max(threshold)))
+        bernoulli_trial(nanos(duration), threshold, end).then_some((payload, nanos(duration).max(threshold)))
     }
 
     pub fn is_waiting(&self, thread: u64) -> bool {

@@ -8,9 +8,9 @@ use perf_event_open_sys::bindings::{
     HW_BREAKPOINT_RW, HW_BREAKPOINT_W, HW_BREAKPOINT_X, PERF_TYPE_BREAKPOINT,
 };
 
-use super::spec::{Spec, number};
+use super::parsed_event::{ParsedEvent, number};
 
-/// The argument, from 1, that says how many bytes a call is about.
+/// For well-known functions, the position of the argument that holds a size in bytes, counted from 1.
 const SIZE_ARGUMENTS: [(&[&str], u8); 3] = [
     (&["malloc"], 1),
     (&["mmap", "munmap"], 2),
@@ -29,15 +29,15 @@ fn address_of(target: &str) -> Result<u64> {
     found.with_context(|| format!("no library that is loaded has a function {target}"))
 }
 
-/// Cuts off what follows the last `mark`, if that `fits`.
+/// Removes and returns the text after the last `mark`, if `fits` accepts that text.
 fn suffix<'a>(text: &mut &'a str, mark: char, fits: impl Fn(&str) -> bool) -> Option<&'a str> {
     let (rest, suffix) = text.rsplit_once(mark).filter(|(_, suffix)| fits(suffix))?;
     *text = rest;
     Some(suffix)
 }
 
-/// Without `rwx` it is for calls if `is_function`, else for reads and writes.
-pub(super) fn parse(mut text: &str, is_function: bool) -> Result<Spec> {
+/// Without `:rwx`, the breakpoint is on execution if `is_function`, and otherwise on reads and writes.
+pub(super) fn parse(mut text: &str, is_function: bool) -> Result<ParsedEvent> {
     let argument = suffix(&mut text, '{', |rest| rest.ends_with('}'))
         .map(|rest| number(rest.trim_end_matches('}')))
         .transpose()?;
@@ -60,7 +60,7 @@ pub(super) fn parse(mut text: &str, is_function: bool) -> Result<Spec> {
             SIZE_ARGUMENTS.iter().find(|(names, _)| offset == 0 && names.contains(&text)).map(|known| known.1)
         }
     };
-    let mut spec = Spec { argument, ..Spec::new(PERF_TYPE_BREAKPOINT, 0, 1) };
+    let mut spec = ParsedEvent { argument, ..ParsedEvent::new(PERF_TYPE_BREAKPOINT, 0, 1) };
     (spec.counted.config, spec.counted.breakpoint_access) =
         ([0, address_of(text)?.wrapping_add(offset), length], access);
     Ok(spec)

@@ -1,8 +1,8 @@
-//! Perf events other than CPU time: from a name to a counter that is known to open.
+//! Parses the name of a perf event other than CPU time, and checks that the event opens.
 
 mod breakpoints;
-mod names;
-mod spec;
+mod generic_events;
+mod parsed_event;
 mod sysfs;
 #[cfg(test)]
 mod tests;
@@ -21,18 +21,20 @@ use perf_event_open_sys::bindings::{
 
 use super::denial::explain_denial;
 use crate::vm::{Vm, os_error};
-use spec::Spec;
+use parsed_event::ParsedEvent;
 
-/// From this period on it matters which of the events are picked.
-const LEAST_VARIED_PERIOD: u64 = 1000;
-/// At most one event in this many may be of our own making.
-const EVENTS_PER_ECHO: u64 = 4;
+/// Periods of at least this many events are randomised, so that samples cannot align with a loop.
+const MIN_RANDOMISED_PERIOD: u64 = 1000;
+/// The period must be at least this multiple of the number of events that taking a sample causes.
+const MIN_PERIOD_PER_SELF_EVENT: u64 = 4;
 
-impl Spec {
+impl ParsedEvent {
     /// `sys` is where sysfs is mounted.
     fn parse(name: &str, sys: &Path) -> Result<Self> {
         let raw = name.strip_prefix('r').and_then(|digits| u64::from_str_radix(digits, 16).ok());
-        if let Some(spec) = names::find(name).or(raw.map(|config| Self::new(PERF_TYPE_RAW, config, 1000))) {
+        if let Some(spec) =
+            generic_events::find(name).or(raw.map(|config| Self::new(PERF_TYPE_RAW, config, 1000)))
+        {
             return Ok(spec);
         }
         match name.split_once(':') {
@@ -40,18 +42,21 @@ impl Spec {
             Some(("trace", id)) => {
                 Ok(Self::new(PERF_TYPE_TRACEPOINT, id.parse().context("expected trace:NUMBER")?, 1))
             }
-            Some((kind @ ("kprobe" | "kretprobe" | "uprobe" | "uretprobe"), place)) => {
-                sysfs::probe(kind, place, sys)
+            Some((kind @ ("kprobe" | "kretprobe" | "uprobe" | "uretprobe"), target)) => {
+                sysfs::probe(kind, target, sys)
             }
             _ if name.ends_with('/') => sysfs::descriptor(name, sys),
             Some((group, event)) if !event.starts_with(':') => sysfs::tracepoint(group, event, sys),
             _ => breakpoints::parse(name, true).map_err(|error| {
-                anyhow!("{error}, and no event has this name; the nearest is {}", names::nearest(name))
+                anyhow!(
+                    "{error}, and no event has this name; the nearest is {}",
+                    generic_events::nearest(name)
+                )
             }),
         }
     }
 
-    /// The widest scope in which it opens.
+    /// Returns the widest scope in which the event opens.
     fn scope(&self, user_only: bool, needs_kernel: bool) -> Result<Scope> {
         let try_in = |scope| trigger::try_open(self.counted, scope).map(|()| scope);
         ensure!(!(user_only && needs_kernel), "it happens in the kernel; leave out alluser");
@@ -76,8 +81,8 @@ impl Spec {
     }
 }
 
-fn needs_kernel(name: &str, spec: &Spec) -> bool {
-    names::is_of_scheduler(name)
+fn needs_kernel(name: &str, spec: &ParsedEvent) -> bool {
+    generic_events::is_scheduler_event(name)
         || spec.counted.kind == PERF_TYPE_TRACEPOINT
         || name.starts_with("kprobe:")
         || name.starts_with("kretprobe:")
@@ -86,17 +91,18 @@ fn needs_kernel(name: &str, spec: &Spec) -> bool {
 /// Checks that the event opens. The string, if any, must be kept for as long as threads are armed with the event.
 pub fn open(vm: &Vm, name: &str, options: &Options) -> Result<(Scope, Occurrences, Option<CString>)> {
     let open = || {
-        let spec = Spec::parse(name, Path::new("/sys"))?;
+        let spec = ParsedEvent::parse(name, Path::new("/sys"))?;
         let scope = spec.scope(options.user_only, needs_kernel(name, &spec))?;
         let period = options.events.period.unwrap_or(spec.period);
         handler::install(vm.sigaction, options.signal).map_err(os_error)?;
-        let echoes = trigger::caused_by_a_signal(spec.counted, scope, options.signal)
+        let self_events = trigger::caused_by_a_signal(spec.counted, scope, options.signal)
             .map_err(|denial| spec.explain(denial))?;
         // A signal wakes a sleeping thread, which then switches out once more.
-        let least = (echoes * EVENTS_PER_ECHO).max(if names::is_switch(name) { 2 } else { 1 });
-        ensure!(period >= least, "taking a sample causes this event; use interval={least} or more");
+        let min_period = (self_events * MIN_PERIOD_PER_SELF_EVENT)
+            .max(if generic_events::is_context_switch(name) { 2 } else { 1 });
+        ensure!(period >= min_period, "taking a sample causes this event; use interval={min_period} or more");
         // The kernel takes milliseconds to remove a probe or a tracepoint.
-        let is_varied = period >= LEAST_VARIED_PERIOD
+        let is_varied = period >= MIN_RANDOMISED_PERIOD
             && [PERF_TYPE_HARDWARE, PERF_TYPE_SOFTWARE, PERF_TYPE_HW_CACHE, PERF_TYPE_RAW]
                 .contains(&spec.counted.kind);
         Ok((
@@ -108,11 +114,11 @@ pub fn open(vm: &Vm, name: &str, options: &Options) -> Result<(Scope, Occurrence
     open().with_context(|| format!("cannot sample {name}"))
 }
 
-/// The events that open here, and the forms of those that can be named.
+/// Returns the named events that open on this machine, and the syntax of each other kind of event that does.
 pub fn available() -> Vec<String> {
     let (sys, own_code) = (Path::new("/sys"), available as *const () as u64);
     let opens = |name: &str| {
-        Spec::parse(name, sys).is_ok_and(|spec| spec.scope(false, needs_kernel(name, &spec)).is_ok())
+        ParsedEvent::parse(name, sys).is_ok_and(|spec| spec.scope(false, needs_kernel(name, &spec)).is_ok())
     };
     let examples = [
         ("rNNN", "r3c".into()),
@@ -124,5 +130,5 @@ pub fn available() -> Vec<String> {
     ];
     let forms =
         examples.into_iter().filter(|(_, example): &(_, String)| opens(example)).map(|(form, _)| form.into());
-    names::all().map(|(name, _)| name).filter(|name| opens(name)).chain(forms).collect()
+    generic_events::all().map(|(name, _)| name).filter(|name| opens(name)).chain(forms).collect()
 }

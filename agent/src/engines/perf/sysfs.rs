@@ -1,4 +1,4 @@
-//! The events whose numbers the kernel tells in files: tracepoints, probes and those of a PMU.
+//! The events that sysfs and tracefs describe: tracepoints, kprobes, uprobes and PMU events.
 
 use std::ffi::CString;
 use std::fs;
@@ -7,14 +7,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use perf_event_open_sys::bindings::PERF_TYPE_TRACEPOINT;
 
-use super::names;
-use super::spec::{Spec, number};
+use super::generic_events;
+use super::parsed_event::{ParsedEvent, number};
 
 fn read(path: &Path) -> std::io::Result<String> {
     fs::read_to_string(path).map(|text| text.trim().into())
 }
 
-pub(super) fn tracepoint(group: &str, event: &str, sys: &Path) -> Result<Spec> {
+pub(super) fn tracepoint(group: &str, event: &str, sys: &Path) -> Result<ParsedEvent> {
     let folders = ["kernel/tracing/events", "kernel/debug/tracing/events"].map(|folder| sys.join(folder));
     let folder = folders.iter().find(|folder| folder.is_dir());
     let folder = folder.context(
@@ -22,25 +22,25 @@ pub(super) fn tracepoint(group: &str, event: &str, sys: &Path) -> Result<Spec> {
     )?;
     let path = folder.join(group).join(event).join("id");
     let id = read(&path).with_context(|| format!("cannot read {}", path.display()))?;
-    Ok(Spec::new(
+    Ok(ParsedEvent::new(
         PERF_TYPE_TRACEPOINT,
         number(&id)?,
-        if names::is_switch(&format!("{group}:{event}")) { 2 } else { 1 },
+        if generic_events::is_context_switch(&format!("{group}:{event}")) { 2 } else { 1 },
     ))
 }
 
 struct Pmu(PathBuf);
 
 impl Pmu {
-    fn open(name: &str, period: u64, sys: &Path) -> Result<(Self, Spec)> {
+    fn open(name: &str, period: u64, sys: &Path) -> Result<(Self, ParsedEvent)> {
         let folder = sys.join("bus/event_source/devices").join(name);
         let kind =
             read(&folder.join("type")).map_err(|_| anyhow!("this kernel has no event source {name}"))?;
-        Ok((Self(folder), Spec::new(number(&kind)? as u32, 0, period)))
+        Ok((Self(folder), ParsedEvent::new(number(&kind)? as u32, 0, period)))
     }
 
     /// Applies `a=1,b,c=0x2`, in which `b` is a flag or, where `may_name_events`, one of the PMU's events.
-    fn apply(&self, terms: &str, may_name_events: bool, spec: &mut Spec) -> Result<()> {
+    fn apply(&self, terms: &str, may_name_events: bool, spec: &mut ParsedEvent) -> Result<()> {
         for term in terms.split([',', ':']).filter(|term| !term.is_empty()) {
             let raw = term.strip_prefix('r').and_then(|digits| u64::from_str_radix(digits, 16).ok());
             match (term.split_once('='), raw) {
@@ -55,8 +55,9 @@ impl Pmu {
         Ok(())
     }
 
-    /// A format is like `config:0-7,32-35`: the value's bits go to those places, lowest first.
-    fn set(&self, name: &str, mut value: u64, spec: &mut Spec) -> Result<()> {
+    /// Sets a PMU parameter. Its format, such as `config:0-7,32-35`, lists the positions of the value's bits, lowest
+    /// first.
+    fn set(&self, name: &str, mut value: u64, spec: &mut ParsedEvent) -> Result<()> {
         let format = match name {
             "config" | "config1" | "config2" => format!("{name}:0-63"),
             _ => read(&self.0.join("format").join(name))
@@ -81,23 +82,24 @@ impl Pmu {
     }
 }
 
-/// `pmu/terms/`
-pub(super) fn descriptor(text: &str, sys: &Path) -> Result<Spec> {
+/// Parses a descriptor of the form `pmu/terms/`.
+pub(super) fn descriptor(text: &str, sys: &Path) -> Result<ParsedEvent> {
     let parts = text.strip_suffix('/').and_then(|text| text.split_once('/'));
     let (name, terms) = parts.context("expected a descriptor such as cpu/event=0xd3:umask=1/")?;
     let (pmu, mut spec) = Pmu::open(name, 1000, sys)?;
     pmu.apply(terms, true, &mut spec).map(|()| spec)
 }
 
-/// `place` is a kernel function or a file, and may end in `+offset`.
-pub(super) fn probe(kind: &str, place: &str, sys: &Path) -> Result<Spec> {
+/// `target` is a kernel function or a file, and may end in `+offset`.
+pub(super) fn probe(kind: &str, target: &str, sys: &Path) -> Result<ParsedEvent> {
     let (pmu, mut spec) = Pmu::open(&kind.replace("ret", ""), 1, sys)?;
     if kind.contains("ret") {
         pmu.set("retprobe", 1, &mut spec)?;
     }
-    let with_offset = place.rsplit_once('+').and_then(|(place, offset)| Some((place, number(offset).ok()?)));
-    let (place, offset) = with_offset.unwrap_or((place, 0));
-    let place = spec.probe_target.insert(CString::new(place)?);
-    spec.counted.config[1..].copy_from_slice(&[place.as_ptr() as u64, offset]);
+    let with_offset =
+        target.rsplit_once('+').and_then(|(target, offset)| Some((target, number(offset).ok()?)));
+    let (target, offset) = with_offset.unwrap_or((target, 0));
+    let target = spec.probe_target.insert(CString::new(target)?);
+    spec.counted.config[1..].copy_from_slice(&[target.as_ptr() as u64, offset]);
     Ok(spec)
 }

@@ -1,4 +1,4 @@
-//! The attributes that each spelling gives, against the kernel's headers and a made-up sysfs.
+//! Checks the attributes that each form of event name gives, against the kernel's headers and a fake sysfs.
 
 use std::ffi::CStr;
 
@@ -21,13 +21,13 @@ const FILES: [(&str, &str); 11] = [
     ("kernel/debug/tracing/events/sched/sched_switch/id", "300"),
 ];
 
-fn parse(name: &str) -> Result<Spec> {
+fn parse(name: &str) -> Result<ParsedEvent> {
     let sys = tempfile::tempdir()?;
     for (path, text) in FILES.map(|(path, text)| (sys.path().join(path), text)) {
         std::fs::create_dir_all(path.parent().unwrap())?;
         std::fs::write(path, format!("{text}\n"))?;
     }
-    Spec::parse(name, sys.path())
+    ParsedEvent::parse(name, sys.path())
 }
 
 fn attributes(name: &str) -> (u32, [u64; 3]) {
@@ -85,16 +85,16 @@ fn descriptors_follow_the_pmus_formats() {
 }
 
 #[test]
-fn probes_carry_their_place() {
+fn probes_carry_their_target() {
     for (name, expected) in [
         ("kprobe:do_sys_open", (8, 0, c"do_sys_open", 0)),
         ("kretprobe:fd_install", (8, 1, c"fd_install", 0)),
         ("uprobe:/usr/lib/libc++.so+0x114790", (9, 0, c"/usr/lib/libc++.so", 0x114790)),
     ] {
         let spec = parse(name).unwrap();
-        let PerfEventSpec { kind, config: [config, place, offset], .. } = spec.counted;
+        let PerfEventSpec { kind, config: [config, target, offset], .. } = spec.counted;
         // SAFETY: `spec` owns the string.
-        assert_eq!((kind, config, unsafe { CStr::from_ptr(place as _) }, offset), expected);
+        assert_eq!((kind, config, unsafe { CStr::from_ptr(target as _) }, offset), expected);
     }
 }
 
@@ -112,7 +112,11 @@ fn breakpoints_take_an_offset_a_length_an_access_and_an_argument() {
             config: [0, address, length],
             breakpoint_access: access,
         };
-        assert_eq!(parse(name).unwrap(), Spec { counted, period: 1, argument, probe_target: None }, "{name}");
+        assert_eq!(
+            parse(name).unwrap(),
+            ParsedEvent { counted, period: 1, argument, probe_target: None },
+            "{name}"
+        );
     }
 }
 

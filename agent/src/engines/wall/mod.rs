@@ -1,8 +1,8 @@
-//! Wall-clock sampling: a thread of ours looks at every platform thread, and another at virtual ones.
+//! Wall-clock sampling. One agent thread samples the platform threads, and another the unmounted virtual threads.
 
-mod kernel;
 mod platform;
-mod ticker;
+mod procfs;
+mod sampler_thread;
 mod unmounted;
 
 use std::ops::RangeInclusive;
@@ -21,24 +21,24 @@ use jvmprof_sampler::remote_walker::RemoteWalker;
 use crate::context::{Engine, FlushReason, RunContext};
 use crate::sync::lock;
 use crate::vm::{Vm, os_error};
-use ticker::Control;
+use sampler_thread::SamplerHandle;
 
-/// How long the collector waits for a thread of ours to hand over what it holds.
-const PATIENCE: Duration = Duration::from_secs(5);
-const NOT_UNDERSTOOD: &str =
+/// How long the collector waits for the sampler threads to write their batched samples.
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(5);
+const UNSUPPORTED_JVM: &str =
     "cannot sample the wall clock, as the stacks of this JVM's sleeping threads cannot be read";
 
-struct Wall {
+struct WallClock {
     interval: Duration,
     signal: i32,
     filter: Vec<RangeInclusive<u32>>,
-    watchers: Mutex<Vec<Arc<Control>>>,
+    samplers: Mutex<Vec<Arc<SamplerHandle>>>,
 }
 
 pub(super) fn prepare(vm: &'static Vm, options: &Options) -> Result<Option<Arc<dyn Engine>>> {
     let Some(interval) = options.events.wall else { return Ok(None) };
     let (signal, filter) = (options.wall_signal, options.events.filter.clone());
-    ensure!(RemoteWalker::knows_the_jvm(), NOT_UNDERSTOOD);
+    ensure!(RemoteWalker::knows_the_jvm(), UNSUPPORTED_JVM);
     handler::install(vm.sigaction, signal)
         .map_err(os_error)
         .with_context(|| format!("cannot handle signal {signal}"))?;
@@ -46,10 +46,10 @@ pub(super) fn prepare(vm: &'static Vm, options: &Options) -> Result<Option<Arc<d
         handler::is_installed(vm.sigaction, signal),
         "something else in the JVM has taken signal {signal}; choose another with signal="
     );
-    Ok(Some(Arc::new(Wall { interval, signal, filter, watchers: Mutex::default() })))
+    Ok(Some(Arc::new(WallClock { interval, signal, filter, samplers: Mutex::default() })))
 }
 
-impl Engine for Wall {
+impl Engine for WallClock {
     fn describe(&self) -> Option<String> {
         Some(format!("the wall clock every {:?}", self.interval))
     }
@@ -64,35 +64,35 @@ impl Engine for Wall {
     }
 
     fn start(&self, run: &Arc<RunContext>) -> Result<()> {
-        let watcher = platform::Threads::new(self.signal, self.filter.clone());
-        let control = ticker::spawn("jvmprof-wall", run, self.interval, watcher)?;
-        lock(&self.watchers).push(control);
+        let sampler = platform::PlatformSampler::new(self.signal, self.filter.clone());
+        let handle = sampler_thread::spawn("jvmprof-wall", run, self.interval, sampler)?;
+        lock(&self.samplers).push(handle);
         Ok(())
     }
 
     fn on_vm_init(&self, run: &Arc<RunContext>, _: &mut JNIEnv) -> Result<()> {
         if !RemoteWalker::knows_the_jvm() {
             self.stop(run);
-            anyhow::bail!(NOT_UNDERSTOOD);
+            anyhow::bail!(UNSUPPORTED_JVM);
         }
-        // A filter names threads of the kernel's, which these are not.
+        // A filter lists kernel thread ids, which virtual threads do not have.
         if run.vm.may_have_virtual_threads() && self.filter.is_empty() {
-            let watcher = unmounted::VirtualThreads::new(run.vm);
-            let control = ticker::spawn("jvmprof-virtual", run, self.interval, watcher)?;
-            lock(&self.watchers).push(control);
+            let sampler = unmounted::UnmountedSampler::new(run.vm);
+            let handle = sampler_thread::spawn("jvmprof-virtual", run, self.interval, sampler)?;
+            lock(&self.samplers).push(handle);
         }
         Ok(())
     }
 
     fn flush(&self, run: &RunContext, collector: &mut Collector, reason: FlushReason) {
-        if reason == FlushReason::Routine {
+        if reason == FlushReason::Poll {
             return;
         }
-        let watchers = lock(&self.watchers).clone();
-        watchers.iter().for_each(|watcher| watcher.ask());
+        let samplers = lock(&self.samplers).clone();
+        samplers.iter().for_each(|sampler| sampler.request_flush());
         let start = Instant::now();
-        while !watchers.iter().all(|watcher| watcher.has_answered()) {
-            if start.elapsed() > PATIENCE {
+        while !samplers.iter().all(|sampler| sampler.is_flushed()) {
+            if start.elapsed() > FLUSH_TIMEOUT {
                 return run.warnings.push("the last wall-clock samples did not arrive in time".into());
             }
             run.session.wait_for_wakeup(Duration::from_millis(1));
@@ -101,6 +101,6 @@ impl Engine for Wall {
     }
 
     fn stop(&self, _: &RunContext) {
-        lock(&self.watchers).iter().for_each(|watcher| watcher.end());
+        lock(&self.samplers).iter().for_each(|sampler| sampler.request_stop());
     }
 }

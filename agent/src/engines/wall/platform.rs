@@ -1,7 +1,8 @@
-//! Platform threads. One that runs gets a signal, and walks its own stack.
+//! Wall-clock samples of platform threads. A running thread gets a signal, and walks its own stack.
 //!
-//! One that sleeps never does, since a signal ends system calls early and makes some JDKs restart their
-//! timeouts (JDK-8237858). We walk its stack from here, and repeat that sample until its CPU clock moves.
+//! A sleeping thread never gets a signal, since that ends system calls early and makes some JDKs restart their timeouts
+//! (JDK-8237858). The sampler thread walks its stack instead, and repeats that sample until the sleeping thread's CPU
+//! clock moves.
 
 use std::ops::RangeInclusive;
 use std::sync::atomic::Ordering;
@@ -13,82 +14,94 @@ use jvmprof_sampler::record::{Body, Gap, Packed, RawFrame, SampleHeader};
 use jvmprof_sampler::threads::{Slot, ThreadKey};
 use jvmprof_sampler::{clock, signal};
 
-use super::kernel::{self, State};
-use super::ticker::{Out, Watcher};
+use super::procfs::{self, ThreadState};
+use super::sampler_thread::{PeriodicSampler, SampleWriter};
 
 /// A sleeping thread's samples are written together, about this often.
-const BATCH: Duration = Duration::from_millis(400);
-/// How often a thread that wakes while we walk it is tried again.
-const ATTEMPTS: usize = 3;
+const BATCH_PERIOD: Duration = Duration::from_millis(400);
+/// The number of walks to try when a thread keeps waking during them.
+const MAX_ATTEMPTS: usize = 3;
 
-struct Sleep {
+struct SleepBatch {
     frames: Box<[Packed]>,
     mounted: Box<[u64]>,
     labels: Box<[u64]>,
     names_epoch: u64,
-    /// The samples that are not written yet, and the times of the first and the last.
+    /// The number of samples that are not written yet. `times` has the times of the first and the last.
     count: u32,
     times: [Duration; 2],
 }
 
-struct Watched {
+struct SampledThread {
     key: ThreadKey,
     slot: &'static Slot,
-    /// Its CPU time at the last look.
+    /// The thread's CPU time at the last tick.
     cpu: Option<Duration>,
-    sleep: Option<Sleep>,
+    sleep: Option<SleepBatch>,
 }
 
-pub(super) struct Threads {
+pub(super) struct PlatformSampler {
     pid: u32,
     signal: i32,
     filter: Vec<RangeInclusive<u32>>,
     version: u64,
-    watched: Vec<Watched>,
+    sampled: Vec<SampledThread>,
 }
 
-impl Threads {
+impl PlatformSampler {
     pub fn new(signal: i32, filter: Vec<RangeInclusive<u32>>) -> Self {
-        Self { pid: std::process::id(), signal, filter, version: 0, watched: Vec::new() }
+        Self { pid: std::process::id(), signal, filter, version: 0, sampled: Vec::new() }
     }
 
-    fn refresh(&mut self, out: &mut Out) {
-        let Some(mut current) = out.run.threads.changed_since(&mut self.version) else { return };
+    fn refresh(&mut self, writer: &mut SampleWriter) {
+        let Some(mut current) = writer.run.threads.changed_since(&mut self.version) else { return };
         current.retain(|(key, _)| {
             self.filter.is_empty() || self.filter.iter().any(|range| range.contains(&key.tid.0))
         });
         let mut earlier: HashMap<_, _> =
-            self.watched.drain(..).map(|watched| (watched.key, watched)).collect();
-        let watch =
-            |(key, slot)| earlier.remove(&key).unwrap_or(Watched { key, slot, cpu: None, sleep: None });
-        self.watched.extend(current.into_iter().map(watch));
-        earlier.values_mut().for_each(|ended| ended.flush(out));
+            self.sampled.drain(..).map(|sampled| (sampled.key, sampled)).collect();
+        let track =
+            |(key, slot)| earlier.remove(&key).unwrap_or(SampledThread { key, slot, cpu: None, sleep: None });
+        self.sampled.extend(current.into_iter().map(track));
+        earlier.values_mut().for_each(|ended| ended.flush(writer));
     }
 }
 
-impl Watcher for Threads {
-    const REST: u32 = 1;
+impl PeriodicSampler for PlatformSampler {
+    const BACKOFF_FACTOR: u32 = 1;
 
-    fn look(&mut self, out: &mut Out, ticks: u32) {
-        self.refresh(out);
+    fn sample(&mut self, writer: &mut SampleWriter, ticks: u32) {
+        self.refresh(writer);
         let now = clock::now();
-        for watched in &mut self.watched {
-            watched.look(out, ticks, now, self.pid, self.signal);
+        for sampled in &mut self.sampled {
+            sampled.sample(writer, ticks, now, self.pid, self.signal);
         }
     }
 
-    fn flush(&mut self, out: &mut Out) {
-        self.watched.iter_mut().for_each(|watched| watched.flush(out));
+    fn flush(&mut self, writer: &mut SampleWriter) {
+        self.sampled.iter_mut().for_each(|sampled| sampled.flush(writer));
     }
 }
 
-impl Watched {
-    fn header(&self, out: &Out, is_running: bool, count: u32, [first, last]: [Duration; 2]) -> SampleHeader {
+impl SampledThread {
+    fn header(
+        &self,
+        writer: &SampleWriter,
+        is_running: bool,
+        count: u32,
+        [first, last]: [Duration; 2],
+    ) -> SampleHeader {
         let payload = Payload::Wall { is_running, is_of_subset: false, span: last - first };
-        SampleHeader { time: first, thread: self.key, weight: out.run.session.wall_interval, count, payload }
+        SampleHeader {
+            time: first,
+            thread: self.key,
+            weight: writer.run.session.wall_interval,
+            count,
+            payload,
+        }
     }
 
-    fn flush(&mut self, out: &mut Out) {
+    fn flush(&mut self, writer: &mut SampleWriter) {
         if let Some(sleep) = self.sleep.as_ref().filter(|sleep| sleep.count > 0) {
             let body = Body {
                 mounted: &sleep.mounted,
@@ -96,50 +109,57 @@ impl Watched {
                 user: &sleep.frames,
                 ..Body::default()
             };
-            out.write(&self.header(out, false, sleep.count, sleep.times), body);
+            writer.write(&self.header(writer, false, sleep.count, sleep.times), body);
         }
         self.sleep.iter_mut().for_each(|sleep| sleep.count = 0);
     }
 
-    fn look(&mut self, out: &mut Out, ticks: u32, now: Duration, pid: u32, signal: i32) -> Option<()> {
+    fn sample(
+        &mut self,
+        writer: &mut SampleWriter,
+        ticks: u32,
+        now: Duration,
+        pid: u32,
+        signal: i32,
+    ) -> Option<()> {
         let (tid, cpu) = (self.key.tid, clock::thread_cpu(self.key.tid)?);
         let earlier = self.cpu.replace(cpu);
         let has_run = earlier != Some(cpu);
         if let Some(sleep) =
-            self.sleep.as_mut().filter(|sleep| !has_run && sleep.names_epoch == out.observer.names_epoch())
+            self.sleep.as_mut().filter(|sleep| !has_run && sleep.names_epoch == writer.walker.names_epoch())
         {
             sleep.times = [if sleep.count == 0 { now } else { sleep.times[0] }, now];
             sleep.count = sleep.count.saturating_add(ticks);
-            return (now - sleep.times[0] >= BATCH).then(|| self.flush(out));
+            return (now - sleep.times[0] >= BATCH_PERIOD).then(|| self.flush(writer));
         }
-        self.flush(out);
+        self.flush(writer);
         self.sleep = None;
-        if has_run && self.slot.wall_due.load(Ordering::Relaxed) > 0 && kernel::blocks(tid, signal) {
+        if has_run && self.slot.wall_due.load(Ordering::Relaxed) > 0 && procfs::blocks_signal(tid, signal) {
             let count @ 1.. = self.slot.wall_due.swap(0, Ordering::Relaxed) else { return None };
             let label = Body { user: &[RawFrame::Gap(Gap::SignalBlocked).pack()], ..Body::default() };
-            out.write(&self.header(out, true, count, [now; 2]), label);
+            writer.write(&self.header(writer, true, count, [now; 2]), label);
         }
 
-        // A thread that we see for the first time was not there for the ticks that we have missed.
+        // A thread that is seen for the first time gets no samples for missed ticks, as it may not have existed then.
         let ticks = if earlier.is_some() { ticks } else { 1 };
-        for _ in 0..ATTEMPTS {
+        for _ in 0..MAX_ATTEMPTS {
             let cpu = clock::thread_cpu(tid)?;
             if self.cpu.replace(cpu) != Some(cpu) {
                 break;
             }
-            let State::Asleep { pc, sp } = kernel::state(tid)? else { break };
-            let names_epoch = out.observer.names_epoch();
-            let (frames, mounted, labels) = out.with_room(ticks, |observer| {
-                observer
+            let ThreadState::Asleep { pc, sp } = procfs::state(tid)? else { break };
+            let names_epoch = writer.walker.names_epoch();
+            let (frames, mounted, labels) = writer.with_room(ticks, |walker| {
+                walker
                     .walk_asleep(self.slot, pc, sp)
                     .map(|body| (body.user.into(), body.mounted.into(), body.labels.into()))
             })?;
             self.cpu = clock::thread_cpu(tid);
             if self.cpu == Some(cpu) {
                 self.sleep =
-                    Some(Sleep { frames, mounted, labels, names_epoch, count: ticks, times: [now; 2] });
+                    Some(SleepBatch { frames, mounted, labels, names_epoch, count: ticks, times: [now; 2] });
                 // The first sample goes out at once, so that the thread is named while it lives.
-                return earlier.is_none().then(|| self.flush(out));
+                return earlier.is_none().then(|| self.flush(writer));
             }
         }
         self.slot.wall_due.fetch_add(ticks, Ordering::Relaxed);

@@ -9,15 +9,15 @@ use jvmprof_sampler::memory::Memory;
 
 use super::libjvm::HotSpot;
 
-/// A JVM with more Java threads than this has the rest left out of the search for its compilers.
+/// The search for compiler threads covers at most this many Java threads.
 const MAX_THREADS: usize = 100_000;
-/// The `InvocationEntryBci` of what is no on-stack replacement.
+/// HotSpot's `InvocationEntryBci`: the entry index of a compilation that is no on-stack replacement.
 pub const NO_OSR: i32 = -1;
 
 enum ThreadList {
-    /// The pointer to the first, and the offset of the next.
+    /// The address of the pointer to the first thread, and the offset of each thread's link to the next.
     Linked(u64, u64),
-    /// The pointer to the list, and the offsets of its length and its array.
+    /// The address of the pointer to the `ThreadsList`, and the offsets of its length and its array.
     Array(u64, u64, u64),
 }
 
@@ -31,10 +31,11 @@ pub struct Compilers {
     task_method: u64,
     task_osr: u64,
     task_tier: Field,
-    /// In a `CompileQueue`, which no table describes. It has its name, until JDK 8 a lock, its first, last and
-    /// first stale task, and its length.
+    /// The offset of the length in a `CompileQueue`, which VMStructs omits. Before the length come the name, a lock
+    /// until JDK 8, and the first, last and first stale task.
     queue_length: u64,
-    /// For each kind of thread, by its table of virtual functions: where it has its queue, if it is a compiler's.
+    /// The offset of the compile queue in each class of thread, by vtable address. It is `None` for a class that is no
+    /// compiler thread.
     queue_offsets: HashMap<u64, Option<u64>>,
 }
 
@@ -56,13 +57,16 @@ pub struct Task {
 /// A queue's name is `C1 compile queue`, or the like.
 fn compiler_of(memory: &impl Memory, queue: u64) -> Option<Compiler> {
     let name = memory.pointer(queue)?;
-    let is_its = |compiler: &Compiler| memory.holds(name, compiler.name().as_bytes());
-    Compiler::ALL.into_iter().find(is_its).filter(|_| (name..name + 16).any(|at| memory.holds(at, b"ueue\0")))
+    let has_name = |compiler: &Compiler| memory.holds(name, compiler.name().as_bytes());
+    Compiler::ALL
+        .into_iter()
+        .find(has_name)
+        .filter(|_| (name..name + 16).any(|at| memory.holds(at, b"ueue\0")))
 }
 
 impl Compilers {
     pub fn of(hotspot: &HotSpot, release: u32) -> Result<Self> {
-        let field = |name| hotspot.structs.needed(name);
+        let field = |name| hotspot.structs.required(name);
         let list = match field("ThreadsSMRSupport::_java_thread_list") {
             Ok(list) => {
                 ThreadList::Array(list, field("ThreadsList::_length")?, field("ThreadsList::_threads")?)
@@ -73,7 +77,7 @@ impl Compilers {
             list,
             stack_base: field("JavaThread::_stack_base|Thread::_stack_base")?,
             environment: field("CompilerThread::_env")?,
-            thread_size: hotspot.structs.needed_size("CompilerThread")?,
+            thread_size: hotspot.structs.required_size("CompilerThread")?,
             task: field("ciEnv::_task")?,
             task_id: field("CompileTask::_compile_id")?,
             task_method: field("CompileTask::_method")?,
@@ -84,7 +88,7 @@ impl Compilers {
         })
     }
 
-    /// The list may change meanwhile, and then some are missing.
+    /// The JVM may change its list during the read, and then some threads are missing.
     fn java_threads(&self, memory: &impl Memory) -> Option<Vec<u64>> {
         Some(match self.list {
             ThreadList::Linked(first, next) => {
@@ -102,7 +106,7 @@ impl Compilers {
         })
     }
 
-    /// The compilers' threads, and how many threads were looked at.
+    /// Returns the compiler threads, and the number of Java threads that were examined.
     pub fn threads(&mut self, memory: &impl Memory) -> (Vec<CompilerThread>, usize) {
         let all = self.java_threads(memory).unwrap_or_default();
         let of_compiler = |&address: &u64| {
@@ -123,7 +127,7 @@ impl Compilers {
     }
 
     pub fn task(&self, memory: &impl Memory, thread: CompilerThread) -> Option<Task> {
-        // It lies on the thread's stack. A thread that has ended has anything there.
+        // The `ciEnv` lies on the thread's stack. The check rejects the garbage in a thread that has ended.
         let base = memory.word(thread.address + self.stack_base)?;
         let environment = memory
             .pointer(thread.address + self.environment)
@@ -137,7 +141,7 @@ impl Compilers {
                 is_osr: memory.i32(task + self.task_osr)? != NO_OSR,
             })
         };
-        // The JVM uses a task again, for another method, as soon as this one is done.
+        // The JVM reuses a task for another method as soon as this one is done, so two reads must agree.
         read().filter(|&first| {
             read() == Some(first) && memory.word(thread.address + self.environment) == Some(environment)
         })

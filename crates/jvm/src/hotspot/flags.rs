@@ -1,8 +1,8 @@
 //! The JVM's `-XX` flags.
 
-use super::structs::{Structs, read, read_name};
+use super::structs::{VmStructs, read, read_name};
 
-/// The low bits of a flag's attributes say who set it; 0 is nobody.
+/// The low bits of a flag's attributes hold its origin, which is 0 for the default.
 const ORIGIN_MASK: i32 = 15;
 
 pub struct Flag {
@@ -11,7 +11,7 @@ pub struct Flag {
 }
 
 impl Flag {
-    pub fn find(structs: &Structs, name: &str) -> Option<Self> {
+    pub fn find(structs: &VmStructs, name: &str) -> Option<Self> {
         let name_offset = structs.field("JVMFlag::_name|Flag::_name")?;
         let size = structs.size("JVMFlag|Flag")?;
         // SAFETY: the JVM's own description says where the table is, how long, and what it holds.

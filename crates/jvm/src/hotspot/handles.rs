@@ -1,4 +1,4 @@
-//! What lies behind a JNI reference.
+//! Resolves a JNI handle to the address of its object.
 
 use jni::objects::JObject;
 use jvmprof_sampler::memory::Memory;

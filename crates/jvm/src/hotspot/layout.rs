@@ -1,4 +1,4 @@
-//! The [`Layout`] that our own walker reads the JVM by. A missing part is an error that names it.
+//! Builds the stack walker's [`Layout`] from VMStructs. If a field is missing, the error names it.
 
 use anyhow::{Context, Result, ensure};
 use jvmprof_sampler::arch::WORD;
@@ -9,14 +9,14 @@ use jvmprof_sampler::hotspot::thread::Threads;
 use jvmprof_sampler::hotspot::{Layout, Place};
 use jvmprof_sampler::memory::Memory;
 
-use super::structs::Structs;
+use super::structs::VmStructs;
 
-/// The release whose compressed streams first held no zero byte (JDK-8292758). No table tells of that.
-const FIRST_WITHOUT_ZEROES: u32 = 20;
+/// Since this release, compressed streams contain no zero byte (JDK-8292758). VMStructs does not show that.
+const FIRST_RELEASE_WITHOUT_ZERO_BYTES: u32 = 20;
 const UNREADABLE: &str = "its tables lead to memory that is not there";
 
-pub(super) fn read(structs: &Structs, memory: &impl Memory, release: u32) -> Result<Layout> {
-    let streams_avoid_zero = release >= FIRST_WITHOUT_ZEROES;
+pub(super) fn read(structs: &VmStructs, memory: &impl Memory, release: u32) -> Result<Layout> {
+    let streams_avoid_zero = release >= FIRST_RELEASE_WITHOUT_ZERO_BYTES;
     let mut layout = Layout {
         code: code_cache(structs, memory, streams_avoid_zero)?,
         methods: methods(structs, streams_avoid_zero)?,
@@ -31,23 +31,23 @@ pub(super) fn read(structs: &Structs, memory: &impl Memory, release: u32) -> Res
     Ok(layout)
 }
 
-/// The pointer in a field of `owner`, or with 0 in a static one.
+/// Reads the pointer in a field of `owner`, or in a static field if `owner` is 0.
 pub(super) fn pointer(
-    structs: &Structs,
+    structs: &VmStructs,
     memory: &impl Memory,
     owner: u64,
     field: &'static str,
 ) -> Result<u64> {
-    memory.pointer(owner + structs.needed(field)?).with_context(|| format!("{field} is not set"))
+    memory.pointer(owner + structs.required(field)?).with_context(|| format!("{field} is not set"))
 }
 
-pub(super) fn code_heaps(structs: &Structs, memory: &impl Memory) -> Result<Vec<CodeHeap>> {
+pub(super) fn code_heaps(structs: &VmStructs, memory: &impl Memory) -> Result<Vec<CodeHeap>> {
     let addresses = match structs.field("CodeCache::_heap") {
         Some(_) => vec![pointer(structs, memory, 0, "CodeCache::_heap")?],
         None => {
             let list = pointer(structs, memory, 0, "CodeCache::_heaps")?;
             let len =
-                memory.i32(list + structs.needed("GrowableArrayBase::_len|GenericGrowableArray::_len")?);
+                memory.i32(list + structs.required("GrowableArrayBase::_len|GenericGrowableArray::_len")?);
             let first = pointer(structs, memory, list, "GrowableArray<int>::_data")?;
             let heaps =
                 (0..len.context(UNREADABLE)? as u64).map(|index| memory.pointer(first + index * WORD));
@@ -55,37 +55,38 @@ pub(super) fn code_heaps(structs: &Structs, memory: &impl Memory) -> Result<Vec<
         }
     };
     let heap = |heap: u64| {
-        let bound = |space, end| pointer(structs, memory, heap + structs.needed(space)?, end);
+        let bound = |space, end| pointer(structs, memory, heap + structs.required(space)?, end);
         let (low, high) = ("VirtualSpace::_low_boundary", "VirtualSpace::_high_boundary");
         Ok(CodeHeap {
             code: bound("CodeHeap::_memory", low)?..bound("CodeHeap::_memory", high)?,
             segment_map: bound("CodeHeap::_segmap", low)?,
             segment_shift: memory
-                .i32(heap + structs.needed("CodeHeap::_log2_segment_size")?)
+                .i32(heap + structs.required("CodeHeap::_log2_segment_size")?)
                 .context(UNREADABLE)? as u32,
         })
     };
     addresses.into_iter().map(heap).collect()
 }
 
-/// The first of `ways` whose fields all exist. Each is a pointer, or "" for the blob itself, and offsets.
-fn place(structs: &Structs, ways: &[(&'static str, &[&'static str])]) -> Result<Place> {
+/// Returns the first of `alternatives` whose fields all exist. Each has a base pointer, or "" for the blob itself, and
+/// the offsets to add.
+fn place(structs: &VmStructs, alternatives: &[(&'static str, &[&'static str])]) -> Result<Place> {
     let resolve = |&(pointer, offsets): &(&'static str, &[&'static str])| {
         let mut place = Place { pointer: None, offsets: [None; 2] };
         if !pointer.is_empty() {
-            place.pointer = Some(structs.needed(pointer)?);
+            place.pointer = Some(structs.required(pointer)?);
         }
         for (slot, name) in place.offsets.iter_mut().zip(offsets) {
             *slot = Some(structs.integer(name)?);
         }
         Ok(place)
     };
-    ways.iter().map(resolve).reduce(Result::or).context("no way is given")?
+    alternatives.iter().map(resolve).reduce(Result::or).context("no way is given")?
 }
 
-fn code_cache(structs: &Structs, memory: &impl Memory, streams_avoid_zero: bool) -> Result<CodeCache> {
+fn code_cache(structs: &VmStructs, memory: &impl Memory, streams_avoid_zero: bool) -> Result<CodeCache> {
     const IMMUTABLE: &str = "nmethod::_immutable_data";
-    let (field, place) = (|name| structs.needed(name), |ways| place(structs, ways));
+    let (field, place) = (|name| structs.required(name), |alternatives| place(structs, alternatives));
     let mut heaps: [CodeHeap; 4] = Default::default();
     let found = code_heaps(structs, memory)?;
     ensure!(found.len() <= heaps.len(), "it has {} code heaps", found.len());
@@ -96,7 +97,7 @@ fn code_cache(structs: &Structs, memory: &impl Memory, streams_avoid_zero: bool)
         ("CompiledMethod::_scopes_data_begin", &[]),
         ("", &["nmethod::_scopes_data_offset"]),
     ])?;
-    // Whatever comes after the descriptions ends them.
+    // The `PcDesc` array ends where the next section begins.
     let (descriptions, metadata) = if structs.field(IMMUTABLE).is_some() {
         let metadata = place(&[
             ("CodeBlob::_mutable_data", &["CodeBlob::_relocation_size"]),
@@ -120,7 +121,7 @@ fn code_cache(structs: &Structs, memory: &impl Memory, streams_avoid_zero: bool)
     ]);
     Ok(CodeCache {
         heaps,
-        block_header: structs.needed_size("HeapBlock")?,
+        block_header: structs.required_size("HeapBlock")?,
         block_used: field("HeapBlock::Header::_used")?,
         name: field("CodeBlob::_name")?,
         size: field("CodeBlob::_size")?,
@@ -128,12 +129,12 @@ fn code_cache(structs: &Structs, memory: &impl Memory, streams_avoid_zero: bool)
         frame_words: field("CodeBlob::_frame_size")?,
         frame_complete: field("CodeBlob::_frame_complete_offset")?,
         code: place(&[("CodeBlob::_code_begin", &[]), ("", &["CodeBlob::_code_offset"])])?,
-        compiled_header_size: structs.needed_size("nmethod")?,
+        compiled_header_size: structs.required_size("nmethod")?,
         method: field("nmethod::_method|CompiledMethod::_method")?,
         compile_id: field("nmethod::_compile_id")?,
         tier: field("nmethod::_comp_level")?,
         descriptions,
-        description_size: structs.needed_size("PcDesc")?,
+        description_size: structs.required_size("PcDesc")?,
         description_pc: field("PcDesc::_pc_offset")?,
         description_scope: field("PcDesc::_scope_decode_offset")?,
         scopes,
@@ -144,20 +145,20 @@ fn code_cache(structs: &Structs, memory: &impl Memory, streams_avoid_zero: bool)
     })
 }
 
-fn methods(structs: &Structs, streams_avoid_zero: bool) -> Result<Methods> {
-    let field = |name| structs.needed(name);
+fn methods(structs: &VmStructs, streams_avoid_zero: bool) -> Result<Methods> {
+    let field = |name| structs.required(name);
     let has_lines = "ConstMethod::_has_linenumber_table|ConstMethodFlags::_misc_has_linenumber_table";
     Ok(Methods {
         access_flags: field("Method::_access_flags")?,
         constant_part: field("Method::_constMethod")?,
-        bytecodes: structs.needed_size("ConstMethod")?,
+        bytecodes: structs.required_size("ConstMethod")?,
         code_size: field("ConstMethod::_code_size")?,
         flags: field("ConstMethod::_flags|ConstMethod::_flags._flags")?,
         has_lines: structs.constant(has_lines)? as u16,
         name_index: field("ConstMethod::_name_index")?,
         descriptor_index: field("ConstMethod::_signature_index")?,
         pool: field("ConstMethod::_constants")?,
-        pool_entries: structs.needed_size("ConstantPool")?,
+        pool_entries: structs.required_size("ConstantPool")?,
         pool_holder: field("ConstantPool::_pool_holder")?,
         class_name: field("Klass::_name")?,
         symbol_length: field("Symbol::_length")?,
@@ -166,8 +167,8 @@ fn methods(structs: &Structs, streams_avoid_zero: bool) -> Result<Methods> {
     })
 }
 
-fn threads(structs: &Structs) -> Result<Threads> {
-    let field = |name| structs.needed(name);
+fn threads(structs: &VmStructs) -> Result<Threads> {
+    let field = |name| structs.required(name);
     let path = |names: [&'static str; 3]| {
         let [first, second, third] = names.map(|name| structs.field(name));
         Some([first?, second?, third?])
@@ -192,15 +193,15 @@ fn threads(structs: &Structs) -> Result<Threads> {
 }
 
 /// The interpreter is a queue of codelets, each with its size and a description in front.
-fn add_interpreter(structs: &Structs, memory: &impl Memory, layout: &mut Layout) -> Result<()> {
+fn add_interpreter(structs: &VmStructs, memory: &impl Memory, layout: &mut Layout) -> Result<()> {
     let queue = pointer(structs, memory, 0, "AbstractInterpreter::_code")?;
     let mut codelet = pointer(structs, memory, queue, "StubQueue::_stub_buffer")?;
-    let len = memory.i32(queue + structs.needed("StubQueue::_queue_end")?).context(UNREADABLE)?;
+    let len = memory.i32(queue + structs.required("StubQueue::_queue_end")?).context(UNREADABLE)?;
     layout.interpreter = codelet..codelet + len as u64;
     let mut entries = layout.method_entries.iter_mut();
     while codelet < layout.interpreter.end {
         let size =
-            memory.i32(codelet + structs.needed("InterpreterCodelet::_size")?).filter(|&size| size > 0);
+            memory.i32(codelet + structs.required("InterpreterCodelet::_size")?).filter(|&size| size > 0);
         let end = codelet + size.context("its interpreter cannot be read")? as u64;
         if memory
             .holds(pointer(structs, memory, codelet, "InterpreterCodelet::_description")?, b"method entry")

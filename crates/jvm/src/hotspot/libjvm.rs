@@ -14,7 +14,7 @@ use jvmprof_sampler::threads::Tid;
 use jvmprof_sampler::walk::call_trace::AsyncGetCallTrace;
 
 use super::flags::Flag;
-use super::structs::{Library, Structs};
+use super::structs::{Library, VmStructs};
 use super::{check, layout, objects};
 use crate::java::BootClass;
 use crate::jvmti::Jvmti;
@@ -22,15 +22,15 @@ use crate::stubs::Stubs;
 
 /// glibc's `PTHREAD_KEYS_MAX`.
 const PTHREAD_KEYS: libc::pthread_key_t = 1024;
-/// No JVM's `JavaThread` is nearly this large.
-const LARGEST_THREAD: u64 = 8192;
-const NATIVE: u16 = 0x100;
+/// An upper bound on the size of a `JavaThread`, in bytes.
+const MAX_THREAD_SIZE: u64 = 8192;
+const ACC_NATIVE: u16 = 0x100;
 
 /// `JVM_FindClassFromBootLoader`. Unlike `FindClass`, it runs no initialiser.
 type FindBootClass = unsafe extern "C" fn(*mut sys::JNIEnv, *const c_char) -> sys::jclass;
 
 pub struct HotSpot {
-    pub(super) structs: Structs,
+    pub(super) structs: VmStructs,
     call_trace: AsyncGetCallTrace,
     find_boot_class: FindBootClass,
 }
@@ -46,12 +46,12 @@ impl HotSpot {
                 std::mem::transmute::<u64, FindBootClass>(libjvm.symbol("JVM_FindClassFromBootLoader")?),
             )
         };
-        Some(Self { structs: Structs::read(&libjvm)?, call_trace, find_boot_class })
+        Some(Self { structs: VmStructs::read(&libjvm)?, call_trace, find_boot_class })
     }
 
-    /// Has the compilers describe all of their code, not just its safepoints. Otherwise time in an inlined
-    /// method goes to whichever one holds the next safepoint. Code that is already compiled stays as it is.
-    pub fn describe_all_compiled_code(&self) {
+    /// Turns `DebugNonSafepoints` on, unless the user has set it. Without that flag, time in an inlined method goes to
+    /// the method that has the next safepoint. Code that is already compiled stays as it is.
+    pub fn enable_debug_non_safepoints(&self) {
         Flag::find(&self.structs, "DebugNonSafepoints").inspect(|flag| flag.enable_by_default());
     }
 
@@ -71,15 +71,17 @@ impl HotSpot {
         Some(Box::leak(Box::new(env.new_global_ref(self.find_class(env, name)?).ok()?)))
     }
 
-    /// The function that a native method is bound to. It follows the `Method`, which the id points to.
+    /// Returns the function that a native method is bound to. Its address is stored after the `Method`, to which the id
+    /// points.
     pub fn native_function(&self, memory: &impl Memory, method_id: u64) -> Option<u64> {
         let method = memory.pointer(method_id)?;
-        let is_native = memory.u16(method + self.structs.field("Method::_access_flags")?)? & NATIVE != 0;
+        let is_native = memory.u16(method + self.structs.field("Method::_access_flags")?)? & ACC_NATIVE != 0;
         memory.pointer(method + self.structs.size("Method")?).filter(|_| is_native)
     }
 
-    /// Where a thread has the size, in words, of its next allocation buffer, if each collection sets that anew.
-    pub fn next_tlab_size(&self) -> Option<u64> {
+    /// Returns the offset in a thread of the desired size of its next TLAB, in words. Without `ResizeTLAB` this is
+    /// `None`, as no GC would undo a change.
+    pub fn tlab_size_offset(&self) -> Option<u64> {
         let field = self.structs.field("Thread::_tlab")?
             + self.structs.field("ThreadLocalAllocBuffer::_desired_size")?;
         self.is_on("ResizeTLAB").then_some(field)
@@ -90,12 +92,13 @@ impl HotSpot {
         heaps.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
     }
 
-    /// The layout as far as a JVM that has just generated its interpreter has one.
+    /// Returns the part of the layout that is known as soon as the JVM has generated its interpreter.
     pub fn layout(&self, memory: &impl Memory, release: u32) -> Result<Layout> {
         layout::read(&self.structs, memory, release)
     }
 
-    /// The whole layout, and whether it covers virtual threads if the JVM has them.
+    /// Returns the complete, verified layout. The inner error says why the layout does not cover the JVM's virtual
+    /// threads.
     pub fn checked_layout(
         &self,
         memory: &impl Memory,
@@ -118,13 +121,13 @@ impl HotSpot {
         Ok((layout, outcome))
     }
 
-    /// What handlers need to know. `env` is the calling thread's `JNIEnv`.
+    /// Returns what signal handlers need to know of the JVM. `env` is the calling thread's `JNIEnv`.
     pub fn for_handlers(&self, memory: &impl Memory, env: u64, layout: Option<Layout>) -> Option<Jvm> {
         // The environment lies inside the thread's `JavaThread`, and one pthread key points to that.
         // SAFETY: glibc answers null for a key that does not exist.
         let offset_from = |key| env.wrapping_sub(unsafe { libc::pthread_getspecific(key) } as u64);
         let anchor = self.structs.field("JavaThread::_anchor")?;
-        let keys = (0..PTHREAD_KEYS).filter(|&key| offset_from(key) < LARGEST_THREAD);
+        let keys = (0..PTHREAD_KEYS).filter(|&key| offset_from(key) < MAX_THREAD_SIZE);
         let is_current =
             |&key: &_| self.tid_of(memory, JavaThread(env - offset_from(key))) == Some(Tid::current());
         let thread_key = keys.into_iter().find(is_current)?;

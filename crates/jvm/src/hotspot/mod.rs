@@ -1,21 +1,21 @@
-//! What we know of HotSpot beyond JVMTI. Every offset comes from the running JVM's own tables.
+//! Reads HotSpot's internal structures. The offsets come from the running JVM's VMStructs tables.
 
 mod check;
 pub mod compilers;
-mod counters;
 mod flags;
 mod handles;
-mod heap_use;
+mod heap_usage;
 mod layout;
 mod libjvm;
 mod monitors;
 pub mod nmethods;
 mod objects;
+mod perf_data;
 mod structs;
 
-pub use counters::Counters;
 pub use handles::object_address;
-pub use heap_use::HeapUse;
+pub use heap_usage::HeapUsage;
 pub use libjvm::HotSpot;
 pub use monitors::Monitors;
+pub use perf_data::PerfData;
 pub use structs::Library;

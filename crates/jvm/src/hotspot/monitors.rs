@@ -1,4 +1,4 @@
-//! Who holds a monitor, read without a safepoint. The answer may be out of date at once.
+//! Reads the owner of a monitor without a safepoint. The answer may be out of date at once.
 
 use jvmprof_sampler::arch::WORD;
 use jvmprof_sampler::jvm::{JavaThread, Jvm};
@@ -9,9 +9,9 @@ use super::libjvm::HotSpot;
 
 /// The low bits of an object's header when the rest points to its monitor.
 const INFLATED: u64 = 2;
-/// The owner of a monitor that another thread has made of a lock that was held.
+/// The owner field of a monitor that a contending thread has inflated while the lock was held.
 const ANONYMOUS: u64 = 1;
-/// Ids of threads start here; the numbers below are marks.
+/// Java thread ids start here; smaller values in the owner field are markers.
 const FIRST_ID: u64 = 3;
 const MAX_THREADS: usize = 20_000;
 const LOCK_STACK_CAPACITY: u64 = 8;
@@ -24,12 +24,13 @@ enum ThreadList {
 pub struct Monitors {
     pending: u64,
     owner: u64,
-    /// From JDK 24 on, the owner is a thread's Java id. Before, it is its `JavaThread` or an address in its stack.
+    /// Since JDK 24 the owner field holds a Java thread id. Before, it holds the `JavaThread` or an address in that
+    /// thread's stack.
     has_ids: bool,
     stack_locker: Option<u64>,
     threads: ThreadList,
     stack: [u64; 2],
-    /// Where a thread has the offset of the end of its locked objects, and the first of them.
+    /// The offsets of `LockStack::_top` and `LockStack::_base` in a `JavaThread`.
     lock_stack: Option<[u64; 2]>,
 }
 
@@ -60,13 +61,13 @@ impl Monitors {
         })
     }
 
-    fn find_thread(&self, memory: &impl Memory, is_it: impl Fn(&u64) -> bool) -> Option<u64> {
+    fn find_thread(&self, memory: &impl Memory, matches: impl Fn(&u64) -> bool) -> Option<u64> {
         match self.threads {
             ThreadList::Linked { first, next } => {
                 let all = std::iter::successors(memory.pointer(first), |thread| {
                     memory.pointer(thread.wrapping_add(next))
                 });
-                all.take(MAX_THREADS).find(is_it)
+                all.take(MAX_THREADS).find(matches)
             }
             ThreadList::Array { list, length, threads } => {
                 let list = memory.pointer(list)?;
@@ -74,7 +75,7 @@ impl Monitors {
                 (0..count)
                     .take(MAX_THREADS)
                     .map_while(|index| memory.pointer(first.wrapping_add(index * WORD)))
-                    .find(is_it)
+                    .find(matches)
             }
         }
     }
@@ -96,7 +97,7 @@ impl Monitors {
         })
     }
 
-    /// The holder of `object`, for which the thread with the JNI environment `env` is about to wait.
+    /// Returns the owner of `object`, for which the thread with the JNI environment `env` is about to wait.
     pub fn owner(&self, hotspot: &HotSpot, memory: &impl Memory, env: u64, object: u64) -> Option<LockOwner> {
         let jvm = Jvm::published()?;
         let in_header =

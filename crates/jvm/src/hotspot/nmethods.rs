@@ -1,4 +1,4 @@
-//! The compiled methods in the code cache, read while the JVM changes it.
+//! Reads the nmethods in the code cache, while the JVM may be changing it.
 
 use std::ops::Range;
 
@@ -10,7 +10,7 @@ use jvmprof_sampler::memory::Memory;
 use super::compilers::{NO_OSR, Task};
 use super::libjvm::HotSpot;
 
-pub struct Nmethods {
+pub struct NmethodReader {
     block_length: Field,
     state: u64,
     entry_bci: u64,
@@ -18,25 +18,25 @@ pub struct Nmethods {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub struct Code {
+pub struct Nmethod {
     pub task: Task,
-    /// Of its instructions.
+    /// The size of the instructions, in bytes.
     pub size: u64,
 }
 
-/// What a walk over a part of a code heap has met.
+/// The result of scanning a part of a code heap.
 #[derive(Default)]
-pub struct Survey {
-    /// The compiled methods, with their ids.
+pub struct CodeHeapScan {
+    /// The address and the compile id of each nmethod.
     pub blobs: Vec<(u64, u32)>,
-    /// Where new code may appear.
+    /// The free ranges, in which new code may appear.
     pub gaps: Vec<Range<u64>>,
     pub blocks: usize,
 }
 
-impl Nmethods {
+impl NmethodReader {
     pub fn of(hotspot: &HotSpot) -> Result<Self> {
-        let field = |name| hotspot.structs.needed(name);
+        let field = |name| hotspot.structs.required(name);
         Ok(Self {
             block_length: hotspot.structs.integer("HeapBlock::Header::_length")?,
             state: field("nmethod::_state")?,
@@ -45,20 +45,21 @@ impl Nmethods {
         })
     }
 
-    /// Walks the blocks from the start of `range`. The rest is a gap from where no whole block begins.
-    pub fn survey(&self, memory: &impl Memory, cache: &CodeCache, range: Range<u64>, survey: &mut Survey) {
+    /// Scans the blocks from the start of `range`. From the first address at which no valid block begins, the rest
+    /// counts as a gap.
+    pub fn scan(&self, memory: &impl Memory, cache: &CodeCache, range: Range<u64>, scan: &mut CodeHeapScan) {
         let Some(heap) = cache.heaps.iter().find(|heap| heap.code.contains(&range.start)) else { return };
         let mut block = range.start;
         while block < range.end {
-            survey.blocks += 1;
+            scan.blocks += 1;
             let Some(end) = self.end_of(memory, heap, block) else {
-                return survey.gaps.push(block..range.end);
+                return scan.gaps.push(block..range.end);
             };
             let address = block + cache.block_header;
             match cache.blob_at(memory, address) {
-                None => survey.gaps.push(block..end),
+                None => scan.gaps.push(block..end),
                 Some(blob) if blob.is_compiled_method => {
-                    survey.blobs.extend(cache.compile_id_of(memory, address).map(|id| (address, id)))
+                    scan.blobs.extend(cache.compile_id_of(memory, address).map(|id| (address, id)))
                 }
                 Some(_) => {}
             }
@@ -73,13 +74,14 @@ impl Nmethods {
         block.checked_add(len).filter(|&end| end > block && end <= heap.code.end)
     }
 
-    /// Below 0 it is still being installed, and above it is no longer entered.
+    /// Returns the nmethod's state: negative while it is being installed, 0 while it is in use, and positive once it is
+    /// not entrant.
     pub fn state(&self, memory: &impl Memory, blob: u64) -> Option<i8> {
         memory.u8(blob + self.state).map(|state| state as i8)
     }
 
     /// A native method's wrapper has the tier 0.
-    pub fn code(&self, memory: &impl Memory, layout: &Layout, blob: u64) -> Option<Code> {
+    pub fn code(&self, memory: &impl Memory, layout: &Layout, blob: u64) -> Option<Nmethod> {
         let cache = &layout.code;
         cache.blob_at(memory, blob).filter(|found| found.is_compiled_method && found.address == blob)?;
         let task = Task {
@@ -89,8 +91,8 @@ impl Nmethods {
             is_osr: memory.i32(blob + self.entry_bci)? != NO_OSR,
         };
         let end = blob.checked_add_signed(memory.i32(blob + self.stubs)?.into())?;
-        // Early JDKs call a method installed before they have set its offsets.
+        // Early JDKs mark an nmethod as in use before they have set its offsets.
         let size = end.checked_sub(cache.code.find(memory, blob)?).filter(|&size| size > 0)?;
-        Some(Code { task, size })
+        Some(Nmethod { task, size })
     }
 }

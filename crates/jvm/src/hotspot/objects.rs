@@ -11,15 +11,15 @@ use jvmprof_sampler::hotspot::heap::{Bottom, Compression, Continuations, Heap, M
 use jvmprof_sampler::memory::Memory;
 
 use super::flags::Flag;
-use super::structs::Structs;
+use super::structs::VmStructs;
 use crate::java::ClearException;
 use crate::stubs::Stubs;
 
-fn is_on(structs: &Structs, flag: &str) -> Option<bool> {
+fn is_on(structs: &VmStructs, flag: &str) -> Option<bool> {
     Flag::find(structs, flag).map(|flag| flag.is_on())
 }
 
-pub(super) fn heap(structs: &Structs, memory: &impl Memory) -> Option<Heap> {
+pub(super) fn heap(structs: &VmStructs, memory: &impl Memory) -> Option<Heap> {
     let compression = |flag, base, shift| {
         if is_on(structs, flag) == Some(false) {
             return Some(None);
@@ -58,9 +58,9 @@ pub(super) fn heap(structs: &Structs, memory: &impl Memory) -> Option<Heap> {
     })
 }
 
-/// `None` if this JVM has no continuations. Its stubs must have been reported.
+/// Returns `None` if this JVM has no continuations. The JVM must have reported its stubs.
 pub(super) fn continuations<'local>(
-    structs: &Structs,
+    structs: &VmStructs,
     find_class: impl Fn(&JNIEnv<'local>, &CStr) -> Option<JObject<'local>>,
     memory: &impl Memory,
     layout: &Layout,
@@ -102,10 +102,10 @@ pub(super) fn continuations<'local>(
             .address,
         entry: continuation_entry_offset(memory, return_barrier)
             .context("the return barrier is of a new kind")?,
-        carrier: structs.needed("JavaThread::_threadObj")?,
-        current: structs.needed("JavaThread::_vthread")?,
+        carrier: structs.required("JavaThread::_threadObj")?,
+        current: structs.required("JavaThread::_vthread")?,
         current_for_jvmti: structs.field("JavaThread::_jvmti_vthread"),
-        instance_size: structs.needed("Klass::_layout_helper")?,
+        instance_size: structs.required("Klass::_layout_helper")?,
         thread_id: field(thread, "tid")?,
         thread_name: field(thread, "name")?,
         string_bytes: field(string, "value")?,

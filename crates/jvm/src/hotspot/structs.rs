@@ -1,4 +1,4 @@
-//! The tables in which `libjvm.so` describes its own structures, for debuggers.
+//! VMStructs: the tables in which `libjvm.so` describes its own structures for debuggers.
 
 use std::ffi::{CStr, CString, c_char, c_void};
 
@@ -6,11 +6,11 @@ use anyhow::{Context, Result};
 use foldhash::HashMap;
 use jvmprof_sampler::hotspot::Field;
 
-/// The JVM's shared library.
+/// A shared library that is loaded, and whose handle is never closed.
 pub struct Library(*mut c_void);
 
 impl Library {
-    /// The library that holds `address`.
+    /// Returns the library that contains `address`.
     pub fn holding(address: *const c_void) -> Option<Self> {
         // SAFETY: zeroes are a valid `Dl_info`, whose name is valid after a success.
         let handle = unsafe {
@@ -32,7 +32,8 @@ impl Library {
         self.symbol(name).map(|address| unsafe { *(address as *const u64) })
     }
 
-    /// The rows of `gHotSpotVM<kind>s`, as the address of each of `columns`. The first one holds a name.
+    /// Returns the rows of `gHotSpotVM<kind>s`, each as the addresses of its `columns`. The first column must hold a
+    /// name.
     fn rows<const N: usize>(&self, kind: &str, columns: [&str; N]) -> Option<Vec<[u64; N]>> {
         let stride = self.variable(&format!("gHotSpotVM{kind}EntryArrayStride"))?;
         let offsets = columns.map(|column| self.variable(&format!("gHotSpotVM{kind}Entry{column}Offset")));
@@ -60,14 +61,14 @@ pub(super) unsafe fn read_name(address: u64) -> &'static str {
     }
 }
 
-pub struct Structs {
+pub struct VmStructs {
     /// A field's offset, or a static field's address, and its type.
     fields: HashMap<(&'static str, &'static str), (u64, &'static str)>,
     sizes: HashMap<&'static str, u64>,
     constants: HashMap<&'static str, i64>,
 }
 
-impl Structs {
+impl VmStructs {
     pub fn read(libjvm: &Library) -> Option<Self> {
         let fields = libjvm
             .rows("Struct", ["TypeName", "FieldName", "TypeString", "IsStatic", "Offset", "Address"])?;
@@ -91,29 +92,30 @@ impl Structs {
         }
     }
 
-    fn typed_field(&self, spellings: &'static str) -> Option<(u64, &'static str)> {
+    fn typed_field(&self, names: &'static str) -> Option<(u64, &'static str)> {
         // A field's name may hold `::` between brackets.
-        let split = |spelling: &'static str| {
-            let owner = spelling.split('[').next()?.rsplit_once("::")?.0;
-            Some((owner, &spelling[owner.len() + 2..]))
+        let split = |name: &'static str| {
+            let owner = name.split('[').next()?.rsplit_once("::")?.0;
+            Some((owner, &name[owner.len() + 2..]))
         };
-        spellings.split('|').find_map(|spelling| self.fields.get(&split(spelling)?).copied())
+        names.split('|').find_map(|name| self.fields.get(&split(name)?).copied())
     }
 
-    /// The offset or address of `Type::field`. Fields move between types; `|` separates the spellings.
-    pub fn field(&self, spellings: &'static str) -> Option<u64> {
-        self.typed_field(spellings).map(|(place, _)| place)
+    /// Returns the offset of `Type::field`, or its address if it is static. Fields move between releases, so `|`
+    /// separates alternative names.
+    pub fn field(&self, names: &'static str) -> Option<u64> {
+        self.typed_field(names).map(|(place, _)| place)
     }
 
-    pub fn size(&self, spellings: &'static str) -> Option<u64> {
-        spellings.split('|').find_map(|spelling| self.sizes.get(spelling).copied())
+    pub fn size(&self, names: &'static str) -> Option<u64> {
+        names.split('|').find_map(|name| self.sizes.get(name).copied())
     }
 
-    pub fn needed(&self, field: &'static str) -> Result<u64> {
+    pub fn required(&self, field: &'static str) -> Result<u64> {
         exported(field, self.field(field))
     }
 
-    pub fn needed_size(&self, kind: &'static str) -> Result<u64> {
+    pub fn required_size(&self, kind: &'static str) -> Result<u64> {
         exported(kind, self.size(kind))
     }
 
@@ -124,14 +126,14 @@ impl Structs {
             "uint32_t" => "u4",
             kind => kind,
         };
-        Ok(Field { offset, size: self.needed_size(kind)? })
+        Ok(Field { offset, size: self.required_size(kind)? })
     }
 
-    pub fn constant(&self, spellings: &'static str) -> Result<i64> {
-        exported(spellings, spellings.split('|').find_map(|spelling| self.constants.get(spelling).copied()))
+    pub fn constant(&self, names: &'static str) -> Result<i64> {
+        exported(names, names.split('|').find_map(|name| self.constants.get(name).copied()))
     }
 }
 
-fn exported<T>(spellings: &str, value: Option<T>) -> Result<T> {
-    value.with_context(|| format!("it does not describe {}", spellings.replace('|', " or ")))
+fn exported<T>(names: &str, value: Option<T>) -> Result<T> {
+    value.with_context(|| format!("it does not describe {}", names.replace('|', " or ")))
 }

@@ -7,8 +7,8 @@ use jni::signature::{Primitive, ReturnType};
 
 use super::exceptions::ClearException;
 
-/// A class of the boot loader's. It is never unloaded, and its reference is never dropped: dropping a `GlobalRef`
-/// would attach the calling thread to the JVM.
+/// A class that the boot loader has loaded. The class is never unloaded, and its reference is never dropped: dropping a
+/// `GlobalRef` would attach the calling thread to the JVM.
 pub type BootClass = &'static GlobalRef;
 
 #[derive(Clone, Copy)]

@@ -1,4 +1,4 @@
-//! Asking about classes, and replacing their code.
+//! The JVMTI functions that inspect and retransform classes.
 
 use std::ffi::{CStr, c_char};
 use std::ptr::null_mut;
@@ -12,7 +12,7 @@ use super::env::{Jvmti, Result, call};
 const INITIALIZED: jint = 4;
 
 impl Jvmti {
-    /// Calls `work` with a class's name as the JVM spells it, `java/lang/String` or `[I`, in modified UTF-8.
+    /// Calls `work` with a class's internal name, such as `java/lang/String` or `[I`, in modified UTF-8.
     pub fn with_class_name<R>(self, class: &JObject, work: impl FnOnce(&[u8]) -> R) -> Option<R> {
         let (mut signature, unwanted) = (null_mut::<c_char>(), null_mut::<*mut c_char>());
         // SAFETY: `class` is a live reference, and the function stores a C string in memory of JVMTI's.
@@ -39,14 +39,15 @@ impl Jvmti {
         unsafe { call!(self, IsModifiableClass, class.as_raw(), &raw mut answer) }.is_ok() && answer != 0
     }
 
-    /// Has the JVM pass the original bytes of all these classes, or of none, through every agent again.
+    /// Has the JVM pass the original bytes of the classes through every agent again. If one class fails, none is
+    /// changed.
     pub fn retransform(self, classes: &[JObject]) -> Result<()> {
         // SAFETY: a `JObject` is a live reference and nothing else.
         unsafe { call!(self, RetransformClasses, classes.len() as jint, classes.as_ptr().cast::<jobject>()) }
     }
 
-    /// A copy that the JVM can free.
-    pub(super) fn hand_over(self, bytes: &[u8]) -> Result<*mut u8> {
+    /// Copies `bytes` into memory that the JVM can free.
+    pub(super) fn allocate_copy(self, bytes: &[u8]) -> Result<*mut u8> {
         let mut copy = null_mut::<u8>();
         // SAFETY: the function stores the address of that many bytes.
         unsafe {

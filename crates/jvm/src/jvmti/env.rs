@@ -9,7 +9,7 @@ use jni::sys::{jint, jmethodID, jobject};
 use jvmprof_model::{Method, MethodKind};
 use jvmti_sys::{jvmtiEnv, jvmtiEvent, jvmtiEventCallbacks, jvmtiPhase};
 
-use super::additions::{Callbacks, Capability, SET_HEAP_SAMPLING_INTERVAL};
+use super::declarations::{Callbacks, Capability, SET_HEAP_SAMPLING_INTERVAL};
 use crate::java::{ClearException, JavaVm};
 use crate::method::JavaMethod;
 
@@ -35,7 +35,7 @@ macro_rules! call {
         let env = $jvmti.env;
         let function = (**env).$function.unwrap_unchecked();
         if false {
-            // Only here to have the arguments' types checked.
+            // This call never runs. It has the compiler check the arguments' types.
             function(env $(, $argument)*);
         }
         let function: unsafe extern "C" fn(*mut jvmtiEnv $(, call!(@any $argument))*) -> u32 =
@@ -97,7 +97,7 @@ impl Jvmti {
         events.iter().try_for_each(|&event| self.set_event(event as u32, None, on))
     }
 
-    /// For one thread, or else for all.
+    /// Enables or disables an event for `thread`, or globally if that is `None`.
     pub fn set_event(self, event: u32, thread: Option<&JObject>, on: bool) -> Result<()> {
         // SAFETY: the function takes a mode, an event's number and null or a live reference.
         outcome(unsafe {
@@ -127,7 +127,7 @@ impl Jvmti {
         unsafe { call!(self, GenerateEvents, jvmtiEvent::JVMTI_EVENT_DYNAMIC_CODE_GENERATED) }
     }
 
-    /// The JDK's feature release, which JVMTI has as its version since 9.
+    /// Returns the JDK's feature release. Since JDK 9 that is JVMTI's major version.
     pub fn release(self) -> u32 {
         self.release
     }
@@ -184,7 +184,7 @@ impl Jvmti {
         // SAFETY: promised by the caller.
         let objects: Vec<_> =
             unsafe { self.array(get)?.into_iter().map(|raw| JObject::from_raw(raw)).collect() };
-        // This tells `-Xcheck:jni` that so many references are meant. A refusal throws nothing.
+        // This tells `-Xcheck:jni` that so many references are intended. A refusal throws nothing.
         _ = env.ensure_local_capacity(objects.len() as jint + 32);
         Ok(objects)
     }
@@ -204,7 +204,8 @@ impl Jvmti {
         unsafe { self.objects(env, |count, start| call!(self, GetTopThreadGroups, count, start)) }
     }
 
-    /// `AsyncGetCallTrace` cannot create method ids; this does. A class that is not yet prepared has none.
+    /// Returns the ids of a class's methods, and creates the missing ones, which `AsyncGetCallTrace` cannot do. A class
+    /// that is not yet prepared has none.
     pub fn method_ids(self, class: &JObject) -> Vec<jmethodID> {
         // SAFETY: `class` is a live reference.
         unsafe { self.array(|count, start| call!(self, GetClassMethods, class.as_raw(), count, start)) }

@@ -11,7 +11,7 @@ use jni::sys::{self, jint, jlong, jobject};
 use jvmti_sys::jvmtiEvent::{JVMTI_EVENT_VM_DEATH, JVMTI_EVENT_VM_INIT};
 use jvmti_sys::{jvmtiEnv, jvmtiEventCallbacks};
 
-use super::additions::{Callbacks, Capability};
+use super::declarations::{Callbacks, Capability};
 use super::env::{Jvmti, Result};
 use crate::java::native_env;
 
@@ -145,7 +145,7 @@ unsafe extern "C" fn on_class_file_load(
     notify(|listener| unsafe {
         let name = name.as_ref().map(|name| CStr::from_ptr(name).to_bytes());
         if let Some(class) = listener.class_file_load(name, std::slice::from_raw_parts(bytes, len as usize))
-            && let Ok(copy) = jvmti.hand_over(&class)
+            && let Ok(copy) = jvmti.allocate_copy(&class)
         {
             (*new_bytes, *new_len) = (copy, class.len() as jint);
         }

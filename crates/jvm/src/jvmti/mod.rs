@@ -1,11 +1,11 @@
 //! Safe wrappers for the JVMTI functions and events that the agent uses.
 
-mod additions;
 mod classes;
+mod declarations;
 mod env;
 pub mod events;
 
 pub use crate::java::exchange_bytes;
-pub use additions::{Capability, SAMPLED_OBJECT_ALLOC};
+pub use declarations::{Capability, SAMPLED_OBJECT_ALLOC};
 pub use env::{Error, Jvmti};
 pub use jvmti_sys::jvmtiEvent as Event;

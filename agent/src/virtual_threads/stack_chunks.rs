@@ -1,4 +1,4 @@
-//! The stack of a virtual thread without a carrier, which the JVM has frozen into stack chunks on the heap.
+//! Reads the stack of an unmounted virtual thread, which the JVM has frozen into stack chunks on the heap.
 
 use anyhow::{Context, Result};
 use jni::JNIEnv;
@@ -14,21 +14,21 @@ use crate::vm::Vm;
 /// The platform thread in the samples of a virtual thread that has no carrier.
 pub const NO_CARRIER: ThreadKey = ThreadKey { tid: Tid(0), serial: 0 };
 const MAX_CHUNKS: usize = 256;
-/// Longer thread names are cut, in UTF-16 units.
+/// Thread names are cut to this many UTF-16 units.
 const MAX_NAME_LEN: usize = 512;
-/// How often a walk is tried when the stack moves or changes during it.
-const ATTEMPTS: usize = 3;
+/// The number of walks to try when the stack moves or changes during them.
+const MAX_ATTEMPTS: usize = 3;
 
-/// A copy of what a walk has found.
+/// An owned copy of the result of a stack walk.
 #[derive(Default, PartialEq)]
-pub struct WalkedFrames {
+pub struct WalkedStack {
     frames: Vec<Packed>,
     labels: Vec<u64>,
     /// The description of the virtual thread, if the frames belong to one.
     mounted: Vec<u64>,
 }
 
-impl WalkedFrames {
+impl WalkedStack {
     pub fn of(body: Body) -> Self {
         Self { frames: body.user.into(), labels: body.labels.into(), mounted: body.mounted.into() }
     }
@@ -38,7 +38,7 @@ impl WalkedFrames {
     }
 }
 
-pub struct FrozenStacks {
+pub struct StackChunkReader {
     id: LongField,
     name: ObjectField,
     carrier: ObjectField,
@@ -48,7 +48,7 @@ pub struct FrozenStacks {
     memory: Guarded,
 }
 
-impl FrozenStacks {
+impl StackChunkReader {
     pub fn find(vm: &Vm, env: &mut JNIEnv) -> Result<Self> {
         let mut field = |class, name, descriptor| {
             let class = vm.boot_class(env, class).with_context(|| format!("there is no class {class:?}"))?;
@@ -76,8 +76,8 @@ impl FrozenStacks {
         &self,
         env: &mut JNIEnv,
         thread: &JObject,
-        walk: impl FnMut(u64, &[u64]) -> Option<WalkedFrames>,
-    ) -> Option<WalkedFrames> {
+        walk: impl FnMut(u64, &[u64]) -> Option<WalkedStack>,
+    ) -> Option<WalkedStack> {
         let id = self.id.get(env, thread);
         let walked = self.walk_chunks(env, thread, id, walk)?;
         let name = JString::from(self.name.get(env, thread)?);
@@ -87,7 +87,7 @@ impl FrozenStacks {
         let mut words = [0; 3 + MAX_NAME_LEN / 4];
         let mut mounted = RecordBuilder::new(&mut words);
         mounted.begin_mounted(id, true).and_then(|()| mounted.bytes(&name))?;
-        Some(WalkedFrames { mounted: mounted.finish().into(), ..walked })
+        Some(WalkedStack { mounted: mounted.finish().into(), ..walked })
     }
 
     fn walk_chunks(
@@ -95,10 +95,10 @@ impl FrozenStacks {
         env: &mut JNIEnv,
         thread: &JObject,
         id: u64,
-        mut walk: impl FnMut(u64, &[u64]) -> Option<WalkedFrames>,
-    ) -> Option<WalkedFrames> {
+        mut walk: impl FnMut(u64, &[u64]) -> Option<WalkedStack>,
+    ) -> Option<WalkedStack> {
         let continuation = self.continuation.get(env, thread)?;
-        for _ in 0..ATTEMPTS {
+        for _ in 0..MAX_ATTEMPTS {
             self.carrier(env, thread).is_none().then_some(())?;
             env.ensure_local_capacity(MAX_CHUNKS as i32 + 16).ok()?;
             // JNI has the garbage collector's barriers, which the walker lacks.
@@ -108,13 +108,14 @@ impl FrozenStacks {
             let addresses =
                 || chunks.iter().filter_map(|chunk| object_address(&self.memory, chunk)).collect::<Vec<_>>();
             let before = addresses();
-            // While we are preempted, the thread may run and freeze into the same chunks again.
+            // While this thread is preempted, the virtual thread may run and freeze into the same chunks again. So two
+            // walks must agree.
             let (walked, again) = (walk(id, &before)?, walk(id, &before)?);
             self.carrier(env, thread).is_none().then_some(())?;
             if addresses() == before && walked == again {
                 return Some(walked).filter(|walked| !walked.frames.is_empty());
             }
         }
-        Some(WalkedFrames { frames: vec![RawFrame::Gap(Gap::UnknownJava).pack()], ..WalkedFrames::default() })
+        Some(WalkedStack { frames: vec![RawFrame::Gap(Gap::UnknownJava).pack()], ..WalkedStack::default() })
     }
 }

@@ -1,27 +1,27 @@
-//! The JVM's own copy of the counters that it publishes for `jstat`.
+//! Reads the PerfData counters, which the JVM publishes for `jstat`, from the JVM's memory.
 
 use jvmprof_sampler::memory::Memory;
 
 use super::libjvm::HotSpot;
 
 /// The JVM's own limit on `PerfDataMemorySize`.
-const LARGEST: u64 = 2 << 20;
+const MAX_SIZE: u64 = 2 << 20;
 
-/// Where the pointers to their start and to their end are.
+/// The addresses of `PerfMemory::_start` and `PerfMemory::_top`.
 #[derive(Clone, Copy)]
-pub struct Counters([u64; 2]);
+pub struct PerfData([u64; 2]);
 
-impl Counters {
+impl PerfData {
     pub fn of(hotspot: &HotSpot) -> Self {
         Self(
             ["PerfMemory::_start", "PerfMemory::_top"].map(|field| hotspot.structs.field(field).unwrap_or(0)),
         )
     }
 
-    /// Empty under `-XX:-UsePerfData`.
+    /// Returns a copy of all counters, which is empty under `-XX:-UsePerfData`.
     pub fn copy(self, memory: &impl Memory) -> Vec<u8> {
         let [start, end] = self.0.map(|field| memory.word(field).unwrap_or(0));
-        let words = (start..end.min(start + LARGEST)).step_by(8).map_while(|address| memory.word(address));
+        let words = (start..end.min(start + MAX_SIZE)).step_by(8).map_while(|address| memory.word(address));
         words.flat_map(u64::to_ne_bytes).collect()
     }
 

@@ -1,9 +1,9 @@
-//! What the bindings lack: named capabilities, and heap sampling.
+//! Declares what `jvmti-sys` lacks: named capabilities, and heap sampling.
 
 use jni::sys::{JNIEnv, jlong, jobject};
 use jvmti_sys::{jvmtiCapabilities, jvmtiEnv, jvmtiEventCallbacks};
 
-/// Each is the position of its bit.
+/// A JVMTI capability. The discriminant is its bit in `jvmtiCapabilities`.
 #[derive(Clone, Copy, Debug)]
 pub enum Capability {
     GetLineNumbers = 12,
@@ -14,7 +14,7 @@ pub enum Capability {
 }
 
 pub const SAMPLED_OBJECT_ALLOC: u32 = 86;
-/// Its number in the function table, from 1.
+/// The position of `SetHeapSamplingInterval` in the function table, counted from 1.
 pub(super) const SET_HEAP_SAMPLING_INTERVAL: usize = 156;
 
 #[repr(C)]

@@ -1,4 +1,4 @@
-//! What the name of a perf event is parsed into.
+//! A perf event as parsed from its name.
 
 use std::ffi::CString;
 
@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use jvmprof_sampler::trigger::PerfEventSpec;
 
 #[derive(Debug, PartialEq)]
-pub struct Spec {
+pub struct ParsedEvent {
     pub counted: PerfEventSpec,
     pub period: u64,
     pub argument: Option<u8>,
@@ -14,7 +14,7 @@ pub struct Spec {
     pub probe_target: Option<CString>,
 }
 
-impl Spec {
+impl ParsedEvent {
     pub fn new(kind: u32, config: u64, period: u64) -> Self {
         Self {
             counted: PerfEventSpec { kind, config: [config, 0, 0], breakpoint_access: 0 },
@@ -25,7 +25,7 @@ impl Spec {
     }
 }
 
-/// Decimal, or hexadecimal after `0x`.
+/// Parses a decimal number, or a hexadecimal one after `0x`.
 pub fn number(text: &str) -> Result<u64> {
     text.strip_prefix("0x")
         .map_or_else(|| text.parse(), |digits| u64::from_str_radix(digits, 16))

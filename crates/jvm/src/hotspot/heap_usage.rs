@@ -1,10 +1,10 @@
-//! How full the heap is and why it is being collected, read during a pause, where the JVM cannot be called.
+//! Reads the heap's occupancy and the GC cause during a pause, when the JVM cannot be called.
 
 use jvmprof_control::counters;
 use jvmprof_sampler::memory::Memory;
 
-use super::counters::Counters;
 use super::libjvm::HotSpot;
+use super::perf_data::PerfData;
 
 /// The flag that chooses each collector, and its name.
 const COLLECTORS: [(&str, &str); 6] = [
@@ -16,14 +16,15 @@ const COLLECTORS: [(&str, &str); 6] = [
     ("UseConcMarkSweepGC", "CMS"),
 ];
 
-pub struct HeapUse {
+pub struct HeapUsage {
     pub collector: &'static str,
-    /// Words whose sum, with these signs, is the bytes in use. Empty if only the counters tell.
+    /// The addresses and signs of the words that add up to the bytes in use. This is empty if only PerfData has the
+    /// figure.
     terms: Vec<(u64, i64)>,
-    counters: Counters,
+    counters: PerfData,
 }
 
-impl HeapUse {
+impl HeapUsage {
     fn terms(
         HotSpot { structs, .. }: &HotSpot,
         memory: &impl Memory,
@@ -101,11 +102,11 @@ impl HeapUse {
         Self {
             collector,
             terms: Self::terms(hotspot, memory, collector).unwrap_or_default(),
-            counters: Counters::of(hotspot),
+            counters: PerfData::of(hotspot),
         }
     }
 
-    /// The bytes in use, where the collector's own structures tell them.
+    /// Returns the bytes in use, if the garbage collector's own structures have that figure.
     pub fn bytes(&self, memory: &impl Memory) -> Option<u64> {
         let term = |sum: u64, &(address, sign): &(u64, i64)| {
             Some(sum.wrapping_add(memory.word(address)?.wrapping_mul(sign as u64)))
@@ -113,8 +114,8 @@ impl HeapUse {
         self.terms.iter().try_fold(0, term).filter(|_| !self.terms.is_empty())
     }
 
-    /// The same from the JVM's counters, which are up to date only at the end of a pause.
-    pub fn counted_bytes(&self, memory: &impl Memory) -> Option<u64> {
+    /// Returns the bytes in use according to PerfData, which is up to date only at the end of a pause.
+    pub fn perf_data_bytes(&self, memory: &impl Memory) -> Option<u64> {
         let counters = self.counters.copy(memory);
         let spaces = counters::all(&counters)?
             .filter(|(name, _)| name.starts_with(b"sun.gc.generation.") && name.ends_with(b".used"));
@@ -123,7 +124,7 @@ impl HeapUse {
             .reduce(u64::wrapping_add)
     }
 
-    /// At the end of a pause, some collectors have already moved it to the counter for the last one.
+    /// Returns the GC cause. At the end of a pause, some collectors have already moved it to `sun.gc.lastCause`.
     pub fn cause(&self, memory: &impl Memory) -> Option<String> {
         let counters = self.counters.copy(memory);
         let text = |wanted: &[u8]| {

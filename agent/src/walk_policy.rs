@@ -11,27 +11,27 @@ use jvmprof_symbols::loaded;
 
 use crate::vm::{Vm, WalkerSupport};
 
-/// These are on while `AsyncGetCallTrace` is in use. It refuses to work unless ClassLoad is.
+/// The events that are enabled while `AsyncGetCallTrace` is in use. That function fails unless ClassLoad is enabled.
 pub const METHOD_ID_EVENTS: &[Event] = &[JVMTI_EVENT_CLASS_LOAD, JVMTI_EVENT_CLASS_PREPARE];
 
 /// How one run walks stacks.
-pub struct Walking {
+pub struct WalkPolicy {
     vm: &'static Vm,
     requested: StackMode,
     /// Whether the run uses `AsyncGetCallTrace` even if our own walker supports the JVM.
-    wants_call_trace: bool,
+    wants_asgct: bool,
 }
 
-impl Walking {
-    /// Also returns the settings for the run's session.
+impl WalkPolicy {
+    /// Returns the policy, and the walker settings for the run's session.
     pub fn new(vm: &'static Vm, options: &Options) -> (Self, Settings) {
         let has = |feature| options.features.contains(&feature);
         let requested = match options.stack_mode.unwrap_or(StackMode::Vm) {
             StackMode::Vm if has(Feature::Interleaved) => StackMode::Interleaved,
             mode => mode,
         };
-        let walking = Self { vm, requested, wants_call_trace: false };
-        let mode = walking.mode();
+        let walk_policy = Self { vm, requested, wants_asgct: false };
+        let mode = walk_policy.mode();
         let settings = Settings {
             depth: options.depth,
             kept_depth: options.kept_depth,
@@ -50,7 +50,7 @@ impl Walking {
             },
             loader: loaded::loader(),
         };
-        (Self { wants_call_trace: !settings.own_walker || has(Feature::CrossCheck), ..walking }, settings)
+        (Self { wants_asgct: !settings.own_walker || has(Feature::CrossCheck), ..walk_policy }, settings)
     }
 
     /// A JVM that is still starting cannot be checked, and counts as supported.
@@ -68,15 +68,15 @@ impl Walking {
 
     /// Whether samples hold JVMTI method ids, which are valid only while their class is loaded.
     pub fn uses_method_ids(&self) -> bool {
-        self.wants_call_trace || !self.is_supported()
+        self.wants_asgct || !self.is_supported()
     }
 
     /// Says what our own walker cannot do in this JVM, if the run relies on that walker.
     pub fn warning(&self) -> Option<&'static str> {
-        self.vm.walker_support.get()?.warning.as_deref().filter(|_| !self.wants_call_trace)
+        self.vm.walker_support.get()?.warning.as_deref().filter(|_| !self.wants_asgct)
     }
 
-    /// The JVM has started, and has reported its `stubs`.
+    /// Checks and publishes the layout, once the JVM has started and has reported its `stubs`.
     pub fn on_vm_init(&self, env: &mut JNIEnv, stubs: &Stubs) -> Result<()> {
         let vm = self.vm;
         if vm.walker_support.get().is_none() {
@@ -91,8 +91,8 @@ impl Walking {
     }
 }
 
-/// A starting JVM has generated its interpreter, so Java code is about to run. The layout cannot be checked yet, but
-/// a wrong one would only make walks fail.
+/// Publishes a provisional layout when a starting JVM has generated its interpreter, as Java code is about to run. The
+/// layout cannot be checked yet, but a wrong one would only make walks fail.
 pub fn on_interpreter_generated(vm: &Vm) -> Option<()> {
     Jvm::published().is_none().then_some(())?;
     let memory = vm.guarded_memory().ok()?;

@@ -1,12 +1,12 @@
-//! The events that every kernel knows by number.
+//! The kernel's generic software, hardware and cache events.
 
 use jvmprof_options::Event;
 use perf_event_open_sys::bindings::*;
 
-use super::spec::Spec;
+use super::parsed_event::ParsedEvent;
 
-const FREQUENT: u64 = 1_000_000;
-const RARE: u64 = 1000;
+const FREQUENT_PERIOD: u64 = 1_000_000;
+const RARE_PERIOD: u64 = 1000;
 
 /// The name, type, config and default period of each event that is not about a cache.
 const PLAIN: [(&str, u32, u32, u64); 15] = [
@@ -15,16 +15,16 @@ const PLAIN: [(&str, u32, u32, u64); 15] = [
     ("cpu-migrations", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_MIGRATIONS, 1),
     ("minor-faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MIN, 1),
     ("major-faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MAJ, 1),
-    ("cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, FREQUENT),
-    ("instructions", PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS, FREQUENT),
-    ("cache-references", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_REFERENCES, FREQUENT),
-    ("cache-misses", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_MISSES, RARE),
-    ("branch-instructions", PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_INSTRUCTIONS, FREQUENT),
-    ("branch-misses", PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_MISSES, RARE),
-    ("bus-cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_BUS_CYCLES, FREQUENT),
-    ("stalled-cycles-frontend", PERF_TYPE_HARDWARE, PERF_COUNT_HW_STALLED_CYCLES_FRONTEND, FREQUENT),
-    ("stalled-cycles-backend", PERF_TYPE_HARDWARE, PERF_COUNT_HW_STALLED_CYCLES_BACKEND, FREQUENT),
-    ("ref-cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_REF_CPU_CYCLES, FREQUENT),
+    ("cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, FREQUENT_PERIOD),
+    ("instructions", PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS, FREQUENT_PERIOD),
+    ("cache-references", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_REFERENCES, FREQUENT_PERIOD),
+    ("cache-misses", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_MISSES, RARE_PERIOD),
+    ("branch-instructions", PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_INSTRUCTIONS, FREQUENT_PERIOD),
+    ("branch-misses", PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_MISSES, RARE_PERIOD),
+    ("bus-cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_BUS_CYCLES, FREQUENT_PERIOD),
+    ("stalled-cycles-frontend", PERF_TYPE_HARDWARE, PERF_COUNT_HW_STALLED_CYCLES_FRONTEND, FREQUENT_PERIOD),
+    ("stalled-cycles-backend", PERF_TYPE_HARDWARE, PERF_COUNT_HW_STALLED_CYCLES_BACKEND, FREQUENT_PERIOD),
+    ("ref-cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_REF_CPU_CYCLES, FREQUENT_PERIOD),
 ];
 
 const CACHES: [(&str, u32); 7] = [
@@ -45,40 +45,44 @@ const OPERATIONS: [(&str, u32, u32); 6] = [
     ("prefetch-misses", PERF_COUNT_HW_CACHE_OP_PREFETCH, PERF_COUNT_HW_CACHE_RESULT_MISS),
 ];
 
-pub(super) fn all() -> impl Iterator<Item = (String, Spec)> {
+pub(super) fn all() -> impl Iterator<Item = (String, ParsedEvent)> {
     let cache_events = CACHES.into_iter().flat_map(|(cache_name, cache)| {
         OPERATIONS.map(|(operation_name, operation, result)| {
             let is_rare = result == PERF_COUNT_HW_CACHE_RESULT_MISS && !cache_name.starts_with("L1");
             let config = cache | operation << 8 | result << 16;
-            let spec = Spec::new(PERF_TYPE_HW_CACHE, config.into(), if is_rare { RARE } else { FREQUENT });
+            let spec = ParsedEvent::new(
+                PERF_TYPE_HW_CACHE,
+                config.into(),
+                if is_rare { RARE_PERIOD } else { FREQUENT_PERIOD },
+            );
             (format!("{cache_name}-{operation_name}"), spec)
         })
     });
     PLAIN
         .into_iter()
-        .map(|(name, kind, config, period)| (name.into(), Spec::new(kind, config.into(), period)))
+        .map(|(name, kind, config, period)| (name.into(), ParsedEvent::new(kind, config.into(), period)))
         .chain(cache_events)
 }
 
-pub(super) fn find(name: &str) -> Option<Spec> {
+pub(super) fn find(name: &str) -> Option<ParsedEvent> {
     all().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, spec)| spec)
 }
 
-pub(super) fn is_switch(name: &str) -> bool {
+pub(super) fn is_context_switch(name: &str) -> bool {
     name.eq_ignore_ascii_case("context-switches") || name == "sched:sched_switch"
 }
 
-pub(super) fn is_of_scheduler(name: &str) -> bool {
-    is_switch(name) || name.eq_ignore_ascii_case("cpu-migrations")
+pub(super) fn is_scheduler_event(name: &str) -> bool {
+    is_context_switch(name) || name.eq_ignore_ascii_case("cpu-migrations")
 }
 
 pub(super) fn nearest(name: &str) -> String {
     let basic =
         Event::OF_CPU.map(|(name, _)| name).into_iter().chain(["wall", "alloc", "lock"]).map(String::from);
     let name: String = name.chars().take(64).collect();
-    let likeness = |known: &String| strsim::normalized_damerau_levenshtein(&name, known);
+    let similarity = |known: &String| strsim::normalized_damerau_levenshtein(&name, known);
     basic
         .chain(all().map(|(name, _)| name))
-        .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+        .max_by(|a, b| similarity(a).total_cmp(&similarity(b)))
         .unwrap_or_default()
 }

@@ -1,4 +1,4 @@
-//! The collector's questions, put to the JVM.
+//! Resolves the method ids, stubs, threads and weak references in samples for the collector.
 
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -21,7 +21,7 @@ pub struct Resolver {
     stubs: Arc<Stubs>,
     unloaded_libraries: Arc<Mutex<Vec<Departure>>>,
     /// When method ids were last created for all classes, and how long to wait before doing so again.
-    renewal: (Instant, Duration),
+    method_id_retry: (Instant, Duration),
 }
 
 impl Resolver {
@@ -31,16 +31,22 @@ impl Resolver {
         stubs: Arc<Stubs>,
         unloaded_libraries: Arc<Mutex<Vec<Departure>>>,
     ) -> Self {
-        Self { vm, threads, stubs, unloaded_libraries, renewal: (Instant::now(), Duration::from_secs(1)) }
+        Self {
+            vm,
+            threads,
+            stubs,
+            unloaded_libraries,
+            method_id_retry: (Instant::now(), Duration::from_secs(1)),
+        }
     }
 
-    /// Redefining a class can add methods, which then have no id, and no event tells of it. Replaced
-    /// methods that still run never get one, hence the growing wait.
-    fn renew_method_ids(&mut self) {
-        let (last, wait) = self.renewal;
-        if last.elapsed() > wait {
+    /// Redefining a class can add methods without an id, and no event reports that. Obsolete methods that are still
+    /// running never get an id, so the retries back off exponentially.
+    fn create_missing_method_ids(&mut self) {
+        let (last, backoff) = self.method_id_retry;
+        if last.elapsed() > backoff {
             self.vm.with_attached(|env| self.vm.create_all_method_ids(env));
-            self.renewal = (Instant::now(), wait * 2);
+            self.method_id_retry = (Instant::now(), backoff * 2);
         }
     }
 }
@@ -48,7 +54,7 @@ impl Resolver {
 impl jvmprof_collector::Vm for Resolver {
     fn method(&mut self, id: u64) -> Option<JavaMethod> {
         if id == 0 {
-            self.renew_method_ids();
+            self.create_missing_method_ids();
             return None;
         }
         // SAFETY: the id came from `AsyncGetCallTrace`.
@@ -74,7 +80,8 @@ impl jvmprof_collector::Vm for Resolver {
 
     fn release_if_collected(&mut self, reference: u64) -> bool {
         let release = |env: &mut jni::JNIEnv| {
-            // SAFETY: the collector asks about no reference that it has released, and keeps this one unless it is.
+            // SAFETY: the collector passes no reference that it has released, and keeps this one unless the object has
+            // been collected.
             let weak = unsafe { Weak::from_word(&self.vm.java, reference) };
             let is_collected = weak.is_collected(env);
             if !is_collected {

@@ -1,11 +1,11 @@
-//! The garbage collector's pauses, which every run records.
+//! Records GC pauses, in every run.
 
 use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::{Context, Result};
 use jni::JNIEnv;
 use jvmprof_collector::Collector;
-use jvmprof_jvm::hotspot::HeapUse;
+use jvmprof_jvm::hotspot::HeapUsage;
 use jvmprof_jvm::jvmti::Capability;
 use jvmprof_jvm::jvmti::Event::{self, *};
 use jvmprof_model::{GcEvent, Pause};
@@ -18,31 +18,31 @@ use crate::sync::lock;
 use crate::vm::Vm;
 
 const EVENTS: &[Event] = &[JVMTI_EVENT_GARBAGE_COLLECTION_START, JVMTI_EVENT_GARBAGE_COLLECTION_FINISH];
-/// The collector takes them several times a second.
-const MAX_WAITING: usize = 10_000;
+/// At most this many pauses are queued between two flushes; later ones are dropped.
+const MAX_QUEUED: usize = 10_000;
 
 #[derive(Default)]
-struct Log {
-    begun: Option<GcEvent>,
-    ended: Vec<GcEvent>,
+struct PauseLog {
+    current: Option<GcEvent>,
+    finished: Vec<GcEvent>,
     count: u64,
 }
 
 #[derive(Default)]
-struct Pauses {
-    heap: OnceLock<(HeapUse, Guarded)>,
-    /// The JVM takes this lock at a safepoint, so nobody may call the JVM under it.
-    log: Mutex<Log>,
+struct GcPauses {
+    heap: OnceLock<(HeapUsage, Guarded)>,
+    /// The GC callbacks take this lock at a safepoint, so its holder must never call the JVM.
+    log: Mutex<PauseLog>,
 }
 
 pub(super) fn prepare(_: &'static Vm, _: &Options) -> Result<Option<Arc<dyn Engine>>> {
-    Ok(Some(Arc::new(Pauses::default())))
+    Ok(Some(Arc::new(GcPauses::default())))
 }
 
-impl Engine for Pauses {
+impl Engine for GcPauses {
     fn on_vm_init(&self, run: &Arc<RunContext>, _: &mut JNIEnv) -> Result<()> {
         let (vm, memory) = (run.vm, run.vm.guarded_memory()?);
-        self.heap.get_or_init(|| (HeapUse::of(&vm.hotspot, &memory), memory));
+        self.heap.get_or_init(|| (HeapUsage::of(&vm.hotspot, &memory), memory));
         let outcome = vm
             .jvmti
             .add(Capability::GenerateGarbageCollectionEvents)
@@ -51,8 +51,8 @@ impl Engine for Pauses {
     }
 
     fn flush(&self, _: &RunContext, collector: &mut Collector, _: FlushReason) {
-        let ended = std::mem::take(&mut lock(&self.log).ended);
-        ended.iter().for_each(|collection| collector.report_collection(collection));
+        let finished = std::mem::take(&mut lock(&self.log).finished);
+        finished.iter().for_each(|collection| collector.report_collection(collection));
     }
 
     fn stop(&self, run: &RunContext) {
@@ -62,28 +62,28 @@ impl Engine for Pauses {
     fn on_gc_start(&self) {
         let Some((heap, memory)) = self.heap.get() else { return };
         let (start, heap_before) = (clock::now(), heap.bytes(memory));
-        lock(&self.log).begun =
+        lock(&self.log).current =
             Some(GcEvent { start, heap_before, collector: heap.collector.into(), ..GcEvent::default() });
     }
 
     fn on_gc_finish(&self) {
         let Some((heap, memory)) = self.heap.get() else { return };
         let (end, mut log) = (clock::now(), lock(&self.log));
-        let Some(begun) = log.begun.take().filter(|_| log.ended.len() < MAX_WAITING) else { return };
-        let (duration, cause) = (end - begun.start, heap.cause(memory).unwrap_or_default());
-        let heap_after = heap.bytes(memory).or_else(|| heap.counted_bytes(memory));
+        let Some(current) = log.current.take().filter(|_| log.finished.len() < MAX_QUEUED) else { return };
+        let (duration, cause) = (end - current.start, heap.cause(memory).unwrap_or_default());
+        let heap_after = heap.bytes(memory).or_else(|| heap.perf_data_bytes(memory));
         // ZGC frees nothing in a pause.
-        let heap_before = if heap.collector == "Z" { heap_after } else { begun.heap_before };
-        let ended = GcEvent {
+        let heap_before = if heap.collector == "Z" { heap_after } else { current.heap_before };
+        let finished = GcEvent {
             id: log.count,
             duration,
             cause,
-            pauses: vec![Pause { start: begun.start, duration }],
+            pauses: vec![Pause { start: current.start, duration }],
             heap_before,
             heap_after,
-            ..begun
+            ..current
         };
-        log.ended.push(ended);
+        log.finished.push(finished);
         log.count += 1;
     }
 }

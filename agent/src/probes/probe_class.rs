@@ -1,7 +1,8 @@
-//! The class that probes call, and binding native methods of the JDK's.
+//! Defines the class that probes call, and rebinds native methods of the JDK.
 //!
-//! Since JDK 15 the JVM prints a warning when one of those is bound, unless the call comes from under two Java
-//! frames of the boot loader's (JDK-8238460). So we bind in calls that the JVM makes to us from such frames.
+//! Since JDK 15 the JVM prints a warning when a native method of the JDK is rebound, unless the top two Java frames
+//! belong to the boot loader (JDK-8238460). So the binding happens inside callbacks that are reached through such
+//! frames.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, OnceLock};
@@ -26,26 +27,26 @@ type Binding = (BootClass, (&'static str, &'static str), u64);
 struct ProbeClass {
     class: OnceLock<BootClass>,
     is_bound: AtomicBool,
-    /// Whoever defines the class or binds a method holds this.
-    turn: Mutex<()>,
-    /// The binding that `call_back` is to make, and removes once it has.
-    wanted: Mutex<Option<Binding>>,
+    /// The thread that defines the class or binds a method holds this lock.
+    setup_lock: Mutex<()>,
+    /// The binding that `call_back` is to make. It removes the binding after a success.
+    requested: Mutex<Option<Binding>>,
 }
 
 /// This is a static because the class cannot be unloaded, and its native `call_back` takes no argument.
 static STATE: ProbeClass = ProbeClass {
     class: OnceLock::new(),
     is_bound: AtomicBool::new(false),
-    turn: Mutex::new(()),
-    wanted: Mutex::new(None),
+    setup_lock: Mutex::new(()),
+    requested: Mutex::new(None),
 };
 
 fn lock_setup() -> Result<MutexGuard<'static, ()>> {
-    try_lock_for(&STATE.turn, SETUP_TIMEOUT)
+    try_lock_for(&STATE.setup_lock, SETUP_TIMEOUT)
         .context("the JVM has not finished inserting earlier probes; try again")
 }
 
-/// The class stays for the life of the JVM.
+/// Defines the probe class on the first call. The class stays loaded for the life of the JVM.
 pub(super) fn define(vm: &Vm, env: &mut JNIEnv) -> Result<BootClass> {
     let _turn = lock_setup()?;
     if STATE.class.get().is_none() {
@@ -107,7 +108,7 @@ pub fn on_class_prepare(env: &mut JNIEnv, prepared: &JObject) {
 
 /// # Safety
 /// `function` must have the signature that the native `method` calls for.
-pub unsafe fn bind_quietly(
+pub unsafe fn rebind_native(
     vm: &Vm,
     env: &mut JNIEnv,
     class: BootClass,
@@ -116,16 +117,16 @@ pub unsafe fn bind_quietly(
 ) -> Result<()> {
     let ours = define(vm, env)?;
     let _turn = lock_setup()?;
-    *lock(&STATE.wanted) = Some((class, method, function as u64));
+    *lock(&STATE.requested) = Some((class, method, function as u64));
     _ = env.call_static_method(ours, TWO_FRAMES.0, TWO_FRAMES.1, &[]).or_clear(env);
-    ensure!(lock(&STATE.wanted).take().is_none(), "the JVM does not bind {}", method.0);
+    ensure!(lock(&STATE.requested).take().is_none(), "the JVM does not bind {}", method.0);
     Ok(())
 }
 
 extern "C" fn call_back(mut env: JNIEnv, _: JClass) {
     catch_panic(|| {
-        let (class, method, function) = (*lock(&STATE.wanted))?;
-        // SAFETY: the caller of `bind_quietly` vouches for the function.
-        unsafe { bind(&mut env, class, method, function as _) }.then(|| lock(&STATE.wanted).take())
+        let (class, method, function) = (*lock(&STATE.requested))?;
+        // SAFETY: the caller of `rebind_native` vouches for the function.
+        unsafe { bind(&mut env, class, method, function as _) }.then(|| lock(&STATE.requested).take())
     });
 }

@@ -1,8 +1,0 @@
-//! Random draws that keep no state, for callbacks that must not touch a thread-local.
-
-use std::time::Duration;
-
-/// Returns true with the probability `part / out_of`. The current `time` in nanoseconds is seed enough.
-pub fn by_chance(part: u64, out_of: u64, time: Duration) -> bool {
-    part >= out_of || fastrand::Rng::with_seed(time.as_nanos() as u64).u64(..out_of) < part
-}
