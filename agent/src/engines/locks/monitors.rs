@@ -39,7 +39,7 @@ pub fn prepare(vm: &'static Vm, options: &Options) -> Result<Option<Arc<dyn Engi
 
 impl Engine for MonitorWaits {
     fn describe(&self) -> Option<String> {
-        Some(format!("waits for locks, and all from {:?} up", self.waits.threshold))
+        Some(format!("locks (threshold {:?})", self.waits.threshold))
     }
 
     fn metrics(&self) -> Vec<Metric> {

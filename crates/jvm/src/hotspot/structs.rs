@@ -135,5 +135,5 @@ impl VmStructs {
 }
 
 fn exported<T>(names: &str, value: Option<T>) -> Result<T> {
-    value.with_context(|| format!("it does not describe {}", names.replace('|', " or ")))
+    value.with_context(|| format!("its VMStructs tables lack {}", names.replace('|', " or ")))
 }
