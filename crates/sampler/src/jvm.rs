@@ -5,9 +5,10 @@ use core::ptr;
 use core::sync::atomic::{AtomicPtr, Ordering};
 
 use crate::hotspot::Layout;
+use crate::hotspot::call_trace::AsyncGetCallTrace;
+pub use crate::hotspot::thread::JavaThread;
 use crate::memory::{Guarded, Memory};
 use crate::thread_specific::{KeyLocation, SharedKeyLocation};
-use crate::walk::call_trace::AsyncGetCallTrace;
 
 pub struct Jvm {
     /// The pthread key under which HotSpot keeps each of its threads' `Thread`. Reading it allocates
@@ -24,10 +25,6 @@ pub struct Jvm {
     /// `None` if our own walker does not understand this JVM.
     pub layout: Option<Layout>,
 }
-
-/// The address of HotSpot's `JavaThread`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct JavaThread(pub u64);
 
 static JVM: AtomicPtr<Jvm> = AtomicPtr::new(ptr::null_mut());
 static THREAD_KEY: SharedKeyLocation = SharedKeyLocation::new();

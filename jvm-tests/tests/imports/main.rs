@@ -30,6 +30,7 @@ const ACYCLIC_CRATES: &[&str] = &[
     "crates/output",
     "crates/push",
     "crates/recording",
+    "crates/sampler",
     "crates/symbols",
     "crates/views",
     "jvm-tests",

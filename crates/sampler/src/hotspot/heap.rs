@@ -2,8 +2,8 @@
 
 use core::ops::Range;
 
+use super::thread::JavaThread;
 use crate::arch::WORD;
-use crate::jvm::JavaThread;
 use crate::memory::Memory;
 use crate::record::RecordBuilder;
 

@@ -1,8 +1,11 @@
 //! What a `JavaThread` says about its own stack.
 
 use crate::arch::{Registers, WORD};
-use crate::jvm::JavaThread;
 use crate::memory::Memory;
+
+/// The address of HotSpot's `JavaThread`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct JavaThread(pub u64);
 
 #[derive(Clone)]
 pub struct Threads {

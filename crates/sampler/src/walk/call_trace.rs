@@ -1,22 +1,12 @@
 //! Java frames from HotSpot's `AsyncGetCallTrace`.
 
-use core::ffi::c_void;
 use core::ptr;
 
 use super::frames::Frames;
+pub use crate::hotspot::call_trace::{AsyncGetCallTrace, CallTrace};
 use crate::jvm::{JavaThread, Jvm};
 use crate::memory::Memory;
-use crate::record::{Gap, Packed, RawFrame};
-
-/// `ASGCT_CallTrace`. An `ASGCT_CallFrame` is a 32-bit bytecode index and a method id: two words, as ours.
-#[repr(C)]
-pub struct CallTrace {
-    env: u64,
-    frame_count: i32,
-    frames: *mut Packed,
-}
-
-pub type AsyncGetCallTrace = unsafe extern "C" fn(*mut CallTrace, i32, *mut c_void);
+use crate::record::{Gap, RawFrame};
 
 /// The counts that a thread in Java code gets: `ticks_unknown_Java`, `ticks_not_walkable_Java`, `ticks_deopt`.
 const FAILED_IN_JAVA: [i32; 3] = [-5, -6, -9];

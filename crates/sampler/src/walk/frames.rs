@@ -2,7 +2,7 @@
 
 use core::ops::Range;
 
-use super::Settings;
+use super::settings::Settings;
 use crate::record::{Gap, Packed, RawFrame};
 
 pub(crate) struct Frames<'a> {

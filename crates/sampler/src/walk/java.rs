@@ -1,10 +1,11 @@
 //! Java frames from a place that is sure: each frame leads exactly to its caller, and is checked on the way.
 
 use super::native::{Cursor, Reached};
+use super::settings::NativeFrames;
 use super::sites::{Compilation, SiteKey};
-use super::top::Evidence;
-use super::{NativeFrames, Walk};
+use super::state::Walk;
 use crate::arch::Registers;
+use crate::arch::code::{self, Call};
 use crate::arch::frames::{self, BYTECODE_POINTER, LINKAGE, METHOD, SENDER_SP};
 use crate::hotspot::Layout;
 use crate::hotspot::code::{Blob, Site};
@@ -31,6 +32,14 @@ pub(super) struct JavaWalk<'w, 'a, 'f, M> {
     pub nesting: u8,
     /// Below this place on the stack a guess may have led into leftovers, so each call is checked.
     pub doubtful_below: u64,
+}
+
+/// What a call says about whether it led to some code.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Evidence {
+    For,
+    Neither,
+    Against,
 }
 
 pub(super) enum Step {
@@ -73,6 +82,20 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
             steps += 1;
         }
         Some(())
+    }
+
+    /// Whether the call that returns to `pc` led to `callee`.
+    pub fn evidence(&self, pc: u64, callee: Blob) -> Evidence {
+        let (memory, cache) = (self.memory, &self.layout.code);
+        let Some(Call::To(target)) = code::call_before(memory, pc) else { return Evidence::Neither };
+        let method_of = |blob: Blob| cache.method_of(memory, blob).filter(|_| blob.is_compiled_method);
+        match cache.blob_at(memory, target).map(|target| (target, method_of(target))) {
+            Some((target, _)) if target == callee => Evidence::For,
+            Some((_, Some(method))) if Some(method) == method_of(callee) => Evidence::For,
+            // The intrinsics of method handles are native, and pass calls on.
+            Some((_, Some(method))) if !self.layout.methods.is_native(memory, method) => Evidence::Against,
+            _ => Evidence::Neither,
+        }
     }
 
     fn step(&mut self, at: Registers) -> Option<Step> {

@@ -1,6 +1,7 @@
 //! Native frames, down to the first code that the JVM generated.
 
-use super::{NativeFrames, Walk};
+use super::settings::NativeFrames;
+use super::state::Walk;
 use crate::arch::code::{self, Built, Call};
 use crate::arch::frames::LINKAGE;
 use crate::arch::{Registers, Saved, frames};

@@ -3,7 +3,8 @@
 use super::frames::Frames;
 use super::java::JavaWalk;
 use super::native::{Cursor, Reached};
-use super::{NativeFrames, Walk};
+use super::settings::NativeFrames;
+use super::state::Walk;
 use crate::arch::code::Built;
 use crate::arch::{Registers, frames};
 use crate::hotspot::Layout;

@@ -2,17 +2,26 @@
 
 use std::cell::Cell;
 use std::collections::HashSet;
+use std::ops::Range;
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
+use super::native::Cursor;
 use super::*;
 use crate::arch::frames::MethodEntry;
+use crate::arch::{Registers, Saved};
 use crate::hotspot::code::{CodeCache, CodeHeap};
 use crate::hotspot::heap::{Bottom, Compression, Continuations, Heap, Moving};
+use crate::hotspot::method::Methods;
 use crate::hotspot::thread::Threads;
 use crate::hotspot::{Field, Layout, Place};
-use crate::record::Record;
+use crate::jvm::{JavaThread, Jvm};
+use crate::memory::Memory;
+use crate::record::{Code, Gap, RawFrame, Record};
+use crate::ring::Ring;
+use crate::unwind::Loader;
+use crate::unwind::debug_frames::DebugFrames;
 
 const CODE: Range<u64> = 0x10_0000..0x10_2000;
 const STACK: Range<u64> = 0x20_0000..0x20_2000;

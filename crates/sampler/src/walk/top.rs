@@ -3,7 +3,7 @@
 //! The code at the address says where the return address should be. Each such guess is then put to the test
 //! of walking from it to the end of the stack.
 
-use super::java::JavaWalk;
+use super::java::{Evidence, JavaWalk};
 use super::native::{Cursor, Reached};
 use crate::arch::code::{self, Built, Call};
 use crate::arch::frames::{self, LINKAGE, METHOD, MethodEntry, SENDER_SP};
@@ -23,14 +23,6 @@ const DOUBTFUL_BYTES: u64 = 512;
 /// How many words may lie on top of a return address whose call did not lead straight to the running code.
 const NEAR_TOP: u64 = 6;
 const LONGEST_OWN_STUB: u64 = 24;
-
-/// What a call says about whether it led to some code.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Evidence {
-    For,
-    Neither,
-    Against,
-}
 
 impl<M: Memory> JavaWalk<'_, '_, '_, M> {
     /// From generated code that was interrupted, or that called native code without leaving a trace.
@@ -74,20 +66,6 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
     fn try_exactly(&mut self, caller: Option<Registers>) -> Option<()> {
         let caller = caller.filter(|caller| self.walk.code_cache.contains(&caller.pc))?;
         self.attempt(|this| this.follow(caller))
-    }
-
-    /// Whether the call that returns to `pc` led to `callee`.
-    pub fn evidence(&self, pc: u64, callee: Blob) -> Evidence {
-        let (memory, cache) = (self.memory, &self.layout.code);
-        let Some(Call::To(target)) = code::call_before(memory, pc) else { return Evidence::Neither };
-        let method_of = |blob: Blob| cache.method_of(memory, blob).filter(|_| blob.is_compiled_method);
-        match cache.blob_at(memory, target).map(|target| (target, method_of(target))) {
-            Some((target, _)) if target == callee => Evidence::For,
-            Some((_, Some(method))) if Some(method) == method_of(callee) => Evidence::For,
-            // The intrinsics of method handles are native, and pass calls on.
-            Some((_, Some(method))) if !self.layout.methods.is_native(memory, method) => Evidence::Against,
-            _ => Evidence::Neither,
-        }
     }
 
     fn compiled(&mut self, cursor: Cursor, blob: Blob, is_sure: bool) -> Option<()> {

@@ -1,0 +1,15 @@
+//! The signature of HotSpot's `AsyncGetCallTrace`.
+
+use core::ffi::c_void;
+
+use crate::record::Packed;
+
+/// `ASGCT_CallTrace`. An `ASGCT_CallFrame` is a 32-bit bytecode index and a method id: two words, as ours.
+#[repr(C)]
+pub struct CallTrace {
+    pub(crate) env: u64,
+    pub(crate) frame_count: i32,
+    pub(crate) frames: *mut Packed,
+}
+
+pub type AsyncGetCallTrace = unsafe extern "C" fn(*mut CallTrace, i32, *mut c_void);

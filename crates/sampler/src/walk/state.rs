@@ -1,0 +1,81 @@
+//! The state of one walk, and the caches that outlive it.
+
+use core::ops::Range;
+
+use super::frames::Frames;
+use super::names::Names;
+use super::settings::{NativeFrames, Settings};
+use super::sites::Sites;
+use crate::hotspot::heap::Entry;
+use crate::hotspot::method::Methods;
+use crate::memory::Memory;
+use crate::pages::Pages;
+use crate::record::{Code, RawFrame};
+use crate::ring::Ring;
+use crate::unwind::Rules;
+use crate::unwind::debug_frames::DebugFrames;
+
+/// What a shard remembers from walk to walk.
+pub(super) struct Caches {
+    pub rules: Rules,
+    pub names: Names,
+    pub sites: Sites,
+    pub mounted: Pages<u64>,
+    pub labels: Pages<u64>,
+}
+
+/// One walk in progress.
+pub(super) struct Walk<'a, 'f, M> {
+    pub memory: &'a M,
+    pub settings: &'a Settings,
+    pub ring: &'a Ring,
+    pub debug_frames: &'a DebugFrames,
+    pub caches: &'a mut Caches,
+    pub frames: &'a mut Frames<'f>,
+    pub code_cache: Range<u64>,
+    /// Every loop of a walk spends these.
+    pub steps_left: usize,
+    /// A place on a compiler thread's stack, and the frame that goes on top of the frame that holds it.
+    pub compilation: Option<(u64, RawFrame)>,
+    pub continuation: Option<Entry>,
+    pub mounted_len: usize,
+}
+
+impl<M: Memory> Walk<'_, '_, M> {
+    #[inline]
+    pub fn spend(&mut self) -> Option<()> {
+        self.steps_left = self.steps_left.checked_sub(1)?;
+        Some(())
+    }
+
+    pub fn shows_native(&self) -> bool {
+        self.settings.native != NativeFrames::None
+    }
+
+    pub fn method_frame(
+        &mut self,
+        methods: &Methods,
+        address: u64,
+        bci: u16,
+        code: Code,
+    ) -> Option<RawFrame> {
+        let method = self.caches.names.of_method(
+            self.memory,
+            self.ring,
+            methods,
+            &methods.at(self.memory, address)?,
+        )?;
+        Some(RawFrame::Java { method, bci, code })
+    }
+
+    pub fn push_method(&mut self, methods: &Methods, address: u64, bci: u16, code: Code) -> Option<()> {
+        self.method_frame(methods, address, bci, code).map(|frame| self.frames.push(frame))
+    }
+
+    /// Pushes the method that is being compiled, if its compilation lies in this `frame`.
+    pub fn push_compiled_method(&mut self, frame: Range<u64>) {
+        if let Some((_, method)) = self.compilation.take_if(|(place, _)| frame.contains(place)) {
+            self.frames.push(method);
+        }
+    }
+}

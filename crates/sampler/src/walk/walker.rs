@@ -1,0 +1,186 @@
+//! The entry points of a stack walk.
+
+use super::call_trace;
+use super::frames::Frames;
+use super::names::Names;
+use super::native::Cursor;
+use super::settings::Settings;
+use super::sites::Sites;
+use super::start::Start;
+use super::state::{Caches, Walk};
+use crate::arch::{Registers, Saved};
+use crate::fault::FAULTS;
+use crate::hotspot::heap::LARGEST_MOUNTED;
+use crate::jvm::{JavaThread, Jvm};
+use crate::memory::{Guarded, Memory};
+use crate::pages::Pages;
+use crate::record::{Gap, Packed, RawFrame};
+use crate::ring::Ring;
+use crate::unwind::Rules;
+use crate::unwind::debug_frames::DebugFrames;
+use crate::{Errno, disposition, labels};
+
+/// The steps that a walk may take beyond four for each frame: wrong guesses, and frames that are not shown.
+const SPARE_STEPS: usize = 2048;
+
+/// The bytes of stack that a handler needs to walk native frames. Java frames need up to twice as many.
+const NATIVE_WALK_STACK: usize = if cfg!(debug_assertions) { 16 << 10 } else { 4 << 10 };
+
+/// The memory that one walk works in.
+pub(crate) struct Workspace {
+    frames: Pages<Packed>,
+    caches: Caches,
+}
+
+/// What a walk is given besides its thread.
+pub(crate) struct WalkContext<'a> {
+    pub settings: &'a Settings,
+    /// Takes the definitions of methods.
+    pub ring: &'a Ring,
+    pub debug_frames: &'a DebugFrames,
+    pub names_epoch: u64,
+    /// Java's id of the thread, or 0.
+    pub java_id: u64,
+}
+
+pub(crate) struct Walked<'a> {
+    /// The user-mode frames, leaf first.
+    pub frames: &'a [Packed],
+    /// The description of the virtual thread, if they are one's.
+    pub mounted: &'a [u64],
+    pub labels: &'a [u64],
+    /// The collector has something to do that the next walks wait for.
+    pub needs_collector: bool,
+    /// The ring had no room for the methods.
+    pub is_starved: bool,
+}
+
+/// How the handler that was given `context` can read memory, or why it cannot walk the stack at all.
+fn memory_for_handler(context: &libc::ucontext_t, is_java_thread: bool) -> Result<Guarded, Gap> {
+    if FAULTS.iter().any(|&fault| disposition::was_blocked(context, fault)) {
+        // A bad read would end the process.
+        return Err(Gap::SignalBlocked);
+    }
+    // On an alternate signal stack, the kernel's frame starts about at `context`, and the handler has what lies below.
+    let (size, room) =
+        (context.uc_stack.ss_size, core::ptr::from_ref(context) as usize - context.uc_stack.ss_sp as usize);
+    let needed = if is_java_thread { 2 * NATIVE_WALK_STACK } else { NATIVE_WALK_STACK };
+    // SAFETY: the fault handlers are installed before any session starts, and are not blocked.
+    unsafe {
+        match size.checked_sub(room) {
+            Some(_) if room < needed => Err(Gap::UnknownNative),
+            // A fault would need room for a second frame of the kernel's.
+            Some(kernel_frame) if room < needed + kernel_frame => Ok(Guarded::checked()),
+            _ if is_java_thread => Ok(Guarded::on_java_thread()),
+            _ => Ok(Guarded::new()),
+        }
+    }
+}
+
+impl Workspace {
+    pub fn new(settings: &Settings) -> Result<Self, Errno> {
+        let caches = Caches {
+            rules: Rules::new()?,
+            names: Names::new()?,
+            sites: Sites::new()?,
+            mounted: Pages::new(LARGEST_MOUNTED)?,
+            labels: Pages::new(labels::LARGEST)?,
+        };
+        // One frame past the limit shows that the stack goes on.
+        Ok(Self { frames: Pages::new(settings.depth + 1)?, caches })
+    }
+
+    /// Walks the thread that `context` interrupted, which is the calling one.
+    pub fn walk(&mut self, walk_context: &WalkContext, context: &libc::ucontext_t) -> Walked<'_> {
+        let memory = match memory_for_handler(context, walk_context.java_id != 0) {
+            Ok(memory) => memory,
+            Err(gap) => {
+                let mut frames = Frames::new(&mut self.frames);
+                frames.push(RawFrame::Native(Registers::of(context).pc));
+                frames.push(RawFrame::Gap(gap));
+                let frames = frames.finish(walk_context.settings);
+                return Walked {
+                    frames,
+                    mounted: &[],
+                    labels: &[],
+                    needs_collector: false,
+                    is_starved: false,
+                };
+            }
+        };
+        self.walk_interrupted(memory, walk_context, context)
+    }
+
+    /// This is a function of its own so that a handler with too little stack never enters its frame.
+    #[inline(never)]
+    fn walk_interrupted(
+        &mut self,
+        memory: Guarded,
+        walk_context: &WalkContext,
+        context: &libc::ucontext_t,
+    ) -> Walked<'_> {
+        let jvm = Jvm::published();
+        let thread = jvm.and_then(|jvm| jvm.current_thread(&memory));
+        let saved = Some(Saved::in_context(core::ptr::from_ref(context) as u64));
+        self.walk_in(
+            &memory,
+            walk_context,
+            jvm,
+            thread,
+            Start::Signal(Cursor { at: Registers::of(context), saved }),
+            |frames| {
+                jvm.zip(thread)
+                    .inspect(|&(jvm, thread)| call_trace::walk(&memory, jvm, thread, context, frames));
+            },
+        )
+    }
+
+    /// Walks the calling thread from its last Java frame.
+    pub fn walk_java(&mut self, memory: &Guarded, walk_context: &WalkContext) -> Walked<'_> {
+        let jvm = Jvm::published();
+        let thread = jvm.and_then(|jvm| jvm.current_thread(memory));
+        self.walk_in(memory, walk_context, jvm, thread, Start::LastJavaFrame, |frames| {
+            // SAFETY: zeroes are a valid context. The JVM does not look at it for a thread that is out of Java code.
+            let context = unsafe { core::mem::zeroed() };
+            jvm.zip(thread).inspect(|&(jvm, thread)| call_trace::walk(memory, jvm, thread, &context, frames));
+        })
+    }
+
+    pub fn walk_in(
+        &mut self,
+        memory: &impl Memory,
+        &WalkContext { settings, ring, debug_frames, names_epoch, java_id }: &WalkContext,
+        jvm: Option<&Jvm>,
+        thread: Option<JavaThread>,
+        start: Start,
+        ask_jvm: impl FnOnce(&mut Frames),
+    ) -> Walked<'_> {
+        let (caches, mut frames) = (&mut self.caches, Frames::new(&mut self.frames));
+        if core::mem::replace(&mut caches.names.epoch, names_epoch) != names_epoch {
+            caches.sites.clear();
+        }
+        let mut walk = Walk {
+            memory,
+            settings,
+            ring,
+            debug_frames,
+            caches,
+            frames: &mut frames,
+            code_cache: jvm.map_or(0..0, |jvm| jvm.code_cache.clone()),
+            steps_left: 4 * settings.depth + SPARE_STEPS,
+            compilation: None,
+            continuation: None,
+            mounted_len: 0,
+        };
+        walk.whole_stack(jvm.and_then(|jvm| jvm.layout.as_ref()), thread, start, ask_jvm);
+        let mounted_len = walk.mounted_len;
+        let mounted = caches.mounted.get(..mounted_len).unwrap_or_default();
+        Walked {
+            frames: frames.finish(settings),
+            mounted,
+            labels: labels::of(memory, java_id, mounted, &mut caches.labels),
+            needs_collector: core::mem::take(&mut caches.rules.has_asked),
+            is_starved: core::mem::take(&mut caches.names.is_starved),
+        }
+    }
+}
