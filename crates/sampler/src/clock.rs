@@ -1,11 +1,11 @@
-//! The clocks that samples are measured by.
+//! Reads the monotonic clock and the CPU clocks.
 
 use core::time::Duration;
 
 use crate::syscall::{output, syscall};
 use crate::tid::Tid;
 
-/// Time since boot. It is read through the vDSO, without a system call.
+/// The time since boot, which the vDSO reads without a system call.
 pub fn now() -> Duration {
     let mut time = timespec(0);
     // SAFETY: `time` is valid for writing. The call cannot fail, so it leaves `errno` alone.

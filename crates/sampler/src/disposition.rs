@@ -11,7 +11,7 @@ pub(crate) type Handler = unsafe extern "C" fn(c_int, *mut libc::siginfo_t, *mut
 /// The C library's `sigaction`. The caller looks it up, since `libjsig` hides it behind one that only records.
 pub type Sigaction = unsafe extern "C" fn(c_int, *const libc::sigaction, *mut libc::sigaction) -> c_int;
 
-/// The `si_value` of the signals that the sampler and its timers send.
+/// The `si_value` that identifies the signals of the sampler's timers and of its wall clock.
 pub(crate) const MARK: usize = 0x6a76_6d70_726f_6621;
 
 /// The `fcntl` commands that direct a descriptor's signals, which the `libc` crate lacks.
@@ -36,7 +36,7 @@ pub(crate) fn queue_marked(pid: u32, tid: Tid, signal: c_int) -> Result<(), Errn
         .map(drop)
 }
 
-/// The handler that one of the sampler's replaced.
+/// The disposition that a signal had before the sampler installed its handler.
 struct Previous {
     function: AtomicUsize,
     takes_info: AtomicBool,
@@ -55,7 +55,7 @@ static PREVIOUS: [Previous; 65] = [const {
 /// The kernel's `struct sigaction`: the handler, the flags, the restorer and the mask.
 type KernelSigaction = [usize; 4];
 
-/// Whether `handler` is the first to see `signal`.
+/// Whether `handler` is the current handler of `signal`.
 pub(crate) fn is_installed(signal: c_int, handler: Handler) -> bool {
     let mut action = KernelSigaction::default();
     // SAFETY: `action` is valid for writing, and no new disposition is given.
@@ -69,7 +69,7 @@ pub(crate) fn reset(signal: c_int) {
     _ = unsafe { syscall(libc::SYS_rt_sigaction, [signal as u64, input(&KernelSigaction::default()), 0, 8]) };
 }
 
-/// Has `signal` end the process once the running handler returns, as it would have without the sampler.
+/// Re-raises `signal` with its default action, which ends the process once the running handler returns.
 pub(crate) fn raise_default(signal: c_int) {
     reset(signal);
     // SAFETY: the call takes plain numbers.

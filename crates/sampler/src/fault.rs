@@ -1,9 +1,10 @@
-//! The SIGSEGV and SIGBUS handlers behind [`Guarded`] reads.
+//! The SIGSEGV and SIGBUS handlers that recover from faults in [`Guarded`] reads.
 //!
-//! A library may later install a handler in front of ours. If it passes unknown faults on, ours still sees them. A
-//! crash reporter instead asks `JVM_handle_linux_signal`, and takes every fault that HotSpot does not know for a crash.
-//! So reads go through HotSpot's own `SafeFetchN` as soon as that is found. Where HotSpot would not recognise the fault
-//! either, reads ask the kernel first whether the address is readable, once [`poll`] has noticed the other handler.
+//! A library may later install its own handler in front of the sampler's. If that handler chains, the sampler still
+//! sees every fault. A crash reporter instead calls `JVM_handle_linux_signal`, and treats each fault that HotSpot does
+//! not recognise as a crash. Guarded reads therefore go through HotSpot's `SafeFetchN` once that function has been
+//! found. On threads where HotSpot would not recover from the fault, [`poll`] switches to reads that first ask the
+//! kernel whether the address is mapped.
 
 use core::ffi::{c_int, c_void};
 use core::sync::atomic::{
@@ -56,7 +57,7 @@ fn hotspot_handler() -> Option<u64> {
     }
 }
 
-/// Moves the reads that HotSpot would not recover to [`checked_load`] while another handler is in front of ours.
+/// Switches the reads that HotSpot would not recover to [`checked_load`] while a foreign fault handler is installed.
 pub(crate) fn poll() {
     if SAFE_FETCH_WORKS_ON_ANY_THREAD.load(Relaxed) {
         return;

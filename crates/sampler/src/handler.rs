@@ -1,4 +1,4 @@
-//! The profiling signal's handler: from a signal to records in a ring.
+//! The handler of the profiling signal, which turns a signal into sample records in a ring.
 
 use core::ffi::{c_int, c_void};
 use core::sync::atomic::Ordering;
@@ -14,9 +14,10 @@ use crate::trigger::{CallChain, Due, Trigger};
 use crate::walk::{NativeFrames, Walked};
 use crate::{Errno, arch, clock};
 
-/// Takes `signal` for the life of the process, so that one still pending after a session does not end the process.
+/// Installs the handler for the life of the process, so that a signal that is still pending after a session does not
+/// kill the JVM.
 ///
-/// For a real-time signal it also takes SIGIO, which the kernel sends in its place when the signal queue is full.
+/// For a real-time signal it also handles SIGIO, which the kernel sends instead when the signal queue is full.
 pub fn install(sigaction: Sigaction, signal: c_int) -> Result<(), Errno> {
     is_real_time(signal).then_some(libc::SIGIO).into_iter().chain([signal]).try_for_each(|signal| {
         disposition::install(sigaction, signal, on_signal, |action| {
@@ -53,7 +54,8 @@ unsafe extern "C" fn handle_signal(signal: c_int, info: *mut libc::siginfo_t, co
     };
     // SAFETY: these are the kernel's arguments.
     let is_handled = is_ours || unsafe { disposition::forward(signal, info, context) };
-    // The kernel's SIGIO may stand for a counter that is long gone, so only another sender's ends the process.
+    // A SIGIO from the kernel may come from a counter that has since been closed, so only a SIGIO from another sender
+    // gets its default action.
     let is_fatal =
         signal == libc::SIGIO && origin != Origin::Kernel && disposition::previous(signal) == libc::SIG_DFL;
     if !is_handled && is_fatal {
@@ -61,7 +63,7 @@ unsafe extern "C" fn handle_signal(signal: c_int, info: *mut libc::siginfo_t, co
     }
 }
 
-/// What was due for the thread that took a signal.
+/// What the handler found to be due for the signalled thread.
 #[derive(Default)]
 struct Found {
     wall_samples: bool,
@@ -69,23 +71,23 @@ struct Found {
     overflowed_fd: Option<c_int>,
 }
 
-/// Whether the previous handler is to be spared this signal.
+/// Whether the signal is the sampler's own, and so must not be forwarded to the previous handler.
 fn is_own_signal(signal: c_int, origin: Origin, found: Found) -> bool {
     match origin {
         Origin::Marked => true,
-        // An overflow that an earlier signal has dealt with leaves a signal with nothing due.
+        // A counter's signal finds nothing due if an earlier signal has already handled its overflow.
         Origin::Descriptor(fd) => {
             found.overflowed_fd == Some(fd)
                 || signal != libc::SIGIO
                     && (disposition::previous(signal) <= libc::SIG_IGN || !origin::is_signalling(fd, signal))
         }
         Origin::Unknown => found.wall_samples,
-        // Nothing tells the application's SIGIO from a counter's, and the two merge.
+        // The application's SIGIO cannot be told from a counter's, and the two coalesce, so SIGIO is always forwarded.
         Origin::Kernel | Origin::Foreign => false,
     }
 }
 
-/// Signals of one number merge, so each takes all the samples that are due.
+/// Pending signals with the same number coalesce, so each signal records all the samples that are due.
 fn on_thread_signal(session: &Session, signal: c_int, context: &libc::ucontext_t) -> Found {
     let (tid, mut found) = (Tid::current(), Found::default());
     let Some(slot) = session.threads.get(tid) else { return found };
@@ -109,7 +111,7 @@ fn on_thread_signal(session: &Session, signal: c_int, context: &libc::ucontext_t
     found
 }
 
-/// Returns how many samples were due.
+/// Records the samples that are due on the thread's counter or timer, and returns their number.
 fn on_trigger(
     session: &Session,
     thread: ThreadKey,
@@ -131,7 +133,7 @@ fn on_trigger(
     session.note(due.warning.map_or(Ok(()), Err));
     let handled = due.finish();
     if let Some(period) = period.filter(|_| !is_paused) {
-        // Walks that outlast the period would follow one another and starve the thread.
+        // If walks took longer than the period they would run back to back and starve the thread, so sampling pauses.
         let end = clock::now();
         if clock::nanos(end.saturating_sub(start)) > period / 2 {
             trigger.paused_until = end.saturating_add(Duration::from_nanos(period / 2));
@@ -141,7 +143,7 @@ fn on_trigger(
     count
 }
 
-/// Returns `None` if the process-wide timer is not ours.
+/// Handles a signal of the process-wide timer. Returns `None` if the session does not use that timer.
 fn on_process_timer(session: &Session, context: &libc::ucontext_t) -> Option<()> {
     let (count, weight) = session.take_process_due()?;
     let thread = session.threads.key(Tid::current());
@@ -149,7 +151,7 @@ fn on_process_timer(session: &Session, context: &libc::ucontext_t) -> Option<()>
     Some(())
 }
 
-/// Walks the stack once and writes all that is due. Each sample is either written or counted as dropped.
+/// Walks the stack once and writes every sample that is due. A sample that cannot be written is counted as dropped.
 fn record(
     session: &Session,
     thread: ThreadKey,
@@ -177,7 +179,8 @@ fn record(
         }
     };
 
-    // A long system call overflows many times, each in its own place in the kernel, under one user stack.
+    // A long system call can overflow the counter many times. Each overflow has its own kernel stack, and all share one
+    // user stack.
     let overflows = || due.records.iter().flat_map(|records| records.call_chains());
     let in_user_mode = overflows().filter(|chain| chain.clone().next().is_none()).count() as u32;
     if in_user_mode.min(due.count) > due.max_unhandled {

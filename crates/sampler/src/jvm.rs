@@ -1,4 +1,4 @@
-//! What handlers know of the JVM that they run in.
+//! What signal handlers know about the JVM.
 
 use core::ops::Range;
 use core::ptr;
@@ -11,18 +11,18 @@ use crate::memory::{Guarded, Memory};
 use crate::thread_specific::{KeyLocation, SharedKeyLocation};
 
 pub struct Jvm {
-    /// The pthread key under which HotSpot keeps each of its threads' `Thread`. Reading it allocates
-    /// nothing, unlike `GetEnv` (JDK-8132510), and it covers threads that are older than an attach.
+    /// The pthread key under which HotSpot stores each thread's `Thread` pointer. Unlike `GetEnv`, reading the key
+    /// allocates nothing (JDK-8132510). It also works for threads that started before an attach.
     pub thread_key: libc::pthread_key_t,
-    /// Where a `JavaThread` holds its `JNIEnv`.
+    /// The offset of the `JNIEnv` in a `JavaThread`.
     pub env_offset: u64,
-    /// What every `JNIEnv` points to.
+    /// The address of the JNI function table, to which every `JNIEnv` points.
     pub jni_functions: u64,
-    /// Where a `JavaThread` holds the stack pointer of its last Java frame while it is out of Java code.
+    /// The offset of `last_Java_sp` in a `JavaThread`. The field is set while the thread is outside Java code.
     pub last_java_sp_offset: u64,
     pub code_cache: Range<u64>,
     pub call_trace: AsyncGetCallTrace,
-    /// `None` if our own walker does not understand this JVM.
+    /// `None` if the VMStructs walker does not support this JVM.
     pub layout: Option<Layout>,
 }
 
@@ -30,8 +30,8 @@ static JVM: AtomicPtr<Jvm> = AtomicPtr::new(ptr::null_mut());
 static THREAD_KEY: SharedKeyLocation = SharedKeyLocation::new();
 
 impl Jvm {
-    /// From now on samples have Java frames. The calling thread must be a Java thread, which shows where the C library
-    /// keeps the value of `thread_key`.
+    /// Makes the JVM known to signal handlers, so that later samples have Java frames. The caller must be a Java
+    /// thread, because its own value of `thread_key` shows where the C library stores that key.
     pub fn publish(&'static self) {
         // SAFETY: the reads stay in and near the calling thread's own descriptor and `JavaThread`.
         let memory = unsafe { Guarded::checked() };
@@ -47,7 +47,7 @@ impl Jvm {
         unsafe { JVM.load(Ordering::Acquire).as_ref() }
     }
 
-    /// Whether a JVM has been published whose threads cannot be recognised.
+    /// Whether a JVM has been published but the location of its thread key was not found.
     pub(crate) fn lacks_thread_key() -> bool {
         Self::published().is_some() && THREAD_KEY.get().is_none()
     }
@@ -62,7 +62,8 @@ impl Jvm {
         self.is_java_thread(memory, thread).then_some(JavaThread(thread))
     }
 
-    /// Whether the thread called out of Java code to where it is. Compiler threads never have.
+    /// Whether the thread has a last Java frame, because it has called out of Java code. Compiler threads never have
+    /// one.
     pub(crate) fn has_left_java(&self, memory: &impl Memory, thread: JavaThread) -> bool {
         memory.pointer(thread.0.wrapping_add(self.last_java_sp_offset)).is_some()
     }

@@ -1,6 +1,7 @@
-//! The labels that the application has put on its threads, found by Java's id of the thread.
+//! The labels that the application has set on its threads, keyed by Java thread id.
 //!
-//! A sample takes a copy of their text. So a label that no sample meets, as most trace ids, costs nothing later.
+//! Each sample copies the text of its thread's labels. A label that is never sampled, as is true of most trace ids,
+//! therefore costs the collector nothing.
 
 use core::ptr;
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
@@ -11,16 +12,16 @@ use crate::memory::Memory;
 use crate::pages::Pages;
 use crate::record::RecordBuilder;
 
-/// The most bytes of one thread's labels.
+/// The maximum size of one thread's labels, in bytes.
 pub const LONGEST: usize = 1024;
-/// The words that any thread's labels fit in.
+/// The maximum size of one thread's labels in a record, in words.
 pub const LARGEST: usize = 1 + LONGEST / 8;
 const BUCKET_BITS: u32 = 14;
 
-/// A thread's id, and the address of its text as [`RecordBuilder::bytes`] writes that. Either is 0 for none.
+/// A Java thread id, and the address of its labels in the encoding of [`RecordBuilder::bytes`]. Zero means none.
 type Entry = [AtomicU64; 2];
 
-/// It has room for over 100,000 threads at once.
+/// A lock-free hash table from threads to labels, with room for over 100,000 threads.
 pub struct Table(Pages<[Entry; 16]>);
 
 #[derive(Debug, PartialEq, Eq)]
@@ -33,7 +34,7 @@ impl Table {
         Pages::new(1 << BUCKET_BITS).map(Self)
     }
 
-    /// From now on samples have labels.
+    /// Makes the table known to signal handlers, so that later samples have labels.
     pub fn publish(&'static self) {
         TABLE.store(ptr::from_ref(self).cast_mut(), Release);
     }
@@ -48,7 +49,7 @@ impl Table {
         self.bucket(thread).find(|[owner, _]| owner.load(Acquire) == thread)
     }
 
-    /// Gives a thread the text at `address`, or none for 0, and returns the address of its earlier one.
+    /// Sets the address of a thread's labels, and returns the previous address. An address of 0 removes the labels.
     pub fn replace(&self, thread: u64, address: u64) -> Result<u64, Full> {
         let claim = |[owner, _]: &&Entry| owner.compare_exchange(0, thread, AcqRel, Relaxed).is_ok();
         let [owner, text] = match self.find(thread) {
@@ -63,7 +64,7 @@ impl Table {
         Ok(earlier)
     }
 
-    /// The text of another thread may be freed while it is read, and is then not taken.
+    /// Copies a thread's labels. Returns `None` if they were replaced, and so perhaps freed, during the copy.
     fn copy<'a>(&self, memory: &impl Memory, thread: u64, words: &'a mut [u64]) -> Option<&'a [u64]> {
         let ([owner, text], mut draft) = (self.find(thread)?, RecordBuilder::new(words));
         let address = Some(text.load(Acquire)).filter(|&address| address != 0)?;
@@ -72,7 +73,8 @@ impl Table {
     }
 }
 
-/// Copies the labels of a sample into `words`: those of the virtual thread that is `mounted`, else of `thread`.
+/// Copies the labels for a sample into `words`. They are those of the `mounted` virtual thread if there is one, and
+/// otherwise those of `thread`.
 pub fn of<'a>(memory: &impl Memory, thread: u64, mounted: &[u64], words: &'a mut [u64]) -> &'a [u64] {
     // SAFETY: only `publish` stores anything but null, and it stores a `&'static Table`.
     let table = unsafe { TABLE.load(Acquire).as_ref() };

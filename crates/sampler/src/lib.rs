@@ -1,9 +1,18 @@
-//! Everything that runs inside a signal handler.
+//! Takes samples: everything in jvmprof that runs inside a signal handler.
 //!
-//! Code reached from [`handler::on_signal`], [`fault::on_fault`] or [`trap::on_trap`] must not allocate, lock, wait, touch a
-//! thread-local or panic. `tests/gate.rs` enforces that at link time.
+//! The agent creates a [`Session`](session::Session) for each run and gives each thread a [`Slot`](threads::Slot),
+//! whose [`Trigger`](trigger::Trigger) is a perf_event counter or a CPU timer. When the trigger fires, [`handler`]
+//! locks one of the session's shards and [walks](walk) the interrupted stack. The walker unwinds native frames with the
+//! DWARF tables ([`unwind`]) and Java frames with HotSpot's structures ([`hotspot`]), and reads both through
+//! [`Guarded`](memory::Guarded), so that a bad address does no harm. The handler writes the raw frames as a
+//! [`Record`](record::Record) into the shard's [`Ring`](ring::Ring), which the collector thread drains. The same walker
+//! and rings serve [`own_stack`], for samples that a thread takes in a JVM callback, and
+//! [`RemoteWalker`](remote_walker::RemoteWalker), for threads that are not running.
 //!
-//! Walkers compute addresses from garbage, so arithmetic wraps here in every build profile.
+//! Code reached from [`handler::on_signal`], [`fault::on_fault`] or [`trap::on_trap`] must not allocate, lock, wait,
+//! touch a thread-local or panic. `tests/gate.rs` enforces that at link time.
+//!
+//! Walkers compute addresses from untrusted values, so arithmetic wraps in this crate in every build profile.
 
 #![cfg_attr(not(test), no_std)]
 

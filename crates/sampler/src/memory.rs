@@ -1,22 +1,23 @@
-//! Reading memory that may be unmapped, or hold anything.
+//! Reads memory that may be unmapped or hold garbage.
 
 use core::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use crate::arch;
 use crate::syscall::{Errno, syscall};
 
-/// Memory in which any address may be tried. Walkers see nothing else, so tests can hand them garbage.
+/// An address space in which a read of any address is safe and may fail. Walkers read memory only through this trait,
+/// so tests can give them garbage.
 pub trait Memory {
     /// The word at `address`, which is a multiple of 8.
     fn aligned(&self, address: u64) -> Option<u64>;
 
-    /// A word that must be aligned: a pointer or a stack slot.
+    /// Reads a pointer or a stack slot. Fails if `address` is not aligned.
     #[inline]
     fn word(&self, address: u64) -> Option<u64> {
         if address.is_multiple_of(8) { self.aligned(address) } else { None }
     }
 
-    /// A pointer that must not be null.
+    /// Like [`Self::word`], but also fails if the value is null.
     #[inline]
     fn pointer(&self, address: u64) -> Option<u64> {
         self.word(address).filter(|&pointer| pointer != 0)
@@ -58,13 +59,12 @@ pub trait Memory {
     }
 }
 
-/// What a load returns after a fault. A word that really has this arbitrary value reads as unreadable.
+/// The value that a load returns after a fault. A word that really holds this arbitrary value is treated as unreadable.
 const FAULTED: u64 = 0xbad0_7c1e_95a3_f00d;
 
 type Load = unsafe extern "C" fn(address: u64, on_fault: u64) -> u64;
 
-/// The [`Load`] for Java threads, the one for all other threads, and one that does not fault. `fault` chooses the
-/// first two.
+/// The load functions for Java threads and for all other threads, which the `fault` module selects.
 pub(crate) static JAVA_LOAD: AtomicPtr<()> = AtomicPtr::new(arch::guarded_load as *mut ());
 pub(crate) static OTHER_LOAD: AtomicPtr<()> = AtomicPtr::new(arch::guarded_load as *mut ());
 static CHECKED_LOAD: AtomicPtr<()> = AtomicPtr::new(checked_load as *mut ());
@@ -86,15 +86,12 @@ impl Guarded {
         Self(&JAVA_LOAD)
     }
 
-    /// Makes a system call before each read, and so faults only if the memory is unmapped between the two.
-    ///
-    /// # Safety
-    /// As for [`Self::new`], unless nothing that is read can be unmapped meanwhile.
+    /// Checks each address with a system call first, so a read faults only if the memory is unmapped in between.
     pub(crate) unsafe fn checked() -> Self {
         Self(&CHECKED_LOAD)
     }
 
-    /// The C library's descriptor of the calling thread, or 0.
+    /// The address of the calling thread's control block in the C library, or 0.
     #[inline]
     pub(crate) fn thread_pointer(self) -> u64 {
         // SAFETY: promised by the caller of the constructor.
@@ -125,7 +122,7 @@ pub(crate) unsafe extern "C" fn checked_load(address: u64, on_fault: u64) -> u64
     }
 }
 
-/// A stretch of made-up memory for tests.
+/// A range of fake memory for tests.
 #[cfg(test)]
 pub(crate) struct Image {
     pub start: u64,

@@ -21,14 +21,14 @@ struct PollInfo {
 /// Where a signal came from.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Origin {
-    /// A timer of the sampler's, or its wall clock.
+    /// The signal comes from one of the sampler's timers or from its wall clock.
     Marked,
-    /// A descriptor with `O_ASYNC` that had this number. It may be a counter of the sampler's.
+    /// The signal comes from this descriptor with `O_ASYNC`, which may be one of the sampler's counters.
     Descriptor(c_int),
-    /// The kernel sends SIGPROF in this way for the process-wide timer, and SIGIO in place of a descriptor's real-time
-    /// signal when the signal queue is full.
+    /// The signal has `SI_KERNEL`. It is the SIGPROF of the process-wide timer, or the SIGIO that replaces a
+    /// descriptor's real-time signal when the signal queue is full.
     Kernel,
-    /// The signal queue had no room for the details.
+    /// The signal queue had no room for the `siginfo_t`, so the sender is unknown.
     Unknown,
     Foreign,
 }

@@ -1,4 +1,4 @@
-//! Samples that a Java thread takes of itself, in a call from the JVM. No signal is involved.
+//! Synchronous samples, which a Java thread takes of itself in a JVM callback, without a signal.
 
 use core::time::Duration;
 
@@ -8,20 +8,22 @@ use crate::record::{Body, Packed, RawFrame, RecordBuilder, SampleHeader};
 use crate::session::{LONGEST_CLASS_NAME, Scratch, Session};
 use crate::threads::Tid;
 
-/// A holder of a shard may have been preempted. Unlike a handler, we can give it the processor.
+/// How often a thread yields while all shards are locked. A holder may have been preempted, and outside a signal
+/// handler it is safe to let it run.
 const MAX_YIELDS: u32 = 3;
 
 pub struct Request<'a> {
     pub payload: Payload,
     pub time: Duration,
     pub weight: u64,
-    /// The name of the class that the occasion is about.
+    /// The name of the class that the sample is about, such as that of the allocated object.
     pub class: &'a [u8],
-    /// How many Java frames on top of the stack are ours.
+    /// How many Java frames at the top of the stack belong to jvmprof and are left out.
     pub own_frames: usize,
 }
 
-/// Says whether the sample is in a ring. If a run is on and it is not, it has been counted as dropped.
+/// Records a sample of the calling thread, and returns whether it was written. During a session, a sample that was not
+/// written is counted as dropped.
 pub fn record(request: &Request) -> bool {
     let outcome = Session::with_active(|session| {
         let is_written = write(session, request).is_some();
@@ -53,7 +55,7 @@ fn write(session: &Session, &Request { payload, time, weight, class, own_frames 
     let walk_context = session.walk_context(shard, session.threads.java_id(thread.tid));
     // SAFETY: the fault handlers are installed before any session starts, and Java threads never block faults.
     let walked = walk.walk_java(&unsafe { Guarded::on_java_thread() }, &walk_context);
-    // The stub through which compiled code has called the JVM says nothing that the occasion does not.
+    // The runtime stub through which compiled code called the JVM adds nothing to the sample's kind, so it is skipped.
     let is_stub = |frame: &&Packed| matches!(RawFrame::unpack(**frame), RawFrame::Generated(_));
     let skipped = walked.frames.iter().take_while(is_stub).count() + own_frames;
     let user = walked.frames.get(skipped..).filter(|rest| !rest.is_empty()).unwrap_or(walked.frames);

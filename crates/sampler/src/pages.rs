@@ -1,13 +1,13 @@
-//! Memory straight from the kernel: it costs nothing until it is touched, and all of it goes back.
+//! Anonymous mappings, which use no memory until they are touched and return all of it when they are dropped.
 
 use core::ptr::{self, NonNull};
 
 use crate::syscall::{Errno, syscall};
 
-/// Types for which all-zero bytes are a value.
+/// Types for which all-zero bytes are a valid value.
 ///
 /// # Safety
-/// That must be true of the implementing type.
+/// All-zero bytes must be a valid value of the implementing type.
 pub(crate) unsafe trait Zeroed {}
 // SAFETY: zero is an integer.
 unsafe impl Zeroed for u64 {}
@@ -56,7 +56,7 @@ impl<T> Pages<T> {
     }
 }
 
-/// Maps readable and writable memory wherever the kernel likes.
+/// Maps readable and writable memory at an address that the kernel chooses.
 pub(crate) fn map(bytes: usize, flags: i32, fd: i32) -> Result<NonNull<u8>, Errno> {
     let protection = (libc::PROT_READ | libc::PROT_WRITE) as u64;
     // SAFETY: with no address given, the mapping replaces nothing.

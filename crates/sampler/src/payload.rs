@@ -27,7 +27,7 @@ pub enum LockOwner {
     JavaThread(u64),
 }
 
-/// Returns a tag and four words.
+/// Encodes a payload as a tag and four words.
 pub(crate) fn pack(payload: Payload) -> (u8, [u64; 4]) {
     let wait = |Wait { duration, owner, address, .. }, limit: u64| {
         let owner = match owner {

@@ -35,7 +35,7 @@ pub(crate) fn number_after(path: &CStr, label: &[u8]) -> Result<Option<u64>, Err
 /// Finds a labelled number in text that arrives byte by byte.
 struct FieldParser<'a> {
     label: &'a [u8],
-    /// The part of the label that the current line has yet to show, or `None` if the line starts otherwise.
+    /// The part of the label that is still to be matched, or `None` if the current line does not start with the label.
     expected: Option<&'a [u8]>,
     number: u64,
     found: Option<u64>,

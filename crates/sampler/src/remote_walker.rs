@@ -1,5 +1,5 @@
-//! Walking the stack of a thread that does not run, from a thread of ours. The caller must check afterwards
-//! that it has not run meanwhile.
+//! Walks the stack of a thread that is not running, from one of the agent's threads. The caller must check afterwards
+//! that the target did not run during the walk.
 
 use core::sync::atomic::Ordering;
 
@@ -11,7 +11,7 @@ use crate::threads::{Slot, Tid};
 use crate::try_lock::Held;
 use crate::walk::Start;
 
-/// The sole user of one ring.
+/// Walks the stacks of other threads, and writes their samples to a shard that it has locked.
 pub struct RemoteWalker<'a> {
     session: &'a Session,
     shard: &'a Shard,
@@ -25,22 +25,22 @@ impl<'a> RemoteWalker<'a> {
         shards.find_map(|shard| Some(Self { session, shard, scratch: shard.scratch.try_hold()?, memory }))
     }
 
-    /// Takes one of the signal handlers' shards, for work that is soon over.
+    /// Locks one of the signal handlers' shards. The walker must be dropped soon, so that handlers can use it again.
     pub fn borrow_from_handlers(session: &'a Session, memory: Guarded) -> Option<Self> {
         session.claim(Tid::current()).map(|(shard, scratch)| Self { session, shard, scratch, memory })
     }
 
-    /// Whether Java frames can be walked in this way.
+    /// Whether the Java frames of other threads can be walked in this JVM.
     pub fn knows_the_jvm() -> bool {
         Jvm::published().is_none_or(|jvm| jvm.layout.is_some())
     }
 
-    /// Frames can be written again for as long as this stays the same.
+    /// The frames of an earlier walk can be written again until this number changes.
     pub fn names_epoch(&self) -> u64 {
         self.session.names_epoch.load(Ordering::Relaxed)
     }
 
-    /// `None` if the ring had no room for the names of the methods.
+    /// Returns `None` if the ring had no room for the method definitions.
     fn walk(&mut self, thread: Option<JavaThread>, java_id: u64, start: Start) -> Option<Body<'_>> {
         let walk_context = self.session.walk_context(self.shard, java_id);
         let walked =
@@ -56,7 +56,7 @@ impl<'a> RemoteWalker<'a> {
         })
     }
 
-    /// A thread that sleeps in a system call.
+    /// Walks a thread that is blocked in a system call.
     pub fn walk_asleep(&mut self, slot: &Slot, pc: u64, sp: u64) -> Option<Body<'_>> {
         let thread = Some(slot.java_thread.load(Ordering::Relaxed)).filter(|&address| address != 0);
         self.walk(thread.map(JavaThread), slot.java_id.load(Ordering::Relaxed), Start::Asleep { pc, sp })
@@ -72,12 +72,13 @@ impl<'a> RemoteWalker<'a> {
         Some(Body { user: body.user.get(body.user.iter().take_while(is_stub).count()..)?, ..body })
     }
 
-    /// A virtual thread's stack chunks, youngest first. The calling thread must be attached to the JVM.
+    /// Walks the stack chunks of an unmounted virtual thread, given youngest first. The calling thread must be attached
+    /// to the JVM.
     pub fn walk_frozen(&mut self, java_id: u64, chunks: &[u64]) -> Option<Body<'_>> {
         self.walk(Jvm::published()?.current_thread(&self.memory), java_id, Start::Frozen(chunks))
     }
 
-    /// Says whether the ring had room.
+    /// Writes a sample, and returns whether the ring had room.
     pub fn write(&self, header: &SampleHeader, body: Body) -> bool {
         let is_written = header.write(&self.shard.ring, body);
         if !is_written || self.shard.ring.is_filling() {

@@ -1,7 +1,8 @@
-//! A ring of variable-length records with one writer and one reader at a time. Neither ever waits.
+//! A single-producer, single-consumer ring buffer of variable-length records. Neither side ever waits.
 //!
-//! Stacks that follow one another mostly end in the same frames. So each side keeps a copy of the last record, and
-//! the words at the end that stay the same do not go through the ring. It fills slowly, and the reader sleeps longer.
+//! Consecutive stacks mostly share their root frames. Each side therefore keeps a copy of the last record, and the
+//! suffix that a record shares with that copy is not written to the ring. The ring fills more slowly, so the reader can
+//! sleep longer.
 
 use core::sync::atomic::{AtomicU64, Ordering};
 
@@ -15,11 +16,11 @@ struct Position(AtomicU64);
 #[derive(Clone, Copy)]
 pub struct End(u64);
 
-/// Each record is a word with its length and the number of its new words, then those. Positions count words and
-/// never wrap.
+/// In the ring, a record is a header word followed by the words that differ from the previous record. The header holds
+/// the full length and the number of those words. Positions count words and never wrap.
 pub struct Ring {
     words: Pages<AtomicU64>,
-    /// The writer's copy and the reader's. Each record is laid over their end.
+    /// The writer's and the reader's copies of the last record. Each record is aligned with the end of the copy.
     pushed: Pages<AtomicU64>,
     taken: TryLock<Pages<u64>>,
     written: Position,
@@ -49,12 +50,12 @@ impl Ring {
         self.written.0.load(Ordering::Relaxed).wrapping_sub(self.read.0.load(Ordering::Acquire)) as usize
     }
 
-    /// Whether the reader should hurry.
+    /// Whether the ring is over a quarter full, so that the reader should be woken.
     pub fn is_filling(&self) -> bool {
         self.used() > self.words.len() / 4
     }
 
-    /// How many words at the end of `parts` the copies have already.
+    /// The length, in words, of the suffix that `parts` shares with the writer's copy.
     fn unchanged(&self, parts: &[&[u64]]) -> usize {
         let (mut earlier, mut unchanged) = (self.pushed.iter().rev(), 0);
         for part in parts.iter().rev() {
@@ -68,7 +69,7 @@ impl Ring {
         unchanged
     }
 
-    /// Appends `parts` as one record, or returns false if there is no room. One writer at a time.
+    /// Appends `parts` as one record, or returns false if there is no room. Calls must not overlap.
     pub fn push(&self, parts: &[&[u64]]) -> bool {
         let len: usize = parts.iter().map(|part| part.len()).sum();
         let new = len - self.unchanged(parts);
@@ -87,12 +88,12 @@ impl Ring {
         true
     }
 
-    /// Where the records that are there now end.
+    /// The position after the last record that has been written so far.
     pub fn end(&self) -> End {
         End(self.written.0.load(Ordering::Acquire))
     }
 
-    /// Takes out the records up to `end`, unless another reader is at it.
+    /// Removes the records before `end` and passes them to `each`. Does nothing while another reader is draining.
     pub fn drain(&self, End(end): End, mut each: impl FnMut(&[u64])) {
         let Some(mut taken) = self.taken.try_hold() else { return };
         let mut position = self.read.0.load(Ordering::Relaxed);

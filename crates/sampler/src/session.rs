@@ -1,4 +1,4 @@
-//! What handlers share during one profiling run: settings, rings and counts of what was lost.
+//! The state that signal handlers share during one profiling run: settings, rings and counts of dropped samples.
 
 use core::ptr;
 use core::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, Ordering};
@@ -22,24 +22,24 @@ use crate::walk::{self, WalkContext, Workspace};
 const MAX_SHARDS: usize = 32;
 const SMALLEST_RING_WORDS: usize = 32 * 1024;
 const _: () = assert!(LARGEST_DEFINITION < SMALLEST_RING_WORDS * 3 / 4);
-/// The collector may be busy this long, as with reading the symbols of a large library or of the kernel.
+/// Rings are sized to outlast a collector stall of this length, such as loading the kernel's symbols.
 const LONGEST_STALL: Duration = Duration::from_millis(400);
 /// The size of a sample of 60 frames.
 const USUAL_SAMPLE_WORDS: u64 = 128;
-/// Longer names are cut, in bytes.
+/// Longer class names are truncated to this many bytes.
 pub(crate) const LONGEST_CLASS_NAME: usize = 8192;
-/// Room for the kernel's frames, which it cuts at 127 by default.
+/// The maximum number of kernel frames in a sample. By default the kernel records at most 127.
 pub(crate) const KERNEL_DEPTH: usize = 128;
 
-/// What a session's rings must take.
+/// The inputs that determine the number and size of a session's rings.
 #[derive(Clone, Copy, Debug)]
 pub struct Load {
     pub processors: usize,
     /// The time between two samples on one processor.
     pub interval: Duration,
-    /// The most bytes that all rings together grow to for the sake of a short interval.
+    /// Rings grow for short intervals until they take this many bytes in total.
     pub memory: usize,
-    /// How many threads of ours walk the stacks of others; at most two.
+    /// How many agent threads walk the stacks of other threads. At most two are supported.
     pub observers: usize,
 }
 
@@ -53,12 +53,12 @@ impl Load {
         let in_a_stall = nanos(LONGEST_STALL) / nanos(self.interval).max(1) * USUAL_SAMPLE_WORDS;
         let wanted = in_a_stall as usize * self.processors.div_ceil(self.shards());
         let affordable = 1 << (self.memory / size_of::<u64>() / self.shards()).max(1).ilog2();
-        // Always room for several of the deepest stacks.
+        // A ring always has room for several stacks of the maximum depth.
         wanted.min(affordable).max(depth * size_of::<Packed>()).max(SMALLEST_RING_WORDS)
     }
 }
 
-/// What a handler needs to itself while it takes a sample. None of it would fit on a small stack.
+/// The buffers that a handler uses while it takes a sample. They are too large for a small thread stack.
 pub(crate) struct Scratch {
     pub kernel: Pages<Packed>,
     pub class: Pages<u64>,
@@ -67,9 +67,9 @@ pub(crate) struct Scratch {
 
 pub(crate) struct Shard {
     pub ring: Ring,
-    /// Holding this is also the right to write to the ring.
+    /// Only the holder of this lock may write to the ring.
     pub scratch: TryLock<Scratch>,
-    /// How many walks there have been, and their nanoseconds.
+    /// The number of stack walks and their total duration in nanoseconds.
     walks: [AtomicU64; 2],
 }
 
@@ -80,7 +80,7 @@ impl Shard {
         Ok(Self { ring: Ring::new(words)?, scratch, walks: Default::default() })
     }
 
-    /// For the holder of the shard alone.
+    /// Adds a walk to the statistics. Only the holder of the shard's lock may call this.
     pub fn count_walk(&self, time: Duration) {
         for (sum, amount) in self.walks.iter().zip([1, nanos(time)]) {
             sum.store(sum.load(Ordering::Relaxed) + amount, Ordering::Relaxed);
@@ -93,18 +93,19 @@ pub struct Session {
     pub(crate) threads: &'static ThreadTable,
     pub debug_frames: DebugFrames,
     pub(crate) names_epoch: AtomicU64,
-    /// Apart from the rest, as a session is made on a stack that may be as small as `-Xss` allows.
+    /// The shards have their own mapping, because a session is created on a stack that may be as small as `-Xss`
+    /// allows.
     shards: Pages<Option<Shard>>,
     pub(crate) observers: [Option<Shard>; 2],
-    /// What a wall-clock sample stands for, in nanoseconds.
+    /// The weight of a wall-clock sample, in nanoseconds.
     pub wall_interval: u64,
     /// The period of the process-wide timer, or 0 if threads have their own triggers.
     process_period: u64,
-    /// How much of the process's CPU time that timer's samples stand for so far.
+    /// The CPU time of the process that this timer's samples have accounted for so far.
     process_sampled: AtomicU64,
     dropped: [AtomicU64; SampleKind::ALL.len()],
     errors: ErrorLog,
-    /// 1 when the collector has been asked to come early; it sleeps on this as a futex.
+    /// The futex on which the collector sleeps. It is 1 once a wakeup has been requested.
     bell: AtomicU32,
 }
 
@@ -112,7 +113,7 @@ static ACTIVE: AtomicPtr<Session> = AtomicPtr::new(ptr::null_mut());
 static IN_FLIGHT: AtomicU32 = AtomicU32::new(0);
 
 impl Session {
-    /// `process_timer` is the period of the process-wide timer, if that is what samples.
+    /// `process_timer` is the period of the process-wide timer, if the session samples with `itimer`.
     pub fn new(
         threads: &'static ThreadTable,
         walk: walk::Settings,
@@ -143,17 +144,17 @@ impl Session {
         Ok(session)
     }
 
-    /// Lets handlers use this session.
+    /// Publishes this session to signal handlers.
     ///
     /// # Safety
-    /// It must stay where it is until [`Session::deactivate`] has returned true.
+    /// The session must not be moved or dropped until [`Session::deactivate`] has returned true.
     pub unsafe fn activate(&self) {
         quota::reset_mappings();
         fault::poll();
         ACTIVE.store(ptr::from_ref(self).cast_mut(), Ordering::SeqCst);
     }
 
-    /// Keeps further handlers out, and says whether all earlier ones have left.
+    /// Hides the session from new signal handlers, and returns whether all running handlers have finished.
     pub fn deactivate() -> bool {
         ACTIVE.store(ptr::null_mut(), Ordering::SeqCst);
         IN_FLIGHT.load(Ordering::SeqCst) == 0
@@ -167,7 +168,7 @@ impl Session {
         result
     }
 
-    /// Claims the thread's usual shard, else any other that is free.
+    /// Locks the thread's preferred shard, or else any other shard that is free.
     pub(crate) fn claim(&self, tid: Tid) -> Option<(&Shard, Held<'_, Scratch>)> {
         (0..self.shards.len()).find_map(|step| {
             let shard = self.shards.get((tid.0 as usize + step).checked_rem(self.shards.len())?)?.as_ref()?;
@@ -198,13 +199,13 @@ impl Session {
         (sum(0).sum(), Duration::from_nanos(sum(1).sum()))
     }
 
-    /// Has handlers define each method again before they next refer to it.
+    /// Starts a new epoch, in which handlers define each method again before they refer to it.
     pub fn forget_names(&self) {
         self.names_epoch.fetch_add(1, Ordering::Relaxed);
     }
 
-    /// The count and weight of the samples that the process-wide timer owes, if it is in use. Its signals
-    /// merge without a trace, so the count comes from the process's CPU clock.
+    /// The count and weight of the samples that are due on the process-wide timer, or `None` if it is not in use. Its
+    /// signals coalesce without an overrun count, so the count comes from the process's CPU clock.
     pub(crate) fn take_process_due(&self) -> Option<(u32, u64)> {
         let period = core::num::NonZeroU64::new(self.process_period)?;
         let now = nanos(clock::process_cpu());
@@ -224,7 +225,7 @@ impl Session {
         self.dropped[source as usize].swap(0, Ordering::Relaxed)
     }
 
-    /// Remembers an error for [`Self::arm_errors`].
+    /// Records the error in `outcome`, if any, for [`Self::arm_errors`] to report.
     pub fn note(&self, outcome: Result<(), ArmError>) {
         outcome.unwrap_or_else(|error| self.errors.add(error));
     }
@@ -253,7 +254,7 @@ impl Session {
         }
     }
 
-    /// Sleeps until the bell rings or `timeout` is over. For the collector alone.
+    /// Sleeps until [`Self::wake_collector`] is called or `timeout` has passed. Only the collector may call this.
     pub fn wait_for_wakeup(&self, timeout: Duration) {
         self.futex(libc::FUTEX_WAIT, 0, &clock::timespec(nanos(timeout)));
         self.bell.swap(0, Ordering::AcqRel);

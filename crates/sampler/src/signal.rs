@@ -7,10 +7,10 @@ use crate::disposition::{is_real_time, queue_marked};
 use crate::session::Session;
 use crate::tid::Tid;
 
-/// Has a thread of this process take the samples that are due for it.
+/// Signals a thread of this process, so that it takes the samples that are due.
 ///
-/// A real-time signal is not sent while the last one is pending. For a thread that blocks it, each would take another
-/// place in the signal queue, which the application shares.
+/// A real-time signal is not sent while the previous one is pending. If the thread blocks the signal, each one would
+/// take another entry in the signal queue, which the application shares.
 pub fn send(pid: u32, tid: Tid, signal: i32) {
     let slot = is_real_time(signal)
         .then(|| Session::with_active(|session| session.threads.get(tid)))

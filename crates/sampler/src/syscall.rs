@@ -11,7 +11,7 @@ use crate::arch;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Errno(pub i32);
 
-/// The kernel returns an error as its number negated, which is never below this.
+/// A system call returns an error as the negated error number, which is never below this value.
 const MIN_ERROR: i64 = -4095;
 
 /// Makes system call `number` with up to six arguments.
@@ -28,7 +28,7 @@ pub(crate) unsafe fn syscall<const N: usize>(number: c_long, arguments: [u64; N]
     check(result)
 }
 
-/// Splits what a system call returns into a value and an error.
+/// Converts the raw result of a system call to a value or an error.
 #[inline]
 pub(crate) fn check(result: i64) -> Result<u64, Errno> {
     if (MIN_ERROR..0).contains(&result) { Err(Errno(-result as i32)) } else { Ok(result as u64) }

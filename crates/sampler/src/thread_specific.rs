@@ -9,7 +9,7 @@ use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use crate::arch::WORD;
 use crate::memory::Memory;
 
-/// No C library's thread descriptor is larger, in bytes.
+/// An upper bound on the size of the C library's thread control block, in bytes.
 const MAX_DESCRIPTOR: u64 = 4096;
 /// glibc keeps pairs of a sequence number and a value, in blocks of this many.
 const GLIBC_BLOCK_LEN: u64 = 32;
@@ -22,7 +22,7 @@ pub(crate) struct KeyLocation {
     block: u64,
     /// The offset of the value in that block.
     value: u64,
-    /// What the word before the value holds once the value is set, or 0 if the C library has no sequence numbers.
+    /// The sequence number that precedes a valid value, or 0 if the C library has no sequence numbers.
     sequence: u64,
 }
 

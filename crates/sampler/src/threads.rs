@@ -1,4 +1,4 @@
-//! Each thread's sampling state, found by thread id: a thread-local would reach `malloc` on first use.
+//! Per-thread sampling state, looked up by thread id. A thread-local would call `malloc` on its first use.
 
 use core::ptr;
 use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, Ordering};
@@ -13,11 +13,11 @@ use crate::try_lock::TryLock;
 /// One thread's state. Slots are reused but never freed, so a late signal cannot find a dangling one.
 pub struct Slot {
     pub serial: AtomicU32,
-    /// The address of its `JavaThread`, or 0.
+    /// The address of the thread's `JavaThread`, or 0.
     pub java_thread: AtomicU64,
-    /// Its `Thread.getId()`, or 0.
+    /// The thread's `Thread.getId()`, or 0.
     pub java_id: AtomicU64,
-    /// The wall-clock samples that it has been asked to take of itself.
+    /// How many wall-clock samples the thread has been asked to take.
     pub wall_due: AtomicU32,
     /// Whether a real-time signal for those samples is pending.
     pub(crate) is_signalled: AtomicBool,
@@ -62,7 +62,7 @@ impl Slot {
         }
     }
 
-    /// Changes the trigger from outside a handler, or returns `None` while the thread's handler has it.
+    /// Changes the trigger from outside a handler. Returns `None` while the thread's handler holds the trigger's lock.
     pub fn try_with<R>(&self, change: impl FnOnce(&mut Trigger) -> R) -> Option<R> {
         self.trigger.try_hold().map(|mut trigger| change(&mut trigger))
     }
@@ -85,12 +85,12 @@ impl ThreadTable {
         ThreadKey { tid, serial: self.get(tid).map_or(0, |slot| slot.serial.load(Ordering::Relaxed)) }
     }
 
-    /// 0 if it is no Java thread.
+    /// The thread's `Thread.getId()`, or 0 if it is not a Java thread.
     pub fn java_id(&self, tid: Tid) -> u64 {
         self.get(tid).map_or(0, |slot| slot.java_id.load(Ordering::Relaxed))
     }
 
-    /// Calls of this and of `remove` must not overlap.
+    /// Calls of this method and of `remove` must not overlap.
     pub fn insert(&self, tid: Tid, slot: &'static Slot) {
         slot.add_to_list();
         slot.is_signalled.store(false, Ordering::Relaxed);

@@ -1,4 +1,4 @@
-//! The kernel's ids of threads.
+//! Kernel thread ids.
 
 use crate::syscall::syscall;
 
@@ -16,7 +16,7 @@ impl Tid {
     }
 }
 
-/// A thread, told apart from earlier threads that had the same id. The serial is 0 if the thread has no slot.
+/// Identifies a thread even if its id is reused. The serial is 0 if the thread has no slot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ThreadKey {
     pub tid: Tid,

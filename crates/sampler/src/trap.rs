@@ -1,4 +1,4 @@
-//! Diverting a function of the JVM's own, by a breakpoint on its first instruction.
+//! Redirects calls of a JVM function, with a breakpoint on its first instruction.
 
 use core::ffi::{c_int, c_void};
 use core::sync::atomic::{AtomicU64, Ordering};
@@ -6,19 +6,19 @@ use core::sync::atomic::{AtomicU64, Ordering};
 use crate::disposition::{self, Sigaction};
 use crate::{Errno, arch};
 
-/// Each function's address, and where its callers go instead.
+/// The address of each redirected function, and the address of its replacement.
 static DIVERSIONS: [[AtomicU64; 2]; 2] = [const { [const { AtomicU64::new(0) }; 2] }; 2];
 
 pub fn install(sigaction: Sigaction) -> Result<(), Errno> {
     disposition::install(sigaction, libc::SIGTRAP, on_trap, |action| action.sa_flags = libc::SA_RESTART)
 }
 
-/// Sends threads that hit a breakpoint at `from` on to `to`. The diversion is permanent, because a thread may already
+/// Makes threads that hit a breakpoint at `from` continue at `to`. The entry is permanent, because a thread may already
 /// have trapped when the breakpoint is removed.
 ///
 /// # Safety
-/// `from` must be the first instruction of a function, and `to` a function that can be called in its place for the
-/// life of the process.
+/// `from` must be the first instruction of a function, and `to` a function that can be called in its place for the life
+/// of the process.
 pub unsafe fn divert(index: usize, from: u64, to: u64) {
     if let Some([function, replacement]) = DIVERSIONS.get(index) {
         replacement.store(to, Ordering::Release);

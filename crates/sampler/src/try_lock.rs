@@ -1,4 +1,4 @@
-//! Exclusive access that is refused rather than waited for, so that a signal handler may ask for it.
+//! A lock that can be tried but never waited for, so that signal handlers can use it.
 
 use core::cell::UnsafeCell;
 use core::marker::PhantomData;

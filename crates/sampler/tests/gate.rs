@@ -5,11 +5,11 @@ use std::process::Command;
 
 use object::{Object, ObjectSymbol};
 
-/// All that a handler may call. None of them locks, writes to the C library's state or is a cancellation point.
-/// `errno` is only saved around `AsyncGetCallTrace`, and the clock is only the monotonic one, from the vDSO.
+/// The functions that a handler may import. None of them locks, writes to the C library's state or is a cancellation
+/// point. `errno` is only saved around `AsyncGetCallTrace`, and only the monotonic clock is read, through the vDSO.
 const ALLOWED: &[&str] = &["__errno_location", "clock_gettime", "memcpy", "memmove", "memset"];
 
-/// The functions that the handlers import, or why the gate is shut.
+/// Builds the gate library, and returns its imports or the reason why it fails the check.
 fn gate(planted_fault: &str) -> Result<Vec<String>, String> {
     let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("gate").join(format!("with-{planted_fault}"));
     let build = Command::new(env!("CARGO"))

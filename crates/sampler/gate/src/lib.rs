@@ -21,10 +21,10 @@ fn panic(_: &core::panic::PanicInfo) -> ! {
     a_signal_handler_can_panic()
 }
 
-/// Keeps the handlers, and all that they reach, in the library.
+/// Keeps the handlers, and all the code that they reach, from being optimised out of the library.
 ///
 /// # Safety
-/// It is never called.
+/// This function must never be called.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn handlers(
     signal: i32,
@@ -40,7 +40,7 @@ pub unsafe extern "C" fn handlers(
     core::hint::black_box(malloc(1));
     // SAFETY: it is never called.
     unsafe {
-        // Were these never set, the optimiser would drop all that the handlers do with them.
+        // If this state were never published, the optimiser would remove the code that uses it.
         jvmprof_sampler::session::Session::activate(&*state.cast());
         jvmprof_sampler::jvm::Jvm::publish(&*state.cast());
         jvmprof_sampler::labels::Table::publish(&*state.cast());

@@ -1,4 +1,4 @@
-//! What the instructions around an address say about the frame there.
+//! Decodes the instructions around an address to find the state of the frame there.
 
 use super::{Register, Registers, WORD};
 use crate::memory::Memory;
@@ -19,31 +19,31 @@ pub enum Call {
 }
 
 pub fn call_before(memory: &impl Memory, pc: u64) -> Option<Call> {
-    // `mov r10, target; call r10` is how the compilers reach what may be far away.
+    // The JIT compilers emit `mov r10, target; call r10` for targets that may be far away.
     if memory.holds(pc - 3, &[0x41, 0xff, 0xd2]) && memory.holds(pc - 13, &[0x49, 0xba]) {
         return memory.bytes(pc - 11, 8).map(Call::To);
     }
     if memory.holds(pc - 5, &[0xe8]) {
         return Some(Call::To(pc + memory.i32(pc - 4)? as u64));
     }
-    // `ff /2`, with each length that its operand can have.
+    // An indirect call is `ff /2`. Each length that its operand can have is tried.
     let is_call = |len: &u64| memory.u16(pc - len).is_some_and(|start| start & 0x38ff == 0x10ff);
     [2, 3, 4, 6, 7].iter().any(is_call).then_some(Call::Indirect)
 }
 
-/// How much of its frame interrupted code has on the stack.
+/// How much of its frame the interrupted code has built.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Built {
     ReturnAddress,
-    /// The caller's frame pointer too.
+    /// The return address and the caller's frame pointer are on the stack.
     Link,
-    /// All of its room, but the caller's frame pointer is still in the register.
+    /// The frame is allocated, but the caller's frame pointer has not been saved yet.
     Room,
     Whole,
     WholeAndWord,
 }
 
-/// The stage of a frame that is being built or torn down in the usual way, if the instruction tells it.
+/// The state of the frame, if the instruction at `pc` is part of a standard prologue or epilogue.
 pub fn stage(memory: &impl Memory, pc: u64) -> Option<Built> {
     let is_sub_rsp = memory.holds(pc, &[0x48, 0x83, 0xec]) || memory.holds(pc, &[0x48, 0x81, 0xec]);
     match memory.u8(pc)? {
@@ -63,8 +63,8 @@ pub fn stage(memory: &impl Memory, pc: u64) -> Option<Built> {
     }
 }
 
-/// Compiled methods keep the stack aligned to two words, so with only a return address on it, it is not.
-/// Nor is it while C1 copies a slot by pushing it and popping it elsewhere.
+/// The state of a compiled method's frame. Compiled methods keep the stack aligned to two words. It is misaligned only
+/// while the frame is just a return address, or while C1 copies a slot with a push and a pop.
 pub fn stage_of_compiled(memory: &impl Memory, at: Registers) -> Built {
     if at.sp.is_multiple_of(2 * WORD) {
         stage(memory, at.pc).filter(|&stage| stage != Built::ReturnAddress).unwrap_or(Built::Whole)
@@ -83,7 +83,7 @@ pub fn saved_fpu_state(memory: &impl Memory, pc: u64) -> Option<u64> {
     memory.bytes(at + RESTORE.len() as u64, 4)
 }
 
-/// The interpreter has run the `leave` of `leave; pop return_address; mov rsp, sender_sp; ...; jmp`.
+/// The interpreter's exit sequence `leave; pop return_address; mov rsp, sender_sp; ...; jmp`, after the `leave`.
 pub struct Exit {
     /// `None` while the return address is on top of the stack.
     pub return_address: Option<Register>,
@@ -113,7 +113,7 @@ pub fn interpreter_exit(memory: &impl Memory, pc: u64) -> Option<Exit> {
     (!(start..pc - 1).any(has_jumped)).then_some(exit)
 }
 
-/// Whether the frame of a PLT entry at `pc` has grown by the index that it pushes.
+/// Whether the PLT entry at `pc` has already pushed its relocation index.
 pub fn plt_has_pushed(pc: u64) -> bool {
     pc % 16 >= 11
 }

@@ -7,10 +7,10 @@ pub const IMPORT_RELOCATIONS: [u32; 2] = [6, 7];
 
 /// `int3`
 pub const BREAKPOINT: u8 = 0xcc;
-/// `push rbp`, the only first instruction that [`call_past_breakpoint`] makes up for.
+/// `push rbp`, the only first instruction that [`call_past_breakpoint`] can emulate.
 pub const DIVERTIBLE: u8 = 0x55;
 
-/// If `context` stopped on a breakpoint at `from`, makes it go on at `to` and returns true.
+/// If `context` stopped on a breakpoint at `from`, makes it resume at `to` and returns true.
 pub(crate) fn leave_breakpoint(context: &mut libc::ucontext_t, from: u64, to: u64) -> bool {
     let pc = &mut context.uc_mcontext.gregs[libc::REG_RIP as usize];
     let ours = *pc as u64 == from + 1;
@@ -36,9 +36,9 @@ pub struct Jump {
     pub argument: usize,
 }
 
-/// Defines `$name`, which calls `$before(first argument) -> Jump` and then jumps as that says, with the
-/// second argument and the return address untouched. It leaves no frame, so the target sees the original
-/// caller: `dlsym` depends on that, and `pthread_exit` has nothing of ours to unwind.
+/// Defines the function `$name`, which calls `$before(first argument) -> Jump` and then performs that jump, with the
+/// second argument and the return address unchanged. It leaves no frame, so the target sees the original caller.
+/// `dlsym` depends on that, and `pthread_exit` has no frame of the agent's to unwind.
 #[macro_export]
 macro_rules! detour {
     ($name:ident, $before:path) => {

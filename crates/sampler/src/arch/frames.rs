@@ -1,4 +1,4 @@
-//! Where frames keep what a walk needs. HotSpot's part is from its `frame_x86.hpp`.
+//! Stack frame layouts. Those of HotSpot's frames follow its `frame_x86.hpp`.
 
 use core::ops::Range;
 
@@ -9,19 +9,19 @@ use crate::memory::Memory;
 /// An interpreter frame's slots, in bytes below its frame pointer.
 pub(crate) const SENDER_SP: u64 = WORD;
 pub(crate) const METHOD: u64 = 3 * WORD;
-/// Only of JVMs that have virtual threads.
+/// The offset is valid only in JVMs that have virtual threads.
 pub(crate) const LOCALS: u64 = 7 * WORD;
-/// The bytecode pointer moved from the second to the first when frames got a slot for their class.
+/// The slot of the bytecode pointer: the first offset since frames have a slot for the class mirror, the second before.
 pub(crate) const BYTECODE_POINTER: [u64; 2] = [8 * WORD, 7 * WORD];
 /// A return address and a saved frame pointer.
 pub(crate) const LINKAGE: u64 = 2 * WORD;
 
-/// While a method is entered, until its frame holds them.
+/// These two registers hold the method and the sender's stack pointer during method entry, until the frame has them.
 pub(crate) const METHOD_REGISTER: Register = Register(libc::REG_RBX);
 pub(crate) const SENDER_SP_REGISTER: Register = Register(libc::REG_R13);
-/// While the interpreter runs a bytecode.
+/// This register holds the bytecode pointer while the interpreter runs a bytecode.
 pub(crate) const BYTECODE_REGISTER: Register = Register(libc::REG_R13);
-/// The first argument of compiled code.
+/// This register holds the first argument of compiled code.
 pub(crate) const RECEIVER_REGISTER: Register = Register(libc::REG_RSI);
 /// Where adapters, exception stubs and intrinsics hold a return address that they have popped.
 pub(crate) const RETURN_REGISTERS: [Register; 3] =
@@ -33,7 +33,7 @@ pub(crate) fn caller_at(memory: &impl Memory, sp: u64) -> Option<Registers> {
     Some(Registers { pc: memory.word(sp - WORD)?, sp, fp: memory.word(sp - LINKAGE)? })
 }
 
-/// The caller of a frame of `size` bytes that is built so far.
+/// The caller of a frame that has `size` bytes when complete, and is in the state `built`.
 pub(crate) fn caller(memory: &impl Memory, at: Registers, built: Built, size: u64) -> Option<Registers> {
     match built {
         Built::ReturnAddress => Some(Registers { pc: memory.word(at.sp)?, sp: at.sp + WORD, fp: at.fp }),
@@ -44,13 +44,13 @@ pub(crate) fn caller(memory: &impl Memory, at: Registers, built: Built, size: u6
     }
 }
 
-/// The caller by the frame pointer, if that lies at most `largest` bytes up the stack.
+/// The caller by the frame pointer, which must lie at most `largest` bytes above the stack pointer.
 pub(crate) fn linked_caller(memory: &impl Memory, at: Registers, largest: u64) -> Option<Registers> {
     (at.fp - at.sp <= largest).then(|| caller_at(memory, at.fp + LINKAGE))?
 }
 
-/// The caller of an adapter that has saved all registers, from `start` up, to have that caller's call patched.
-/// Its stack pointer is in r13, its return address in rax.
+/// The caller of an adapter that is patching its call site. The adapter has saved all registers from `start` upwards,
+/// with the caller's stack pointer in r13 and the return address in rax.
 pub(crate) fn caller_being_patched(memory: &impl Memory, start: u64) -> Option<Registers> {
     // Processors with APX have 16 more registers, which come first.
     [start, start + 16 * WORD].into_iter().find_map(|registers| {
@@ -60,11 +60,11 @@ pub(crate) fn caller_being_patched(memory: &impl Memory, start: u64) -> Option<R
     })
 }
 
-/// One of the interpreter's entries to a method. Those of intrinsics build no frame.
+/// One of the interpreter's method entry points. The entry points of intrinsics build no frame.
 #[derive(Clone, Debug, Default)]
 pub struct MethodEntry {
     pub code: Range<u64>,
-    /// Where it pushes the frame pointer, or the end of its code.
+    /// The address of the instruction that pushes the frame pointer, or the end of the code if there is none.
     link: u64,
 }
 
@@ -75,7 +75,8 @@ impl MethodEntry {
         Self { link: code.clone().find(builds_frame).unwrap_or(code.end), code }
     }
 
-    /// `Whole` says that the frame pointer is the new frame's, whose slots may still be missing.
+    /// The state of the frame at `pc`. `Whole` means that the frame pointer is the new frame's, although its slots may
+    /// not be filled yet.
     pub(crate) fn stage(&self, pc: u64) -> Built {
         match pc.checked_sub(self.link) {
             None | Some(0) => Built::ReturnAddress,
@@ -85,8 +86,8 @@ impl MethodEntry {
     }
 }
 
-/// Where a thread points to its innermost `ContinuationEntry`. The JVM does not export that, but its return
-/// barrier starts with `mov rsp, [r15 + offset]`.
+/// The offset in a `JavaThread` of the pointer to its innermost `ContinuationEntry`. The JVM does not export the
+/// offset, but its return barrier starts with `mov rsp, [r15 + offset]`.
 pub fn continuation_entry_offset(memory: &impl Memory, return_barrier: u64) -> Option<u64> {
     memory.holds(return_barrier, &[0x49, 0x8b, 0xa7]).then(|| memory.bytes(return_barrier + 3, 4))?
 }

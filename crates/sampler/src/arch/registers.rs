@@ -30,7 +30,7 @@ impl Registers {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Saved(pub u64);
 
-/// A general register, as its index among the saved ones.
+/// A general register, as its index in the `gregs` of a signal context.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Register(pub i32);
 
@@ -73,7 +73,7 @@ impl Saved {
     }
 }
 
-/// An integer argument, from 1, of the function at whose first instruction `context` stopped.
+/// Integer argument `number`, counted from 1, of the function at whose first instruction `context` stopped.
 pub(crate) fn argument(context: &libc::ucontext_t, number: u8) -> Option<u64> {
     use libc::*;
     let register = *[REG_RDI, REG_RSI, REG_RDX, REG_RCX, REG_R8, REG_R9].get(usize::from(number) - 1)?;

@@ -8,7 +8,7 @@ use crate::memory::Memory;
 /// How much of `JVM_handle_linux_signal` is searched, and of each function that it calls, in bytes.
 const HANDLER_REACH: u64 = 1024;
 const CALLEE_REACH: u64 = 128;
-/// Bytes that only look like an instruction mostly refer to something further away than `libjvm.so` is large.
+/// A longer displacement leads out of `libjvm.so`, so its bytes only look like an instruction.
 const MAX_DISTANCE: u32 = 32 << 20;
 
 /// `mov rax, [rdi]; ret; mov rax, rsi; ret`

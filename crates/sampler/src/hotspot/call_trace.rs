@@ -4,7 +4,7 @@ use core::ffi::c_void;
 
 use crate::record::Packed;
 
-/// `ASGCT_CallTrace`. An `ASGCT_CallFrame` is a 32-bit bytecode index and a method id: two words, as ours.
+/// `ASGCT_CallTrace`. An `ASGCT_CallFrame`, a 32-bit bytecode index and a method id, has the size of a [`Packed`].
 #[repr(C)]
 pub struct CallTrace {
     pub(crate) env: u64,

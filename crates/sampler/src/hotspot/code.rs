@@ -1,4 +1,4 @@
-//! The code cache: which blob holds an address, and which methods compiled code stands for there.
+//! Reads the code cache: finds the blob that holds an address, and the methods that are inlined there.
 
 use core::ops::Range;
 
@@ -7,9 +7,9 @@ use super::{Field, Place};
 use crate::arch::WORD;
 use crate::memory::Memory;
 
-/// A free segment, in the map that otherwise says how many segments to go back towards a block's start.
+/// Marks a free segment in the segment map. Other entries give the distance back towards the start of the block.
 const FREE: u8 = 0xff;
-/// Merged blocks leave short hops, until the JVM tidies the map after 10,000 merges.
+/// Merged blocks leave chains of short hops, until the JVM defragments the segment map after 10,000 merges.
 const MAX_HOPS: usize = 16_384;
 /// No compiler inlines this deep.
 const MAX_SCOPES: usize = 1024;
@@ -56,12 +56,12 @@ pub struct Blob {
     pub is_compiled_method: bool,
 }
 
-/// How an address in compiled code came to be known.
+/// The kind of an address in compiled code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Site {
-    /// A Java call returns there, so the JVM describes this very address.
+    /// The return address of a Java call, which has its own `PcDesc`.
     Call,
-    /// The instruction that holds it was running.
+    /// An address in the instruction that was running.
     Instruction,
 }
 
@@ -92,7 +92,7 @@ impl CodeCache {
         })
     }
 
-    /// `None` if the blob has been freed.
+    /// The compile id of the nmethod at `blob`, or `None` if the blob has been freed.
     #[inline]
     pub fn compile_id_of(&self, memory: &impl Memory, blob: u64) -> Option<u32> {
         (memory.u8(blob - self.block_header + self.block_used)? != 0).then_some(())?;
@@ -103,7 +103,7 @@ impl CodeCache {
         memory.pointer(blob.address + self.name).is_some_and(|name| memory.holds(name, prefix))
     }
 
-    /// Whether `pc` lies past the blob's prologue, if it says where that ends.
+    /// Whether `pc` lies past the blob's prologue, or `None` if the blob does not record where its frame is complete.
     pub(crate) fn is_past_prologue(&self, memory: &impl Memory, blob: Blob, pc: u64) -> Option<bool> {
         let end = u64::from(memory.u16(blob.address + self.frame_complete)?);
         (end != 0xffff).then_some(pc >= self.code.find(memory, blob.address)? + end)
@@ -122,8 +122,8 @@ impl CodeCache {
         memory.word(sp + memory.i32(blob.address + self.original_pc)? as u64)
     }
 
-    /// The offset of the innermost scope at `pc`, or 0 if there is none. A description covers the code that
-    /// ends at its address.
+    /// The offset of the innermost scope at `pc`, or 0 if there is none. A `PcDesc` covers the code that ends at its
+    /// address.
     pub(crate) fn scope_at(&self, memory: &impl Memory, blob: Blob, pc: u64, site: Site) -> Option<u64> {
         let [first, end] = self.descriptions.each_ref().map(|place| place.find(memory, blob.address));
         let (first, count) = (first?, (end? - first?).checked_div(self.description_size)?);
@@ -141,8 +141,8 @@ impl CodeCache {
         field(low, self.description_scope).map(|scope| scope as u64)
     }
 
-    /// Calls `each` with the method and bytecode index of `scope` and of those that it is inlined into, and
-    /// with whether it is inlined.
+    /// Calls `each` for `scope` and for each scope that it is inlined into. The arguments are the method, the bytecode
+    /// index, and whether the method is inlined.
     pub(crate) fn for_each_scope(
         &self,
         memory: &impl Memory,

@@ -16,7 +16,7 @@ impl Field {
     }
 }
 
-/// Where a part of a code blob is: at the blob or at a pointer in it, plus offsets that the blob holds.
+/// Locates a section of a code blob. The base is the blob, or a pointer in it, and the blob's offset fields are added.
 #[derive(Clone, Copy, Debug)]
 pub struct Place {
     pub pointer: Option<u64>,

@@ -1,4 +1,4 @@
-//! Objects in the Java heap, read without the collector's barriers. One that has just moved may be garbage.
+//! Reads objects in the Java heap without GC barriers. Reading an object that has just moved may return garbage.
 
 use core::ops::Range;
 
@@ -7,12 +7,12 @@ use crate::arch::WORD;
 use crate::memory::Memory;
 use crate::record::RecordBuilder;
 
-/// Longer names of virtual threads are cut, in bytes.
+/// Longer names of virtual threads are truncated to this many bytes.
 const LONGEST_NAME: u64 = 1024;
-/// The words that the description of any virtual thread fits in.
+/// The maximum size of a virtual thread's id and name in a record, in words.
 pub(crate) const LARGEST_MOUNTED: usize = 3 + LONGEST_NAME as usize / 8;
 
-/// `address = base + (value << shift)`
+/// The encoding of compressed oops or class pointers: `address = base + (value << shift)`.
 #[derive(Clone, Copy, Debug)]
 pub struct Compression {
     pub base: u64,
@@ -21,11 +21,11 @@ pub struct Compression {
 
 #[derive(Clone, Copy, Debug)]
 pub enum Moving {
-    /// Objects move only while Java code stands still, or references to them are addresses all the same.
+    /// A reference is the object's address. Objects move only at safepoints, or the old address stays readable.
     Plainly,
-    /// Shenandoah: the header of an object that has moved is its new address, with both low bits set.
+    /// Shenandoah: the header of a moved object holds its new address, with both low bits set.
     ByHeader,
-    /// Generational ZGC: the address starts after the one bit, of bits 12 to 15, that is the reference's colour.
+    /// Generational ZGC: one of bits 12 to 15 is the reference's colour, and the address starts after that bit.
     Coloured,
 }
 
@@ -33,7 +33,7 @@ pub enum Moving {
 pub struct Heap {
     pub references: Option<Compression>,
     pub classes: Option<Compression>,
-    /// Where compact headers have the class, in their first word.
+    /// With compact object headers, the bit position of the class pointer in the mark word.
     pub class_in_header: Option<u32>,
     pub moving: Moving,
 }
@@ -48,12 +48,12 @@ impl Heap {
         Some(base + (narrow << shift))
     }
 
-    /// Where an object's fields start, or an array's length.
+    /// The offset of an object's first field, or of an array's length.
     fn header_size(&self) -> u64 {
         WORD + self.classes.map_or(8, |_| self.class_in_header.map_or(4, |_| 0))
     }
 
-    /// The object, or 0, that an uncompressed reference leads to.
+    /// The address of the object that an uncompressed reference points to, or 0.
     fn resolve(&self, memory: &impl Memory, reference: u64) -> u64 {
         match self.moving {
             Moving::Plainly => reference,
@@ -65,7 +65,7 @@ impl Heap {
         }
     }
 
-    /// The object, or 0, in the field at `address`.
+    /// The address of the object that the field at `address` refers to, or 0.
     fn field(&self, memory: &impl Memory, address: u64) -> Option<u64> {
         let reference = match self.references {
             Some(Compression { base, shift }) => match memory.bytes(address, 4)? {
@@ -83,7 +83,7 @@ impl Heap {
     }
 }
 
-/// Where a stack chunk says that its frames end.
+/// How to find the end of a stack chunk's frames.
 #[derive(Clone, Copy)]
 pub enum Bottom {
     Field(u64),
@@ -93,18 +93,18 @@ pub enum Bottom {
 
 #[derive(Clone)]
 pub struct Continuations {
-    /// What the oldest thawed frame returns to, if more are frozen.
+    /// The stub that the oldest thawed frame returns to while more frames are frozen.
     pub return_barrier: u64,
-    /// The blob with that stub and the others that thaw.
+    /// The blob that holds the return barrier and the other thaw stubs.
     pub stubs: u64,
-    /// Fields of a `JavaThread`.
+    /// The next four are offsets in a `JavaThread`.
     pub entry: u64,
     pub carrier: u64,
     pub current: u64,
     pub current_for_jvmti: Option<u64>,
-    /// The field of a class that has the size of its instances.
+    /// The offset of the field in a `Klass` that gives the size of its instances.
     pub instance_size: u64,
-    /// Fields of Java objects.
+    /// The remaining fields are offsets in Java objects.
     pub thread_id: u64,
     pub thread_name: u64,
     pub string_bytes: u64,
@@ -119,8 +119,8 @@ pub struct Continuations {
     pub chunk_bottom: Bottom,
 }
 
-/// A `ContinuationEntry`, which lies at the stack pointer of the frame that entered a continuation. After a
-/// word of padding it has its parent, its continuation, a chunk and its flags.
+/// The address of a `ContinuationEntry`, which lies at the stack pointer of the frame that entered a continuation.
+/// After a word of padding it holds its parent, its continuation, a chunk and its flags.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Entry(pub u64);
 
@@ -149,12 +149,12 @@ impl Continuations {
         memory.pointer(thread.0 + self.entry).map(Entry)
     }
 
-    /// The chunk, or 0, with the youngest frozen frames.
+    /// The address of the chunk with the youngest frozen frames, or 0.
     pub(crate) fn first_chunk(&self, memory: &impl Memory, heap: &Heap, entry: Entry) -> Option<u64> {
         heap.field(memory, entry.continuation(memory, heap)? + self.tail)
     }
 
-    /// Where a chunk's frames are, and the next chunk or 0.
+    /// The address range of a chunk's frames, and the address of its parent chunk or 0.
     pub(crate) fn chunk(&self, memory: &impl Memory, heap: &Heap, chunk: u64) -> Option<(Range<u64>, u64)> {
         let words = |field| memory.bytes(chunk + field, 4);
         let (sp, size) = (words(self.chunk_sp)?, words(self.chunk_size)?);
@@ -167,7 +167,7 @@ impl Continuations {
         (sp.max(bottom) <= size).then_some((stack + sp * WORD..stack + bottom * WORD, parent))
     }
 
-    /// The virtual thread that `thread` runs as, if it does.
+    /// The virtual thread that is mounted on `thread`, if any.
     pub(crate) fn current(&self, memory: &impl Memory, heap: &Heap, thread: JavaThread) -> Option<u64> {
         let [current, carrier] =
             [self.current, self.carrier].map(|field| heap.handle(memory, thread.0 + field));
@@ -175,8 +175,9 @@ impl Continuations {
         current.filter(|&current| id_of(current) != carrier.and_then(id_of))
     }
 
-    /// The virtual thread that a continuation runs: JVMTI may know it, and its task has captured it. JDK 21 lends
-    /// a virtual thread its carrier's identity while it sets a timer, and then these are the only ways to it.
+    /// The virtual thread that owns a continuation, found through JVMTI's field or among the objects that the
+    /// continuation's task has captured. JDK 21 gives a virtual thread its carrier's identity while it sets a timer,
+    /// and then there is no other way to find it.
     pub(crate) fn owner(
         &self,
         memory: &impl Memory,
@@ -189,7 +190,7 @@ impl Continuations {
         let step = heap.references.map_or(WORD, |_| WORD / 2);
         let captured =
             (0..2).filter_map(|index| heap.field(memory, fields.next_multiple_of(step) + index * step));
-        // ZGC before generations maps each object several times, at addresses that differ from bit 42 up.
+        // Non-generational ZGC maps each object several times, at addresses that differ from bit 42 up.
         let is_it = |other: u64| (other ^ continuation) << 22 == 0;
         let known = self.current_for_jvmti.and_then(|field| heap.handle(memory, thread.0 + field));
         known

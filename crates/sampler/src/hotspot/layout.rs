@@ -5,7 +5,8 @@ use core::ops::Range;
 use super::{code, heap, method, thread};
 use crate::arch::frames::MethodEntry;
 
-/// Where this JVM keeps what our own walker reads. The agent fills it from the tables that the JVM exports.
+/// The layout of the JVM's structures that the VMStructs walker reads. The agent fills it from the JVM's exported
+/// tables.
 #[derive(Clone)]
 pub struct Layout {
     pub code: code::CodeCache,
@@ -13,9 +14,9 @@ pub struct Layout {
     pub threads: thread::Threads,
     pub interpreter: Range<u64>,
     pub method_entries: [MethodEntry; 64],
-    /// Where the stub returns to through which native code calls Java.
+    /// The return address in the call stub, through which native code calls Java.
     pub call_stub_return: u64,
-    /// Known once the JVM has started.
+    /// The heap's layout is known only once the JVM has started.
     pub heap: Option<heap::Heap>,
     pub continuations: Option<heap::Continuations>,
 }

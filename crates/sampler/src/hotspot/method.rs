@@ -1,4 +1,4 @@
-//! Methods and classes: telling them apart, and copying their names and lines.
+//! Reads HotSpot's `Method` and `Klass`: computes their keys, and copies their names and line tables.
 
 use core::ops::Range;
 
@@ -7,20 +7,20 @@ use crate::arch::WORD;
 use crate::memory::Memory;
 use crate::record::RecordBuilder;
 
-/// Longer names are cut, in bytes.
+/// Longer names are truncated to this many bytes.
 const LONGEST_NAME: u64 = 8192;
 /// Further entries of a method's line table are left out.
 const MAX_LINES: usize = 16_384;
-/// The words that any definition fits in.
+/// The maximum size of a method definition, in words.
 pub const LARGEST_DEFINITION: usize = 5 + 3 * LONGEST_NAME as usize / 8 + MAX_LINES;
-/// The access flags that class files know; the JVM keeps its own beside them.
+/// The access flags that class files define. The JVM keeps its internal flags in the same field.
 const MODIFIERS: u16 = 0x1dff;
 const NATIVE: u16 = 0x100;
 
 #[derive(Clone)]
 pub struct Methods {
     pub access_flags: u64,
-    /// The method's `ConstMethod`, whose fields follow.
+    /// The offset of a method's `ConstMethod` pointer. The following fields describe the `ConstMethod`.
     pub constant_part: u64,
     pub bytecodes: u64,
     pub code_size: u64,
@@ -28,7 +28,7 @@ pub struct Methods {
     pub has_lines: u16,
     pub name_index: u64,
     pub descriptor_index: u64,
-    /// Its constant pool, whose fields follow.
+    /// The offset of a `ConstMethod`'s constant pool pointer. The next two fields describe the constant pool.
     pub pool: u64,
     pub pool_entries: u64,
     pub pool_holder: u64,
@@ -38,7 +38,7 @@ pub struct Methods {
     pub streams_avoid_zero: bool,
 }
 
-/// The parts of one method.
+/// The addresses of one method's structures.
 pub struct Method {
     address: u64,
     constant_part: u64,
@@ -47,7 +47,7 @@ pub struct Method {
     name: u64,
 }
 
-/// Each step is one-to-one in `value`.
+/// One step of a hash. For a given `sum`, different values give different results.
 fn mix(sum: u64, value: u64) -> u64 {
     let product = (sum ^ value).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     product ^ product >> 29
@@ -70,13 +70,15 @@ impl Methods {
             .map(|entry| entry & !1)
     }
 
-    /// A symbol's first word holds a random number, which tells it from earlier ones at its address. It also
-    /// holds a count of references: when that changes, a method is only defined once more.
+    /// Mixes a symbol's identity into `sum`. A symbol's first word holds a random hash, which distinguishes it from
+    /// earlier symbols at the same address. The word also holds a reference count, and a change of that count only
+    /// causes the method to be defined again.
     fn symbol_key(memory: &impl Memory, sum: u64, symbol: u64) -> Option<u64> {
         Some(mix(mix(sum, symbol), memory.word(symbol)?))
     }
 
-    /// A number that stands for the method, and not for one that takes its address after it is unloaded.
+    /// A key that identifies the method, and differs from that of a method that reuses its address after class
+    /// unloading.
     #[inline]
     pub(crate) fn key(&self, memory: &impl Memory, method: &Method) -> Option<u64> {
         let shape = memory.bytes(method.constant_part + self.code_size, 8)?;
@@ -88,7 +90,7 @@ impl Methods {
         Self::symbol_key(memory, 0, memory.pointer(class + self.class_name)?)
     }
 
-    /// Where the bytes of a class's name are.
+    /// The address range of a class's name.
     pub fn name_of_class(&self, memory: &impl Memory, class: u64) -> Option<Range<u64>> {
         self.text_of(memory, memory.pointer(class + self.class_name)?)
     }
@@ -98,13 +100,13 @@ impl Methods {
         Some(start..start + u64::from(memory.u16(symbol + self.symbol_length)?))
     }
 
-    /// Few stray pointers lead to a descriptor.
+    /// The method's descriptor. Checking its first byte rejects most pointers that are not methods.
     fn descriptor(&self, memory: &impl Memory, method: &Method) -> Option<u64> {
         let descriptor = self.symbol(memory, method.pool, method.constant_part + self.descriptor_index)?;
         memory.holds(descriptor + self.symbol_body, b"(").then_some(descriptor)
     }
 
-    /// Where the bytes of a method's class, name and descriptor are.
+    /// The address ranges of a method's class name, name and descriptor.
     pub fn names(&self, memory: &impl Memory, method: &Method) -> Option<[Range<u64>; 3]> {
         let text = |symbol| self.text_of(memory, symbol);
         Some([text(method.class_name)?, text(method.name)?, text(self.descriptor(memory, method)?)?])
@@ -125,7 +127,7 @@ impl Methods {
         draft.copy(memory, symbol + self.symbol_body, len.min(LONGEST_NAME))
     }
 
-    /// Fails on what is no method.
+    /// Writes the method's definition. Fails if `method` turns out not to be a method.
     pub fn define(
         &self,
         memory: &impl Memory,
@@ -141,7 +143,8 @@ impl Methods {
         if memory.u16(method.constant_part + self.flags)? & self.has_lines == 0 {
             return Some(());
         }
-        // The table follows the bytecodes. Each entry is a step in index and line, in one byte if that fits.
+        // The line table follows the bytecodes. Each entry holds the deltas of the index and the line, in one byte if
+        // they fit.
         let at = self.bytecodes(memory, method)?.end;
         let (mut stream, mut bci, mut line) =
             (Stream { memory, at, avoids_zero: self.streams_avoid_zero }, 0, 0);

@@ -1,4 +1,4 @@
-//! Readers of HotSpot's structures. Any address may be garbage, and then gives `None` or other garbage.
+//! Readers of HotSpot's structures. Given a garbage address, a reader returns `None` or garbage but never faults.
 
 pub(crate) mod call_trace;
 pub mod code;

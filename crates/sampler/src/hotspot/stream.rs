@@ -5,7 +5,7 @@ use crate::memory::Memory;
 pub(super) struct Stream<'a, M> {
     pub memory: &'a M,
     pub at: u64,
-    /// From JDK 20 no byte is zero: each is one more than it was.
+    /// Whether each byte is stored plus one, so that none is zero, as it is from JDK 20.
     pub avoids_zero: bool,
 }
 
@@ -15,7 +15,7 @@ impl<M: Memory> Stream<'_, M> {
         self.memory.u8(self.at - 1)
     }
 
-    /// The sum of up to five bytes, each worth 64 times the one before. A byte below 192 is the last.
+    /// Reads up to five bytes, each with 64 times the weight of the one before. A byte below 192 is the last.
     pub fn unsigned(&mut self) -> Option<u32> {
         let mut sum = 0;
         for shift in [0, 6, 12, 18, 24] {
@@ -28,7 +28,7 @@ impl<M: Memory> Stream<'_, M> {
         Some(sum)
     }
 
-    /// The lowest bit is the sign.
+    /// Reads a signed number, whose lowest bit is the sign.
     pub fn signed(&mut self) -> Option<i32> {
         self.unsigned().map(|value| (value >> 1) as i32 ^ -(value as i32 & 1))
     }
@@ -42,7 +42,8 @@ mod tests {
     use super::Stream;
     use crate::memory::Image;
 
-    /// Takes 192 values less the excluded one off for each last byte, and six bits for each other.
+    /// Encodes a number as HotSpot does. A last byte has 192 values less the excluded one, and each other byte six
+    /// bits.
     fn encode(mut value: u32, excluded: u32, bytes: &mut Vec<u8>) {
         for _ in 0..4 {
             let Some(rest) = value.checked_sub(192 - excluded) else { break };

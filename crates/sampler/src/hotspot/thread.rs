@@ -1,4 +1,4 @@
-//! What a `JavaThread` says about its own stack.
+//! Reads the state and the last Java frame of a `JavaThread`.
 
 use crate::arch::{Registers, WORD};
 use crate::memory::Memory;
@@ -17,12 +17,13 @@ pub struct Threads {
     pub anchor_sp: u64,
     pub anchor_pc: u64,
     pub anchor_fp: u64,
-    /// The slot of the call stub's frame that points to its `JavaCallWrapper`, and the anchor in that.
+    /// The offset of the call stub's slot that points to its `JavaCallWrapper`, and the offset of the anchor in that.
     pub call_wrapper: i64,
     pub call_wrapper_anchor: u64,
-    /// The `vframeArray` of a deoptimisation in progress, and in it two frames that follow each other.
+    /// The offset of a thread's `vframeArray` during deoptimisation, then those of the adjacent original and caller
+    /// frames in that array.
     pub deoptimization: Option<[u64; 3]>,
-    /// From a compiler thread to its `ciEnv`, to that one's task, to its method.
+    /// The offsets that lead from a compiler thread to its `ciEnv`, then to the `CompileTask`, then to the method.
     pub compiled_method: Option<[u64; 3]>,
 }
 
@@ -31,14 +32,14 @@ impl Threads {
         memory.i32(thread.0 + self.state) == Some(self.in_java)
     }
 
-    /// The frame in the anchor at `anchor`, or `None` if that is not set.
+    /// The last Java frame that the `JavaFrameAnchor` at `anchor` holds, or `None` if the anchor is not set.
     pub(crate) fn anchored(&self, memory: &impl Memory, anchor: u64) -> Option<Registers> {
         let sp = memory.pointer(anchor + self.anchor_sp)?;
         let pc = memory.pointer(anchor + self.anchor_pc).or_else(|| memory.word(sp - WORD));
         Some(Registers { pc: pc.unwrap_or(0), sp, fp: memory.word(anchor + self.anchor_fp)? })
     }
 
-    /// The address in the compiled frame that interpreter frames are replacing right now, and its caller.
+    /// During deoptimisation, the pc of the compiled frame that is being replaced, and that frame's caller.
     pub(crate) fn being_deoptimized(
         &self,
         memory: &impl Memory,
@@ -46,7 +47,8 @@ impl Threads {
     ) -> Option<(u64, Registers)> {
         let [array, original, caller] = self.deoptimization?;
         let array = memory.pointer(thread.0 + array)?;
-        // A `frame` has its address second, and ends with its frame pointer and unextended stack pointer.
+        // HotSpot's `frame` has the pc in its second word, and ends with the frame pointer and the unextended stack
+        // pointer.
         let end = array + caller + (caller - original);
         let pc = |frame| memory.word(array + frame + WORD);
         Some((
@@ -55,7 +57,7 @@ impl Threads {
         ))
     }
 
-    /// Where on the stack above `sp` a compiler thread keeps its compilation, and the method that it compiles.
+    /// For a compiler thread, the address of its `ciEnv` on the stack above `sp`, and the method that it compiles.
     pub(crate) fn compilation(
         &self,
         memory: &impl Memory,
@@ -63,7 +65,7 @@ impl Threads {
         sp: u64,
     ) -> Option<(u64, u64)> {
         let [environment, task, method] = self.compiled_method?;
-        // Other threads are smaller, and have anything there, but hardly a pointer into their own stack.
+        // Other threads have arbitrary data at this offset, which is unlikely to point into their own stack.
         let stack = sp..memory.word(thread.0 + self.stack_base)?;
         let environment = memory.word(thread.0 + environment).filter(|address| stack.contains(address))?;
         Some((environment, memory.pointer(memory.pointer(environment + task)? + method)?))

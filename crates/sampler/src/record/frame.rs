@@ -1,6 +1,6 @@
-//! Frames before they have names.
+//! Raw frames, which the collector has yet to symbolise.
 
-/// A frame as it lies in a ring: its kind and details, then an address or an id.
+/// A frame as it is stored in a ring: a word with its kind and details, then an address or an id.
 pub type Packed = [u64; 2];
 
 /// Why part of a stack is missing.
@@ -10,25 +10,25 @@ pub enum Gap {
     UnknownJava,
     /// Native frames are missing here: their code has no unwind table.
     UnknownNative,
-    /// The stack goes on past the limit on depth.
+    /// The stack is deeper than the depth limit.
     Truncated,
-    /// The time was used while the thread had our signal blocked, so its stack is not known.
+    /// The thread had the profiling signal blocked while it used this time, so its stack is unknown.
     SignalBlocked,
 }
 
-/// A frame before it has a name. Code addresses lie inside the instruction: a return address is less one.
+/// A frame before symbolisation. A code address lies inside its instruction, so return addresses are stored less one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RawFrame {
     Kernel(u64),
     Native(u64),
-    /// An address in code that the JVM generated. It makes a frame only if that code is a stub.
+    /// An address in code that the JVM generated. The collector keeps the frame only if that code is a stub.
     Generated(u64),
     /// A Java frame from `AsyncGetCallTrace`. The bytecode index is negative in a native method.
     JavaById {
         method: u64,
         bci: i32,
     },
-    /// A Java frame from our own walker. The method is the key of an earlier [`Definition`] in the same ring.
+    /// A Java frame from the VMStructs walker. The method is the key of an earlier [`Definition`] in the same ring.
     Java {
         method: u64,
         bci: u16,
@@ -38,7 +38,7 @@ pub enum RawFrame {
     Class(u64),
     /// The interrupted address itself.
     Address(u64),
-    /// The frames that follow are those that `AsyncGetCallTrace` gives for the same sample.
+    /// A separator. The frames after it are those that `AsyncGetCallTrace` returned for the same sample.
     SecondOpinion,
     Gap(Gap),
 }
@@ -51,7 +51,7 @@ pub enum Code {
         tier: u8,
         inlined: bool,
     },
-    /// The method does not run: this thread compiles it.
+    /// The method is not running: the sampled thread is compiling it.
     None,
 }
 

@@ -1,4 +1,4 @@
-//! What a handler writes into a ring, and how the collector reads it back.
+//! The records that handlers write into a ring, and their parser for the collector.
 
 mod frame;
 
@@ -11,14 +11,14 @@ use crate::ring::Ring;
 use crate::threads::{ThreadKey, Tid};
 pub use frame::{Code, Gap, Packed, RawFrame};
 
-/// All of a sample but its frames.
+/// The fixed-size part of a sample.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SampleHeader {
     pub time: Duration,
     pub thread: ThreadKey,
     /// What each of the `count` samples stands for: nanoseconds, bytes or events.
     pub weight: u64,
-    /// Over one if several periods ended before the sample was taken.
+    /// The number of samples, which is over one if several periods ended before the stack was walked.
     pub count: u32,
     pub payload: Payload,
 }
@@ -29,18 +29,18 @@ const DEFINITION: u8 = 1;
 /// The parts of a sample's record that follow its header.
 #[derive(Clone, Copy, Default)]
 pub struct Body<'a> {
-    /// The name of the class that the occasion is about, if any, as [`RecordBuilder::bytes`] writes it.
+    /// The name of the class that the sample is about, if any, in the encoding of [`RecordBuilder::bytes`].
     pub class: &'a [u64],
-    /// The description of a virtual thread.
+    /// The id and name of the mounted virtual thread, if any.
     pub mounted: &'a [u64],
-    /// As [`crate::labels::of`] gives them.
+    /// The thread's labels, as [`crate::labels::of`] returns them.
     pub labels: &'a [u64],
     pub kernel: &'a [Packed],
     pub user: &'a [Packed],
 }
 
 impl SampleHeader {
-    /// Says whether the ring had room.
+    /// Writes the sample, and returns whether the ring had room.
     pub(crate) fn write(&self, ring: &Ring, Body { class, mounted, labels, kernel, user }: Body) -> bool {
         let (tag, details) = payload::pack(self.payload);
         let header = [
@@ -62,7 +62,7 @@ impl SampleHeader {
     }
 }
 
-/// Bytes inside a record: their number, then the bytes, padded to whole words.
+/// A byte string in a record: its length, then the bytes, padded to whole words.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Bytes<'a> {
     len: usize,
@@ -80,7 +80,8 @@ impl<'a> Bytes<'a> {
     }
 }
 
-/// A method as the JVM describes it, copied while it was on a stack. A class has only the first name.
+/// A method's names and line table, copied while the method was on a stack. The definition of a class has only the
+/// first name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Definition<'a> {
     pub key: u64,
@@ -91,22 +92,22 @@ pub struct Definition<'a> {
 }
 
 impl Definition<'_> {
-    /// The bytecode index at which each line starts, and the line.
+    /// The line table, as pairs of a starting bytecode index and a line number.
     pub fn lines(&self) -> impl Iterator<Item = (u16, u16)> {
         self.lines.iter().map(|&pair| (pair as u16, (pair >> 16) as u16))
     }
 }
 
-/// The virtual thread that a sample was taken of.
+/// The virtual thread that was mounted when a sample was taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Mounted<'a> {
     pub id: u64,
-    /// Else it is in Latin-1.
+    /// Whether the name is in UTF-16. Otherwise it is in Latin-1.
     pub name_is_utf16: bool,
     pub name: Bytes<'a>,
 }
 
-/// A record, or a part of one, that is being put together. Each step fails if there is no room.
+/// Builds a record, or a part of one, in a fixed buffer. Each method fails if the buffer is full.
 pub struct RecordBuilder<'a> {
     words: &'a mut [u64],
     len: usize,
@@ -123,13 +124,13 @@ impl<'a> RecordBuilder<'a> {
         Some(())
     }
 
-    /// Three names follow, and then the lines.
+    /// Starts a definition. The caller must add three names and then the line table.
     pub(crate) fn begin_definition(&mut self, key: u64, modifiers: u16) -> Option<()> {
         self.word(u64::from(DEFINITION) | u64::from(modifiers) << 16)?;
         self.word(key)
     }
 
-    /// The name follows.
+    /// Starts the description of a virtual thread. The caller must add its name.
     pub fn begin_mounted(&mut self, id: u64, name_is_utf16: bool) -> Option<()> {
         self.word(id)?;
         self.word(name_is_utf16.into())
@@ -160,12 +161,12 @@ impl<'a> RecordBuilder<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct RawSample<'a> {
     pub header: SampleHeader,
-    /// In modified UTF-8, as the JVM spells it.
+    /// The name of the class that the sample is about, in the JVM's internal form and in modified UTF-8.
     pub class: Bytes<'a>,
     pub mounted: Option<Mounted<'a>>,
-    /// Keys and values in turn, in UTF-8, each with a NUL after it.
+    /// Alternating keys and values, in UTF-8, each terminated by a NUL.
     pub labels: Bytes<'a>,
-    /// Leaf first.
+    /// The frames, leaf first.
     pub frames: &'a [Packed],
 }
 

@@ -20,7 +20,7 @@ const NEVER: u64 = 1 << 40;
 pub(super) struct Permit(());
 
 impl Permit {
-    /// Relies on an earlier probe of seccomp filters. A signal handler may call this.
+    /// Checks the limits and the result of an earlier seccomp probe. A signal handler may call this.
     #[inline(never)]
     pub fn get() -> Result<Self, Denial> {
         seccomp::check(quota::check_descriptors).map(Self)
@@ -110,7 +110,7 @@ pub fn try_open(spec: PerfEventSpec, scope: Scope) -> Result<(), Denial> {
     Ok(PerfEvent::open(Permit::after_probe()?, Tid(0), scope, spec, NEVER).map(drop)?)
 }
 
-/// How many of the events a thread causes by taking `signal`, for which the profiling handler must be installed.
+/// Measures how many events the delivery of one `signal` causes. The profiling handler must be installed.
 pub fn caused_by_a_signal(spec: PerfEventSpec, scope: Scope, signal: i32) -> Result<u64, Denial> {
     let event = PerfEvent::open(Permit::get()?, Tid(0), scope, spec, NEVER)?;
     event.enable(None)?;
@@ -129,7 +129,7 @@ pub fn caused_by_a_signal(spec: PerfEventSpec, scope: Scope, signal: i32) -> Res
 /// A counter that signals its thread at each overflow.
 pub(super) struct Counter {
     buffer: NonNull<PerfBuffer>,
-    /// The number that its descriptor had, which its signals carry as `si_fd`.
+    /// The number of the counter's descriptor, now closed, which its signals still carry as `si_fd`.
     pub fd: i32,
     /// The kernel stops the counter after this many overflows.
     pub max_overflows: Option<u32>,
@@ -139,7 +139,7 @@ pub(super) struct Counter {
 // SAFETY: the mapping belongs to the process, not to a thread.
 unsafe impl Send for Counter {}
 
-/// Whom a counter signals, and how often at most.
+/// The thread that a counter signals, the signal, and the limit on overflows.
 pub(super) struct Delivery {
     pub tid: Tid,
     pub signal: i32,

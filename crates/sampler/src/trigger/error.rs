@@ -1,4 +1,4 @@
-//! The ways in which a thread is sampled less well than its plan asks, and a record of those that have occurred.
+//! The reasons why a thread is not sampled as planned, and a log of those that have occurred.
 
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicI32, AtomicU32};
@@ -17,7 +17,7 @@ pub enum Denial {
     Mappings,
     /// The process is close to `RLIMIT_NOFILE`.
     Descriptors,
-    /// The sampler's timers have taken their share of `RLIMIT_SIGPENDING`.
+    /// The sampler's timers have used their share of `RLIMIT_SIGPENDING`.
     SignalQueue,
 }
 
@@ -34,11 +34,11 @@ pub enum ArmError {
     TimerFallback(Denial),
     /// The thread is not sampled.
     NotSampled(Denial),
-    /// The thread is no longer sampled, because each sample caused the next.
+    /// The thread is no longer sampled, because taking a sample caused the event that triggered the next one.
     Feedback,
     /// The kernel paused a counter that overflowed too often.
     Throttled,
-    /// A hardware counter had to take turns with other events.
+    /// The kernel multiplexed a hardware counter with other events.
     Multiplexed,
     /// A counter of events stopped while its real-time signal was blocked, and missed an unknown number of them.
     SignalBlocked,

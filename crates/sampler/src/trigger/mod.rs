@@ -1,4 +1,4 @@
-//! What makes a thread take samples, and how many samples each signal stands for.
+//! Triggers, which signal a thread when a sample is due and count how many samples each signal stands for.
 //!
 //! Each thread has a [`Trigger`], which follows a [`Plan`] with a perf_event counter or a CPU timer.
 

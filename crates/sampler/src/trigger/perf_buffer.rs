@@ -125,7 +125,7 @@ impl Iterator for CallChain<'_> {
     }
 }
 
-/// Plays the kernel's part in tests.
+/// Lets tests write records as the kernel would.
 #[cfg(test)]
 impl PerfBuffer {
     pub(super) fn new() -> Box<Self> {

@@ -1,9 +1,9 @@
-//! Choosing sampling periods that favour no thread and no phase of the application.
+//! Randomises sampling periods, so that no thread and no phase of the application is favoured.
 
 /// A thread's source of periods, in nanoseconds.
 pub(crate) struct Periods {
     random: u64,
-    /// How far the last period's rate was off the interval's, in millionths, if that is yet to be undone.
+    /// The offset from the interval, in millionths, that the next period must have to cancel that of the last one.
     owed: Option<i64>,
 }
 
@@ -12,7 +12,7 @@ impl Periods {
         Self { random: seed, owed: None }
     }
 
-    /// A number from 0 up to `limit`, by SplitMix64.
+    /// A random number below `limit`, from SplitMix64.
     fn below(&mut self, limit: u64) -> u64 {
         self.random = self.random.wrapping_add(0x9e37_79b9_7f4a_7c15);
         let mut bits = (self.random ^ self.random >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
@@ -20,13 +20,14 @@ impl Periods {
         ((u128::from(bits ^ bits >> 31) * u128::from(limit)) >> 64) as u64
     }
 
-    /// The wait for the first sample. A thread that lives a fifth of an interval gets one in five times.
+    /// The delay before a thread's first sample. A thread that runs for a fifth of an interval is sampled with a
+    /// probability of one in five.
     pub fn first(&mut self, interval: u64) -> u64 {
         1 + self.below(interval)
     }
 
-    /// A period 2-4% off `interval`, so that samples sweep across work that repeats at a round period.
-    /// Each is followed by its mirror image: over time the mean is `interval`.
+    /// Returns a period that is 2 to 4% off `interval`, so that samples do not lock on to periodic work. Periods come
+    /// in pairs with opposite offsets, so their mean is `interval`.
     pub fn next(&mut self, interval: u64) -> u64 {
         let millionths = self.owed.take().unwrap_or_else(|| {
             let size = 20_000 + self.below(20_000) as i64;

@@ -1,4 +1,4 @@
-//! The kernel's limits that counters and timers share with the application, which has the first claim on each.
+//! Keeps counters and timers within the kernel limits that they share with the application, which has priority.
 
 use core::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use core::time::Duration;
@@ -31,7 +31,7 @@ pub(super) fn check_descriptors() -> Result<(), Denial> {
 
 static TIMERS: AtomicU64 = AtomicU64::new(0);
 
-/// The place in the signal queue that a timer holds for as long as it exists.
+/// The entry in the signal queue that the kernel reserves for a timer for as long as the timer exists.
 pub(super) struct TimerShare(());
 
 impl TimerShare {
@@ -53,9 +53,10 @@ pub(super) fn queued_signals_per_counter() -> u32 {
     (soft_limit(libc::RLIMIT_SIGPENDING) / 64).clamp(1, u32::MAX.into()) as u32
 }
 
-/// Fewer counters than this take no more mappings than a few libraries do, and are not worth counting mappings for.
+/// Mappings are counted only from this many counters on. Fewer take no more mappings than a few libraries do.
 const MIN_WATCHED_COUNTERS: u32 = 64;
-/// Counting takes about a microsecond for each mapping. The pause after it is this many times as long.
+/// Counting takes about a microsecond for each mapping. The pause before the next count is this many times as long as
+/// the count took.
 const RECOUNT_PAUSE_FACTOR: u32 = 1000;
 const MIN_RECOUNT_PAUSE: Duration = Duration::from_secs(1);
 
@@ -66,7 +67,7 @@ static MAX_COUNTERS: AtomicU32 = AtomicU32::new(u32::MAX);
 static RECOUNT_AT_COUNTERS: AtomicU32 = AtomicU32::new(MIN_WATCHED_COUNTERS);
 static RECOUNT_AT_TIME: AtomicU64 = AtomicU64::new(0);
 
-/// The mapping that a counter holds.
+/// Accounts for the mapping that one counter holds.
 pub(super) struct MappingShare(());
 
 impl MappingShare {
@@ -82,7 +83,7 @@ impl Drop for MappingShare {
     }
 }
 
-/// How many counters leave an eighth of `limit` free, if `counters` of the `used` mappings are counters now.
+/// The number of counters that leaves an eighth of `limit` free, if `counters` of the `used` mappings are counters.
 fn room_for_counters(limit: u64, used: u64, counters: u32) -> u32 {
     (limit - limit / 8 + u64::from(counters)).saturating_sub(used).min(u32::MAX.into()) as u32
 }
@@ -122,7 +123,7 @@ pub(crate) fn has_too_many_counters() -> bool {
     COUNTERS.load(Relaxed) > MAX_COUNTERS.load(Relaxed)
 }
 
-/// Forgets the count of an earlier session.
+/// Discards the mapping count of an earlier session.
 pub(crate) fn reset_mappings() {
     MAX_COUNTERS.store(u32::MAX, Relaxed);
     RECOUNT_AT_COUNTERS.store(MIN_WATCHED_COUNTERS, Relaxed);

@@ -12,7 +12,7 @@ use crate::syscall::{self, Errno, input, output, syscall};
 use crate::try_lock::TryLock;
 use crate::{arch, procfs};
 
-/// How many filters the thread had whose probe survived last, and the one whose probe was killed last. 0 for none.
+/// The number of filters at the last probe that survived, and at the last probe that was killed. Zero means none.
 static HARMLESS_FILTERS: AtomicU64 = AtomicU64::new(0);
 static FATAL_FILTERS: AtomicU64 = AtomicU64::new(0);
 
@@ -35,9 +35,9 @@ fn is_filtered() -> bool {
     !matches!(prctl(libc::PR_GET_SECCOMP, 0), Ok(0) | Err(Errno(libc::EINVAL)))
 }
 
-/// Checks, without a new probe, that `perf_event_open` will not kill. A signal handler may call this.
+/// Checks, without a new probe, that `perf_event_open` will not kill the process. A signal handler may call this.
 ///
-/// `before_reading` runs before a file is opened to count the filters, and can forbid that.
+/// `before_reading` runs before a file is opened to count the filters, and its error ends the check.
 pub(super) fn check(before_reading: impl FnOnce() -> Result<(), Denial>) -> Result<(), Denial> {
     let (is_filtered, harmless) = (is_filtered(), HARMLESS_FILTERS.load(Relaxed));
     if is_filtered && harmless == 0 {
@@ -62,7 +62,7 @@ pub(super) fn probe() -> Result<(), Denial> {
             None => _ = unsafe { syscall(libc::SYS_sched_yield, []) },
         }
     };
-    // The kernel logs each kill, so one is enough.
+    // The kernel logs each kill, so filters that are known to be fatal are not probed again.
     if filters != FATAL_FILTERS.load(Relaxed) && child_survives().ok_or(Denial::SeccompUnprobed)? {
         HARMLESS_FILTERS.store(filters, Relaxed);
         return Ok(());
@@ -87,7 +87,7 @@ fn child_survives() -> Option<bool> {
     (libc::WIFEXITED(status) || libc::WTERMSIG(status) == libc::SIGSYS).then_some(libc::WIFEXITED(status))
 }
 
-/// Returns the earlier mask.
+/// Sets the calling thread's signal mask, and returns the previous one.
 fn set_signal_mask(mask: u64) -> Option<u64> {
     let mut earlier = 0u64;
     // SAFETY: both sets have the 8 bytes that the call is told.

@@ -17,9 +17,9 @@ pub(super) struct Tally {
     pub lost: u64,
     /// The largest result of [`Self::estimate_missed`] so far.
     pub estimated: u64,
-    /// The samples that have been counted as dropped for the kernel's sake.
+    /// The samples that the kernel withheld and that have been counted as dropped.
     pub missed: u64,
-    /// The length of the throttles that have ended.
+    /// The total length of the throttles that have ended.
     pub throttled: u64,
     throttled_since: Option<u64>,
 }
@@ -53,8 +53,8 @@ impl Tally {
         self.throttled > 0 || self.throttled_since.is_some()
     }
 
-    /// How many overflows are missing so far, if events came as often while the counter was throttled or multiplexed
-    /// out as while it counted.
+    /// Estimates how many overflows were missed so far. It assumes that events occurred at the same rate while the
+    /// counter was throttled or multiplexed out as while it counted.
     pub fn estimate_missed(&self, RunTimes { enabled, running }: RunTimes) -> u64 {
         // The times are updated later than the records are written, so the throttles can seem to exceed them.
         let counting = running.saturating_sub(self.throttled).max(running / 1000);

@@ -1,4 +1,4 @@
-//! One thread's counter or timer, from its first period to its last.
+//! The life cycle of one thread's counter or timer.
 
 use core::time::Duration;
 
@@ -18,15 +18,16 @@ use crate::tid::Tid;
 
 /// A counter repeats its first period until it is replaced. A shorter period would swamp the thread meanwhile.
 const MIN_FIRST_PERIOD: u64 = 100_000;
-/// No fixed period is out of step with every program, so a new period is drawn after this many samples.
+/// Any fixed period can resonate with some program, so a new period is drawn after this many samples.
 const SAMPLES_PER_PERIOD: u32 = 512;
 /// A thread that runs in user mode for more nanoseconds than this without taking its signal has the signal blocked.
 const MAX_SIGNAL_DELAY: u64 = 2_000_000;
-/// The same limit for other events, in overflows. A hardware counter may overflow a few times before its signal lands.
+/// For events other than CPU time, more unhandled overflows than this mean that the signal is blocked. A hardware
+/// counter may overflow a few times before its signal arrives.
 const MAX_UNHANDLED_EVENTS: u32 = 16;
-/// The same limit for a counter in its first period.
+/// In a counter's first period, this many unhandled overflows mean that the signal is blocked.
 const MAX_FIRST_OVERFLOWS: u32 = 4;
-/// When this many handlers in a row cause an overflow themselves, their thread makes no progress.
+/// Sampling stops when this many consecutive handlers cause an overflow, because the thread then makes no progress.
 const MAX_SELF_TRIGGERED: u32 = 200;
 
 enum State {
@@ -48,7 +49,7 @@ pub struct Trigger {
     period: u64,
     /// When the next sample is due.
     due: u64,
-    /// When the current counter started, and the thread's time in user mode then if only that is counted.
+    /// The thread's CPU time when the current counter started. A user-only counter also notes the time in user mode.
     started: u64,
     started_in_user_mode: u64,
     tally: Tally,
@@ -56,7 +57,7 @@ pub struct Trigger {
     samples: u32,
     /// How many handlers in a row have caused an overflow themselves.
     self_triggered: u32,
-    /// After a walk that took most of a period, no sample is taken until this time since boot.
+    /// After a walk that took over half a period, no sample is taken until this time since boot.
     pub(crate) paused_until: Duration,
 }
 
@@ -75,7 +76,7 @@ pub(crate) struct Due<'a> {
     tally: Tally,
 }
 
-/// What [`Trigger::advance`] needs to know of the samples that were due.
+/// The result of handling the due samples, which is passed to [`Trigger::advance`].
 pub(crate) struct Handled {
     samples: u32,
     tally: Tally,
@@ -95,7 +96,7 @@ impl Due<'_> {
         }
     }
 
-    /// Gives the records back to the kernel.
+    /// Releases the records' space in the perf buffer to the kernel.
     pub fn finish(self) -> Handled {
         let was_full =
             self.records.inspect(Records::consume).is_some_and(|records| records.may_be_incomplete());
@@ -152,8 +153,8 @@ impl Trigger {
         count + missed
     }
 
-    /// Gives up the counter's mapping, for a timer if one will do. Returns the samples dropped and what to tell the
-    /// user, or `None` if there is no counter.
+    /// Unmaps the counter, and falls back to a timer if the plan samples CPU time. Returns the number of dropped
+    /// samples and the error to report, or `None` if there is no counter.
     pub(crate) fn release_mapping(&mut self) -> Option<(u32, Result<(), ArmError>)> {
         self.counter()?;
         let (dropped, now) = (self.disarm(self.tid), self.cpu_time());
@@ -194,8 +195,9 @@ impl Trigger {
         clock::thread_user_cpu(self.tid).map_or(0, nanos)
     }
 
-    /// Real-time signals queue up while they are blocked, and the queue is shared with the application. So their
-    /// counters stop by themselves. [`Self::advance`] replaces such a counter half-way to its limit.
+    /// The number of overflows after which the kernel stops a counter with a real-time signal. Such signals queue up
+    /// while they are blocked, and the application shares the queue. [`Self::advance`] replaces the counter half-way to
+    /// the limit.
     fn max_overflows(&self, is_first: bool) -> Option<u32> {
         is_real_time(self.plan.signal).then(|| match is_first {
             true => MAX_FIRST_OVERFLOWS,
@@ -256,7 +258,7 @@ impl Trigger {
         ended.unwrap_or(0).saturating_sub(self.tally.recorded + self.tally.missed) as u32
     }
 
-    /// The samples that are due now. A steady counter tells that without a system call.
+    /// The samples that are due now. A counter in its steady state needs no system call for this.
     pub(crate) fn due(&self) -> Due<'_> {
         let Some(counter) = self.counter() else {
             let count = if matches!(self.state, State::Idle) { 0 } else { self.periods_ended() };
@@ -276,7 +278,7 @@ impl Trigger {
         Due { records: Some(records), ..due }
     }
 
-    /// Counts samples by the records, and asks the thread's clock only if the records may not tell all.
+    /// Counts samples from the perf records, and reads the thread's CPU clock only if the records may be incomplete.
     fn count_cpu_time(&self, is_full: bool, has_stopped: bool, due: &mut Due) {
         let recorded = (due.tally.recorded - self.tally.recorded) as u32;
         let throttled = due.tally.throttled - self.tally.throttled;
@@ -284,10 +286,10 @@ impl Trigger {
             (matches!(self.state, State::First(_)), self.plan.counters == Some(Scope::User));
         let by_clock = || if is_user_only { self.user_periods_ended() } else { self.periods_ended() };
         due.max_unhandled = 1 + MAX_SIGNAL_DELAY.checked_div(self.period).unwrap_or(0) as u32;
-        // The overflows of a first period are shorter than those that a sample stands for.
+        // The first period is shorter than the weight of a sample, so its overflows count as one sample.
         due.count = if is_first { recorded.min(1) } else { recorded };
         if (is_full || is_first && recorded > 0) && !is_user_only && !has_stopped {
-            // The records show whether the signal was blocked, so the clock's extra samples can be placed.
+            // The records show whether the signal was blocked, so the extra samples by the clock get the right stack.
             due.count = due.count.max(by_clock());
         } else if is_full || has_stopped || is_first && recorded >= MAX_FIRST_OVERFLOWS {
             due.missed = by_clock().saturating_sub(due.count);
@@ -335,7 +337,7 @@ impl Trigger {
         Err(ArmError::Feedback)
     }
 
-    /// Moves past the samples that were due, and on to a new period when it is time for one.
+    /// Accounts for the handled samples, and draws a new period when one is due.
     pub(crate) fn advance(&mut self, Handled { samples, tally, was_full }: Handled) -> Result<(), ArmError> {
         self.due += u64::from(samples) * self.period;
         (self.tally, self.samples) = (tally, self.samples.saturating_add(samples));

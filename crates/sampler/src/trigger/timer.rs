@@ -46,7 +46,7 @@ impl Drop for Timer {
     }
 }
 
-/// Sets the process's one profiling timer, which sends SIGPROF to whichever thread runs. Zero stops it.
+/// Sets the process-wide profiling timer, which sends SIGPROF to any running thread. A period of zero stops it.
 pub fn set_process_timer(period: core::time::Duration) -> Result<(), Errno> {
     let period = libc::timeval { tv_sec: period.as_secs() as i64, tv_usec: period.subsec_micros().into() };
     let times = libc::itimerval { it_interval: period, it_value: period };

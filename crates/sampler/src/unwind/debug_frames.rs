@@ -1,4 +1,5 @@
-//! `.debug_frame` is in a file and not in memory, so handlers ask for it and the collector thread supplies it.
+//! Unwind tables from `.debug_frame`. That section is not mapped, so handlers request it and the collector thread loads
+//! it from the file.
 
 use core::sync::atomic::{AtomicU64, Ordering};
 
@@ -7,17 +8,18 @@ use super::libraries::{Library, last_at_or_before};
 use crate::arch::WORD;
 use crate::memory::Memory;
 
-/// Further libraries that have only `.debug_frame` go without it.
+/// At most this many libraries get their `.debug_frame` loaded.
 pub const MAX_TABLES: usize = 64;
 
-/// A library's section, and its FDEs in the order of their code. Handlers read all of it as doubtful memory.
+/// A copy of a library's `.debug_frame`, and an index of its FDEs by code address. Handlers use guarded reads for all
+/// of it.
 #[repr(C)]
 pub struct Table {
     pub bias: u64,
-    /// Its ELF header's `e_shoff`, which tells it from a later library at its address.
+    /// The `e_shoff` of the library's ELF header, which distinguishes it from a later library at the same address.
     pub mark: u64,
     pub section: u64,
-    /// The address of pairs: where a function starts, and where its FDE is.
+    /// The address of the index, whose rows are pairs of a function's start address and the address of its FDE.
     pub rows: u64,
     pub row_count: u64,
 }
@@ -26,7 +28,7 @@ pub struct DebugFrames {
     tables: [AtomicU64; MAX_TABLES],
     /// An address that a handler found no table for, or 0.
     wanted: AtomicU64,
-    /// Changes when a table is added, so that handlers forget what was missing.
+    /// The number of tables. Adding a table changes it, which invalidates the cached misses.
     version: AtomicU64,
 }
 
@@ -41,7 +43,7 @@ impl Default for DebugFrames {
 }
 
 impl DebugFrames {
-    /// Handlers use the table for as long as it stays where it is. One thread at a time may call this.
+    /// Publishes a table, which handlers use for as long as it stays at its address. Calls must not overlap.
     pub fn supply(&self, table: &Table) {
         if let Some(free) = self.tables.get(self.version() as usize) {
             free.store(core::ptr::from_ref(table) as u64, Ordering::Release);

@@ -15,7 +15,7 @@ pub enum Section {
     },
 }
 
-/// What an FDE and its CIE say of one function.
+/// The unwind information for one function, from its FDE and CIE.
 pub struct Function {
     pub code: Range<u64>,
     pub(super) code_factor: u64,
@@ -31,7 +31,7 @@ pub fn contents(memory: &impl Memory, entry: u64) -> Option<Range<u64>> {
 }
 
 impl Section {
-    /// `None` if the entry is a CIE.
+    /// Parses the FDE at `entry`. Returns `None` if the entry is a CIE.
     pub fn function(self, memory: &impl Memory, entry: u64) -> Option<Function> {
         let own = contents(memory, entry)?;
         let mut fde = Reader { memory, at: own.start };

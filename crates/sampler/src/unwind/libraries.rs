@@ -1,4 +1,5 @@
-//! Finds a library and its unwind table in the loader's own list, which is right as soon as its code can run.
+//! Finds a library and its unwind table through the dynamic loader's `link_map` list, which includes a library before
+//! any of its code runs.
 
 use core::mem::offset_of;
 
@@ -7,24 +8,25 @@ use libc::{Elf64_Ehdr, Elf64_Phdr};
 use crate::arch::WORD;
 use crate::memory::Memory;
 
-/// Where the loader's list is searched no further.
+/// The search of the loader's list stops after this many libraries.
 const MAX_LIBRARIES: usize = 8192;
 const MAX_SEGMENTS: u64 = 64;
-/// Version 1, with a table of 32-bit offsets from the header: what every linker writes.
+/// The start of the `.eh_frame_hdr` that every linker writes: version 1, with a table of 32-bit offsets from the
+/// header.
 const USUAL_HEADER: [u8; 4] = [1, 0x1b, 0x03, 0x3b];
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Loader {
-    /// The first `link_map`, which starts with its bias and has the next one in its fourth word.
+    /// The first `link_map`. Each holds its load bias in its first word and the next `link_map` in its fourth.
     pub first: u64,
-    /// The ELF header of a program that is loaded without a bias.
+    /// The address of the executable's ELF header, for an executable that is loaded without a bias.
     pub program: u64,
 }
 
 pub(super) struct Library {
     pub bias: u64,
     pub mark: u64,
-    /// Its `.eh_frame_hdr`, or 0.
+    /// The address of the library's `.eh_frame_hdr`, or 0.
     index: u64,
 }
 
@@ -70,7 +72,7 @@ impl Library {
     }
 }
 
-/// Searches `count` ascending addresses.
+/// Binary-searches `count` ascending addresses for the index of the last one at or before `pc`.
 pub(super) fn last_at_or_before(count: u64, pc: u64, start_of: impl Fn(u64) -> Option<u64>) -> Option<u64> {
     let (mut low, mut high) = (0, count);
     while low < high {

@@ -1,5 +1,5 @@
-//! Unwind rules for native code. They are worked out in the handler, from the tables as they lie in memory:
-//! nothing is read at start-up, and no memory goes to code that never runs.
+//! Unwind rules for native code. The handler computes them on demand from the DWARF tables in memory, so nothing is
+//! read at start-up and no memory is spent on code that never runs.
 
 pub mod debug_frames;
 pub mod entries;
@@ -20,11 +20,11 @@ use rule::Rule;
 
 const CACHE_BITS: u32 = 11;
 
-/// The rules of recent addresses.
+/// A cache of the unwind rules for recent addresses.
 pub(crate) struct Rules {
-    /// An address, the code there, and the packed rule. Other code at the address is another library's.
+    /// Each entry holds an address, the code bytes there and the packed rule. Different bytes mean another library.
     cache: Pages<[u64; 4]>,
-    /// Set when a rule was newly found to be missing, so that the collector should look for a table.
+    /// Set when a rule is first found to be missing, so that the collector looks for a `.debug_frame` table.
     pub has_asked: bool,
 }
 
@@ -33,7 +33,7 @@ impl Rules {
         Ok(Self { cache: Pages::new(1 << CACHE_BITS)?, has_asked: false })
     }
 
-    /// `pc` lies inside an instruction.
+    /// The rule for `pc`, which must lie inside an instruction.
     #[inline]
     pub fn at(&mut self, memory: &impl Memory, loader: &Loader, supplied: &DebugFrames, pc: u64) -> Rule {
         let Some(code) = memory.aligned(pc & !7) else { return Rule::NoCode };

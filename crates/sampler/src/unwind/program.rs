@@ -1,4 +1,4 @@
-//! Runs a function's call frame instructions up to an address, following only what a walk needs.
+//! Interprets a function's call frame instructions up to an address, tracking only the CFA and the frame pointer.
 
 use super::entries::Function;
 use super::reader::Reader;
@@ -6,12 +6,12 @@ use super::rule::{Cfa, Link, Rule};
 use crate::arch::{Register, WORD, code};
 use crate::memory::Memory;
 
-/// The largest functions have a tenth of this, in bytes.
+/// At most this many call frame instructions are run. The largest real functions have a tenth as many bytes of them.
 const LONGEST_PROGRAM: u64 = 1 << 18;
 
 #[derive(Clone, Copy)]
 struct Row {
-    /// `None` if it is computed in a way that we do not follow.
+    /// `None` if the CFA is computed by an unsupported expression.
     cfa: Option<Cfa>,
     link: Link,
     has_caller: bool,
@@ -23,7 +23,7 @@ struct Machine<'a, M> {
     pc: u64,
     location: u64,
     row: Row,
-    /// What `DW_CFA_remember_state` keeps. Compilers nest it once.
+    /// The stack of `DW_CFA_remember_state`. Compilers use only one level.
     remembered: [Row; 4],
     depth: usize,
 }
@@ -115,7 +115,7 @@ impl<M: Memory> Machine<'_, M> {
         Some(())
     }
 
-    /// Skips an expression. It knows those that are in use: of realigned stacks, and of the PLT.
+    /// Consumes a DWARF expression, and evaluates the forms in common use: those of realigned stacks and of the PLT.
     fn expression(&mut self) -> Option<Option<Cfa>> {
         const BREG0: u8 = 0x70;
         const BREG_PC: u8 = 0x80;

@@ -1,4 +1,4 @@
-//! The numbers and pointers of DWARF.
+//! Reads DWARF's encodings of numbers and pointers.
 
 use crate::memory::Memory;
 
@@ -52,7 +52,7 @@ impl<M: Memory> Reader<'_, M> {
         }
     }
 
-    /// An address that is relative to its own place, or else to `bias`.
+    /// Reads an address that is either pc-relative or relative to `bias`.
     pub fn address(&mut self, encoding: u8, bias: u64) -> Option<u64> {
         match encoding >> 4 {
             0 => Some(bias + self.value(encoding)?),

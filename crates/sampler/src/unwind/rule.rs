@@ -1,9 +1,9 @@
-//! How to get from a native frame to its caller.
+//! Unwind rules, which lead from a native frame to its caller.
 
 use crate::arch::{Register, Registers, Saved, WORD};
 use crate::memory::Memory;
 
-/// The caller's stack pointer: `base + offset`, or `[base + offset] + load`.
+/// The canonical frame address, which is the caller's stack pointer: `base + offset`, or `[base + offset] + load`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Cfa {
     pub base: Register,
@@ -27,9 +27,9 @@ pub(crate) enum Rule {
     Frame(Cfa, Link),
     /// A `ucontext_t` is at the stack pointer.
     SignalFrame,
-    /// The thread starts here.
+    /// This is the outermost frame of the thread.
     Root,
-    /// The code is a library's, but no table that we have covers it.
+    /// The address is in a library, but no unwind table covers it.
     Missing,
     /// No library has code here.
     NoCode,
@@ -40,7 +40,8 @@ impl Cfa {
         Some(Self { base: Register::in_dwarf(dwarf_register)?, offset: offset.try_into().ok()?, load: None })
     }
 
-    /// Only an interrupted frame has its other registers `saved`.
+    /// Computes the caller's registers. Only an interrupted frame has `saved` registers besides the stack and frame
+    /// pointers.
     pub fn caller(
         self,
         link: Link,

@@ -1,4 +1,4 @@
-//! Our reading of unwind tables beside gimli's, and on damaged ones.
+//! Compares the unwinder with gimli, and runs it on damaged tables.
 
 use std::sync::LazyLock;
 

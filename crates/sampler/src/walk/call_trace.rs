@@ -8,7 +8,7 @@ use crate::jvm::{JavaThread, Jvm};
 use crate::memory::Memory;
 use crate::record::{Gap, RawFrame};
 
-/// The counts that a thread in Java code gets: `ticks_unknown_Java`, `ticks_not_walkable_Java`, `ticks_deopt`.
+/// The error codes of a thread in Java code: `ticks_unknown_Java`, `ticks_not_walkable_Java` and `ticks_deopt`.
 const FAILED_IN_JAVA: [i32; 3] = [-5, -6, -9];
 
 pub(crate) fn walk(

@@ -1,4 +1,4 @@
-//! The list that a walk fills.
+//! The buffer of frames that a walk fills.
 
 use core::ops::Range;
 
@@ -19,7 +19,7 @@ impl<'a> Frames<'a> {
         self.len
     }
 
-    /// Further frames are left out, and the walk may end.
+    /// Whether the buffer is full, so that further frames are discarded and the walk can end.
     pub fn is_full(&self) -> bool {
         self.len >= self.buffer.len()
     }
@@ -60,7 +60,7 @@ impl<'a> Frames<'a> {
         }
     }
 
-    /// The frames, cut and marked if there are too many.
+    /// Returns the frames. A stack over the depth limit is truncated and ends with a marker.
     pub fn finish(mut self, settings: &Settings) -> &'a [Packed] {
         if self.len > settings.depth {
             self.len = settings.kept_depth;

@@ -1,4 +1,4 @@
-//! Continuations: where a virtual thread's stack ends, and its frames that are still frozen in the heap.
+//! Walks continuations: finds where a virtual thread's stack ends, and reads the frames that are frozen in the heap.
 
 use core::ops::Range;
 
@@ -32,20 +32,21 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
             .find(|entry| entry.0 >= sp)
     }
 
-    /// Whether the frame at `sp` is the carrier's, and those above it make a virtual thread's stack.
+    /// Whether the frame at `sp` entered a virtual thread, so that the frames walked so far are that thread's stack.
     #[inline]
     pub fn is_entry_of_virtual_thread(&mut self, sp: u64) -> bool {
         self.entry_above(sp).is_some_and(|entry| entry.0 == sp && self.ends_virtual_thread(entry))
     }
 
-    /// The same for a frame that has yet to be checked.
+    /// Like [`Self::is_entry_of_virtual_thread`], for a frame that has not been validated yet.
     pub fn returns_to_entry(&mut self, at: Registers) -> bool {
         self.entry_above(at.sp).is_some_and(|entry| entry.0 == at.sp)
             && self.layout.code.blob_at(self.memory, at.pc).is_some_and(|blob| blob.is_compiled_method)
             && self.is_entry_of_virtual_thread(at.sp)
     }
 
-    /// With no frame of its own on the stack yet, or any more, the sample is the carrier's.
+    /// Whether the walk ends at `entry` with a virtual thread's stack. If the virtual thread has no Java frame on the
+    /// stack, the sample belongs to its carrier.
     fn ends_virtual_thread(&mut self, entry: Entry) -> bool {
         let is_java = |frame: &Packed| matches!(RawFrame::unpack(*frame), RawFrame::Java { .. });
         entry.is_of_virtual_thread(self.memory)
@@ -53,7 +54,8 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
             && self.describe_mounted(Some(entry)).is_some()
     }
 
-    /// Notes which virtual thread this is, if it is one. `entry` is known to be that of the frames.
+    /// Records the id and name of the mounted virtual thread, if any. `entry` is the entry of the walked frames, if
+    /// known.
     pub fn describe_mounted(&mut self, entry: Option<Entry>) -> Option<()> {
         let (continuations, heap) = self.layout.continuations.as_ref().zip(self.layout.heap.as_ref())?;
         let mut draft = RecordBuilder::new(&mut self.walk.caches.mounted);
@@ -64,18 +66,18 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
         Some(())
     }
 
-    /// All that lies below the oldest thawed frame, which returns to `at.pc`, or below a stub that `is_running`
-    /// to thaw some more.
+    /// Walks the callers of the oldest thawed frame, which returns to `at.pc`. If `is_running`, `at` is instead in a
+    /// stub that is thawing more frames.
     pub fn below_thawed(&mut self, at: Registers, is_running: bool) -> Option<()> {
         let entry = if is_running { self.walk.continuation? } else { self.entry_above(at.sp - LINKAGE)? };
         if is_running {
             self.walk.frames.push(RawFrame::Generated(at.pc));
-            // Frames that are on their way are in neither place.
+            // Frames that are being thawed are neither on the stack nor in the heap, so this attempt may fail.
             self.attempt(|this| this.frozen(entry));
         } else {
             let start = self.walk.frames.len();
             let is_whole = self.frozen(entry).is_some();
-            // Other guesses could only find the carrier's frames, and pass them off as the callers.
+            // Another guess could only find the carrier's frames, and would wrongly show them as the callers.
             self.is_convinced |= !is_whole;
             is_whole.then_some(())?;
             self.drop_frames_being_frozen(start);
@@ -88,8 +90,9 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
         callers.find_map(|caller| self.attempt(|this| this.follow(caller)))
     }
 
-    /// While a continuation yields, its frames are on the stack and, from `start`, in the heap. Only then is
-    /// the youngest frozen frame at the very call that leads to the native method on top of the stack.
+    /// Removes the duplicates that appear while a continuation yields, when its frames are both on the stack and, from
+    /// `start` on, in the heap. Only then is the youngest frozen frame at the call to the native method on top of the
+    /// stack.
     fn drop_frames_being_frozen(&mut self, start: usize) -> Option<()> {
         let frames = &mut *self.walk.frames;
         let [top, caller] = *frames.since(self.first_frame).first_chunk()?;
@@ -116,8 +119,8 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
         chunks.iter().try_for_each(|&chunk| self.chunk(continuations.chunk(self.memory, heap, chunk)?.0))
     }
 
-    /// Frames in a chunk are as on a stack, but what points into the stack is in words from where it is kept,
-    /// or from the frame pointer.
+    /// Walks the frames of one stack chunk. They are laid out as on a stack, except that pointers into the stack are
+    /// word offsets from their own slot or from the frame pointer.
     fn chunk(&mut self, Range { start: mut sp, end }: Range<u64>) -> Option<()> {
         let (memory, code) = (self.memory, &self.layout.code);
         let mut unextended_sp = sp;

@@ -1,4 +1,4 @@
-//! Java frames from a place that is sure: each frame leads exactly to its caller, and is checked on the way.
+//! Walks Java frames from a known frame. Each frame leads exactly to its caller, and is validated on the way.
 
 use super::native::{Cursor, Reached};
 use super::settings::NativeFrames;
@@ -13,28 +13,27 @@ use crate::jvm::JavaThread;
 use crate::memory::Memory;
 use crate::record::{Code, RawFrame};
 
-/// Leftovers on a stack seldom form a chain this long. A walk that fails after it is not tried another way.
+/// Stale data on a stack seldom forms a chain of this many frames. If a walk fails after that, no other guess is tried.
 const CONVINCING_FRAMES: u32 = 6;
-/// Guesses within guesses, and continuations within continuations. It bounds the handler's own stack.
+/// The maximum nesting of guesses and of continuations, which bounds the handler's own stack use.
 const DEEPEST_NESTING: u8 = 5;
 
-/// A walk of a thread that runs Java code. Methods return `Some` if they got to the end of its stack, or
-/// to the limit on depth.
+/// A walk of a Java thread's frames. Its methods return `Some` if they reached the end of the stack or the depth limit.
 pub(super) struct JavaWalk<'w, 'a, 'f, M> {
     pub walk: &'w mut Walk<'a, 'f, M>,
     pub memory: &'a M,
     pub layout: &'a Layout,
     pub thread: JavaThread,
     pub stack_base: u64,
-    /// How many frames lie on top of the first one in generated code.
+    /// The index of the first frame in generated code.
     pub first_frame: usize,
     pub is_convinced: bool,
     pub nesting: u8,
-    /// Below this place on the stack a guess may have led into leftovers, so each call is checked.
+    /// Below this stack address a guess may have led into stale frames, so each call site is verified.
     pub doubtful_below: u64,
 }
 
-/// What a call says about whether it led to some code.
+/// Whether a call instruction supports the guess that it called a given blob.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Evidence {
     For,
@@ -48,7 +47,7 @@ pub(super) enum Step {
 }
 
 impl<M: Memory> JavaWalk<'_, '_, '_, M> {
-    /// Runs `attempt`, and takes its frames back if it fails early.
+    /// Runs `attempt`, and removes the frames that it pushed if it fails before the walk is committed to it.
     pub fn attempt(&mut self, attempt: impl FnOnce(&mut Self) -> Option<()>) -> Option<()> {
         (!self.is_convinced && self.nesting < DEEPEST_NESTING).then_some(())?;
         let len = self.walk.frames.len();
@@ -61,7 +60,7 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
         outcome
     }
 
-    /// From the frame that returns to `at.pc`.
+    /// Walks from the frame whose return address is `at.pc` to the end of the stack.
     pub fn follow(&mut self, mut at: Registers) -> Option<()> {
         let (mut steps, mut callee) = (0, None);
         while !self.walk.frames.is_full() {
@@ -92,7 +91,7 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
         match cache.blob_at(memory, target).map(|target| (target, method_of(target))) {
             Some((target, _)) if target == callee => Evidence::For,
             Some((_, Some(method))) if Some(method) == method_of(callee) => Evidence::For,
-            // The intrinsics of method handles are native, and pass calls on.
+            // Method handle intrinsics are native methods that forward a call, so they may have led to any callee.
             Some((_, Some(method))) if !self.layout.methods.is_native(memory, method) => Evidence::Against,
             _ => Evidence::Neither,
         }
@@ -130,8 +129,8 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
         frames::caller_at(self.memory, at.sp + blob.frame_size).filter(|_| blob.frame_size > 0).map(Step::To)
     }
 
-    /// Pushes an interpreter frame and returns its caller. The running frame has its bytecode pointer in a
-    /// `register`, unless that is in other use.
+    /// Pushes an interpreter frame and returns its caller. For the top frame, `register` is the value of the bytecode
+    /// pointer register, which may be in use for something else.
     pub fn interpreted(&mut self, at: Registers, register: Option<u64>) -> Option<Registers> {
         (at.sp..self.stack_base).contains(&at.fp).then_some(())?;
         self.push_interpreted(at.fp, register)?;
@@ -157,7 +156,7 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
         Some(())
     }
 
-    /// Pushes the frames that an address was found to stand for before, and returns the size of their frame.
+    /// Pushes the cached frames for an address, and returns the size of their physical frame.
     #[inline]
     fn push_known(&mut self, key: SiteKey) -> Option<u64> {
         let (compilation, frames) = self.walk.caches.sites.get(key)?;
@@ -200,7 +199,8 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
         }
     }
 
-    /// The frame of the call stub. Its wrapper holds the last Java frame before the native code, if any.
+    /// Steps over the call stub's frame. Its `JavaCallWrapper` holds the last Java frame before the native code, if
+    /// any.
     fn called_from_native(&mut self, at: Registers) -> Option<Step> {
         let threads = &self.layout.threads;
         let on_stack =
@@ -216,7 +216,7 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
         Some(earlier.map_or(Step::End, Step::To))
     }
 
-    /// The frame of a stub through which foreign code calls Java.
+    /// Steps over the frame of an upcall stub, through which foreign code calls Java.
     fn upcall(&mut self, blob: Blob, at: Registers) -> Option<Step> {
         self.layout.code.name_starts_with(self.memory, blob, b"upcall_stub").then_some(())?;
         let caller = Cursor::returning_to(frames::caller_at(self.memory, at.fp + LINKAGE)?);

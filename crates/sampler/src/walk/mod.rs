@@ -1,4 +1,4 @@
-//! From the interrupted registers to a list of raw frames.
+//! The stack walker, which turns a thread's registers into a list of raw frames.
 
 pub mod call_trace;
 mod frames;

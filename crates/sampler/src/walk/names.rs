@@ -1,7 +1,7 @@
-//! Gives methods their keys, and sends the collector a definition of each that it may not know yet.
+//! Assigns keys to methods, and sends the collector a definition of each method that it may not know yet.
 //!
-//! A method on the running thread's stack cannot be unloaded, so this is the one moment at which its name
-//! can be had for sure. Later it may be gone, and asking JVMTI about it can crash (JDK-8313816).
+//! A method cannot be unloaded while it is on the running thread's stack, so only then can its name be read safely.
+//! Later the method may be gone, and asking JVMTI about it can crash (JDK-8313816).
 
 use crate::Errno;
 use crate::hotspot::method::{LARGEST_DEFINITION, Method, Methods};
@@ -13,10 +13,10 @@ use crate::ring::Ring;
 const SENT_BITS: u32 = 13;
 
 pub(crate) struct Names {
-    /// Keys that have been defined in this shard's ring, each added to the `epoch` of that time.
+    /// A direct-mapped cache of the keys that were defined in this shard's ring, each plus the `epoch` of that time.
     sent: Pages<u64>,
     draft: Pages<u64>,
-    /// The collector may forget what it was sent in earlier epochs.
+    /// The collector may discard the definitions of earlier epochs.
     pub epoch: u64,
     /// Set when a definition found no room in the ring.
     pub is_starved: bool,

@@ -1,4 +1,4 @@
-//! Native frames, down to the first code that the JVM generated.
+//! Unwinds native frames until it reaches code that the JVM generated.
 
 use super::settings::NativeFrames;
 use super::state::Walk;
@@ -11,16 +11,16 @@ use crate::unwind::rule::Rule;
 
 /// A frame pointer further than this above the stack pointer is taken to be some other value.
 const LARGEST_FRAME: u64 = 1 << 20;
-/// How far a frame's link is searched for. The JDK's libraries keep buffers of 64 KiB on the stack.
+/// How many bytes are searched for a saved frame pointer. The JDK's libraries keep 64 KiB buffers on the stack.
 const LARGEST_UNLINKED_FRAME: u64 = 72 << 10;
 const USUAL_FRAME: u64 = 512;
 const LONGEST_FUNCTION: u64 = 1 << 13;
 
-/// A place in a stack.
+/// The position of a walk in a stack.
 #[derive(Clone, Copy)]
 pub(crate) struct Cursor {
     pub at: Registers,
-    /// All registers, if a signal interrupted this frame. Otherwise its address is a return address.
+    /// The signal context, if a signal interrupted this frame. Otherwise `at.pc` is a return address.
     pub saved: Option<Saved>,
 }
 
@@ -29,7 +29,7 @@ impl Cursor {
         Self { at, saved: None }
     }
 
-    /// An address inside the instruction that runs.
+    /// An address inside the frame's current instruction.
     pub fn address(self) -> u64 {
         self.at.pc - u64::from(self.saved.is_none())
     }
@@ -37,7 +37,7 @@ impl Cursor {
 
 pub(super) enum Reached {
     Generated(Cursor),
-    /// The thread's start, or the limit on depth.
+    /// The walk reached the thread's first frame or the depth limit.
     End,
     Lost,
 }
@@ -58,7 +58,7 @@ impl<M: Memory> Walk<'_, '_, M> {
         self.code_cache.contains(&pc) || self.returns_to_native(pc)
     }
 
-    /// The frames are `shown`, or only passed.
+    /// Unwinds native frames from `cursor`, and pushes them if `shown`.
     pub(super) fn native(&mut self, mut cursor: Cursor, shown: bool) -> Reached {
         let by_tables =
             self.settings.native != NativeFrames::ByFramePointer || cursor.at.fp == Registers::UNKNOWN_FP;
@@ -88,15 +88,15 @@ impl<M: Memory> Walk<'_, '_, M> {
         if rule == Some(Rule::Root) {
             return Reached::End;
         }
-        // Frame pointers end without notice in any code that lacks them.
+        // A frame pointer chain ends in any code that omits frame pointers, so only a walk by tables marks the gap.
         if shown && by_tables {
             self.frames.push(RawFrame::Gap(Gap::UnknownNative));
         }
         Reached::Lost
     }
 
-    /// The caller of a frame whose frame pointer is not known. Its link is the nearest pair of a frame pointer and
-    /// a return address, unless that is a leftover; so a pair whose call leads to this function comes first.
+    /// Scans the stack for the caller of a frame whose frame pointer is unknown. The nearest pair of a frame pointer
+    /// and a return address may be stale, so a pair whose call targets this function is preferred.
     fn find_link(&mut self, at: Registers) -> Option<Registers> {
         let memory = self.memory;
         let leads_here = |pc| matches!(code::call_before(memory, pc), Some(Call::To(target)) if at.pc - target < LONGEST_FUNCTION);
@@ -126,7 +126,7 @@ impl<M: Memory> Walk<'_, '_, M> {
                 return Some(Cursor { at: saved.registers(memory)?, saved: Some(saved) });
             }
             Rule::Frame(cfa, link) => cfa.caller(link, memory, at, saved).or_else(linked),
-            // Code that was written without tables is mostly in leaves, as is the end of `clone`.
+            // Code without unwind tables is mostly leaf code, such as the end of `clone`.
             Rule::Missing => saved
                 .and_then(|_| frames::caller(memory, at, Built::ReturnAddress, 0))
                 .filter(|caller| self.is_return_address(caller.pc))

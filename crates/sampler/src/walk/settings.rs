@@ -6,10 +6,10 @@ use crate::unwind::Loader;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NativeFrames {
     None,
-    /// Those on top of the Java frames.
+    /// The frames on top of the Java frames, unwound by frame pointers.
     ByFramePointer,
     OnTop,
-    /// Those between and below the Java frames too.
+    /// The frames on top of, between and below the Java frames.
     Everywhere,
 }
 
@@ -21,18 +21,18 @@ pub struct Features {
     /// The method that a compiler thread compiles.
     pub compilations: bool,
     pub addresses: bool,
-    /// What `AsyncGetCallTrace` says, after what our own walker does.
+    /// The frames from `AsyncGetCallTrace`, appended to those from the VMStructs walker for comparison.
     pub second_opinion: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
-    /// A stack of more frames than this is cut.
+    /// A stack with more frames than this is truncated.
     pub depth: usize,
-    /// How many frames of a cut stack are kept, from the leaf.
+    /// How many frames of a truncated stack are kept, counted from the leaf.
     pub kept_depth: usize,
     pub native: NativeFrames,
-    /// Whether our own walker is to walk Java frames, where it knows the JVM.
+    /// Whether the VMStructs walker is used for Java frames, if it supports the JVM.
     pub own_walker: bool,
     pub features: Features,
     pub loader: Loader,

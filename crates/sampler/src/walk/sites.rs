@@ -1,4 +1,4 @@
-//! The frames that recent addresses in compiled code stand for. Decoding them is most of a walk's work.
+//! A cache of the inlined frames at recent addresses in compiled code. Decoding those is most of a walk's work.
 
 use crate::Errno;
 use crate::pages::Pages;
@@ -9,11 +9,11 @@ const KEPT_FRAMES: u64 = 4096;
 /// Addresses with more frames than this are decoded each time.
 const MAX_FRAMES: usize = 255;
 
-/// An address, with its top bit set if no call returns there.
+/// An address in compiled code. The top bit is set if it is an interrupted instruction and not a return address.
 #[derive(Clone, Copy)]
 pub(crate) struct SiteKey(pub u64);
 
-/// Code is freed and its place taken, but no two compilations have the same id.
+/// Identifies a compiled method. A blob's address may be reused, but its compile id is unique.
 #[derive(Clone, Copy)]
 pub(crate) struct Compilation {
     pub blob: u64,
@@ -22,9 +22,10 @@ pub(crate) struct Compilation {
 }
 
 pub(crate) struct Sites {
-    /// An address; its blob; the id and frame size; the position of its first frame and their number.
+    /// Each entry holds an address, its blob, the compile id with the frame size, and the position and count of its
+    /// frames.
     index: Pages<[u64; 4]>,
-    /// A ring, in which new frames take the place of the oldest.
+    /// A ring buffer of frames, in which new frames overwrite the oldest.
     frames: Pages<Packed>,
     /// Positions count frames and never wrap.
     next: u64,
@@ -45,7 +46,7 @@ impl Sites {
         self.next += KEPT_FRAMES;
     }
 
-    /// The caller must check that the compilation is still there.
+    /// Looks up an address. The caller must check that the blob still has the same compile id.
     #[inline]
     pub fn get(&self, key: SiteKey) -> Option<(Compilation, &[Packed])> {
         let &[pc, blob, id_and_size, place] = self.index.get(key.slot())?;

@@ -1,4 +1,4 @@
-//! The order of a walk: native frames, then Java frames from the best place that there is to start them.
+//! The order of a walk: native frames first, then Java frames from the most reliable starting point.
 
 use super::frames::Frames;
 use super::java::JavaWalk;
@@ -22,18 +22,18 @@ const NEAR_ANCHOR: u64 = 32;
 #[derive(Clone, Copy)]
 pub(crate) enum Start<'a> {
     Signal(Cursor),
-    /// Another thread, which sleeps in a system call at this address and stack pointer.
+    /// Another thread, which is blocked in a system call at this address and stack pointer.
     Asleep {
         pc: u64,
         sp: u64,
     },
     LastJavaFrame,
-    /// The stack chunks of a virtual thread that has no carrier, youngest first.
+    /// The stack chunks of an unmounted virtual thread, youngest first.
     Frozen(&'a [u64]),
 }
 
 impl<'a, M: Memory> Walk<'a, '_, M> {
-    /// `ask_jvm` pushes the frames that `AsyncGetCallTrace` gives.
+    /// Walks native and Java frames. `ask_jvm` pushes the frames from `AsyncGetCallTrace`.
     pub(super) fn whole_stack(
         &mut self,
         layout: Option<&'a Layout>,
@@ -90,7 +90,7 @@ impl<'a, M: Memory> Walk<'a, '_, M> {
         }
     }
 
-    /// The native frames of the code that a signal interrupted, and those that features add.
+    /// Pushes the native frames of the interrupted code, and the frames that optional features add.
     fn interrupted(
         &mut self,
         layout: Option<&Layout>,
@@ -107,7 +107,7 @@ impl<'a, M: Memory> Walk<'a, '_, M> {
             let (place, method) = layout.threads.compilation(memory, thread, top.at.sp)?;
             Some((place, self.method_frame(&layout.methods, method, 0, Code::None)?))
         });
-        // A native method's wrapper runs some instructions out of Java, and has leftovers in its frame.
+        // A native method's wrapper runs a few instructions outside the Java state, and its frame holds stale data.
         let is_anchored = java.is_some_and(|(Layout { threads, .. }, thread)| {
             threads
                 .anchored(memory, thread.0 + threads.anchor)
@@ -124,7 +124,7 @@ impl<'a, M: Memory> Walk<'a, '_, M> {
         reached
     }
 
-    /// The JVM's own code calls stubs too, as to flush the instruction cache.
+    /// Steps over a stub that the JVM's native code has called, for example to flush the instruction cache.
     fn past_stub_of_native_code(&mut self, Cursor { at, .. }: Cursor) -> Option<Cursor> {
         (self.code_cache.contains(&at.pc) && self.settings.native != NativeFrames::ByFramePointer)
             .then_some(())?;
@@ -154,14 +154,15 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
         }
         let anchored = threads.anchored(memory, self.thread.0 + threads.anchor);
         match (reached, anchored) {
-            // The JVM's own code has called a stub, with leftovers and no Java frame between that and the anchor.
+            // The JVM's native code has called a stub. Only stale data lies between that stub and the anchor.
             (Reached::Generated(cursor), Some(anchored))
                 if !is_in_java && self.is_frameless_stub(cursor.at.pc) =>
             {
                 self.walk.frames.push(RawFrame::Generated(cursor.address()));
                 self.follow(anchored)
             }
-            // The anchor is set some instructions before the call that completes it.
+            // The anchor is set a few instructions before the call that makes it valid, so the registers are tried
+            // first.
             (Reached::Generated(cursor @ Cursor { saved: Some(_), .. }), Some(anchored)) => self
                 .attempt(|this| this.start_at(cursor))
                 .or_else(|| self.attempt(|this| this.follow(anchored))),

@@ -15,7 +15,7 @@ use crate::ring::Ring;
 use crate::unwind::Rules;
 use crate::unwind::debug_frames::DebugFrames;
 
-/// What a shard remembers from walk to walk.
+/// The caches that a shard keeps between walks.
 pub(super) struct Caches {
     pub rules: Rules,
     pub names: Names,
@@ -33,9 +33,9 @@ pub(super) struct Walk<'a, 'f, M> {
     pub caches: &'a mut Caches,
     pub frames: &'a mut Frames<'f>,
     pub code_cache: Range<u64>,
-    /// Every loop of a walk spends these.
+    /// The remaining step budget. Every loop of a walk consumes it, so a walk always ends.
     pub steps_left: usize,
-    /// A place on a compiler thread's stack, and the frame that goes on top of the frame that holds it.
+    /// The address of a compiler thread's `ciEnv` on its stack, and the frame of the method that it compiles.
     pub compilation: Option<(u64, RawFrame)>,
     pub continuation: Option<Entry>,
     pub mounted_len: usize,
@@ -72,7 +72,7 @@ impl<M: Memory> Walk<'_, '_, M> {
         self.method_frame(methods, address, bci, code).map(|frame| self.frames.push(frame))
     }
 
-    /// Pushes the method that is being compiled, if its compilation lies in this `frame`.
+    /// Pushes the method that is being compiled, if its `ciEnv` lies in the stack range `frame`.
     pub fn push_compiled_method(&mut self, frame: Range<u64>) {
         if let Some((_, method)) = self.compilation.take_if(|(place, _)| frame.contains(place)) {
             self.frames.push(method);

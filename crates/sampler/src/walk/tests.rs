@@ -1,4 +1,4 @@
-//! The walker on garbage: made-up registers, in memory where anything points to anything.
+//! Runs the walker on garbage: random registers, in memory where any word may point anywhere.
 
 use std::cell::Cell;
 use std::collections::HashSet;
@@ -31,10 +31,10 @@ const THREAD: u64 = 0x50_0000;
 const LIBRARY: Range<u64> = 0x60_0000..0x60_1000;
 const CALL_STUB_RETURN: u64 = CODE.start + 0x900;
 const RETURN_BARRIER: u64 = CODE.start + 0xa40;
-/// Far above what an honest walk of this depth reads, and far below what a loop without a bound would.
+/// A bounded walk of this depth reads far fewer words than this, and an unbounded loop far more.
 const MAX_READS: u64 = 20_000_000;
 
-/// Each word follows from its address and the seed. Most look like something that the walker hopes for.
+/// Fake memory whose words are a function of their address and the seed. Most words look plausible to the walker.
 struct Garbage {
     seed: u64,
     reads: Cell<u64>,

@@ -1,7 +1,7 @@
-//! The top of the Java stack, where a frame may be half built, and stubs keep no frame that the JVM describes.
+//! Finds the caller of the top Java frame, which may be half built or belong to a stub that the JVM does not describe.
 //!
-//! The code at the address says where the return address should be. Each such guess is then put to the test
-//! of walking from it to the end of the stack.
+//! The instructions at the interrupted address suggest where the return address is. Each such guess is verified by
+//! walking from it to the end of the stack.
 
 use super::java::{Evidence, JavaWalk};
 use super::native::{Cursor, Reached};
@@ -12,25 +12,26 @@ use crate::hotspot::code::{Blob, Site};
 use crate::memory::Memory;
 use crate::record::{Code, RawFrame};
 
-/// The most that stubs and barriers put on the stack, in words: every vector register, and some more.
+/// The most words that stubs and GC barriers spill to the stack: all vector registers, and some more.
 const LARGEST_SPILL: u64 = 384;
-/// The call stub's code reaches no further from the address that it returns to.
+/// All of the call stub's code lies within this many bytes of its return address.
 const CALL_STUB_REACH: u64 = 400;
-/// The code around an adapter's call to have its caller patched, in bytes.
+/// The code with which an adapter patches its caller spans at most this many bytes on either side.
 const PATCHING_REACH: u64 = 144;
-/// A few frames.
+/// Call sites are verified for this many bytes of stack, which is a few frames, above the start of a guess.
 const DOUBTFUL_BYTES: u64 = 512;
-/// How many words may lie on top of a return address whose call did not lead straight to the running code.
+/// A return address whose call does not target the running code is accepted only within this many words of the top.
 const NEAR_TOP: u64 = 6;
 const LONGEST_OWN_STUB: u64 = 24;
 
 impl<M: Memory> JavaWalk<'_, '_, '_, M> {
-    /// From generated code that was interrupted, or that called native code without leaving a trace.
+    /// Walks from generated code that was interrupted, or that called native code without setting the frame anchor.
     pub fn start_at(&mut self, cursor: Cursor) -> Option<()> {
         self.loose(cursor, true)
     }
 
-    /// `is_sure` allows for words that compiled code has pushed on top of its frame.
+    /// Walks from a frame that may be incomplete. If `is_sure`, it also searches past words that compiled code has
+    /// pushed on top of its frame.
     fn loose(&mut self, cursor: Cursor, is_sure: bool) -> Option<()> {
         let pc = cursor.at.pc;
         self.walk.spend()?;
@@ -58,7 +59,7 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
         cursor.saved?.get(self.memory, register)
     }
 
-    /// Has the calls checked that lie near `sp`, where a guess starts.
+    /// Turns on the verification of call sites near `sp`, where a guess starts.
     fn doubt(&mut self, sp: u64) {
         self.doubtful_below = sp + DOUBTFUL_BYTES;
     }
@@ -105,8 +106,8 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
         None
     }
 
-    /// Whether `pc` is in one of the stubs that follow a method's code, and is no new frame of the method:
-    /// that for a call to the interpreter, or for deoptimisation.
+    /// Whether `pc` is in a stub at the end of a compiled method, which has no frame of its own: the stub for a call to
+    /// the interpreter, or the deoptimisation handler.
     fn is_own_stub(&self, pc: u64, caller: Registers, blob: Blob) -> bool {
         let (memory, cache) = (self.memory, &self.layout.code);
         let is_called = |start: u64| pc - start < LONGEST_OWN_STUB && caller.pc < start;
@@ -116,7 +117,7 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
                     && cache.replaced_pc(memory, blob, caller.pc, caller.sp).is_some())
     }
 
-    /// The caller of an adapter that is having its call patched. Leftover frames fill the room between them.
+    /// The caller of an adapter that is patching its call site. The stack between the two holds stale frames.
     fn caller_being_patched(&self, cursor: Cursor) -> Option<Registers> {
         let (memory, at) = (self.memory, cursor.at);
         if cursor.saved.is_none() {
@@ -153,7 +154,7 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
                 };
             }
         }
-        // A stub that saves registers links its frame first, and gives the link up last.
+        // A stub that saves registers pushes the frame pointer first and pops it last.
         let within_frame = linked.filter(|caller| caller.sp - at.sp <= blob.frame_size);
         for caller in [described.filter(|_| is_whole), self.caller_being_patched(cursor), within_frame] {
             if self.try_exactly(caller).is_some() {
@@ -161,7 +162,7 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
             }
         }
         let on_top = frames::caller(memory, at, Built::ReturnAddress, 0);
-        // The barrier at the entry of methods pushes a word before it links its frame.
+        // The nmethod entry barrier pushes a word before it saves the frame pointer.
         let past_word = linked
             .and_then(|link| Some(Registers { fp: link.fp, ..frames::caller_at(memory, link.sp + WORD)? }));
         for caller in [described, linked, past_word, on_top].into_iter().flatten() {
@@ -175,7 +176,7 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
             && stage.is_none()
             && linked.is_some_and(|caller| caller.sp - at.sp <= blob.frame_size)
         {
-            // Its return address is not set yet, or no more, and its frame is full of leftovers.
+            // The stub's return address is not valid at this point, and its frame is full of stale data.
             return None;
         }
         self.frameless(cursor, frames::SENDER_SP_REGISTER).or_else(|| self.search(at, Some(blob)))
@@ -196,8 +197,8 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
         Some(())
     }
 
-    /// Code between two frames. Its return address is on top of the stack or in a register, and while it
-    /// moves arguments the caller's stack pointer is in `sender_sp`.
+    /// Walks from code that has no frame. Its return address is on top of the stack or in a register. While it moves
+    /// arguments, the caller's stack pointer is in `sender_sp`.
     fn frameless(&mut self, cursor: Cursor, sender_sp: Register) -> Option<()> {
         let at = cursor.at;
         self.doubt(at.sp);
@@ -213,7 +214,7 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
         })
     }
 
-    /// Takes the nearest word on the stack that works as a return address, and has something to say for itself.
+    /// Scans the stack for the nearest plausible return address from which the walk succeeds.
     fn search(&mut self, at: Registers, callee: Option<Blob>) -> Option<()> {
         for sp in (1..=LARGEST_SPILL).map(|slot| at.sp + slot * WORD) {
             let linked = frames::caller_at(self.memory, sp)?;
@@ -221,7 +222,7 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
                 continue;
             }
             let evidence = callee.map_or(Evidence::Neither, |callee| self.evidence(linked.pc, callee));
-            // An exception's stubs run on top of a call that led elsewhere.
+            // Exception stubs run on top of a call that had another target.
             if evidence != Evidence::For && sp - at.sp > NEAR_TOP * WORD {
                 continue;
             }
@@ -237,7 +238,7 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
         None
     }
 
-    /// The interpreter is entering a method.
+    /// Walks from one of the interpreter's method entry points.
     fn entering(&mut self, cursor: Cursor, entry: &MethodEntry) -> Option<()> {
         let (memory, at) = (self.memory, cursor.at);
         let built = entry.stage(at.pc);
@@ -271,8 +272,7 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
 
     fn interpreting(&mut self, cursor: Cursor) -> Option<()> {
         let (memory, at) = (self.memory, cursor.at);
-        // Once a frame is left, the frame pointer may be that of an older interpreter frame, with compiled
-        // ones in between.
+        // After `leave`, the frame pointer may belong to an older interpreter frame, with compiled frames in between.
         if let Some(exit) = code::interpreter_exit(memory, at.pc) {
             let pc =
                 exit.return_address.map_or(memory.word(at.sp), |register| self.register(cursor, register));

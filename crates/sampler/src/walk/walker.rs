@@ -20,42 +20,42 @@ use crate::unwind::Rules;
 use crate::unwind::debug_frames::DebugFrames;
 use crate::{Errno, disposition, labels};
 
-/// The steps that a walk may take beyond four for each frame: wrong guesses, and frames that are not shown.
+/// A walk may take four steps for each frame and this many more, for wrong guesses and frames that are not shown.
 const SPARE_STEPS: usize = 2048;
 
 /// The bytes of stack that a handler needs to walk native frames. Java frames need up to twice as many.
 const NATIVE_WALK_STACK: usize = if cfg!(debug_assertions) { 16 << 10 } else { 4 << 10 };
 
-/// The memory that one walk works in.
+/// Walks stacks. It owns the frame buffer and the caches of one shard.
 pub(crate) struct Workspace {
     frames: Pages<Packed>,
     caches: Caches,
 }
 
-/// What a walk is given besides its thread.
+/// The inputs of a walk, apart from the thread and its registers.
 pub(crate) struct WalkContext<'a> {
     pub settings: &'a Settings,
-    /// Takes the definitions of methods.
+    /// The ring that receives method definitions.
     pub ring: &'a Ring,
     pub debug_frames: &'a DebugFrames,
     pub names_epoch: u64,
-    /// Java's id of the thread, or 0.
+    /// The thread's `Thread.getId()`, or 0.
     pub java_id: u64,
 }
 
 pub(crate) struct Walked<'a> {
     /// The user-mode frames, leaf first.
     pub frames: &'a [Packed],
-    /// The description of the virtual thread, if they are one's.
+    /// The id and name of the virtual thread that the frames belong to, if any.
     pub mounted: &'a [u64],
     pub labels: &'a [u64],
-    /// The collector has something to do that the next walks wait for.
+    /// Whether the collector should be woken, because the walk has requested a `.debug_frame` table.
     pub needs_collector: bool,
-    /// The ring had no room for the methods.
+    /// Whether a method definition did not fit in the ring.
     pub is_starved: bool,
 }
 
-/// How the handler that was given `context` can read memory, or why it cannot walk the stack at all.
+/// Chooses how the handler with this `context` reads memory, or returns the reason why it cannot walk the stack.
 fn memory_for_handler(context: &libc::ucontext_t, is_java_thread: bool) -> Result<Guarded, Gap> {
     if FAULTS.iter().any(|&fault| disposition::was_blocked(context, fault)) {
         // A bad read would end the process.
@@ -69,7 +69,7 @@ fn memory_for_handler(context: &libc::ucontext_t, is_java_thread: bool) -> Resul
     unsafe {
         match size.checked_sub(room) {
             Some(_) if room < needed => Err(Gap::UnknownNative),
-            // A fault would need room for a second frame of the kernel's.
+            // A fault would need room for a second signal frame, so the reads must not fault.
             Some(kernel_frame) if room < needed + kernel_frame => Ok(Guarded::checked()),
             _ if is_java_thread => Ok(Guarded::on_java_thread()),
             _ => Ok(Guarded::new()),
@@ -90,7 +90,7 @@ impl Workspace {
         Ok(Self { frames: Pages::new(settings.depth + 1)?, caches })
     }
 
-    /// Walks the thread that `context` interrupted, which is the calling one.
+    /// Walks the calling thread from the point at which a signal interrupted it.
     pub fn walk(&mut self, walk_context: &WalkContext, context: &libc::ucontext_t) -> Walked<'_> {
         let memory = match memory_for_handler(context, walk_context.java_id != 0) {
             Ok(memory) => memory,
