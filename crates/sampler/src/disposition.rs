@@ -12,7 +12,7 @@ pub(crate) type Handler = unsafe extern "C" fn(c_int, *mut libc::siginfo_t, *mut
 pub type Sigaction = unsafe extern "C" fn(c_int, *const libc::sigaction, *mut libc::sigaction) -> c_int;
 
 /// The `si_value` that identifies the signals of the sampler's timers and of its wall clock.
-pub(crate) const MARK: usize = 0x6a76_6d70_726f_6621;
+pub(crate) const SIGNAL_COOKIE: usize = 0x6a76_6d70_726f_6621;
 
 /// The `fcntl` commands that direct a descriptor's signals, which the `libc` crate lacks.
 pub(crate) const F_SETSIG: u64 = 10;
@@ -26,26 +26,31 @@ pub(crate) fn is_real_time(signal: c_int) -> bool {
     signal >= 32
 }
 
-/// Sends `signal`, with [`MARK`], to a thread of process `pid`.
-pub(crate) fn queue_marked(pid: u32, tid: Tid, signal: c_int) -> Result<(), Errno> {
+/// Sends `signal`, with [`SIGNAL_COOKIE`], to a thread of process `pid`.
+pub(crate) fn queue_with_cookie(pid: u32, tid: Tid, signal: c_int) -> Result<(), Errno> {
     let mut info = [0u64; size_of::<libc::siginfo_t>() / 8];
     // These words hold `si_signo`, `si_code`, `si_pid` and `si_value`.
-    info[..4].copy_from_slice(&[signal as u64, libc::SI_QUEUE as u32 as u64, pid.into(), MARK as u64]);
+    info[..4].copy_from_slice(&[
+        signal as u64,
+        libc::SI_QUEUE as u32 as u64,
+        pid.into(),
+        SIGNAL_COOKIE as u64,
+    ]);
     // SAFETY: `info` is as large as a `siginfo_t`.
     unsafe { syscall(libc::SYS_rt_tgsigqueueinfo, [pid.into(), tid.0.into(), signal as u64, input(&info)]) }
         .map(drop)
 }
 
 /// The disposition that a signal had before the sampler installed its handler.
-struct Previous {
+struct PreviousHandler {
     function: AtomicUsize,
     takes_info: AtomicBool,
     is_replaced: AtomicBool,
 }
 
 /// Indexed by signal number.
-static PREVIOUS: [Previous; 65] = [const {
-    Previous {
+static PREVIOUS: [PreviousHandler; 65] = [const {
+    PreviousHandler {
         function: AtomicUsize::new(libc::SIG_DFL),
         takes_info: AtomicBool::new(false),
         is_replaced: AtomicBool::new(false),

@@ -18,7 +18,7 @@ use crate::disposition::{self, Sigaction};
 use crate::memory::{Guarded, JAVA_LOAD, OTHER_LOAD, checked_load};
 use crate::syscall::Errno;
 
-pub(crate) const FAULTS: [c_int; 2] = [libc::SIGSEGV, libc::SIGBUS];
+pub(crate) const FAULT_SIGNALS: [c_int; 2] = [libc::SIGSEGV, libc::SIGBUS];
 
 /// The address of `SafeFetchN`, or 0.
 static SAFE_FETCH: AtomicU64 = AtomicU64::new(0);
@@ -27,7 +27,9 @@ static SAFE_FETCH_WORKS_ON_ANY_THREAD: AtomicBool = AtomicBool::new(false);
 /// Installs the fault handlers in front of HotSpot's, with their flags and mask. Older JVMs generate `SafeFetchN`
 /// while they start, so this must be called again once the JVM is up.
 pub fn install(sigaction: Sigaction) -> Result<(), Errno> {
-    FAULTS.into_iter().try_for_each(|fault| disposition::install(sigaction, fault, on_fault, |_| ()))?;
+    FAULT_SIGNALS
+        .into_iter()
+        .try_for_each(|fault| disposition::install(sigaction, fault, on_fault, |_| ()))?;
     if SAFE_FETCH.load(Relaxed) == 0 {
         // SAFETY: the handlers have just been installed. Only `libjvm.so` and its stubs are read, which stay mapped.
         let memory = unsafe { Guarded::checked() };
@@ -62,7 +64,7 @@ pub(crate) fn poll() {
     if SAFE_FETCH_WORKS_ON_ANY_THREAD.load(Relaxed) {
         return;
     }
-    let is_first = FAULTS.into_iter().all(|fault| disposition::is_installed(fault, on_fault));
+    let is_first = FAULT_SIGNALS.into_iter().all(|fault| disposition::is_installed(fault, on_fault));
     let safe_fetch = Some(SAFE_FETCH.load(Relaxed) as *mut ()).filter(|address| !address.is_null());
     let fallback = if is_first { arch::guarded_load as *mut () } else { checked_load as *mut () };
     JAVA_LOAD.store(safe_fetch.unwrap_or(fallback), Relaxed);

@@ -10,8 +10,8 @@ use crate::payload::{Payload, SampleKind};
 use crate::record::{Body, Gap, Packed, RawFrame, SampleHeader};
 use crate::session::{Scratch, Session};
 use crate::threads::{ThreadKey, Tid};
-use crate::trigger::{CallChain, Due, Trigger};
-use crate::walk::{NativeFrames, Walked};
+use crate::trigger::{CallChain, DueSamples, Trigger};
+use crate::walk::{NativeFrames, WalkResult};
 use crate::{Errno, arch, clock};
 
 /// Installs the handler for the life of the process, so that a signal that is still pending after a session does not
@@ -65,16 +65,16 @@ unsafe extern "C" fn handle_signal(signal: c_int, info: *mut libc::siginfo_t, co
 
 /// What the handler found to be due for the signalled thread.
 #[derive(Default)]
-struct Found {
+struct DueWork {
     wall_samples: bool,
     /// The `si_fd` of the thread's counter, if that had overflowed.
     overflowed_fd: Option<c_int>,
 }
 
 /// Whether the signal is the sampler's own, and so must not be forwarded to the previous handler.
-fn is_own_signal(signal: c_int, origin: Origin, found: Found) -> bool {
+fn is_own_signal(signal: c_int, origin: Origin, found: DueWork) -> bool {
     match origin {
-        Origin::Marked => true,
+        Origin::Sampler => true,
         // A counter's signal finds nothing due if an earlier signal has already handled its overflow.
         Origin::Descriptor(fd) => {
             found.overflowed_fd == Some(fd)
@@ -88,22 +88,22 @@ fn is_own_signal(signal: c_int, origin: Origin, found: Found) -> bool {
 }
 
 /// Pending signals with the same number coalesce, so each signal records all the samples that are due.
-fn on_thread_signal(session: &Session, signal: c_int, context: &libc::ucontext_t) -> Found {
-    let (tid, mut found) = (Tid::current(), Found::default());
+fn on_thread_signal(session: &Session, signal: c_int, context: &libc::ucontext_t) -> DueWork {
+    let (tid, mut found) = (Tid::current(), DueWork::default());
     let Some(slot) = session.threads.get(tid) else { return found };
     let thread = ThreadKey { tid, serial: slot.serial.load(Ordering::Relaxed) };
     if slot.is_signalled.load(Ordering::Relaxed) {
         slot.is_signalled.store(false, Ordering::SeqCst);
     }
     if slot.wall_due.load(Ordering::SeqCst) > 0 {
-        let due = Due::plain(slot.wall_due.swap(0, Ordering::Relaxed), session.wall_interval);
+        let due = DueSamples::plain(slot.wall_due.swap(0, Ordering::Relaxed), session.wall_interval);
         let payload = Payload::Wall { is_running: true, is_of_subset: false, span: Duration::ZERO };
         record(session, thread, payload, &due, clock::now(), context);
         found.wall_samples = true;
     }
     let is_for = |own: c_int| own == signal || signal == libc::SIGIO && is_real_time(own);
     // While another thread changes the trigger, its samples stay due.
-    if let Some(mut trigger) = slot.trigger.try_hold().filter(|trigger| is_for(trigger.signal())) {
+    if let Some(mut trigger) = slot.trigger.try_lock().filter(|trigger| is_for(trigger.signal())) {
         let fd = trigger.signal_fd();
         let samples = on_trigger(session, thread, &mut trigger, context);
         found.overflowed_fd = fd.filter(|_| samples > 0);
@@ -147,7 +147,7 @@ fn on_trigger(
 fn on_process_timer(session: &Session, context: &libc::ucontext_t) -> Option<()> {
     let (count, weight) = session.take_process_due()?;
     let thread = session.threads.key(Tid::current());
-    record(session, thread, Payload::EXECUTION, &Due::plain(count, weight), clock::now(), context);
+    record(session, thread, Payload::EXECUTION, &DueSamples::plain(count, weight), clock::now(), context);
     Some(())
 }
 
@@ -156,7 +156,7 @@ fn record(
     session: &Session,
     thread: ThreadKey,
     payload: Payload,
-    due: &Due,
+    due: &DueSamples,
     time: Duration,
     context: &libc::ucontext_t,
 ) {
@@ -167,13 +167,14 @@ fn record(
         return session.count_dropped(payload.kind(), due.count);
     };
     let Scratch { kernel, walk, .. } = &mut *scratch;
-    let Walked { frames: user, mounted, labels, needs_collector, is_starved } =
+    let WalkResult { frames: user, mounted, labels, needs_collector, is_ring_full } =
         walk.walk(&session.walk_context(shard, session.threads.java_id(thread.tid)), context);
     shard.count_walk(clock::now().saturating_sub(time));
     let write = |count: u32, kernel: &[Packed], user: &[Packed]| {
         let header = SampleHeader { time, thread, weight: due.weight, count, payload };
         if count > 0
-            && (is_starved || !header.write(&shard.ring, Body { class: &[], mounted, labels, kernel, user }))
+            && (is_ring_full
+                || !header.write(&shard.ring, Body { class: &[], mounted, labels, kernel, user }))
         {
             session.count_dropped(payload.kind(), count);
         }

@@ -66,10 +66,10 @@ impl Table {
 
     /// Copies a thread's labels. Returns `None` if they were replaced, and so perhaps freed, during the copy.
     fn copy<'a>(&self, memory: &impl Memory, thread: u64, words: &'a mut [u64]) -> Option<&'a [u64]> {
-        let ([owner, text], mut draft) = (self.find(thread)?, RecordBuilder::new(words));
+        let ([owner, text], mut builder) = (self.find(thread)?, RecordBuilder::new(words));
         let address = Some(text.load(Acquire)).filter(|&address| address != 0)?;
-        draft.copy(memory, address + 8, memory.word(address).filter(|&len| len <= LONGEST as u64)?)?;
-        (owner.load(Acquire) == thread && text.load(Acquire) == address).then(|| draft.finish())
+        builder.copy(memory, address + 8, memory.word(address).filter(|&len| len <= LONGEST as u64)?)?;
+        (owner.load(Acquire) == thread && text.load(Acquire) == address).then(|| builder.finish())
     }
 }
 

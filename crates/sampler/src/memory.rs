@@ -60,7 +60,7 @@ pub trait Memory {
 }
 
 /// The value that a load returns after a fault. A word that really holds this arbitrary value is treated as unreadable.
-const FAULTED: u64 = 0xbad0_7c1e_95a3_f00d;
+const FAULT_SENTINEL: u64 = 0xbad0_7c1e_95a3_f00d;
 
 type Load = unsafe extern "C" fn(address: u64, on_fault: u64) -> u64;
 
@@ -107,8 +107,9 @@ impl Memory for Guarded {
             return None;
         }
         // SAFETY: the statics hold only functions of this type. The caller of the constructor promised the rest.
-        let value = unsafe { core::mem::transmute::<*mut (), Load>(self.0.load(Relaxed))(address, FAULTED) };
-        (value != FAULTED).then_some(value)
+        let value =
+            unsafe { core::mem::transmute::<*mut (), Load>(self.0.load(Relaxed))(address, FAULT_SENTINEL) };
+        (value != FAULT_SENTINEL).then_some(value)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use core::ffi::c_int;
 
-use crate::disposition::{F_GETOWN_EX, F_GETSIG, F_OWNER_TID, MARK};
+use crate::disposition::{F_GETOWN_EX, F_GETSIG, F_OWNER_TID, SIGNAL_COOKIE};
 use crate::syscall::{output, syscall};
 use crate::tid::Tid;
 
@@ -22,7 +22,7 @@ struct PollInfo {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Origin {
     /// The signal comes from one of the sampler's timers or from its wall clock.
-    Marked,
+    Sampler,
     /// The signal comes from this descriptor with `O_ASYNC`, which may be one of the sampler's counters.
     Descriptor(c_int),
     /// The signal has `SI_KERNEL`. It is the SIGPROF of the process-wide timer, or the SIGIO that replaces a
@@ -43,7 +43,7 @@ impl Origin {
             code if [OVERFLOW, LAST_OVERFLOW].contains(&(code, poll.band as i16)) => {
                 Self::Descriptor(poll.fd)
             }
-            libc::SI_TIMER | libc::SI_QUEUE if value as usize == MARK => Self::Marked,
+            libc::SI_TIMER | libc::SI_QUEUE if value as usize == SIGNAL_COOKIE => Self::Sampler,
             libc::SI_KERNEL => Self::Kernel,
             libc::SI_USER if sender == 0 => Self::Unknown,
             _ => Self::Foreign,

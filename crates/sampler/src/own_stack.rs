@@ -5,7 +5,7 @@ use core::time::Duration;
 use crate::memory::Guarded;
 use crate::payload::{Payload, SampleKind};
 use crate::record::{Body, Packed, RawFrame, RecordBuilder, SampleHeader};
-use crate::session::{LONGEST_CLASS_NAME, Scratch, Session};
+use crate::session::{MAX_CLASS_NAME_BYTES, Scratch, Session};
 use crate::threads::Tid;
 
 /// How often a thread yields while all shards are locked. A holder may have been preempted, and outside a signal
@@ -51,7 +51,7 @@ fn write(session: &Session, &Request { payload, time, weight, class, own_frames 
     })?;
     let Scratch { class: name, walk, .. } = &mut *scratch;
     let mut name = RecordBuilder::new(name);
-    name.bytes(class.get(..LONGEST_CLASS_NAME).unwrap_or(class))?;
+    name.bytes(class.get(..MAX_CLASS_NAME_BYTES).unwrap_or(class))?;
     let walk_context = session.walk_context(shard, session.threads.java_id(thread.tid));
     // SAFETY: the fault handlers are installed before any session starts, and Java threads never block faults.
     let walked = walk.walk_java(&unsafe { Guarded::on_java_thread() }, &walk_context);
@@ -61,7 +61,7 @@ fn write(session: &Session, &Request { payload, time, weight, class, own_frames 
     let user = walked.frames.get(skipped..).filter(|rest| !rest.is_empty()).unwrap_or(walked.frames);
     let body =
         Body { class: name.finish(), mounted: walked.mounted, labels: walked.labels, kernel: &[], user };
-    let is_written = !walked.is_starved
+    let is_written = !walked.is_ring_full
         && SampleHeader { time, thread, weight, count: 1, payload }.write(&shard.ring, body);
     if shard.ring.is_filling() {
         session.wake_collector();

@@ -8,15 +8,15 @@ use crate::syscall::{Errno, syscall};
 ///
 /// # Safety
 /// All-zero bytes must be a valid value of the implementing type.
-pub(crate) unsafe trait Zeroed {}
+pub(crate) unsafe trait Zeroable {}
 // SAFETY: zero is an integer.
-unsafe impl Zeroed for u64 {}
+unsafe impl Zeroable for u64 {}
 // SAFETY: zero is an integer.
-unsafe impl Zeroed for core::sync::atomic::AtomicU64 {}
+unsafe impl Zeroable for core::sync::atomic::AtomicU64 {}
 // SAFETY: zero is the null pointer.
-unsafe impl<T> Zeroed for core::sync::atomic::AtomicPtr<T> {}
+unsafe impl<T> Zeroable for core::sync::atomic::AtomicPtr<T> {}
 // SAFETY: an array has no bytes but those of its elements.
-unsafe impl<T: Zeroed, const N: usize> Zeroed for [T; N] {}
+unsafe impl<T: Zeroable, const N: usize> Zeroable for [T; N] {}
 
 /// A slice in a mapping of its own.
 pub(crate) struct Pages<T>(NonNull<[T]>);
@@ -26,7 +26,7 @@ unsafe impl<T: Send> Send for Pages<T> {}
 // SAFETY: as above.
 unsafe impl<T: Sync> Sync for Pages<T> {}
 
-impl<T: Zeroed> Pages<T> {
+impl<T: Zeroable> Pages<T> {
     pub fn new(len: usize) -> Result<Self, Errno> {
         // SAFETY: zeroes are valid elements.
         unsafe { Self::zeroed(len) }

@@ -2,13 +2,13 @@
 
 use core::ffi::CStr;
 
-use crate::syscall::{Descriptor, Errno, input, output, syscall};
+use crate::syscall::{Errno, OwnedFd, input, output, syscall};
 
 /// Passes the file at `path` to `each` in pieces of at most `BUFFER` bytes.
 fn read<const BUFFER: usize>(path: &CStr, mut each: impl FnMut(&[u8])) -> Result<(), Errno> {
     let flags = (libc::O_RDONLY | libc::O_CLOEXEC) as u64;
     // SAFETY: `path` is a C string.
-    let file = Descriptor(unsafe { syscall(libc::SYS_openat, [libc::AT_FDCWD as u64, input(path), flags]) }?);
+    let file = OwnedFd(unsafe { syscall(libc::SYS_openat, [libc::AT_FDCWD as u64, input(path), flags]) }?);
     let mut buffer = [0u8; BUFFER];
     loop {
         // SAFETY: the buffer has room for `BUFFER` bytes.

@@ -8,21 +8,21 @@ use crate::memory::Guarded;
 use crate::record::{Body, Packed, RawFrame, SampleHeader};
 use crate::session::{Scratch, Session, Shard};
 use crate::threads::{Slot, Tid};
-use crate::try_lock::Held;
-use crate::walk::Start;
+use crate::try_lock::TryLockGuard;
+use crate::walk::WalkStart;
 
 /// Walks the stacks of other threads, and writes their samples to a shard that it has locked.
 pub struct RemoteWalker<'a> {
     session: &'a Session,
     shard: &'a Shard,
-    scratch: Held<'a, Scratch>,
+    scratch: TryLockGuard<'a, Scratch>,
     memory: Guarded,
 }
 
 impl<'a> RemoteWalker<'a> {
     pub fn claim(session: &'a Session, memory: Guarded) -> Option<Self> {
         let mut shards = session.observers.iter().flatten();
-        shards.find_map(|shard| Some(Self { session, shard, scratch: shard.scratch.try_hold()?, memory }))
+        shards.find_map(|shard| Some(Self { session, shard, scratch: shard.scratch.try_lock()?, memory }))
     }
 
     /// Locks one of the signal handlers' shards. The walker must be dropped soon, so that handlers can use it again.
@@ -41,14 +41,14 @@ impl<'a> RemoteWalker<'a> {
     }
 
     /// Returns `None` if the ring had no room for the method definitions.
-    fn walk(&mut self, thread: Option<JavaThread>, java_id: u64, start: Start) -> Option<Body<'_>> {
+    fn walk(&mut self, thread: Option<JavaThread>, java_id: u64, start: WalkStart) -> Option<Body<'_>> {
         let walk_context = self.session.walk_context(self.shard, java_id);
         let walked =
             self.scratch.walk.walk_in(&self.memory, &walk_context, Jvm::published(), thread, start, |_| ());
-        if walked.needs_collector || walked.is_starved {
+        if walked.needs_collector || walked.is_ring_full {
             self.session.wake_collector();
         }
-        (!walked.is_starved).then_some(Body {
+        (!walked.is_ring_full).then_some(Body {
             mounted: walked.mounted,
             labels: walked.labels,
             user: walked.frames,
@@ -59,15 +59,18 @@ impl<'a> RemoteWalker<'a> {
     /// Walks a thread that is blocked in a system call.
     pub fn walk_asleep(&mut self, slot: &Slot, pc: u64, sp: u64) -> Option<Body<'_>> {
         let thread = Some(slot.java_thread.load(Ordering::Relaxed)).filter(|&address| address != 0);
-        self.walk(thread.map(JavaThread), slot.java_id.load(Ordering::Relaxed), Start::Asleep { pc, sp })
+        self.walk(thread.map(JavaThread), slot.java_id.load(Ordering::Relaxed), WalkStart::Blocked { pc, sp })
     }
 
     /// Walks the Java frames of a thread that stays out of Java code meanwhile. The stub through which it has left is
     /// omitted, as in the samples that a thread takes of itself.
     pub fn walk_java(&mut self, slot: &Slot) -> Option<Body<'_>> {
         let thread = Some(slot.java_thread.load(Ordering::Relaxed)).filter(|&address| address != 0);
-        let body =
-            self.walk(thread.map(JavaThread), slot.java_id.load(Ordering::Relaxed), Start::LastJavaFrame)?;
+        let body = self.walk(
+            thread.map(JavaThread),
+            slot.java_id.load(Ordering::Relaxed),
+            WalkStart::LastJavaFrame,
+        )?;
         let is_stub = |frame: &&Packed| matches!(RawFrame::unpack(**frame), RawFrame::Generated(_));
         Some(Body { user: body.user.get(body.user.iter().take_while(is_stub).count()..)?, ..body })
     }
@@ -75,7 +78,7 @@ impl<'a> RemoteWalker<'a> {
     /// Walks the stack chunks of an unmounted virtual thread, given youngest first. The calling thread must be attached
     /// to the JVM.
     pub fn walk_frozen(&mut self, java_id: u64, chunks: &[u64]) -> Option<Body<'_>> {
-        self.walk(Jvm::published()?.current_thread(&self.memory), java_id, Start::Frozen(chunks))
+        self.walk(Jvm::published()?.current_thread(&self.memory), java_id, WalkStart::Frozen(chunks))
     }
 
     /// Writes a sample, and returns whether the ring had room.

@@ -95,7 +95,7 @@ impl Ring {
 
     /// Removes the records before `end` and passes them to `each`. Does nothing while another reader is draining.
     pub fn drain(&self, End(end): End, mut each: impl FnMut(&[u64])) {
-        let Some(mut taken) = self.taken.try_hold() else { return };
+        let Some(mut taken) = self.taken.try_lock() else { return };
         let mut position = self.read.0.load(Ordering::Relaxed);
         while position < end {
             let lengths = self.at(position).load(Ordering::Relaxed);

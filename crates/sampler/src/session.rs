@@ -15,21 +15,21 @@ use crate::ring::Ring;
 use crate::syscall::{Errno, syscall};
 use crate::threads::{Slot, ThreadTable, Tid};
 use crate::trigger::{ArmError, ERROR_KINDS, ErrorLog, Trigger, quota};
-use crate::try_lock::{Held, TryLock};
+use crate::try_lock::{TryLock, TryLockGuard};
 use crate::unwind::debug_frames::DebugFrames;
-use crate::walk::{self, WalkContext, Workspace};
+use crate::walk::{self, WalkContext, Walker};
 
 const MAX_SHARDS: usize = 32;
-const SMALLEST_RING_WORDS: usize = 32 * 1024;
-const _: () = assert!(LARGEST_DEFINITION < SMALLEST_RING_WORDS * 3 / 4);
+const MIN_RING_WORDS: usize = 32 * 1024;
+const _: () = assert!(LARGEST_DEFINITION < MIN_RING_WORDS * 3 / 4);
 /// Rings are sized to outlast a collector stall of this length, such as loading the kernel's symbols.
-const LONGEST_STALL: Duration = Duration::from_millis(400);
+const MAX_COLLECTOR_STALL: Duration = Duration::from_millis(400);
 /// The size of a sample of 60 frames.
-const USUAL_SAMPLE_WORDS: u64 = 128;
+const TYPICAL_SAMPLE_WORDS: u64 = 128;
 /// Longer class names are truncated to this many bytes.
-pub(crate) const LONGEST_CLASS_NAME: usize = 8192;
+pub(crate) const MAX_CLASS_NAME_BYTES: usize = 8192;
 /// The maximum number of kernel frames in a sample. By default the kernel records at most 127.
-pub(crate) const KERNEL_DEPTH: usize = 128;
+pub(crate) const MAX_KERNEL_FRAMES: usize = 128;
 
 /// The inputs that determine the number and size of a session's rings.
 #[derive(Clone, Copy, Debug)]
@@ -50,11 +50,11 @@ impl Load {
     }
 
     fn ring_words(&self, depth: usize) -> usize {
-        let in_a_stall = nanos(LONGEST_STALL) / nanos(self.interval).max(1) * USUAL_SAMPLE_WORDS;
+        let in_a_stall = nanos(MAX_COLLECTOR_STALL) / nanos(self.interval).max(1) * TYPICAL_SAMPLE_WORDS;
         let wanted = in_a_stall as usize * self.processors.div_ceil(self.shards());
         let affordable = 1 << (self.memory / size_of::<u64>() / self.shards()).max(1).ilog2();
         // A ring always has room for several stacks of the maximum depth.
-        wanted.min(affordable).max(depth * size_of::<Packed>()).max(SMALLEST_RING_WORDS)
+        wanted.min(affordable).max(depth * size_of::<Packed>()).max(MIN_RING_WORDS)
     }
 }
 
@@ -62,7 +62,7 @@ impl Load {
 pub(crate) struct Scratch {
     pub kernel: Pages<Packed>,
     pub class: Pages<u64>,
-    pub walk: Workspace,
+    pub walk: Walker,
 }
 
 pub(crate) struct Shard {
@@ -75,8 +75,8 @@ pub(crate) struct Shard {
 
 impl Shard {
     fn new(walk: &walk::Settings, words: usize) -> Result<Self, Errno> {
-        let (kernel, class) = (Pages::new(KERNEL_DEPTH)?, Pages::new(1 + LONGEST_CLASS_NAME / 8)?);
-        let scratch = TryLock::new(Scratch { kernel, class, walk: Workspace::new(walk)? });
+        let (kernel, class) = (Pages::new(MAX_KERNEL_FRAMES)?, Pages::new(1 + MAX_CLASS_NAME_BYTES / 8)?);
+        let scratch = TryLock::new(Scratch { kernel, class, walk: Walker::new(walk)? });
         Ok(Self { ring: Ring::new(words)?, scratch, walks: Default::default() })
     }
 
@@ -106,7 +106,7 @@ pub struct Session {
     dropped: [AtomicU64; SampleKind::ALL.len()],
     errors: ErrorLog,
     /// The futex on which the collector sleeps. It is 1 once a wakeup has been requested.
-    bell: AtomicU32,
+    wakeup: AtomicU32,
 }
 
 static ACTIVE: AtomicPtr<Session> = AtomicPtr::new(ptr::null_mut());
@@ -132,7 +132,7 @@ impl Session {
             errors: ErrorLog::default(),
             observers: [const { None }; 2],
             wall_interval: 0,
-            bell: AtomicU32::new(0),
+            wakeup: AtomicU32::new(0),
         };
         let words = load.ring_words(walk.depth);
         for shard in session.shards.iter_mut() {
@@ -169,10 +169,10 @@ impl Session {
     }
 
     /// Locks the thread's preferred shard, or else any other shard that is free.
-    pub(crate) fn claim(&self, tid: Tid) -> Option<(&Shard, Held<'_, Scratch>)> {
+    pub(crate) fn claim(&self, tid: Tid) -> Option<(&Shard, TryLockGuard<'_, Scratch>)> {
         (0..self.shards.len()).find_map(|step| {
             let shard = self.shards.get((tid.0 as usize + step).checked_rem(self.shards.len())?)?.as_ref()?;
-            Some((shard, shard.scratch.try_hold()?))
+            Some((shard, shard.scratch.try_lock()?))
         })
     }
 
@@ -249,7 +249,7 @@ impl Session {
 
     /// Wakes the collector. It does not block.
     pub fn wake_collector(&self) {
-        if self.bell.swap(1, Ordering::AcqRel) == 0 {
+        if self.wakeup.swap(1, Ordering::AcqRel) == 0 {
             self.futex(libc::FUTEX_WAKE, 1, ptr::null());
         }
     }
@@ -257,16 +257,16 @@ impl Session {
     /// Sleeps until [`Self::wake_collector`] is called or `timeout` has passed. Only the collector may call this.
     pub fn wait_for_wakeup(&self, timeout: Duration) {
         self.futex(libc::FUTEX_WAIT, 0, &clock::timespec(nanos(timeout)));
-        self.bell.swap(0, Ordering::AcqRel);
+        self.wakeup.swap(0, Ordering::AcqRel);
     }
 
     fn futex(&self, operation: i32, value: u32, timeout: *const libc::timespec) {
         let operation = operation | libc::FUTEX_PRIVATE_FLAG;
-        // SAFETY: `bell` is an aligned 32-bit word, and `timeout` is null or valid.
+        // SAFETY: `wakeup` is an aligned 32-bit word, and `timeout` is null or valid.
         _ = unsafe {
             syscall(
                 libc::SYS_futex,
-                [self.bell.as_ptr() as u64, operation as u64, value.into(), timeout as u64],
+                [self.wakeup.as_ptr() as u64, operation as u64, value.into(), timeout as u64],
             )
         };
     }

@@ -3,7 +3,7 @@
 use core::sync::atomic::Ordering::SeqCst;
 
 pub use crate::disposition::Sigaction;
-use crate::disposition::{is_real_time, queue_marked};
+use crate::disposition::{is_real_time, queue_with_cookie};
 use crate::session::Session;
 use crate::tid::Tid;
 
@@ -17,7 +17,7 @@ pub fn send(pid: u32, tid: Tid, signal: i32) {
         .flatten()
         .flatten();
     if slot.is_none_or(|slot| !slot.is_signalled.swap(true, SeqCst))
-        && queue_marked(pid, tid, signal).is_err()
+        && queue_with_cookie(pid, tid, signal).is_err()
     {
         slot.inspect(|slot| slot.is_signalled.store(false, SeqCst));
     }

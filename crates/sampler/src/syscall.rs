@@ -45,9 +45,9 @@ pub(crate) fn output<T: ?Sized>(value: &mut T) -> u64 {
 }
 
 /// A file descriptor that is closed when it is dropped.
-pub(crate) struct Descriptor(pub u64);
+pub(crate) struct OwnedFd(pub u64);
 
-impl Drop for Descriptor {
+impl Drop for OwnedFd {
     fn drop(&mut self) {
         // SAFETY: this value owns the descriptor.
         _ = unsafe { syscall(libc::SYS_close, [self.0]) };

@@ -10,7 +10,7 @@ use crate::arch::WORD;
 use crate::memory::Memory;
 
 /// An upper bound on the size of the C library's thread control block, in bytes.
-const MAX_DESCRIPTOR: u64 = 4096;
+const MAX_TCB_BYTES: u64 = 4096;
 /// glibc keeps pairs of a sequence number and a value, in blocks of this many.
 const GLIBC_BLOCK_LEN: u64 = 32;
 const GLIBC_PAIR: u64 = 2 * WORD;
@@ -34,7 +34,7 @@ impl KeyLocation {
         key: u64,
         is_value: impl Fn(u64) -> bool,
     ) -> Option<Self> {
-        let offsets = (0..MAX_DESCRIPTOR).step_by(WORD as usize);
+        let offsets = (0..MAX_TCB_BYTES).step_by(WORD as usize);
         // glibc's table of blocks directly follows the first block, to which its first entry points.
         let is_table = |&offset: &u64| {
             memory.word(thread_pointer + offset)

@@ -64,7 +64,7 @@ impl Slot {
 
     /// Changes the trigger from outside a handler. Returns `None` while the thread's handler holds the trigger's lock.
     pub fn try_with<R>(&self, change: impl FnOnce(&mut Trigger) -> R) -> Option<R> {
-        self.trigger.try_hold().map(|mut trigger| change(&mut trigger))
+        self.trigger.try_lock().map(|mut trigger| change(&mut trigger))
     }
 }
 

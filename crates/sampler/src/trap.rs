@@ -7,7 +7,7 @@ use crate::disposition::{self, Sigaction};
 use crate::{Errno, arch};
 
 /// The address of each redirected function, and the address of its replacement.
-static DIVERSIONS: [[AtomicU64; 2]; 2] = [const { [const { AtomicU64::new(0) }; 2] }; 2];
+static REDIRECTS: [[AtomicU64; 2]; 2] = [const { [const { AtomicU64::new(0) }; 2] }; 2];
 
 pub fn install(sigaction: Sigaction) -> Result<(), Errno> {
     disposition::install(sigaction, libc::SIGTRAP, on_trap, |action| action.sa_flags = libc::SA_RESTART)
@@ -20,7 +20,7 @@ pub fn install(sigaction: Sigaction) -> Result<(), Errno> {
 /// `from` must be the first instruction of a function, and `to` a function that can be called in its place for the life
 /// of the process.
 pub unsafe fn divert(index: usize, from: u64, to: u64) {
-    if let Some([function, replacement]) = DIVERSIONS.get(index) {
+    if let Some([function, replacement]) = REDIRECTS.get(index) {
         replacement.store(to, Ordering::Release);
         function.store(from, Ordering::Release);
     }
@@ -34,14 +34,14 @@ arch::signal_entry! {
 unsafe extern "C" fn handle_trap(trap: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
     // SAFETY: the kernel passes a valid context and information.
     unsafe {
-        let is_diverted = DIVERSIONS.iter().any(|[from, to]| {
-            arch::leave_breakpoint(
+        let is_redirected = REDIRECTS.iter().any(|[from, to]| {
+            arch::redirect_from_breakpoint(
                 &mut *context.cast(),
                 from.load(Ordering::Acquire),
                 to.load(Ordering::Acquire),
             )
         });
-        if !is_diverted && !disposition::forward(trap, info, context) {
+        if !is_redirected && !disposition::forward(trap, info, context) {
             disposition::raise_default(trap);
         }
     }

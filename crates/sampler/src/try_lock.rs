@@ -19,19 +19,19 @@ unsafe impl<T: Send> Sync for TryLock<T> {}
 /// fn share<T: Sync>() {}
 /// share::<jvmprof_sampler::try_lock::Held<core::cell::Cell<u8>>>();
 /// ```
-pub struct Held<'a, T>(&'a TryLock<T>, PhantomData<&'a mut T>);
+pub struct TryLockGuard<'a, T>(&'a TryLock<T>, PhantomData<&'a mut T>);
 
 impl<T> TryLock<T> {
     pub const fn new(value: T) -> Self {
         Self { held: AtomicBool::new(false), value: UnsafeCell::new(value) }
     }
 
-    pub fn try_hold(&self) -> Option<Held<'_, T>> {
-        (!self.held.swap(true, Ordering::Acquire)).then(|| Held(self, PhantomData))
+    pub fn try_lock(&self) -> Option<TryLockGuard<'_, T>> {
+        (!self.held.swap(true, Ordering::Acquire)).then(|| TryLockGuard(self, PhantomData))
     }
 }
 
-impl<T> Deref for Held<'_, T> {
+impl<T> Deref for TryLockGuard<'_, T> {
     type Target = T;
 
     fn deref(&self) -> &T {
@@ -40,14 +40,14 @@ impl<T> Deref for Held<'_, T> {
     }
 }
 
-impl<T> DerefMut for Held<'_, T> {
+impl<T> DerefMut for TryLockGuard<'_, T> {
     fn deref_mut(&mut self) -> &mut T {
         // SAFETY: this guard is the only one.
         unsafe { &mut *self.0.value.get() }
     }
 }
 
-impl<T> Drop for Held<'_, T> {
+impl<T> Drop for TryLockGuard<'_, T> {
     fn drop(&mut self) {
         self.0.held.store(false, Ordering::Release);
     }

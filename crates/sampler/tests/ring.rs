@@ -58,7 +58,7 @@ static DROPPED: AtomicU64 = AtomicU64::new(0);
 /// Writes a record whose length and contents follow from its number.
 fn write_record() {
     TAKEN.fetch_add(1, SeqCst);
-    let written = WRITER.try_hold().is_some_and(|mut next| {
+    let written = WRITER.try_lock().is_some_and(|mut next| {
         let written =
             RING.get().unwrap().push(&[&[*next], &[!*next; 40][..*next as usize % 40], &[*next / 4; 8]]);
         *next += u64::from(written);

@@ -33,31 +33,31 @@ pub fn call_before(memory: &impl Memory, pc: u64) -> Option<Call> {
 
 /// How much of its frame the interrupted code has built.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Built {
+pub enum FrameState {
     ReturnAddress,
     /// The return address and the caller's frame pointer are on the stack.
-    Link,
+    SavedFp,
     /// The frame is allocated, but the caller's frame pointer has not been saved yet.
-    Room,
-    Whole,
-    WholeAndWord,
+    Allocated,
+    Complete,
+    CompletePlusWord,
 }
 
 /// The state of the frame, if the instruction at `pc` is part of a standard prologue or epilogue.
-pub fn stage(memory: &impl Memory, pc: u64) -> Option<Built> {
+pub fn frame_state(memory: &impl Memory, pc: u64) -> Option<FrameState> {
     let is_sub_rsp = memory.holds(pc, &[0x48, 0x83, 0xec]) || memory.holds(pc, &[0x48, 0x81, 0xec]);
     match memory.u8(pc)? {
-        RET | PUSH_RBP => Some(Built::ReturnAddress),
-        POP_RBP => Some(Built::Link),
-        _ if memory.holds(pc - 1, &ENTER) => Some(Built::Link),
+        RET | PUSH_RBP => Some(FrameState::ReturnAddress),
+        POP_RBP => Some(FrameState::SavedFp),
+        _ if memory.holds(pc - 1, &ENTER) => Some(FrameState::SavedFp),
         _ if is_sub_rsp && (memory.holds(pc - 1, &[PUSH_RBP]) || memory.holds(pc - 4, &ENTER)) => {
-            Some(Built::Link)
+            Some(FrameState::SavedFp)
         }
         // `sub rsp, size` has run, and `mov [rsp + size - 8], rbp` is next.
         _ if memory.holds(pc - 7, &[0x48, 0x81, 0xec])
             && memory.bytes(pc, 4)? & 0xff3f_ffff == 0x242c_8948 =>
         {
-            Some(Built::Room)
+            Some(FrameState::Allocated)
         }
         _ => None,
     }
@@ -65,13 +65,15 @@ pub fn stage(memory: &impl Memory, pc: u64) -> Option<Built> {
 
 /// The state of a compiled method's frame. Compiled methods keep the stack aligned to two words. It is misaligned only
 /// while the frame is just a return address, or while C1 copies a slot with a push and a pop.
-pub fn stage_of_compiled(memory: &impl Memory, at: Registers) -> Built {
+pub fn compiled_frame_state(memory: &impl Memory, at: Registers) -> FrameState {
     if at.sp.is_multiple_of(2 * WORD) {
-        stage(memory, at.pc).filter(|&stage| stage != Built::ReturnAddress).unwrap_or(Built::Whole)
+        frame_state(memory, at.pc)
+            .filter(|&frame_state| frame_state != FrameState::ReturnAddress)
+            .unwrap_or(FrameState::Complete)
     } else if memory.holds(at.pc, &[POP_TO_MEMORY]) {
-        Built::WholeAndWord
+        FrameState::CompletePlusWord
     } else {
-        Built::ReturnAddress
+        FrameState::ReturnAddress
     }
 }
 
@@ -84,14 +86,14 @@ pub fn saved_fpu_state(memory: &impl Memory, pc: u64) -> Option<u64> {
 }
 
 /// The interpreter's exit sequence `leave; pop return_address; mov rsp, sender_sp; ...; jmp`, after the `leave`.
-pub struct Exit {
+pub struct InterpreterExit {
     /// `None` while the return address is on top of the stack.
     pub return_address: Option<Register>,
     pub sender_sp: Register,
 }
 
-pub fn interpreter_exit(memory: &impl Memory, pc: u64) -> Option<Exit> {
-    const LONGEST_EXIT: u64 = 72;
+pub fn interpreter_exit(memory: &impl Memory, pc: u64) -> Option<InterpreterExit> {
+    const MAX_EXIT_BYTES: u64 = 72;
     let starting_at = |start: u64| {
         memory.u8(start).filter(|&byte| byte == LEAVE)?;
         let extended = u64::from(memory.holds(start + 1, &[0x41]));
@@ -101,13 +103,13 @@ pub fn interpreter_exit(memory: &impl Memory, pc: u64) -> Option<Exit> {
             return None;
         };
         let number = |low: u8, high: u64| Register::in_instruction(u64::from(low & 7) + high * 8);
-        let exit = Exit {
+        let exit = InterpreterExit {
             return_address: number(pop, extended).filter(|_| pc > start + 1),
             sender_sp: number(operands, u64::from(prefix & 1))?,
         };
         (pop & 0xf8 == 0x58 && prefix & 0xfe == 0x48).then_some((start, exit))
     };
-    let (start, exit) = (1..=LONGEST_EXIT).find_map(|back| starting_at(pc - back))?;
+    let (start, exit) = (1..=MAX_EXIT_BYTES).find_map(|back| starting_at(pc - back))?;
     // `jmp register` or `jmp [register + offset]` ends the sequence.
     let has_jumped = |at| memory.u16(at).is_some_and(|code| matches!(code & 0xf8ff, 0xe0ff | 0xa0ff));
     (!(start..pc - 1).any(has_jumped)).then_some(exit)

@@ -11,7 +11,7 @@ pub const BREAKPOINT: u8 = 0xcc;
 pub const DIVERTIBLE: u8 = 0x55;
 
 /// If `context` stopped on a breakpoint at `from`, makes it resume at `to` and returns true.
-pub(crate) fn leave_breakpoint(context: &mut libc::ucontext_t, from: u64, to: u64) -> bool {
+pub(crate) fn redirect_from_breakpoint(context: &mut libc::ucontext_t, from: u64, to: u64) -> bool {
     let pc = &mut context.uc_mcontext.gregs[libc::REG_RIP as usize];
     let ours = *pc as u64 == from + 1;
     if ours {

@@ -2,7 +2,7 @@
 
 use core::ops::Range;
 
-use super::code::{Built, ENTER};
+use super::code::{ENTER, FrameState};
 use super::{Register, Registers, WORD};
 use crate::memory::Memory;
 
@@ -33,20 +33,20 @@ pub(crate) fn caller_at(memory: &impl Memory, sp: u64) -> Option<Registers> {
     Some(Registers { pc: memory.word(sp - WORD)?, sp, fp: memory.word(sp - LINKAGE)? })
 }
 
-/// The caller of a frame that has `size` bytes when complete, and is in the state `built`.
-pub(crate) fn caller(memory: &impl Memory, at: Registers, built: Built, size: u64) -> Option<Registers> {
-    match built {
-        Built::ReturnAddress => Some(Registers { pc: memory.word(at.sp)?, sp: at.sp + WORD, fp: at.fp }),
-        Built::Link => caller_at(memory, at.sp + LINKAGE),
-        Built::Room => Some(Registers { fp: at.fp, ..caller_at(memory, at.sp + size)? }),
-        Built::Whole => caller_at(memory, at.sp + size),
-        Built::WholeAndWord => caller_at(memory, at.sp + WORD + size),
+/// The caller of a frame that has `size` bytes when complete, and is in the state `state`.
+pub(crate) fn caller(memory: &impl Memory, at: Registers, state: FrameState, size: u64) -> Option<Registers> {
+    match state {
+        FrameState::ReturnAddress => Some(Registers { pc: memory.word(at.sp)?, sp: at.sp + WORD, fp: at.fp }),
+        FrameState::SavedFp => caller_at(memory, at.sp + LINKAGE),
+        FrameState::Allocated => Some(Registers { fp: at.fp, ..caller_at(memory, at.sp + size)? }),
+        FrameState::Complete => caller_at(memory, at.sp + size),
+        FrameState::CompletePlusWord => caller_at(memory, at.sp + WORD + size),
     }
 }
 
-/// The caller by the frame pointer, which must lie at most `largest` bytes above the stack pointer.
-pub(crate) fn linked_caller(memory: &impl Memory, at: Registers, largest: u64) -> Option<Registers> {
-    (at.fp - at.sp <= largest).then(|| caller_at(memory, at.fp + LINKAGE))?
+/// The caller by the frame pointer, which must lie at most `max_bytes` bytes above the stack pointer.
+pub(crate) fn caller_by_fp(memory: &impl Memory, at: Registers, max_bytes: u64) -> Option<Registers> {
+    (at.fp - at.sp <= max_bytes).then(|| caller_at(memory, at.fp + LINKAGE))?
 }
 
 /// The caller of an adapter that is patching its call site. The adapter has saved all registers from `start` upwards,
@@ -75,13 +75,13 @@ impl MethodEntry {
         Self { link: code.clone().find(builds_frame).unwrap_or(code.end), code }
     }
 
-    /// The state of the frame at `pc`. `Whole` means that the frame pointer is the new frame's, although its slots may
+    /// The state of the frame at `pc`. `Complete` means that the frame pointer is the new frame's, although its slots may
     /// not be filled yet.
-    pub(crate) fn stage(&self, pc: u64) -> Built {
+    pub(crate) fn frame_state(&self, pc: u64) -> FrameState {
         match pc.checked_sub(self.link) {
-            None | Some(0) => Built::ReturnAddress,
-            Some(1) => Built::Link,
-            Some(_) => Built::Whole,
+            None | Some(0) => FrameState::ReturnAddress,
+            Some(1) => FrameState::SavedFp,
+            Some(_) => FrameState::Complete,
         }
     }
 }

@@ -28,7 +28,7 @@ impl Registers {
 
 /// The address at which the kernel saved all registers of the code that a signal interrupted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Saved(pub u64);
+pub(crate) struct SavedRegisters(pub u64);
 
 /// A general register, as its index in the `gregs` of a signal context.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,7 +57,7 @@ impl Register {
     }
 }
 
-impl Saved {
+impl SavedRegisters {
     /// `context` is the address of a `ucontext_t`, which is also what a signal's frame starts with.
     pub fn in_context(context: u64) -> Self {
         Self(context + core::mem::offset_of!(libc::ucontext_t, uc_mcontext.gregs) as u64)

@@ -6,8 +6,8 @@
 use crate::memory::Memory;
 
 /// How much of `JVM_handle_linux_signal` is searched, and of each function that it calls, in bytes.
-const HANDLER_REACH: u64 = 1024;
-const CALLEE_REACH: u64 = 128;
+const HANDLER_SCAN_BYTES: u64 = 1024;
+const CALLEE_SCAN_BYTES: u64 = 128;
 /// A longer displacement leads out of `libjvm.so`, so its bytes only look like an instruction.
 const MAX_DISTANCE: u32 = 32 << 20;
 
@@ -26,11 +26,12 @@ pub(crate) struct SafeFetch {
 impl SafeFetch {
     /// `handler` is the address of `JVM_handle_linux_signal`.
     pub fn find(memory: &impl Memory, handler: u64) -> Option<Self> {
-        let calls = (handler..handler + HANDLER_REACH).filter(|&at| memory.u8(at) == Some(0xe8));
-        let callees =
-            calls.filter_map(|at| relative(memory, at + 1)).flat_map(|start| start..start + CALLEE_REACH);
+        let calls = (handler..handler + HANDLER_SCAN_BYTES).filter(|&at| memory.u8(at) == Some(0xe8));
+        let callees = calls
+            .filter_map(|at| relative(memory, at + 1))
+            .flat_map(|start| start..start + CALLEE_SCAN_BYTES);
         let mut references =
-            (handler..handler + HANDLER_REACH).chain(callees).filter_map(|at| reference(memory, at));
+            (handler..handler + HANDLER_SCAN_BYTES).chain(callees).filter_map(|at| reference(memory, at));
         references
             .find_map(|target| Self::at(memory, target).or_else(|| Self::at(memory, memory.pointer(target)?)))
     }

@@ -2,7 +2,7 @@
 
 use core::ops::Range;
 
-use super::stream::Stream;
+use super::stream::CompressedStream;
 use super::{Field, Place};
 use crate::arch::WORD;
 use crate::memory::Memory;
@@ -114,7 +114,7 @@ impl CodeCache {
     }
 
     /// The return address that deoptimisation replaced with `pc`, in the frame at `sp`.
-    pub(crate) fn replaced_pc(&self, memory: &impl Memory, blob: Blob, pc: u64, sp: u64) -> Option<u64> {
+    pub(crate) fn deoptimized_pc(&self, memory: &impl Memory, blob: Blob, pc: u64, sp: u64) -> Option<u64> {
         self.deopt_handlers
             .iter()
             .flatten()
@@ -153,7 +153,8 @@ impl CodeCache {
         let (scopes, metadata) =
             (self.scopes.find(memory, blob.address)?, self.metadata.find(memory, blob.address)?);
         for _ in 0..MAX_SCOPES {
-            let mut stream = Stream { memory, at: scopes + scope, avoids_zero: self.streams_avoid_zero };
+            let mut stream =
+                CompressedStream { memory, at: scopes + scope, avoids_zero: self.streams_avoid_zero };
             scope = stream.unsigned()?.into();
             // Indices count from 1, and bytecodes from -1, which is the method's entry.
             let method = memory.pointer(metadata + u64::from(stream.unsigned()?.checked_sub(1)?) * WORD)?;

@@ -8,9 +8,9 @@ use crate::memory::Memory;
 use crate::record::RecordBuilder;
 
 /// Longer names of virtual threads are truncated to this many bytes.
-const LONGEST_NAME: u64 = 1024;
+const MAX_NAME_BYTES: u64 = 1024;
 /// The maximum size of a virtual thread's id and name in a record, in words.
-pub(crate) const LARGEST_MOUNTED: usize = 3 + LONGEST_NAME as usize / 8;
+pub(crate) const MAX_MOUNTED_WORDS: usize = 3 + MAX_NAME_BYTES as usize / 8;
 
 /// The encoding of compressed oops or class pointers: `address = base + (value << shift)`.
 #[derive(Clone, Copy, Debug)]
@@ -122,9 +122,9 @@ pub struct Continuations {
 /// The address of a `ContinuationEntry`, which lies at the stack pointer of the frame that entered a continuation.
 /// After a word of padding it holds its parent, its continuation, a chunk and its flags.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Entry(pub u64);
+pub(crate) struct ContinuationEntry(pub u64);
 
-impl Entry {
+impl ContinuationEntry {
     pub fn parent(self, memory: &impl Memory) -> Option<Self> {
         memory.pointer(self.0 + WORD).map(Self)
     }
@@ -145,12 +145,17 @@ impl Entry {
 }
 
 impl Continuations {
-    pub(crate) fn innermost(&self, memory: &impl Memory, thread: JavaThread) -> Option<Entry> {
-        memory.pointer(thread.0 + self.entry).map(Entry)
+    pub(crate) fn innermost(&self, memory: &impl Memory, thread: JavaThread) -> Option<ContinuationEntry> {
+        memory.pointer(thread.0 + self.entry).map(ContinuationEntry)
     }
 
     /// The address of the chunk with the youngest frozen frames, or 0.
-    pub(crate) fn first_chunk(&self, memory: &impl Memory, heap: &Heap, entry: Entry) -> Option<u64> {
+    pub(crate) fn first_chunk(
+        &self,
+        memory: &impl Memory,
+        heap: &Heap,
+        entry: ContinuationEntry,
+    ) -> Option<u64> {
         heap.field(memory, entry.continuation(memory, heap)? + self.tail)
     }
 
@@ -183,7 +188,7 @@ impl Continuations {
         memory: &impl Memory,
         heap: &Heap,
         thread: JavaThread,
-        entry: Entry,
+        entry: ContinuationEntry,
     ) -> Option<u64> {
         let continuation = entry.continuation(memory, heap)?;
         let fields = heap.field(memory, continuation + self.target)? + heap.header_size();
@@ -204,15 +209,15 @@ impl Continuations {
         memory: &impl Memory,
         heap: &Heap,
         thread: u64,
-        draft: &mut RecordBuilder,
+        builder: &mut RecordBuilder,
     ) -> Option<()> {
         let name = heap.field(memory, thread + self.thread_name)?;
         let array = heap.field(memory, name + self.string_bytes)?;
         let length = memory.bytes(array + heap.header_size(), 4)?;
-        draft.begin_mounted(
+        builder.begin_mounted(
             memory.word(thread + self.thread_id)?,
             memory.u8(name + self.string_coder)? != 0,
         )?;
-        draft.copy(memory, array + self.array_bytes, length.min(LONGEST_NAME))
+        builder.copy(memory, array + self.array_bytes, length.min(MAX_NAME_BYTES))
     }
 }

@@ -2,17 +2,17 @@
 
 use core::ops::Range;
 
-use super::stream::Stream;
+use super::stream::CompressedStream;
 use crate::arch::WORD;
 use crate::memory::Memory;
 use crate::record::RecordBuilder;
 
 /// Longer names are truncated to this many bytes.
-const LONGEST_NAME: u64 = 8192;
+const MAX_NAME_BYTES: u64 = 8192;
 /// Further entries of a method's line table are left out.
 const MAX_LINES: usize = 16_384;
 /// The maximum size of a method definition, in words.
-pub const LARGEST_DEFINITION: usize = 5 + 3 * LONGEST_NAME as usize / 8 + MAX_LINES;
+pub const LARGEST_DEFINITION: usize = 5 + 3 * MAX_NAME_BYTES as usize / 8 + MAX_LINES;
 /// The access flags that class files define. The JVM keeps its internal flags in the same field.
 const MODIFIERS: u16 = 0x1dff;
 const NATIVE: u16 = 0x100;
@@ -122,9 +122,9 @@ impl Methods {
         Some(start..start + u64::from(memory.u16(method.constant_part + self.code_size)?))
     }
 
-    fn copy_symbol(&self, memory: &impl Memory, symbol: u64, draft: &mut RecordBuilder) -> Option<()> {
+    fn copy_symbol(&self, memory: &impl Memory, symbol: u64, builder: &mut RecordBuilder) -> Option<()> {
         let len = u64::from(memory.u16(symbol + self.symbol_length)?);
-        draft.copy(memory, symbol + self.symbol_body, len.min(LONGEST_NAME))
+        builder.copy(memory, symbol + self.symbol_body, len.min(MAX_NAME_BYTES))
     }
 
     /// Writes the method's definition. Fails if `method` turns out not to be a method.
@@ -133,12 +133,12 @@ impl Methods {
         memory: &impl Memory,
         method: &Method,
         key: u64,
-        draft: &mut RecordBuilder,
+        builder: &mut RecordBuilder,
     ) -> Option<()> {
         let descriptor = self.descriptor(memory, method)?;
-        draft.begin_definition(key, memory.u16(method.address + self.access_flags)? & MODIFIERS)?;
+        builder.begin_definition(key, memory.u16(method.address + self.access_flags)? & MODIFIERS)?;
         for symbol in [method.class_name, method.name, descriptor] {
-            self.copy_symbol(memory, symbol, draft)?;
+            self.copy_symbol(memory, symbol, builder)?;
         }
         if memory.u16(method.constant_part + self.flags)? & self.has_lines == 0 {
             return Some(());
@@ -147,7 +147,7 @@ impl Methods {
         // they fit.
         let at = self.bytecodes(memory, method)?.end;
         let (mut stream, mut bci, mut line) =
-            (Stream { memory, at, avoids_zero: self.streams_avoid_zero }, 0, 0);
+            (CompressedStream { memory, at, avoids_zero: self.streams_avoid_zero }, 0, 0);
         for _ in 0..MAX_LINES {
             let steps = match stream.byte()? {
                 0 => break,
@@ -155,7 +155,7 @@ impl Methods {
                 both => (i32::from(both >> 3), i32::from(both & 7)),
             };
             (bci, line) = (bci + steps.0, line + steps.1);
-            draft.line(bci as u16, line as u16)?;
+            builder.line(bci as u16, line as u16)?;
         }
         Some(())
     }
@@ -165,10 +165,10 @@ impl Methods {
         memory: &impl Memory,
         class: u64,
         key: u64,
-        draft: &mut RecordBuilder,
+        builder: &mut RecordBuilder,
     ) -> Option<()> {
-        draft.begin_definition(key, 0)?;
-        self.copy_symbol(memory, memory.pointer(class + self.class_name)?, draft)?;
-        draft.copy(memory, 0, 0).and(draft.copy(memory, 0, 0))
+        builder.begin_definition(key, 0)?;
+        self.copy_symbol(memory, memory.pointer(class + self.class_name)?, builder)?;
+        builder.copy(memory, 0, 0).and(builder.copy(memory, 0, 0))
     }
 }

@@ -2,14 +2,14 @@
 
 use crate::memory::Memory;
 
-pub(super) struct Stream<'a, M> {
+pub(super) struct CompressedStream<'a, M> {
     pub memory: &'a M,
     pub at: u64,
     /// Whether each byte is stored plus one, so that none is zero, as it is from JDK 20.
     pub avoids_zero: bool,
 }
 
-impl<M: Memory> Stream<'_, M> {
+impl<M: Memory> CompressedStream<'_, M> {
     pub fn byte(&mut self) -> Option<u8> {
         self.at += 1;
         self.memory.u8(self.at - 1)
@@ -39,7 +39,7 @@ mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
-    use super::Stream;
+    use super::CompressedStream;
     use crate::memory::Image;
 
     /// Encodes a number as HotSpot does. A last byte has 192 values less the excluded one, and each other byte six
@@ -61,7 +61,7 @@ mod tests {
             let numbers: Vec<i32> = numbers.iter().map(|(number, shift)| number >> (shift % 32)).collect();
             let mut bytes = Vec::new();
             numbers.iter().for_each(|number| encode((number << 1 ^ number >> 31) as u32, avoids_zero.into(), &mut bytes));
-            let mut stream = Stream { memory: &Image::of_bytes(&bytes), at: 0, avoids_zero };
+            let mut stream = CompressedStream { memory: &Image::of_bytes(&bytes), at: 0, avoids_zero };
             prop_assert_eq!(numbers.iter().filter_map(|_| stream.signed()).collect::<Vec<_>>(), numbers);
             prop_assert_eq!(stream.at, bytes.len() as u64);
         }

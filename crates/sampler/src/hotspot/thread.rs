@@ -33,7 +33,7 @@ impl Threads {
     }
 
     /// The last Java frame that the `JavaFrameAnchor` at `anchor` holds, or `None` if the anchor is not set.
-    pub(crate) fn anchored(&self, memory: &impl Memory, anchor: u64) -> Option<Registers> {
+    pub(crate) fn last_java_frame(&self, memory: &impl Memory, anchor: u64) -> Option<Registers> {
         let sp = memory.pointer(anchor + self.anchor_sp)?;
         let pc = memory.pointer(anchor + self.anchor_pc).or_else(|| memory.word(sp - WORD));
         Some(Registers { pc: pc.unwrap_or(0), sp, fp: memory.word(anchor + self.anchor_fp)? })

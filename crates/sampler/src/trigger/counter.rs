@@ -6,11 +6,11 @@ use super::error::Denial;
 use super::perf_abi::*;
 use super::perf_buffer::PerfBuffer;
 use super::plan::{PerfEventSpec, Scope};
-use super::quota::{self, MappingShare};
+use super::quota::{self, MappingReservation};
 use super::seccomp;
 use crate::disposition::{self, F_OWNER_TID, F_SETOWN_EX, F_SETSIG};
 use crate::pages;
-use crate::syscall::{Descriptor, Errno, input, output, syscall};
+use crate::syscall::{Errno, OwnedFd, input, output, syscall};
 use crate::tid::Tid;
 
 /// A period so long that a counter which is opened only as a test never overflows.
@@ -32,7 +32,7 @@ impl Permit {
 }
 
 /// An open perf event.
-struct PerfEvent(Descriptor);
+struct PerfEvent(OwnedFd);
 
 impl PerfEvent {
     /// Opens the event disabled. `Tid(0)` is the calling thread.
@@ -56,7 +56,7 @@ impl PerfEvent {
         let (any_cpu, no_group) = (-1i64 as u64, -1i64 as u64);
         let arguments = [input(&attributes), tid.0.into(), any_cpu, no_group, PERF_FLAG_FD_CLOEXEC];
         // SAFETY: `attributes` is as long as its size field says.
-        unsafe { syscall(libc::SYS_perf_event_open, arguments) }.map(|fd| Self(Descriptor(fd)))
+        unsafe { syscall(libc::SYS_perf_event_open, arguments) }.map(|fd| Self(OwnedFd(fd)))
     }
 
     /// Sends `signal` to `tid` at each overflow.
@@ -119,7 +119,7 @@ pub fn caused_by_a_signal(spec: PerfEventSpec, scope: Scope, signal: i32) -> Res
     let events_during = |signal: i32| {
         let before = event.count();
         // During a session the handler also asks for its thread's id. Signal 0 is not delivered.
-        _ = disposition::queue_marked(pid, if signal == 0 { tid } else { Tid::current() }, signal);
+        _ = disposition::queue_with_cookie(pid, if signal == 0 { tid } else { Tid::current() }, signal);
         event.count() - before
     };
     let fewest = |signal| (0..5).map(|_| events_during(signal)).min().unwrap_or(0);
@@ -133,7 +133,7 @@ pub(super) struct Counter {
     pub fd: i32,
     /// The kernel stops the counter after this many overflows.
     pub max_overflows: Option<u32>,
-    _share: MappingShare,
+    _reservation: MappingReservation,
 }
 
 // SAFETY: the mapping belongs to the process, not to a thread.
@@ -160,7 +160,7 @@ impl Counter {
         let event = PerfEvent::open(permit, tid, scope, spec, period)?;
         let fd = event.0.0 as i32;
         let buffer = pages::map(size_of::<PerfBuffer>(), libc::MAP_SHARED, fd)?.cast();
-        let counter = Self { buffer, fd, max_overflows, _share: MappingShare::take() };
+        let counter = Self { buffer, fd, max_overflows, _reservation: MappingReservation::take() };
         event.direct_signals(tid, signal)?;
         event.enable(max_overflows).map(|()| counter)
     }

@@ -10,7 +10,7 @@ mod periods;
 mod plan;
 pub(crate) mod quota;
 mod seccomp;
-mod tally;
+mod stats;
 mod thread_trigger;
 mod timer;
 
@@ -19,6 +19,6 @@ pub(crate) use error::ErrorLog;
 pub use error::{ArmError, Denial, ERROR_KINDS};
 pub(crate) use perf_buffer::CallChain;
 pub use plan::{Occurrences, PerfEventSpec, Plan, Scope};
-pub(crate) use thread_trigger::Due;
+pub(crate) use thread_trigger::DueSamples;
 pub use thread_trigger::Trigger;
 pub use timer::set_process_timer;

@@ -1,13 +1,13 @@
 //! Randomises sampling periods, so that no thread and no phase of the application is favoured.
 
 /// A thread's source of periods, in nanoseconds.
-pub(crate) struct Periods {
+pub(crate) struct PeriodGenerator {
     random: u64,
     /// The offset from the interval, in millionths, that the next period must have to cancel that of the last one.
     owed: Option<i64>,
 }
 
-impl Periods {
+impl PeriodGenerator {
     pub const fn new(seed: u64) -> Self {
         Self { random: seed, owed: None }
     }
@@ -48,7 +48,7 @@ mod tests {
     #[test]
     fn periods_avoid_the_interval_and_average_to_it() {
         for seed in 0..1000 {
-            let mut periods = Periods::new(seed);
+            let mut periods = PeriodGenerator::new(seed);
             let pair = [periods.next(INTERVAL), periods.next(INTERVAL)];
             assert!((200_000..=400_000).contains(&pair[0].abs_diff(INTERVAL)));
             assert_eq!(pair[0] + pair[1], 2 * INTERVAL);
@@ -59,7 +59,7 @@ mod tests {
     fn first_periods_of_consecutive_seeds_spread_evenly() {
         let mut tenths = [0u32; 10];
         for seed in 0..10_000 {
-            tenths[((Periods::new(seed).first(INTERVAL) - 1) * 10 / INTERVAL) as usize] += 1;
+            tenths[((PeriodGenerator::new(seed).first(INTERVAL) - 1) * 10 / INTERVAL) as usize] += 1;
         }
         // Five standard deviations of a binomial count with n = 10,000 and p = 0.1.
         assert!(tenths.iter().all(|count| count.abs_diff(1000) < 150), "{tenths:?}");

@@ -32,17 +32,21 @@ pub(super) fn check_descriptors() -> Result<(), Denial> {
 static TIMERS: AtomicU64 = AtomicU64::new(0);
 
 /// The entry in the signal queue that the kernel reserves for a timer for as long as the timer exists.
-pub(super) struct TimerShare(());
+pub(super) struct TimerReservation(());
 
-impl TimerShare {
+impl TimerReservation {
     /// Timers get at most half of `RLIMIT_SIGPENDING`.
     pub fn take() -> Result<Self, Denial> {
-        let (earlier, share) = (TIMERS.fetch_add(1, Relaxed), Self(()));
-        if earlier < soft_limit(libc::RLIMIT_SIGPENDING) / 2 { Ok(share) } else { Err(Denial::SignalQueue) }
+        let (earlier, reservation) = (TIMERS.fetch_add(1, Relaxed), Self(()));
+        if earlier < soft_limit(libc::RLIMIT_SIGPENDING) / 2 {
+            Ok(reservation)
+        } else {
+            Err(Denial::SignalQueue)
+        }
     }
 }
 
-impl Drop for TimerShare {
+impl Drop for TimerReservation {
     fn drop(&mut self) {
         TIMERS.fetch_sub(1, Relaxed);
     }
@@ -68,16 +72,16 @@ static RECOUNT_AT_COUNTERS: AtomicU32 = AtomicU32::new(MIN_WATCHED_COUNTERS);
 static RECOUNT_AT_TIME: AtomicU64 = AtomicU64::new(0);
 
 /// Accounts for the mapping that one counter holds.
-pub(super) struct MappingShare(());
+pub(super) struct MappingReservation(());
 
-impl MappingShare {
+impl MappingReservation {
     pub fn take() -> Self {
         COUNTERS.fetch_add(1, Relaxed);
         Self(())
     }
 }
 
-impl Drop for MappingShare {
+impl Drop for MappingReservation {
     fn drop(&mut self) {
         COUNTERS.fetch_sub(1, Relaxed);
     }

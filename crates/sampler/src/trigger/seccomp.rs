@@ -13,8 +13,8 @@ use crate::try_lock::TryLock;
 use crate::{arch, procfs};
 
 /// The number of filters at the last probe that survived, and at the last probe that was killed. Zero means none.
-static HARMLESS_FILTERS: AtomicU64 = AtomicU64::new(0);
-static FATAL_FILTERS: AtomicU64 = AtomicU64::new(0);
+static SAFE_FILTER_COUNT: AtomicU64 = AtomicU64::new(0);
+static FATAL_FILTER_COUNT: AtomicU64 = AtomicU64::new(0);
 
 fn prctl(option: i32, argument: u64) -> Result<u64, Errno> {
     // SAFETY: callers pass options that take and return plain numbers.
@@ -39,7 +39,7 @@ fn is_filtered() -> bool {
 ///
 /// `before_reading` runs before a file is opened to count the filters, and its error ends the check.
 pub(super) fn check(before_reading: impl FnOnce() -> Result<(), Denial>) -> Result<(), Denial> {
-    let (is_filtered, harmless) = (is_filtered(), HARMLESS_FILTERS.load(Relaxed));
+    let (is_filtered, harmless) = (is_filtered(), SAFE_FILTER_COUNT.load(Relaxed));
     if is_filtered && harmless == 0 {
         return Err(Denial::SeccompUnprobed);
     }
@@ -56,18 +56,18 @@ pub(super) fn probe() -> Result<(), Denial> {
         return Ok(());
     }
     let _only_probe = loop {
-        match PROBING.try_hold() {
+        match PROBING.try_lock() {
             Some(guard) => break guard,
             // SAFETY: the call has no arguments.
             None => _ = unsafe { syscall(libc::SYS_sched_yield, []) },
         }
     };
     // The kernel logs each kill, so filters that are known to be fatal are not probed again.
-    if filters != FATAL_FILTERS.load(Relaxed) && child_survives().ok_or(Denial::SeccompUnprobed)? {
-        HARMLESS_FILTERS.store(filters, Relaxed);
+    if filters != FATAL_FILTER_COUNT.load(Relaxed) && child_survives().ok_or(Denial::SeccompUnprobed)? {
+        SAFE_FILTER_COUNT.store(filters, Relaxed);
         return Ok(());
     }
-    FATAL_FILTERS.store(filters, Relaxed);
+    FATAL_FILTER_COUNT.store(filters, Relaxed);
     Err(Denial::SeccompKills)
 }
 

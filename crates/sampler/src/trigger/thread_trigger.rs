@@ -5,10 +5,10 @@ use core::time::Duration;
 use super::counter::{Counter, Delivery, Permit};
 use super::error::{ArmError, Denial};
 use super::perf_buffer::{Records, RunTimes};
-use super::periods::Periods;
+use super::periods::PeriodGenerator;
 use super::plan::{Occurrences, PerfEventSpec, Plan, Scope};
 use super::quota;
-use super::tally::Tally;
+use super::stats::OverflowStats;
 use super::timer::Timer;
 use crate::arch;
 use crate::clock::{self, nanos};
@@ -45,14 +45,14 @@ pub struct Trigger {
     state: State,
     tid: Tid,
     plan: Plan,
-    periods: Periods,
+    periods: PeriodGenerator,
     period: u64,
     /// When the next sample is due.
     due: u64,
     /// The thread's CPU time when the current counter started. A user-only counter also notes the time in user mode.
     started: u64,
     started_in_user_mode: u64,
-    tally: Tally,
+    stats: OverflowStats,
     /// The samples, recorded or dropped, since the period was drawn.
     samples: u32,
     /// How many handlers in a row have caused an overflow themselves.
@@ -62,7 +62,7 @@ pub struct Trigger {
 }
 
 /// The samples that one signal stands for.
-pub(crate) struct Due<'a> {
+pub(crate) struct DueSamples<'a> {
     pub count: u32,
     /// Further samples that the kernel withheld, which count as dropped.
     pub missed: u32,
@@ -73,17 +73,17 @@ pub(crate) struct Due<'a> {
     /// More overflows in user mode than this mean that the signal was blocked.
     pub max_unhandled: u32,
     /// The counter's tally with `records` added.
-    tally: Tally,
+    stats: OverflowStats,
 }
 
 /// The result of handling the due samples, which is passed to [`Trigger::advance`].
-pub(crate) struct Handled {
+pub(crate) struct HandledSamples {
     samples: u32,
-    tally: Tally,
+    stats: OverflowStats,
     was_full: bool,
 }
 
-impl Due<'_> {
+impl DueSamples<'_> {
     pub fn plain(count: u32, weight: u64) -> Self {
         Self {
             count,
@@ -92,15 +92,15 @@ impl Due<'_> {
             weight,
             records: None,
             max_unhandled: u32::MAX,
-            tally: Tally::EMPTY,
+            stats: OverflowStats::EMPTY,
         }
     }
 
     /// Releases the records' space in the perf buffer to the kernel.
-    pub fn finish(self) -> Handled {
+    pub fn finish(self) -> HandledSamples {
         let was_full =
             self.records.inspect(Records::consume).is_some_and(|records| records.may_be_incomplete());
-        Handled { samples: self.count + self.missed, tally: self.tally, was_full }
+        HandledSamples { samples: self.count + self.missed, stats: self.stats, was_full }
     }
 }
 
@@ -109,12 +109,12 @@ impl Trigger {
         state: State::Idle,
         tid: Tid(0),
         plan: Plan { interval: Duration::ZERO, signal: 0, counters: None, occurrences: None },
-        periods: Periods::new(0),
+        periods: PeriodGenerator::new(0),
         period: 0,
         due: 0,
         started: 0,
         started_in_user_mode: 0,
-        tally: Tally::EMPTY,
+        stats: OverflowStats::EMPTY,
         samples: 0,
         self_triggered: 0,
         paused_until: Duration::ZERO,
@@ -127,7 +127,7 @@ impl Trigger {
         let Some(now) = clock::thread_cpu(tid).map(nanos) else { return Ok(()) };
         if matches!(self.state, State::Idle) {
             (self.periods, self.self_triggered) =
-                (Periods::new(nanos(clock::now()) ^ u64::from(tid.0) << 40), 0);
+                (PeriodGenerator::new(nanos(clock::now()) ^ u64::from(tid.0) << 40), 0);
             self.period = self.periods.next(nanos(plan.interval));
             self.due = now + self.periods.first(self.period);
         }
@@ -148,7 +148,7 @@ impl Trigger {
 
     /// Stops sampling, and returns how many samples were due but never reached the handler.
     pub fn disarm(&mut self, _tid: Tid) -> u32 {
-        let Due { count, missed, .. } = self.due();
+        let DueSamples { count, missed, .. } = self.due();
         self.state = State::Idle;
         count + missed
     }
@@ -216,7 +216,7 @@ impl Trigger {
         permit: Option<Result<Permit, Denial>>,
     ) -> Result<(), ArmError> {
         // The old counter goes first, since its locked pages may be the last ones available.
-        (self.state, self.tally, self.samples, self.started) = (State::Idle, Tally::EMPTY, 0, now);
+        (self.state, self.stats, self.samples, self.started) = (State::Idle, OverflowStats::EMPTY, 0, now);
         let (tid, Plan { counters, signal, occurrences, .. }) = (self.tid, self.plan);
         let spec = occurrences.map_or(PerfEventSpec::CPU_CLOCK, |occurrences| occurrences.counted);
         let counter = counters.zip(permit).map(|(scope, permit)| {
@@ -255,33 +255,33 @@ impl Trigger {
     /// As [`Self::periods_ended`], by the time in user mode. The kernel measures that only to a scheduler tick.
     fn user_periods_ended(&self) -> u32 {
         let ended = self.user_time().saturating_sub(self.started_in_user_mode).checked_div(self.period);
-        ended.unwrap_or(0).saturating_sub(self.tally.recorded + self.tally.missed) as u32
+        ended.unwrap_or(0).saturating_sub(self.stats.recorded + self.stats.missed) as u32
     }
 
     /// The samples that are due now. A counter in its steady state needs no system call for this.
-    pub(crate) fn due(&self) -> Due<'_> {
+    pub(crate) fn due(&self) -> DueSamples<'_> {
         let Some(counter) = self.counter() else {
             let count = if matches!(self.state, State::Idle) { 0 } else { self.periods_ended() };
-            return Due::plain(count, self.period);
+            return DueSamples::plain(count, self.period);
         };
         let records = counter.buffer().records();
-        let mut due = Due { tally: self.tally, ..Due::plain(0, self.period) };
-        due.tally.add(records.clone());
-        due.warning = due.tally.was_throttled().then_some(ArmError::Throttled);
-        let has_stopped = counter.max_overflows.is_some_and(|max| due.tally.overflows() >= max.into());
+        let mut due = DueSamples { stats: self.stats, ..DueSamples::plain(0, self.period) };
+        due.stats.add(records.clone());
+        due.warning = due.stats.was_throttled().then_some(ArmError::Throttled);
+        let has_stopped = counter.max_overflows.is_some_and(|max| due.stats.overflows() >= max.into());
         if self.plan.occurrences.is_some() {
             self.count_events(counter.buffer().run_times().unwrap_or_default(), has_stopped, &mut due);
         } else {
             self.count_cpu_time(records.may_be_incomplete(), has_stopped, &mut due);
         }
-        due.tally.missed += u64::from(due.missed);
-        Due { records: Some(records), ..due }
+        due.stats.missed += u64::from(due.missed);
+        DueSamples { records: Some(records), ..due }
     }
 
     /// Counts samples from the perf records, and reads the thread's CPU clock only if the records may be incomplete.
-    fn count_cpu_time(&self, is_full: bool, has_stopped: bool, due: &mut Due) {
-        let recorded = (due.tally.recorded - self.tally.recorded) as u32;
-        let throttled = due.tally.throttled - self.tally.throttled;
+    fn count_cpu_time(&self, is_full: bool, has_stopped: bool, due: &mut DueSamples) {
+        let recorded = (due.stats.recorded - self.stats.recorded) as u32;
+        let throttled = due.stats.throttled - self.stats.throttled;
         let (is_first, is_user_only) =
             (matches!(self.state, State::First(_)), self.plan.counters == Some(Scope::User));
         let by_clock = || if is_user_only { self.user_periods_ended() } else { self.periods_ended() };
@@ -300,23 +300,23 @@ impl Trigger {
     }
 
     /// Counts samples by the records, and estimates the events that the counter could not see.
-    fn count_events(&self, mut times: RunTimes, has_stopped: bool, due: &mut Due) {
-        let recorded = (due.tally.recorded - self.tally.recorded) as u32;
+    fn count_events(&self, mut times: RunTimes, has_stopped: bool, due: &mut DueSamples) {
+        let recorded = (due.stats.recorded - self.stats.recorded) as u32;
         let is_first = matches!(self.state, State::First(_));
         (due.count, due.max_unhandled) =
             (if is_first { recorded.min(1) } else { recorded }, MAX_UNHANDLED_EVENTS);
         let (is_multiplexed, was_throttled) =
-            (times.enabled > times.running, due.tally.throttled > self.tally.throttled);
+            (times.enabled > times.running, due.stats.throttled > self.stats.throttled);
         if was_throttled {
             // The kernel keeps the times up to date only for hardware counters.
             let since = self.cpu_time().saturating_sub(self.started).saturating_sub(times.enabled);
             times = RunTimes { enabled: times.enabled + since, running: times.running + since };
         }
         if !is_first && (is_multiplexed || was_throttled) {
-            due.tally.estimated = due.tally.estimated.max(due.tally.estimate_missed(times));
+            due.stats.estimated = due.stats.estimated.max(due.stats.estimate_missed(times));
         }
-        due.missed = (due.tally.lost + due.tally.estimated).saturating_sub(due.tally.missed) as u32;
-        let is_estimated = is_multiplexed && due.tally.estimated > 0;
+        due.missed = (due.stats.lost + due.stats.estimated).saturating_sub(due.stats.missed) as u32;
+        let is_estimated = is_multiplexed && due.stats.estimated > 0;
         due.warning = (has_stopped && !is_first)
             .then_some(ArmError::SignalBlocked)
             .or(due.warning)
@@ -326,10 +326,10 @@ impl Trigger {
     /// Discards the overflows that this handler has caused.
     fn discard_own_events(&mut self) -> Result<(), ArmError> {
         let State::Steady(counter) = &self.state else { return Ok(()) };
-        let (records, before) = (counter.buffer().records(), self.tally.recorded);
+        let (records, before) = (counter.buffer().records(), self.stats.recorded);
         records.consume();
-        self.tally.add(records);
-        self.self_triggered = if self.tally.recorded > before { self.self_triggered + 1 } else { 0 };
+        self.stats.add(records);
+        self.self_triggered = if self.stats.recorded > before { self.self_triggered + 1 } else { 0 };
         if self.self_triggered < MAX_SELF_TRIGGERED {
             return Ok(());
         }
@@ -338,9 +338,12 @@ impl Trigger {
     }
 
     /// Accounts for the handled samples, and draws a new period when one is due.
-    pub(crate) fn advance(&mut self, Handled { samples, tally, was_full }: Handled) -> Result<(), ArmError> {
+    pub(crate) fn advance(
+        &mut self,
+        HandledSamples { samples, stats, was_full }: HandledSamples,
+    ) -> Result<(), ArmError> {
         self.due += u64::from(samples) * self.period;
-        (self.tally, self.samples) = (tally, self.samples.saturating_add(samples));
+        (self.stats, self.samples) = (stats, self.samples.saturating_add(samples));
         if self.plan.occurrences.is_some() {
             self.discard_own_events()?;
         }
@@ -350,7 +353,7 @@ impl Trigger {
             State::First(_) => samples > 0,
             State::Steady(counter) => counter
                 .max_overflows
-                .is_some_and(|max| was_full || self.tally.overflows() >= u64::from(max / 2)),
+                .is_some_and(|max| was_full || self.stats.overflows() >= u64::from(max / 2)),
         };
         if must_replace || is_varied && self.samples >= SAMPLES_PER_PERIOD {
             return self.replace_counter(must_replace, is_varied);
@@ -392,9 +395,9 @@ mod tests {
         trigger
     }
 
-    fn with_records(recorded: u64, throttled: u64) -> Due<'static> {
-        let mut due = Due::plain(0, PERIOD);
-        (due.tally.recorded, due.tally.throttled) = (recorded, throttled);
+    fn with_records(recorded: u64, throttled: u64) -> DueSamples<'static> {
+        let mut due = DueSamples::plain(0, PERIOD);
+        (due.stats.recorded, due.stats.throttled) = (recorded, throttled);
         due
     }
 
@@ -422,8 +425,8 @@ mod tests {
         trigger.count_events(RunTimes { enabled: 400, running: 100 }, false, &mut due);
         assert_eq!((due.count, due.missed, due.warning), (10, 30, Some(ArmError::Multiplexed)));
 
-        (trigger.tally, due.tally.recorded) = (due.tally, 11);
-        (trigger.tally.missed, due.tally.missed) = (30, 30);
+        (trigger.stats, due.stats.recorded) = (due.stats, 11);
+        (trigger.stats.missed, due.stats.missed) = (30, 30);
         trigger.count_events(RunTimes { enabled: 440, running: 110 }, false, &mut due);
         assert_eq!((due.count, due.missed), (1, 3));
     }

@@ -3,26 +3,26 @@
 use core::{mem, ptr};
 
 use super::error::Denial;
-use super::quota::TimerShare;
+use super::quota::TimerReservation;
 use crate::clock::{thread_clock, timespec};
-use crate::disposition::MARK;
+use crate::disposition::SIGNAL_COOKIE;
 use crate::syscall::{Errno, input, output, syscall};
 use crate::tid::Tid;
 
 /// A POSIX timer on one thread's CPU clock.
 pub(super) struct Timer {
     id: u64,
-    _share: TimerShare,
+    _reservation: TimerReservation,
 }
 
 impl Timer {
     /// Sends `signal` to `tid` when its CPU clock reaches `due`, and each `period` nanoseconds after that.
     #[inline(never)]
     pub fn start(tid: Tid, signal: i32, due: u64, period: u64) -> Result<Self, Denial> {
-        let share = TimerShare::take()?;
+        let reservation = TimerReservation::take()?;
         // SAFETY: zeroes are a valid `sigevent`.
         let mut event: libc::sigevent = unsafe { mem::zeroed() };
-        event.sigev_value.sival_ptr = ptr::without_provenance_mut(MARK);
+        event.sigev_value.sival_ptr = ptr::without_provenance_mut(SIGNAL_COOKIE);
         event.sigev_signo = signal;
         event.sigev_notify = libc::SIGEV_THREAD_ID;
         event.sigev_notify_thread_id = tid.0 as i32;
@@ -31,7 +31,7 @@ impl Timer {
         unsafe {
             syscall(libc::SYS_timer_create, [thread_clock(tid) as u64, input(&event), output(&mut id)])
         }?;
-        let timer = Self { id: id as u64, _share: share };
+        let timer = Self { id: id as u64, _reservation: reservation };
         let times = libc::itimerspec { it_interval: timespec(period), it_value: timespec(due) };
         // SAFETY: `times` is valid, and the earlier setting is not asked for.
         unsafe { syscall(libc::SYS_timer_settime, [timer.id, libc::TIMER_ABSTIME as u64, input(&times)]) }?;

@@ -55,7 +55,7 @@ impl DebugFrames {
         Some(self.wanted.swap(0, Ordering::Relaxed)).filter(|&address| address != 0)
     }
 
-    pub(super) fn want(&self, pc: u64) {
+    pub(super) fn request(&self, pc: u64) {
         self.wanted.store(pc, Ordering::Relaxed);
     }
 

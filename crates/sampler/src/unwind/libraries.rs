@@ -13,7 +13,7 @@ const MAX_LIBRARIES: usize = 8192;
 const MAX_SEGMENTS: u64 = 64;
 /// The start of the `.eh_frame_hdr` that every linker writes: version 1, with a table of 32-bit offsets from the
 /// header.
-const USUAL_HEADER: [u8; 4] = [1, 0x1b, 0x03, 0x3b];
+const EH_FRAME_HDR_PREFIX: [u8; 4] = [1, 0x1b, 0x03, 0x3b];
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Loader {
@@ -65,7 +65,7 @@ impl Loader {
 impl Library {
     /// The FDE of the last function that starts at or before `pc`.
     pub fn entry_for(&self, memory: &impl Memory, pc: u64) -> Option<u64> {
-        memory.holds(self.index, &USUAL_HEADER).then_some(())?;
+        memory.holds(self.index, &EH_FRAME_HDR_PREFIX).then_some(())?;
         let column =
             |row: u64, column: u64| Some(self.index + memory.i32(self.index + 12 + row * 8 + column)? as u64);
         column(last_at_or_before(memory.bytes(self.index + 8, 4)?, pc, |row| column(row, 0))?, 4)

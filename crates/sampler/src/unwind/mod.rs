@@ -21,34 +21,34 @@ use rule::Rule;
 const CACHE_BITS: u32 = 11;
 
 /// A cache of the unwind rules for recent addresses.
-pub(crate) struct Rules {
+pub(crate) struct RuleCache {
     /// Each entry holds an address, the code bytes there and the packed rule. Different bytes mean another library.
     cache: Pages<[u64; 4]>,
     /// Set when a rule is first found to be missing, so that the collector looks for a `.debug_frame` table.
-    pub has_asked: bool,
+    pub has_requested_table: bool,
 }
 
-impl Rules {
+impl RuleCache {
     pub fn new() -> Result<Self, Errno> {
-        Ok(Self { cache: Pages::new(1 << CACHE_BITS)?, has_asked: false })
+        Ok(Self { cache: Pages::new(1 << CACHE_BITS)?, has_requested_table: false })
     }
 
     /// The rule for `pc`, which must lie inside an instruction.
     #[inline]
     pub fn at(&mut self, memory: &impl Memory, loader: &Loader, supplied: &DebugFrames, pc: u64) -> Rule {
         let Some(code) = memory.aligned(pc & !7) else { return Rule::NoCode };
-        let witness = code ^ supplied.version();
+        let fingerprint = code ^ supplied.version();
         let index = pc.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - CACHE_BITS);
         let Some(entry) = self.cache.get_mut(index as usize) else { return Rule::NoCode };
-        if (entry[0], entry[1]) != (pc, witness) {
+        if (entry[0], entry[1]) != (pc, fingerprint) {
             let rule = find(memory, loader, supplied, pc);
-            self.has_asked |= rule == Rule::Missing;
+            self.has_requested_table |= rule == Rule::Missing;
             let [small, offsets] = rule.pack();
-            *entry = [pc, witness, small, offsets];
+            *entry = [pc, fingerprint, small, offsets];
         }
         let rule = Rule::unpack([entry[2], entry[3]]);
         if rule == Rule::Missing {
-            supplied.want(pc);
+            supplied.request(pc);
         }
         rule
     }

@@ -2,22 +2,22 @@
 
 use super::entries::Function;
 use super::reader::Reader;
-use super::rule::{Cfa, Link, Rule};
+use super::rule::{Cfa, FpRule, Rule};
 use crate::arch::{Register, WORD, code};
 use crate::memory::Memory;
 
 /// At most this many call frame instructions are run. The largest real functions have a tenth as many bytes of them.
-const LONGEST_PROGRAM: u64 = 1 << 18;
+const MAX_INSTRUCTIONS: u64 = 1 << 18;
 
 #[derive(Clone, Copy)]
 struct Row {
     /// `None` if the CFA is computed by an unsupported expression.
     cfa: Option<Cfa>,
-    link: Link,
+    link: FpRule,
     has_caller: bool,
 }
 
-struct Machine<'a, M> {
+struct CfiInterpreter<'a, M> {
     reader: Reader<'a, M>,
     function: &'a Function,
     pc: u64,
@@ -32,33 +32,34 @@ pub(super) fn rule(memory: &impl Memory, function: &Function, pc: u64) -> Option
     if function.is_signal_frame {
         return Some(Rule::SignalFrame);
     }
-    let row = Row { cfa: None, link: Link::Unchanged, has_caller: true };
+    let row = Row { cfa: None, link: FpRule::Unchanged, has_caller: true };
     let (reader, location) = (Reader { memory, at: 0 }, function.code.start);
-    let mut machine = Machine { reader, function, pc, location, row, remembered: [row; 4], depth: 0 };
+    let mut interpreter =
+        CfiInterpreter { reader, function, pc, location, row, remembered: [row; 4], depth: 0 };
     for program in &function.programs {
-        machine.reader.at = program.start;
-        for _ in 0..LONGEST_PROGRAM {
-            if machine.reader.at >= program.end || machine.location > pc {
+        interpreter.reader.at = program.start;
+        for _ in 0..MAX_INSTRUCTIONS {
+            if interpreter.reader.at >= program.end || interpreter.location > pc {
                 break;
             }
-            machine.step()?;
+            interpreter.step()?;
         }
     }
-    let Row { cfa, link, has_caller } = machine.row;
+    let Row { cfa, link, has_caller } = interpreter.row;
     Some(if has_caller { Rule::Frame(cfa?, link) } else { Rule::Root })
 }
 
-impl<M: Memory> Machine<'_, M> {
+impl<M: Memory> CfiInterpreter<'_, M> {
     fn step(&mut self) -> Option<()> {
         let (instruction, factor) = (self.reader.byte()?, self.function.data_factor);
         let (reader, low) = (&mut self.reader, u64::from(instruction & 0x3f));
         let mut advance = |steps: u64| self.location += steps * self.function.code_factor;
-        let at_cfa = |offset: i64| Link::AtCfa((offset * factor) as i32);
+        let at_cfa = |offset: i64| FpRule::AtCfa((offset * factor) as i32);
         let mut saved = None;
         match instruction {
             0x40..=0x7f => advance(low),
             0x80..=0xbf => saved = Some((low, at_cfa(reader.unsigned()? as i64))),
-            0xc0..=0xff => saved = Some((low, Link::Unchanged)),
+            0xc0..=0xff => saved = Some((low, FpRule::Unchanged)),
             // nop
             0x00 => {}
             // advance_loc1, 2 and 4
@@ -67,7 +68,7 @@ impl<M: Memory> Machine<'_, M> {
             0x05 => saved = Some((reader.unsigned()?, at_cfa(reader.unsigned()? as i64))),
             0x11 => saved = Some((reader.unsigned()?, at_cfa(reader.signed()?))),
             // restore_extended, same_value
-            0x06 | 0x08 => saved = Some((reader.unsigned()?, Link::Unchanged)),
+            0x06 | 0x08 => saved = Some((reader.unsigned()?, FpRule::Unchanged)),
             // undefined
             0x07 => self.row.has_caller &= reader.unsigned()? != Register::DWARF_RETURN,
             // register, val_offset and its signed form
@@ -101,7 +102,7 @@ impl<M: Memory> Machine<'_, M> {
                 let register = reader.unsigned()?;
                 let place =
                     self.expression()?.filter(|place| place.base == Register::FP && place.load.is_none());
-                saved = place.map(|place| (register, Link::AtFp(place.offset)));
+                saved = place.map(|place| (register, FpRule::AtFp(place.offset)));
             }
             // GNU_args_size
             0x2e => _ = reader.unsigned()?,

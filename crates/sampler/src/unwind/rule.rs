@@ -1,6 +1,6 @@
 //! Unwind rules, which lead from a native frame to its caller.
 
-use crate::arch::{Register, Registers, Saved, WORD};
+use crate::arch::{Register, Registers, SavedRegisters, WORD};
 use crate::memory::Memory;
 
 /// The canonical frame address, which is the caller's stack pointer: `base + offset`, or `[base + offset] + load`.
@@ -13,7 +13,7 @@ pub(crate) struct Cfa {
 
 /// Where the caller's frame pointer is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Link {
+pub(crate) enum FpRule {
     Unchanged,
     /// `[cfa + offset]`
     AtCfa(i32),
@@ -24,7 +24,7 @@ pub(crate) enum Link {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Rule {
     /// `pc = [cfa - 8]`
-    Frame(Cfa, Link),
+    Frame(Cfa, FpRule),
     /// A `ucontext_t` is at the stack pointer.
     SignalFrame,
     /// This is the outermost frame of the thread.
@@ -44,10 +44,10 @@ impl Cfa {
     /// pointers.
     pub fn caller(
         self,
-        link: Link,
+        link: FpRule,
         memory: &impl Memory,
         at: Registers,
-        saved: Option<Saved>,
+        saved: Option<SavedRegisters>,
     ) -> Option<Registers> {
         let base = match self.base {
             Register::SP => at.sp,
@@ -57,9 +57,9 @@ impl Cfa {
         let sum = base + self.offset as u64;
         let sp = self.load.map_or(Some(sum), |addend| Some(memory.word(sum)? + u64::from(addend)))?;
         let fp = match link {
-            Link::Unchanged => at.fp,
-            Link::AtCfa(offset) => memory.word(sp + offset as u64)?,
-            Link::AtFp(offset) => memory.word(at.fp + offset as u64)?,
+            FpRule::Unchanged => at.fp,
+            FpRule::AtCfa(offset) => memory.word(sp + offset as u64)?,
+            FpRule::AtFp(offset) => memory.word(at.fp + offset as u64)?,
         };
         Some(Registers { pc: memory.word(sp - WORD)?, sp, fp })
     }
@@ -74,9 +74,9 @@ impl Rule {
             Self::SignalFrame => [3, 0],
             Self::Frame(Cfa { base, offset, load }, link) => {
                 let (kind, link) = match link {
-                    Link::Unchanged => (4, 0),
-                    Link::AtCfa(offset) => (5, offset),
-                    Link::AtFp(offset) => (6, offset),
+                    FpRule::Unchanged => (4, 0),
+                    FpRule::AtCfa(offset) => (5, offset),
+                    FpRule::AtFp(offset) => (6, offset),
                 };
                 let small = [kind, base.0 as u8, load.is_some().into(), load.unwrap_or(0), 0, 0, 0, 0];
                 [u64::from_le_bytes(small), u64::from(offset as u32) | u64::from(link as u32) << 32]
@@ -93,9 +93,9 @@ impl Rule {
             1 => Self::Missing,
             2 => Self::Root,
             3 => Self::SignalFrame,
-            4 => Self::Frame(cfa, Link::Unchanged),
-            5 => Self::Frame(cfa, Link::AtCfa((offsets >> 32) as i32)),
-            _ => Self::Frame(cfa, Link::AtFp((offsets >> 32) as i32)),
+            4 => Self::Frame(cfa, FpRule::Unchanged),
+            5 => Self::Frame(cfa, FpRule::AtCfa((offsets >> 32) as i32)),
+            _ => Self::Frame(cfa, FpRule::AtFp((offsets >> 32) as i32)),
         }
     }
 }

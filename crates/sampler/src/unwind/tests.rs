@@ -9,7 +9,7 @@ use proptest::test_runner::RngSeed;
 
 use super::entries::{self, Section};
 use super::program;
-use super::rule::{Cfa, Link, Rule};
+use super::rule::{Cfa, FpRule, Rule};
 use crate::memory::Image;
 
 /// The `.eh_frame` of the C library, which has hand-written entries besides the compiler's.
@@ -38,8 +38,8 @@ fn every_row_of_the_c_library_is_read_as_gimli_reads_it() {
             let rule_of =
                 |wanted| row.registers().find(|(register, _)| *register == wanted).map(|(_, rule)| rule);
             let link = match rule_of(X86_64::RBP) {
-                Some(&RegisterRule::Offset(offset)) => Link::AtCfa(offset as i32),
-                None => Link::Unchanged,
+                Some(&RegisterRule::Offset(offset)) => FpRule::AtCfa(offset as i32),
+                None => FpRule::Unchanged,
                 Some(_) => continue,
             };
             let expected = match rule_of(X86_64::RA) {

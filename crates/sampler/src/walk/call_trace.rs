@@ -2,7 +2,7 @@
 
 use core::ptr;
 
-use super::frames::Frames;
+use super::frames::FrameBuffer;
 pub use crate::hotspot::call_trace::{AsyncGetCallTrace, CallTrace};
 use crate::jvm::{JavaThread, Jvm};
 use crate::memory::Memory;
@@ -16,7 +16,7 @@ pub(crate) fn walk(
     jvm: &Jvm,
     thread: JavaThread,
     context: &libc::ucontext_t,
-    frames: &mut Frames,
+    frames: &mut FrameBuffer,
 ) {
     let mut failed = false;
     frames.fill(|free| {

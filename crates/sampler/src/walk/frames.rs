@@ -5,12 +5,12 @@ use core::ops::Range;
 use super::settings::Settings;
 use crate::record::{Gap, Packed, RawFrame};
 
-pub(crate) struct Frames<'a> {
+pub(crate) struct FrameBuffer<'a> {
     buffer: &'a mut [Packed],
     len: usize,
 }
 
-impl<'a> Frames<'a> {
+impl<'a> FrameBuffer<'a> {
     pub fn new(buffer: &'a mut [Packed]) -> Self {
         Self { buffer, len: 0 }
     }

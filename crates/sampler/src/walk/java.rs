@@ -1,6 +1,6 @@
 //! Walks Java frames from a known frame. Each frame leads exactly to its caller, and is validated on the way.
 
-use super::native::{Cursor, Reached};
+use super::native::{Cursor, NativeWalkEnd};
 use super::settings::NativeFrames;
 use super::sites::{Compilation, SiteKey};
 use super::state::Walk;
@@ -14,9 +14,9 @@ use crate::memory::Memory;
 use crate::record::{Code, RawFrame};
 
 /// Stale data on a stack seldom forms a chain of this many frames. If a walk fails after that, no other guess is tried.
-const CONVINCING_FRAMES: u32 = 6;
+const FRAMES_TO_COMMIT: u32 = 6;
 /// The maximum nesting of guesses and of continuations, which bounds the handler's own stack use.
-const DEEPEST_NESTING: u8 = 5;
+const MAX_NESTING: u8 = 5;
 
 /// A walk of a Java thread's frames. Its methods return `Some` if they reached the end of the stack or the depth limit.
 pub(super) struct JavaWalk<'w, 'a, 'f, M> {
@@ -27,10 +27,10 @@ pub(super) struct JavaWalk<'w, 'a, 'f, M> {
     pub stack_base: u64,
     /// The index of the first frame in generated code.
     pub first_frame: usize,
-    pub is_convinced: bool,
+    pub is_committed: bool,
     pub nesting: u8,
     /// Below this stack address a guess may have led into stale frames, so each call site is verified.
-    pub doubtful_below: u64,
+    pub verify_below: u64,
 }
 
 /// Whether a call instruction supports the guess that it called a given blob.
@@ -49,12 +49,12 @@ pub(super) enum Step {
 impl<M: Memory> JavaWalk<'_, '_, '_, M> {
     /// Runs `attempt`, and removes the frames that it pushed if it fails before the walk is committed to it.
     pub fn attempt(&mut self, attempt: impl FnOnce(&mut Self) -> Option<()>) -> Option<()> {
-        (!self.is_convinced && self.nesting < DEEPEST_NESTING).then_some(())?;
+        (!self.is_committed && self.nesting < MAX_NESTING).then_some(())?;
         let len = self.walk.frames.len();
         self.nesting += 1;
         let outcome = attempt(self);
         self.nesting -= 1;
-        if outcome.is_none() && !self.is_convinced {
+        if outcome.is_none() && !self.is_committed {
             self.walk.frames.truncate(len);
         }
         outcome
@@ -64,17 +64,16 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
     pub fn follow(&mut self, mut at: Registers) -> Option<()> {
         let (mut steps, mut callee) = (0, None);
         while !self.walk.frames.is_full() {
-            if at.sp < self.doubtful_below || callee.is_some() {
+            if at.sp < self.verify_below || callee.is_some() {
                 callee.is_none_or(|callee| self.evidence(at.pc, callee) != Evidence::Against).then_some(())?;
-                let blob =
-                    (at.sp < self.doubtful_below).then(|| self.layout.code.blob_at(self.memory, at.pc));
+                let blob = (at.sp < self.verify_below).then(|| self.layout.code.blob_at(self.memory, at.pc));
                 callee = blob.flatten().filter(|blob| blob.is_compiled_method);
             }
-            match self.walk.spend().and_then(|()| self.step(at)) {
+            match self.walk.take_step().and_then(|()| self.step(at)) {
                 Some(Step::To(caller)) => at = caller,
                 Some(Step::End) => break,
                 None => {
-                    self.is_convinced |= steps >= CONVINCING_FRAMES;
+                    self.is_committed |= steps >= FRAMES_TO_COMMIT;
                     return None;
                 }
             }
@@ -107,12 +106,12 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
         if self.walk.continuation.is_some() && self.returns_to_entry(at) {
             return Some(Step::End);
         }
-        if let Some(size) = self.push_known(SiteKey(at.pc & !(1 << 63))) {
+        if let Some(size) = self.push_cached(SiteKey(at.pc & !(1 << 63))) {
             return frames::caller_at(self.memory, at.sp + size).filter(|_| size > 0).map(Step::To);
         }
         let blob = self.layout.code.blob_at(self.memory, at.pc)?;
         if self.is_thawing(blob) {
-            return self.below_thawed(at, false).map(|()| Step::End);
+            return self.walk_below_thawed(at, false).map(|()| Step::End);
         }
         if !blob.is_compiled_method {
             self.walk.frames.push(RawFrame::Generated(at.pc - 1));
@@ -122,7 +121,7 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
         } else if self.push_compiled(blob, at.pc, Site::Call).is_none() {
             self.push_compiled(
                 blob,
-                self.layout.code.replaced_pc(self.memory, blob, at.pc, at.sp)?,
+                self.layout.code.deoptimized_pc(self.memory, blob, at.pc, at.sp)?,
                 Site::Call,
             )?;
         }
@@ -151,14 +150,14 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
             Some(pointer) => (pointer - bytecodes.start) as u16,
             None => methods.is_native(memory, address).then_some(0)?,
         };
-        let method = self.walk.caches.names.of_method(memory, self.walk.ring, methods, &method)?;
+        let method = self.walk.caches.definitions.of_method(memory, self.walk.ring, methods, &method)?;
         self.walk.frames.push(RawFrame::Java { method, bci, code: Code::Interpreter });
         Some(())
     }
 
     /// Pushes the cached frames for an address, and returns the size of their physical frame.
     #[inline]
-    fn push_known(&mut self, key: SiteKey) -> Option<u64> {
+    fn push_cached(&mut self, key: SiteKey) -> Option<u64> {
         let (compilation, frames) = self.walk.caches.sites.get(key)?;
         (self.layout.code.compile_id_of(self.memory, compilation.blob)? == compilation.id).then_some(())?;
         self.walk.frames.extend(frames);
@@ -168,7 +167,7 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
     /// Pushes the method that `blob` was compiled from and those inlined at `pc`.
     pub fn push_compiled(&mut self, blob: Blob, pc: u64, site: Site) -> Option<()> {
         let key = SiteKey(pc | u64::from(site == Site::Instruction) << 63);
-        if self.push_known(key).is_some() {
+        if self.push_cached(key).is_some() {
             return Some(());
         }
         let (start, id) =
@@ -189,7 +188,7 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
         let is_described = !is_wrapper && code.is_past_prologue(memory, blob, pc) != Some(false);
         let scope = if is_described { code.scope_at(memory, blob, pc, site)? } else { 0 };
         let mut push = |method, bci, inlined| {
-            self.walk.spend()?;
+            self.walk.take_step()?;
             self.walk.push_method(methods, method, bci, Code::Compiled { tier, inlined })
         };
         match scope {
@@ -207,7 +206,7 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
             |low: u64, address: u64| Some(address).filter(|address| (low..self.stack_base).contains(address));
         let wrapper =
             on_stack(at.fp, self.memory.word(on_stack(at.sp, at.fp)? + threads.call_wrapper as u64)?)?;
-        let earlier = threads.anchored(self.memory, wrapper + threads.call_wrapper_anchor);
+        let earlier = threads.last_java_frame(self.memory, wrapper + threads.call_wrapper_anchor);
         earlier.map_or(Some(0), |earlier| on_stack(wrapper, earlier.sp))?;
         if self.walk.settings.native == NativeFrames::Everywhere {
             self.walk.frames.push(RawFrame::Generated(at.pc - 1));
@@ -221,9 +220,9 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
         self.layout.code.name_starts_with(self.memory, blob, b"upcall_stub").then_some(())?;
         let caller = Cursor::returning_to(frames::caller_at(self.memory, at.fp + LINKAGE)?);
         match self.walk.native(caller, self.walk.settings.native == NativeFrames::Everywhere) {
-            Reached::Generated(cursor) => Some(Step::To(cursor.at)),
-            Reached::End => Some(Step::End),
-            Reached::Lost => None,
+            NativeWalkEnd::Generated(cursor) => Some(Step::To(cursor.at)),
+            NativeWalkEnd::End => Some(Step::End),
+            NativeWalkEnd::Lost => None,
         }
     }
 }

@@ -1,10 +1,10 @@
 //! The stack walker, which turns a thread's registers into a list of raw frames.
 
 pub mod call_trace;
+mod continuations;
+mod definitions;
 mod frames;
-mod frozen;
 mod java;
-mod names;
 mod native;
 mod settings;
 mod sites;
@@ -16,5 +16,5 @@ mod top;
 mod walker;
 
 pub use settings::{Features, NativeFrames, Settings};
-pub(crate) use start::Start;
-pub(crate) use walker::{WalkContext, Walked, Workspace};
+pub(crate) use start::WalkStart;
+pub(crate) use walker::{WalkContext, WalkResult, Walker};

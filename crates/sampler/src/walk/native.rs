@@ -2,26 +2,26 @@
 
 use super::settings::NativeFrames;
 use super::state::Walk;
-use crate::arch::code::{self, Built, Call};
+use crate::arch::code::{self, Call, FrameState};
 use crate::arch::frames::LINKAGE;
-use crate::arch::{Registers, Saved, frames};
+use crate::arch::{Registers, SavedRegisters, frames};
 use crate::memory::Memory;
 use crate::record::{Gap, RawFrame};
 use crate::unwind::rule::Rule;
 
 /// A frame pointer further than this above the stack pointer is taken to be some other value.
-const LARGEST_FRAME: u64 = 1 << 20;
+const MAX_FRAME_BYTES: u64 = 1 << 20;
 /// How many bytes are searched for a saved frame pointer. The JDK's libraries keep 64 KiB buffers on the stack.
-const LARGEST_UNLINKED_FRAME: u64 = 72 << 10;
-const USUAL_FRAME: u64 = 512;
-const LONGEST_FUNCTION: u64 = 1 << 13;
+const MAX_SCAN_BYTES: u64 = 72 << 10;
+const TYPICAL_FRAME_BYTES: u64 = 512;
+const MAX_FUNCTION_BYTES: u64 = 1 << 13;
 
 /// The position of a walk in a stack.
 #[derive(Clone, Copy)]
 pub(crate) struct Cursor {
     pub at: Registers,
     /// The signal context, if a signal interrupted this frame. Otherwise `at.pc` is a return address.
-    pub saved: Option<Saved>,
+    pub saved: Option<SavedRegisters>,
 }
 
 impl Cursor {
@@ -35,7 +35,7 @@ impl Cursor {
     }
 }
 
-pub(super) enum Reached {
+pub(super) enum NativeWalkEnd {
     Generated(Cursor),
     /// The walk reached the thread's first frame or the depth limit.
     End,
@@ -59,16 +59,16 @@ impl<M: Memory> Walk<'_, '_, M> {
     }
 
     /// Unwinds native frames from `cursor`, and pushes them if `shown`.
-    pub(super) fn native(&mut self, mut cursor: Cursor, shown: bool) -> Reached {
+    pub(super) fn native(&mut self, mut cursor: Cursor, shown: bool) -> NativeWalkEnd {
         let by_tables =
             self.settings.native != NativeFrames::ByFramePointer || cursor.at.fp == Registers::UNKNOWN_FP;
         let mut rule = None;
-        while self.spend().is_some() {
+        while self.take_step().is_some() {
             if self.code_cache.contains(&cursor.at.pc) {
-                return Reached::Generated(cursor);
+                return NativeWalkEnd::Generated(cursor);
             }
             if self.frames.is_full() {
-                return Reached::End;
+                return NativeWalkEnd::End;
             }
             let address = cursor.address();
             let known = *rule.insert(self.rule_at(address));
@@ -86,26 +86,27 @@ impl<M: Memory> Walk<'_, '_, M> {
             cursor = caller;
         }
         if rule == Some(Rule::Root) {
-            return Reached::End;
+            return NativeWalkEnd::End;
         }
         // A frame pointer chain ends in any code that omits frame pointers, so only a walk by tables marks the gap.
         if shown && by_tables {
             self.frames.push(RawFrame::Gap(Gap::UnknownNative));
         }
-        Reached::Lost
+        NativeWalkEnd::Lost
     }
 
     /// Scans the stack for the caller of a frame whose frame pointer is unknown. The nearest pair of a frame pointer
     /// and a return address may be stale, so a pair whose call targets this function is preferred.
-    fn find_link(&mut self, at: Registers) -> Option<Registers> {
+    fn scan_for_caller(&mut self, at: Registers) -> Option<Registers> {
         let memory = self.memory;
-        let leads_here = |pc| matches!(code::call_before(memory, pc), Some(Call::To(target)) if at.pc - target < LONGEST_FUNCTION);
-        let passes = [(USUAL_FRAME, true), (USUAL_FRAME, false), (LARGEST_UNLINKED_FRAME, true)];
+        let leads_here = |pc| matches!(code::call_before(memory, pc), Some(Call::To(target)) if at.pc - target < MAX_FUNCTION_BYTES);
+        let passes = [(TYPICAL_FRAME_BYTES, true), (TYPICAL_FRAME_BYTES, false), (MAX_SCAN_BYTES, true)];
         passes.into_iter().find_map(|(reach, needs_call)| {
             let mut callers =
                 (1..reach / LINKAGE).map_while(|pair| frames::caller_at(memory, at.sp + pair * LINKAGE));
             callers.find(|caller| {
-                let is_linked = caller.fp - caller.sp < LARGEST_FRAME || self.code_cache.contains(&caller.pc);
+                let is_linked =
+                    caller.fp - caller.sp < MAX_FRAME_BYTES || self.code_cache.contains(&caller.pc);
                 (needs_call || is_linked)
                     && self.is_return_address(caller.pc)
                     && (!needs_call || leads_here(caller.pc))
@@ -115,20 +116,20 @@ impl<M: Memory> Walk<'_, '_, M> {
 
     fn native_caller(&mut self, Cursor { at, saved }: Cursor, rule: Rule) -> Option<Cursor> {
         let memory = self.memory;
-        let linked = || frames::linked_caller(memory, at, LARGEST_FRAME);
+        let linked = || frames::caller_by_fp(memory, at, MAX_FRAME_BYTES);
         let caller = match rule {
             Rule::Frame(cfa, link) if at.fp == Registers::UNKNOWN_FP => {
-                cfa.caller(link, memory, at, saved).or_else(|| self.find_link(at))
+                cfa.caller(link, memory, at, saved).or_else(|| self.scan_for_caller(at))
             }
             Rule::Root => return None,
             Rule::SignalFrame => {
-                let saved = Saved::in_context(at.sp);
+                let saved = SavedRegisters::in_context(at.sp);
                 return Some(Cursor { at: saved.registers(memory)?, saved: Some(saved) });
             }
             Rule::Frame(cfa, link) => cfa.caller(link, memory, at, saved).or_else(linked),
             // Code without unwind tables is mostly leaf code, such as the end of `clone`.
             Rule::Missing => saved
-                .and_then(|_| frames::caller(memory, at, Built::ReturnAddress, 0))
+                .and_then(|_| frames::caller(memory, at, FrameState::ReturnAddress, 0))
                 .filter(|caller| self.is_return_address(caller.pc))
                 .or_else(linked),
             Rule::NoCode => linked(),

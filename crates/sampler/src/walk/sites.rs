@@ -5,7 +5,7 @@ use crate::pages::Pages;
 use crate::record::Packed;
 
 const INDEX_BITS: u32 = 11;
-const KEPT_FRAMES: u64 = 4096;
+const CACHED_FRAMES: u64 = 4096;
 /// Addresses with more frames than this are decoded each time.
 const MAX_FRAMES: usize = 255;
 
@@ -21,7 +21,7 @@ pub(crate) struct Compilation {
     pub frame_size: u32,
 }
 
-pub(crate) struct Sites {
+pub(crate) struct SiteCache {
     /// Each entry holds an address, its blob, the compile id with the frame size, and the position and count of its
     /// frames.
     index: Pages<[u64; 4]>,
@@ -37,13 +37,13 @@ impl SiteKey {
     }
 }
 
-impl Sites {
+impl SiteCache {
     pub fn new() -> Result<Self, Errno> {
-        Ok(Self { index: Pages::new(1 << INDEX_BITS)?, frames: Pages::new(KEPT_FRAMES as usize)?, next: 0 })
+        Ok(Self { index: Pages::new(1 << INDEX_BITS)?, frames: Pages::new(CACHED_FRAMES as usize)?, next: 0 })
     }
 
     pub fn clear(&mut self) {
-        self.next += KEPT_FRAMES;
+        self.next += CACHED_FRAMES;
     }
 
     /// Looks up an address. The caller must check that the blob still has the same compile id.
@@ -51,17 +51,17 @@ impl Sites {
     pub fn get(&self, key: SiteKey) -> Option<(Compilation, &[Packed])> {
         let &[pc, blob, id_and_size, place] = self.index.get(key.slot())?;
         let (position, len) = (place >> 8, place as u8);
-        (pc == key.0 && self.next - position <= KEPT_FRAMES).then_some(())?;
-        let frames = self.frames.get((position % KEPT_FRAMES) as usize..)?.get(..len.into())?;
+        (pc == key.0 && self.next - position <= CACHED_FRAMES).then_some(())?;
+        let frames = self.frames.get((position % CACHED_FRAMES) as usize..)?.get(..len.into())?;
         Some((Compilation { blob, id: id_and_size as u32, frame_size: (id_and_size >> 32) as u32 }, frames))
     }
 
     pub fn insert(&mut self, key: SiteKey, code: Compilation, frames: &[Packed]) -> Option<()> {
         let len = Some(frames.len()).filter(|&len| len <= MAX_FRAMES)? as u64;
-        if self.next % KEPT_FRAMES + len > KEPT_FRAMES {
-            self.next += KEPT_FRAMES - self.next % KEPT_FRAMES;
+        if self.next % CACHED_FRAMES + len > CACHED_FRAMES {
+            self.next += CACHED_FRAMES - self.next % CACHED_FRAMES;
         }
-        let room = self.frames.get_mut((self.next % KEPT_FRAMES) as usize..)?;
+        let room = self.frames.get_mut((self.next % CACHED_FRAMES) as usize..)?;
         room.iter_mut().zip(frames).for_each(|(kept, frame)| *kept = *frame);
         *self.index.get_mut(key.slot())? =
             [key.0, code.blob, u64::from(code.id) | u64::from(code.frame_size) << 32, self.next << 8 | len];

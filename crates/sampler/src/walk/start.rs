@@ -1,11 +1,11 @@
 //! The order of a walk: native frames first, then Java frames from the most reliable starting point.
 
-use super::frames::Frames;
+use super::frames::FrameBuffer;
 use super::java::JavaWalk;
-use super::native::{Cursor, Reached};
+use super::native::{Cursor, NativeWalkEnd};
 use super::settings::NativeFrames;
 use super::state::Walk;
-use crate::arch::code::Built;
+use crate::arch::code::FrameState;
 use crate::arch::{Registers, frames};
 use crate::hotspot::Layout;
 use crate::hotspot::code::{Blob, Site};
@@ -14,16 +14,16 @@ use crate::memory::Memory;
 use crate::record::{Code, Gap, RawFrame};
 
 /// The stubs that native code calls have small frames.
-const LARGEST_STUB_FRAME: u64 = 1024;
+const MAX_STUB_FRAME_BYTES: u64 = 1024;
 /// No native frame fits between the last Java frame and a stack pointer this close to it.
-const NEAR_ANCHOR: u64 = 32;
+const NEAR_ANCHOR_BYTES: u64 = 32;
 
 /// Where a walk begins.
 #[derive(Clone, Copy)]
-pub(crate) enum Start<'a> {
+pub(crate) enum WalkStart<'a> {
     Signal(Cursor),
     /// Another thread, which is blocked in a system call at this address and stack pointer.
-    Asleep {
+    Blocked {
         pc: u64,
         sp: u64,
     },
@@ -33,31 +33,31 @@ pub(crate) enum Start<'a> {
 }
 
 impl<'a, M: Memory> Walk<'a, '_, M> {
-    /// Walks native and Java frames. `ask_jvm` pushes the frames from `AsyncGetCallTrace`.
-    pub(super) fn whole_stack(
+    /// Walks native and Java frames. `call_asgct` pushes the frames from `AsyncGetCallTrace`.
+    pub(super) fn walk_stack(
         &mut self,
         layout: Option<&'a Layout>,
         thread: Option<JavaThread>,
-        start: Start,
-        ask_jvm: impl FnOnce(&mut Frames),
+        start: WalkStart,
+        call_asgct: impl FnOnce(&mut FrameBuffer),
     ) {
         let (memory, java) = (self.memory, layout.zip(thread));
         let is_in_java = java.is_some_and(|(layout, thread)| layout.threads.is_in_java(memory, thread));
-        let is_signal = matches!(start, Start::Signal(_));
+        let is_signal = matches!(start, WalkStart::Signal(_));
         let own = java.filter(|_| self.settings.own_walker || !is_signal);
         let reached = match start {
-            Start::Signal(top) => self.interrupted(layout, thread, top, is_in_java, own.is_some()),
-            Start::Asleep { pc, sp } => self.native(
+            WalkStart::Signal(top) => self.interrupted(layout, thread, top, is_in_java, own.is_some()),
+            WalkStart::Blocked { pc, sp } => self.native(
                 Cursor::returning_to(Registers { pc, sp, fp: Registers::UNKNOWN_FP }),
                 self.shows_native(),
             ),
-            Start::LastJavaFrame | Start::Frozen(_) => Reached::End,
+            WalkStart::LastJavaFrame | WalkStart::Frozen(_) => NativeWalkEnd::End,
         };
         let Some((layout, thread)) = own else {
-            if let Reached::Generated(cursor @ Cursor { saved: Some(_), .. }) = reached {
+            if let NativeWalkEnd::Generated(cursor @ Cursor { saved: Some(_), .. }) = reached {
                 self.frames.push(RawFrame::Generated(cursor.address()));
             }
-            return ask_jvm(self.frames);
+            return call_asgct(self.frames);
         };
 
         self.continuation = layout.continuations.as_ref().and_then(|all| all.innermost(memory, thread));
@@ -70,13 +70,13 @@ impl<'a, M: Memory> Walk<'a, '_, M> {
             thread,
             stack_base,
             first_frame,
-            is_convinced: false,
+            is_committed: false,
             nesting: 0,
-            doubtful_below: 0,
+            verify_below: 0,
         };
         let outcome = match start {
-            Start::Frozen(chunks) => java.unmounted(chunks),
-            _ => java.all_frames(reached, is_in_java),
+            WalkStart::Frozen(chunks) => java.unmounted(chunks),
+            _ => java.walk_java_frames(reached, is_in_java),
         };
         if (outcome.is_none() || java.walk.frames.is_full()) && java.walk.continuation.is_some() {
             java.describe_mounted(None);
@@ -86,7 +86,7 @@ impl<'a, M: Memory> Walk<'a, '_, M> {
         }
         if self.settings.features.second_opinion && is_signal {
             self.frames.push(RawFrame::SecondOpinion);
-            ask_jvm(self.frames);
+            call_asgct(self.frames);
         }
     }
 
@@ -98,7 +98,7 @@ impl<'a, M: Memory> Walk<'a, '_, M> {
         top: Cursor,
         is_in_java: bool,
         is_followed: bool,
-    ) -> Reached {
+    ) -> NativeWalkEnd {
         let (memory, features, java) = (self.memory, self.settings.features, layout.zip(thread));
         if features.addresses {
             self.frames.push(RawFrame::Address(top.at.pc));
@@ -110,15 +110,15 @@ impl<'a, M: Memory> Walk<'a, '_, M> {
         // A native method's wrapper runs a few instructions outside the Java state, and its frame holds stale data.
         let is_anchored = java.is_some_and(|(Layout { threads, .. }, thread)| {
             threads
-                .anchored(memory, thread.0 + threads.anchor)
-                .is_some_and(|last| last.sp - top.at.sp < NEAR_ANCHOR)
+                .last_java_frame(memory, thread.0 + threads.anchor)
+                .is_some_and(|last| last.sp - top.at.sp < NEAR_ANCHOR_BYTES)
         });
         let may_be_native = layout.is_some() && !is_in_java && !is_anchored;
         let top = may_be_native.then(|| self.past_stub_of_native_code(top)).flatten().unwrap_or(top);
         let reached = if self.shows_native() || is_followed {
             self.native(top, self.shows_native())
         } else {
-            Reached::End
+            NativeWalkEnd::End
         };
         self.push_compiled_method(0..u64::MAX);
         reached
@@ -128,9 +128,9 @@ impl<'a, M: Memory> Walk<'a, '_, M> {
     fn past_stub_of_native_code(&mut self, Cursor { at, .. }: Cursor) -> Option<Cursor> {
         (self.code_cache.contains(&at.pc) && self.settings.native != NativeFrames::ByFramePointer)
             .then_some(())?;
-        let caller = frames::caller(self.memory, at, Built::ReturnAddress, 0);
+        let caller = frames::caller(self.memory, at, FrameState::ReturnAddress, 0);
         let mut callers =
-            [caller, frames::linked_caller(self.memory, at, LARGEST_STUB_FRAME)].into_iter().flatten();
+            [caller, frames::caller_by_fp(self.memory, at, MAX_STUB_FRAME_BYTES)].into_iter().flatten();
         let caller = callers.find(|caller| self.returns_to_native(caller.pc))?;
         self.frames.push(RawFrame::Generated(at.pc));
         Some(Cursor::returning_to(caller))
@@ -143,7 +143,7 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
         !self.layout.interpreter.contains(&pc) && self.layout.code.blob_at(self.memory, pc).is_some_and(is_it)
     }
 
-    fn all_frames(&mut self, reached: Reached, is_in_java: bool) -> Option<()> {
+    fn walk_java_frames(&mut self, reached: NativeWalkEnd, is_in_java: bool) -> Option<()> {
         let (memory, threads) = (self.memory, &self.layout.threads);
         if self.walk.frames.is_full() {
             return Some(());
@@ -152,26 +152,26 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
             self.push_compiled(self.layout.code.blob_at(memory, pc)?, pc, Site::Call)?;
             return self.follow(caller);
         }
-        let anchored = threads.anchored(memory, self.thread.0 + threads.anchor);
-        match (reached, anchored) {
+        let last_java_frame = threads.last_java_frame(memory, self.thread.0 + threads.anchor);
+        match (reached, last_java_frame) {
             // The JVM's native code has called a stub. Only stale data lies between that stub and the anchor.
-            (Reached::Generated(cursor), Some(anchored))
+            (NativeWalkEnd::Generated(cursor), Some(last_java_frame))
                 if !is_in_java && self.is_frameless_stub(cursor.at.pc) =>
             {
                 self.walk.frames.push(RawFrame::Generated(cursor.address()));
-                self.follow(anchored)
+                self.follow(last_java_frame)
             }
             // The anchor is set a few instructions before the call that makes it valid, so the registers are tried
             // first.
-            (Reached::Generated(cursor @ Cursor { saved: Some(_), .. }), Some(anchored)) => self
+            (NativeWalkEnd::Generated(cursor @ Cursor { saved: Some(_), .. }), Some(last_java_frame)) => self
                 .attempt(|this| this.start_at(cursor))
-                .or_else(|| self.attempt(|this| this.follow(anchored))),
-            (Reached::Generated(cursor), Some(anchored)) => self
-                .attempt(|this| this.follow(anchored))
+                .or_else(|| self.attempt(|this| this.follow(last_java_frame))),
+            (NativeWalkEnd::Generated(cursor), Some(last_java_frame)) => self
+                .attempt(|this| this.follow(last_java_frame))
                 .or_else(|| self.attempt(|this| this.start_at(cursor))),
-            (Reached::Generated(cursor), None) => self.start_at(cursor),
-            (_, Some(anchored)) => self.follow(anchored),
-            (Reached::Lost, None) if is_in_java => None,
+            (NativeWalkEnd::Generated(cursor), None) => self.start_at(cursor),
+            (_, Some(last_java_frame)) => self.follow(last_java_frame),
+            (NativeWalkEnd::Lost, None) if is_in_java => None,
             (_, None) => Some(()),
         }
     }

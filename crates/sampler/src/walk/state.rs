@@ -2,24 +2,24 @@
 
 use core::ops::Range;
 
-use super::frames::Frames;
-use super::names::Names;
+use super::definitions::DefinitionCache;
+use super::frames::FrameBuffer;
 use super::settings::{NativeFrames, Settings};
-use super::sites::Sites;
-use crate::hotspot::heap::Entry;
+use super::sites::SiteCache;
+use crate::hotspot::heap::ContinuationEntry;
 use crate::hotspot::method::Methods;
 use crate::memory::Memory;
 use crate::pages::Pages;
 use crate::record::{Code, RawFrame};
 use crate::ring::Ring;
-use crate::unwind::Rules;
+use crate::unwind::RuleCache;
 use crate::unwind::debug_frames::DebugFrames;
 
 /// The caches that a shard keeps between walks.
 pub(super) struct Caches {
-    pub rules: Rules,
-    pub names: Names,
-    pub sites: Sites,
+    pub rules: RuleCache,
+    pub definitions: DefinitionCache,
+    pub sites: SiteCache,
     pub mounted: Pages<u64>,
     pub labels: Pages<u64>,
 }
@@ -31,19 +31,19 @@ pub(super) struct Walk<'a, 'f, M> {
     pub ring: &'a Ring,
     pub debug_frames: &'a DebugFrames,
     pub caches: &'a mut Caches,
-    pub frames: &'a mut Frames<'f>,
+    pub frames: &'a mut FrameBuffer<'f>,
     pub code_cache: Range<u64>,
     /// The remaining step budget. Every loop of a walk consumes it, so a walk always ends.
     pub steps_left: usize,
     /// The address of a compiler thread's `ciEnv` on its stack, and the frame of the method that it compiles.
     pub compilation: Option<(u64, RawFrame)>,
-    pub continuation: Option<Entry>,
+    pub continuation: Option<ContinuationEntry>,
     pub mounted_len: usize,
 }
 
 impl<M: Memory> Walk<'_, '_, M> {
     #[inline]
-    pub fn spend(&mut self) -> Option<()> {
+    pub fn take_step(&mut self) -> Option<()> {
         self.steps_left = self.steps_left.checked_sub(1)?;
         Some(())
     }
@@ -59,7 +59,7 @@ impl<M: Memory> Walk<'_, '_, M> {
         bci: u16,
         code: Code,
     ) -> Option<RawFrame> {
-        let method = self.caches.names.of_method(
+        let method = self.caches.definitions.of_method(
             self.memory,
             self.ring,
             methods,

@@ -10,7 +10,7 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 use super::native::Cursor;
 use super::*;
 use crate::arch::frames::MethodEntry;
-use crate::arch::{Registers, Saved};
+use crate::arch::{Registers, SavedRegisters};
 use crate::hotspot::code::{CodeCache, CodeHeap};
 use crate::hotspot::heap::{Bottom, Compression, Continuations, Heap, Moving};
 use crate::hotspot::method::Methods;
@@ -192,7 +192,7 @@ fn a_walk_of_garbage_ends_within_its_depth_and_defines_what_it_names() {
             call_trace: no_call_trace,
             layout: Some(layout(&memory, moving)),
         };
-        let (ring, mut workspace) = (Ring::new(1 << 18).unwrap(), Workspace::new(&settings).unwrap());
+        let (ring, mut walker) = (Ring::new(1 << 18).unwrap(), Walker::new(&settings).unwrap());
         let walk_context = WalkContext {
             settings: &settings,
             ring: &ring,
@@ -200,15 +200,15 @@ fn a_walk_of_garbage_ends_within_its_depth_and_defines_what_it_names() {
             names_epoch: 0,
             java_id: 0,
         };
-        let top = Cursor { at: Registers { pc, sp, fp }, saved: Some(Saved(STACK.start)) };
+        let top = Cursor { at: Registers { pc, sp, fp }, saved: Some(SavedRegisters(STACK.start)) };
         let start = match seed >> 6 & 7 {
-            0 => Start::Asleep { pc, sp },
-            1 => Start::LastJavaFrame,
-            2 => Start::Frozen(&[DATA.start, DATA.start + 64]),
-            _ => Start::Signal(top),
+            0 => WalkStart::Blocked { pc, sp },
+            1 => WalkStart::LastJavaFrame,
+            2 => WalkStart::Frozen(&[DATA.start, DATA.start + 64]),
+            _ => WalkStart::Signal(top),
         };
         let walked =
-            workspace.walk_in(&memory, &walk_context, Some(&jvm), Some(JavaThread(THREAD)), start, |_| ());
+            walker.walk_in(&memory, &walk_context, Some(&jvm), Some(JavaThread(THREAD)), start, |_| ());
 
         let mut defined = HashSet::new();
         ring.drain(ring.end(), |words| {

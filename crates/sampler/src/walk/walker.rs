@@ -1,22 +1,22 @@
 //! The entry points of a stack walk.
 
 use super::call_trace;
-use super::frames::Frames;
-use super::names::Names;
+use super::definitions::DefinitionCache;
+use super::frames::FrameBuffer;
 use super::native::Cursor;
 use super::settings::Settings;
-use super::sites::Sites;
-use super::start::Start;
+use super::sites::SiteCache;
+use super::start::WalkStart;
 use super::state::{Caches, Walk};
-use crate::arch::{Registers, Saved};
-use crate::fault::FAULTS;
-use crate::hotspot::heap::LARGEST_MOUNTED;
+use crate::arch::{Registers, SavedRegisters};
+use crate::fault::FAULT_SIGNALS;
+use crate::hotspot::heap::MAX_MOUNTED_WORDS;
 use crate::jvm::{JavaThread, Jvm};
 use crate::memory::{Guarded, Memory};
 use crate::pages::Pages;
 use crate::record::{Gap, Packed, RawFrame};
 use crate::ring::Ring;
-use crate::unwind::Rules;
+use crate::unwind::RuleCache;
 use crate::unwind::debug_frames::DebugFrames;
 use crate::{Errno, disposition, labels};
 
@@ -27,7 +27,7 @@ const SPARE_STEPS: usize = 2048;
 const NATIVE_WALK_STACK: usize = if cfg!(debug_assertions) { 16 << 10 } else { 4 << 10 };
 
 /// Walks stacks. It owns the frame buffer and the caches of one shard.
-pub(crate) struct Workspace {
+pub(crate) struct Walker {
     frames: Pages<Packed>,
     caches: Caches,
 }
@@ -43,7 +43,7 @@ pub(crate) struct WalkContext<'a> {
     pub java_id: u64,
 }
 
-pub(crate) struct Walked<'a> {
+pub(crate) struct WalkResult<'a> {
     /// The user-mode frames, leaf first.
     pub frames: &'a [Packed],
     /// The id and name of the virtual thread that the frames belong to, if any.
@@ -52,12 +52,12 @@ pub(crate) struct Walked<'a> {
     /// Whether the collector should be woken, because the walk has requested a `.debug_frame` table.
     pub needs_collector: bool,
     /// Whether a method definition did not fit in the ring.
-    pub is_starved: bool,
+    pub is_ring_full: bool,
 }
 
 /// Chooses how the handler with this `context` reads memory, or returns the reason why it cannot walk the stack.
 fn memory_for_handler(context: &libc::ucontext_t, is_java_thread: bool) -> Result<Guarded, Gap> {
-    if FAULTS.iter().any(|&fault| disposition::was_blocked(context, fault)) {
+    if FAULT_SIGNALS.iter().any(|&fault| disposition::was_blocked(context, fault)) {
         // A bad read would end the process.
         return Err(Gap::SignalBlocked);
     }
@@ -77,13 +77,13 @@ fn memory_for_handler(context: &libc::ucontext_t, is_java_thread: bool) -> Resul
     }
 }
 
-impl Workspace {
+impl Walker {
     pub fn new(settings: &Settings) -> Result<Self, Errno> {
         let caches = Caches {
-            rules: Rules::new()?,
-            names: Names::new()?,
-            sites: Sites::new()?,
-            mounted: Pages::new(LARGEST_MOUNTED)?,
+            rules: RuleCache::new()?,
+            definitions: DefinitionCache::new()?,
+            sites: SiteCache::new()?,
+            mounted: Pages::new(MAX_MOUNTED_WORDS)?,
             labels: Pages::new(labels::LARGEST)?,
         };
         // One frame past the limit shows that the stack goes on.
@@ -91,20 +91,20 @@ impl Workspace {
     }
 
     /// Walks the calling thread from the point at which a signal interrupted it.
-    pub fn walk(&mut self, walk_context: &WalkContext, context: &libc::ucontext_t) -> Walked<'_> {
+    pub fn walk(&mut self, walk_context: &WalkContext, context: &libc::ucontext_t) -> WalkResult<'_> {
         let memory = match memory_for_handler(context, walk_context.java_id != 0) {
             Ok(memory) => memory,
             Err(gap) => {
-                let mut frames = Frames::new(&mut self.frames);
+                let mut frames = FrameBuffer::new(&mut self.frames);
                 frames.push(RawFrame::Native(Registers::of(context).pc));
                 frames.push(RawFrame::Gap(gap));
                 let frames = frames.finish(walk_context.settings);
-                return Walked {
+                return WalkResult {
                     frames,
                     mounted: &[],
                     labels: &[],
                     needs_collector: false,
-                    is_starved: false,
+                    is_ring_full: false,
                 };
             }
         };
@@ -118,16 +118,16 @@ impl Workspace {
         memory: Guarded,
         walk_context: &WalkContext,
         context: &libc::ucontext_t,
-    ) -> Walked<'_> {
+    ) -> WalkResult<'_> {
         let jvm = Jvm::published();
         let thread = jvm.and_then(|jvm| jvm.current_thread(&memory));
-        let saved = Some(Saved::in_context(core::ptr::from_ref(context) as u64));
+        let saved = Some(SavedRegisters::in_context(core::ptr::from_ref(context) as u64));
         self.walk_in(
             &memory,
             walk_context,
             jvm,
             thread,
-            Start::Signal(Cursor { at: Registers::of(context), saved }),
+            WalkStart::Signal(Cursor { at: Registers::of(context), saved }),
             |frames| {
                 jvm.zip(thread)
                     .inspect(|&(jvm, thread)| call_trace::walk(&memory, jvm, thread, context, frames));
@@ -136,10 +136,10 @@ impl Workspace {
     }
 
     /// Walks the calling thread from its last Java frame.
-    pub fn walk_java(&mut self, memory: &Guarded, walk_context: &WalkContext) -> Walked<'_> {
+    pub fn walk_java(&mut self, memory: &Guarded, walk_context: &WalkContext) -> WalkResult<'_> {
         let jvm = Jvm::published();
         let thread = jvm.and_then(|jvm| jvm.current_thread(memory));
-        self.walk_in(memory, walk_context, jvm, thread, Start::LastJavaFrame, |frames| {
+        self.walk_in(memory, walk_context, jvm, thread, WalkStart::LastJavaFrame, |frames| {
             // SAFETY: zeroes are a valid context. The JVM does not look at it for a thread that is out of Java code.
             let context = unsafe { core::mem::zeroed() };
             jvm.zip(thread).inspect(|&(jvm, thread)| call_trace::walk(memory, jvm, thread, &context, frames));
@@ -152,11 +152,11 @@ impl Workspace {
         &WalkContext { settings, ring, debug_frames, names_epoch, java_id }: &WalkContext,
         jvm: Option<&Jvm>,
         thread: Option<JavaThread>,
-        start: Start,
-        ask_jvm: impl FnOnce(&mut Frames),
-    ) -> Walked<'_> {
-        let (caches, mut frames) = (&mut self.caches, Frames::new(&mut self.frames));
-        if core::mem::replace(&mut caches.names.epoch, names_epoch) != names_epoch {
+        start: WalkStart,
+        call_asgct: impl FnOnce(&mut FrameBuffer),
+    ) -> WalkResult<'_> {
+        let (caches, mut frames) = (&mut self.caches, FrameBuffer::new(&mut self.frames));
+        if core::mem::replace(&mut caches.definitions.epoch, names_epoch) != names_epoch {
             caches.sites.clear();
         }
         let mut walk = Walk {
@@ -172,15 +172,15 @@ impl Workspace {
             continuation: None,
             mounted_len: 0,
         };
-        walk.whole_stack(jvm.and_then(|jvm| jvm.layout.as_ref()), thread, start, ask_jvm);
+        walk.walk_stack(jvm.and_then(|jvm| jvm.layout.as_ref()), thread, start, call_asgct);
         let mounted_len = walk.mounted_len;
         let mounted = caches.mounted.get(..mounted_len).unwrap_or_default();
-        Walked {
+        WalkResult {
             frames: frames.finish(settings),
             mounted,
             labels: labels::of(memory, java_id, mounted, &mut caches.labels),
-            needs_collector: core::mem::take(&mut caches.rules.has_asked),
-            is_starved: core::mem::take(&mut caches.names.is_starved),
+            needs_collector: core::mem::take(&mut caches.rules.has_requested_table),
+            is_ring_full: core::mem::take(&mut caches.definitions.is_ring_full),
         }
     }
 }

@@ -10,25 +10,25 @@ use crate::pages::Pages;
 use crate::record::RecordBuilder;
 use crate::ring::Ring;
 
-const SENT_BITS: u32 = 13;
+const INDEX_BITS: u32 = 13;
 
-pub(crate) struct Names {
+pub(crate) struct DefinitionCache {
     /// A direct-mapped cache of the keys that were defined in this shard's ring, each plus the `epoch` of that time.
     sent: Pages<u64>,
-    draft: Pages<u64>,
+    builder: Pages<u64>,
     /// The collector may discard the definitions of earlier epochs.
     pub epoch: u64,
     /// Set when a definition found no room in the ring.
-    pub is_starved: bool,
+    pub is_ring_full: bool,
 }
 
-impl Names {
+impl DefinitionCache {
     pub fn new() -> Result<Self, Errno> {
         Ok(Self {
-            sent: Pages::new(1 << SENT_BITS)?,
-            draft: Pages::new(LARGEST_DEFINITION)?,
+            sent: Pages::new(1 << INDEX_BITS)?,
+            builder: Pages::new(LARGEST_DEFINITION)?,
             epoch: 0,
-            is_starved: false,
+            is_ring_full: false,
         })
     }
 
@@ -41,7 +41,7 @@ impl Names {
         method: &Method,
     ) -> Option<u64> {
         let key = methods.key(memory, method)?;
-        self.ensure(ring, key, |draft| methods.define(memory, method, key, draft))
+        self.ensure(ring, key, |builder| methods.define(memory, method, key, builder))
     }
 
     pub fn of_class(
@@ -52,7 +52,7 @@ impl Names {
         class: u64,
     ) -> Option<u64> {
         let key = methods.class_key(memory, class)?;
-        self.ensure(ring, key, |draft| methods.define_class(memory, class, key, draft))
+        self.ensure(ring, key, |builder| methods.define_class(memory, class, key, builder))
     }
 
     #[inline]
@@ -62,12 +62,12 @@ impl Names {
         key: u64,
         define: impl FnOnce(&mut RecordBuilder) -> Option<()>,
     ) -> Option<u64> {
-        let sent = self.sent.get_mut((key >> (64 - SENT_BITS)) as usize)?;
+        let sent = self.sent.get_mut((key >> (64 - INDEX_BITS)) as usize)?;
         if *sent != key + self.epoch {
-            let mut draft = RecordBuilder::new(&mut self.draft);
-            define(&mut draft)?;
-            let has_room = ring.push(&[draft.finish()]);
-            self.is_starved |= !has_room;
+            let mut builder = RecordBuilder::new(&mut self.builder);
+            define(&mut builder)?;
+            let has_room = ring.push(&[builder.finish()]);
+            self.is_ring_full |= !has_room;
             *sent = has_room.then_some(key + self.epoch)?;
         }
         Some(key)

@@ -6,13 +6,13 @@ use super::java::JavaWalk;
 use crate::arch::frames::{self, LINKAGE, LOCALS, SENDER_SP};
 use crate::arch::{Registers, WORD};
 use crate::hotspot::code::{Blob, Site};
-use crate::hotspot::heap::Entry;
+use crate::hotspot::heap::ContinuationEntry;
 use crate::memory::Memory;
 use crate::record::{Code, Packed, RawFrame, RecordBuilder};
 
 /// The frame that holds a `ContinuationEntry` is smaller than this, in words.
-const LARGEST_ENTRY_FRAME: u64 = 16;
-const MAX_NESTED: usize = 16;
+const MAX_ENTRY_FRAME_WORDS: u64 = 16;
+const MAX_NESTED_CONTINUATIONS: usize = 16;
 
 impl<M: Memory> JavaWalk<'_, '_, '_, M> {
     #[inline]
@@ -26,9 +26,9 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
 
     /// The entry of the continuation that the frame at `sp` belongs to, or that it holds.
     #[inline]
-    fn entry_above(&self, sp: u64) -> Option<Entry> {
+    fn entry_above(&self, sp: u64) -> Option<ContinuationEntry> {
         core::iter::successors(self.walk.continuation, |entry| entry.parent(self.memory))
-            .take(MAX_NESTED)
+            .take(MAX_NESTED_CONTINUATIONS)
             .find(|entry| entry.0 >= sp)
     }
 
@@ -47,7 +47,7 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
 
     /// Whether the walk ends at `entry` with a virtual thread's stack. If the virtual thread has no Java frame on the
     /// stack, the sample belongs to its carrier.
-    fn ends_virtual_thread(&mut self, entry: Entry) -> bool {
+    fn ends_virtual_thread(&mut self, entry: ContinuationEntry) -> bool {
         let is_java = |frame: &Packed| matches!(RawFrame::unpack(*frame), RawFrame::Java { .. });
         entry.is_of_virtual_thread(self.memory)
             && self.walk.frames.since(0).iter().any(is_java)
@@ -56,19 +56,19 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
 
     /// Records the id and name of the mounted virtual thread, if any. `entry` is the entry of the walked frames, if
     /// known.
-    pub fn describe_mounted(&mut self, entry: Option<Entry>) -> Option<()> {
+    pub fn describe_mounted(&mut self, entry: Option<ContinuationEntry>) -> Option<()> {
         let (continuations, heap) = self.layout.continuations.as_ref().zip(self.layout.heap.as_ref())?;
-        let mut draft = RecordBuilder::new(&mut self.walk.caches.mounted);
+        let mut builder = RecordBuilder::new(&mut self.walk.caches.mounted);
         let current = continuations.current(self.memory, heap, self.thread);
         let thread = current.or_else(|| continuations.owner(self.memory, heap, self.thread, entry?))?;
-        continuations.describe(self.memory, heap, thread, &mut draft)?;
-        self.walk.mounted_len = draft.finish().len();
+        continuations.describe(self.memory, heap, thread, &mut builder)?;
+        self.walk.mounted_len = builder.finish().len();
         Some(())
     }
 
     /// Walks the callers of the oldest thawed frame, which returns to `at.pc`. If `is_running`, `at` is instead in a
     /// stub that is thawing more frames.
-    pub fn below_thawed(&mut self, at: Registers, is_running: bool) -> Option<()> {
+    pub fn walk_below_thawed(&mut self, at: Registers, is_running: bool) -> Option<()> {
         let entry = if is_running { self.walk.continuation? } else { self.entry_above(at.sp - LINKAGE)? };
         if is_running {
             self.walk.frames.push(RawFrame::Generated(at.pc));
@@ -78,14 +78,14 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
             let start = self.walk.frames.len();
             let is_whole = self.frozen(entry).is_some();
             // Another guess could only find the carrier's frames, and would wrongly show them as the callers.
-            self.is_convinced |= !is_whole;
+            self.is_committed |= !is_whole;
             is_whole.then_some(())?;
             self.drop_frames_being_frozen(start);
         }
         if self.ends_virtual_thread(entry) {
             return Some(());
         }
-        let mut callers = (1..LARGEST_ENTRY_FRAME / 2)
+        let mut callers = (1..MAX_ENTRY_FRAME_WORDS / 2)
             .filter_map(|pair| frames::caller_at(self.memory, entry.0 + pair * LINKAGE));
         callers.find_map(|caller| self.attempt(|this| this.follow(caller)))
     }
@@ -102,11 +102,11 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
             .then(|| frames.remove(self.first_frame + 1..start))
     }
 
-    fn frozen(&mut self, entry: Entry) -> Option<()> {
+    fn frozen(&mut self, entry: ContinuationEntry) -> Option<()> {
         let (continuations, heap) = self.layout.continuations.as_ref().zip(self.layout.heap.as_ref())?;
         let mut chunk = continuations.first_chunk(self.memory, heap, entry)?;
         while chunk != 0 && !self.walk.frames.is_full() {
-            self.walk.spend()?;
+            self.walk.take_step()?;
             let (frames, parent) = continuations.chunk(self.memory, heap, chunk)?;
             self.chunk(frames)?;
             chunk = parent;
@@ -125,7 +125,7 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
         let (memory, code) = (self.memory, &self.layout.code);
         let mut unextended_sp = sp;
         while sp + LINKAGE < end && !self.walk.frames.is_full() {
-            self.walk.spend()?;
+            self.walk.take_step()?;
             let Registers { pc, fp: link, .. } = frames::caller_at(memory, sp)?;
             if self.layout.interpreter.contains(&pc) {
                 let fp = sp - LINKAGE + link * WORD;
@@ -140,7 +140,11 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
                 if !blob.is_compiled_method {
                     self.walk.frames.push(RawFrame::Generated(pc - 1));
                 } else if self.push_compiled(blob, pc, Site::Call).is_none() {
-                    self.push_compiled(blob, code.replaced_pc(memory, blob, pc, unextended_sp)?, Site::Call)?;
+                    self.push_compiled(
+                        blob,
+                        code.deoptimized_pc(memory, blob, pc, unextended_sp)?,
+                        Site::Call,
+                    )?;
                 }
                 unextended_sp += blob.frame_size;
                 sp = unextended_sp;

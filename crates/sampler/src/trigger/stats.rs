@@ -10,7 +10,7 @@ const MIN_TICK: u64 = 1_000_000;
 
 /// What a counter has reported since it was opened. Times are nanoseconds.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Tally {
+pub(super) struct OverflowStats {
     /// The overflows that have a record.
     pub recorded: u64,
     /// The records for which the kernel had no room.
@@ -24,7 +24,7 @@ pub(super) struct Tally {
     throttled_since: Option<u64>,
 }
 
-impl Tally {
+impl OverflowStats {
     pub const EMPTY: Self =
         Self { recorded: 0, lost: 0, estimated: 0, missed: 0, throttled: 0, throttled_since: None };
 
@@ -72,18 +72,18 @@ mod tests {
     const MILLISECOND: u64 = 1_000_000;
 
     /// Adds made-up records one at a time, as if each had its own signal.
-    fn tally(records: &[(u32, u64)]) -> Tally {
-        let (buffer, mut tally) = (PerfBuffer::new(), Tally::EMPTY);
+    fn stats(records: &[(u32, u64)]) -> OverflowStats {
+        let (buffer, mut stats) = (PerfBuffer::new(), OverflowStats::EMPTY);
         for &(kind, value) in records {
             match kind {
                 PERF_RECORD_SAMPLE => (0..value).for_each(|_| buffer.write(kind, &[0])),
                 PERF_RECORD_LOST => buffer.write(kind, &[7, value]),
                 _ => buffer.write(kind, &[value * MILLISECOND, 7, 7]),
             }
-            tally.add(buffer.records());
+            stats.add(buffer.records());
             buffer.records().consume();
         }
-        tally
+        stats
     }
 
     fn times(enabled: u64, running: u64) -> RunTimes {
@@ -92,9 +92,9 @@ mod tests {
 
     #[test]
     fn a_counter_that_always_ran_missed_nothing() {
-        let tally = tally(&[(PERF_RECORD_SAMPLE, 30), (PERF_RECORD_LOST, 5)]);
-        assert_eq!((tally.recorded, tally.lost, tally.was_throttled()), (30, 5, false));
-        assert_eq!(tally.estimate_missed(times(8, 8)), 0);
+        let stats = stats(&[(PERF_RECORD_SAMPLE, 30), (PERF_RECORD_LOST, 5)]);
+        assert_eq!((stats.recorded, stats.lost, stats.was_throttled()), (30, 5, false));
+        assert_eq!(stats.estimate_missed(times(8, 8)), 0);
     }
 
     #[test]
@@ -102,18 +102,18 @@ mod tests {
         let tick = |start: u64| {
             [(PERF_RECORD_SAMPLE, 10), (PERF_RECORD_THROTTLE, start + 1), (PERF_RECORD_UNTHROTTLE, start + 4)]
         };
-        let tally = tally(&[tick(100), tick(104)].concat());
-        assert_eq!((tally.throttled, tally.estimate_missed(times(8, 8))), (6 * MILLISECOND, 60));
+        let stats = stats(&[tick(100), tick(104)].concat());
+        assert_eq!((stats.throttled, stats.estimate_missed(times(8, 8))), (6 * MILLISECOND, 60));
     }
 
     #[test]
     fn a_counter_multiplexed_in_for_a_third_of_the_time_missed_twice_what_it_saw() {
-        assert_eq!(tally(&[(PERF_RECORD_SAMPLE, 50)]).estimate_missed(times(90, 30)), 100);
+        assert_eq!(stats(&[(PERF_RECORD_SAMPLE, 50)]).estimate_missed(times(90, 30)), 100);
     }
 
     #[test]
     fn a_sleep_during_a_throttle_counts_as_one_tick() {
-        let tally = tally(&[(PERF_RECORD_THROTTLE, 1), (PERF_RECORD_UNTHROTTLE, 5000)]);
-        assert_eq!(tally.throttled, MAX_THROTTLE);
+        let stats = stats(&[(PERF_RECORD_THROTTLE, 1), (PERF_RECORD_UNTHROTTLE, 5000)]);
+        assert_eq!(stats.throttled, MAX_THROTTLE);
     }
 }
