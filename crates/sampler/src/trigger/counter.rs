@@ -42,7 +42,9 @@ impl PerfEvent {
         // The second version of `perf_event_attr`, which every kernel since 2.6.33 takes.
         let mut attributes = [0u64; PERF_ATTR_SIZE_VER1 / 8];
         let mut set = |offset: usize, value: u64| {
-            attributes.get_mut(offset / 8).map(|word| *word |= value << (offset % 8 * 8));
+            if let Some(word) = attributes.get_mut(offset / 8) {
+                *word |= value << (offset % 8 * 8);
+            }
         };
         set(ATTR_TYPE, spec.kind.into());
         set(ATTR_SIZE, PERF_ATTR_SIZE_VER1 as u64);
@@ -68,8 +70,8 @@ impl PerfEvent {
             (libc::F_SETFL as u64, libc::O_ASYNC as u64),
         ]
         .into_iter()
-        // SAFETY: the first command reads an `f_owner_ex`, and the others take a number.
         .try_for_each(|(command, value)| {
+            // SAFETY: the first command reads an `f_owner_ex`, and the others take a number.
             unsafe { syscall(libc::SYS_fcntl, [self.0.0, command, value]) }.map(drop)
         })
     }
