@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 use jni::JNIEnv;
 use jni::objects::{JByteArray, JClass, JObject};
 use jvmprof_jvm::java::ClearException;
-use jvmprof_sampler::labels::{LONGEST, Table};
+use jvmprof_sampler::labels::{LabelTable, MAX_LABEL_BYTES};
 use jvmprof_sampler::record::RecordBuilder;
 
 use crate::vm::Vm;
@@ -40,18 +40,18 @@ pub extern "C" fn Java_jvmprof_Agent_greet(_: JNIEnv, _: JClass) {}
 
 /// Returns the longest prefix of `text` that fits a sample and ends after a whole key and value.
 fn truncate_labels(text: &[u8]) -> &[u8] {
-    if text.len() <= LONGEST {
+    if text.len() <= MAX_LABEL_BYTES {
         return text;
     }
-    warn(format!("a thread's labels are longer than {LONGEST} bytes, so its last ones are left out"));
-    let ends = text[..LONGEST].iter().enumerate().filter(|&(_, &byte)| byte == 0);
+    warn(format!("a thread's labels are longer than {MAX_LABEL_BYTES} bytes, so its last ones are left out"));
+    let ends = text[..MAX_LABEL_BYTES].iter().enumerate().filter(|&(_, &byte)| byte == 0);
     &text[..ends.skip(1).step_by(2).last().map_or(0, |(index, _)| index + 1)]
 }
 
 fn set_labels(thread: u64, text: &[u8]) -> Option<()> {
     /// This is a static because threads keep their labels between runs, and signal handlers read them.
-    static TABLE: OnceLock<Option<&Table>> = OnceLock::new();
-    let make = || Some(&*Box::leak(Box::new(Table::new().ok()?))).inspect(|table| table.publish());
+    static TABLE: OnceLock<Option<&LabelTable>> = OnceLock::new();
+    let make = || Some(&*Box::leak(Box::new(LabelTable::new().ok()?))).inspect(|table| table.publish());
     let (table, mut address) = ((*TABLE.get_or_init(make))?, 0);
     if !text.is_empty() {
         let mut words = vec![0; 1 + text.len().div_ceil(8)].into_boxed_slice();

@@ -10,8 +10,8 @@ use jvmprof_control::{Message, Severity};
 use jvmprof_jvm::jvmti::Event::{self, *};
 use jvmprof_model::Metric;
 use jvmprof_options::{Events, Options, StackMode};
-use jvmprof_sampler::session::{Load, Session};
-use jvmprof_sampler::trigger::{self, Plan};
+use jvmprof_sampler::session::{RingSizing, Session};
+use jvmprof_sampler::trigger::{self, SamplingPlan};
 use jvmprof_sampler::{clock, handler};
 
 pub use crate::context::FlushReason;
@@ -80,8 +80,9 @@ impl Sampling {
         let ((walk_policy, settings), events) = (WalkPolicy::new(vm, options), &options.events);
         // SAFETY: the call takes and returns plain numbers.
         let processors = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }.max(1) as usize;
-        let (memory, observers) = (options.memory_limit / 2, events.wall.map_or(0, |_| 2));
-        let load = Load { processors, interval: expected_sample_interval(events), memory, observers };
+        let (memory, remote_walkers) = (options.memory_limit / 2, events.wall.map_or(0, |_| 2));
+        let load =
+            RingSizing { processors, interval: expected_sample_interval(events), memory, remote_walkers };
         let process_timer = (engines.execution() == Some(Execution::ProcessTimer)).then_some(events.interval);
         let (slots, mut session) = Slots::get()
             .and_then(|slots| Ok((slots, Session::new(&slots.table, settings, load, process_timer)?)))
@@ -168,7 +169,7 @@ impl Sampling {
                 .map_err(os_error)
                 .with_context(|| format!("cannot handle signal {signal}"))?;
             ensure!(
-                handler::is_installed(vm.sigaction, signal),
+                handler::is_installed(signal),
                 "something else in the JVM has taken signal {signal}; choose another with signal="
             );
         }
@@ -197,7 +198,7 @@ impl Sampling {
 
         // SAFETY: `disable` keeps the session alive for as long as a handler may use it.
         unsafe { run.session.activate() };
-        if let Some(plan) = deferred.map(|plan| Plan { counters: None, ..plan }).or(plan) {
+        if let Some(plan) = deferred.map(|plan| SamplingPlan { counters: None, ..plan }).or(plan) {
             run.threads.set_plan(plan);
         }
         hooks::patch_new_libraries();
@@ -256,12 +257,11 @@ impl Sampling {
     /// Returns the warnings since the last call. A warning that an engine raises again is returned again.
     pub fn take_warnings(&mut self) -> Vec<Message> {
         let run = &self.run;
-        let arm_errors = run.session.arm_errors().into_iter().flatten();
+        let arm_errors = run.session.poll_errors().into_iter().flatten();
         let mut persistent: Vec<_> =
             arm_errors.map(|error| execution::explain(error, &self.options)).collect();
         persistent.extend(run.walk_policy.warning().map(String::from));
-        let is_lost =
-            |&signal: &i32| self.state == State::Running && !handler::is_installed(run.vm.sigaction, signal);
+        let is_lost = |&signal: &i32| self.state == State::Running && !handler::is_installed(signal);
         persistent.extend(self.signals().find(is_lost).map(|signal| {
             format!(
                 "something else in the JVM has taken signal {signal}, so samples may be lost; choose another with signal="

@@ -14,7 +14,7 @@ use jvmprof_jvm::java::{BootClass, JavaVm, LongField};
 use jvmprof_jvm::jvmti::events::{self, Listener};
 use jvmprof_jvm::jvmti::{self, Event, Jvmti};
 use jvmprof_jvm::sys::JavaVM;
-use jvmprof_sampler::memory::Guarded;
+use jvmprof_sampler::memory::GuardedMemory;
 use jvmprof_sampler::signal::Sigaction;
 use jvmprof_sampler::threads::Tid;
 use jvmprof_sampler::{Errno, fault};
@@ -179,12 +179,12 @@ impl Vm {
     }
 
     /// Installs the fault handlers, and returns a reader for which a bad address is harmless.
-    pub fn guarded_memory(&self) -> Result<Guarded> {
+    pub fn guarded_memory(&self) -> Result<GuardedMemory> {
         fault::install(self.sigaction)
             .map_err(|errno| anyhow!("cannot handle faults: {}", os_error(errno)))?;
         // SAFETY: the handlers have just been installed. The JVM's threads do not block faults, nor do the threads that
         // they start.
-        Ok(unsafe { Guarded::new() })
+        Ok(unsafe { GuardedMemory::new() })
     }
 
     /// Attaches the calling agent thread if necessary, and runs `work`. The thread stays attached. Returns `None`

@@ -6,7 +6,7 @@ use jvmprof_jvm::jvmti::Event::{self, JVMTI_EVENT_CLASS_LOAD, JVMTI_EVENT_CLASS_
 use jvmprof_jvm::stubs::Stubs;
 use jvmprof_options::{Feature, Options, StackMode};
 use jvmprof_sampler::jvm::Jvm;
-use jvmprof_sampler::walk::{Features, NativeFrames, Settings};
+use jvmprof_sampler::walk::{NativeFrames, WalkFeatures, WalkSettings};
 use jvmprof_symbols::loaded;
 
 use crate::vm::{Vm, WalkerSupport};
@@ -24,7 +24,7 @@ pub struct WalkPolicy {
 
 impl WalkPolicy {
     /// Returns the policy, and the walker settings for the run's session.
-    pub fn new(vm: &'static Vm, options: &Options) -> (Self, Settings) {
+    pub fn new(vm: &'static Vm, options: &Options) -> (Self, WalkSettings) {
         let has = |feature| options.features.contains(&feature);
         let requested = match options.stack_mode.unwrap_or(StackMode::Vm) {
             StackMode::Vm if has(Feature::Interleaved) => StackMode::Interleaved,
@@ -32,25 +32,25 @@ impl WalkPolicy {
         };
         let walk_policy = Self { vm, requested, wants_asgct: false };
         let mode = walk_policy.mode();
-        let settings = Settings {
+        let settings = WalkSettings {
             depth: options.depth,
-            kept_depth: options.kept_depth,
+            truncated_depth: options.kept_depth,
             native: match mode {
                 StackMode::Vm | StackMode::Dwarf => NativeFrames::OnTop,
                 StackMode::Interleaved => NativeFrames::Everywhere,
                 StackMode::FramePointer => NativeFrames::ByFramePointer,
                 StackMode::JavaOnly => NativeFrames::None,
             },
-            own_walker: !matches!(mode, StackMode::FramePointer | StackMode::Dwarf),
-            features: Features {
+            uses_vm_structs: !matches!(mode, StackMode::FramePointer | StackMode::Dwarf),
+            features: WalkFeatures {
                 receivers: has(Feature::Receivers),
                 compilations: has(Feature::Compilations),
                 addresses: has(Feature::Addresses),
-                second_opinion: has(Feature::CrossCheck),
+                cross_check: has(Feature::CrossCheck),
             },
             loader: loaded::loader(),
         };
-        (Self { wants_asgct: !settings.own_walker || has(Feature::CrossCheck), ..walk_policy }, settings)
+        (Self { wants_asgct: !settings.uses_vm_structs || has(Feature::CrossCheck), ..walk_policy }, settings)
     }
 
     /// A JVM that is still starting cannot be checked, and counts as supported.

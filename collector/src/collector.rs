@@ -119,7 +119,7 @@ impl Collector {
             }
         }
         if self.stacks.java.trim(self.limits.memory / 4) {
-            session.forget_names();
+            session.start_definition_epoch();
             self.stacks.keep_names(self.live.frames(), &mut *self.vm);
         }
     }

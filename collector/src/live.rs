@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use foldhash::HashSet;
 use jvmprof_model::Thread;
-use jvmprof_sampler::record::Packed;
+use jvmprof_sampler::record::PackedFrame;
 
 use crate::Vm;
 
@@ -21,12 +21,12 @@ pub(crate) struct Object {
     pub class: Box<[u8]>,
     pub thread: Thread,
     pub labels: Box<[u8]>,
-    pub frames: Arc<[Packed]>,
+    pub frames: Arc<[PackedFrame]>,
 }
 
 pub(crate) struct LiveObjects {
     objects: Vec<Object>,
-    stacks: HashSet<Arc<[Packed]>>,
+    stacks: HashSet<Arc<[PackedFrame]>>,
     bytes: usize,
     memory_limit: usize,
     /// How often half of the objects have been let go, for the others to count double. New ones are thinned alike.
@@ -114,7 +114,7 @@ impl LiveObjects {
         self.objects.iter().filter(move |object| is_just_collected || object.allocated < self.last_collected)
     }
 
-    pub fn frames(&self) -> impl Iterator<Item = Packed> {
+    pub fn frames(&self) -> impl Iterator<Item = PackedFrame> {
         self.stacks.iter().flat_map(|frames| frames.iter().copied())
     }
 

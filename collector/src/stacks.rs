@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashSet};
 use jvmprof_model::{
     Event, Execution, Frame, Method, MethodId, MethodKind, Sink, Stack, StackId, footprint, idle,
 };
-use jvmprof_sampler::record::{Code, Gap, Packed, RawFrame};
+use jvmprof_sampler::record::{CodeKind, Gap, PackedFrame, RawFrame};
 
 use crate::Vm;
 use crate::java::{self, JavaMethods};
@@ -35,7 +35,7 @@ struct Announced {
     idle_methods: HashSet<MethodId>,
     classes: HashMap<Digest, MethodId>,
     /// `None` for generated code that is no stub.
-    raw_frames: HashMap<Packed, Option<Frame>>,
+    raw_frames: HashMap<PackedFrame, Option<Frame>>,
 }
 
 pub(crate) struct Stacks {
@@ -88,7 +88,7 @@ impl Stacks {
         self.last_id
     }
 
-    pub fn name(&mut self, raw: &[Packed], vm: &mut dyn Vm, sink: &mut impl Sink) -> Named {
+    pub fn name(&mut self, raw: &[PackedFrame], vm: &mut dyn Vm, sink: &mut impl Sink) -> Named {
         let raw_digest = self.digest(raw.as_flattened());
         if let Some(&named) = self.announced.raw_stacks.get(&raw_digest) {
             return named;
@@ -119,7 +119,7 @@ impl Stacks {
     }
 
     /// Keeps the names of these frames from being let go.
-    pub fn keep_names(&mut self, frames: impl Iterator<Item = Packed>, vm: &mut dyn Vm) {
+    pub fn keep_names(&mut self, frames: impl Iterator<Item = PackedFrame>, vm: &mut dyn Vm) {
         for frame in frames {
             match RawFrame::unpack(frame) {
                 RawFrame::Java { method, .. } => _ = self.java.get(method, || None),
@@ -130,7 +130,7 @@ impl Stacks {
     }
 
     /// Names `raw` into `self.stack`, and says whether the walk failed.
-    fn fill_stack(&mut self, raw: &[Packed], vm: &mut dyn Vm, sink: &mut impl Sink) -> bool {
+    fn fill_stack(&mut self, raw: &[PackedFrame], vm: &mut dyn Vm, sink: &mut impl Sink) -> bool {
         let (mut failed, mut is_first_opinion) = (false, true);
         self.stack.frames.clear();
         self.stack.truncated = false;
@@ -141,7 +141,7 @@ impl Stacks {
                     continue;
                 }
                 RawFrame::Gap(_) => failed |= is_first_opinion,
-                RawFrame::SecondOpinion => is_first_opinion = false,
+                RawFrame::CrossCheckSeparator => is_first_opinion = false,
                 _ => {}
             }
             let frame = self.frame(packed, vm, sink);
@@ -154,7 +154,7 @@ impl Stacks {
         failed
     }
 
-    fn frame(&mut self, packed: Packed, vm: &mut dyn Vm, sink: &mut impl Sink) -> Option<Frame> {
+    fn frame(&mut self, packed: PackedFrame, vm: &mut dyn Vm, sink: &mut impl Sink) -> Option<Frame> {
         self.announced.raw_frames.get(&packed).copied().unwrap_or_else(|| {
             let frame = self.name_frame(RawFrame::unpack(packed), vm, sink);
             self.announced.raw_frames.insert(packed, frame);
@@ -183,16 +183,16 @@ impl Stacks {
             }
             RawFrame::Java { method, bci, code } => {
                 let execution = match code {
-                    Code::Interpreter => Execution::Interpreted,
-                    Code::Compiled { tier, inlined: false } => Execution::Compiled { tier },
-                    Code::Compiled { tier, inlined: true } => Execution::Inlined { tier },
-                    Code::None => Execution::Unknown,
+                    CodeKind::Interpreter => Execution::Interpreted,
+                    CodeKind::Compiled { tier, inlined: false } => Execution::Compiled { tier },
+                    CodeKind::Compiled { tier, inlined: true } => Execution::Inlined { tier },
+                    CodeKind::None => Execution::Unknown,
                 };
                 return Some(self.java_frame(method, bci.into(), execution, || None, sink));
             }
             RawFrame::Class(key) => Method::class(&self.java.get(key, || None)?.method.owner),
             RawFrame::Address(address) => Method::bare(MethodKind::Stub, &format!("{address:#018x}")),
-            RawFrame::SecondOpinion => label("[AsyncGetCallTrace]"),
+            RawFrame::CrossCheckSeparator => label("[AsyncGetCallTrace]"),
             RawFrame::Gap(Gap::UnknownNative) => label("[unknown_native]"),
             RawFrame::Gap(Gap::SignalBlocked) => label("[signal_blocked]"),
             RawFrame::Gap(Gap::UnknownJava | Gap::Truncated) => label("[unknown_Java]"),

@@ -5,7 +5,7 @@ use std::time::Duration;
 use foldhash::HashMap;
 use jvmprof_model::footprint::{self, NAME_OVERHEAD};
 use jvmprof_model::{Event, Sink, Thread, ThreadId, VirtualThread};
-use jvmprof_sampler::record::Mounted;
+use jvmprof_sampler::record::MountedThread;
 use jvmprof_sampler::threads::{ThreadKey, Tid};
 
 use crate::Vm;
@@ -32,7 +32,7 @@ pub(crate) struct Threads {
     last_id: u32,
 }
 
-fn virtual_thread(Mounted { id, name_is_utf16, name }: Mounted) -> VirtualThread {
+fn virtual_thread(MountedThread { id, name_is_utf16, name }: MountedThread) -> VirtualThread {
     let name = if name_is_utf16 {
         let bytes: Vec<u8> = name.iter().collect();
         String::from_utf16_lossy(
@@ -49,7 +49,7 @@ impl Threads {
     pub fn id(
         &mut self,
         key: ThreadKey,
-        mounted: Option<Mounted>,
+        mounted: Option<MountedThread>,
         [fresh, now]: [Duration; 2],
         vm: &mut dyn Vm,
         sink: &mut impl Sink,
@@ -66,7 +66,7 @@ impl Threads {
     }
 
     /// The thread whose [`Self::id`] has just been asked for.
-    pub fn describe(&self, key: ThreadKey, mounted: Option<Mounted>) -> Thread {
+    pub fn describe(&self, key: ThreadKey, mounted: Option<MountedThread>) -> Thread {
         Thread { carried: mounted.map(virtual_thread), ..self.known[&(key, None)].thread.clone() }
     }
 

@@ -8,13 +8,13 @@ use std::time::Duration;
 use jvmprof_collector::{Collector, JavaMethod, Limits, Snapshot, Vm};
 use jvmprof_model::{Batch, BatchSink, Event, Method, MethodKind, Metric, SampleKind, Thread};
 use jvmprof_sampler::clock;
-use jvmprof_sampler::memory::Guarded;
+use jvmprof_sampler::memory::GuardedMemory;
 use jvmprof_sampler::payload::{LockOwner, Object, Payload};
-use jvmprof_sampler::record::{Body, RawFrame, SampleHeader};
+use jvmprof_sampler::record::{RawFrame, SampleBody, SampleHeader};
 use jvmprof_sampler::remote_walker::RemoteWalker;
-use jvmprof_sampler::session::{Load, Session};
+use jvmprof_sampler::session::{RingSizing, Session};
 use jvmprof_sampler::threads::{ThreadKey, ThreadTable, Tid};
-use jvmprof_sampler::walk::{NativeFrames, Settings};
+use jvmprof_sampler::walk::{NativeFrames, WalkSettings};
 use jvmprof_symbols::{Departure, Symbols};
 
 /// The class of the method with this id has been unloaded.
@@ -84,8 +84,10 @@ type Named = (u32, Vec<String>);
 impl Bench {
     fn new(kind: SampleKind, memory: usize) -> Self {
         let (native, features, loader) = (NativeFrames::None, Default::default(), Default::default());
-        let settings = Settings { depth: 64, kept_depth: 64, native, own_walker: true, features, loader };
-        let load = Load { processors: 1, interval: Duration::from_millis(10), memory, observers: 1 };
+        let settings =
+            WalkSettings { depth: 64, truncated_depth: 64, native, uses_vm_structs: true, features, loader };
+        let load =
+            RingSizing { processors: 1, interval: Duration::from_millis(10), memory, remote_walkers: 1 };
         let table = Box::leak(Box::new(ThreadTable::new().unwrap()));
         let (batches, released): (Arc<Batches>, Arc<Mutex<_>>) = Default::default();
         let metrics = [Metric { kind, name: kind.name().into(), unit: kind.unit(), interval: 1 }];
@@ -102,9 +104,10 @@ impl Bench {
             methods.iter().map(|&method| RawFrame::JavaById { method, bci: 0 }.pack()).collect();
         let (time, thread) = (clock::now(), ThreadKey { tid: Tid(tid), serial: 1 });
         // SAFETY: the walker is only used to write, which reads no memory.
-        let writer = RemoteWalker::claim(&self.session, unsafe { Guarded::new() }).unwrap();
+        let writer = RemoteWalker::claim(&self.session, unsafe { GuardedMemory::new() }).unwrap();
         let header = SampleHeader { time, thread, weight: 1, count: 1, payload };
-        let is_written = writer.write(&header, Body { class: &[0], user: &frames, ..Body::default() });
+        let is_written =
+            writer.write(&header, SampleBody { class: &[0], user: &frames, ..SampleBody::default() });
         self.session.count_dropped(payload.kind(), u32::from(!is_written));
         is_written
     }

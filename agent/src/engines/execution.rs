@@ -8,7 +8,7 @@ use jvmprof_model::{Metric, SampleKind, Unit};
 use jvmprof_options::{Event, Options};
 use jvmprof_sampler::Errno;
 use jvmprof_sampler::clock::nanos;
-use jvmprof_sampler::trigger::{self, ArmError, Denial, Occurrences, Plan, Scope};
+use jvmprof_sampler::trigger::{self, ArmError, CounterScope, Denial, EventSampling, SamplingPlan};
 use jvmprof_symbols::KernelSymbols;
 
 use super::denial::{PARANOID_FIX, explain_denial};
@@ -19,11 +19,11 @@ const TIMER_LIMITS: &str = "no kernel stacks, and no finer than the scheduler's 
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Execution {
-    Counters(Scope),
+    Counters(CounterScope),
     ThreadTimers,
     ProcessTimer,
     /// perf_events counters of any event other than CPU time.
-    Occurrences(Scope, Occurrences),
+    EventSampling(CounterScope, EventSampling),
 }
 
 /// The counters or timers that a run has chosen.
@@ -42,11 +42,11 @@ impl Execution {
         let mut choice = match &options.events.execution {
             None | Some(Event::Calls(_)) => None,
             Some(Event::Perf(name)) => {
-                let (scope, occurrences, target) = perf::open(vm, name, options)?;
+                let (scope, event_sampling, target) = perf::open(vm, name, options)?;
                 probe_target = target;
-                let place = if scope == Scope::User { " in user mode" } else { "" };
-                let text = format!("one in {} of {name}{place}", occurrences.period);
-                Some((Self::Occurrences(scope, occurrences), Message { severity: Severity::Info, text }))
+                let place = if scope == CounterScope::User { " in user mode" } else { "" };
+                let text = format!("one in {} of {name}{place}", event_sampling.period);
+                Some((Self::EventSampling(scope, event_sampling), Message { severity: Severity::Info, text }))
             }
             Some(event) => Some(Self::for_cpu_time(event, options)),
         };
@@ -63,13 +63,13 @@ impl Execution {
         let every = format!("every {:?}", options.events.interval);
         let info = |engine, text| (engine, Message { severity: Severity::Info, text });
         let warn = |engine, text| (engine, Message { severity: Severity::Warning, text });
-        let (full, user) = (Self::Counters(Scope::UserAndKernel), Self::Counters(Scope::User));
+        let (full, user) = (Self::Counters(CounterScope::UserAndKernel), Self::Counters(CounterScope::User));
         match event {
             Event::ThreadTimer => {
                 info(Self::ThreadTimers, format!("with CPU timers {every}: {TIMER_LIMITS}"))
             }
             Event::ProcessTimer => info(Self::ProcessTimer, format!("with itimer {every}: {TIMER_LIMITS}")),
-            _ if !options.user_only && trigger::permitted(Scope::UserAndKernel).is_ok() => {
+            _ if !options.user_only && trigger::check_permission(CounterScope::UserAndKernel).is_ok() => {
                 if KernelSymbols::are_visible() {
                     info(full, format!("with perf_events {every}, with kernel stacks"))
                 } else {
@@ -80,7 +80,7 @@ impl Execution {
             _ => {
                 let user_only =
                     format!("with user-only perf_events {every}: time in the kernel is not sampled");
-                match trigger::permitted(Scope::User) {
+                match trigger::check_permission(CounterScope::User) {
                     Ok(()) if options.user_only => info(user, user_only),
                     Ok(()) => {
                         warn(user, format!("{user_only}; to see it, {PARANOID_FIX} or use event=ctimer"))
@@ -98,23 +98,27 @@ impl Execution {
 
     pub fn name(self) -> &'static str {
         match self {
-            Self::Counters(Scope::UserAndKernel) | Self::Occurrences(Scope::UserAndKernel, _) => {
-                "perf_events"
+            Self::Counters(CounterScope::UserAndKernel)
+            | Self::EventSampling(CounterScope::UserAndKernel, _) => "perf_events",
+            Self::Counters(CounterScope::User) | Self::EventSampling(CounterScope::User, _) => {
+                "perf_events_user"
             }
-            Self::Counters(Scope::User) | Self::Occurrences(Scope::User, _) => "perf_events_user",
             Self::ThreadTimers => "ctimer",
             Self::ProcessTimer => "itimer",
         }
     }
 
     pub fn has_kernel_frames(self) -> bool {
-        matches!(self, Self::Counters(Scope::UserAndKernel) | Self::Occurrences(Scope::UserAndKernel, _))
+        matches!(
+            self,
+            Self::Counters(CounterScope::UserAndKernel) | Self::EventSampling(CounterScope::UserAndKernel, _)
+        )
     }
 
     pub fn metric(self, options: &Options) -> Metric {
         let (name, unit, interval) = match (self, &options.events.execution) {
-            (Self::Occurrences(_, occurrences), Some(event)) => {
-                (event.name(), Unit::Events, occurrences.period)
+            (Self::EventSampling(_, event_sampling), Some(event)) => {
+                (event.name(), Unit::Events, event_sampling.period)
             }
             _ => ("cpu", Unit::Nanoseconds, nanos(options.events.interval)),
         };
@@ -122,14 +126,19 @@ impl Execution {
     }
 
     /// Returns the counter or timer to arm on each thread, or `None` for the process-wide timer.
-    pub fn plan(self, options: &Options) -> Option<Plan> {
-        let (counters, occurrences) = match self {
+    pub fn plan(self, options: &Options) -> Option<SamplingPlan> {
+        let (counters, event_sampling) = match self {
             Self::Counters(scope) => (Some(scope), None),
-            Self::Occurrences(scope, occurrences) => (Some(scope), Some(occurrences)),
+            Self::EventSampling(scope, event_sampling) => (Some(scope), Some(event_sampling)),
             Self::ThreadTimers => (None, None),
             Self::ProcessTimer => return None,
         };
-        Some(Plan { interval: options.events.interval, signal: options.signal, counters, occurrences })
+        Some(SamplingPlan {
+            interval: options.events.interval,
+            signal: options.signal,
+            counters,
+            event_sampling,
+        })
     }
 }
 

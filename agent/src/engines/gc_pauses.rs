@@ -11,7 +11,7 @@ use jvmprof_jvm::jvmti::Event::{self, *};
 use jvmprof_model::{GcEvent, Pause};
 use jvmprof_options::Options;
 use jvmprof_sampler::clock;
-use jvmprof_sampler::memory::Guarded;
+use jvmprof_sampler::memory::GuardedMemory;
 
 use crate::context::{Engine, FlushReason, RunContext};
 use crate::sync::lock;
@@ -30,7 +30,7 @@ struct PauseLog {
 
 #[derive(Default)]
 struct GcPauses {
-    heap: OnceLock<(HeapUsage, Guarded)>,
+    heap: OnceLock<(HeapUsage, GuardedMemory)>,
     /// The GC callbacks take this lock at a safepoint, so its holder must never call the JVM.
     log: Mutex<PauseLog>,
 }

@@ -13,8 +13,8 @@ use jvmprof_bytecode::{MethodInfo, Probe};
 use jvmprof_model::{Method, MethodKind, Timing};
 use jvmprof_options::Methods;
 use jvmprof_sampler::clock::{self, nanos};
-use jvmprof_sampler::own_stack::{self, Request};
 use jvmprof_sampler::payload::{Object, Payload};
+use jvmprof_sampler::sync_sample::{self, SampleRequest};
 
 use crate::bernoulli::bernoulli_trial;
 use crate::sync::{catch_panic, lock};
@@ -170,7 +170,9 @@ fn site(id: jint) -> Option<&'static Site> {
 }
 
 fn record(payload: Payload, time: Duration, weight: u64) {
-    catch_panic(|| own_stack::record(&Request { payload, time, weight, class: &[], own_frames: OWN_FRAMES }));
+    catch_panic(|| {
+        sync_sample::record(&SampleRequest { payload, time, weight, class: &[], agent_frames: OWN_FRAMES })
+    });
 }
 
 /// Returns the time as `System.nanoTime` does.

@@ -10,8 +10,8 @@ use jvmprof_model::Thread;
 use jvmprof_sampler::jvm::JavaThread;
 use jvmprof_sampler::payload::{LockOwner, SampleKind};
 use jvmprof_sampler::session::Session;
-use jvmprof_sampler::threads::{Slot, ThreadKey, Tid};
-use jvmprof_sampler::trigger::{Plan, Trigger};
+use jvmprof_sampler::threads::{ThreadKey, ThreadSlot, Tid};
+use jvmprof_sampler::trigger::{SamplingPlan, Trigger};
 
 use super::slots::Slots;
 use crate::warnings::Warnings;
@@ -27,7 +27,7 @@ pub(super) enum ThreadName {
 }
 
 struct Entry {
-    slot: &'static Slot,
+    slot: &'static ThreadSlot,
     name: Option<ThreadName>,
     java_id: Option<u64>,
     /// Whether a wait for the trigger has timed out. Such a slot may still be armed, and is not reused.
@@ -39,7 +39,7 @@ pub(super) struct Registry {
     session: Arc<Session>,
     warnings: Arc<Warnings>,
     /// `None` while threads get no trigger: under the process-wide timer, and once sampling has stopped.
-    plan: Option<Plan>,
+    plan: Option<SamplingPlan>,
     is_stopping: bool,
     threads: HashMap<Tid, Entry>,
     /// The names of the threads that ended during the collector's current round and the two rounds before.
@@ -116,7 +116,7 @@ impl Registry {
     }
 
     /// Returns the threads to arm again. A run that is stopping takes no new plan.
-    pub fn set_plan(&mut self, plan: Plan) -> Vec<Tid> {
+    pub fn set_plan(&mut self, plan: SamplingPlan) -> Vec<Tid> {
         self.plan = Some(plan).filter(|_| !self.is_stopping);
         self.tids()
     }
@@ -131,13 +131,13 @@ impl Registry {
         if let Some(plan) = self.plan
             && let Some(outcome) = self.with_trigger(tid, |trigger| trigger.arm(tid, plan))?
         {
-            self.session.note(outcome);
+            self.session.record_error(outcome);
         }
         Ok(())
     }
 
     pub fn disarm(&mut self, tid: Tid) -> Result<(), TriggerBusy> {
-        let undelivered = self.with_trigger(tid, |trigger| trigger.disarm(tid))?;
+        let undelivered = self.with_trigger(tid, Trigger::disarm)?;
         if let Some(entry) = self.threads.get(&tid) {
             self.session.count_dropped(SampleKind::Execution, undelivered.unwrap_or(0));
             self.session.count_dropped(SampleKind::Wall, entry.slot.wall_due.swap(0, Ordering::Relaxed));
@@ -205,13 +205,13 @@ impl Registry {
     }
 
     /// Returns all threads if the set has changed since `version`, and updates `version`.
-    pub fn changed_since(&self, version: &mut u64) -> Option<Vec<(ThreadKey, &'static Slot)>> {
+    pub fn changed_since(&self, version: &mut u64) -> Option<Vec<(ThreadKey, &'static ThreadSlot)>> {
         (mem::replace(version, self.version) != self.version).then(|| {
             self.threads.iter().map(|(&tid, entry)| (self.slots.table.key(tid), entry.slot)).collect()
         })
     }
 
-    pub fn find_java_thread(&self, java_id: u64) -> Option<(ThreadKey, &'static Slot)> {
+    pub fn find_java_thread(&self, java_id: u64) -> Option<(ThreadKey, &'static ThreadSlot)> {
         let tid = *self.by_java_id.get(&java_id)?;
         Some((self.slots.table.key(tid), self.threads.get(&tid)?.slot))
     }

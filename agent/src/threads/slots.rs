@@ -3,13 +3,13 @@
 use std::sync::{Mutex, OnceLock};
 
 use jvmprof_sampler::Errno;
-use jvmprof_sampler::threads::{Slot, ThreadTable};
+use jvmprof_sampler::threads::{ThreadSlot, ThreadTable};
 
 use crate::sync::lock;
 
 pub struct Slots {
     pub table: ThreadTable,
-    free_list: Mutex<Vec<&'static Slot>>,
+    free_list: Mutex<Vec<&'static ThreadSlot>>,
 }
 
 impl Slots {
@@ -23,11 +23,11 @@ impl Slots {
         Ok(SLOTS.get_or_init(|| Self { table, free_list: Mutex::default() }))
     }
 
-    pub(super) fn take(&self) -> &'static Slot {
+    pub(super) fn take(&self) -> &'static ThreadSlot {
         lock(&self.free_list).pop().unwrap_or_else(|| Box::leak(Box::default()))
     }
 
-    pub(super) fn release(&self, slot: &'static Slot) {
+    pub(super) fn release(&self, slot: &'static ThreadSlot) {
         lock(&self.free_list).push(slot);
     }
 }

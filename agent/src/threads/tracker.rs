@@ -13,8 +13,8 @@ use jvmprof_sampler::jvm::JavaThread;
 use jvmprof_sampler::memory::Memory;
 use jvmprof_sampler::payload::LockOwner;
 use jvmprof_sampler::session::Session;
-use jvmprof_sampler::threads::{Slot, ThreadKey, Tid};
-use jvmprof_sampler::trigger::Plan;
+use jvmprof_sampler::threads::{ThreadKey, ThreadSlot, Tid};
+use jvmprof_sampler::trigger::SamplingPlan;
 
 use super::registry::{Registry, ThreadName, TriggerBusy};
 use super::slots::Slots;
@@ -94,7 +94,7 @@ impl ThreadTracker {
     }
 
     /// Moves every thread to `plan`, one at a time so that threads can start meanwhile.
-    pub fn set_plan(&self, plan: Plan) {
+    pub fn set_plan(&self, plan: SamplingPlan) {
         for tid in self.with_registry(|registry| registry.set_plan(plan)).unwrap_or_default() {
             self.change_trigger(tid, |registry| registry.arm(tid));
         }
@@ -114,7 +114,7 @@ impl ThreadTracker {
     }
 
     /// Returns the application's threads if the set has changed since `version`, and updates `version`.
-    pub fn changed_since(&self, version: &mut u64) -> Option<Vec<(ThreadKey, &'static Slot)>> {
+    pub fn changed_since(&self, version: &mut u64) -> Option<Vec<(ThreadKey, &'static ThreadSlot)>> {
         let mut threads = self.with_registry(|registry| registry.changed_since(version))??;
         let ours = lock(&self.vm.own_threads);
         threads.retain(|(key, _)| !ours.contains(&key.tid));
@@ -122,7 +122,7 @@ impl ThreadTracker {
     }
 
     /// Finds the live platform thread that has this `Thread.getId()`.
-    pub fn find_java_thread(&self, java_id: u64) -> Option<(ThreadKey, &'static Slot)> {
+    pub fn find_java_thread(&self, java_id: u64) -> Option<(ThreadKey, &'static ThreadSlot)> {
         self.with_registry(|registry| registry.find_java_thread(java_id))?
     }
 

@@ -5,8 +5,8 @@ use jni::JNIEnv;
 use jni::objects::{JObject, JString};
 use jvmprof_jvm::hotspot::object_address;
 use jvmprof_jvm::java::{LongField, ObjectField};
-use jvmprof_sampler::memory::Guarded;
-use jvmprof_sampler::record::{Body, Gap, Packed, RawFrame, RecordBuilder};
+use jvmprof_sampler::memory::GuardedMemory;
+use jvmprof_sampler::record::{Gap, PackedFrame, RawFrame, RecordBuilder, SampleBody};
 use jvmprof_sampler::threads::{ThreadKey, Tid};
 
 use crate::vm::Vm;
@@ -22,19 +22,24 @@ const MAX_ATTEMPTS: usize = 3;
 /// An owned copy of the result of a stack walk.
 #[derive(Default, PartialEq)]
 pub struct WalkedStack {
-    frames: Vec<Packed>,
+    frames: Vec<PackedFrame>,
     labels: Vec<u64>,
     /// The description of the virtual thread, if the frames belong to one.
     mounted: Vec<u64>,
 }
 
 impl WalkedStack {
-    pub fn of(body: Body) -> Self {
+    pub fn of(body: SampleBody) -> Self {
         Self { frames: body.user.into(), labels: body.labels.into(), mounted: body.mounted.into() }
     }
 
-    pub fn body(&self) -> Body<'_> {
-        Body { mounted: &self.mounted, labels: &self.labels, user: &self.frames, ..Body::default() }
+    pub fn body(&self) -> SampleBody<'_> {
+        SampleBody {
+            mounted: &self.mounted,
+            labels: &self.labels,
+            user: &self.frames,
+            ..SampleBody::default()
+        }
     }
 }
 
@@ -45,7 +50,7 @@ pub struct StackChunkReader {
     continuation: ObjectField,
     tail: ObjectField,
     parent: ObjectField,
-    memory: Guarded,
+    memory: GuardedMemory,
 }
 
 impl StackChunkReader {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use jvmprof_model::{Method, MethodKind};
-use jvmprof_sampler::record::Definition;
+use jvmprof_sampler::record::MethodDefinition;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct JavaMethod {
@@ -23,8 +23,8 @@ pub fn class_name(bytes: &[u8]) -> String {
     name.rsplit_once("+0x").map_or(name.to_string(), |(name, address)| format!("{name}.0x{address}"))
 }
 
-impl From<Definition<'_>> for JavaMethod {
-    fn from(definition: Definition) -> Self {
+impl From<MethodDefinition<'_>> for JavaMethod {
+    fn from(definition: MethodDefinition) -> Self {
         let [class, name, signature] = definition.names.map(|bytes| bytes.iter().collect::<Vec<_>>());
         let (owner, name, signature) =
             (class_name(&class).into(), java_text(&name).into(), java_text(&signature).into());

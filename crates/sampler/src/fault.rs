@@ -1,4 +1,4 @@
-//! The SIGSEGV and SIGBUS handlers that recover from faults in [`Guarded`] reads.
+//! The SIGSEGV and SIGBUS handlers that recover from faults in [`GuardedMemory`] reads.
 //!
 //! A library may later install its own handler in front of the sampler's. If that handler chains, the sampler still
 //! sees every fault. A crash reporter instead calls `JVM_handle_linux_signal`, and treats each fault that HotSpot does
@@ -15,7 +15,7 @@ use core::sync::atomic::{
 use crate::arch;
 use crate::arch::safe_fetch::SafeFetch;
 use crate::disposition::{self, Sigaction};
-use crate::memory::{Guarded, JAVA_LOAD, OTHER_LOAD, checked_load};
+use crate::memory::{GuardedMemory, JAVA_LOAD, OTHER_LOAD, checked_load};
 use crate::syscall::Errno;
 
 pub(crate) const FAULT_SIGNALS: [c_int; 2] = [libc::SIGSEGV, libc::SIGBUS];
@@ -32,7 +32,7 @@ pub fn install(sigaction: Sigaction) -> Result<(), Errno> {
         .try_for_each(|fault| disposition::install(sigaction, fault, on_fault, |_| ()))?;
     if SAFE_FETCH.load(Relaxed) == 0 {
         // SAFETY: the handlers have just been installed. Only `libjvm.so` and its stubs are read, which stay mapped.
-        let memory = unsafe { Guarded::checked() };
+        let memory = unsafe { GuardedMemory::checked() };
         if let Some(found) = hotspot_handler().and_then(|handler| SafeFetch::find(&memory, handler)) {
             use_safe_fetch(found.address, found.works_on_any_thread);
         }

@@ -7,7 +7,7 @@ use core::time::Duration;
 use crate::disposition::{self, Sigaction, is_real_time};
 use crate::origin::{self, Origin};
 use crate::payload::{Payload, SampleKind};
-use crate::record::{Body, Gap, Packed, RawFrame, SampleHeader};
+use crate::record::{Gap, PackedFrame, RawFrame, SampleBody, SampleHeader};
 use crate::session::{Scratch, Session};
 use crate::threads::{ThreadKey, Tid};
 use crate::trigger::{CallChain, DueSamples, Trigger};
@@ -30,7 +30,7 @@ pub fn install(sigaction: Sigaction, signal: c_int) -> Result<(), Errno> {
 }
 
 /// Returns false if something else in the process has taken `signal` since [`install`].
-pub fn is_installed(_: Sigaction, signal: c_int) -> bool {
+pub fn is_installed(signal: c_int) -> bool {
     disposition::is_installed(signal, on_signal)
 }
 
@@ -130,7 +130,7 @@ fn on_trigger(
     if due.missed > 0 {
         session.count_dropped(SampleKind::Execution, due.missed);
     }
-    session.note(due.warning.map_or(Ok(()), Err));
+    session.record_error(due.warning.map_or(Ok(()), Err));
     let handled = due.finish();
     if let Some(period) = period.filter(|_| !is_paused) {
         // If walks took longer than the period they would run back to back and starve the thread, so sampling pauses.
@@ -139,7 +139,7 @@ fn on_trigger(
             trigger.paused_until = end.saturating_add(Duration::from_nanos(period / 2));
         }
     }
-    session.note(trigger.advance(handled));
+    session.record_error(trigger.advance(handled));
     count
 }
 
@@ -170,11 +170,11 @@ fn record(
     let WalkResult { frames: user, mounted, labels, needs_collector, is_ring_full } =
         walk.walk(&session.walk_context(shard, session.threads.java_id(thread.tid)), context);
     shard.count_walk(clock::now().saturating_sub(time));
-    let write = |count: u32, kernel: &[Packed], user: &[Packed]| {
+    let write = |count: u32, kernel: &[PackedFrame], user: &[PackedFrame]| {
         let header = SampleHeader { time, thread, weight: due.weight, count, payload };
         if count > 0
             && (is_ring_full
-                || !header.write(&shard.ring, Body { class: &[], mounted, labels, kernel, user }))
+                || !header.write(&shard.ring, SampleBody { class: &[], mounted, labels, kernel, user }))
         {
             session.count_dropped(payload.kind(), count);
         }
@@ -194,12 +194,12 @@ fn record(
         }
         write(left, &[], user);
     }
-    if needs_collector || shard.ring.is_filling() {
+    if needs_collector || shard.ring.is_above_watermark() {
         session.wake_collector();
     }
 }
 
-fn pack_chain<'a>(chain: CallChain, buffer: &'a mut [Packed], wanted: bool) -> &'a [Packed] {
+fn pack_chain<'a>(chain: CallChain, buffer: &'a mut [PackedFrame], wanted: bool) -> &'a [PackedFrame] {
     let mut len = 0;
     for (packed, address) in buffer.iter_mut().zip(chain.filter(|_| wanted)) {
         *packed = RawFrame::Kernel(address.wrapping_sub(u64::from(len > 0))).pack();

@@ -7,7 +7,7 @@ use core::sync::atomic::{AtomicPtr, Ordering};
 use crate::hotspot::Layout;
 use crate::hotspot::call_trace::AsyncGetCallTrace;
 pub use crate::hotspot::thread::JavaThread;
-use crate::memory::{Guarded, Memory};
+use crate::memory::{GuardedMemory, Memory};
 use crate::thread_specific::{KeyLocation, SharedKeyLocation};
 
 pub struct Jvm {
@@ -34,7 +34,7 @@ impl Jvm {
     /// thread, because its own value of `thread_key` shows where the C library stores that key.
     pub fn publish(&'static self) {
         // SAFETY: the reads stay in and near the calling thread's own descriptor and `JavaThread`.
-        let memory = unsafe { Guarded::checked() };
+        let memory = unsafe { GuardedMemory::checked() };
         let is_java_thread = |thread| self.is_java_thread(&memory, thread);
         let find =
             || KeyLocation::find(&memory, memory.thread_pointer(), self.thread_key.into(), is_java_thread);
@@ -57,7 +57,7 @@ impl Jvm {
     }
 
     /// The calling thread, if it can run Java code. GC threads and native threads cannot.
-    pub fn current_thread(&self, memory: &Guarded) -> Option<JavaThread> {
+    pub fn current_thread(&self, memory: &GuardedMemory) -> Option<JavaThread> {
         let thread = THREAD_KEY.get()?.read(memory, memory.thread_pointer())?;
         self.is_java_thread(memory, thread).then_some(JavaThread(thread))
     }

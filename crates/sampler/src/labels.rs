@@ -13,23 +13,23 @@ use crate::pages::Pages;
 use crate::record::RecordBuilder;
 
 /// The maximum size of one thread's labels, in bytes.
-pub const LONGEST: usize = 1024;
+pub const MAX_LABEL_BYTES: usize = 1024;
 /// The maximum size of one thread's labels in a record, in words.
-pub const LARGEST: usize = 1 + LONGEST / 8;
+pub const MAX_LABEL_WORDS: usize = 1 + MAX_LABEL_BYTES / 8;
 const BUCKET_BITS: u32 = 14;
 
 /// A Java thread id, and the address of its labels in the encoding of [`RecordBuilder::bytes`]. Zero means none.
 type Entry = [AtomicU64; 2];
 
 /// A lock-free hash table from threads to labels, with room for over 100,000 threads.
-pub struct Table(Pages<[Entry; 16]>);
+pub struct LabelTable(Pages<[Entry; 16]>);
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Full;
 
-static TABLE: AtomicPtr<Table> = AtomicPtr::new(ptr::null_mut());
+static TABLE: AtomicPtr<LabelTable> = AtomicPtr::new(ptr::null_mut());
 
-impl Table {
+impl LabelTable {
     pub fn new() -> Result<Self, Errno> {
         Pages::new(1 << BUCKET_BITS).map(Self)
     }
@@ -68,7 +68,11 @@ impl Table {
     fn copy<'a>(&self, memory: &impl Memory, thread: u64, words: &'a mut [u64]) -> Option<&'a [u64]> {
         let ([owner, text], mut builder) = (self.find(thread)?, RecordBuilder::new(words));
         let address = Some(text.load(Acquire)).filter(|&address| address != 0)?;
-        builder.copy(memory, address + 8, memory.word(address).filter(|&len| len <= LONGEST as u64)?)?;
+        builder.copy(
+            memory,
+            address + 8,
+            memory.word(address).filter(|&len| len <= MAX_LABEL_BYTES as u64)?,
+        )?;
         (owner.load(Acquire) == thread && text.load(Acquire) == address).then(|| builder.finish())
     }
 }
@@ -96,7 +100,7 @@ mod tests {
 
         #[test]
         fn the_table_behaves_like_a_map(steps in prop::collection::vec((1..40u64, 0..4u64), 0..200)) {
-            let (table, mut map) = (Table::new().unwrap(), HashMap::new());
+            let (table, mut map) = (LabelTable::new().unwrap(), HashMap::new());
             for (thread, address) in steps {
                 // These ids fall into few buckets.
                 let thread = thread * 28_657;
@@ -107,7 +111,7 @@ mod tests {
 
     #[test]
     fn a_full_table_refuses_and_has_room_again_once_a_thread_is_done() {
-        let table = Table::new().unwrap();
+        let table = LabelTable::new().unwrap();
         let refused = (1..).find(|&thread| table.replace(thread, 8) == Err(Full)).unwrap();
         assert!(refused > 200_000, "{refused}");
         (1..refused).for_each(|thread| assert_eq!(table.replace(thread, 0), Ok(8)));

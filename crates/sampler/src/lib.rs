@@ -1,12 +1,12 @@
 //! Takes samples: everything in jvmprof that runs inside a signal handler.
 //!
-//! The agent creates a [`Session`](session::Session) for each run and gives each thread a [`Slot`](threads::Slot),
+//! The agent creates a [`Session`](session::Session) for each run and gives each thread a [`ThreadSlot`](threads::ThreadSlot),
 //! whose [`Trigger`](trigger::Trigger) is a perf_event counter or a CPU timer. When the trigger fires, [`handler`]
 //! locks one of the session's shards and [walks](walk) the interrupted stack. The walker unwinds native frames with the
 //! DWARF tables ([`unwind`]) and Java frames with HotSpot's structures ([`hotspot`]), and reads both through
-//! [`Guarded`](memory::Guarded), so that a bad address does no harm. The handler writes the raw frames as a
+//! [`GuardedMemory`](memory::GuardedMemory), so that a bad address does no harm. The handler writes the raw frames as a
 //! [`Record`](record::Record) into the shard's [`Ring`](ring::Ring), which the collector thread drains. The same walker
-//! and rings serve [`own_stack`], for samples that a thread takes in a JVM callback, and
+//! and rings serve [`sync_sample`], for samples that a thread takes in a JVM callback, and
 //! [`RemoteWalker`](remote_walker::RemoteWalker), for threads that are not running.
 //!
 //! Code reached from [`handler::on_signal`], [`fault::on_fault`] or [`trap::on_trap`] must not allocate, lock, wait,
@@ -26,7 +26,6 @@ pub mod jvm;
 pub mod labels;
 pub mod memory;
 mod origin;
-pub mod own_stack;
 mod pages;
 pub mod payload;
 mod procfs;
@@ -35,6 +34,7 @@ pub mod remote_walker;
 pub mod ring;
 pub mod session;
 pub mod signal;
+pub mod sync_sample;
 mod syscall;
 mod thread_specific;
 pub mod threads;

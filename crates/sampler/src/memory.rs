@@ -36,7 +36,7 @@ pub trait Memory {
 
     /// Whether the bytes at `address` are those of `expected`.
     #[inline]
-    fn holds(&self, address: u64, expected: &[u8]) -> bool {
+    fn matches(&self, address: u64, expected: &[u8]) -> bool {
         (address..).step_by(8).zip(expected.chunks(8)).all(|(at, part)| {
             self.bytes(at, part.len() as u64)
                 == Some(part.iter().rfold(0, |sum, &byte| sum << 8 | u64::from(byte)))
@@ -62,7 +62,7 @@ pub trait Memory {
 /// The value that a load returns after a fault. A word that really holds this arbitrary value is treated as unreadable.
 const FAULT_SENTINEL: u64 = 0xbad0_7c1e_95a3_f00d;
 
-type Load = unsafe extern "C" fn(address: u64, on_fault: u64) -> u64;
+type LoadFn = unsafe extern "C" fn(address: u64, on_fault: u64) -> u64;
 
 /// The load functions for Java threads and for all other threads, which the `fault` module selects.
 pub(crate) static JAVA_LOAD: AtomicPtr<()> = AtomicPtr::new(arch::guarded_load as *mut ());
@@ -71,9 +71,9 @@ static CHECKED_LOAD: AtomicPtr<()> = AtomicPtr::new(checked_load as *mut ());
 
 /// This process's memory. A read that faults gives `None`.
 #[derive(Clone, Copy)]
-pub struct Guarded(&'static AtomicPtr<()>);
+pub struct GuardedMemory(&'static AtomicPtr<()>);
 
-impl Guarded {
+impl GuardedMemory {
     /// # Safety
     /// [`crate::fault::install`] must have succeeded, and the thread must not block SIGSEGV or SIGBUS.
     pub unsafe fn new() -> Self {
@@ -99,7 +99,7 @@ impl Guarded {
     }
 }
 
-impl Memory for Guarded {
+impl Memory for GuardedMemory {
     #[inline]
     fn aligned(&self, address: u64) -> Option<u64> {
         // Null pointers are the commonest bad ones, and a fault costs microseconds.
@@ -108,7 +108,7 @@ impl Memory for Guarded {
         }
         // SAFETY: the statics hold only functions of this type. The caller of the constructor promised the rest.
         let value =
-            unsafe { core::mem::transmute::<*mut (), Load>(self.0.load(Relaxed))(address, FAULT_SENTINEL) };
+            unsafe { core::mem::transmute::<*mut (), LoadFn>(self.0.load(Relaxed))(address, FAULT_SENTINEL) };
         (value != FAULT_SENTINEL).then_some(value)
     }
 }

@@ -14,7 +14,7 @@ use crate::try_lock::TryLock;
 struct Position(AtomicU64);
 
 #[derive(Clone, Copy)]
-pub struct End(u64);
+pub struct WritePosition(u64);
 
 /// In the ring, a record is a header word followed by the words that differ from the previous record. The header holds
 /// the full length and the number of those words. Positions count words and never wrap.
@@ -51,7 +51,7 @@ impl Ring {
     }
 
     /// Whether the ring is over a quarter full, so that the reader should be woken.
-    pub fn is_filling(&self) -> bool {
+    pub fn is_above_watermark(&self) -> bool {
         self.used() > self.words.len() / 4
     }
 
@@ -89,12 +89,12 @@ impl Ring {
     }
 
     /// The position after the last record that has been written so far.
-    pub fn end(&self) -> End {
-        End(self.written.0.load(Ordering::Acquire))
+    pub fn end(&self) -> WritePosition {
+        WritePosition(self.written.0.load(Ordering::Acquire))
     }
 
     /// Removes the records before `end` and passes them to `each`. Does nothing while another reader is draining.
-    pub fn drain(&self, End(end): End, mut each: impl FnMut(&[u64])) {
+    pub fn drain(&self, WritePosition(end): WritePosition, mut each: impl FnMut(&[u64])) {
         let Some(mut taken) = self.taken.try_lock() else { return };
         let mut position = self.read.0.load(Ordering::Relaxed);
         while position < end {

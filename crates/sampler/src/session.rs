@@ -6,14 +6,14 @@ use core::time::Duration;
 
 use crate::clock::{self, nanos};
 use crate::fault;
-use crate::hotspot::method::LARGEST_DEFINITION;
+use crate::hotspot::method::MAX_DEFINITION_WORDS;
 use crate::jvm::Jvm;
 use crate::pages::Pages;
 use crate::payload::SampleKind;
-use crate::record::Packed;
+use crate::record::PackedFrame;
 use crate::ring::Ring;
 use crate::syscall::{Errno, syscall};
-use crate::threads::{Slot, ThreadTable, Tid};
+use crate::threads::{ThreadSlot, ThreadTable, Tid};
 use crate::trigger::{ArmError, ERROR_KINDS, ErrorLog, Trigger, quota};
 use crate::try_lock::{TryLock, TryLockGuard};
 use crate::unwind::debug_frames::DebugFrames;
@@ -21,7 +21,7 @@ use crate::walk::{self, WalkContext, Walker};
 
 const MAX_SHARDS: usize = 32;
 const MIN_RING_WORDS: usize = 32 * 1024;
-const _: () = assert!(LARGEST_DEFINITION < MIN_RING_WORDS * 3 / 4);
+const _: () = assert!(MAX_DEFINITION_WORDS < MIN_RING_WORDS * 3 / 4);
 /// Rings are sized to outlast a collector stall of this length, such as loading the kernel's symbols.
 const MAX_COLLECTOR_STALL: Duration = Duration::from_millis(400);
 /// The size of a sample of 60 frames.
@@ -33,17 +33,17 @@ pub(crate) const MAX_KERNEL_FRAMES: usize = 128;
 
 /// The inputs that determine the number and size of a session's rings.
 #[derive(Clone, Copy, Debug)]
-pub struct Load {
+pub struct RingSizing {
     pub processors: usize,
     /// The time between two samples on one processor.
     pub interval: Duration,
     /// Rings grow for short intervals until they take this many bytes in total.
     pub memory: usize,
     /// How many agent threads walk the stacks of other threads. At most two are supported.
-    pub observers: usize,
+    pub remote_walkers: usize,
 }
 
-impl Load {
+impl RingSizing {
     /// A handler that is preempted keeps its shard, so there are more shards than processors.
     fn shards(&self) -> usize {
         (2 + 2 * self.processors).min(MAX_SHARDS)
@@ -54,13 +54,13 @@ impl Load {
         let wanted = in_a_stall as usize * self.processors.div_ceil(self.shards());
         let affordable = 1 << (self.memory / size_of::<u64>() / self.shards()).max(1).ilog2();
         // A ring always has room for several stacks of the maximum depth.
-        wanted.min(affordable).max(depth * size_of::<Packed>()).max(MIN_RING_WORDS)
+        wanted.min(affordable).max(depth * size_of::<PackedFrame>()).max(MIN_RING_WORDS)
     }
 }
 
 /// The buffers that a handler uses while it takes a sample. They are too large for a small thread stack.
 pub(crate) struct Scratch {
-    pub kernel: Pages<Packed>,
+    pub kernel: Pages<PackedFrame>,
     pub class: Pages<u64>,
     pub walk: Walker,
 }
@@ -74,7 +74,7 @@ pub(crate) struct Shard {
 }
 
 impl Shard {
-    fn new(walk: &walk::Settings, words: usize) -> Result<Self, Errno> {
+    fn new(walk: &walk::WalkSettings, words: usize) -> Result<Self, Errno> {
         let (kernel, class) = (Pages::new(MAX_KERNEL_FRAMES)?, Pages::new(1 + MAX_CLASS_NAME_BYTES / 8)?);
         let scratch = TryLock::new(Scratch { kernel, class, walk: Walker::new(walk)? });
         Ok(Self { ring: Ring::new(words)?, scratch, walks: Default::default() })
@@ -89,14 +89,14 @@ impl Shard {
 }
 
 pub struct Session {
-    pub(crate) walk: walk::Settings,
+    pub(crate) walk: walk::WalkSettings,
     pub(crate) threads: &'static ThreadTable,
     pub debug_frames: DebugFrames,
-    pub(crate) names_epoch: AtomicU64,
+    pub(crate) definition_epoch: AtomicU64,
     /// The shards have their own mapping, because a session is created on a stack that may be as small as `-Xss`
     /// allows.
     shards: Pages<Option<Shard>>,
-    pub(crate) observers: [Option<Shard>; 2],
+    pub(crate) remote_walkers: [Option<Shard>; 2],
     /// The weight of a wall-clock sample, in nanoseconds.
     pub wall_interval: u64,
     /// The period of the process-wide timer, or 0 if threads have their own triggers.
@@ -116,21 +116,21 @@ impl Session {
     /// `process_timer` is the period of the process-wide timer, if the session samples with `itimer`.
     pub fn new(
         threads: &'static ThreadTable,
-        walk: walk::Settings,
-        load: Load,
+        walk: walk::WalkSettings,
+        load: RingSizing,
         process_timer: Option<Duration>,
     ) -> Result<Self, Errno> {
         let mut session = Self {
             walk,
             threads,
             debug_frames: DebugFrames::default(),
-            names_epoch: AtomicU64::new(0),
+            definition_epoch: AtomicU64::new(0),
             shards: Pages::of_none(load.shards())?,
             process_period: process_timer.map_or(0, nanos),
             process_sampled: AtomicU64::new(nanos(clock::process_cpu())),
             dropped: Default::default(),
             errors: ErrorLog::default(),
-            observers: [const { None }; 2],
+            remote_walkers: [const { None }; 2],
             wall_interval: 0,
             wakeup: AtomicU32::new(0),
         };
@@ -138,7 +138,7 @@ impl Session {
         for shard in session.shards.iter_mut() {
             *shard = Some(Shard::new(&walk, words)?);
         }
-        for shard in session.observers.iter_mut().take(load.observers) {
+        for shard in session.remote_walkers.iter_mut().take(load.remote_walkers) {
             *shard = Some(Shard::new(&walk, words)?);
         }
         Ok(session)
@@ -177,18 +177,18 @@ impl Session {
     }
 
     pub(crate) fn walk_context<'a>(&'a self, shard: &'a Shard, java_id: u64) -> WalkContext<'a> {
-        let names_epoch = self.names_epoch.load(Ordering::Relaxed);
+        let definition_epoch = self.definition_epoch.load(Ordering::Relaxed);
         WalkContext {
             settings: &self.walk,
             ring: &shard.ring,
             debug_frames: &self.debug_frames,
-            names_epoch,
+            definition_epoch,
             java_id,
         }
     }
 
     pub fn rings(&self) -> impl Iterator<Item = &Ring> {
-        self.shards.iter().chain(&self.observers).flatten().map(|shard| &shard.ring)
+        self.shards.iter().chain(&self.remote_walkers).flatten().map(|shard| &shard.ring)
     }
 
     /// How many stacks have been walked, and how long that took.
@@ -200,8 +200,8 @@ impl Session {
     }
 
     /// Starts a new epoch, in which handlers define each method again before they refer to it.
-    pub fn forget_names(&self) {
-        self.names_epoch.fetch_add(1, Ordering::Relaxed);
+    pub fn start_definition_epoch(&self) {
+        self.definition_epoch.fetch_add(1, Ordering::Relaxed);
     }
 
     /// The count and weight of the samples that are due on the process-wide timer, or `None` if it is not in use. Its
@@ -225,20 +225,20 @@ impl Session {
         self.dropped[source as usize].swap(0, Ordering::Relaxed)
     }
 
-    /// Records the error in `outcome`, if any, for [`Self::arm_errors`] to report.
-    pub fn note(&self, outcome: Result<(), ArmError>) {
+    /// Records the error in `outcome`, if any, for [`Self::poll_errors`] to report.
+    pub fn record_error(&self, outcome: Result<(), ArmError>) {
         outcome.unwrap_or_else(|error| self.errors.add(error));
     }
 
     /// Adapts to what the application has done to the process since the last call, and returns the latest error of each
     /// kind. This must be called several times a second, and not from a signal handler.
-    pub fn arm_errors(&self) -> [Option<ArmError>; ERROR_KINDS] {
+    pub fn poll_errors(&self) -> [Option<ArmError>; ERROR_KINDS] {
         fault::poll();
         quota::poll_mappings();
-        for slot in Slot::all().take_while(|_| quota::has_too_many_counters()) {
+        for slot in ThreadSlot::all().take_while(|_| quota::has_too_many_counters()) {
             if let Some((dropped, outcome)) = slot.try_with(Trigger::release_mapping).flatten() {
                 self.count_dropped(SampleKind::Execution, dropped);
-                self.note(outcome);
+                self.record_error(outcome);
             }
         }
         if Jvm::lacks_thread_key() {

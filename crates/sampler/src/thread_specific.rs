@@ -81,14 +81,14 @@ impl SharedKeyLocation {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::memory::{Guarded, Image};
+    use crate::memory::{GuardedMemory, Image};
 
     #[test]
     fn keys_in_and_past_the_first_block_read_as_the_c_library_says() {
         // SAFETY: the thread's descriptor and blocks stay mapped, and each key is valid for writing and then exists.
         let (memory, create, set) = unsafe {
             (
-                Guarded::checked(),
+                GuardedMemory::checked(),
                 |key: &mut _| libc::pthread_key_create(key, None),
                 |key, value: u64| libc::pthread_setspecific(key, value as _),
             )

@@ -11,7 +11,7 @@ use crate::trigger::Trigger;
 use crate::try_lock::TryLock;
 
 /// One thread's state. Slots are reused but never freed, so a late signal cannot find a dangling one.
-pub struct Slot {
+pub struct ThreadSlot {
     pub serial: AtomicU32,
     /// The address of the thread's `JavaThread`, or 0.
     pub java_thread: AtomicU64,
@@ -23,14 +23,14 @@ pub struct Slot {
     pub(crate) is_signalled: AtomicBool,
     pub(crate) trigger: TryLock<Trigger>,
     /// The next slot in the list of all slots, and whether this one is in that list.
-    next: AtomicPtr<Slot>,
+    next: AtomicPtr<ThreadSlot>,
     is_listed: AtomicBool,
 }
 
 /// The head of the list of all slots that have ever been in a table.
-static SLOTS: AtomicPtr<Slot> = AtomicPtr::new(ptr::null_mut());
+static SLOTS: AtomicPtr<ThreadSlot> = AtomicPtr::new(ptr::null_mut());
 
-impl Default for Slot {
+impl Default for ThreadSlot {
     fn default() -> Self {
         Self {
             serial: AtomicU32::new(0),
@@ -45,7 +45,7 @@ impl Default for Slot {
     }
 }
 
-impl Slot {
+impl ThreadSlot {
     /// Every slot that has ever been in a table. The trigger of an unused slot is idle.
     pub(crate) fn all() -> impl Iterator<Item = &'static Self> {
         // SAFETY: only `add_to_list` stores anything but null, and it stores `&'static Slot`s.
@@ -69,14 +69,14 @@ impl Slot {
 }
 
 /// A slot pointer for every possible thread id. Only pages that hold a live thread are resident.
-pub struct ThreadTable(Pages<AtomicPtr<Slot>>);
+pub struct ThreadTable(Pages<AtomicPtr<ThreadSlot>>);
 
 impl ThreadTable {
     pub fn new() -> Result<Self, Errno> {
         Pages::new(Tid::LIMIT as usize).map(Self)
     }
 
-    pub fn get(&self, tid: Tid) -> Option<&'static Slot> {
+    pub fn get(&self, tid: Tid) -> Option<&'static ThreadSlot> {
         // SAFETY: only `insert` stores anything but null, and it stores a `&'static Slot`.
         unsafe { self.0.get(tid.0 as usize)?.load(Ordering::Acquire).as_ref() }
     }
@@ -91,7 +91,7 @@ impl ThreadTable {
     }
 
     /// Calls of this method and of `remove` must not overlap.
-    pub fn insert(&self, tid: Tid, slot: &'static Slot) {
+    pub fn insert(&self, tid: Tid, slot: &'static ThreadSlot) {
         slot.add_to_list();
         slot.is_signalled.store(false, Ordering::Relaxed);
         if let Some(entry) = self.0.get(tid.0 as usize) {

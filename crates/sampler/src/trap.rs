@@ -19,7 +19,7 @@ pub fn install(sigaction: Sigaction) -> Result<(), Errno> {
 /// # Safety
 /// `from` must be the first instruction of a function, and `to` a function that can be called in its place for the life
 /// of the process.
-pub unsafe fn divert(index: usize, from: u64, to: u64) {
+pub unsafe fn redirect(index: usize, from: u64, to: u64) {
     if let Some([function, replacement]) = REDIRECTS.get(index) {
         replacement.store(to, Ordering::Release);
         function.store(from, Ordering::Release);

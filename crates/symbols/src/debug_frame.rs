@@ -1,13 +1,13 @@
 //! A library's `.debug_frame`, indexed for the unwinder in the signal handlers.
 
 use jvmprof_sampler::memory::Memory;
-use jvmprof_sampler::unwind::debug_frames::Table;
+use jvmprof_sampler::unwind::debug_frames::DebugFrameTable;
 use jvmprof_sampler::unwind::entries::{self, Section};
 
 use super::{Identity, elf_file};
 
 pub(super) struct DebugFrame {
-    pub table: Box<Table>,
+    pub table: Box<DebugFrameTable>,
     /// The memory that `table` points to.
     _contents: (Words, Vec<[u64; 2]>),
 }
@@ -23,7 +23,7 @@ impl Memory for Words {
 
 impl DebugFrame {
     pub fn read(library: &Identity) -> Option<Self> {
-        let (mut bytes, mark) = elf_file::read_debug_frame(library)?;
+        let (mut bytes, fingerprint) = elf_file::read_debug_frame(library)?;
         bytes.resize(bytes.len() + 15, 0);
         let words = Words(bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)).collect());
         let (start, bias) = (words.0.as_ptr() as u64, library.bias);
@@ -32,8 +32,13 @@ impl DebugFrame {
             |entry| Some([Section::DebugFrame { start, bias }.function(&words, entry)?.code.start, entry]);
         let mut rows: Vec<_> = all.filter_map(row).collect();
         rows.sort_unstable();
-        let table =
-            Table { bias, mark, section: start, rows: rows.as_ptr() as u64, row_count: rows.len() as u64 };
+        let table = DebugFrameTable {
+            bias,
+            fingerprint,
+            section: start,
+            rows: rows.as_ptr() as u64,
+            row_count: rows.len() as u64,
+        };
         Some(Self { table: Box::new(table), _contents: (words, rows) })
     }
 }

@@ -7,7 +7,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::slice;
 
-use jvmprof_sampler::unwind::Loader;
+use jvmprof_sampler::unwind::LinkMap;
 use object::NativeEndian;
 use object::elf::{FileHeader64, Rela64, Sym64};
 use object::pod::{self, Pod};
@@ -87,7 +87,7 @@ pub fn for_each_since(loads: u64, mut visit: impl FnMut(&Image)) -> u64 {
 }
 
 /// The addresses at which signal handlers find the loader's list of libraries.
-pub fn loader() -> Loader {
+pub fn loader() -> LinkMap {
     let of_program = |image: &Image| {
         // The loader points debuggers to its `r_debug`, whose second word is the list.
         // SAFETY: that structure lives as long as the process.
@@ -95,7 +95,7 @@ pub fn loader() -> Loader {
             .dynamic(DT_DEBUG)
             .filter(|&debug| debug != 0)
             .map(|debug| unsafe { *((debug + 8) as *const u64) });
-        Some(Loader { first: first.unwrap_or(0), program: image.segment(libc::PT_LOAD)?.start })
+        Some(LinkMap { first: first.unwrap_or(0), program: image.segment(libc::PT_LOAD)?.start })
     };
     find_map(of_program).unwrap_or_default()
 }

@@ -71,11 +71,11 @@ impl Symbols {
 
     /// Reads the `.debug_frame` of a library that a signal handler could not unwind, at most once for each library.
     pub fn supply(&self, handlers: &DebugFrames) -> Option<()> {
-        let address = handlers.take_wanted()?;
+        let address = handlers.take_request()?;
         let library = self.libraries.iter().find(|library| library.identity.code.contains(&address))?;
-        library
-            .debug_frame
-            .get_or_init(|| DebugFrame::read(&library.identity).inspect(|read| handlers.supply(&read.table)));
+        library.debug_frame.get_or_init(|| {
+            DebugFrame::read(&library.identity).inspect(|read| handlers.add_table(&read.table))
+        });
         Some(())
     }
 

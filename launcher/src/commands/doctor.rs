@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 use jvmprof_sampler::Errno;
-use jvmprof_sampler::threads::{Slot, Tid};
-use jvmprof_sampler::trigger::{self, Denial, PerfEventSpec, Plan, Scope};
+use jvmprof_sampler::threads::{ThreadSlot, Tid};
+use jvmprof_sampler::trigger::{self, CounterScope, Denial, PerfEventSpec, SamplingPlan};
 use jvmprof_symbols::KernelSymbols;
 use perf_event_open_sys::bindings::{PERF_COUNT_HW_CPU_CYCLES, PERF_TYPE_HARDWARE};
 use serde::Serialize;
@@ -61,13 +61,13 @@ fn cause(denial: Denial) -> String {
 /// How many counters can be mapped at once, up to what is enough.
 fn counters_that_fit() -> usize {
     // Their signal is one that is ignored, and they go when we exit.
-    let plan = Plan {
+    let plan = SamplingPlan {
         interval: Duration::from_secs(3600),
         signal: libc::SIGURG,
-        counters: Some(Scope::User),
-        occurrences: None,
+        counters: Some(CounterScope::User),
+        event_sampling: None,
     };
-    let slots: Vec<Slot> = (0..ENOUGH_THREADS).map(|_| Slot::default()).collect();
+    let slots: Vec<ThreadSlot> = (0..ENOUGH_THREADS).map(|_| ThreadSlot::default()).collect();
     slots
         .iter()
         .take_while(|slot| slot.try_with(|trigger| trigger.arm(Tid::current(), plan)) == Some(Ok(())))
@@ -76,11 +76,14 @@ fn counters_that_fit() -> usize {
 
 fn open_cycle_counter() -> Result<(), Denial> {
     let config = [PERF_COUNT_HW_CPU_CYCLES.into(), 0, 0];
-    trigger::try_open(PerfEventSpec { kind: PERF_TYPE_HARDWARE, config, breakpoint_access: 0 }, Scope::User)
+    trigger::try_open(
+        PerfEventSpec { kind: PERF_TYPE_HARDWARE, config, breakpoint_access: 0 },
+        CounterScope::User,
+    )
 }
 
 fn kernel_checks(is_filtered: bool) -> Vec<Check> {
-    let user = trigger::try_open(PerfEventSpec::CPU_CLOCK, Scope::User);
+    let user = trigger::try_open(PerfEventSpec::CPU_CLOCK, CounterScope::User);
     let is_blocked = match user {
         Err(Denial::SeccompKills | Denial::SeccompUnprobed) => true,
         // The kernel's own refusal is EACCES.
@@ -96,7 +99,7 @@ fn kernel_checks(is_filtered: bool) -> Vec<Check> {
                 fail("perf_events", format!("{}; CPU timers are used instead", cause(denial)), &paranoid_fix)
             }
         },
-        match trigger::try_open(PerfEventSpec::CPU_CLOCK, Scope::UserAndKernel) {
+        match trigger::try_open(PerfEventSpec::CPU_CLOCK, CounterScope::UserAndKernel) {
             Ok(()) => pass("kernel stacks", "a counter that samples the kernel opens"),
             Err(denial) => fail("kernel stacks", cause(denial), &paranoid_fix),
         },

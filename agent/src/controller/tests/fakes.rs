@@ -16,13 +16,13 @@ use jvmprof_options::{Options, StackMode};
 use jvmprof_output::{Host, OutputFile, lock};
 use jvmprof_recording::import::Importer;
 use jvmprof_sampler::clock;
-use jvmprof_sampler::memory::Guarded;
+use jvmprof_sampler::memory::GuardedMemory;
 use jvmprof_sampler::payload::{LockOwner, Payload};
-use jvmprof_sampler::record::{Body, RawFrame, SampleHeader};
+use jvmprof_sampler::record::{RawFrame, SampleBody, SampleHeader};
 use jvmprof_sampler::remote_walker::RemoteWalker;
-use jvmprof_sampler::session::{Load, Session};
+use jvmprof_sampler::session::{RingSizing, Session};
 use jvmprof_sampler::threads::{ThreadKey, ThreadTable, Tid};
-use jvmprof_sampler::walk::{NativeFrames, Settings};
+use jvmprof_sampler::walk::{NativeFrames, WalkSettings};
 use jvmprof_symbols::{Departure, Symbols};
 use tempfile::TempDir;
 
@@ -115,8 +115,14 @@ impl ProfiledJvm for FakeJvm {
 
     fn prepare(&self, _: &Options) -> Result<Box<dyn Sampler>> {
         let (native, features, loader) = (NativeFrames::None, Default::default(), Default::default());
-        let settings = Settings { depth: 64, kept_depth: 64, native, own_walker: true, features, loader };
-        let load = Load { processors: 1, interval: Duration::from_millis(1), memory: 1 << 24, observers: 1 };
+        let settings =
+            WalkSettings { depth: 64, truncated_depth: 64, native, uses_vm_structs: true, features, loader };
+        let load = RingSizing {
+            processors: 1,
+            interval: Duration::from_millis(1),
+            memory: 1 << 24,
+            remote_walkers: 1,
+        };
         let session = Arc::new(Session::new(self.1, settings, load, None).unwrap());
         let kind = SampleKind::Execution;
         let metric = Metric { kind, name: kind.name().into(), unit: kind.unit(), interval: 1000 };
@@ -290,12 +296,12 @@ impl Bench {
     pub fn take_samples(&self, count: u64) {
         let session = lock(&self.world.session).upgrade().expect("a run is on");
         // SAFETY: the walker is only used to write, which reads no memory.
-        let writer = RemoteWalker::claim(&session, unsafe { Guarded::new() }).unwrap();
+        let writer = RemoteWalker::claim(&session, unsafe { GuardedMemory::new() }).unwrap();
         for index in 0..count {
             let (time, thread) = (clock::now(), ThreadKey { tid: Tid(7), serial: 1 });
             let header = SampleHeader { time, thread, weight: 1000, count: 1, payload: Payload::EXECUTION };
             let frames = [RawFrame::JavaById { method: 1 + index % 100, bci: 0 }.pack()];
-            eventually(|| writer.write(&header, Body { user: &frames, ..Body::default() }));
+            eventually(|| writer.write(&header, SampleBody { user: &frames, ..SampleBody::default() }));
         }
     }
 

@@ -11,8 +11,8 @@ use jvmprof_jvm::java::Weak;
 use jvmprof_jvm::jvmti::{Capability, SAMPLED_OBJECT_ALLOC};
 use jvmprof_model::{Metric, SampleKind, Unit};
 use jvmprof_sampler::clock;
-use jvmprof_sampler::own_stack::{self, Request};
 use jvmprof_sampler::payload::{Object, Payload};
+use jvmprof_sampler::sync_sample::{self, SampleRequest};
 
 use crate::context::{Engine, FlushReason, RunContext};
 use crate::sync::try_lock_for;
@@ -117,8 +117,8 @@ impl Engine for HeapSampler {
                 self.live.then(|| Weak::new(&self.vm.java, env, object)).flatten().map_or(0, Weak::into_word);
             let payload = Payload::Allocation { class: Object { weak_reference: reference }, size };
             let weight = weight(size, self.interval);
-            let request = Request { payload, time: clock::now(), weight, class, own_frames: 0 };
-            if !own_stack::record(&request) && reference != 0 {
+            let request = SampleRequest { payload, time: clock::now(), weight, class, agent_frames: 0 };
+            if !sync_sample::record(&request) && reference != 0 {
                 // SAFETY: the word has not reached a ring, so nothing else owns it.
                 drop(unsafe { Weak::from_word(&self.vm.java, reference) });
             }

@@ -5,11 +5,11 @@ use std::sync::{Arc, OnceLock};
 use anyhow::{Context, Result, ensure};
 use jni::JNIEnv;
 use jvmprof_model::{Metric, SampleKind, Unit};
-use jvmprof_sampler::arch::{self, BREAKPOINT, DIVERTIBLE, PAGE, WORD};
+use jvmprof_sampler::arch::{self, BREAKPOINT, EMULATED_INSTRUCTION, PAGE, WORD};
 use jvmprof_sampler::jvm::Jvm;
-use jvmprof_sampler::memory::{Guarded, Memory};
-use jvmprof_sampler::own_stack::{self, Request};
+use jvmprof_sampler::memory::{GuardedMemory, Memory};
 use jvmprof_sampler::payload::{Object, Payload};
+use jvmprof_sampler::sync_sample::{self, SampleRequest};
 use jvmprof_sampler::{clock, trap};
 use jvmprof_symbols as symbols;
 
@@ -85,7 +85,7 @@ impl Hooks {
         let functions = [inside, outside];
         // SAFETY: these are addresses in the JVM's code.
         let has_known_prologue =
-            functions.iter().all(|&function| unsafe { *(function as *const u8) } == DIVERTIBLE);
+            functions.iter().all(|&function| unsafe { *(function as *const u8) } == EMULATED_INSTRUCTION);
         ensure!(
             has_known_prologue,
             "cannot sample allocations, as this JVM's allocator is compiled in an unknown way, or has another profiler in it"
@@ -104,8 +104,8 @@ impl Hooks {
         // SAFETY: only `find` makes a `Hooks`, from two functions of the JVM that start with `DIVERTIBLE`. Each
         // replacement takes its function's arguments and ends by calling it.
         let outcome = unsafe {
-            trap::divert(0, inside, in_new_tlab as *const () as u64);
-            trap::divert(1, outside, outside_tlab as *const () as u64);
+            trap::redirect(0, inside, in_new_tlab as *const () as u64);
+            trap::redirect(1, outside, outside_tlab as *const () as u64);
             patch(inside, BREAKPOINT).and_then(|()| patch(outside, BREAKPOINT))
         };
         outcome.inspect_err(|_| self.remove()).context("cannot write to the JVM's code")
@@ -113,7 +113,7 @@ impl Hooks {
 
     fn remove(&self) {
         // SAFETY: this restores the byte that `find` saw at the start of each function.
-        self.functions.iter().for_each(|&function| _ = unsafe { patch(function, DIVERTIBLE) });
+        self.functions.iter().for_each(|&function| _ = unsafe { patch(function, EMULATED_INSTRUCTION) });
     }
 }
 
@@ -166,7 +166,7 @@ unsafe extern "C" fn outside_tlab(class: u64, b: u64, c: u64, d: u64, e: u64) {
 unsafe fn shorten_next_tlab(field: u64) -> Option<()> {
     let interval = current_interval()?.max(MIN_TLAB_SIZE);
     // SAFETY: as in `record`.
-    let memory = unsafe { Guarded::on_java_thread() };
+    let memory = unsafe { GuardedMemory::on_java_thread() };
     let place = Jvm::published()?.current_thread(&memory)?.0 + field;
     let bytes = fastrand::Rng::with_seed(clock::nanos(clock::now())).u64(interval / 2..interval * 3 / 2);
     // SAFETY: the field is the calling thread's own, and others touch it only at a safepoint, which this is not.
@@ -180,10 +180,16 @@ fn record(class: u64, size: u64, bytes: u64) -> Option<()> {
     let (interval, time) = (current_interval()?, clock::now());
     bernoulli_trial(bytes, interval, time).then_some(())?;
     // SAFETY: the fault handlers are installed before any run, and Java threads never block faults.
-    let memory = unsafe { Guarded::on_java_thread() };
+    let memory = unsafe { GuardedMemory::on_java_thread() };
     let name = Jvm::published()?.layout.as_ref()?.methods.name_of_class(&memory, class)?;
     let name: Vec<u8> = name.map_while(|address| memory.u8(address)).collect();
     let payload = Payload::Allocation { class: Object::default(), size };
-    own_stack::record(&Request { payload, time, weight: bytes.max(interval), class: &name, own_frames: 0 })
-        .then_some(())
+    sync_sample::record(&SampleRequest {
+        payload,
+        time,
+        weight: bytes.max(interval),
+        class: &name,
+        agent_frames: 0,
+    })
+    .then_some(())
 }

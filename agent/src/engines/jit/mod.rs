@@ -55,7 +55,7 @@ impl Engine for Jit {
     }
 
     fn on_vm_init(&self, _: &Arc<RunContext>, _: &mut JNIEnv) -> Result<()> {
-        ensure!(RemoteWalker::knows_the_jvm(), "{UNSUPPORTED_JVM}, as its code cache is not understood");
+        ensure!(RemoteWalker::supports_jvm(), "{UNSUPPORTED_JVM}, as its code cache is not understood");
         Ok(())
     }
 

@@ -11,7 +11,7 @@ use jvmprof_model::jit::{Compilation, Compiler, JitEvent, Setback, SetbackKind, 
 use jvmprof_sampler::clock;
 use jvmprof_sampler::hotspot::Layout;
 use jvmprof_sampler::jvm::{JavaThread, Jvm};
-use jvmprof_sampler::memory::{Guarded, Memory};
+use jvmprof_sampler::memory::{GuardedMemory, Memory};
 
 use super::nmethod_tracker::{CodeChange, NmethodTracker};
 use super::tasks::CompileTasks;
@@ -41,7 +41,7 @@ struct Schedule {
 
 pub struct CompilerPoller {
     vm: &'static Vm,
-    memory: Guarded,
+    memory: GuardedMemory,
     compilers: Compilers,
     threads: Vec<CompilerThread>,
     nmethods: NmethodTracker,

@@ -211,6 +211,6 @@ fn before_virtual_park(env: &mut JNIEnv) {
     with_engine(|parks| parks.begin(env, &parks.vm.jvmti.current_thread(env)?, ParkLimit::None));
 }
 
-fn after_virtual_park(env: &mut JNIEnv, own_frames: usize) {
-    with_engine(|parks| parks.waits.end(env, &parks.vm.jvmti.current_thread(env)?, own_frames));
+fn after_virtual_park(env: &mut JNIEnv, agent_frames: usize) {
+    with_engine(|parks| parks.waits.end(env, &parks.vm.jvmti.current_thread(env)?, agent_frames));
 }

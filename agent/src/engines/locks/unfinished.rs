@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use jni::JNIEnv;
 use jvmprof_collector::Collector;
 use jvmprof_sampler::payload::SampleKind;
-use jvmprof_sampler::record::{Body, RecordBuilder, SampleHeader};
+use jvmprof_sampler::record::{RecordBuilder, SampleBody, SampleHeader};
 use jvmprof_sampler::remote_walker::RemoteWalker;
 use jvmprof_sampler::threads::ThreadKey;
 
@@ -26,7 +26,7 @@ const SHARD_TIMEOUT: Duration = Duration::from_millis(100);
 /// Records the waits with their time so far. Those that cannot be walked count as dropped.
 pub fn record_all(waits: &Waits, run: &RunContext, collector: &mut Collector) {
     let (waiting, mut walker) = (waits.close(), None);
-    if !waiting.is_empty() && RemoteWalker::knows_the_jvm() {
+    if !waiting.is_empty() && RemoteWalker::supports_jvm() {
         wait_until(SHARD_TIMEOUT, Duration::from_millis(1), || {
             walker = RemoteWalker::borrow_from_handlers(&run.session, waits.memory);
             walker.is_some()
@@ -109,7 +109,7 @@ impl Recorder<'_> {
         let mut words = vec![0; 1 + wait.class.len().div_ceil(8)];
         RecordBuilder::new(&mut words).bytes(&wait.class)?;
         let header = SampleHeader { time: wait.start, thread: key, weight, count: 1, payload };
-        let body = Body { class: &words, ..walked.body() };
+        let body = SampleBody { class: &words, ..walked.body() };
         if self.with_room(|walker| walker.write(&header, body).then_some(())).is_none() {
             self.run.session.count_dropped(SampleKind::Lock, 1);
         }

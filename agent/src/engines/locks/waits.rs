@@ -10,9 +10,9 @@ use jni::JNIEnv;
 use jni::objects::JObject;
 use jvmprof_jvm::hotspot::object_address;
 use jvmprof_sampler::clock::{self, nanos};
-use jvmprof_sampler::memory::Guarded;
-use jvmprof_sampler::own_stack::{self, Request};
+use jvmprof_sampler::memory::GuardedMemory;
 use jvmprof_sampler::payload::{LockOwner, Object, ParkLimit, Payload, Wait};
+use jvmprof_sampler::sync_sample::{self, SampleRequest};
 
 use crate::bernoulli::bernoulli_trial;
 use crate::sync::lock;
@@ -49,7 +49,7 @@ struct Shard {
 pub struct Waits {
     vm: &'static Vm,
     pub threshold: Duration,
-    pub memory: Guarded,
+    pub memory: GuardedMemory,
     is_closed: AtomicBool,
     shards: Box<[Mutex<Shard>]>,
 }
@@ -94,11 +94,17 @@ impl Waits {
     }
 
     /// Records the wait that the calling `thread` has just ended, if it began during this run.
-    pub fn end(&self, env: &mut JNIEnv, thread: &JObject, own_frames: usize) -> Option<()> {
+    pub fn end(&self, env: &mut JNIEnv, thread: &JObject, agent_frames: usize) -> Option<()> {
         let wait = self.take(self.vm.live()?.thread_id.get(env, thread))?;
         let (payload, weight) = self.sample(&wait)?;
-        own_stack::record(&Request { payload, time: wait.start, weight, class: &wait.class, own_frames })
-            .then_some(())
+        sync_sample::record(&SampleRequest {
+            payload,
+            time: wait.start,
+            weight,
+            class: &wait.class,
+            agent_frames,
+        })
+        .then_some(())
     }
 
     /// Returns the payload and the weight of a wait that ends now. A wait below the threshold is sampled by chance, and

@@ -61,7 +61,7 @@ pub(super) fn parse(mut text: &str, is_function: bool) -> Result<ParsedEvent> {
         }
     };
     let mut spec = ParsedEvent { argument, ..ParsedEvent::new(PERF_TYPE_BREAKPOINT, 0, 1) };
-    (spec.counted.config, spec.counted.breakpoint_access) =
+    (spec.event.config, spec.event.breakpoint_access) =
         ([0, address_of(text)?.wrapping_add(offset), length], access);
     Ok(spec)
 }

@@ -12,7 +12,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use jvmprof_options::Options;
-use jvmprof_sampler::trigger::{self, Denial, Occurrences, Scope};
+use jvmprof_sampler::trigger::{self, CounterScope, Denial, EventSampling};
 use jvmprof_sampler::{Errno, handler};
 use perf_event_open_sys::bindings::{
     PERF_TYPE_HARDWARE, PERF_TYPE_HW_CACHE, PERF_TYPE_MAX, PERF_TYPE_RAW, PERF_TYPE_SOFTWARE,
@@ -57,20 +57,23 @@ impl ParsedEvent {
     }
 
     /// Returns the widest scope in which the event opens.
-    fn scope(&self, user_only: bool, needs_kernel: bool) -> Result<Scope> {
-        let try_in = |scope| trigger::try_open(self.counted, scope).map(|()| scope);
+    fn scope(&self, user_only: bool, needs_kernel: bool) -> Result<CounterScope> {
+        let try_in = |scope| trigger::try_open(self.event, scope).map(|()| scope);
         ensure!(!(user_only && needs_kernel), "it happens in the kernel; leave out alluser");
-        let outcome = match if user_only { try_in(Scope::User) } else { try_in(Scope::UserAndKernel) } {
-            Err(Denial::Kernel(Errno(libc::EACCES | libc::EPERM))) if !needs_kernel => try_in(Scope::User),
-            outcome => outcome,
-        };
+        let outcome =
+            match if user_only { try_in(CounterScope::User) } else { try_in(CounterScope::UserAndKernel) } {
+                Err(Denial::Kernel(Errno(libc::EACCES | libc::EPERM))) if !needs_kernel => {
+                    try_in(CounterScope::User)
+                }
+                outcome => outcome,
+            };
         outcome.map_err(|denial| self.explain(denial))
     }
 
     fn explain(&self, denial: Denial) -> anyhow::Error {
         let (cause, fix) = explain_denial(denial);
         let Denial::Kernel(Errno(errno)) = denial else { return anyhow!("{cause}; {fix}") };
-        match (errno, self.counted.kind) {
+        match (errno, self.event.kind) {
             (libc::EACCES | libc::EPERM, ..PERF_TYPE_MAX) => anyhow!("{cause}; {fix}"),
             (libc::EACCES | libc::EPERM, _) => anyhow!("{cause}; the JVM needs CAP_SYS_ADMIN for it"),
             (libc::ENOENT | libc::EOPNOTSUPP, PERF_TYPE_HARDWARE | PERF_TYPE_HW_CACHE | PERF_TYPE_RAW) => {
@@ -83,31 +86,35 @@ impl ParsedEvent {
 
 fn needs_kernel(name: &str, spec: &ParsedEvent) -> bool {
     generic_events::is_scheduler_event(name)
-        || spec.counted.kind == PERF_TYPE_TRACEPOINT
+        || spec.event.kind == PERF_TYPE_TRACEPOINT
         || name.starts_with("kprobe:")
         || name.starts_with("kretprobe:")
 }
 
 /// Checks that the event opens. The string, if any, must be kept for as long as threads are armed with the event.
-pub fn open(vm: &Vm, name: &str, options: &Options) -> Result<(Scope, Occurrences, Option<CString>)> {
+pub fn open(
+    vm: &Vm,
+    name: &str,
+    options: &Options,
+) -> Result<(CounterScope, EventSampling, Option<CString>)> {
     let open = || {
         let spec = ParsedEvent::parse(name, Path::new("/sys"))?;
         let scope = spec.scope(options.user_only, needs_kernel(name, &spec))?;
         let period = options.events.period.unwrap_or(spec.period);
         handler::install(vm.sigaction, options.signal).map_err(os_error)?;
-        let self_events = trigger::caused_by_a_signal(spec.counted, scope, options.signal)
+        let self_events = trigger::events_per_signal(spec.event, scope, options.signal)
             .map_err(|denial| spec.explain(denial))?;
         // A signal wakes a sleeping thread, which then switches out once more.
         let min_period = (self_events * MIN_PERIOD_PER_SELF_EVENT)
             .max(if generic_events::is_context_switch(name) { 2 } else { 1 });
         ensure!(period >= min_period, "taking a sample causes this event; use interval={min_period} or more");
         // The kernel takes milliseconds to remove a probe or a tracepoint.
-        let is_varied = period >= MIN_RANDOMISED_PERIOD
+        let is_randomized = period >= MIN_RANDOMISED_PERIOD
             && [PERF_TYPE_HARDWARE, PERF_TYPE_SOFTWARE, PERF_TYPE_HW_CACHE, PERF_TYPE_RAW]
-                .contains(&spec.counted.kind);
+                .contains(&spec.event.kind);
         Ok((
             scope,
-            Occurrences { counted: spec.counted, period, is_varied, argument: spec.argument },
+            EventSampling { event: spec.event, period, is_randomized, argument: spec.argument },
             spec.probe_target,
         ))
     };

@@ -7,7 +7,7 @@ use jvmprof_sampler::trigger::PerfEventSpec;
 
 #[derive(Debug, PartialEq)]
 pub struct ParsedEvent {
-    pub counted: PerfEventSpec,
+    pub event: PerfEventSpec,
     pub period: u64,
     pub argument: Option<u8>,
     /// The function or file of a kprobe or uprobe, to which the event's `config1` points.
@@ -17,7 +17,7 @@ pub struct ParsedEvent {
 impl ParsedEvent {
     pub fn new(kind: u32, config: u64, period: u64) -> Self {
         Self {
-            counted: PerfEventSpec { kind, config: [config, 0, 0], breakpoint_access: 0 },
+            event: PerfEventSpec { kind, config: [config, 0, 0], breakpoint_access: 0 },
             period,
             argument: None,
             probe_target: None,

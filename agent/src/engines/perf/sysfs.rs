@@ -45,7 +45,7 @@ impl Pmu {
             let raw = term.strip_prefix('r').and_then(|digits| u64::from_str_radix(digits, 16).ok());
             match (term.split_once('='), raw) {
                 (Some((name, value)), _) => self.set(name, number(value)?, spec)?,
-                (None, Some(config)) => spec.counted.config[0] = config,
+                (None, Some(config)) => spec.event.config[0] = config,
                 (None, None) => match read(&self.0.join("events").join(term)) {
                     Ok(terms) if may_name_events => self.apply(&terms, false, spec)?,
                     _ => self.set(term, 1, spec)?,
@@ -72,7 +72,7 @@ impl Pmu {
         for range in ranges.split(',') {
             let (first, last) = range.split_once('-').unwrap_or((range, range));
             for bit in number(first)?..=number(last)?.min(63) {
-                let config = &mut spec.counted.config[field];
+                let config = &mut spec.event.config[field];
                 *config = *config & !(1 << bit) | (value & 1) << bit;
                 value >>= 1;
             }
@@ -100,6 +100,6 @@ pub(super) fn probe(kind: &str, target: &str, sys: &Path) -> Result<ParsedEvent>
         target.rsplit_once('+').and_then(|(target, offset)| Some((target, number(offset).ok()?)));
     let (target, offset) = with_offset.unwrap_or((target, 0));
     let target = spec.probe_target.insert(CString::new(target)?);
-    spec.counted.config[1..].copy_from_slice(&[target.as_ptr() as u64, offset]);
+    spec.event.config[1..].copy_from_slice(&[target.as_ptr() as u64, offset]);
     Ok(spec)
 }

@@ -31,7 +31,7 @@ fn parse(name: &str) -> Result<ParsedEvent> {
 }
 
 fn attributes(name: &str) -> (u32, [u64; 3]) {
-    let PerfEventSpec { kind, config, .. } = parse(name).unwrap().counted;
+    let PerfEventSpec { kind, config, .. } = parse(name).unwrap().event;
     (kind, config)
 }
 
@@ -92,7 +92,7 @@ fn probes_carry_their_target() {
         ("uprobe:/usr/lib/libc++.so+0x114790", (9, 0, c"/usr/lib/libc++.so", 0x114790)),
     ] {
         let spec = parse(name).unwrap();
-        let PerfEventSpec { kind, config: [config, target, offset], .. } = spec.counted;
+        let PerfEventSpec { kind, config: [config, target, offset], .. } = spec.event;
         // SAFETY: `spec` owns the string.
         assert_eq!((kind, config, unsafe { CStr::from_ptr(target as _) }, offset), expected);
     }
@@ -107,14 +107,14 @@ fn breakpoints_take_an_offset_a_length_an_access_and_an_argument() {
         ("mem:0x1000+0x10/4:w", 0x1010, 4, kernel::HW_BREAKPOINT_W, None),
         ("mem:0x1000", 0x1000, 1, kernel::HW_BREAKPOINT_RW, None),
     ] {
-        let counted = PerfEventSpec {
+        let event = PerfEventSpec {
             kind: kernel::PERF_TYPE_BREAKPOINT,
             config: [0, address, length],
             breakpoint_access: access,
         };
         assert_eq!(
             parse(name).unwrap(),
-            ParsedEvent { counted, period: 1, argument, probe_target: None },
+            ParsedEvent { event, period: 1, argument, probe_target: None },
             "{name}"
         );
     }

@@ -38,12 +38,12 @@ struct WallClock {
 pub(super) fn prepare(vm: &'static Vm, options: &Options) -> Result<Option<Arc<dyn Engine>>> {
     let Some(interval) = options.events.wall else { return Ok(None) };
     let (signal, filter) = (options.wall_signal, options.events.filter.clone());
-    ensure!(RemoteWalker::knows_the_jvm(), UNSUPPORTED_JVM);
+    ensure!(RemoteWalker::supports_jvm(), UNSUPPORTED_JVM);
     handler::install(vm.sigaction, signal)
         .map_err(os_error)
         .with_context(|| format!("cannot handle signal {signal}"))?;
     ensure!(
-        handler::is_installed(vm.sigaction, signal),
+        handler::is_installed(signal),
         "something else in the JVM has taken signal {signal}; choose another with signal="
     );
     Ok(Some(Arc::new(WallClock { interval, signal, filter, samplers: Mutex::default() })))
@@ -71,7 +71,7 @@ impl Engine for WallClock {
     }
 
     fn on_vm_init(&self, run: &Arc<RunContext>, _: &mut JNIEnv) -> Result<()> {
-        if !RemoteWalker::knows_the_jvm() {
+        if !RemoteWalker::supports_jvm() {
             self.stop(run);
             anyhow::bail!(UNSUPPORTED_JVM);
         }

@@ -10,8 +10,8 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 use jvmprof_sampler::payload::Payload;
-use jvmprof_sampler::record::{Body, Gap, Packed, RawFrame, SampleHeader};
-use jvmprof_sampler::threads::{Slot, ThreadKey};
+use jvmprof_sampler::record::{Gap, PackedFrame, RawFrame, SampleBody, SampleHeader};
+use jvmprof_sampler::threads::{ThreadKey, ThreadSlot};
 use jvmprof_sampler::{clock, signal};
 
 use super::procfs::{self, ThreadState};
@@ -23,10 +23,10 @@ const BATCH_PERIOD: Duration = Duration::from_millis(400);
 const MAX_ATTEMPTS: usize = 3;
 
 struct SleepBatch {
-    frames: Box<[Packed]>,
+    frames: Box<[PackedFrame]>,
     mounted: Box<[u64]>,
     labels: Box<[u64]>,
-    names_epoch: u64,
+    definition_epoch: u64,
     /// The number of samples that are not written yet. `times` has the times of the first and the last.
     count: u32,
     times: [Duration; 2],
@@ -34,7 +34,7 @@ struct SleepBatch {
 
 struct SampledThread {
     key: ThreadKey,
-    slot: &'static Slot,
+    slot: &'static ThreadSlot,
     /// The thread's CPU time at the last tick.
     cpu: Option<Duration>,
     sleep: Option<SleepBatch>,
@@ -103,11 +103,11 @@ impl SampledThread {
 
     fn flush(&mut self, writer: &mut SampleWriter) {
         if let Some(sleep) = self.sleep.as_ref().filter(|sleep| sleep.count > 0) {
-            let body = Body {
+            let body = SampleBody {
                 mounted: &sleep.mounted,
                 labels: &sleep.labels,
                 user: &sleep.frames,
-                ..Body::default()
+                ..SampleBody::default()
             };
             writer.write(&self.header(writer, false, sleep.count, sleep.times), body);
         }
@@ -125,8 +125,10 @@ impl SampledThread {
         let (tid, cpu) = (self.key.tid, clock::thread_cpu(self.key.tid)?);
         let earlier = self.cpu.replace(cpu);
         let has_run = earlier != Some(cpu);
-        if let Some(sleep) =
-            self.sleep.as_mut().filter(|sleep| !has_run && sleep.names_epoch == writer.walker.names_epoch())
+        if let Some(sleep) = self
+            .sleep
+            .as_mut()
+            .filter(|sleep| !has_run && sleep.definition_epoch == writer.walker.definition_epoch())
         {
             sleep.times = [if sleep.count == 0 { now } else { sleep.times[0] }, now];
             sleep.count = sleep.count.saturating_add(ticks);
@@ -136,7 +138,8 @@ impl SampledThread {
         self.sleep = None;
         if has_run && self.slot.wall_due.load(Ordering::Relaxed) > 0 && procfs::blocks_signal(tid, signal) {
             let count @ 1.. = self.slot.wall_due.swap(0, Ordering::Relaxed) else { return None };
-            let label = Body { user: &[RawFrame::Gap(Gap::SignalBlocked).pack()], ..Body::default() };
+            let label =
+                SampleBody { user: &[RawFrame::Gap(Gap::SignalBlocked).pack()], ..SampleBody::default() };
             writer.write(&self.header(writer, true, count, [now; 2]), label);
         }
 
@@ -148,16 +151,22 @@ impl SampledThread {
                 break;
             }
             let ThreadState::Asleep { pc, sp } = procfs::state(tid)? else { break };
-            let names_epoch = writer.walker.names_epoch();
+            let definition_epoch = writer.walker.definition_epoch();
             let (frames, mounted, labels) = writer.with_room(ticks, |walker| {
                 walker
-                    .walk_asleep(self.slot, pc, sp)
+                    .walk_blocked(self.slot, pc, sp)
                     .map(|body| (body.user.into(), body.mounted.into(), body.labels.into()))
             })?;
             self.cpu = clock::thread_cpu(tid);
             if self.cpu == Some(cpu) {
-                self.sleep =
-                    Some(SleepBatch { frames, mounted, labels, names_epoch, count: ticks, times: [now; 2] });
+                self.sleep = Some(SleepBatch {
+                    frames,
+                    mounted,
+                    labels,
+                    definition_epoch,
+                    count: ticks,
+                    times: [now; 2],
+                });
                 // The first sample goes out at once, so that the thread is named while it lives.
                 return earlier.is_none().then(|| self.flush(writer));
             }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use jvmprof_sampler::clock::{self, nanos};
 use jvmprof_sampler::payload::SampleKind;
-use jvmprof_sampler::record::{Body, SampleHeader};
+use jvmprof_sampler::record::{SampleBody, SampleHeader};
 use jvmprof_sampler::remote_walker::RemoteWalker;
 use jvmprof_sampler::threads::Tid;
 
@@ -60,7 +60,7 @@ impl SampleWriter<'_> {
         }
     }
 
-    pub fn write(&mut self, header: &SampleHeader, body: Body) {
+    pub fn write(&mut self, header: &SampleHeader, body: SampleBody) {
         self.with_room(header.count, |walker| walker.write(header, body).then_some(()));
     }
 }

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use jvmprof_sampler::arch::WORD;
 use jvmprof_sampler::hotspot::Layout;
-use jvmprof_sampler::hotspot::method::LARGEST_DEFINITION;
+use jvmprof_sampler::hotspot::method::MAX_DEFINITION_WORDS;
 use jvmprof_sampler::memory::Memory;
 use jvmprof_sampler::record::{Record, RecordBuilder};
 
@@ -28,7 +28,7 @@ pub(super) fn check(
     // A metadata array has its length in its first word, and its elements from the second.
     let array =
         pointer(structs, memory, pointer(structs, memory, 0, OBJECT_CLASS)?, "InstanceKlass::_methods")?;
-    let mut words = vec![0; LARGEST_DEFINITION];
+    let mut words = vec![0; MAX_DEFINITION_WORDS];
     let mut read = |index: u64| {
         let method = layout.methods.at(memory, memory.pointer(array + (1 + index) * WORD)?)?;
         let mut builder = RecordBuilder::new(&mut words);

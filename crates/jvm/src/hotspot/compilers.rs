@@ -57,11 +57,11 @@ pub struct Task {
 /// A queue's name is `C1 compile queue`, or the like.
 fn compiler_of(memory: &impl Memory, queue: u64) -> Option<Compiler> {
     let name = memory.pointer(queue)?;
-    let has_name = |compiler: &Compiler| memory.holds(name, compiler.name().as_bytes());
+    let has_name = |compiler: &Compiler| memory.matches(name, compiler.name().as_bytes());
     Compiler::ALL
         .into_iter()
         .find(has_name)
-        .filter(|_| (name..name + 16).any(|at| memory.holds(at, b"ueue\0")))
+        .filter(|_| (name..name + 16).any(|at| memory.matches(at, b"ueue\0")))
 }
 
 impl Compilers {

@@ -3,10 +3,10 @@
 use anyhow::{Context, Result, ensure};
 use jvmprof_sampler::arch::WORD;
 use jvmprof_sampler::arch::frames::MethodEntry;
-use jvmprof_sampler::hotspot::code::{CodeCache, CodeHeap};
-use jvmprof_sampler::hotspot::method::Methods;
-use jvmprof_sampler::hotspot::thread::Threads;
-use jvmprof_sampler::hotspot::{Layout, Place};
+use jvmprof_sampler::hotspot::code::{CodeCacheLayout, CodeHeap};
+use jvmprof_sampler::hotspot::method::MethodLayout;
+use jvmprof_sampler::hotspot::thread::ThreadLayout;
+use jvmprof_sampler::hotspot::{BlobSection, Layout};
 use jvmprof_sampler::memory::Memory;
 
 use super::structs::VmStructs;
@@ -70,9 +70,9 @@ pub(super) fn code_heaps(structs: &VmStructs, memory: &impl Memory) -> Result<Ve
 
 /// Returns the first of `alternatives` whose fields all exist. Each has a base pointer, or "" for the blob itself, and
 /// the offsets to add.
-fn place(structs: &VmStructs, alternatives: &[(&'static str, &[&'static str])]) -> Result<Place> {
+fn place(structs: &VmStructs, alternatives: &[(&'static str, &[&'static str])]) -> Result<BlobSection> {
     let resolve = |&(pointer, offsets): &(&'static str, &[&'static str])| {
-        let mut place = Place { pointer: None, offsets: [None; 2] };
+        let mut place = BlobSection { pointer: None, offsets: [None; 2] };
         if !pointer.is_empty() {
             place.pointer = Some(structs.required(pointer)?);
         }
@@ -84,7 +84,11 @@ fn place(structs: &VmStructs, alternatives: &[(&'static str, &[&'static str])]) 
     alternatives.iter().map(resolve).reduce(Result::or).context("no way is given")?
 }
 
-fn code_cache(structs: &VmStructs, memory: &impl Memory, streams_avoid_zero: bool) -> Result<CodeCache> {
+fn code_cache(
+    structs: &VmStructs,
+    memory: &impl Memory,
+    streams_avoid_zero: bool,
+) -> Result<CodeCacheLayout> {
     const IMMUTABLE: &str = "nmethod::_immutable_data";
     let (field, place) = (|name| structs.required(name), |alternatives| place(structs, alternatives));
     let mut heaps: [CodeHeap; 4] = Default::default();
@@ -98,7 +102,7 @@ fn code_cache(structs: &VmStructs, memory: &impl Memory, streams_avoid_zero: boo
         ("", &["nmethod::_scopes_data_offset"]),
     ])?;
     // The `PcDesc` array ends where the next section begins.
-    let (descriptions, metadata) = if structs.field(IMMUTABLE).is_some() {
+    let (pc_descs, metadata) = if structs.field(IMMUTABLE).is_some() {
         let metadata = place(&[
             ("CodeBlob::_mutable_data", &["CodeBlob::_relocation_size"]),
             ("", &["CodeBlob::_data_offset", "nmethod::_metadata_offset"]),
@@ -119,7 +123,7 @@ fn code_cache(structs: &VmStructs, memory: &impl Memory, streams_avoid_zero: boo
         ("CompiledMethod::_deopt_mh_handler_begin", &[]),
         ("", &["nmethod::_deopt_mh_handler_offset|nmethod::_deoptimize_mh_offset"]),
     ]);
-    Ok(CodeCache {
+    Ok(CodeCacheLayout {
         heaps,
         block_header: structs.required_size("HeapBlock")?,
         block_used: field("HeapBlock::Header::_used")?,
@@ -133,10 +137,10 @@ fn code_cache(structs: &VmStructs, memory: &impl Memory, streams_avoid_zero: boo
         method: field("nmethod::_method|CompiledMethod::_method")?,
         compile_id: field("nmethod::_compile_id")?,
         tier: field("nmethod::_comp_level")?,
-        descriptions,
-        description_size: structs.required_size("PcDesc")?,
-        description_pc: field("PcDesc::_pc_offset")?,
-        description_scope: field("PcDesc::_scope_decode_offset")?,
+        pc_descs,
+        pc_desc_size: structs.required_size("PcDesc")?,
+        pc_desc_pc: field("PcDesc::_pc_offset")?,
+        pc_desc_scope: field("PcDesc::_scope_decode_offset")?,
         scopes,
         metadata,
         deopt_handlers: [Some(deopt_handler?), for_method_handles.ok()],
@@ -145,12 +149,12 @@ fn code_cache(structs: &VmStructs, memory: &impl Memory, streams_avoid_zero: boo
     })
 }
 
-fn methods(structs: &VmStructs, streams_avoid_zero: bool) -> Result<Methods> {
+fn methods(structs: &VmStructs, streams_avoid_zero: bool) -> Result<MethodLayout> {
     let field = |name| structs.required(name);
     let has_lines = "ConstMethod::_has_linenumber_table|ConstMethodFlags::_misc_has_linenumber_table";
-    Ok(Methods {
+    Ok(MethodLayout {
         access_flags: field("Method::_access_flags")?,
-        constant_part: field("Method::_constMethod")?,
+        const_method: field("Method::_constMethod")?,
         bytecodes: structs.required_size("ConstMethod")?,
         code_size: field("ConstMethod::_code_size")?,
         flags: field("ConstMethod::_flags|ConstMethod::_flags._flags")?,
@@ -167,13 +171,13 @@ fn methods(structs: &VmStructs, streams_avoid_zero: bool) -> Result<Methods> {
     })
 }
 
-fn threads(structs: &VmStructs) -> Result<Threads> {
+fn threads(structs: &VmStructs) -> Result<ThreadLayout> {
     let field = |name| structs.required(name);
     let path = |names: [&'static str; 3]| {
         let [first, second, third] = names.map(|name| structs.field(name));
         Some([first?, second?, third?])
     };
-    Ok(Threads {
+    Ok(ThreadLayout {
         stack_base: field("JavaThread::_stack_base|Thread::_stack_base")?,
         state: field("JavaThread::_thread_state")?,
         in_java: structs.constant("_thread_in_Java")? as i32,
@@ -204,7 +208,7 @@ fn add_interpreter(structs: &VmStructs, memory: &impl Memory, layout: &mut Layou
             memory.i32(codelet + structs.required("InterpreterCodelet::_size")?).filter(|&size| size > 0);
         let end = codelet + size.context("its interpreter cannot be read")? as u64;
         if memory
-            .holds(pointer(structs, memory, codelet, "InterpreterCodelet::_description")?, b"method entry")
+            .matches(pointer(structs, memory, codelet, "InterpreterCodelet::_description")?, b"method entry")
         {
             *entries.next().context("its interpreter has too many entries")? =
                 MethodEntry::new(memory, codelet..end);

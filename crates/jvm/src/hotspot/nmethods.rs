@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use anyhow::Result;
-use jvmprof_sampler::hotspot::code::{CodeCache, CodeHeap};
+use jvmprof_sampler::hotspot::code::{CodeCacheLayout, CodeHeap};
 use jvmprof_sampler::hotspot::{Field, Layout};
 use jvmprof_sampler::memory::Memory;
 
@@ -47,7 +47,13 @@ impl NmethodReader {
 
     /// Scans the blocks from the start of `range`. From the first address at which no valid block begins, the rest
     /// counts as a gap.
-    pub fn scan(&self, memory: &impl Memory, cache: &CodeCache, range: Range<u64>, scan: &mut CodeHeapScan) {
+    pub fn scan(
+        &self,
+        memory: &impl Memory,
+        cache: &CodeCacheLayout,
+        range: Range<u64>,
+        scan: &mut CodeHeapScan,
+    ) {
         let Some(heap) = cache.heaps.iter().find(|heap| heap.code.contains(&range.start)) else { return };
         let mut block = range.start;
         while block < range.end {

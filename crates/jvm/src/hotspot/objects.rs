@@ -7,7 +7,7 @@ use jni::JNIEnv;
 use jni::objects::{JClass, JObject};
 use jvmprof_sampler::arch::frames::continuation_entry_offset;
 use jvmprof_sampler::hotspot::Layout;
-use jvmprof_sampler::hotspot::heap::{Bottom, Compression, Continuations, Heap, Moving};
+use jvmprof_sampler::hotspot::heap::{ChunkBottom, Compression, ContinuationLayout, HeapLayout, Relocation};
 use jvmprof_sampler::memory::Memory;
 
 use super::flags::Flag;
@@ -19,7 +19,7 @@ fn is_on(structs: &VmStructs, flag: &str) -> Option<bool> {
     Flag::find(structs, flag).map(|flag| flag.is_on())
 }
 
-pub(super) fn heap(structs: &VmStructs, memory: &impl Memory) -> Option<Heap> {
+pub(super) fn heap(structs: &VmStructs, memory: &impl Memory) -> Option<HeapLayout> {
     let compression = |flag, base, shift| {
         if is_on(structs, flag) == Some(false) {
             return Some(None);
@@ -28,17 +28,17 @@ pub(super) fn heap(structs: &VmStructs, memory: &impl Memory) -> Option<Heap> {
         Some(Some(Compression { base, shift: shift as u32 }))
     };
     let moving = if is_on(structs, "UseShenandoahGC") == Some(true) {
-        Moving::ByHeader
+        Relocation::ForwardingPointer
     } else if is_on(structs, "UseZGC") == Some(true)
         && structs.field("ZGlobalsForVMStructs::_ZPointerLoadShift").is_some()
         && is_on(structs, "ZGenerational") != Some(false)
     {
-        Moving::Coloured
+        Relocation::ColouredPointer
     } else {
-        Moving::Plainly
+        Relocation::Direct
     };
     let has_compact_headers = is_on(structs, "UseCompactObjectHeaders") == Some(true);
-    Some(Heap {
+    Some(HeapLayout {
         references: compression(
             "UseCompressedOops",
             "CompressedOops::_base|CompressedOops::_narrow_oop._base|Universe::_narrow_oop._base",
@@ -66,7 +66,7 @@ pub(super) fn continuations<'local>(
     layout: &Layout,
     env: &mut JNIEnv<'local>,
     stubs: &Stubs,
-) -> Result<Option<Continuations>> {
+) -> Result<Option<ContinuationLayout>> {
     if is_on(structs, "VMContinuations") != Some(true) {
         return Ok(None);
     }
@@ -93,7 +93,7 @@ pub(super) fn continuations<'local>(
         anyhow::Ok(offset.or_clear(env).with_context(missing)?.j()? as u64)
     };
     let (thread, string, chunk) = (c"java/lang/Thread", c"java/lang/String", c"jdk/internal/vm/StackChunk");
-    Ok(Some(Continuations {
+    Ok(Some(ContinuationLayout {
         return_barrier,
         stubs: layout
             .code
@@ -118,7 +118,7 @@ pub(super) fn continuations<'local>(
         chunk_size: field(chunk, "size")?,
         chunk_sp: field(chunk, "sp")?,
         chunk_bottom: field(chunk, "bottom")
-            .map(Bottom::Field)
-            .or_else(|_| field(chunk, "argsize").map(Bottom::BeforeArguments))?,
+            .map(ChunkBottom::Field)
+            .or_else(|_| field(chunk, "argsize").map(ChunkBottom::BeforeArguments))?,
     }))
 }

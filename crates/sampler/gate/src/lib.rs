@@ -43,10 +43,10 @@ pub unsafe extern "C" fn handlers(
         // If this state were never published, the optimiser would remove the code that uses it.
         jvmprof_sampler::session::Session::activate(&*state.cast());
         jvmprof_sampler::jvm::Jvm::publish(&*state.cast());
-        jvmprof_sampler::labels::Table::publish(&*state.cast());
+        jvmprof_sampler::labels::LabelTable::publish(&*state.cast());
         handler::on_signal(signal, info.cast(), context);
         fault::on_fault(signal, info.cast(), context);
-        trap::divert(signal as usize % 2, state as u64, info as u64);
+        trap::redirect(signal as usize % 2, state as u64, info as u64);
         trap::on_trap(signal, info.cast(), context);
     }
 }

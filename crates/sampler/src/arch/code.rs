@@ -20,10 +20,10 @@ pub enum Call {
 
 pub fn call_before(memory: &impl Memory, pc: u64) -> Option<Call> {
     // The JIT compilers emit `mov r10, target; call r10` for targets that may be far away.
-    if memory.holds(pc - 3, &[0x41, 0xff, 0xd2]) && memory.holds(pc - 13, &[0x49, 0xba]) {
+    if memory.matches(pc - 3, &[0x41, 0xff, 0xd2]) && memory.matches(pc - 13, &[0x49, 0xba]) {
         return memory.bytes(pc - 11, 8).map(Call::To);
     }
-    if memory.holds(pc - 5, &[0xe8]) {
+    if memory.matches(pc - 5, &[0xe8]) {
         return Some(Call::To(pc + memory.i32(pc - 4)? as u64));
     }
     // An indirect call is `ff /2`. Each length that its operand can have is tried.
@@ -45,16 +45,16 @@ pub enum FrameState {
 
 /// The state of the frame, if the instruction at `pc` is part of a standard prologue or epilogue.
 pub fn frame_state(memory: &impl Memory, pc: u64) -> Option<FrameState> {
-    let is_sub_rsp = memory.holds(pc, &[0x48, 0x83, 0xec]) || memory.holds(pc, &[0x48, 0x81, 0xec]);
+    let is_sub_rsp = memory.matches(pc, &[0x48, 0x83, 0xec]) || memory.matches(pc, &[0x48, 0x81, 0xec]);
     match memory.u8(pc)? {
         RET | PUSH_RBP => Some(FrameState::ReturnAddress),
         POP_RBP => Some(FrameState::SavedFp),
-        _ if memory.holds(pc - 1, &ENTER) => Some(FrameState::SavedFp),
-        _ if is_sub_rsp && (memory.holds(pc - 1, &[PUSH_RBP]) || memory.holds(pc - 4, &ENTER)) => {
+        _ if memory.matches(pc - 1, &ENTER) => Some(FrameState::SavedFp),
+        _ if is_sub_rsp && (memory.matches(pc - 1, &[PUSH_RBP]) || memory.matches(pc - 4, &ENTER)) => {
             Some(FrameState::SavedFp)
         }
         // `sub rsp, size` has run, and `mov [rsp + size - 8], rbp` is next.
-        _ if memory.holds(pc - 7, &[0x48, 0x81, 0xec])
+        _ if memory.matches(pc - 7, &[0x48, 0x81, 0xec])
             && memory.bytes(pc, 4)? & 0xff3f_ffff == 0x242c_8948 =>
         {
             Some(FrameState::Allocated)
@@ -70,7 +70,7 @@ pub fn compiled_frame_state(memory: &impl Memory, at: Registers) -> FrameState {
         frame_state(memory, at.pc)
             .filter(|&frame_state| frame_state != FrameState::ReturnAddress)
             .unwrap_or(FrameState::Complete)
-    } else if memory.holds(at.pc, &[POP_TO_MEMORY]) {
+    } else if memory.matches(at.pc, &[POP_TO_MEMORY]) {
         FrameState::CompletePlusWord
     } else {
         FrameState::ReturnAddress
@@ -81,7 +81,7 @@ pub fn compiled_frame_state(memory: &impl Memory, at: Registers) -> FrameState {
 pub fn saved_fpu_state(memory: &impl Memory, pc: u64) -> Option<u64> {
     const RESTORE: [u8; 8] = [0x48, 0x0f, 0xae, 0x0c, 0x24, 0x48, 0x81, 0xc4];
     // A `vzeroupper` may come first.
-    let at = [pc, pc + 3].into_iter().find(|&at| memory.holds(at, &RESTORE))?;
+    let at = [pc, pc + 3].into_iter().find(|&at| memory.matches(at, &RESTORE))?;
     memory.bytes(at + RESTORE.len() as u64, 4)
 }
 
@@ -96,7 +96,7 @@ pub fn interpreter_exit(memory: &impl Memory, pc: u64) -> Option<InterpreterExit
     const MAX_EXIT_BYTES: u64 = 72;
     let starting_at = |start: u64| {
         memory.u8(start).filter(|&byte| byte == LEAVE)?;
-        let extended = u64::from(memory.holds(start + 1, &[0x41]));
+        let extended = u64::from(memory.matches(start + 1, &[0x41]));
         let [pop, prefix, 0x8b, operands @ 0xe0..=0xe7, ..] =
             memory.bytes(start + 1 + extended, 4)?.to_le_bytes()
         else {

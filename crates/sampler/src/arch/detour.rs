@@ -8,7 +8,7 @@ pub const IMPORT_RELOCATIONS: [u32; 2] = [6, 7];
 /// `int3`
 pub const BREAKPOINT: u8 = 0xcc;
 /// `push rbp`, the only first instruction that [`call_past_breakpoint`] can emulate.
-pub const DIVERTIBLE: u8 = 0x55;
+pub const EMULATED_INSTRUCTION: u8 = 0x55;
 
 /// If `context` stopped on a breakpoint at `from`, makes it resume at `to` and returns true.
 pub(crate) fn redirect_from_breakpoint(context: &mut libc::ucontext_t, from: u64, to: u64) -> bool {
@@ -23,7 +23,7 @@ pub(crate) fn redirect_from_breakpoint(context: &mut libc::ucontext_t, from: u64
 /// Calls `function` with five arguments, whether or not a breakpoint has replaced its first instruction.
 ///
 /// # Safety
-/// That instruction must be [`DIVERTIBLE`], and the function must take these arguments or fewer.
+/// That instruction must be [`EMULATED_INSTRUCTION`], and the function must take these arguments or fewer.
 #[unsafe(naked)]
 pub unsafe extern "C" fn call_past_breakpoint(a: u64, b: u64, c: u64, d: u64, e: u64, function: u64) {
     naked_asm!("push rbp", "inc r9", "jmp r9")

@@ -71,7 +71,7 @@ pub struct MethodEntry {
 impl MethodEntry {
     pub fn new(memory: &impl Memory, code: Range<u64>) -> Self {
         // The sender's stack pointer is pushed next.
-        let builds_frame = |&at: &u64| memory.holds(at, &ENTER) && memory.holds(at + 4, &[0x41, 0x55]);
+        let builds_frame = |&at: &u64| memory.matches(at, &ENTER) && memory.matches(at + 4, &[0x41, 0x55]);
         Self { link: code.clone().find(builds_frame).unwrap_or(code.end), code }
     }
 
@@ -89,5 +89,5 @@ impl MethodEntry {
 /// The offset in a `JavaThread` of the pointer to its innermost `ContinuationEntry`. The JVM does not export the
 /// offset, but its return barrier starts with `mov rsp, [r15 + offset]`.
 pub fn continuation_entry_offset(memory: &impl Memory, return_barrier: u64) -> Option<u64> {
-    memory.holds(return_barrier, &[0x49, 0x8b, 0xa7]).then(|| memory.bytes(return_barrier + 3, 4))?
+    memory.matches(return_barrier, &[0x49, 0x8b, 0xa7]).then(|| memory.bytes(return_barrier + 3, 4))?
 }

@@ -10,7 +10,7 @@ mod sizes;
 
 pub(crate) use calls::{guarded_load, recover_load, signal_entry, syscall, syscall_in_child, thread_pointer};
 pub(crate) use detour::redirect_from_breakpoint;
-pub use detour::{BREAKPOINT, DIVERTIBLE, IMPORT_RELOCATIONS, Jump, call_past_breakpoint};
+pub use detour::{BREAKPOINT, EMULATED_INSTRUCTION, IMPORT_RELOCATIONS, Jump, call_past_breakpoint};
 pub use registers::Registers;
 pub(crate) use registers::{Register, SavedRegisters, argument};
 pub use sizes::{PAGE, WORD};

@@ -37,8 +37,8 @@ impl SafeFetch {
     }
 
     fn at(memory: &impl Memory, address: u64) -> Option<Self> {
-        let works_on_any_thread = memory.holds(address, &ASSEMBLED);
-        (works_on_any_thread || memory.holds(address, &GENERATED))
+        let works_on_any_thread = memory.matches(address, &ASSEMBLED);
+        (works_on_any_thread || memory.matches(address, &GENERATED))
             .then_some(Self { address, works_on_any_thread })
     }
 }

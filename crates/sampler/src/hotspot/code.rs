@@ -3,7 +3,7 @@
 use core::ops::Range;
 
 use super::stream::CompressedStream;
-use super::{Field, Place};
+use super::{BlobSection, Field};
 use crate::arch::WORD;
 use crate::memory::Memory;
 
@@ -22,7 +22,7 @@ pub struct CodeHeap {
 }
 
 #[derive(Clone)]
-pub struct CodeCache {
+pub struct CodeCacheLayout {
     pub heaps: [CodeHeap; 4],
     pub block_header: u64,
     pub block_used: u64,
@@ -31,19 +31,19 @@ pub struct CodeCache {
     pub header_size: Field,
     pub frame_words: u64,
     pub frame_complete: u64,
-    pub code: Place,
+    pub code: BlobSection,
     /// The header size that tells a compiled method from other blobs.
     pub compiled_header_size: u64,
     pub method: u64,
     pub compile_id: u64,
     pub tier: u64,
-    pub descriptions: [Place; 2],
-    pub description_size: u64,
-    pub description_pc: u64,
-    pub description_scope: u64,
-    pub scopes: Place,
-    pub metadata: Place,
-    pub deopt_handlers: [Option<Place>; 2],
+    pub pc_descs: [BlobSection; 2],
+    pub pc_desc_size: u64,
+    pub pc_desc_pc: u64,
+    pub pc_desc_scope: u64,
+    pub scopes: BlobSection,
+    pub metadata: BlobSection,
+    pub deopt_handlers: [Option<BlobSection>; 2],
     pub original_pc: u64,
     pub streams_avoid_zero: bool,
 }
@@ -65,7 +65,7 @@ pub(crate) enum Site {
     Instruction,
 }
 
-impl CodeCache {
+impl CodeCacheLayout {
     #[inline]
     pub fn blob_at(&self, memory: &impl Memory, pc: u64) -> Option<Blob> {
         let heap = self.heaps.iter().find(|heap| heap.code.contains(&pc))?;
@@ -100,7 +100,7 @@ impl CodeCache {
     }
 
     pub fn name_starts_with(&self, memory: &impl Memory, blob: Blob, prefix: &[u8]) -> bool {
-        memory.pointer(blob.address + self.name).is_some_and(|name| memory.holds(name, prefix))
+        memory.pointer(blob.address + self.name).is_some_and(|name| memory.matches(name, prefix))
     }
 
     /// Whether `pc` lies past the blob's prologue, or `None` if the blob does not record where its frame is complete.
@@ -125,20 +125,20 @@ impl CodeCache {
     /// The offset of the innermost scope at `pc`, or 0 if there is none. A `PcDesc` covers the code that ends at its
     /// address.
     pub(crate) fn scope_at(&self, memory: &impl Memory, blob: Blob, pc: u64, site: Site) -> Option<u64> {
-        let [first, end] = self.descriptions.each_ref().map(|place| place.find(memory, blob.address));
-        let (first, count) = (first?, (end? - first?).checked_div(self.description_size)?);
+        let [first, end] = self.pc_descs.each_ref().map(|place| place.find(memory, blob.address));
+        let (first, count) = (first?, (end? - first?).checked_div(self.pc_desc_size)?);
         let wanted =
             (pc - self.code.find(memory, blob.address)?) as i32 + i32::from(site == Site::Instruction);
-        let field = |index: u64, offset| memory.i32(first + index * self.description_size + offset);
+        let field = |index: u64, offset| memory.i32(first + index * self.pc_desc_size + offset);
         let (mut low, mut high) = (0, count);
         while low < high {
             let middle = low + (high - low) / 2;
-            if field(middle, self.description_pc)? < wanted { low = middle + 1 } else { high = middle }
+            if field(middle, self.pc_desc_pc)? < wanted { low = middle + 1 } else { high = middle }
         }
-        if low == count || site == Site::Call && field(low, self.description_pc)? != wanted {
+        if low == count || site == Site::Call && field(low, self.pc_desc_pc)? != wanted {
             return Some(0);
         }
-        field(low, self.description_scope).map(|scope| scope as u64)
+        field(low, self.pc_desc_scope).map(|scope| scope as u64)
     }
 
     /// Calls `each` for `scope` and for each scope that it is inlined into. The arguments are the method, the bytecode

@@ -18,12 +18,12 @@ impl Field {
 
 /// Locates a section of a code blob. The base is the blob, or a pointer in it, and the blob's offset fields are added.
 #[derive(Clone, Copy, Debug)]
-pub struct Place {
+pub struct BlobSection {
     pub pointer: Option<u64>,
     pub offsets: [Option<Field>; 2],
 }
 
-impl Place {
+impl BlobSection {
     pub fn find(&self, memory: &impl Memory, blob: u64) -> Option<u64> {
         let base = self.pointer.map_or(Some(blob), |pointer| memory.word(blob + pointer))?;
         self.offsets.iter().flatten().try_fold(base, |sum, offset| Some(sum + offset.read(memory, blob)?))

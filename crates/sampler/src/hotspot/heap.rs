@@ -20,25 +20,25 @@ pub struct Compression {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub enum Moving {
+pub enum Relocation {
     /// A reference is the object's address. Objects move only at safepoints, or the old address stays readable.
-    Plainly,
+    Direct,
     /// Shenandoah: the header of a moved object holds its new address, with both low bits set.
-    ByHeader,
+    ForwardingPointer,
     /// Generational ZGC: one of bits 12 to 15 is the reference's colour, and the address starts after that bit.
-    Coloured,
+    ColouredPointer,
 }
 
 #[derive(Clone)]
-pub struct Heap {
+pub struct HeapLayout {
     pub references: Option<Compression>,
     pub classes: Option<Compression>,
     /// With compact object headers, the bit position of the class pointer in the mark word.
     pub class_in_header: Option<u32>,
-    pub moving: Moving,
+    pub moving: Relocation,
 }
 
-impl Heap {
+impl HeapLayout {
     pub(crate) fn class_of(&self, memory: &impl Memory, object: u64) -> Option<u64> {
         let Some(Compression { base, shift }) = self.classes else { return memory.pointer(object + WORD) };
         let narrow = match self.class_in_header {
@@ -56,12 +56,12 @@ impl Heap {
     /// The address of the object that an uncompressed reference points to, or 0.
     fn resolve(&self, memory: &impl Memory, reference: u64) -> u64 {
         match self.moving {
-            Moving::Plainly => reference,
-            Moving::ByHeader => memory
+            Relocation::Direct => reference,
+            Relocation::ForwardingPointer => memory
                 .word(reference)
                 .filter(|header| header & 3 == 3)
                 .map_or(reference, |header| header & !3),
-            Moving::Coloured => reference >> (13 + ((reference >> 12) as u8 | 8).trailing_zeros()),
+            Relocation::ColouredPointer => reference >> (13 + ((reference >> 12) as u8 | 8).trailing_zeros()),
         }
     }
 
@@ -85,14 +85,14 @@ impl Heap {
 
 /// How to find the end of a stack chunk's frames.
 #[derive(Clone, Copy)]
-pub enum Bottom {
+pub enum ChunkBottom {
     Field(u64),
     /// Early releases of JDK 21: `size - argsize`.
     BeforeArguments(u64),
 }
 
 #[derive(Clone)]
-pub struct Continuations {
+pub struct ContinuationLayout {
     /// The stub that the oldest thawed frame returns to while more frames are frozen.
     pub return_barrier: u64,
     /// The blob that holds the return barrier and the other thaw stubs.
@@ -116,7 +116,7 @@ pub struct Continuations {
     pub chunk_parent: u64,
     pub chunk_size: u64,
     pub chunk_sp: u64,
-    pub chunk_bottom: Bottom,
+    pub chunk_bottom: ChunkBottom,
 }
 
 /// The address of a `ContinuationEntry`, which lies at the stack pointer of the frame that entered a continuation.
@@ -129,10 +129,10 @@ impl ContinuationEntry {
         memory.pointer(self.0 + WORD).map(Self)
     }
 
-    fn continuation(self, memory: &impl Memory, heap: &Heap) -> Option<u64> {
+    fn continuation(self, memory: &impl Memory, heap: &HeapLayout) -> Option<u64> {
         let reference = memory.pointer(self.0 + 2 * WORD)?;
         // References on a stack have no colour.
-        Some(if matches!(heap.moving, Moving::Coloured) {
+        Some(if matches!(heap.moving, Relocation::ColouredPointer) {
             reference
         } else {
             heap.resolve(memory, reference)
@@ -144,7 +144,7 @@ impl ContinuationEntry {
     }
 }
 
-impl Continuations {
+impl ContinuationLayout {
     pub(crate) fn innermost(&self, memory: &impl Memory, thread: JavaThread) -> Option<ContinuationEntry> {
         memory.pointer(thread.0 + self.entry).map(ContinuationEntry)
     }
@@ -153,19 +153,24 @@ impl Continuations {
     pub(crate) fn first_chunk(
         &self,
         memory: &impl Memory,
-        heap: &Heap,
+        heap: &HeapLayout,
         entry: ContinuationEntry,
     ) -> Option<u64> {
         heap.field(memory, entry.continuation(memory, heap)? + self.tail)
     }
 
     /// The address range of a chunk's frames, and the address of its parent chunk or 0.
-    pub(crate) fn chunk(&self, memory: &impl Memory, heap: &Heap, chunk: u64) -> Option<(Range<u64>, u64)> {
+    pub(crate) fn chunk(
+        &self,
+        memory: &impl Memory,
+        heap: &HeapLayout,
+        chunk: u64,
+    ) -> Option<(Range<u64>, u64)> {
         let words = |field| memory.bytes(chunk + field, 4);
         let (sp, size) = (words(self.chunk_sp)?, words(self.chunk_size)?);
         let bottom = match self.chunk_bottom {
-            Bottom::Field(field) => words(field)?,
-            Bottom::BeforeArguments(field) => size - words(field)?,
+            ChunkBottom::Field(field) => words(field)?,
+            ChunkBottom::BeforeArguments(field) => size - words(field)?,
         };
         let stack = chunk + (memory.bytes(heap.class_of(memory, chunk)? + self.instance_size, 4)? & !7);
         let parent = heap.field(memory, chunk + self.chunk_parent)?;
@@ -173,7 +178,7 @@ impl Continuations {
     }
 
     /// The virtual thread that is mounted on `thread`, if any.
-    pub(crate) fn current(&self, memory: &impl Memory, heap: &Heap, thread: JavaThread) -> Option<u64> {
+    pub(crate) fn current(&self, memory: &impl Memory, heap: &HeapLayout, thread: JavaThread) -> Option<u64> {
         let [current, carrier] =
             [self.current, self.carrier].map(|field| heap.handle(memory, thread.0 + field));
         let id_of = |object: u64| memory.word(object + self.thread_id);
@@ -186,7 +191,7 @@ impl Continuations {
     pub(crate) fn owner(
         &self,
         memory: &impl Memory,
-        heap: &Heap,
+        heap: &HeapLayout,
         thread: JavaThread,
         entry: ContinuationEntry,
     ) -> Option<u64> {
@@ -207,7 +212,7 @@ impl Continuations {
     pub(crate) fn describe(
         &self,
         memory: &impl Memory,
-        heap: &Heap,
+        heap: &HeapLayout,
         thread: u64,
         builder: &mut RecordBuilder,
     ) -> Option<()> {

@@ -9,14 +9,14 @@ use crate::arch::frames::MethodEntry;
 /// tables.
 #[derive(Clone)]
 pub struct Layout {
-    pub code: code::CodeCache,
-    pub methods: method::Methods,
-    pub threads: thread::Threads,
+    pub code: code::CodeCacheLayout,
+    pub methods: method::MethodLayout,
+    pub threads: thread::ThreadLayout,
     pub interpreter: Range<u64>,
     pub method_entries: [MethodEntry; 64],
     /// The return address in the call stub, through which native code calls Java.
     pub call_stub_return: u64,
     /// The heap's layout is known only once the JVM has started.
-    pub heap: Option<heap::Heap>,
-    pub continuations: Option<heap::Continuations>,
+    pub heap: Option<heap::HeapLayout>,
+    pub continuations: Option<heap::ContinuationLayout>,
 }

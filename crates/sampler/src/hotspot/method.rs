@@ -12,16 +12,16 @@ const MAX_NAME_BYTES: u64 = 8192;
 /// Further entries of a method's line table are left out.
 const MAX_LINES: usize = 16_384;
 /// The maximum size of a method definition, in words.
-pub const LARGEST_DEFINITION: usize = 5 + 3 * MAX_NAME_BYTES as usize / 8 + MAX_LINES;
+pub const MAX_DEFINITION_WORDS: usize = 5 + 3 * MAX_NAME_BYTES as usize / 8 + MAX_LINES;
 /// The access flags that class files define. The JVM keeps its internal flags in the same field.
 const MODIFIERS: u16 = 0x1dff;
 const NATIVE: u16 = 0x100;
 
 #[derive(Clone)]
-pub struct Methods {
+pub struct MethodLayout {
     pub access_flags: u64,
     /// The offset of a method's `ConstMethod` pointer. The following fields describe the `ConstMethod`.
-    pub constant_part: u64,
+    pub const_method: u64,
     pub bytecodes: u64,
     pub code_size: u64,
     pub flags: u64,
@@ -41,7 +41,7 @@ pub struct Methods {
 /// The addresses of one method's structures.
 pub struct Method {
     address: u64,
-    constant_part: u64,
+    const_method: u64,
     pool: u64,
     class_name: u64,
     name: u64,
@@ -53,14 +53,14 @@ fn mix(sum: u64, value: u64) -> u64 {
     product ^ product >> 29
 }
 
-impl Methods {
+impl MethodLayout {
     #[inline]
     pub fn at(&self, memory: &impl Memory, address: u64) -> Option<Method> {
-        let constant_part = memory.pointer(address + self.constant_part)?;
-        let pool = memory.pointer(constant_part + self.pool)?;
+        let const_method = memory.pointer(address + self.const_method)?;
+        let pool = memory.pointer(const_method + self.pool)?;
         let class_name = memory.pointer(memory.pointer(pool + self.pool_holder)? + self.class_name)?;
-        let name = self.symbol(memory, pool, constant_part + self.name_index)?;
-        Some(Method { address, constant_part, pool, class_name, name })
+        let name = self.symbol(memory, pool, const_method + self.name_index)?;
+        Some(Method { address, const_method, pool, class_name, name })
     }
 
     fn symbol(&self, memory: &impl Memory, pool: u64, index: u64) -> Option<u64> {
@@ -81,7 +81,7 @@ impl Methods {
     /// unloading.
     #[inline]
     pub(crate) fn key(&self, memory: &impl Memory, method: &Method) -> Option<u64> {
-        let shape = memory.bytes(method.constant_part + self.code_size, 8)?;
+        let shape = memory.bytes(method.const_method + self.code_size, 8)?;
         let sum = [method.address, method.pool, method.name, shape].into_iter().fold(0, mix);
         Self::symbol_key(memory, sum, method.class_name)
     }
@@ -102,8 +102,8 @@ impl Methods {
 
     /// The method's descriptor. Checking its first byte rejects most pointers that are not methods.
     fn descriptor(&self, memory: &impl Memory, method: &Method) -> Option<u64> {
-        let descriptor = self.symbol(memory, method.pool, method.constant_part + self.descriptor_index)?;
-        memory.holds(descriptor + self.symbol_body, b"(").then_some(descriptor)
+        let descriptor = self.symbol(memory, method.pool, method.const_method + self.descriptor_index)?;
+        memory.matches(descriptor + self.symbol_body, b"(").then_some(descriptor)
     }
 
     /// The address ranges of a method's class name, name and descriptor.
@@ -118,8 +118,8 @@ impl Methods {
 
     #[inline]
     pub(crate) fn bytecodes(&self, memory: &impl Memory, method: &Method) -> Option<Range<u64>> {
-        let start = method.constant_part + self.bytecodes;
-        Some(start..start + u64::from(memory.u16(method.constant_part + self.code_size)?))
+        let start = method.const_method + self.bytecodes;
+        Some(start..start + u64::from(memory.u16(method.const_method + self.code_size)?))
     }
 
     fn copy_symbol(&self, memory: &impl Memory, symbol: u64, builder: &mut RecordBuilder) -> Option<()> {
@@ -140,7 +140,7 @@ impl Methods {
         for symbol in [method.class_name, method.name, descriptor] {
             self.copy_symbol(memory, symbol, builder)?;
         }
-        if memory.u16(method.constant_part + self.flags)? & self.has_lines == 0 {
+        if memory.u16(method.const_method + self.flags)? & self.has_lines == 0 {
             return Some(());
         }
         // The line table follows the bytecodes. Each entry holds the deltas of the index and the line, in one byte if

@@ -9,5 +9,5 @@ pub mod method;
 mod stream;
 pub mod thread;
 
-pub use field::{Field, Place};
+pub use field::{BlobSection, Field};
 pub use layout::Layout;

@@ -8,7 +8,7 @@ use crate::memory::Memory;
 pub struct JavaThread(pub u64);
 
 #[derive(Clone)]
-pub struct Threads {
+pub struct ThreadLayout {
     pub stack_base: u64,
     pub state: u64,
     pub in_java: i32,
@@ -27,7 +27,7 @@ pub struct Threads {
     pub compiled_method: Option<[u64; 3]>,
 }
 
-impl Threads {
+impl ThreadLayout {
     pub(crate) fn is_in_java(&self, memory: &impl Memory, thread: JavaThread) -> bool {
         memory.i32(thread.0 + self.state) == Some(self.in_java)
     }

@@ -1,7 +1,7 @@
 //! Raw frames, which the collector has yet to symbolise.
 
 /// A frame as it is stored in a ring: a word with its kind and details, then an address or an id.
-pub type Packed = [u64; 2];
+pub type PackedFrame = [u64; 2];
 
 /// Why part of a stack is missing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -28,24 +28,24 @@ pub enum RawFrame {
         method: u64,
         bci: i32,
     },
-    /// A Java frame from the VMStructs walker. The method is the key of an earlier [`Definition`] in the same ring.
+    /// A Java frame from the VMStructs walker. The method is the key of an earlier [`MethodDefinition`] in the same ring.
     Java {
         method: u64,
         bci: u16,
-        code: Code,
+        code: CodeKind,
     },
-    /// The class of a call's receiver, as the key of a [`Definition`].
+    /// The class of a call's receiver, as the key of a [`MethodDefinition`].
     Class(u64),
     /// The interrupted address itself.
     Address(u64),
     /// A separator. The frames after it are those that `AsyncGetCallTrace` returned for the same sample.
-    SecondOpinion,
+    CrossCheckSeparator,
     Gap(Gap),
 }
 
 /// The code that a Java frame runs in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Code {
+pub enum CodeKind {
     Interpreter,
     Compiled {
         tier: u8,
@@ -56,7 +56,7 @@ pub enum Code {
 }
 
 impl RawFrame {
-    pub fn pack(self) -> Packed {
+    pub fn pack(self) -> PackedFrame {
         match self {
             Self::Kernel(address) => [0, address],
             Self::Native(address) => [1, address],
@@ -68,19 +68,21 @@ impl RawFrame {
             Self::Gap(Gap::UnknownNative) => [7, 0],
             Self::Java { method, bci, code } => {
                 let kind = match code {
-                    Code::Interpreter => 8,
-                    Code::Compiled { tier, inlined } => 9 | u64::from(tier) << 8 | u64::from(inlined) << 16,
-                    Code::None => 10,
+                    CodeKind::Interpreter => 8,
+                    CodeKind::Compiled { tier, inlined } => {
+                        9 | u64::from(tier) << 8 | u64::from(inlined) << 16
+                    }
+                    CodeKind::None => 10,
                 };
                 [kind | u64::from(bci) << 32, method]
             }
             Self::Class(key) => [11, key],
             Self::Address(address) => [12, address],
-            Self::SecondOpinion => [13, 0],
+            Self::CrossCheckSeparator => [13, 0],
         }
     }
 
-    pub fn unpack([details, value]: Packed) -> Self {
+    pub fn unpack([details, value]: PackedFrame) -> Self {
         let java = |code| Self::Java { method: value, bci: (details >> 32) as u16, code };
         match details as u8 {
             0 => Self::Kernel(value),
@@ -90,12 +92,12 @@ impl RawFrame {
             5 => Self::Gap(Gap::Truncated),
             6 => Self::Gap(Gap::SignalBlocked),
             7 => Self::Gap(Gap::UnknownNative),
-            8 => java(Code::Interpreter),
-            9 => java(Code::Compiled { tier: (details >> 8) as u8, inlined: details >> 16 & 1 != 0 }),
-            10 => java(Code::None),
+            8 => java(CodeKind::Interpreter),
+            9 => java(CodeKind::Compiled { tier: (details >> 8) as u8, inlined: details >> 16 & 1 != 0 }),
+            10 => java(CodeKind::None),
             11 => Self::Class(value),
             12 => Self::Address(value),
-            13 => Self::SecondOpinion,
+            13 => Self::CrossCheckSeparator,
             _ => Self::Gap(Gap::UnknownJava),
         }
     }

@@ -9,7 +9,7 @@ use crate::memory::Memory;
 use crate::payload::{self, Payload};
 use crate::ring::Ring;
 use crate::threads::{ThreadKey, Tid};
-pub use frame::{Code, Gap, Packed, RawFrame};
+pub use frame::{CodeKind, Gap, PackedFrame, RawFrame};
 
 /// The fixed-size part of a sample.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,20 +28,24 @@ const DEFINITION: u8 = 1;
 
 /// The parts of a sample's record that follow its header.
 #[derive(Clone, Copy, Default)]
-pub struct Body<'a> {
+pub struct SampleBody<'a> {
     /// The name of the class that the sample is about, if any, in the encoding of [`RecordBuilder::bytes`].
     pub class: &'a [u64],
     /// The id and name of the mounted virtual thread, if any.
     pub mounted: &'a [u64],
     /// The thread's labels, as [`crate::labels::of`] returns them.
     pub labels: &'a [u64],
-    pub kernel: &'a [Packed],
-    pub user: &'a [Packed],
+    pub kernel: &'a [PackedFrame],
+    pub user: &'a [PackedFrame],
 }
 
 impl SampleHeader {
     /// Writes the sample, and returns whether the ring had room.
-    pub(crate) fn write(&self, ring: &Ring, Body { class, mounted, labels, kernel, user }: Body) -> bool {
+    pub(crate) fn write(
+        &self,
+        ring: &Ring,
+        SampleBody { class, mounted, labels, kernel, user }: SampleBody,
+    ) -> bool {
         let (tag, details) = payload::pack(self.payload);
         let header = [
             u64::from(SAMPLE)
@@ -64,12 +68,12 @@ impl SampleHeader {
 
 /// A byte string in a record: its length, then the bytes, padded to whole words.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Bytes<'a> {
+pub struct PackedBytes<'a> {
     len: usize,
     words: &'a [u64],
 }
 
-impl<'a> Bytes<'a> {
+impl<'a> PackedBytes<'a> {
     fn take(words: &mut &'a [u64]) -> Option<Self> {
         let len = *words.split_off_first()? as usize;
         Some(Self { len, words: words.split_off(..len.div_ceil(8))? })
@@ -83,15 +87,15 @@ impl<'a> Bytes<'a> {
 /// A method's names and line table, copied while the method was on a stack. The definition of a class has only the
 /// first name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Definition<'a> {
+pub struct MethodDefinition<'a> {
     pub key: u64,
     pub modifiers: u16,
     /// The class, the name and the descriptor, in modified UTF-8.
-    pub names: [Bytes<'a>; 3],
+    pub names: [PackedBytes<'a>; 3],
     lines: &'a [u64],
 }
 
-impl Definition<'_> {
+impl MethodDefinition<'_> {
     /// The line table, as pairs of a starting bytecode index and a line number.
     pub fn lines(&self) -> impl Iterator<Item = (u16, u16)> {
         self.lines.iter().map(|&pair| (pair as u16, (pair >> 16) as u16))
@@ -100,11 +104,11 @@ impl Definition<'_> {
 
 /// The virtual thread that was mounted when a sample was taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Mounted<'a> {
+pub struct MountedThread<'a> {
     pub id: u64,
     /// Whether the name is in UTF-16. Otherwise it is in Latin-1.
     pub name_is_utf16: bool,
-    pub name: Bytes<'a>,
+    pub name: PackedBytes<'a>,
 }
 
 /// Builds a record, or a part of one, in a fixed buffer. Each method fails if the buffer is full.
@@ -162,28 +166,28 @@ impl<'a> RecordBuilder<'a> {
 pub struct RawSample<'a> {
     pub header: SampleHeader,
     /// The name of the class that the sample is about, in the JVM's internal form and in modified UTF-8.
-    pub class: Bytes<'a>,
-    pub mounted: Option<Mounted<'a>>,
+    pub class: PackedBytes<'a>,
+    pub mounted: Option<MountedThread<'a>>,
     /// Alternating keys and values, in UTF-8, each terminated by a NUL.
-    pub labels: Bytes<'a>,
+    pub labels: PackedBytes<'a>,
     /// The frames, leaf first.
-    pub frames: &'a [Packed],
+    pub frames: &'a [PackedFrame],
 }
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Record<'a> {
     Sample(RawSample<'a>),
-    Definition(Definition<'a>),
+    Definition(MethodDefinition<'a>),
 }
 
 impl<'a> Record<'a> {
     pub fn parse(words: &'a [u64]) -> Option<Self> {
         match *words {
             [kind, time, thread, weight, ref rest @ ..] if kind as u8 == SAMPLE => {
-                let (mut rest, mut payload, mut class) = (rest, Payload::EXECUTION, Bytes::default());
+                let (mut rest, mut payload, mut class) = (rest, Payload::EXECUTION, PackedBytes::default());
                 if let tag @ 1.. = (kind >> 8) as u8 {
                     payload = payload::unpack(tag, *rest.split_off(..4)?.first_chunk()?);
-                    class = Bytes::take(&mut rest)?;
+                    class = PackedBytes::take(&mut rest)?;
                 }
                 let header = SampleHeader {
                     time: Duration::from_nanos(time),
@@ -194,16 +198,25 @@ impl<'a> Record<'a> {
                 };
                 let mounted = rest.split_off(..usize::from((kind >> 16) as u8))?;
                 let mut labels = rest.split_off(..usize::from((kind >> 24) as u8))?;
-                let labels = Bytes::take(&mut labels).unwrap_or_default();
+                let labels = PackedBytes::take(&mut labels).unwrap_or_default();
                 let mounted = mounted.split_first_chunk().and_then(|(&[id, coder], mut name)| {
-                    Some(Mounted { id, name_is_utf16: coder != 0, name: Bytes::take(&mut name)? })
+                    Some(MountedThread { id, name_is_utf16: coder != 0, name: PackedBytes::take(&mut name)? })
                 });
                 Some(Self::Sample(RawSample { header, class, mounted, labels, frames: rest.as_chunks().0 }))
             }
             [kind, key, ref rest @ ..] if kind as u8 == DEFINITION => {
                 let mut rest = rest;
-                let names = [Bytes::take(&mut rest)?, Bytes::take(&mut rest)?, Bytes::take(&mut rest)?];
-                Some(Self::Definition(Definition { key, modifiers: (kind >> 16) as u16, names, lines: rest }))
+                let names = [
+                    PackedBytes::take(&mut rest)?,
+                    PackedBytes::take(&mut rest)?,
+                    PackedBytes::take(&mut rest)?,
+                ];
+                Some(Self::Definition(MethodDefinition {
+                    key,
+                    modifiers: (kind >> 16) as u16,
+                    names,
+                    lines: rest,
+                }))
             }
             _ => None,
         }

@@ -5,7 +5,7 @@ use core::ptr::NonNull;
 use super::error::Denial;
 use super::perf_abi::*;
 use super::perf_buffer::PerfBuffer;
-use super::plan::{PerfEventSpec, Scope};
+use super::plan::{CounterScope, PerfEventSpec};
 use super::quota::{self, MappingReservation};
 use super::seccomp;
 use crate::disposition::{self, F_OWNER_TID, F_SETOWN_EX, F_SETSIG};
@@ -36,9 +36,16 @@ struct PerfEvent(OwnedFd);
 
 impl PerfEvent {
     /// Opens the event disabled. `Tid(0)` is the calling thread.
-    fn open(_: Permit, tid: Tid, scope: Scope, spec: PerfEventSpec, period: u64) -> Result<Self, Errno> {
+    fn open(
+        _: Permit,
+        tid: Tid,
+        scope: CounterScope,
+        spec: PerfEventSpec,
+        period: u64,
+    ) -> Result<Self, Errno> {
         // Newer kernels refuse an unprivileged process unless it also excludes the kernel's call chain.
-        let excluded = if scope == Scope::User { EXCLUDE_KERNEL | EXCLUDE_CALLCHAIN_KERNEL } else { 0 };
+        let excluded =
+            if scope == CounterScope::User { EXCLUDE_KERNEL | EXCLUDE_CALLCHAIN_KERNEL } else { 0 };
         // The second version of `perf_event_attr`, which every kernel since 2.6.33 takes.
         let mut attributes = [0u64; PERF_ATTR_SIZE_VER1 / 8];
         let mut set = |offset: usize, value: u64| {
@@ -94,7 +101,7 @@ impl PerfEvent {
 
 /// Checks that this process may open counters of `scope`. It asks for an event that does not exist, which the kernel
 /// finds out after it has checked permission and before its slow first-time set-up.
-pub fn permitted(scope: Scope) -> Result<(), Denial> {
+pub fn check_permission(scope: CounterScope) -> Result<(), Denial> {
     match try_open(PerfEventSpec { config: [u32::MAX.into(), 0, 0], ..PerfEventSpec::CPU_CLOCK }, scope) {
         Err(Denial::Kernel(Errno(libc::ENOENT))) => Ok(()),
         outcome => outcome,
@@ -102,18 +109,18 @@ pub fn permitted(scope: Scope) -> Result<(), Denial> {
 }
 
 /// Makes the kernel do its first-time set-up, which takes 15-25 ms and is undone after a second without counters.
-/// [`permitted`] must have been called first.
-pub fn warm_up(scope: Scope) -> Result<(), Denial> {
+/// [`check_permission`] must have been called first.
+pub fn warm_up(scope: CounterScope) -> Result<(), Denial> {
     Ok(PerfEvent::open(Permit::get()?, Tid(0), scope, PerfEventSpec::CPU_CLOCK, NEVER).map(drop)?)
 }
 
 /// Checks that the calling thread can sample on `spec`.
-pub fn try_open(spec: PerfEventSpec, scope: Scope) -> Result<(), Denial> {
+pub fn try_open(spec: PerfEventSpec, scope: CounterScope) -> Result<(), Denial> {
     Ok(PerfEvent::open(Permit::after_probe()?, Tid(0), scope, spec, NEVER).map(drop)?)
 }
 
 /// Measures how many events the delivery of one `signal` causes. The profiling handler must be installed.
-pub fn caused_by_a_signal(spec: PerfEventSpec, scope: Scope, signal: i32) -> Result<u64, Denial> {
+pub fn events_per_signal(spec: PerfEventSpec, scope: CounterScope, signal: i32) -> Result<u64, Denial> {
     let event = PerfEvent::open(Permit::get()?, Tid(0), scope, spec, NEVER)?;
     event.enable(None)?;
     // SAFETY: `getpid` cannot fail.
@@ -153,7 +160,7 @@ impl Counter {
     #[inline(never)]
     pub fn start(
         permit: Permit,
-        scope: Scope,
+        scope: CounterScope,
         spec: PerfEventSpec,
         period: u64,
         delivery: Delivery,

@@ -1,6 +1,6 @@
 //! Triggers, which signal a thread when a sample is due and count how many samples each signal stands for.
 //!
-//! Each thread has a [`Trigger`], which follows a [`Plan`] with a perf_event counter or a CPU timer.
+//! Each thread has a [`Trigger`], which follows a [`SamplingPlan`] with a perf_event counter or a CPU timer.
 
 mod counter;
 mod error;
@@ -14,11 +14,11 @@ mod stats;
 mod thread_trigger;
 mod timer;
 
-pub use counter::{caused_by_a_signal, permitted, try_open, warm_up};
+pub use counter::{check_permission, events_per_signal, try_open, warm_up};
 pub(crate) use error::ErrorLog;
 pub use error::{ArmError, Denial, ERROR_KINDS};
 pub(crate) use perf_buffer::CallChain;
-pub use plan::{Occurrences, PerfEventSpec, Plan, Scope};
+pub use plan::{CounterScope, EventSampling, PerfEventSpec, SamplingPlan};
 pub(crate) use thread_trigger::DueSamples;
 pub use thread_trigger::Trigger;
 pub use timer::set_process_timer;

@@ -21,30 +21,30 @@ impl PerfEventSpec {
 
 /// The processor modes in which a counter counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Scope {
+pub enum CounterScope {
     UserAndKernel,
     User,
 }
 
 /// How to sample on a perf event other than CPU time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Occurrences {
-    pub counted: PerfEventSpec,
+pub struct EventSampling {
+    pub event: PerfEventSpec,
     /// The number of events between two samples.
     pub period: u64,
     /// Whether periods are randomised as they are for CPU time. That needs counters that are quick to replace.
-    pub is_varied: bool,
+    pub is_randomized: bool,
     /// For a breakpoint on a function: the argument, counted from 1, that gives each call's weight.
     pub argument: Option<u8>,
 }
 
 /// How threads are to be sampled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Plan {
+pub struct SamplingPlan {
     pub interval: Duration,
     pub signal: i32,
     /// The scope of perf_event counters, or `None` for CPU timers.
-    pub counters: Option<Scope>,
+    pub counters: Option<CounterScope>,
     /// What the counters count in place of CPU time.
-    pub occurrences: Option<Occurrences>,
+    pub event_sampling: Option<EventSampling>,
 }

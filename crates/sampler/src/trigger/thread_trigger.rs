@@ -6,7 +6,7 @@ use super::counter::{Counter, Delivery, Permit};
 use super::error::{ArmError, Denial};
 use super::perf_buffer::{Records, RunTimes};
 use super::periods::PeriodGenerator;
-use super::plan::{Occurrences, PerfEventSpec, Plan, Scope};
+use super::plan::{CounterScope, EventSampling, PerfEventSpec, SamplingPlan};
 use super::quota;
 use super::stats::OverflowStats;
 use super::timer::Timer;
@@ -44,7 +44,7 @@ enum State {
 pub struct Trigger {
     state: State,
     tid: Tid,
-    plan: Plan,
+    plan: SamplingPlan,
     periods: PeriodGenerator,
     period: u64,
     /// When the next sample is due.
@@ -108,7 +108,7 @@ impl Trigger {
     pub(crate) const IDLE: Self = Self {
         state: State::Idle,
         tid: Tid(0),
-        plan: Plan { interval: Duration::ZERO, signal: 0, counters: None, occurrences: None },
+        plan: SamplingPlan { interval: Duration::ZERO, signal: 0, counters: None, event_sampling: None },
         periods: PeriodGenerator::new(0),
         period: 0,
         due: 0,
@@ -121,7 +121,7 @@ impl Trigger {
     };
 
     /// Starts sampling `tid`, or moves it to another plan without losing its place in the period.
-    pub fn arm(&mut self, tid: Tid, plan: Plan) -> Result<(), ArmError> {
+    pub fn arm(&mut self, tid: Tid, plan: SamplingPlan) -> Result<(), ArmError> {
         let permit =
             plan.counters.map(|_| Permit::get().and_then(|permit| quota::check_mappings().map(|()| permit)));
         let Some(now) = clock::thread_cpu(tid).map(nanos) else { return Ok(()) };
@@ -132,13 +132,13 @@ impl Trigger {
             self.due = now + self.periods.first(self.period);
         }
         (self.tid, self.plan) = (tid, plan);
-        let first_period = match plan.occurrences {
+        let first_period = match plan.event_sampling {
             None => Some(self.due.saturating_sub(now).max(MIN_FIRST_PERIOD)),
-            Some(Occurrences { period, is_varied: true, .. }) => {
+            Some(EventSampling { period, is_randomized: true, .. }) => {
                 self.period = self.periods.next(period);
                 Some(self.periods.first(period).max(period / 32))
             }
-            Some(Occurrences { period, .. }) => {
+            Some(EventSampling { period, .. }) => {
                 self.period = period;
                 None
             }
@@ -147,7 +147,7 @@ impl Trigger {
     }
 
     /// Stops sampling, and returns how many samples were due but never reached the handler.
-    pub fn disarm(&mut self, _tid: Tid) -> u32 {
+    pub fn disarm(&mut self) -> u32 {
         let DueSamples { count, missed, .. } = self.due();
         self.state = State::Idle;
         count + missed
@@ -157,7 +157,7 @@ impl Trigger {
     /// samples and the error to report, or `None` if there is no counter.
     pub(crate) fn release_mapping(&mut self) -> Option<(u32, Result<(), ArmError>)> {
         self.counter()?;
-        let (dropped, now) = (self.disarm(self.tid), self.cpu_time());
+        let (dropped, now) = (self.disarm(), self.cpu_time());
         self.due = now + self.periods.first(self.period);
         Some((dropped, self.restart(now, None, Some(Err(Denial::Mappings)))))
     }
@@ -173,11 +173,11 @@ impl Trigger {
 
     /// The period in nanoseconds, if CPU time is what is counted.
     pub(crate) fn period_in_time(&self) -> Option<u64> {
-        self.plan.occurrences.is_none().then_some(self.period)
+        self.plan.event_sampling.is_none().then_some(self.period)
     }
 
     pub(crate) fn weight_in_argument(&self, context: &libc::ucontext_t) -> Option<u64> {
-        Some(arch::argument(context, self.plan.occurrences?.argument?)? * self.period)
+        Some(arch::argument(context, self.plan.event_sampling?.argument?)? * self.period)
     }
 
     fn counter(&self) -> Option<&Counter> {
@@ -217,8 +217,8 @@ impl Trigger {
     ) -> Result<(), ArmError> {
         // The old counter goes first, since its locked pages may be the last ones available.
         (self.state, self.stats, self.samples, self.started) = (State::Idle, OverflowStats::EMPTY, 0, now);
-        let (tid, Plan { counters, signal, occurrences, .. }) = (self.tid, self.plan);
-        let spec = occurrences.map_or(PerfEventSpec::CPU_CLOCK, |occurrences| occurrences.counted);
+        let (tid, SamplingPlan { counters, signal, event_sampling, .. }) = (self.tid, self.plan);
+        let spec = event_sampling.map_or(PerfEventSpec::CPU_CLOCK, |event_sampling| event_sampling.event);
         let counter = counters.zip(permit).map(|(scope, permit)| {
             let delivery =
                 Delivery { tid, signal, max_overflows: self.max_overflows(first_period.is_some()) };
@@ -228,13 +228,13 @@ impl Trigger {
             Some(Ok(counter)) => {
                 self.state =
                     if first_period.is_some() { State::First(counter) } else { State::Steady(counter) };
-                if counters == Some(Scope::User) && occurrences.is_none() {
+                if counters == Some(CounterScope::User) && event_sampling.is_none() {
                     self.started_in_user_mode = self.user_time();
                 }
                 return Ok(());
             }
             Some(Err(Denial::Kernel(Errno(libc::ESRCH)))) => return Ok(()),
-            Some(Err(denial)) if occurrences.is_some() => return Err(ArmError::NotSampled(denial)),
+            Some(Err(denial)) if event_sampling.is_some() => return Err(ArmError::NotSampled(denial)),
             Some(Err(denial)) => Err(ArmError::TimerFallback(denial)),
             None => Ok(()),
         };
@@ -269,7 +269,7 @@ impl Trigger {
         due.stats.add(records.clone());
         due.warning = due.stats.was_throttled().then_some(ArmError::Throttled);
         let has_stopped = counter.max_overflows.is_some_and(|max| due.stats.overflows() >= max.into());
-        if self.plan.occurrences.is_some() {
+        if self.plan.event_sampling.is_some() {
             self.count_events(counter.buffer().run_times().unwrap_or_default(), has_stopped, &mut due);
         } else {
             self.count_cpu_time(records.may_be_incomplete(), has_stopped, &mut due);
@@ -283,7 +283,7 @@ impl Trigger {
         let recorded = (due.stats.recorded - self.stats.recorded) as u32;
         let throttled = due.stats.throttled - self.stats.throttled;
         let (is_first, is_user_only) =
-            (matches!(self.state, State::First(_)), self.plan.counters == Some(Scope::User));
+            (matches!(self.state, State::First(_)), self.plan.counters == Some(CounterScope::User));
         let by_clock = || if is_user_only { self.user_periods_ended() } else { self.periods_ended() };
         due.max_unhandled = 1 + MAX_SIGNAL_DELAY.checked_div(self.period).unwrap_or(0) as u32;
         // The first period is shorter than the weight of a sample, so its overflows count as one sample.
@@ -344,10 +344,11 @@ impl Trigger {
     ) -> Result<(), ArmError> {
         self.due += u64::from(samples) * self.period;
         (self.stats, self.samples) = (stats, self.samples.saturating_add(samples));
-        if self.plan.occurrences.is_some() {
+        if self.plan.event_sampling.is_some() {
             self.discard_own_events()?;
         }
-        let is_varied = self.plan.occurrences.is_none_or(|occurrences| occurrences.is_varied);
+        let is_randomized =
+            self.plan.event_sampling.is_none_or(|event_sampling| event_sampling.is_randomized);
         let must_replace = match &self.state {
             State::Idle | State::Timer { .. } => return Ok(()),
             State::First(_) => samples > 0,
@@ -355,23 +356,25 @@ impl Trigger {
                 .max_overflows
                 .is_some_and(|max| was_full || self.stats.overflows() >= u64::from(max / 2)),
         };
-        if must_replace || is_varied && self.samples >= SAMPLES_PER_PERIOD {
-            return self.replace_counter(must_replace, is_varied);
+        if must_replace || is_randomized && self.samples >= SAMPLES_PER_PERIOD {
+            return self.replace_counter(must_replace, is_randomized);
         }
         Ok(())
     }
 
     #[cold]
-    fn replace_counter(&mut self, must_replace: bool, is_varied: bool) -> Result<(), ArmError> {
+    fn replace_counter(&mut self, must_replace: bool, is_randomized: bool) -> Result<(), ArmError> {
         let permit = Permit::get();
         if permit.is_err() && !must_replace {
             // Keeping the old period is better than losing the counter.
             self.samples = 0;
             return Ok(());
         }
-        if is_varied && matches!(self.state, State::Steady(_)) {
-            let mean =
-                self.plan.occurrences.map_or(nanos(self.plan.interval), |occurrences| occurrences.period);
+        if is_randomized && matches!(self.state, State::Steady(_)) {
+            let mean = self
+                .plan
+                .event_sampling
+                .map_or(nanos(self.plan.interval), |event_sampling| event_sampling.period);
             self.period = self.periods.next(mean);
         }
         let now = self.cpu_time();
@@ -387,8 +390,12 @@ mod tests {
     const PERIOD: u64 = 100_000;
 
     /// A trigger of the calling thread, which has used the CPU time for at least `periods` samples since it started.
-    fn trigger(occurrences: Option<Occurrences>, periods: u64) -> Trigger {
-        let plan = Plan { counters: Some(Scope::UserAndKernel), occurrences, ..Trigger::IDLE.plan };
+    fn trigger(event_sampling: Option<EventSampling>, periods: u64) -> Trigger {
+        let plan = SamplingPlan {
+            counters: Some(CounterScope::UserAndKernel),
+            event_sampling,
+            ..Trigger::IDLE.plan
+        };
         let mut trigger = Trigger { tid: Tid::current(), plan, period: PERIOD, ..Trigger::IDLE };
         trigger.due = trigger.cpu_time() + PERIOD;
         while trigger.cpu_time() < trigger.due + periods * PERIOD {}
@@ -415,10 +422,10 @@ mod tests {
 
     #[test]
     fn events_missed_by_multiplexing_are_counted_once_and_explained() {
-        let events = Occurrences {
-            counted: PerfEventSpec::default(),
+        let events = EventSampling {
+            event: PerfEventSpec::default(),
             period: PERIOD,
-            is_varied: false,
+            is_randomized: false,
             argument: None,
         };
         let (mut trigger, mut due) = (trigger(Some(events), 0), with_records(10, 0));

@@ -14,10 +14,10 @@ pub const MAX_TABLES: usize = 64;
 /// A copy of a library's `.debug_frame`, and an index of its FDEs by code address. Handlers use guarded reads for all
 /// of it.
 #[repr(C)]
-pub struct Table {
+pub struct DebugFrameTable {
     pub bias: u64,
     /// The `e_shoff` of the library's ELF header, which distinguishes it from a later library at the same address.
-    pub mark: u64,
+    pub fingerprint: u64,
     pub section: u64,
     /// The address of the index, whose rows are pairs of a function's start address and the address of its FDE.
     pub rows: u64,
@@ -44,14 +44,14 @@ impl Default for DebugFrames {
 
 impl DebugFrames {
     /// Publishes a table, which handlers use for as long as it stays at its address. Calls must not overlap.
-    pub fn supply(&self, table: &Table) {
+    pub fn add_table(&self, table: &DebugFrameTable) {
         if let Some(free) = self.tables.get(self.version() as usize) {
             free.store(core::ptr::from_ref(table) as u64, Ordering::Release);
             self.version.fetch_add(1, Ordering::Release);
         }
     }
 
-    pub fn take_wanted(&self) -> Option<u64> {
+    pub fn take_request(&self) -> Option<u64> {
         Some(self.wanted.swap(0, Ordering::Relaxed)).filter(|&address| address != 0)
     }
 
@@ -72,9 +72,9 @@ impl DebugFrames {
         let bias = library.bias;
         self.tables.iter().take(self.version() as usize).find_map(|table| {
             let table = table.load(Ordering::Acquire);
-            let [table_bias, mark, start, rows, count] =
+            let [table_bias, fingerprint, start, rows, count] =
                 [0, 1, 2, 3, 4].map(|field| memory.word(table + field * WORD));
-            (table_bias? == bias && mark? == library.mark).then_some(())?;
+            (table_bias? == bias && fingerprint? == library.fingerprint).then_some(())?;
             let column = |row: u64, column: u64| memory.word(rows? + (2 * row + column) * WORD);
             let entry = column(last_at_or_before(count?, pc, |row| column(row, 0))?, 1)?;
             Some((Section::DebugFrame { start: start?, bias }, entry))

@@ -16,7 +16,7 @@ const MAX_SEGMENTS: u64 = 64;
 const EH_FRAME_HDR_PREFIX: [u8; 4] = [1, 0x1b, 0x03, 0x3b];
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Loader {
+pub struct LinkMap {
     /// The first `link_map`. Each holds its load bias in its first word and the next `link_map` in its fourth.
     pub first: u64,
     /// The address of the executable's ELF header, for an executable that is loaded without a bias.
@@ -25,19 +25,19 @@ pub struct Loader {
 
 pub(super) struct Library {
     pub bias: u64,
-    pub mark: u64,
+    pub fingerprint: u64,
     /// The address of the library's `.eh_frame_hdr`, or 0.
     index: u64,
 }
 
-impl Loader {
+impl LinkMap {
     /// The library that has code at `pc`.
     pub(super) fn library_at(&self, memory: &impl Memory, pc: u64) -> Option<Library> {
         let maps = core::iter::successors(Some(self.first), |map| memory.pointer(map + 3 * WORD));
         let bias =
             maps.take(MAX_LIBRARIES).filter_map(|map| memory.word(map)).filter(|&bias| bias <= pc).max()?;
         let header = if bias == 0 { self.program } else { bias };
-        memory.holds(header, b"\x7fELF").then_some(())?;
+        memory.matches(header, b"\x7fELF").then_some(())?;
         let segments = header + memory.word(header + offset_of!(Elf64_Ehdr, e_phoff) as u64)?;
         let count = memory.u16(header + offset_of!(Elf64_Ehdr, e_phnum) as u64)?;
         let (mut has_code, mut index) = (false, 0);
@@ -56,7 +56,7 @@ impl Loader {
         }
         has_code.then_some(Library {
             bias,
-            mark: memory.word(header + offset_of!(Elf64_Ehdr, e_shoff) as u64)?,
+            fingerprint: memory.word(header + offset_of!(Elf64_Ehdr, e_shoff) as u64)?,
             index,
         })
     }
@@ -65,7 +65,7 @@ impl Loader {
 impl Library {
     /// The FDE of the last function that starts at or before `pc`.
     pub fn entry_for(&self, memory: &impl Memory, pc: u64) -> Option<u64> {
-        memory.holds(self.index, &EH_FRAME_HDR_PREFIX).then_some(())?;
+        memory.matches(self.index, &EH_FRAME_HDR_PREFIX).then_some(())?;
         let column =
             |row: u64, column: u64| Some(self.index + memory.i32(self.index + 12 + row * 8 + column)? as u64);
         column(last_at_or_before(memory.bytes(self.index + 8, 4)?, pc, |row| column(row, 0))?, 4)

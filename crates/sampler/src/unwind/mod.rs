@@ -15,7 +15,7 @@ use crate::memory::Memory;
 use crate::pages::Pages;
 use debug_frames::DebugFrames;
 use entries::Section;
-pub use libraries::Loader;
+pub use libraries::LinkMap;
 use rule::Rule;
 
 const CACHE_BITS: u32 = 11;
@@ -35,7 +35,7 @@ impl RuleCache {
 
     /// The rule for `pc`, which must lie inside an instruction.
     #[inline]
-    pub fn at(&mut self, memory: &impl Memory, loader: &Loader, supplied: &DebugFrames, pc: u64) -> Rule {
+    pub fn at(&mut self, memory: &impl Memory, loader: &LinkMap, supplied: &DebugFrames, pc: u64) -> Rule {
         let Some(code) = memory.aligned(pc & !7) else { return Rule::NoCode };
         let fingerprint = code ^ supplied.version();
         let index = pc.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - CACHE_BITS);
@@ -55,7 +55,7 @@ impl RuleCache {
 }
 
 #[inline(never)]
-fn find(memory: &impl Memory, loader: &Loader, supplied: &DebugFrames, pc: u64) -> Rule {
+fn find(memory: &impl Memory, loader: &LinkMap, supplied: &DebugFrames, pc: u64) -> Rule {
     let Some(library) = loader.library_at(memory, pc) else { return Rule::NoCode };
     let covering = |(section, entry): (Section, u64)| {
         section.function(memory, entry).filter(|function| function.code.contains(&pc))

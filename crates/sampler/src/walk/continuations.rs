@@ -8,7 +8,7 @@ use crate::arch::{Registers, WORD};
 use crate::hotspot::code::{Blob, Site};
 use crate::hotspot::heap::ContinuationEntry;
 use crate::memory::Memory;
-use crate::record::{Code, Packed, RawFrame, RecordBuilder};
+use crate::record::{CodeKind, PackedFrame, RawFrame, RecordBuilder};
 
 /// The frame that holds a `ContinuationEntry` is smaller than this, in words.
 const MAX_ENTRY_FRAME_WORDS: u64 = 16;
@@ -48,7 +48,7 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
     /// Whether the walk ends at `entry` with a virtual thread's stack. If the virtual thread has no Java frame on the
     /// stack, the sample belongs to its carrier.
     fn ends_virtual_thread(&mut self, entry: ContinuationEntry) -> bool {
-        let is_java = |frame: &Packed| matches!(RawFrame::unpack(*frame), RawFrame::Java { .. });
+        let is_java = |frame: &PackedFrame| matches!(RawFrame::unpack(*frame), RawFrame::Java { .. });
         entry.is_of_virtual_thread(self.memory)
             && self.walk.frames.since(0).iter().any(is_java)
             && self.describe_mounted(Some(entry)).is_some()
@@ -97,7 +97,7 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
         let frames = &mut *self.walk.frames;
         let [top, caller] = *frames.since(self.first_frame).first_chunk()?;
         let is_wrapper =
-            matches!(RawFrame::unpack(top), RawFrame::Java { code: Code::Compiled { tier: 0, .. }, .. });
+            matches!(RawFrame::unpack(top), RawFrame::Java { code: CodeKind::Compiled { tier: 0, .. }, .. });
         (is_wrapper && frames.since(start).first() == Some(&caller))
             .then(|| frames.remove(self.first_frame + 1..start))
     }

@@ -4,7 +4,7 @@
 //! Later the method may be gone, and asking JVMTI about it can crash (JDK-8313816).
 
 use crate::Errno;
-use crate::hotspot::method::{LARGEST_DEFINITION, Method, Methods};
+use crate::hotspot::method::{MAX_DEFINITION_WORDS, Method, MethodLayout};
 use crate::memory::Memory;
 use crate::pages::Pages;
 use crate::record::RecordBuilder;
@@ -26,7 +26,7 @@ impl DefinitionCache {
     pub fn new() -> Result<Self, Errno> {
         Ok(Self {
             sent: Pages::new(1 << INDEX_BITS)?,
-            builder: Pages::new(LARGEST_DEFINITION)?,
+            builder: Pages::new(MAX_DEFINITION_WORDS)?,
             epoch: 0,
             is_ring_full: false,
         })
@@ -37,7 +37,7 @@ impl DefinitionCache {
         &mut self,
         memory: &impl Memory,
         ring: &Ring,
-        methods: &Methods,
+        methods: &MethodLayout,
         method: &Method,
     ) -> Option<u64> {
         let key = methods.key(memory, method)?;
@@ -48,7 +48,7 @@ impl DefinitionCache {
         &mut self,
         memory: &impl Memory,
         ring: &Ring,
-        methods: &Methods,
+        methods: &MethodLayout,
         class: u64,
     ) -> Option<u64> {
         let key = methods.class_key(memory, class)?;

@@ -2,16 +2,16 @@
 
 use core::ops::Range;
 
-use super::settings::Settings;
-use crate::record::{Gap, Packed, RawFrame};
+use super::settings::WalkSettings;
+use crate::record::{Gap, PackedFrame, RawFrame};
 
 pub(crate) struct FrameBuffer<'a> {
-    buffer: &'a mut [Packed],
+    buffer: &'a mut [PackedFrame],
     len: usize,
 }
 
 impl<'a> FrameBuffer<'a> {
-    pub fn new(buffer: &'a mut [Packed]) -> Self {
+    pub fn new(buffer: &'a mut [PackedFrame]) -> Self {
         Self { buffer, len: 0 }
     }
 
@@ -30,7 +30,7 @@ impl<'a> FrameBuffer<'a> {
     }
 
     #[inline]
-    pub fn extend(&mut self, frames: &[Packed]) {
+    pub fn extend(&mut self, frames: &[PackedFrame]) {
         for &frame in frames {
             let Some(free) = self.buffer.get_mut(self.len) else { return };
             *free = frame;
@@ -39,12 +39,12 @@ impl<'a> FrameBuffer<'a> {
     }
 
     /// Lets `fill` write into the free space; it returns how many frames it wrote.
-    pub fn fill(&mut self, fill: impl FnOnce(&mut [Packed]) -> usize) {
+    pub fn fill(&mut self, fill: impl FnOnce(&mut [PackedFrame]) -> usize) {
         let free = self.buffer.get_mut(self.len..).unwrap_or_default();
         self.len += fill(free).min(free.len());
     }
 
-    pub fn since(&self, start: usize) -> &[Packed] {
+    pub fn since(&self, start: usize) -> &[PackedFrame] {
         self.buffer.get(start..self.len).unwrap_or_default()
     }
 
@@ -61,9 +61,9 @@ impl<'a> FrameBuffer<'a> {
     }
 
     /// Returns the frames. A stack over the depth limit is truncated and ends with a marker.
-    pub fn finish(mut self, settings: &Settings) -> &'a [Packed] {
+    pub fn finish(mut self, settings: &WalkSettings) -> &'a [PackedFrame] {
         if self.len > settings.depth {
-            self.len = settings.kept_depth;
+            self.len = settings.truncated_depth;
             self.push(RawFrame::Gap(Gap::Truncated));
         }
         self.buffer.get(..self.len).unwrap_or_default()

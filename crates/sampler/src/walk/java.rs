@@ -11,7 +11,7 @@ use crate::hotspot::Layout;
 use crate::hotspot::code::{Blob, Site};
 use crate::jvm::JavaThread;
 use crate::memory::Memory;
-use crate::record::{Code, RawFrame};
+use crate::record::{CodeKind, RawFrame};
 
 /// Stale data on a stack seldom forms a chain of this many frames. If a walk fails after that, no other guess is tried.
 const FRAMES_TO_COMMIT: u32 = 6;
@@ -151,7 +151,7 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
             None => methods.is_native(memory, address).then_some(0)?,
         };
         let method = self.walk.caches.definitions.of_method(memory, self.walk.ring, methods, &method)?;
-        self.walk.frames.push(RawFrame::Java { method, bci, code: Code::Interpreter });
+        self.walk.frames.push(RawFrame::Java { method, bci, code: CodeKind::Interpreter });
         Some(())
     }
 
@@ -189,7 +189,7 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
         let scope = if is_described { code.scope_at(memory, blob, pc, site)? } else { 0 };
         let mut push = |method, bci, inlined| {
             self.walk.take_step()?;
-            self.walk.push_method(methods, method, bci, Code::Compiled { tier, inlined })
+            self.walk.push_method(methods, method, bci, CodeKind::Compiled { tier, inlined })
         };
         match scope {
             0 if is_wrapper || site == Site::Instruction => push(own, 0, false),

@@ -15,6 +15,6 @@ mod tests;
 mod top;
 mod walker;
 
-pub use settings::{Features, NativeFrames, Settings};
+pub use settings::{NativeFrames, WalkFeatures, WalkSettings};
 pub(crate) use start::WalkStart;
 pub(crate) use walker::{WalkContext, WalkResult, Walker};

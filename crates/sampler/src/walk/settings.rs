@@ -1,6 +1,6 @@
 //! What the user has asked stack walks to include.
 
-use crate::unwind::Loader;
+use crate::unwind::LinkMap;
 
 /// Which native frames are wanted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,25 +15,25 @@ pub enum NativeFrames {
 
 /// Frames that are added on request.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Features {
+pub struct WalkFeatures {
     /// The class of the receiver, on top of a dispatch stub.
     pub receivers: bool,
     /// The method that a compiler thread compiles.
     pub compilations: bool,
     pub addresses: bool,
     /// The frames from `AsyncGetCallTrace`, appended to those from the VMStructs walker for comparison.
-    pub second_opinion: bool,
+    pub cross_check: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Settings {
+pub struct WalkSettings {
     /// A stack with more frames than this is truncated.
     pub depth: usize,
     /// How many frames of a truncated stack are kept, counted from the leaf.
-    pub kept_depth: usize,
+    pub truncated_depth: usize,
     pub native: NativeFrames,
     /// Whether the VMStructs walker is used for Java frames, if it supports the JVM.
-    pub own_walker: bool,
-    pub features: Features,
-    pub loader: Loader,
+    pub uses_vm_structs: bool,
+    pub features: WalkFeatures,
+    pub loader: LinkMap,
 }

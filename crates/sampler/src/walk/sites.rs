@@ -2,7 +2,7 @@
 
 use crate::Errno;
 use crate::pages::Pages;
-use crate::record::Packed;
+use crate::record::PackedFrame;
 
 const INDEX_BITS: u32 = 11;
 const CACHED_FRAMES: u64 = 4096;
@@ -26,7 +26,7 @@ pub(crate) struct SiteCache {
     /// frames.
     index: Pages<[u64; 4]>,
     /// A ring buffer of frames, in which new frames overwrite the oldest.
-    frames: Pages<Packed>,
+    frames: Pages<PackedFrame>,
     /// Positions count frames and never wrap.
     next: u64,
 }
@@ -48,7 +48,7 @@ impl SiteCache {
 
     /// Looks up an address. The caller must check that the blob still has the same compile id.
     #[inline]
-    pub fn get(&self, key: SiteKey) -> Option<(Compilation, &[Packed])> {
+    pub fn get(&self, key: SiteKey) -> Option<(Compilation, &[PackedFrame])> {
         let &[pc, blob, id_and_size, place] = self.index.get(key.slot())?;
         let (position, len) = (place >> 8, place as u8);
         (pc == key.0 && self.next - position <= CACHED_FRAMES).then_some(())?;
@@ -56,7 +56,7 @@ impl SiteCache {
         Some((Compilation { blob, id: id_and_size as u32, frame_size: (id_and_size >> 32) as u32 }, frames))
     }
 
-    pub fn insert(&mut self, key: SiteKey, code: Compilation, frames: &[Packed]) -> Option<()> {
+    pub fn insert(&mut self, key: SiteKey, code: Compilation, frames: &[PackedFrame]) -> Option<()> {
         let len = Some(frames.len()).filter(|&len| len <= MAX_FRAMES)? as u64;
         if self.next % CACHED_FRAMES + len > CACHED_FRAMES {
             self.next += CACHED_FRAMES - self.next % CACHED_FRAMES;

@@ -11,7 +11,7 @@ use crate::hotspot::Layout;
 use crate::hotspot::code::{Blob, Site};
 use crate::jvm::JavaThread;
 use crate::memory::Memory;
-use crate::record::{Code, Gap, RawFrame};
+use crate::record::{CodeKind, Gap, RawFrame};
 
 /// The stubs that native code calls have small frames.
 const MAX_STUB_FRAME_BYTES: u64 = 1024;
@@ -44,7 +44,7 @@ impl<'a, M: Memory> Walk<'a, '_, M> {
         let (memory, java) = (self.memory, layout.zip(thread));
         let is_in_java = java.is_some_and(|(layout, thread)| layout.threads.is_in_java(memory, thread));
         let is_signal = matches!(start, WalkStart::Signal(_));
-        let own = java.filter(|_| self.settings.own_walker || !is_signal);
+        let own = java.filter(|_| self.settings.uses_vm_structs || !is_signal);
         let reached = match start {
             WalkStart::Signal(top) => self.interrupted(layout, thread, top, is_in_java, own.is_some()),
             WalkStart::Blocked { pc, sp } => self.native(
@@ -84,8 +84,8 @@ impl<'a, M: Memory> Walk<'a, '_, M> {
         if outcome.is_none() {
             self.frames.push(RawFrame::Gap(Gap::UnknownJava));
         }
-        if self.settings.features.second_opinion && is_signal {
-            self.frames.push(RawFrame::SecondOpinion);
+        if self.settings.features.cross_check && is_signal {
+            self.frames.push(RawFrame::CrossCheckSeparator);
             call_asgct(self.frames);
         }
     }
@@ -105,7 +105,7 @@ impl<'a, M: Memory> Walk<'a, '_, M> {
         }
         self.compilation = java.filter(|_| features.compilations).and_then(|(layout, thread)| {
             let (place, method) = layout.threads.compilation(memory, thread, top.at.sp)?;
-            Some((place, self.method_frame(&layout.methods, method, 0, Code::None)?))
+            Some((place, self.method_frame(&layout.methods, method, 0, CodeKind::None)?))
         });
         // A native method's wrapper runs a few instructions outside the Java state, and its frame holds stale data.
         let is_anchored = java.is_some_and(|(Layout { threads, .. }, thread)| {

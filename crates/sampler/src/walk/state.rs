@@ -4,13 +4,13 @@ use core::ops::Range;
 
 use super::definitions::DefinitionCache;
 use super::frames::FrameBuffer;
-use super::settings::{NativeFrames, Settings};
+use super::settings::{NativeFrames, WalkSettings};
 use super::sites::SiteCache;
 use crate::hotspot::heap::ContinuationEntry;
-use crate::hotspot::method::Methods;
+use crate::hotspot::method::MethodLayout;
 use crate::memory::Memory;
 use crate::pages::Pages;
-use crate::record::{Code, RawFrame};
+use crate::record::{CodeKind, RawFrame};
 use crate::ring::Ring;
 use crate::unwind::RuleCache;
 use crate::unwind::debug_frames::DebugFrames;
@@ -27,7 +27,7 @@ pub(super) struct Caches {
 /// One walk in progress.
 pub(super) struct Walk<'a, 'f, M> {
     pub memory: &'a M,
-    pub settings: &'a Settings,
+    pub settings: &'a WalkSettings,
     pub ring: &'a Ring,
     pub debug_frames: &'a DebugFrames,
     pub caches: &'a mut Caches,
@@ -54,10 +54,10 @@ impl<M: Memory> Walk<'_, '_, M> {
 
     pub fn method_frame(
         &mut self,
-        methods: &Methods,
+        methods: &MethodLayout,
         address: u64,
         bci: u16,
-        code: Code,
+        code: CodeKind,
     ) -> Option<RawFrame> {
         let method = self.caches.definitions.of_method(
             self.memory,
@@ -68,7 +68,13 @@ impl<M: Memory> Walk<'_, '_, M> {
         Some(RawFrame::Java { method, bci, code })
     }
 
-    pub fn push_method(&mut self, methods: &Methods, address: u64, bci: u16, code: Code) -> Option<()> {
+    pub fn push_method(
+        &mut self,
+        methods: &MethodLayout,
+        address: u64,
+        bci: u16,
+        code: CodeKind,
+    ) -> Option<()> {
         self.method_frame(methods, address, bci, code).map(|frame| self.frames.push(frame))
     }
 

@@ -11,16 +11,16 @@ use super::native::Cursor;
 use super::*;
 use crate::arch::frames::MethodEntry;
 use crate::arch::{Registers, SavedRegisters};
-use crate::hotspot::code::{CodeCache, CodeHeap};
-use crate::hotspot::heap::{Bottom, Compression, Continuations, Heap, Moving};
-use crate::hotspot::method::Methods;
-use crate::hotspot::thread::Threads;
-use crate::hotspot::{Field, Layout, Place};
+use crate::hotspot::code::{CodeCacheLayout, CodeHeap};
+use crate::hotspot::heap::{ChunkBottom, Compression, ContinuationLayout, HeapLayout, Relocation};
+use crate::hotspot::method::MethodLayout;
+use crate::hotspot::thread::ThreadLayout;
+use crate::hotspot::{BlobSection, Field, Layout};
 use crate::jvm::{JavaThread, Jvm};
 use crate::memory::Memory;
-use crate::record::{Code, Gap, RawFrame, Record};
+use crate::record::{CodeKind, Gap, RawFrame, Record};
 use crate::ring::Ring;
-use crate::unwind::Loader;
+use crate::unwind::LinkMap;
 use crate::unwind::debug_frames::DebugFrames;
 
 const CODE: Range<u64> = 0x10_0000..0x10_2000;
@@ -67,14 +67,14 @@ impl Memory for Garbage {
     }
 }
 
-fn layout(memory: &Garbage, moving: Moving) -> Layout {
+fn layout(memory: &Garbage, moving: Relocation) -> Layout {
     let field = |offset| Field { offset, size: 1 };
-    let place = |offset| Place { pointer: None, offsets: [Some(field(offset)), None] };
+    let place = |offset| BlobSection { pointer: None, offsets: [Some(field(offset)), None] };
     let mut heaps: [CodeHeap; 4] = Default::default();
     heaps[0] = CodeHeap { code: CODE, segment_map: SEGMENT_MAP, segment_shift: 6 };
     let entry = |index| CODE.start + index as u64 * 8..CODE.start + index as u64 * 8 + 8;
     Layout {
-        code: CodeCache {
+        code: CodeCacheLayout {
             heaps,
             block_header: 0,
             block_used: 0,
@@ -88,19 +88,19 @@ fn layout(memory: &Garbage, moving: Moving) -> Layout {
             method: 32,
             compile_id: 40,
             tier: 44,
-            descriptions: [place(48), place(49)],
-            description_size: 4,
-            description_pc: 0,
-            description_scope: 4,
+            pc_descs: [place(48), place(49)],
+            pc_desc_size: 4,
+            pc_desc_pc: 0,
+            pc_desc_scope: 4,
             scopes: place(56),
-            metadata: Place { pointer: Some(32), offsets: [None; 2] },
+            metadata: BlobSection { pointer: Some(32), offsets: [None; 2] },
             deopt_handlers: [Some(place(57)), None],
             original_pc: 60,
             streams_avoid_zero: memory.seed & 1 != 0,
         },
-        methods: Methods {
+        methods: MethodLayout {
             access_flags: 0,
-            constant_part: 8,
+            const_method: 8,
             bytecodes: 0,
             code_size: 16,
             flags: 24,
@@ -115,7 +115,7 @@ fn layout(memory: &Garbage, moving: Moving) -> Layout {
             symbol_body: 0,
             streams_avoid_zero: memory.seed & 1 != 0,
         },
-        threads: Threads {
+        threads: ThreadLayout {
             stack_base: 0,
             state: 12,
             in_java: (memory.seed >> 1 & 1) as i32,
@@ -131,13 +131,13 @@ fn layout(memory: &Garbage, moving: Moving) -> Layout {
         interpreter: CODE.start..CODE.start + 0x800,
         method_entries: std::array::from_fn(|index| MethodEntry::new(memory, entry(index))),
         call_stub_return: CALL_STUB_RETURN,
-        heap: Some(Heap {
+        heap: Some(HeapLayout {
             references: None,
             classes: Some(Compression { base: 0, shift: 0 }),
             class_in_header: None,
             moving,
         }),
-        continuations: Some(Continuations {
+        continuations: Some(ContinuationLayout {
             return_barrier: RETURN_BARRIER,
             stubs: RETURN_BARRIER,
             entry: 56,
@@ -156,7 +156,7 @@ fn layout(memory: &Garbage, moving: Moving) -> Layout {
             chunk_parent: 16,
             chunk_size: 24,
             chunk_sp: 28,
-            chunk_bottom: Bottom::Field(32),
+            chunk_bottom: ChunkBottom::Field(32),
         }),
     }
 }
@@ -171,7 +171,11 @@ fn a_walk_of_garbage_ends_within_its_depth_and_defines_what_it_names() {
         (prop_oneof![4 => CODE, 1 => LIBRARY, 1 => any::<u64>()], anywhere(STACK), anywhere(STACK));
     let native =
         prop::sample::select(vec![NativeFrames::None, NativeFrames::OnTop, NativeFrames::Everywhere]);
-    let moving = prop::sample::select(vec![Moving::Plainly, Moving::ByHeader, Moving::Coloured]);
+    let moving = prop::sample::select(vec![
+        Relocation::Direct,
+        Relocation::ForwardingPointer,
+        Relocation::ColouredPointer,
+    ]);
     let cases = (any::<u64>(), registers, native, moving, 1..200usize);
     let config =
         Config { cases: 1000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };
@@ -180,9 +184,10 @@ fn a_walk_of_garbage_ends_within_its_depth_and_defines_what_it_names() {
     let outcome = TestRunner::new(config).run(&cases, |(seed, (pc, sp, fp), native, moving, depth)| {
         let memory = Garbage { seed, reads: Cell::new(0) };
         let features =
-            Features { receivers: true, compilations: true, addresses: false, second_opinion: false };
-        let loader = Loader { first: DATA.start, program: LIBRARY.start };
-        let settings = Settings { depth, kept_depth: depth, native, own_walker: true, features, loader };
+            WalkFeatures { receivers: true, compilations: true, addresses: false, cross_check: false };
+        let loader = LinkMap { first: DATA.start, program: LIBRARY.start };
+        let settings =
+            WalkSettings { depth, truncated_depth: depth, native, uses_vm_structs: true, features, loader };
         let jvm = Jvm {
             thread_key: 0,
             env_offset: 0,
@@ -197,7 +202,7 @@ fn a_walk_of_garbage_ends_within_its_depth_and_defines_what_it_names() {
             settings: &settings,
             ring: &ring,
             debug_frames: &DebugFrames::default(),
-            names_epoch: 0,
+            definition_epoch: 0,
             java_id: 0,
         };
         let top = Cursor { at: Registers { pc, sp, fp }, saved: Some(SavedRegisters(STACK.start)) };
@@ -230,11 +235,11 @@ fn a_walk_of_garbage_ends_within_its_depth_and_defines_what_it_names() {
 
     // The garbage is good enough to lead the walker into each kind of frame.
     let java = |code| RawFrame::Java { method: 0, bci: 0, code };
-    let compiled = java(Code::Compiled { tier: 0, inlined: false });
+    let compiled = java(CodeKind::Compiled { tier: 0, inlined: false });
     for frame in [
         RawFrame::Native(0),
         RawFrame::Generated(0),
-        java(Code::Interpreter),
+        java(CodeKind::Interpreter),
         compiled,
         RawFrame::Gap(Gap::UnknownJava),
     ] {

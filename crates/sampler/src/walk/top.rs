@@ -10,7 +10,7 @@ use crate::arch::frames::{self, LINKAGE, METHOD, MethodEntry, SENDER_SP};
 use crate::arch::{Register, Registers, WORD};
 use crate::hotspot::code::{Blob, Site};
 use crate::memory::Memory;
-use crate::record::{Code, RawFrame};
+use crate::record::{CodeKind, RawFrame};
 
 /// The most words that stubs and GC barriers spill to the stack: all vector registers, and some more.
 const MAX_SPILL_WORDS: u64 = 384;
@@ -265,7 +265,8 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
             self.register(cursor, frames::METHOD_REGISTER)
         };
         // Intrinsics use the register for other things.
-        method.and_then(|method| self.walk.push_method(&self.layout.methods, method, 0, Code::Interpreter));
+        method
+            .and_then(|method| self.walk.push_method(&self.layout.methods, method, 0, CodeKind::Interpreter));
         let sp = if has(SENDER_SP) {
             memory.word(at.fp - SENDER_SP)
         } else {

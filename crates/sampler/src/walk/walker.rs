@@ -4,7 +4,7 @@ use super::call_trace;
 use super::definitions::DefinitionCache;
 use super::frames::FrameBuffer;
 use super::native::Cursor;
-use super::settings::Settings;
+use super::settings::WalkSettings;
 use super::sites::SiteCache;
 use super::start::WalkStart;
 use super::state::{Caches, Walk};
@@ -12,9 +12,9 @@ use crate::arch::{Registers, SavedRegisters};
 use crate::fault::FAULT_SIGNALS;
 use crate::hotspot::heap::MAX_MOUNTED_WORDS;
 use crate::jvm::{JavaThread, Jvm};
-use crate::memory::{Guarded, Memory};
+use crate::memory::{GuardedMemory, Memory};
 use crate::pages::Pages;
-use crate::record::{Gap, Packed, RawFrame};
+use crate::record::{Gap, PackedFrame, RawFrame};
 use crate::ring::Ring;
 use crate::unwind::RuleCache;
 use crate::unwind::debug_frames::DebugFrames;
@@ -28,24 +28,24 @@ const NATIVE_WALK_STACK: usize = if cfg!(debug_assertions) { 16 << 10 } else { 4
 
 /// Walks stacks. It owns the frame buffer and the caches of one shard.
 pub(crate) struct Walker {
-    frames: Pages<Packed>,
+    frames: Pages<PackedFrame>,
     caches: Caches,
 }
 
 /// The inputs of a walk, apart from the thread and its registers.
 pub(crate) struct WalkContext<'a> {
-    pub settings: &'a Settings,
+    pub settings: &'a WalkSettings,
     /// The ring that receives method definitions.
     pub ring: &'a Ring,
     pub debug_frames: &'a DebugFrames,
-    pub names_epoch: u64,
+    pub definition_epoch: u64,
     /// The thread's `Thread.getId()`, or 0.
     pub java_id: u64,
 }
 
 pub(crate) struct WalkResult<'a> {
     /// The user-mode frames, leaf first.
-    pub frames: &'a [Packed],
+    pub frames: &'a [PackedFrame],
     /// The id and name of the virtual thread that the frames belong to, if any.
     pub mounted: &'a [u64],
     pub labels: &'a [u64],
@@ -56,7 +56,7 @@ pub(crate) struct WalkResult<'a> {
 }
 
 /// Chooses how the handler with this `context` reads memory, or returns the reason why it cannot walk the stack.
-fn memory_for_handler(context: &libc::ucontext_t, is_java_thread: bool) -> Result<Guarded, Gap> {
+fn memory_for_handler(context: &libc::ucontext_t, is_java_thread: bool) -> Result<GuardedMemory, Gap> {
     if FAULT_SIGNALS.iter().any(|&fault| disposition::was_blocked(context, fault)) {
         // A bad read would end the process.
         return Err(Gap::SignalBlocked);
@@ -70,21 +70,21 @@ fn memory_for_handler(context: &libc::ucontext_t, is_java_thread: bool) -> Resul
         match size.checked_sub(room) {
             Some(_) if room < needed => Err(Gap::UnknownNative),
             // A fault would need room for a second signal frame, so the reads must not fault.
-            Some(kernel_frame) if room < needed + kernel_frame => Ok(Guarded::checked()),
-            _ if is_java_thread => Ok(Guarded::on_java_thread()),
-            _ => Ok(Guarded::new()),
+            Some(kernel_frame) if room < needed + kernel_frame => Ok(GuardedMemory::checked()),
+            _ if is_java_thread => Ok(GuardedMemory::on_java_thread()),
+            _ => Ok(GuardedMemory::new()),
         }
     }
 }
 
 impl Walker {
-    pub fn new(settings: &Settings) -> Result<Self, Errno> {
+    pub fn new(settings: &WalkSettings) -> Result<Self, Errno> {
         let caches = Caches {
             rules: RuleCache::new()?,
             definitions: DefinitionCache::new()?,
             sites: SiteCache::new()?,
             mounted: Pages::new(MAX_MOUNTED_WORDS)?,
-            labels: Pages::new(labels::LARGEST)?,
+            labels: Pages::new(labels::MAX_LABEL_WORDS)?,
         };
         // One frame past the limit shows that the stack goes on.
         Ok(Self { frames: Pages::new(settings.depth + 1)?, caches })
@@ -115,7 +115,7 @@ impl Walker {
     #[inline(never)]
     fn walk_interrupted(
         &mut self,
-        memory: Guarded,
+        memory: GuardedMemory,
         walk_context: &WalkContext,
         context: &libc::ucontext_t,
     ) -> WalkResult<'_> {
@@ -136,7 +136,7 @@ impl Walker {
     }
 
     /// Walks the calling thread from its last Java frame.
-    pub fn walk_java(&mut self, memory: &Guarded, walk_context: &WalkContext) -> WalkResult<'_> {
+    pub fn walk_java(&mut self, memory: &GuardedMemory, walk_context: &WalkContext) -> WalkResult<'_> {
         let jvm = Jvm::published();
         let thread = jvm.and_then(|jvm| jvm.current_thread(memory));
         self.walk_in(memory, walk_context, jvm, thread, WalkStart::LastJavaFrame, |frames| {
@@ -149,14 +149,14 @@ impl Walker {
     pub fn walk_in(
         &mut self,
         memory: &impl Memory,
-        &WalkContext { settings, ring, debug_frames, names_epoch, java_id }: &WalkContext,
+        &WalkContext { settings, ring, debug_frames, definition_epoch, java_id }: &WalkContext,
         jvm: Option<&Jvm>,
         thread: Option<JavaThread>,
         start: WalkStart,
         call_asgct: impl FnOnce(&mut FrameBuffer),
     ) -> WalkResult<'_> {
         let (caches, mut frames) = (&mut self.caches, FrameBuffer::new(&mut self.frames));
-        if core::mem::replace(&mut caches.definitions.epoch, names_epoch) != names_epoch {
+        if core::mem::replace(&mut caches.definitions.epoch, definition_epoch) != definition_epoch {
             caches.sites.clear();
         }
         let mut walk = Walk {

@@ -2,9 +2,9 @@
 
 use core::time::Duration;
 
-use crate::memory::Guarded;
+use crate::memory::GuardedMemory;
 use crate::payload::{Payload, SampleKind};
-use crate::record::{Body, Packed, RawFrame, RecordBuilder, SampleHeader};
+use crate::record::{PackedFrame, RawFrame, RecordBuilder, SampleBody, SampleHeader};
 use crate::session::{MAX_CLASS_NAME_BYTES, Scratch, Session};
 use crate::threads::Tid;
 
@@ -12,19 +12,19 @@ use crate::threads::Tid;
 /// handler it is safe to let it run.
 const MAX_YIELDS: u32 = 3;
 
-pub struct Request<'a> {
+pub struct SampleRequest<'a> {
     pub payload: Payload,
     pub time: Duration,
     pub weight: u64,
     /// The name of the class that the sample is about, such as that of the allocated object.
     pub class: &'a [u8],
     /// How many Java frames at the top of the stack belong to jvmprof and are left out.
-    pub own_frames: usize,
+    pub agent_frames: usize,
 }
 
 /// Records a sample of the calling thread, and returns whether it was written. During a session, a sample that was not
 /// written is counted as dropped.
-pub fn record(request: &Request) -> bool {
+pub fn record(request: &SampleRequest) -> bool {
     let outcome = Session::with_active(|session| {
         let is_written = write(session, request).is_some();
         if !is_written {
@@ -40,7 +40,10 @@ pub fn count_dropped(source: SampleKind) {
     Session::with_active(|session| session.count_dropped(source, 1));
 }
 
-fn write(session: &Session, &Request { payload, time, weight, class, own_frames }: &Request) -> Option<()> {
+fn write(
+    session: &Session,
+    &SampleRequest { payload, time, weight, class, agent_frames }: &SampleRequest,
+) -> Option<()> {
     let thread = session.threads.key(Tid::current());
     let (shard, mut scratch) = session.claim(thread.tid).or_else(|| {
         (0..MAX_YIELDS).find_map(|_| {
@@ -54,16 +57,21 @@ fn write(session: &Session, &Request { payload, time, weight, class, own_frames 
     name.bytes(class.get(..MAX_CLASS_NAME_BYTES).unwrap_or(class))?;
     let walk_context = session.walk_context(shard, session.threads.java_id(thread.tid));
     // SAFETY: the fault handlers are installed before any session starts, and Java threads never block faults.
-    let walked = walk.walk_java(&unsafe { Guarded::on_java_thread() }, &walk_context);
+    let walked = walk.walk_java(&unsafe { GuardedMemory::on_java_thread() }, &walk_context);
     // The runtime stub through which compiled code called the JVM adds nothing to the sample's kind, so it is skipped.
-    let is_stub = |frame: &&Packed| matches!(RawFrame::unpack(**frame), RawFrame::Generated(_));
-    let skipped = walked.frames.iter().take_while(is_stub).count() + own_frames;
+    let is_stub = |frame: &&PackedFrame| matches!(RawFrame::unpack(**frame), RawFrame::Generated(_));
+    let skipped = walked.frames.iter().take_while(is_stub).count() + agent_frames;
     let user = walked.frames.get(skipped..).filter(|rest| !rest.is_empty()).unwrap_or(walked.frames);
-    let body =
-        Body { class: name.finish(), mounted: walked.mounted, labels: walked.labels, kernel: &[], user };
+    let body = SampleBody {
+        class: name.finish(),
+        mounted: walked.mounted,
+        labels: walked.labels,
+        kernel: &[],
+        user,
+    };
     let is_written = !walked.is_ring_full
         && SampleHeader { time, thread, weight, count: 1, payload }.write(&shard.ring, body);
-    if shard.ring.is_filling() {
+    if shard.ring.is_above_watermark() {
         session.wake_collector();
     }
     is_written.then_some(())
