@@ -79,9 +79,10 @@ impl Vm {
         }
         // SAFETY: promised by the caller. The invocation table lies in the JVM's library.
         let (java, table) = unsafe { (JavaVm::new(raw)?, *raw) };
-        let hotspot = HotSpot::find(table.cast())
+        let hotspot = HotSpot::find(table as u64)
             .context("this JVM is not HotSpot, the only one that jvmprof supports")?;
-        let libc = Library::holding(libc::getpid as *const _).and_then(|libc| libc.symbol("sigaction"));
+        let libc =
+            Library::containing(libc::getpid as *const () as u64).and_then(|libc| libc.symbol("sigaction"));
         // SAFETY: that is the function's signature.
         let sigaction = libc.map_or(libc::sigaction as Sigaction, |address| unsafe {
             std::mem::transmute::<u64, Sigaction>(address)

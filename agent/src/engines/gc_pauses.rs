@@ -45,7 +45,7 @@ impl Engine for GcPauses {
         self.heap.get_or_init(|| (HeapUsage::of(&vm.hotspot, &memory), memory));
         let outcome = vm
             .jvmti
-            .add(Capability::GenerateGarbageCollectionEvents)
+            .add_capability(Capability::GenerateGarbageCollectionEvents)
             .and_then(|()| vm.jvmti.set_events(EVENTS, true));
         outcome.context("cannot record the garbage collector's pauses")
     }

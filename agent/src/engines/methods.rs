@@ -50,7 +50,8 @@ pub(super) fn prepare(vm: &'static Vm, options: &Options) -> Result<Option<Arc<d
     }
     // A JVM that has this capability from launch records what depends on each method, so a retransformation need not
     // deoptimise all compiled code.
-    vm.with_jvmti(|jvmti| jvmti.add(Capability::RetransformClasses)).context("cannot rewrite classes")?;
+    vm.with_jvmti(|jvmti| jvmti.add_capability(Capability::RetransformClasses))
+        .context("cannot rewrite classes")?;
     Ok(Some(Arc::new(MethodTimer {
         rules,
         reported: Mutex::new(ReportedTotals { time: Instant::now(), earlier: HashMap::default() }),

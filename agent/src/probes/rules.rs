@@ -41,7 +41,7 @@ impl Probes {
     /// Does nothing once the run has removed its probes. The rules may match any class, unless `only_class` is given.
     pub fn insert(&self, env: &mut JNIEnv, rules: &[Rule], only_class: Option<JObject>) -> Result<()> {
         probe_class::define(self.vm, env)?;
-        self.vm.jvmti.add(Capability::RetransformClasses)?;
+        self.vm.jvmti.add_capability(Capability::RetransformClasses)?;
         let is_added = lock(&self.rules).as_mut().map(|all| all.extend_from_slice(rules)).is_some();
         if is_added {
             self.vm.jvmti.set_events(&[JVMTI_EVENT_CLASS_FILE_LOAD_HOOK], true)?;

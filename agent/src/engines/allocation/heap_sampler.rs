@@ -35,7 +35,8 @@ impl HeapSampler {
             "cannot sample allocations, as the JVM has not answered an earlier request; try again",
         )?;
         let taken = "cannot sample allocations, as another agent does; the JVM allows only one";
-        vm.with_jvmti(|jvmti| jvmti.add(Capability::GenerateSampledObjectAllocEvents)).context(taken)?;
+        vm.with_jvmti(|jvmti| jvmti.add_capability(Capability::GenerateSampledObjectAllocEvents))
+            .context(taken)?;
         *users += 1;
         Ok(Self { vm, interval, live })
     }
@@ -106,7 +107,7 @@ impl Engine for HeapSampler {
         {
             *users -= 1;
             if *users == 0 {
-                self.vm.jvmti.relinquish(Capability::GenerateSampledObjectAllocEvents);
+                self.vm.jvmti.relinquish_capability(Capability::GenerateSampledObjectAllocEvents);
             }
         }
     }

@@ -29,7 +29,8 @@ struct MonitorWaits {
 
 pub fn prepare(vm: &'static Vm, options: &Options) -> Result<Option<Arc<dyn Engine>>> {
     let Some(threshold) = options.events.lock else { return Ok(None) };
-    vm.with_jvmti(|jvmti| jvmti.add(Capability::GenerateMonitorEvents)).context("cannot sample locks")?;
+    vm.with_jvmti(|jvmti| jvmti.add_capability(Capability::GenerateMonitorEvents))
+        .context("cannot sample locks")?;
     Ok(Some(Arc::new(MonitorWaits {
         vm,
         monitors: Monitors::of(&vm.hotspot),

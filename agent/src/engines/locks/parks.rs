@@ -100,7 +100,7 @@ impl Parks {
         let id = env.get_method_id(handles.the_unsafe, PARK.0, PARK.1).or_clear(env).ok();
         let bound = id.and_then(|id| vm.hotspot.native_function(&self.waits.memory, id.into_raw() as u64));
         let bound = bound
-            .filter(|&function| Library::holding(function as _).is_some())
+            .filter(|&function| Library::containing(function).is_some())
             .context("cannot find Unsafe.park")?;
         // Another agent that has wrapped our wrapper may have put it back.
         if bound != park as *const () as u64 {

@@ -1,6 +1,6 @@
 //! The running JVM's library, and the facts that come straight from its tables.
 
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{CStr, c_char};
 use std::ops::Range;
 
 use anyhow::Result;
@@ -37,8 +37,8 @@ pub struct HotSpot {
 
 impl HotSpot {
     /// `address` is that of anything in `libjvm.so`.
-    pub fn find(address: *const c_void) -> Option<Self> {
-        let libjvm = Library::holding(address)?;
+    pub fn find(address: u64) -> Option<Self> {
+        let libjvm = Library::containing(address)?;
         // SAFETY: the functions have had these signatures in every HotSpot.
         let (call_trace, find_boot_class) = unsafe {
             (

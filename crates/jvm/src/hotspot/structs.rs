@@ -11,11 +11,11 @@ pub struct Library(*mut c_void);
 
 impl Library {
     /// Returns the library that contains `address`.
-    pub fn holding(address: *const c_void) -> Option<Self> {
+    pub fn containing(address: u64) -> Option<Self> {
         // SAFETY: zeroes are a valid `Dl_info`, whose name is valid after a success.
         let handle = unsafe {
             let mut info: libc::Dl_info = std::mem::zeroed();
-            (libc::dladdr(address, &mut info) != 0)
+            (libc::dladdr(address as *const c_void, &mut info) != 0)
                 .then(|| libc::dlopen(info.dli_fname, libc::RTLD_LAZY | libc::RTLD_NOLOAD))
         };
         handle.filter(|handle| !handle.is_null()).map(Self)

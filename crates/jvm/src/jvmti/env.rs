@@ -83,12 +83,12 @@ impl Jvmti {
         }
     }
 
-    pub fn add(self, capability: Capability) -> Result<()> {
+    pub fn add_capability(self, capability: Capability) -> Result<()> {
         // SAFETY: the JVM copies the set.
         unsafe { call!(self, AddCapabilities, std::ptr::from_ref(&capability.as_set())) }
     }
 
-    pub fn relinquish(self, capability: Capability) {
+    pub fn relinquish_capability(self, capability: Capability) {
         // SAFETY: the JVM copies the set.
         _ = unsafe { call!(self, RelinquishCapabilities, std::ptr::from_ref(&capability.as_set())) };
     }

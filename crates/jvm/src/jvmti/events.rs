@@ -54,7 +54,7 @@ static SUBSCRIPTION: OnceLock<(Jvmti, &dyn Listener)> = OnceLock::new();
 /// Registers the process's one listener, and enables VMInit and VMDeath.
 pub fn subscribe(jvmti: Jvmti, listener: &'static dyn Listener) -> Result<()> {
     SUBSCRIPTION.get_or_init(|| (jvmti, listener));
-    jvmti.add(Capability::GetLineNumbers)?;
+    jvmti.add_capability(Capability::GetLineNumbers)?;
     let older = jvmtiEventCallbacks {
         GarbageCollectionStart: Some(on_gc_start),
         GarbageCollectionFinish: Some(on_gc_finish),
