@@ -4,6 +4,7 @@ mod limits;
 mod seccomp;
 mod signals;
 mod thread_state;
+mod throttling;
 
 use anyhow::{Result, ensure};
 use jvm_tests::{Finished, Jdk, Jvm, compile};
