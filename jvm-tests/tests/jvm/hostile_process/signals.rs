@@ -27,7 +27,7 @@ fn with_short_queue(jdk: &'static Jdk, test: u32, calls: &str) -> Result<Jvm> {
 
 fn a_later_crash_reporter_does_not_take_guarded_reads_for_crashes(jdk: &'static Jdk) -> Result<()> {
     // Older JVMs recognise a guarded read only on a Java thread. For other threads the agent must first notice
-    // the new handler, which it looks for ten times a second.
+    // the new handler, which it looks for several times a second.
     let pause = if jdk.version < 17 { 2000 } else { 0 };
     let calls =
         format!("install_crash_reporter mislead_walkers=300 sleep={pause} mislead_in_native_thread=300");
