@@ -11,11 +11,11 @@ use jvmprof_sampler::ring::Ring;
 use jvmprof_sampler::session::Session;
 use jvmprof_symbols::Symbols;
 
-use crate::java::Vm;
-use crate::labels::KnownLabels;
+use crate::java_methods::Vm;
+use crate::labels::LabelTable;
 use crate::live::LiveObjects;
-use crate::stacks::Stacks;
-use crate::threads::Threads;
+use crate::stacks::StackTable;
+use crate::threads::ThreadNames;
 
 /// With the wait for a round on top, a killed JVM loses less than a second of samples.
 const FLUSH_PERIOD: Duration = Duration::from_millis(500);
@@ -34,9 +34,9 @@ pub struct Collector {
     /// The events since the last flush.
     pub(crate) batch: Batch,
     limits: Limits,
-    pub(crate) stacks: Stacks,
-    pub(crate) threads: Threads,
-    pub(crate) labels: KnownLabels,
+    pub(crate) stacks: StackTable,
+    pub(crate) threads: ThreadNames,
+    pub(crate) labels: LabelTable,
     pub(crate) live: LiveObjects,
     /// The accounting since the last flush, for each kind of sample that the run takes.
     pub(crate) accounting: [Option<Accounting>; SampleKind::COUNT],
@@ -65,9 +65,9 @@ impl Collector {
             sink,
             batch,
             limits,
-            stacks: Stacks::new(symbols),
-            threads: Threads::default(),
-            labels: KnownLabels::default(),
+            stacks: StackTable::new(symbols),
+            threads: ThreadNames::default(),
+            labels: LabelTable::default(),
             live: LiveObjects::new(limits.memory / 4),
             accounting,
             flushed: now,
@@ -102,7 +102,7 @@ impl Collector {
     /// Moves the records in the ring buffers into the current batch.
     pub fn drain(&mut self, session: &Session) {
         let now = clock::now();
-        // Only samples from before the libraries are listed are taken, so that the list covers their addresses.
+        // This round takes only the samples from before the libraries are listed, so the list covers their addresses.
         let ends: Vec<_> = session.rings().map(Ring::end).collect();
         if self.stacks.symbols.refresh(now, || self.vm.departures()) {
             self.stacks.clear_address_caches();
@@ -110,7 +110,7 @@ impl Collector {
         self.stacks.symbols.supply(&session.debug_frames);
         for (ring, end) in session.rings().zip(ends) {
             ring.drain(end, |words| {
-                Record::parse(words).into_iter().for_each(|record| self.take(record, now))
+                Record::parse(words).into_iter().for_each(|record| self.add_record(record, now))
             });
         }
         for kind in SampleKind::ALL {
@@ -120,7 +120,7 @@ impl Collector {
         }
         if self.stacks.java.trim(self.limits.memory / 4) {
             session.start_definition_epoch();
-            self.stacks.keep_names(self.live.frames(), &mut *self.vm);
+            self.stacks.retain_methods(self.live.frames(), &mut *self.vm);
         }
     }
 

@@ -1,17 +1,17 @@
-//! Announces each set of labels that a sample has.
+//! Interns the sets of labels that samples carry.
 
 use foldhash::HashMap;
 use jvmprof_model::{Event, Labels, LabelsId, Sink, footprint};
 
 #[derive(Default)]
-pub(crate) struct KnownLabels {
-    /// By their text in a record.
+pub(crate) struct LabelTable {
+    /// The key is the labels' bytes, as a record holds them.
     ids: HashMap<Box<[u8]>, LabelsId>,
     bytes: usize,
     last_id: u32,
 }
 
-impl KnownLabels {
+impl LabelTable {
     pub fn id(&mut self, text: &[u8], sink: &mut impl Sink) -> Option<LabelsId> {
         text.first()?;
         self.ids.get(text).copied().or_else(|| {

@@ -1,13 +1,17 @@
-//! The collector: drains the rings, names frames and feeds the outputs.
+//! The work of the collector thread: it drains the ring buffers, symbolises frames, and interns stacks and names.
+//!
+//! A [`Collector`] turns the sampler's raw records into the model's events, and sends them in batches to a `BatchSink`.
+//! Each stack, method, thread and set of labels is sent once in a chunk, and has an id from then on. The collector asks
+//! the JVM only through the [`Vm`] trait and does no file or network I/O, so its tests run against a fake JVM.
 
 mod collector;
-mod java;
+mod java_methods;
 mod labels;
 mod live;
-mod naming;
+mod records;
 mod stacks;
 mod threads;
 
 pub use collector::{Collector, Limits};
-pub use java::{JavaMethod, Vm};
-pub use naming::Snapshot;
+pub use java_methods::{JavaMethod, Vm};
+pub use records::Snapshot;

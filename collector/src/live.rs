@@ -1,4 +1,4 @@
-//! Sampled objects that the garbage collector has not taken yet, in bounded memory.
+//! Tracks the sampled objects that have not been garbage collected, in bounded memory.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,11 +9,11 @@ use jvmprof_sampler::record::PackedFrame;
 
 use crate::Vm;
 
-/// Each holds a weak reference, which every collection must look at.
+/// Each tracked object has a weak reference, which adds to the work of every garbage collection.
 const MAX_OBJECTS: usize = 1 << 15;
 const FIRST_PURGE: usize = 1024;
 
-pub(crate) struct Object {
+pub(crate) struct LiveObject {
     pub reference: u64,
     pub allocated: Duration,
     pub size: u64,
@@ -25,19 +25,20 @@ pub(crate) struct Object {
 }
 
 pub(crate) struct LiveObjects {
-    objects: Vec<Object>,
+    objects: Vec<LiveObject>,
     stacks: HashSet<Arc<[PackedFrame]>>,
     bytes: usize,
     memory_limit: usize,
-    /// How often half of the objects have been let go, for the others to count double. New ones are thinned alike.
+    /// How often the table has dropped a random half of its objects and doubled the weight of the rest. A new object is
+    /// tracked with a probability of 1 in 2 to this power.
     halvings: u32,
     next_purge: usize,
-    /// When the youngest object that is known to have been collected was allocated.
+    /// The allocation time of the youngest object that is known to have been collected.
     last_collected: Duration,
     random: fastrand::Rng,
 }
 
-impl Object {
+impl LiveObject {
     fn footprint(&self) -> usize {
         2 * size_of::<Self>() + self.class.len() + self.labels.len() + self.thread.text_len()
     }
@@ -58,7 +59,7 @@ impl LiveObjects {
         }
     }
 
-    pub fn add(&mut self, mut object: Object, vm: &mut dyn Vm) {
+    pub fn add(&mut self, mut object: LiveObject, vm: &mut dyn Vm) {
         if self.random.u64(..1 << self.halvings) != 0 {
             return vm.release(object.reference);
         }
@@ -78,7 +79,7 @@ impl LiveObjects {
         }
     }
 
-    /// Lets go of the objects that have been collected.
+    /// Stops tracking the objects that have been collected.
     pub fn purge(&mut self, vm: &mut dyn Vm) {
         for object in self.objects.extract_if(.., |object| vm.release_if_collected(object.reference)) {
             self.last_collected = self.last_collected.max(object.allocated);
@@ -89,11 +90,11 @@ impl LiveObjects {
     fn recount(&mut self) {
         self.stacks.retain(|frames| Arc::strong_count(frames) > 1);
         let of_stacks = self.stacks.iter().map(|frames| size_of_val(&**frames));
-        self.bytes = of_stacks.chain(self.objects.iter().map(Object::footprint)).sum();
+        self.bytes = of_stacks.chain(self.objects.iter().map(LiveObject::footprint)).sum();
         self.next_purge = (2 * self.objects.len()).clamp(FIRST_PURGE, MAX_OBJECTS);
     }
 
-    /// Every object carries its own weight, so the rate may change at any time.
+    /// Adjusts the subsampling rate to how full the table is. Each object has its own weight, so totals stay unbiased.
     fn adapt(&mut self, vm: &mut dyn Vm) {
         let fullness = (self.objects.len() as f64 / MAX_OBJECTS as f64)
             .max(self.bytes as f64 / self.memory_limit as f64);
@@ -109,8 +110,8 @@ impl LiveObjects {
         }
     }
 
-    /// Unless a collection has just run, only those objects are known to be alive that have been through one.
-    pub fn survivors(&self, is_just_collected: bool) -> impl Iterator<Item = &Object> {
+    /// The objects that have survived a garbage collection. Right after a full collection, that is all of them.
+    pub fn survivors(&self, is_just_collected: bool) -> impl Iterator<Item = &LiveObject> {
         self.objects.iter().filter(move |object| is_just_collected || object.allocated < self.last_collected)
     }
 

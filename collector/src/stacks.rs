@@ -1,4 +1,4 @@
-//! From raw frames to announced stacks. A stack that has been seen before costs one hash and one lookup.
+//! Symbolises raw frames and interns stacks. A stack that has been seen before costs one hash and one lookup.
 
 use std::hash::{BuildHasher, Hash};
 
@@ -10,49 +10,49 @@ use jvmprof_model::{
 use jvmprof_sampler::record::{CodeKind, Gap, PackedFrame, RawFrame};
 
 use crate::Vm;
-use crate::java::{self, JavaMethods};
+use crate::java_methods::{self, JavaMethods};
 use jvmprof_symbols::Symbols;
 
-/// 128 bits of hash stand in for the thing itself: a billion of them collide with a chance of 10^-21.
+/// The tables hold 128-bit hashes in place of their keys. Among a billion keys, the chance of a collision is 10^-21.
 type Digest = [u64; 2];
 
 #[derive(Clone, Copy)]
-pub(crate) struct Named {
+pub(crate) struct InternedStack {
     pub id: StackId,
     /// Whether the walk failed somewhere.
     pub failed: bool,
-    /// Whether it is that of a worker with nothing to do.
+    /// Whether the stack is that of a pool's worker that is waiting for work.
     pub is_idle: bool,
     pub leaf: MethodId,
 }
 
-/// What has been announced since the last `EndChunk`.
+/// The ids that the current chunk has defined.
 #[derive(Default)]
-struct Announced {
-    raw_stacks: HashMap<Digest, Named>,
+struct Interned {
+    raw_stacks: HashMap<Digest, InternedStack>,
     stacks: HashMap<Digest, StackId>,
     methods: HashMap<Digest, MethodId>,
     idle_methods: HashSet<MethodId>,
     classes: HashMap<Digest, MethodId>,
-    /// `None` for generated code that is no stub.
+    /// `None` for generated code that is not a stub.
     raw_frames: HashMap<PackedFrame, Option<Frame>>,
 }
 
-pub(crate) struct Stacks {
+pub(crate) struct StackTable {
     pub symbols: Symbols,
     pub java: JavaMethods,
-    announced: Announced,
+    interned: Interned,
     hashers: [RandomState; 2],
     last_id: u32,
     stack: Stack,
 }
 
-impl Stacks {
+impl StackTable {
     pub fn new(symbols: Symbols) -> Self {
         Self {
             symbols,
             java: JavaMethods::new(),
-            announced: Announced::default(),
+            interned: Interned::default(),
             hashers: Default::default(),
             last_id: 0,
             stack: Stack::default(),
@@ -60,17 +60,17 @@ impl Stacks {
     }
 
     pub fn end_chunk(&mut self) {
-        self.announced = Announced::default();
+        self.interned = Interned::default();
     }
 
-    /// Addresses have changed their meaning.
+    /// Call this when a library has been loaded or unloaded, as an address may then belong to another function.
     pub fn clear_address_caches(&mut self) {
-        self.announced.raw_stacks.clear();
-        self.announced.raw_frames.clear();
+        self.interned.raw_stacks.clear();
+        self.interned.raw_frames.clear();
     }
 
     pub fn footprint(&self) -> usize {
-        let Announced { raw_stacks, stacks, methods, classes, raw_frames, .. } = &self.announced;
+        let Interned { raw_stacks, stacks, methods, classes, raw_frames, .. } = &self.interned;
         footprint::of_map(raw_stacks)
             + footprint::of_map(stacks)
             + footprint::of_map(methods)
@@ -88,38 +88,38 @@ impl Stacks {
         self.last_id
     }
 
-    pub fn name(&mut self, raw: &[PackedFrame], vm: &mut dyn Vm, sink: &mut impl Sink) -> Named {
+    pub fn intern(&mut self, raw: &[PackedFrame], vm: &mut dyn Vm, sink: &mut impl Sink) -> InternedStack {
         let raw_digest = self.digest(raw.as_flattened());
-        if let Some(&named) = self.announced.raw_stacks.get(&raw_digest) {
+        if let Some(&named) = self.interned.raw_stacks.get(&raw_digest) {
             return named;
         }
-        let failed = self.fill_stack(raw, vm, sink);
+        let failed = self.resolve_stack(raw, vm, sink);
         let digest = self.digest(&self.stack);
-        let id = self.announced.stacks.get(&digest).copied().unwrap_or_else(|| {
+        let id = self.interned.stacks.get(&digest).copied().unwrap_or_else(|| {
             let id = StackId(self.next_id());
             sink.accept(Event::Stack(id, &self.stack));
-            self.announced.stacks.insert(digest, id);
+            self.interned.stacks.insert(digest, id);
             id
         });
         let is_idle =
-            self.stack.frames.iter().any(|frame| self.announced.idle_methods.contains(&frame.method));
-        let named = Named { id, failed, is_idle, leaf: self.stack.frames[0].method };
-        self.announced.raw_stacks.insert(raw_digest, named);
+            self.stack.frames.iter().any(|frame| self.interned.idle_methods.contains(&frame.method));
+        let named = InternedStack { id, failed, is_idle, leaf: self.stack.frames[0].method };
+        self.interned.raw_stacks.insert(raw_digest, named);
         named
     }
 
-    /// `name` is in modified UTF-8, as the JVM spells it.
+    /// `name` is in modified UTF-8, as the JVM stores it.
     pub fn class(&mut self, name: &[u8], sink: &mut impl Sink) -> MethodId {
         let digest = self.digest(name);
-        self.announced.classes.get(&digest).copied().unwrap_or_else(|| {
-            let id = self.frame_of(&Method::class(&java::class_name(name)), sink).method;
-            self.announced.classes.insert(digest, id);
+        self.interned.classes.get(&digest).copied().unwrap_or_else(|| {
+            let id = self.frame_of(&Method::class(&java_methods::class_name(name)), sink).method;
+            self.interned.classes.insert(digest, id);
             id
         })
     }
 
-    /// Keeps the names of these frames from being let go.
-    pub fn keep_names(&mut self, frames: impl Iterator<Item = PackedFrame>, vm: &mut dyn Vm) {
+    /// Keeps the methods of these frames from being evicted.
+    pub fn retain_methods(&mut self, frames: impl Iterator<Item = PackedFrame>, vm: &mut dyn Vm) {
         for frame in frames {
             match RawFrame::unpack(frame) {
                 RawFrame::Java { method, .. } => _ = self.java.get(method, || None),
@@ -129,9 +129,9 @@ impl Stacks {
         }
     }
 
-    /// Names `raw` into `self.stack`, and says whether the walk failed.
-    fn fill_stack(&mut self, raw: &[PackedFrame], vm: &mut dyn Vm, sink: &mut impl Sink) -> bool {
-        let (mut failed, mut is_first_opinion) = (false, true);
+    /// Symbolises `raw` into `self.stack`, and returns whether the walk failed.
+    fn resolve_stack(&mut self, raw: &[PackedFrame], vm: &mut dyn Vm, sink: &mut impl Sink) -> bool {
+        let (mut failed, mut is_primary_walk) = (false, true);
         self.stack.frames.clear();
         self.stack.truncated = false;
         for &packed in raw {
@@ -140,8 +140,8 @@ impl Stacks {
                     self.stack.truncated = true;
                     continue;
                 }
-                RawFrame::Gap(_) => failed |= is_first_opinion,
-                RawFrame::CrossCheckSeparator => is_first_opinion = false,
+                RawFrame::Gap(_) => failed |= is_primary_walk,
+                RawFrame::CrossCheckSeparator => is_primary_walk = false,
                 _ => {}
             }
             let frame = self.frame(packed, vm, sink);
@@ -155,14 +155,14 @@ impl Stacks {
     }
 
     fn frame(&mut self, packed: PackedFrame, vm: &mut dyn Vm, sink: &mut impl Sink) -> Option<Frame> {
-        self.announced.raw_frames.get(&packed).copied().unwrap_or_else(|| {
-            let frame = self.name_frame(RawFrame::unpack(packed), vm, sink);
-            self.announced.raw_frames.insert(packed, frame);
+        self.interned.raw_frames.get(&packed).copied().unwrap_or_else(|| {
+            let frame = self.resolve_frame(RawFrame::unpack(packed), vm, sink);
+            self.interned.raw_frames.insert(packed, frame);
             frame
         })
     }
 
-    fn name_frame(&mut self, raw: RawFrame, vm: &mut dyn Vm, sink: &mut impl Sink) -> Option<Frame> {
+    fn resolve_frame(&mut self, raw: RawFrame, vm: &mut dyn Vm, sink: &mut impl Sink) -> Option<Frame> {
         let stub = |name: String| Method::bare(MethodKind::Stub, &name);
         let method = match raw {
             RawFrame::Kernel(address) => self.symbols.kernel(address),
@@ -174,7 +174,7 @@ impl Stacks {
                 },
                 None => vm.stub(address).map_or_else(|| label("[unknown]"), stub),
             },
-            // The interpreter's own frame is that of the method that it runs.
+            // An address in the interpreter gets no frame, as the interpreted method has one already.
             RawFrame::Generated(address) => {
                 vm.stub(address).filter(|name| name != "Interpreter").map(stub)?
             }
@@ -205,12 +205,12 @@ impl Stacks {
         key: u64,
         bci: i32,
         execution: Execution,
-        ask: impl FnOnce() -> Option<crate::JavaMethod>,
+        resolve: impl FnOnce() -> Option<crate::JavaMethod>,
         sink: &mut impl Sink,
     ) -> Frame {
         // A method that is still being entered has a negative index, and is at its first line.
         let bci = u16::try_from(bci).unwrap_or(0);
-        match self.java.get(key, ask).map(|java| (java.method.clone(), java.line_at(bci))) {
+        match self.java.get(key, resolve).map(|java| (java.method.clone(), java.line_at(bci))) {
             Some((method, line)) => Frame { line, bci, execution, ..self.frame_of(&method, sink) },
             None => self.frame_of(&label("[unknown_method]"), sink),
         }
@@ -218,11 +218,11 @@ impl Stacks {
 
     pub fn frame_of(&mut self, method: &Method, sink: &mut impl Sink) -> Frame {
         let digest = self.digest(method);
-        Frame::of(self.announced.methods.get(&digest).copied().unwrap_or_else(|| {
+        Frame::of(self.interned.methods.get(&digest).copied().unwrap_or_else(|| {
             let id = MethodId(self.next_id());
             sink.accept(Event::Method(id, method));
-            self.announced.methods.insert(digest, id);
-            self.announced.idle_methods.extend(idle::waits_for_work(method).then_some(id));
+            self.interned.methods.insert(digest, id);
+            self.interned.idle_methods.extend(idle::waits_for_work(method).then_some(id));
             id
         }))
     }

@@ -1,4 +1,4 @@
-//! Announces threads under the names that they have when they are sampled.
+//! Interns threads under the names that they have when they are sampled.
 
 use std::time::Duration;
 
@@ -10,25 +10,25 @@ use jvmprof_sampler::threads::{ThreadKey, Tid};
 
 use crate::Vm;
 
-/// Threads can be renamed at any time, and nothing tells us.
-pub(crate) const NAME_LIFETIME: Duration = Duration::from_millis(100);
-/// Those that sleep seldom are, and there may be thousands.
-pub(crate) const SLEEPERS_NAME_LIFETIME: Duration = Duration::from_secs(10);
+/// A thread's name is read again after this long, because the JVM has no event for a renaming.
+pub(crate) const NAME_TTL: Duration = Duration::from_millis(100);
+/// A sleeping thread is seldom renamed, and the wall clock may sample thousands of them.
+pub(crate) const SLEEPING_NAME_TTL: Duration = Duration::from_secs(10);
 /// Stands for the carrier of virtual threads that have none.
 const NO_CARRIER: ThreadKey = ThreadKey { tid: Tid(0), serial: 0 };
 
-struct Known {
+struct Entry {
     id: ThreadId,
     thread: Thread,
-    asked: Duration,
+    resolved_at: Duration,
 }
 
 #[derive(Default)]
-pub(crate) struct Threads {
-    /// By the kernel's thread, and the id of the virtual thread that it carries.
-    known: HashMap<(ThreadKey, Option<u64>), Known>,
-    /// Those that are known by no key.
-    others: HashMap<Thread, ThreadId>,
+pub(crate) struct ThreadNames {
+    /// The key is the OS thread, and the id of the virtual thread that is mounted on it.
+    known: HashMap<(ThreadKey, Option<u64>), Entry>,
+    /// Unmounted virtual threads, and the threads that allocated live objects.
+    without_key: HashMap<Thread, ThreadId>,
     last_id: u32,
 }
 
@@ -44,36 +44,36 @@ fn virtual_thread(MountedThread { id, name_is_utf16, name }: MountedThread) -> V
     VirtualThread { id, name: name.into() }
 }
 
-impl Threads {
-    /// The name is asked for anew if that was last done before `fresh`.
+impl ThreadNames {
+    /// Reads the thread's name again if it was last read before `stale_before`.
     pub fn id(
         &mut self,
         key: ThreadKey,
         mounted: Option<MountedThread>,
-        [fresh, now]: [Duration; 2],
+        [stale_before, now]: [Duration; 2],
         vm: &mut dyn Vm,
         sink: &mut impl Sink,
     ) -> ThreadId {
         if let (NO_CARRIER, Some(mounted)) = (key, mounted) {
-            return self.other(&Thread::unmounted(virtual_thread(mounted)), sink);
+            return self.intern_without_key(&Thread::unmounted(virtual_thread(mounted)), sink);
         }
-        let carrier = self.of_kernel_thread(key, [fresh, now], vm, sink);
+        let carrier = self.of_kernel_thread(key, [stale_before, now], vm, sink);
         let Some(mounted) = mounted else { return carrier };
         let thread = self.describe(key, Some(mounted));
         let key = (key, Some(mounted.id));
         let known = self.known.get(&key).filter(|known| known.thread == thread).map(|known| known.id);
-        known.unwrap_or_else(|| self.announce(key, thread, now, sink))
+        known.unwrap_or_else(|| self.intern(key, thread, now, sink))
     }
 
-    /// The thread whose [`Self::id`] has just been asked for.
+    /// Describes a thread. [`Self::id`] must have been called for it in this chunk.
     pub fn describe(&self, key: ThreadKey, mounted: Option<MountedThread>) -> Thread {
         Thread { carried: mounted.map(virtual_thread), ..self.known[&(key, None)].thread.clone() }
     }
 
-    pub fn other(&mut self, thread: &Thread, sink: &mut impl Sink) -> ThreadId {
-        self.others.get(thread).copied().unwrap_or_else(|| {
+    pub fn intern_without_key(&mut self, thread: &Thread, sink: &mut impl Sink) -> ThreadId {
+        self.without_key.get(thread).copied().unwrap_or_else(|| {
             let id = self.next_id(thread, sink);
-            self.others.insert(thread.clone(), id);
+            self.without_key.insert(thread.clone(), id);
             id
         })
     }
@@ -81,20 +81,20 @@ impl Threads {
     fn of_kernel_thread(
         &mut self,
         key: ThreadKey,
-        [fresh, now]: [Duration; 2],
+        [stale_before, now]: [Duration; 2],
         vm: &mut dyn Vm,
         sink: &mut impl Sink,
     ) -> ThreadId {
         let known = self.known.get_mut(&(key, None));
-        if let Some(known) = known.as_ref().filter(|known| known.asked > fresh) {
+        if let Some(known) = known.as_ref().filter(|known| known.resolved_at > stale_before) {
             return known.id;
         }
         let thread = vm.thread(key);
         if let Some(known) = known.filter(|known| known.thread == thread || thread.name.is_empty()) {
-            known.asked = now;
+            known.resolved_at = now;
             return known.id;
         }
-        self.announce((key, None), thread, now, sink)
+        self.intern((key, None), thread, now, sink)
     }
 
     fn next_id(&mut self, thread: &Thread, sink: &mut impl Sink) -> ThreadId {
@@ -103,7 +103,7 @@ impl Threads {
         ThreadId(self.last_id)
     }
 
-    fn announce(
+    fn intern(
         &mut self,
         key: (ThreadKey, Option<u64>),
         thread: Thread,
@@ -111,16 +111,16 @@ impl Threads {
         sink: &mut impl Sink,
     ) -> ThreadId {
         let id = self.next_id(&thread, sink);
-        self.known.insert(key, Known { id, thread, asked: now });
+        self.known.insert(key, Entry { id, thread, resolved_at: now });
         id
     }
 
     pub fn end_chunk(&mut self) {
-        (self.known, self.others) = Default::default();
+        (self.known, self.without_key) = Default::default();
     }
 
     pub fn footprint(&self) -> usize {
-        let names = (self.known.len() + self.others.len()) * NAME_OVERHEAD;
-        footprint::of_map(&self.known) + footprint::of_map(&self.others) + names
+        let names = (self.known.len() + self.without_key.len()) * NAME_OVERHEAD;
+        footprint::of_map(&self.known) + footprint::of_map(&self.without_key) + names
     }
 }

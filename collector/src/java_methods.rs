@@ -1,4 +1,4 @@
-//! What the collector asks of the JVM, and its memory of the answers.
+//! The collector's view of the JVM, and its cache of Java methods.
 
 use std::mem;
 
@@ -9,7 +9,6 @@ use jvmprof_model::Thread;
 use jvmprof_model::footprint::{self, NAME_OVERHEAD};
 use jvmprof_sampler::payload::LockOwner;
 use jvmprof_sampler::threads::ThreadKey;
-
 use jvmprof_symbols::Departure;
 
 pub trait Vm: Send {
@@ -18,11 +17,11 @@ pub trait Vm: Send {
     /// The name of the stub that holds `address`.
     fn stub(&mut self, address: u64) -> Option<String>;
     fn thread(&mut self, key: ThreadKey) -> Thread;
-    /// The thread that `owner` is, unless it has ended or is a virtual one.
+    /// The key of a lock's owner, unless the owner has ended or is a virtual thread.
     fn key_of(&mut self, owner: LockOwner) -> Option<ThreadKey>;
     /// Deletes a weak reference.
     fn release(&mut self, reference: u64);
-    /// Deletes it if its object is gone, and says whether it was.
+    /// Deletes a weak reference if its object has been collected, and returns whether it did.
     fn release_if_collected(&mut self, reference: u64) -> bool;
     /// The libraries that have been unloaded since the last call.
     fn departures(&mut self) -> Vec<Departure>;
@@ -32,8 +31,8 @@ fn heap_bytes(java: &JavaMethod) -> usize {
     java.method.text_len() + size_of_val(&*java.lines) + NAME_OVERHEAD * 4 / 3
 }
 
-/// Methods are named once, at their first sample, so they keep their names after their class is unloaded.
-/// When the memory is full, those that have not been used since it last was are let go.
+/// A cache of two generations. A method is resolved at its first sample, so it keeps its name after its class is
+/// unloaded. When the cache is full, it evicts the methods that have not been used since it was last full.
 pub(crate) struct JavaMethods {
     recent: HashMap<u64, JavaMethod>,
     older: HashMap<u64, JavaMethod>,
@@ -45,16 +44,16 @@ impl JavaMethods {
         Self { recent: HashMap::default(), older: HashMap::default(), heap_bytes: 0 }
     }
 
-    pub fn get(&mut self, key: u64, ask: impl FnOnce() -> Option<JavaMethod>) -> Option<&JavaMethod> {
+    pub fn get(&mut self, key: u64, resolve: impl FnOnce() -> Option<JavaMethod>) -> Option<&JavaMethod> {
         if !self.recent.contains_key(&key) {
-            let method = self.older.remove(&key).or_else(ask)?;
+            let method = self.older.remove(&key).or_else(resolve)?;
             self.heap_bytes += heap_bytes(&method);
             self.recent.insert(key, method);
         }
         self.recent.get(&key)
     }
 
-    /// Keeps both generations within `limit`, and says whether a new one began.
+    /// Keeps both generations within `limit`, and returns whether a new generation has begun.
     pub fn trim(&mut self, limit: usize) -> bool {
         let is_full = footprint::of_map(&self.recent) + self.heap_bytes > limit / 2;
         if is_full {

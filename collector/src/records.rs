@@ -1,4 +1,4 @@
-//! From a record of any engine's to the events that it makes.
+//! Turns the records of every engine into the model's events.
 
 use std::time::Duration;
 
@@ -13,11 +13,11 @@ use jvmprof_sampler::payload::{self as raw, LockOwner};
 use jvmprof_sampler::record::{RawSample, Record, SampleHeader};
 
 use crate::Collector;
-use crate::live::{LiveObjects, Object};
-use crate::stacks::Named;
-use crate::threads::{NAME_LIFETIME, SLEEPERS_NAME_LIFETIME};
+use crate::live::{LiveObject, LiveObjects};
+use crate::stacks::InternedStack;
+use crate::threads::{NAME_TTL, SLEEPING_NAME_TTL};
 
-fn accounting_of(sample: &Sample, stack: Named) -> Accounting {
+fn accounting_of(sample: &Sample, stack: InternedStack) -> Accounting {
     let recorded = sample.count;
     let failed_walks = if stack.failed { recorded } else { 0 };
     Accounting {
@@ -28,20 +28,20 @@ fn accounting_of(sample: &Sample, stack: Named) -> Accounting {
     }
 }
 
-/// A report of live objects.
+/// Describes one snapshot of the live objects.
 #[derive(Clone, Copy)]
 pub struct Snapshot {
     /// Whether a full collection has just run.
     pub is_exact: bool,
-    /// Only the last one of a file goes into recordings, where it could not be replaced.
+    /// A recording cannot replace a snapshot that it has written, so it gets only the one that ends its file.
     pub ends_file: bool,
     pub is_last: bool,
 }
 
 impl Collector {
-    pub(crate) fn take(&mut self, record: Record, now: Duration) {
+    pub(crate) fn add_record(&mut self, record: Record, now: Duration) {
         match record {
-            Record::Sample(sample) => _ = self.take_sample(sample, now),
+            Record::Sample(sample) => _ = self.add_raw_sample(sample, now),
             Record::Definition(definition) => {
                 _ = self.stacks.java.get(definition.key, || Some(definition.into()))
             }
@@ -49,20 +49,25 @@ impl Collector {
         self.make_room();
     }
 
-    fn take_sample(&mut self, raw: RawSample, now: Duration) -> Option<()> {
+    fn add_raw_sample(&mut self, raw: RawSample, now: Duration) -> Option<()> {
         let SampleHeader { time, weight, count, payload, .. } = raw.header;
-        // A call from the JVM may have begun during an earlier run.
+        // A JVM callback that began during an earlier run may write a kind of sample that this run does not take.
         let kind = Some(payload.kind()).filter(|&kind| self.accounting[kind as usize].is_some())?;
         let is_asleep = matches!(payload, raw::Payload::Wall { is_running: false, .. });
         if self.stacks.symbols.travel(if is_asleep { now } else { time }) {
             self.stacks.clear_address_caches();
         }
-        let stack = self.stacks.name(raw.frames, &mut *self.vm, &mut self.batch);
+        let stack = self.stacks.intern(raw.frames, &mut *self.vm, &mut self.batch);
         (kind != SampleKind::Lock || !stack.is_idle && !raw.class.iter().eq(idle::POOL.bytes()))
             .then_some(())?;
-        let fresh = now.saturating_sub(if is_asleep { SLEEPERS_NAME_LIFETIME } else { NAME_LIFETIME });
-        let thread =
-            self.threads.id(raw.header.thread, raw.mounted, [fresh, now], &mut *self.vm, &mut self.batch);
+        let stale_before = now.saturating_sub(if is_asleep { SLEEPING_NAME_TTL } else { NAME_TTL });
+        let thread = self.threads.id(
+            raw.header.thread,
+            raw.mounted,
+            [stale_before, now],
+            &mut *self.vm,
+            &mut self.batch,
+        );
 
         let sample = Sample {
             time,
@@ -77,7 +82,7 @@ impl Collector {
         Some(())
     }
 
-    fn add_sample(&mut self, sample: Sample, stack: Named) {
+    fn add_sample(&mut self, sample: Sample, stack: InternedStack) {
         self.batch.accept(Event::Sample(sample));
         if let Some(accounting) = &mut self.accounting[sample.payload.kind() as usize] {
             *accounting += accounting_of(&sample, stack);
@@ -87,7 +92,7 @@ impl Collector {
     fn payload(
         &mut self,
         sample: &RawSample,
-        stack: Named,
+        stack: InternedStack,
         now: Duration,
     ) -> Payload<MethodId, Option<ThreadId>> {
         let class: Vec<u8> = sample.class.iter().collect();
@@ -112,7 +117,7 @@ impl Collector {
                     let SampleHeader { time: allocated, thread, weight, .. } = sample.header;
                     let (thread, frames) =
                         (self.threads.describe(thread, sample.mounted), sample.frames.into());
-                    let object = Object {
+                    let object = LiveObject {
                         reference,
                         allocated,
                         size,
@@ -132,18 +137,18 @@ impl Collector {
     fn owner(&mut self, owner: LockOwner, now: Duration) -> Option<ThreadId> {
         match (self.vm.key_of(owner), owner) {
             (Some(key), _) => {
-                let times = [now.saturating_sub(NAME_LIFETIME), now];
+                let times = [now.saturating_sub(NAME_TTL), now];
                 Some(self.threads.id(key, None, times, &mut *self.vm, &mut self.batch))
             }
-            (None, LockOwner::JavaThread(id)) => Some(
-                self.threads
-                    .other(&Thread::unmounted(VirtualThread { id, name: "".into() }), &mut self.batch),
-            ),
+            (None, LockOwner::JavaThread(id)) => Some(self.threads.intern_without_key(
+                &Thread::unmounted(VirtualThread { id, name: "".into() }),
+                &mut self.batch,
+            )),
             (None, _) => None,
         }
     }
 
-    /// Reports the sampled objects that are still there, in place of any earlier report.
+    /// Sends a snapshot of the sampled objects that are still alive, which replaces any earlier snapshot.
     pub fn report_live(&mut self, Snapshot { is_exact, ends_file, is_last }: Snapshot) {
         let mut live = std::mem::replace(&mut self.live, LiveObjects::new(0));
         live.purge(&mut *self.vm);
@@ -152,10 +157,10 @@ impl Collector {
         self.accounting[SampleKind::Live as usize] = Some(Accounting::default());
         let time = clock::now();
         for object in live.survivors(is_exact) {
-            let stack = self.stacks.name(&object.frames, &mut *self.vm, &mut self.batch);
+            let stack = self.stacks.intern(&object.frames, &mut *self.vm, &mut self.batch);
             let class = self.stacks.class(&object.class, &mut self.batch);
             let payload = Payload::Live { class, size: object.size, allocated: object.allocated };
-            let thread = self.threads.other(&object.thread, &mut self.batch);
+            let thread = self.threads.intern_without_key(&object.thread, &mut self.batch);
             let labels = self.labels.id(&object.labels, &mut self.batch);
             let sample =
                 Sample { time, thread, stack: stack.id, labels, weight: object.weight, count: 1, payload };
@@ -170,12 +175,12 @@ impl Collector {
         self.live = live;
     }
 
-    pub fn report_collection(&mut self, collection: &GcEvent) {
-        self.batch.accept(Event::Gc(collection));
+    pub fn report_collection(&mut self, event: &GcEvent) {
+        self.batch.accept(Event::Gc(event));
     }
 
-    pub fn report_jit(&mut self, fact: &JitEvent) {
-        self.batch.accept(Event::Jit(jit::Source::Agent, fact));
+    pub fn report_jit(&mut self, event: &JitEvent) {
+        self.batch.accept(Event::Jit(jit::Source::Agent, event));
         self.make_room();
     }
 
