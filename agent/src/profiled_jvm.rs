@@ -29,8 +29,12 @@ impl ProfiledJvm for &'static Vm {
     }
 
     fn prepare(&self, options: &Options) -> Result<Box<dyn Sampler>> {
+        memory::ensure_headroom()?;
+        let sampling = Sampling::prepare(self, options)?;
+        // The ring buffers have been mapped since the first check.
+        memory::ensure_headroom()?;
         memory::reserve_for_run(options.memory_limit);
-        Ok(Box::new(JvmSampler { sampling: Sampling::prepare(self, options)?, vm: self }))
+        Ok(Box::new(JvmSampler { sampling, vm: self }))
     }
 
     fn start_jdk_recorder(&self, options: &Options) -> Result<Option<JdkRecording>> {

@@ -1,13 +1,45 @@
 //! Address space that is reserved from the kernel ahead of need, and made writable piece by piece.
 
 use std::cell::RefCell;
+use std::fs::File;
+use std::io::Read;
 use std::ops::Range;
 use std::ptr::null_mut;
+
+use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit};
 
 /// A multiple of every page size.
 pub const GRANULE: usize = 64 << 10;
 /// When a reservation is used up, the next one has at least this size.
 const MIN_GROWTH: usize = 4 << 20;
+/// Under `ulimit -v`, the agent leaves the application this much address space for its threads and its `malloc`.
+pub const HEADROOM: usize = 32 << 20;
+
+fn page_size() -> usize {
+    // SAFETY: the call takes and returns plain numbers.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
+}
+
+/// The process's limit on address space, if it has one.
+pub fn limit() -> Option<usize> {
+    getrlimit(Resource::RLIMIT_AS)
+        .ok()
+        .filter(|&(soft, _)| soft != RLIM_INFINITY)
+        .map(|(soft, _)| soft as usize)
+}
+
+/// The process's address space in bytes. The allocator calls this, so it must not allocate.
+fn process_size() -> Option<usize> {
+    let mut buffer = [0; 32];
+    let len = File::open("/proc/self/statm").and_then(|mut file| file.read(&mut buffer)).ok()?;
+    let pages: usize = str::from_utf8(&buffer[..len]).ok()?.split(' ').next()?.parse().ok()?;
+    Some(pages * page_size())
+}
+
+/// Whether the application would still have its [`HEADROOM`] after a mapping of `len` bytes.
+pub fn leaves_headroom(len: usize) -> bool {
+    limit().is_none_or(|limit| process_size().is_none_or(|size| limit.saturating_sub(size + HEADROOM) > len))
+}
 
 /// Maps a private range that takes no memory until it is touched.
 pub fn map(len: usize, protection: i32) -> Option<Range<usize>> {
@@ -25,8 +57,7 @@ pub fn map(len: usize, protection: i32) -> Option<Range<usize>> {
 /// # Safety
 /// The block must be ours, and its contents must no longer matter.
 pub unsafe fn discard(block: *mut u8, len: usize) {
-    // SAFETY: the call takes and returns plain numbers.
-    let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+    let page = page_size();
     let (start, end) = ((block as usize).next_multiple_of(page), (block as usize + len) / page * page);
     // SAFETY: promised by the caller.
     unsafe { libc::madvise(start as *mut _, end.saturating_sub(start), libc::MADV_DONTNEED) };
@@ -48,6 +79,8 @@ impl AddressSpace {
     pub fn reserve(&self, len: usize, protection: i32) -> Option<Range<usize>> {
         let mut unused = self.unused.borrow_mut();
         if unused.len() < len {
+            // The emergency reserve, which does not grow, is small enough to come out of the headroom.
+            (!self.may_grow || leaves_headroom(len)).then_some(())?;
             let rest = std::mem::replace(&mut *unused, map(len.next_multiple_of(GRANULE), protection)?);
             // SAFETY: the rest of the earlier reservation is ours, and was never handed out.
             unsafe { libc::munmap(rest.start as *mut _, rest.len()) };

@@ -9,7 +9,7 @@ mod address_space;
 mod allocator;
 mod role;
 
-use nix::sys::resource::{Resource, getrlimit};
+use anyhow::{Result, ensure};
 
 pub use allocator::Allocator;
 pub use role::Role;
@@ -23,7 +23,16 @@ pub static ALLOCATOR: Allocator = Allocator::new();
 pub fn reserve_for_run(memory_limit: usize) {
     let wanted = memory_limit.saturating_mul(2).saturating_add(32 << 20);
     // Under a limit, address space is the application's resource too, so only a small share is taken ahead of need.
-    let limit = getrlimit(Resource::RLIMIT_AS).map_or(u64::MAX, |(soft, _)| soft);
-    ALLOCATOR.reserve(wanted.min((limit / 32) as usize));
+    ALLOCATOR.reserve(address_space::limit().map_or(wanted, |limit| wanted.min(limit / 32)));
     ALLOCATOR.take_shortage();
+}
+
+/// Fails if a run would leave the application too little address space.
+pub fn ensure_headroom() -> Result<()> {
+    ensure!(
+        address_space::leaves_headroom(0),
+        "profiling would leave the JVM less than {} MiB of address space; raise ulimit -v",
+        address_space::HEADROOM >> 20
+    );
+    Ok(())
 }

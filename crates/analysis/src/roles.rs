@@ -8,7 +8,7 @@ use crate::profile::{Account, Profile, Trace};
 pub(crate) enum Role {
     Application,
     Jit,
-    PauseSummary,
+    Gc,
     OtherVm,
     Kernel,
 }
@@ -66,7 +66,7 @@ impl Role {
                 MethodKind::Java => is_on_top = false,
                 _ if !is_vm_code(method) => {}
                 _ if has_prefix(&COMPILER_PREFIXES) => return Self::Jit,
-                _ if has_prefix(&GC_PREFIXES) => return Self::PauseSummary,
+                _ if has_prefix(&GC_PREFIXES) => return Self::Gc,
                 _ if is_on_top => role = Self::OtherVm,
                 _ => {}
             }
@@ -78,7 +78,7 @@ impl Role {
         match self {
             Self::Application => "application",
             Self::Jit => "jit",
-            Self::PauseSummary => "gc",
+            Self::Gc => "gc",
             Self::OtherVm => "other_vm",
             Self::Kernel => "kernel",
         }

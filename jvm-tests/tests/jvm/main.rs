@@ -1,5 +1,6 @@
 //! Black-box tests of the agent on real JVMs, one module for each feature.
 
+mod abrupt_exits;
 mod allocation;
 mod call_graph;
 mod cross_check;

@@ -66,6 +66,18 @@ fn dump_writes_the_profile_so_far_and_goes_on() -> Result<()> {
 }
 
 #[test]
+fn no_report_overwrites_the_recording_of_the_run() -> Result<()> {
+    let mut target = Target::start(service().agent("start,interval=1ms,file=out.jfr"))?;
+    let burned = target.burn()?;
+    for action in ["dump", "stop"] {
+        let command = target.jvmprof(action).args(["-o", "collapsed", "-f"]).arg(target.jvm.path("out.jfr"));
+        command.fails(1, &["out.jfr", "would be destroyed"])?;
+    }
+    let recording = target.finish()?.recording("out.jfr")?;
+    tolerance::due_samples(recording.count_in("Service.first"), burned, MILLISECOND)
+}
+
+#[test]
 fn status_metrics_and_list_tell_the_truth() -> Result<()> {
     let mut target = Target::start(service())?;
     ensure!(!target.is_running()? && target.agents()?.is_empty(), "status has loaded an agent");

@@ -16,6 +16,8 @@ mod long_runs;
 mod push;
 mod run;
 mod setup_kernel;
+mod shortages;
+mod stalls;
 mod support;
 mod targets;
 mod top;

@@ -25,6 +25,13 @@ impl Target {
         Ok(Self { pid: jvm.pid(), jvm })
     }
 
+    /// Starts a workload, and waits for its first pause.
+    pub fn start_paused(jvm: Jvm) -> Result<Self> {
+        let mut jvm = jvm.spawn()?;
+        jvm.wait_for("paused")?;
+        Ok(Self { pid: jvm.pid(), jvm })
+    }
+
     /// The launcher with these arguments, and this JVM's pid after them.
     pub fn jvmprof(&self, line: &str) -> Program {
         jvmprof(line).arg(self.pid.to_string())
