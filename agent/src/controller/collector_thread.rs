@@ -8,7 +8,9 @@ use anyhow::{Context, Result};
 use jvmprof_collector::Collector;
 use jvmprof_control::{Message, Severity};
 use jvmprof_options::{Feature, Options, When};
-use jvmprof_output::{Completer, Diagnostics, OutputFile, Outputs, Promise, Snapshot, catch_panic, lock};
+use jvmprof_output::{
+    Completer, Diagnostics, OutputFile, Outputs, Promise, Snapshot, catch_panic, lock, panic_to_error,
+};
 use jvmprof_sampler::session::Session;
 
 use super::jvm::Sampler;
@@ -117,9 +119,9 @@ impl CollectorThread {
         let diagnostics = self.diagnostics.clone();
         diagnostics.check(catch_panic(|| self.collect(options)).context("profiling stopped early"));
         drop(lock(&self.mailbox.requests).take());
-        let stopped = catch_panic(|| Ok(self.sampler.stop(&mut self.collector)));
-        let drained = catch_panic(|| Ok(self.drain_last_samples(options)));
-        let dropped = catch_panic(move || Ok(drop(self)));
+        let stopped = panic_to_error(|| self.sampler.stop(&mut self.collector));
+        let drained = panic_to_error(|| self.drain_last_samples(options));
+        let dropped = panic_to_error(move || drop(self));
         diagnostics.check(stopped.and(drained).and(dropped).context("the last samples may be missing"));
     }
 
@@ -153,7 +155,10 @@ impl CollectorThread {
     fn serve(&mut self, request: Request, session: &Session) {
         self.report_warnings();
         match request {
-            Request::CatchUp(completer) => completer.complete(self.collector.catch_up(session)),
+            Request::CatchUp(completer) => {
+                self.collector.catch_up(session);
+                completer.complete(());
+            }
             Request::Snapshot(completer) => {
                 self.sampler.flush(&mut self.collector, FlushReason::Dump);
                 self.collector.end_chunk(session);

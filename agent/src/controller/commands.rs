@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use jvmprof_control::{self as control, Message, Severity};
 use jvmprof_options::{Action, Format, Shape};
-use jvmprof_output::{Export, FileIndex, Host, OutputFile, Snapshot, catch_panic};
+use jvmprof_output::{Export, FileIndex, Host, OutputFile, Snapshot, catch_panic, panic_to_error};
 
 use super::command::Command;
 use super::jvm::{ProfiledJvm, Timeouts};
@@ -192,7 +192,7 @@ impl Controller {
     fn stop(&self, active: ActiveRun, export: impl FnOnce(&Snapshot)) -> Vec<Message> {
         let timeouts = self.environment.timeouts;
         let snapshot = active.run.stop_sampling(timeouts.collector);
-        active.run.diagnostics.check(catch_panic(|| Ok(export(&snapshot))));
+        active.run.diagnostics.check(panic_to_error(|| export(&snapshot)));
         self.finish_stop(active, snapshot, Instant::now() + timeouts.outputs)
     }
 

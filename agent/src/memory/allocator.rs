@@ -153,9 +153,10 @@ impl Allocator {
         let shard = match role {
             Role::Agent => 0,
             Role::Writer => 1,
-            // SAFETY: the call has no arguments.
             Role::Application => {
-                2 + (unsafe { libc::pthread_self() }.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 60) as usize
+                // SAFETY: the call has no arguments.
+                let thread = unsafe { libc::pthread_self() };
+                2 + (thread.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 60) as usize
             }
         };
         // SAFETY: a layout's alignment is a power of two.

@@ -41,6 +41,14 @@ pub fn catch_panic<R>(work: impl FnOnce() -> Result<R>) -> Result<R> {
     })
 }
 
+/// As [`catch_panic`], for work that fails in no other way.
+pub fn panic_to_error(work: impl FnOnce()) -> Result<()> {
+    catch_panic(|| {
+        work();
+        Ok(())
+    })
+}
+
 /// Runs `work` on a new thread.
 pub fn spawn_task<R: Clone + Send + 'static>(
     host: &dyn Host,

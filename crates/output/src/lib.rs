@@ -28,7 +28,7 @@ pub use diagnostics::Diagnostics;
 pub use export::{Export, Snapshot};
 pub use file::{FileId, OutputFile, open_without_blocking};
 pub use file_index::FileIndex;
-pub use host::{Host, catch_panic, lock, spawn_task};
+pub use host::{Host, catch_panic, lock, panic_to_error, spawn_task};
 pub use outputs::{Outputs, Plan};
 pub use profile_writer::Counts;
 pub use promise::{Completer, Failure, Promise, promise};

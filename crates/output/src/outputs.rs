@@ -274,7 +274,11 @@ impl Outputs {
         };
         setting.1 = value.into();
         drop(description);
-        self.for_each_recording(|feed| _ = feed.thread.post(move |writer| Ok(writer.restate(name, value))));
+        let restate = move |writer: &mut RecordingWriter| {
+            writer.restate(name, value);
+            Ok(())
+        };
+        self.for_each_recording(|feed| _ = feed.thread.post(restate));
     }
 
     /// Ends a period of `loop` or `push`. The collector calls this right after it has ended a chunk.

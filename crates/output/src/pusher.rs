@@ -11,7 +11,7 @@ use jvmprof_push::{Backlog, Client, Counts, Settings};
 use jvmprof_views::otlp::{self, Resource};
 
 use crate::diagnostics::Diagnostics;
-use crate::host::catch_panic;
+use crate::host::panic_to_error;
 
 /// The period of a run that pushes and has no `loop`.
 pub(crate) const DEFAULT_PERIOD: Duration = Duration::from_secs(60);
@@ -45,7 +45,7 @@ impl Pusher {
                 // A signal would end the wait for the answer with an error, and the profile would be sent twice.
                 errors.host.without_signals(signals, &mut || {
                     errors.check(
-                        catch_panic(|| Ok(backlog.send_oldest(&client))).context("cannot push a profile"),
+                        panic_to_error(|| backlog.send_oldest(&client)).context("cannot push a profile"),
                     );
                 });
             }

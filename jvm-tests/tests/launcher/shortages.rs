@@ -42,8 +42,7 @@ fn a_run_has_reserved_its_memory_before_the_address_space_is_limited() -> Result
 
 #[test]
 fn a_run_that_finds_no_more_memory_stops_and_says_so() -> Result<()> {
-    let mut target =
-        Target::start_paused(maze().agent("").args(["200", "60000"]))?;
+    let mut target = Target::start_paused(maze().agent("").args(["200", "60000"]))?;
     // Under a limit, the run reserves a small share of it, which is far less than this `memlimit` allows.
     limit_address_space(&target, 1 << 30)?;
     let start = target.jvmprof("start -i 200us --memlimit 1g -f out.jfr -f out.html").run()?;
