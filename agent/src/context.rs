@@ -10,7 +10,7 @@ use jvmprof_collector::Collector;
 use jvmprof_jvm::stubs::Stubs;
 use jvmprof_model::Metric;
 use jvmprof_sampler::session::Session;
-use jvmprof_symbols::Departure;
+use jvmprof_symbols::LibraryUnload;
 
 use crate::probes::Probes;
 use crate::threads::ThreadTracker;
@@ -27,7 +27,7 @@ pub struct RunContext {
     pub threads: Arc<ThreadTracker>,
     pub stubs: Arc<Stubs>,
     /// The libraries that have been unloaded since the collector last asked.
-    pub unloaded_libraries: Arc<Mutex<Vec<Departure>>>,
+    pub unloaded_libraries: Arc<Mutex<Vec<LibraryUnload>>>,
     pub probes: Probes,
     pub warnings: Arc<Warnings>,
     pub engines: Vec<Arc<dyn Engine>>,

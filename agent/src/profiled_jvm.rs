@@ -93,7 +93,7 @@ impl Sampler for JvmSampler {
         self.sampling.session()
     }
 
-    fn resolvers(&self) -> (Box<dyn jvmprof_collector::Vm>, Symbols) {
+    fn resolvers(&self) -> (Box<dyn jvmprof_collector::NameResolver>, Symbols) {
         let kernel = KernelSymbols::default();
         if self.sampling.has_kernel_frames() && self.vm.live().is_some() {
             // Only the caller waits for this. If the collector did, classes could be unloaded unresolved meanwhile.

@@ -9,7 +9,7 @@ use jvmprof_jvm::stubs::Stubs;
 use jvmprof_model::Thread;
 use jvmprof_sampler::payload::LockOwner;
 use jvmprof_sampler::threads::ThreadKey;
-use jvmprof_symbols::Departure;
+use jvmprof_symbols::LibraryUnload;
 
 use crate::sync::lock;
 use crate::threads::ThreadTracker;
@@ -19,7 +19,7 @@ pub struct Resolver {
     vm: &'static Vm,
     threads: Arc<ThreadTracker>,
     stubs: Arc<Stubs>,
-    unloaded_libraries: Arc<Mutex<Vec<Departure>>>,
+    unloaded_libraries: Arc<Mutex<Vec<LibraryUnload>>>,
     /// When method ids were last created for all classes, and how long to wait before doing so again.
     method_id_retry: (Instant, Duration),
 }
@@ -29,7 +29,7 @@ impl Resolver {
         vm: &'static Vm,
         threads: Arc<ThreadTracker>,
         stubs: Arc<Stubs>,
-        unloaded_libraries: Arc<Mutex<Vec<Departure>>>,
+        unloaded_libraries: Arc<Mutex<Vec<LibraryUnload>>>,
     ) -> Self {
         Self {
             vm,
@@ -51,7 +51,7 @@ impl Resolver {
     }
 }
 
-impl jvmprof_collector::Vm for Resolver {
+impl jvmprof_collector::NameResolver for Resolver {
     fn method(&mut self, id: u64) -> Option<JavaMethod> {
         if id == 0 {
             self.create_missing_method_ids();
@@ -92,7 +92,7 @@ impl jvmprof_collector::Vm for Resolver {
         self.vm.with_attached(release) == Some(true)
     }
 
-    fn departures(&mut self) -> Vec<Departure> {
+    fn take_unloads(&mut self) -> Vec<LibraryUnload> {
         std::mem::take(&mut lock(&self.unloaded_libraries))
     }
 }

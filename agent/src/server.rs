@@ -107,9 +107,9 @@ fn command(agent: &Agent, request: Request, files: Vec<File>, socket: &UnixStrea
     let outputs =
         if opens_files { agent.open_outputs(&options, &console, false) } else { outputs.collect() }?;
     Ok(Command {
-        console_outlives_run: request.tethered,
-        on_end: request.tethered.then(|| socket.try_clone()).transpose()?.map(reply_at_end),
-        is_live_view: request.watches,
+        console_outlives_run: request.ends_on_disconnect,
+        on_end: request.ends_on_disconnect.then(|| socket.try_clone()).transpose()?.map(reply_at_end),
+        is_live_view: request.is_live_view,
         ..Command::new(options, outputs, console)
     })
 }

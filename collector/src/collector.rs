@@ -11,7 +11,7 @@ use jvmprof_sampler::ring::Ring;
 use jvmprof_sampler::session::Session;
 use jvmprof_symbols::Symbols;
 
-use crate::java_methods::Vm;
+use crate::java_methods::NameResolver;
 use crate::labels::LabelTable;
 use crate::live::LiveObjects;
 use crate::stacks::StackTable;
@@ -29,7 +29,7 @@ pub struct Limits {
 }
 
 pub struct Collector {
-    pub(crate) vm: Box<dyn Vm>,
+    pub(crate) resolver: Box<dyn NameResolver>,
     sink: Arc<dyn BatchSink>,
     /// The events since the last flush.
     pub(crate) batch: Batch,
@@ -47,7 +47,7 @@ pub struct Collector {
 
 impl Collector {
     pub fn new(
-        vm: Box<dyn Vm>,
+        resolver: Box<dyn NameResolver>,
         symbols: Symbols,
         sink: Arc<dyn BatchSink>,
         limits: Limits,
@@ -61,7 +61,7 @@ impl Collector {
             accounting[metric.kind as usize] = Some(Accounting::default());
         }
         Self {
-            vm,
+            resolver,
             sink,
             batch,
             limits,
@@ -104,7 +104,7 @@ impl Collector {
         let now = clock::now();
         // This round takes only the samples from before the libraries are listed, so the list covers their addresses.
         let ends: Vec<_> = session.rings().map(Ring::end).collect();
-        if self.stacks.symbols.refresh(now, || self.vm.departures()) {
+        if self.stacks.symbols.refresh(now, || self.resolver.take_unloads()) {
             self.stacks.clear_address_caches();
         }
         self.stacks.symbols.supply(&session.debug_frames);
@@ -120,7 +120,7 @@ impl Collector {
         }
         if self.stacks.java.trim(self.limits.memory / 4) {
             session.start_definition_epoch();
-            self.stacks.retain_methods(self.live.frames(), &mut *self.vm);
+            self.stacks.retain_methods(self.live.frames(), &mut *self.resolver);
         }
     }
 

@@ -9,9 +9,9 @@ use jvmprof_model::Thread;
 use jvmprof_model::footprint::{self, NAME_OVERHEAD};
 use jvmprof_sampler::payload::LockOwner;
 use jvmprof_sampler::threads::ThreadKey;
-use jvmprof_symbols::Departure;
+use jvmprof_symbols::LibraryUnload;
 
-pub trait Vm: Send {
+pub trait NameResolver: Send {
     /// The method with this JVMTI id, or `None` if its class is gone.
     fn method(&mut self, id: u64) -> Option<JavaMethod>;
     /// The name of the stub that holds `address`.
@@ -24,7 +24,7 @@ pub trait Vm: Send {
     /// Deletes a weak reference if its object has been collected, and returns whether it did.
     fn release_if_collected(&mut self, reference: u64) -> bool;
     /// The libraries that have been unloaded since the last call.
-    fn departures(&mut self) -> Vec<Departure>;
+    fn take_unloads(&mut self) -> Vec<LibraryUnload>;
 }
 
 fn heap_bytes(java: &JavaMethod) -> usize {

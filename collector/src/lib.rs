@@ -2,7 +2,7 @@
 //!
 //! A [`Collector`] turns the sampler's raw records into the model's events, and sends them in batches to a `BatchSink`.
 //! Each stack, method, thread and set of labels is sent once in a chunk, and has an id from then on. The collector asks
-//! the JVM only through the [`Vm`] trait and does no file or network I/O, so its tests run against a fake JVM.
+//! the JVM only through the [`NameResolver`] trait and does no file or network I/O, so its tests run against a fake JVM.
 
 mod collector;
 mod java_methods;
@@ -13,5 +13,5 @@ mod stacks;
 mod threads;
 
 pub use collector::{Collector, Limits};
-pub use java_methods::{JavaMethod, Vm};
-pub use records::Snapshot;
+pub use java_methods::{JavaMethod, NameResolver};
+pub use records::LiveSnapshot;

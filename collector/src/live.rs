@@ -7,7 +7,7 @@ use foldhash::HashSet;
 use jvmprof_model::Thread;
 use jvmprof_sampler::record::PackedFrame;
 
-use crate::Vm;
+use crate::NameResolver;
 
 /// Each tracked object has a weak reference, which adds to the work of every garbage collection.
 const MAX_OBJECTS: usize = 1 << 15;
@@ -59,9 +59,9 @@ impl LiveObjects {
         }
     }
 
-    pub fn add(&mut self, mut object: LiveObject, vm: &mut dyn Vm) {
+    pub fn add(&mut self, mut object: LiveObject, resolver: &mut dyn NameResolver) {
         if self.random.u64(..1 << self.halvings) != 0 {
-            return vm.release(object.reference);
+            return resolver.release(object.reference);
         }
         object.weight <<= self.halvings;
         match self.stacks.get(&object.frames) {
@@ -74,14 +74,14 @@ impl LiveObjects {
         self.bytes += object.footprint();
         self.objects.push(object);
         if self.objects.len() >= self.next_purge || self.bytes > self.memory_limit {
-            self.purge(vm);
-            self.adapt(vm);
+            self.purge(resolver);
+            self.adapt(resolver);
         }
     }
 
     /// Stops tracking the objects that have been collected.
-    pub fn purge(&mut self, vm: &mut dyn Vm) {
-        for object in self.objects.extract_if(.., |object| vm.release_if_collected(object.reference)) {
+    pub fn purge(&mut self, resolver: &mut dyn NameResolver) {
+        for object in self.objects.extract_if(.., |object| resolver.release_if_collected(object.reference)) {
             self.last_collected = self.last_collected.max(object.allocated);
         }
         self.recount();
@@ -95,14 +95,14 @@ impl LiveObjects {
     }
 
     /// Adjusts the subsampling rate to how full the table is. Each object has its own weight, so totals stay unbiased.
-    fn adapt(&mut self, vm: &mut dyn Vm) {
+    fn adapt(&mut self, resolver: &mut dyn NameResolver) {
         let fullness = (self.objects.len() as f64 / MAX_OBJECTS as f64)
             .max(self.bytes as f64 / self.memory_limit as f64);
         if fullness > 0.75 {
             self.halvings += 1;
             self.objects
                 .extract_if(.., |_| self.random.bool())
-                .for_each(|object| vm.release(object.reference));
+                .for_each(|object| resolver.release(object.reference));
             self.objects.iter_mut().for_each(|object| object.weight *= 2);
             self.recount();
         } else if fullness < 0.25 {
@@ -119,7 +119,7 @@ impl LiveObjects {
         self.stacks.iter().flat_map(|frames| frames.iter().copied())
     }
 
-    pub fn release_all(&mut self, vm: &mut dyn Vm) {
-        self.objects.drain(..).for_each(|object| vm.release(object.reference));
+    pub fn release_all(&mut self, resolver: &mut dyn NameResolver) {
+        self.objects.drain(..).for_each(|object| resolver.release(object.reference));
     }
 }

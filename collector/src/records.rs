@@ -30,7 +30,7 @@ fn accounting_of(sample: &Sample, stack: InternedStack) -> Accounting {
 
 /// Describes one snapshot of the live objects.
 #[derive(Clone, Copy)]
-pub struct Snapshot {
+pub struct LiveSnapshot {
     /// Whether a full collection has just run.
     pub is_exact: bool,
     /// A recording cannot replace a snapshot that it has written, so it gets only the one that ends its file.
@@ -57,7 +57,7 @@ impl Collector {
         if self.stacks.symbols.travel(if is_asleep { now } else { time }) {
             self.stacks.clear_address_caches();
         }
-        let stack = self.stacks.intern(raw.frames, &mut *self.vm, &mut self.batch);
+        let stack = self.stacks.intern(raw.frames, &mut *self.resolver, &mut self.batch);
         (kind != SampleKind::Lock || !stack.is_idle && !raw.class.iter().eq(idle::POOL.bytes()))
             .then_some(())?;
         let stale_before = now.saturating_sub(if is_asleep { SLEEPING_NAME_TTL } else { NAME_TTL });
@@ -65,7 +65,7 @@ impl Collector {
             raw.header.thread,
             raw.mounted,
             [stale_before, now],
-            &mut *self.vm,
+            &mut *self.resolver,
             &mut self.batch,
         );
 
@@ -127,7 +127,7 @@ impl Collector {
                         labels: sample.labels.iter().collect(),
                         frames,
                     };
-                    self.live.add(object, &mut *self.vm);
+                    self.live.add(object, &mut *self.resolver);
                 }
                 payload
             }
@@ -135,10 +135,10 @@ impl Collector {
     }
 
     fn owner(&mut self, owner: LockOwner, now: Duration) -> Option<ThreadId> {
-        match (self.vm.key_of(owner), owner) {
+        match (self.resolver.key_of(owner), owner) {
             (Some(key), _) => {
                 let times = [now.saturating_sub(NAME_TTL), now];
-                Some(self.threads.id(key, None, times, &mut *self.vm, &mut self.batch))
+                Some(self.threads.id(key, None, times, &mut *self.resolver, &mut self.batch))
             }
             (None, LockOwner::JavaThread(id)) => Some(self.threads.intern_without_key(
                 &Thread::unmounted(VirtualThread { id, name: "".into() }),
@@ -149,15 +149,15 @@ impl Collector {
     }
 
     /// Sends a snapshot of the sampled objects that are still alive, which replaces any earlier snapshot.
-    pub fn report_live(&mut self, Snapshot { is_exact, ends_file, is_last }: Snapshot) {
+    pub fn report_live(&mut self, LiveSnapshot { is_exact, ends_file, is_last }: LiveSnapshot) {
         let mut live = std::mem::replace(&mut self.live, LiveObjects::new(0));
-        live.purge(&mut *self.vm);
+        live.purge(&mut *self.resolver);
         self.flush(false);
         (self.batch.begins_live_snapshot, self.batch.has_interim_live_objects) = (true, !ends_file);
         self.accounting[SampleKind::Live as usize] = Some(Accounting::default());
         let time = clock::now();
         for object in live.survivors(is_exact) {
-            let stack = self.stacks.intern(&object.frames, &mut *self.vm, &mut self.batch);
+            let stack = self.stacks.intern(&object.frames, &mut *self.resolver, &mut self.batch);
             let class = self.stacks.class(&object.class, &mut self.batch);
             let payload = Payload::Live { class, size: object.size, allocated: object.allocated };
             let thread = self.threads.intern_without_key(&object.thread, &mut self.batch);
@@ -170,12 +170,12 @@ impl Collector {
         self.flush(false);
         (self.accounting[SampleKind::Live as usize], self.batch.has_interim_live_objects) = (None, false);
         if is_last {
-            live.release_all(&mut *self.vm);
+            live.release_all(&mut *self.resolver);
         }
         self.live = live;
     }
 
-    pub fn report_collection(&mut self, event: &GcEvent) {
+    pub fn report_gc(&mut self, event: &GcEvent) {
         self.batch.accept(Event::Gc(event));
     }
 

@@ -9,7 +9,7 @@ use jvmprof_model::{
 };
 use jvmprof_sampler::record::{CodeKind, Gap, PackedFrame, RawFrame};
 
-use crate::Vm;
+use crate::NameResolver;
 use crate::java_methods::{self, JavaMethods};
 use jvmprof_symbols::Symbols;
 
@@ -88,12 +88,17 @@ impl StackTable {
         self.last_id
     }
 
-    pub fn intern(&mut self, raw: &[PackedFrame], vm: &mut dyn Vm, sink: &mut impl Sink) -> InternedStack {
+    pub fn intern(
+        &mut self,
+        raw: &[PackedFrame],
+        resolver: &mut dyn NameResolver,
+        sink: &mut impl Sink,
+    ) -> InternedStack {
         let raw_digest = self.digest(raw.as_flattened());
         if let Some(&named) = self.interned.raw_stacks.get(&raw_digest) {
             return named;
         }
-        let failed = self.resolve_stack(raw, vm, sink);
+        let failed = self.resolve_stack(raw, resolver, sink);
         let digest = self.digest(&self.stack);
         let id = self.interned.stacks.get(&digest).copied().unwrap_or_else(|| {
             let id = StackId(self.next_id());
@@ -119,18 +124,27 @@ impl StackTable {
     }
 
     /// Keeps the methods of these frames from being evicted.
-    pub fn retain_methods(&mut self, frames: impl Iterator<Item = PackedFrame>, vm: &mut dyn Vm) {
+    pub fn retain_methods(
+        &mut self,
+        frames: impl Iterator<Item = PackedFrame>,
+        resolver: &mut dyn NameResolver,
+    ) {
         for frame in frames {
             match RawFrame::unpack(frame) {
                 RawFrame::Java { method, .. } => _ = self.java.get(method, || None),
-                RawFrame::JavaById { method, .. } => _ = self.java.get(method, || vm.method(method)),
+                RawFrame::JavaById { method, .. } => _ = self.java.get(method, || resolver.method(method)),
                 _ => {}
             }
         }
     }
 
     /// Symbolises `raw` into `self.stack`, and returns whether the walk failed.
-    fn resolve_stack(&mut self, raw: &[PackedFrame], vm: &mut dyn Vm, sink: &mut impl Sink) -> bool {
+    fn resolve_stack(
+        &mut self,
+        raw: &[PackedFrame],
+        resolver: &mut dyn NameResolver,
+        sink: &mut impl Sink,
+    ) -> bool {
         let (mut failed, mut is_primary_walk) = (false, true);
         self.stack.frames.clear();
         self.stack.truncated = false;
@@ -144,7 +158,7 @@ impl StackTable {
                 RawFrame::CrossCheckSeparator => is_primary_walk = false,
                 _ => {}
             }
-            let frame = self.frame(packed, vm, sink);
+            let frame = self.frame(packed, resolver, sink);
             self.stack.frames.extend(frame);
         }
         if self.stack.frames.is_empty() {
@@ -154,32 +168,48 @@ impl StackTable {
         failed
     }
 
-    fn frame(&mut self, packed: PackedFrame, vm: &mut dyn Vm, sink: &mut impl Sink) -> Option<Frame> {
+    fn frame(
+        &mut self,
+        packed: PackedFrame,
+        resolver: &mut dyn NameResolver,
+        sink: &mut impl Sink,
+    ) -> Option<Frame> {
         self.interned.raw_frames.get(&packed).copied().unwrap_or_else(|| {
-            let frame = self.resolve_frame(RawFrame::unpack(packed), vm, sink);
+            let frame = self.resolve_frame(RawFrame::unpack(packed), resolver, sink);
             self.interned.raw_frames.insert(packed, frame);
             frame
         })
     }
 
-    fn resolve_frame(&mut self, raw: RawFrame, vm: &mut dyn Vm, sink: &mut impl Sink) -> Option<Frame> {
+    fn resolve_frame(
+        &mut self,
+        raw: RawFrame,
+        resolver: &mut dyn NameResolver,
+        sink: &mut impl Sink,
+    ) -> Option<Frame> {
         let stub = |name: String| Method::bare(MethodKind::Stub, &name);
         let method = match raw {
             RawFrame::Kernel(address) => self.symbols.kernel(address),
             RawFrame::Native(address) => match self.symbols.library_at(address) {
                 Some(library) => match library.function_start(address).filter(|&start| start != address) {
                     // Demangling is slow, so it is done once for each function.
-                    Some(start) => return self.frame(RawFrame::Native(start).pack(), vm, sink),
+                    Some(start) => return self.frame(RawFrame::Native(start).pack(), resolver, sink),
                     None => library.method(address),
                 },
-                None => vm.stub(address).map_or_else(|| label("[unknown]"), stub),
+                None => resolver.stub(address).map_or_else(|| label("[unknown]"), stub),
             },
             // An address in the interpreter gets no frame, as the interpreted method has one already.
             RawFrame::Generated(address) => {
-                vm.stub(address).filter(|name| name != "Interpreter").map(stub)?
+                resolver.stub(address).filter(|name| name != "Interpreter").map(stub)?
             }
             RawFrame::JavaById { method, bci } => {
-                return Some(self.java_frame(method, bci, Execution::Unknown, || vm.method(method), sink));
+                return Some(self.java_frame(
+                    method,
+                    bci,
+                    Execution::Unknown,
+                    || resolver.method(method),
+                    sink,
+                ));
             }
             RawFrame::Java { method, bci, code } => {
                 let execution = match code {

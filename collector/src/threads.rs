@@ -8,7 +8,7 @@ use jvmprof_model::{Event, Sink, Thread, ThreadId, VirtualThread};
 use jvmprof_sampler::record::MountedThread;
 use jvmprof_sampler::threads::{ThreadKey, Tid};
 
-use crate::Vm;
+use crate::NameResolver;
 
 /// A thread's name is read again after this long, because the JVM has no event for a renaming.
 pub(crate) const NAME_TTL: Duration = Duration::from_millis(100);
@@ -51,13 +51,13 @@ impl ThreadNames {
         key: ThreadKey,
         mounted: Option<MountedThread>,
         [stale_before, now]: [Duration; 2],
-        vm: &mut dyn Vm,
+        resolver: &mut dyn NameResolver,
         sink: &mut impl Sink,
     ) -> ThreadId {
         if let (NO_CARRIER, Some(mounted)) = (key, mounted) {
             return self.intern_without_key(&Thread::unmounted(virtual_thread(mounted)), sink);
         }
-        let carrier = self.of_kernel_thread(key, [stale_before, now], vm, sink);
+        let carrier = self.of_kernel_thread(key, [stale_before, now], resolver, sink);
         let Some(mounted) = mounted else { return carrier };
         let thread = self.describe(key, Some(mounted));
         let key = (key, Some(mounted.id));
@@ -82,14 +82,14 @@ impl ThreadNames {
         &mut self,
         key: ThreadKey,
         [stale_before, now]: [Duration; 2],
-        vm: &mut dyn Vm,
+        resolver: &mut dyn NameResolver,
         sink: &mut impl Sink,
     ) -> ThreadId {
         let known = self.known.get_mut(&(key, None));
         if let Some(known) = known.as_ref().filter(|known| known.resolved_at > stale_before) {
             return known.id;
         }
-        let thread = vm.thread(key);
+        let thread = resolver.thread(key);
         if let Some(known) = known.filter(|known| known.thread == thread || thread.name.is_empty()) {
             known.resolved_at = now;
             return known.id;

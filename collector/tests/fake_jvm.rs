@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use jvmprof_collector::{Collector, JavaMethod, Limits, Snapshot, Vm};
+use jvmprof_collector::{Collector, JavaMethod, Limits, LiveSnapshot, NameResolver};
 use jvmprof_model::{Batch, BatchSink, Event, Method, MethodKind, Metric, SampleKind, Thread};
 use jvmprof_sampler::clock;
 use jvmprof_sampler::memory::GuardedMemory;
@@ -15,7 +15,7 @@ use jvmprof_sampler::remote_walker::RemoteWalker;
 use jvmprof_sampler::session::{RingSizing, Session};
 use jvmprof_sampler::threads::{ThreadKey, ThreadTable, Tid};
 use jvmprof_sampler::walk::{NativeFrames, WalkSettings};
-use jvmprof_symbols::{Departure, Symbols};
+use jvmprof_symbols::{LibraryUnload, Symbols};
 
 /// The class of the method with this id has been unloaded.
 const UNLOADED: u64 = 13;
@@ -23,7 +23,7 @@ const UNLOADED: u64 = 13;
 /// The objects that have odd references have been collected.
 struct FakeJvm(Arc<Mutex<Vec<u64>>>);
 
-impl Vm for FakeJvm {
+impl NameResolver for FakeJvm {
     fn method(&mut self, id: u64) -> Option<JavaMethod> {
         let method = Method::bare(MethodKind::Java, &id.to_string());
         (id != UNLOADED).then(|| JavaMethod { method, lines: Box::default() })
@@ -49,7 +49,7 @@ impl Vm for FakeJvm {
         (reference % 2 == 1).then(|| self.release(reference)).is_some()
     }
 
-    fn departures(&mut self) -> Vec<Departure> {
+    fn take_unloads(&mut self) -> Vec<LibraryUnload> {
         Vec::new()
     }
 }
@@ -207,7 +207,7 @@ fn only_the_last_snapshot_of_live_objects_is_final_and_each_reference_is_release
     }
     bench.collector.drain(&bench.session);
     for is_last in [false, true] {
-        bench.collector.report_live(Snapshot { is_exact: true, ends_file: is_last, is_last });
+        bench.collector.report_live(LiveSnapshot { is_exact: true, ends_file: is_last, is_last });
     }
     assert_eq!(bench.replay().0.len(), 10 + 5 + 5);
     let is_live =

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use jvmprof_control::{self as control, Message, Severity};
-use jvmprof_options::{Action, Format, Shape};
+use jvmprof_options::{Action, Format, ViewOptions};
 use jvmprof_output::{Export, FileIndex, Host, OutputFile, Snapshot, catch_panic, panic_to_error};
 
 use super::command::Command;
@@ -227,18 +227,19 @@ impl Controller {
         drop(shared);
         let Some(run) = run else {
             let last = last.filter(|_| !stops).context(control::NOT_RUNNING)?;
-            let shape = complete_request(&mut command, &last.defaults, last.snapshot.chunks.is_some())?;
+            let view_options =
+                complete_request(&mut command, &last.defaults, last.snapshot.chunks.is_some())?;
             let mut export = self.new_export(&command.outputs, &last.snapshot.files)?;
-            export.write_snapshot(&last.snapshot, command.outputs, &shape);
+            export.write_snapshot(&last.snapshot, command.outputs, &view_options);
             return Ok(export.finish());
         };
-        let shape = complete_request(&mut command, &run.defaults, run.outputs.has_recording())?;
+        let view_options = complete_request(&mut command, &run.defaults, run.outputs.has_recording())?;
         let mut export = self.new_export(&command.outputs, run.outputs.files())?;
         let named: Vec<_> = command.outputs.iter().map(|output| output.id).collect();
         if !stops && run.is_sampling() {
             let snapshot = run.snapshot()?;
             run.outputs.refresh_files(&snapshot, &named, &mut export);
-            export.write_snapshot(&snapshot, command.outputs, &shape);
+            export.write_snapshot(&snapshot, command.outputs, &view_options);
             let written = export.finish();
             return Ok([run.diagnostics.messages(), written].concat());
         }
@@ -247,7 +248,8 @@ impl Controller {
         let active = active.context(control::NOT_RUNNING)?;
         // The caller gets the reports that would have gone to the JVM's standard output, but not those of a launcher.
         run.outputs.discard_reports(named, active.clients.iter().all(|client| client.0 != active.started_by));
-        let export_snapshot = |snapshot: &Snapshot| export.write_snapshot(snapshot, command.outputs, &shape);
+        let export_snapshot =
+            |snapshot: &Snapshot| export.write_snapshot(snapshot, command.outputs, &view_options);
         let messages = self.stop(ActiveRun { is_transient: false, ..active }, export_snapshot);
         Ok([messages, export.finish()].concat())
     }
@@ -329,12 +331,14 @@ impl Controller {
 }
 
 /// Fills in what a `stop` or a `dump` leaves to the run's start command, and checks that the run can give the rest.
-fn complete_request(command: &mut Command, defaults: &Defaults, has_recording: bool) -> Result<Shape> {
-    let asked = &command.options.shape;
-    let mut shape = if *asked == Shape::default() { &defaults.shape } else { asked }.clone();
-    shape.threads |= defaults.shape.threads;
+fn complete_request(command: &mut Command, defaults: &Defaults, has_recording: bool) -> Result<ViewOptions> {
+    let asked = &command.options.view;
+    let mut view_options =
+        if *asked == ViewOptions::default() { &defaults.view_options } else { asked }.clone();
+    view_options.threads |= defaults.view_options.threads;
     ensure!(
-        shape.threads <= defaults.shape.threads && shape.lines <= defaults.shape.lines,
+        view_options.threads <= defaults.view_options.threads
+            && view_options.lines <= defaults.view_options.lines,
         "threads and lines are kept apart only if start asks for that; leave the option out here"
     );
     if command.outputs.is_empty() {
@@ -345,5 +349,5 @@ fn complete_request(command: &mut Command, defaults: &Defaults, has_recording: b
         has_recording || command.outputs.iter().all(|output| output.format != Format::Jfr),
         "JFR is written while profiling runs, to a .jfr file that start names, and only copied before stop; this profile can be had in the other formats"
     );
-    Ok(shape)
+    Ok(view_options)
 }

@@ -57,7 +57,7 @@ pub trait Sampler: Send {
     fn session(&self) -> &Arc<Session>;
 
     /// What the collector names Java frames and threads with, and what it names native frames with.
-    fn resolvers(&self) -> (Box<dyn jvmprof_collector::Vm>, Symbols);
+    fn resolvers(&self) -> (Box<dyn jvmprof_collector::NameResolver>, Symbols);
 
     fn start(&mut self) -> Result<()>;
 

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow};
 use jvmprof_analysis::{Detail, Profile};
 use jvmprof_collector::{Collector, Limits};
 use jvmprof_control::Message;
-use jvmprof_options::{Format, Options, Shape};
+use jvmprof_options::{Format, Options, ViewOptions};
 use jvmprof_output::{
     Completer, Counts, Diagnostics, Failure, FileId, Host, OutputFile, Outputs, Plan, Promise, Snapshot,
     catch_panic, promise,
@@ -39,7 +39,7 @@ pub struct Environment {
 pub struct Defaults {
     /// The formats that `stop` and `dump` print if they name no output.
     pub formats: Vec<Format>,
-    pub shape: Shape,
+    pub view_options: ViewOptions,
     /// The run's JFR files, which `resume` adds to.
     pub recordings: Vec<FileId>,
 }
@@ -76,13 +76,13 @@ fn plan_outputs(command: &mut Command) -> Result<(Defaults, Detail)> {
     }
     let formats = outputs.iter().filter(|output| output.is_console).map(|output| output.format).collect();
     let pushed = options.push.as_ref().map(|_| Format::Otlp);
-    let detail = Detail::of(&options.shape, outputs.iter().map(|output| output.format).chain(pushed));
+    let detail = Detail::of(&options.view, outputs.iter().map(|output| output.format).chain(pushed));
     outputs.retain(|output| prints_at_end || !output.is_console);
     let recordings =
         outputs.iter().filter(|output| output.format == Format::Jfr).map(|output| output.id).collect();
     // A later command may also ask for `ann` or `by`.
     let detail = Detail { tiers: true, labels: true, times: detail.times || keeps_times, ..detail };
-    Ok((Defaults { formats, shape: options.shape.clone(), recordings }, detail))
+    Ok((Defaults { formats, view_options: options.view.clone(), recordings }, detail))
 }
 
 fn finish_outputs(outputs: &Outputs, environment: &Environment) -> Snapshot {
@@ -108,7 +108,7 @@ impl Run {
         if let Some(jdk) = &jdk {
             description.jdk_clock =
                 Some(jdk.chunks.clock().context("cannot read the clock of the JDK's recorder")?);
-            description.omits_collections = jdk.has_gc_events;
+            description.omits_gc_events = jdk.has_gc_events;
         }
         let (diagnostics, mailbox) =
             (Diagnostics::new(environment.host.clone()), Arc::new(Mailbox::new(sampler.session())));

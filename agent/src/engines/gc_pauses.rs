@@ -52,7 +52,7 @@ impl Engine for GcPauses {
 
     fn flush(&self, _: &RunContext, collector: &mut Collector, _: FlushReason) {
         let finished = std::mem::take(&mut lock(&self.log).finished);
-        finished.iter().for_each(|collection| collector.report_collection(collection));
+        finished.iter().for_each(|collection| collector.report_gc(collection));
     }
 
     fn stop(&self, run: &RunContext) {

@@ -14,7 +14,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use jvmprof_sampler::arch::Jump;
 use jvmprof_sampler::{clock, detour};
-use jvmprof_symbols::{Departure, loaded};
+use jvmprof_symbols::{LibraryUnload, loaded};
 
 use crate::current_run;
 use crate::sync::{catch_panic, lock};
@@ -54,7 +54,7 @@ unsafe extern "C" fn dlclose_hook(handle: *mut c_void) -> c_int {
             gone.retain(|library| !left.contains(library));
             if let Some(run) = current_run::get() {
                 lock(&run.unloaded_libraries)
-                    .extend(gone.into_iter().map(|library| Departure { library, time }));
+                    .extend(gone.into_iter().map(|library| LibraryUnload { library, time }));
             }
         });
     }

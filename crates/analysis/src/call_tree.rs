@@ -78,7 +78,7 @@ pub struct CallTree<'a> {
 impl<'a> CallTree<'a> {
     pub fn new(profile: &'a Profile, view: View<'a>) -> Self {
         let (tree, locations, location_of, modes) = Default::default();
-        let (skip, threads) = (view.shape.skip.into(), [String::new()].into_iter().collect());
+        let (skip, threads) = (view.options.skip.into(), [String::new()].into_iter().collect());
         Self {
             named: NamedStacks::new(profile, view),
             skip,

@@ -65,7 +65,7 @@ fn min_sample_weight(account: &Account) -> f64 {
 impl Diff {
     /// `drift` is the share by which a method's time differs between runs, however many samples there are.
     pub fn of(profile: &Profile, accounts: [&Account; 2], mut view: View, drift: f64) -> Self {
-        (view.shape.normalize, view.shape.dotted) = (true, true);
+        (view.options.normalize, view.options.dotted) = (true, true);
         let mut named = NamedStacks::new(profile, view);
         let rows = accounts.map(|account| named.rows(account));
         let amounts = rows.each_ref().map(|rows| named.self_and_total(rows));

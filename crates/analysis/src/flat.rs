@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use foldhash::HashMap;
 use jvmprof_model::{Timing, frame_format};
-use jvmprof_options::Shape;
+use jvmprof_options::ViewOptions;
 
 use crate::named_stacks::{NameId, NamedStacks, Row};
 use crate::profile::{Account, Amount, Profile};
@@ -43,8 +43,8 @@ impl FlatProfile {
 }
 
 /// The name and the timing of each traced method, longest total time first.
-pub fn timed_methods(profile: &Profile, shape: &Shape) -> Vec<(String, Timing)> {
-    let named = |(frame, timing)| (frame_format::frame(profile.method(frame), frame, shape), timing);
+pub fn timed_methods(profile: &Profile, view_options: &ViewOptions) -> Vec<(String, Timing)> {
+    let named = |(frame, timing)| (frame_format::frame(profile.method(frame), frame, view_options), timing);
     let mut methods: Vec<(_, Timing)> = profile.timings().map(named).collect();
     methods.sort_by(|a, b| (b.1.total, &a.0).cmp(&(a.1.total, &b.0)));
     methods

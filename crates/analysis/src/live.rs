@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use jvmprof_model::{Accounting, MethodKind, Metric, SampleKind};
-use jvmprof_options::Shape;
+use jvmprof_options::ViewOptions;
 
 use crate::named_stacks::NamedStacks;
 use crate::profile::{Account, Profile};
@@ -39,8 +39,8 @@ pub struct Samples {
 
 /// The busy stacks of each account of a profile.
 pub fn samples_of(profile: &Profile) -> Vec<Samples> {
-    let (shape, mut names) =
-        (Shape { dotted: true, normalize: true, ..Shape::default() }, HashSet::<Rc<str>>::new());
+    let (view_options, mut names) =
+        (ViewOptions { dotted: true, normalize: true, ..ViewOptions::default() }, HashSet::<Rc<str>>::new());
     let mut intern = |&name: &&str| {
         names.get(name).cloned().unwrap_or_else(|| {
             let name: Rc<str> = name.into();
@@ -51,7 +51,7 @@ pub fn samples_of(profile: &Profile) -> Vec<Samples> {
     let mut all = Vec::new();
     for account in profile.accounts() {
         let mut stacks = Vec::new();
-        busy_stacks(profile, account, (&shape).into(), |stack, weight| {
+        busy_stacks(profile, account, (&view_options).into(), |stack, weight| {
             stacks.push((stack.iter().map(&mut intern).collect(), weight))
         });
         all.push(Samples { metric: account.metric.clone(), accounting: account.accounting(), stacks });

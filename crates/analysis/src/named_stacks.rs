@@ -84,7 +84,7 @@ impl<'a> NamedStacks<'a> {
     }
 
     fn node(&self, index: u32) -> (u32, u16, Matches) {
-        self.nodes.get(index as usize).copied().unwrap_or((ROOT, self.view.shape.skip, (false, false)))
+        self.nodes.get(index as usize).copied().unwrap_or((ROOT, self.view.options.skip, (false, false)))
     }
 
     pub fn name_count(&self) -> usize {
@@ -102,17 +102,17 @@ impl<'a> NamedStacks<'a> {
 
     /// The weight or the number of samples, whichever the view options count.
     pub fn count(&self, amount: Amount) -> u64 {
-        if self.view.shape.total { amount.weight } else { amount.samples }
+        if self.view.options.total { amount.weight } else { amount.samples }
     }
 
     fn intern(&mut self, text: String, frame: Option<Frame>) -> NameId {
-        let View { shape, matcher, .. } = &self.view;
+        let View { options: view_options, matcher, .. } = &self.view;
         let by_patterns = |text: &str| {
             // Text output has dots in class names and collapsed stacks have slashes, so a pattern may use either.
             let any = |patterns: &[Pattern]| {
                 patterns.iter().any(|p| Pattern(p.0.replace('/', ".")).matches(&text.replace('/', ".")))
             };
-            (any(&shape.include), any(&shape.exclude))
+            (any(&view_options.include), any(&view_options.exclude))
         };
         let entry = self.names.entry(text);
         let index = entry.index();
@@ -123,7 +123,7 @@ impl<'a> NamedStacks<'a> {
     pub(crate) fn name_of(&mut self, frame: Frame) -> NameId {
         self.frames.get(&frame).copied().unwrap_or_else(|| {
             let name = self.intern(
-                frame_format::frame(self.profile.method(frame), frame, &self.view.shape),
+                frame_format::frame(self.profile.method(frame), frame, &self.view.options),
                 Some(frame),
             );
             self.frames.insert(frame, name);
@@ -133,7 +133,7 @@ impl<'a> NamedStacks<'a> {
 
     fn names_of_thread(&mut self, trace: Trace) -> Option<[Option<NameId>; 2]> {
         let (index, thread) =
-            trace.thread.zip(self.profile.thread(trace)).filter(|_| self.view.shape.threads)?;
+            trace.thread.zip(self.profile.thread(trace)).filter(|_| self.view.options.threads)?;
         if !self.threads.contains_key(&index) {
             let mut names = frame_format::thread(thread).map(|text| self.intern(text, None));
             let names = [names.next(), names.next()];
@@ -144,8 +144,8 @@ impl<'a> NamedStacks<'a> {
 
     fn name_of_group(&mut self, labels: Option<u32>) -> NameId {
         self.groups.get(&labels).copied().unwrap_or_else(|| {
-            let name =
-                self.intern(frame_format::group(self.profile.labels(labels), &self.view.shape.groups), None);
+            let name = self
+                .intern(frame_format::group(self.profile.labels(labels), &self.view.options.groups), None);
             *self.groups.entry(labels).or_insert(name)
         })
     }
@@ -155,13 +155,13 @@ impl<'a> NamedStacks<'a> {
         let (path, _, matches) = self.node(trace.leaf);
         let class = trace.class.map(|class| self.name_of(Frame::of(class)));
         let thread = self.names_of_thread(trace).unwrap_or_default();
-        let group = (!self.view.shape.groups.is_empty()).then(|| self.name_of_group(trace.labels));
+        let group = (!self.view.options.groups.is_empty()).then(|| self.name_of_group(trace.labels));
         let others =
             thread.into_iter().chain([class, group]).flatten().map(|name| self.names[name as usize].matches);
         let (is_included, is_excluded) = others.fold(matches, either);
         let stack =
             NamedStack { path, class, thread, group, labels: trace.labels.filter(|_| self.keeps_labels) };
-        ((is_included || self.view.shape.include.is_empty())
+        ((is_included || self.view.options.include.is_empty())
             && !is_excluded
             && self.names(stack).next().is_some())
         .then_some(stack)

@@ -42,11 +42,13 @@ pub struct Request {
     pub file_names: Vec<String>,
     /// Whether the run that this request starts ends when the launcher disconnects. The agent sends a second reply when
     /// that run ends.
-    pub tethered: bool,
+    #[serde(rename = "tethered")]
+    pub ends_on_disconnect: bool,
     /// Whether the request's one file feeds a live view. The view shows the active run, or else a temporary run that
     /// leaves no output.
     #[serde(default)]
-    pub watches: bool,
+    #[serde(rename = "watches")]
+    pub is_live_view: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -17,7 +17,7 @@ const MAX_MESSAGE_BYTES: u64 = 1 << 20;
 /// The most descriptors that one request may carry.
 pub const MAX_FILES: usize = 32;
 
-/// Sends one message. The two sides alternate, except for the second reply to a request that is [`Request::tethered`].
+/// Sends one message. The two sides alternate, except for the second reply to a request that is [`Request::ends_on_disconnect`].
 pub fn send(mut socket: &UnixStream, message: &impl Serialize, files: &[&File]) -> io::Result<()> {
     let mut line = serde_json::to_vec(message)?;
     line.push(b'\n');

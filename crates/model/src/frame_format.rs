@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use jvmprof_options::Shape;
+use jvmprof_options::ViewOptions;
 
 use crate::labels::Labels;
 use crate::method::{Method, MethodKind};
@@ -44,29 +44,29 @@ pub fn group(labels: Option<&Labels>, keys: &[String]) -> String {
 }
 
 /// The name of a frame under the view options.
-pub fn frame(method: &Method, frame: Frame, shape: &Shape) -> String {
+pub fn frame(method: &Method, frame: Frame, view_options: &ViewOptions) -> String {
     let mut text = String::new();
     match method.kind {
         MethodKind::Java => {
-            text = format!("{}.{}", class(&method.owner, shape), method.name);
-            if shape.signatures {
+            text = format!("{}.{}", class(&method.owner, view_options), method.name);
+            if view_options.signatures {
                 text += &method.signature;
             }
-            if shape.lines && frame.line != 0 {
+            if view_options.lines && frame.line != 0 {
                 _ = write!(text, ":{}", frame.line);
             }
-            if shape.bcis {
+            if view_options.bcis {
                 _ = write!(text, "@{}", frame.bci);
             }
-            if shape.annotate {
+            if view_options.annotate {
                 text += annotation(frame.execution);
             }
         }
         MethodKind::Native | MethodKind::Mangled => {
-            if shape.libraries && !method.owner.is_empty() {
+            if view_options.libraries && !method.owner.is_empty() {
                 text = format!("{}`", method.owner);
             }
-            text += if shape.signatures && !method.signature.is_empty() {
+            text += if view_options.signatures && !method.signature.is_empty() {
                 &method.signature
             } else {
                 &method.name
@@ -74,8 +74,11 @@ pub fn frame(method: &Method, frame: Frame, shape: &Shape) -> String {
         }
         MethodKind::Kernel => text = format!("{}_[k]", method.name),
         MethodKind::Class => {
-            text = class(&method.name, &Shape { normalize: shape.normalize, ..Shape::default() });
-            text += if shape.dotted { "" } else { "_[i]" };
+            text = class(
+                &method.name,
+                &ViewOptions { normalize: view_options.normalize, ..ViewOptions::default() },
+            );
+            text += if view_options.dotted { "" } else { "_[i]" };
         }
         MethodKind::Stub | MethodKind::Label => text += &method.name,
     }
@@ -101,18 +104,18 @@ pub fn split_hidden(class: &str) -> (&str, &str) {
         .map_or((class, ""), |at| class.split_at(at))
 }
 
-fn class(name: &str, shape: &Shape) -> String {
+fn class(name: &str, view_options: &ViewOptions) -> String {
     let (mut name, mut suffix) = split_hidden(name);
-    if shape.normalize {
+    if view_options.normalize {
         suffix = "";
         // Before JDK 21 a lambda's class also has a count of the lambdas that came before it.
         let without_count = name.trim_end_matches(|c: char| c.is_ascii_digit()).strip_suffix('$');
         name = without_count.filter(|name| name.ends_with("$$Lambda")).unwrap_or(name);
     }
-    if shape.simple {
+    if view_options.simple {
         name = name.rsplit('/').next().unwrap_or(name);
     }
-    if shape.dotted { name.replace('/', ".") + suffix } else { [name, suffix].concat() }
+    if view_options.dotted { name.replace('/', ".") + suffix } else { [name, suffix].concat() }
 }
 
 #[cfg(test)]
@@ -121,21 +124,21 @@ mod tests {
 
     #[test]
     fn hidden_classes_of_every_jdk_normalise_alike() {
-        let shape = Shape { normalize: true, ..Shape::default() };
+        let view_options = ViewOptions { normalize: true, ..ViewOptions::default() };
         for name in [
             "p/A$$Lambda$12",
             "p/A$$Lambda$12/791452441",
             "p/A$$Lambda$3.0x0000000800c01000",
             "p/A$$Lambda.0x00007f2c0c000a08",
         ] {
-            assert_eq!(class(name, &shape), "p/A$$Lambda");
+            assert_eq!(class(name, &view_options), "p/A$$Lambda");
         }
-        assert_eq!(class("p2/A$1", &shape), "p2/A$1");
+        assert_eq!(class("p2/A$1", &view_options), "p2/A$1");
     }
 
     #[test]
     fn a_simple_name_keeps_its_hidden_suffix() {
-        let shape = Shape { simple: true, ..Shape::default() };
-        assert_eq!(class("p/A$$Lambda$1/791452441", &shape), "A$$Lambda$1/791452441");
+        let view_options = ViewOptions { simple: true, ..ViewOptions::default() };
+        assert_eq!(class("p/A$$Lambda$1/791452441", &view_options), "A$$Lambda$1/791452441");
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! Each row of the table is a [`Spec`]; [`agent_options`] and [`offline_options`] list the rows. Parsing yields
 //! [`Options`], whose [`Events`] say what is sampled, whose [`Target`]s say which [`Format`] goes to which file, and
-//! whose [`Shape`] holds the view options.
+//! whose [`ViewOptions`] holds the view options.
 
 #![forbid(unsafe_code)]
 
@@ -31,4 +31,4 @@ pub use settings::*;
 pub use spec::{Offline, Spec, Value, ViewGroup};
 pub use table::{agent_options, offline_options};
 pub use values::{seconds, share};
-pub use view::Shape;
+pub use view::ViewOptions;

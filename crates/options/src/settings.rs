@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::events::RequestedEvents;
 use crate::values::{SIGPROF, SIGVTALRM};
-use crate::{Events, FileName, Format, JdkSettings, Receiver, Retention, Shape, When};
+use crate::{Events, FileName, Format, JdkSettings, Receiver, Retention, ViewOptions, When};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
@@ -112,7 +112,7 @@ pub struct Options {
     pub features: Vec<Feature>,
     pub files: Vec<FileName>,
     pub formats: Vec<Format>,
-    pub shape: Shape,
+    pub view: ViewOptions,
     pub memory_limit: usize,
     pub chunk_size: u64,
     pub chunk_time: Duration,
@@ -155,7 +155,7 @@ impl Default for Options {
             features: Vec::new(),
             files: Vec::new(),
             formats: Vec::new(),
-            shape: Shape::default(),
+            view: ViewOptions::default(),
             memory_limit: 64 << 20,
             chunk_size: 100 << 20,
             chunk_time: Duration::from_secs(3600),

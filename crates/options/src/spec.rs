@@ -1,7 +1,7 @@
 //! What one row of the option table says.
 
 use crate::values::Parsed;
-use crate::{Options, Shape};
+use crate::{Options, ViewOptions};
 
 /// Whether an option takes a value, and what the help calls it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,9 +40,10 @@ impl Spec {
         self.applied_to(Options::default(), "").is_ok_and(|options| !options.formats.is_empty())
     }
 
-    /// Applies a view option to `shape`. The error says what value is expected.
-    pub fn apply_to_view(&self, shape: Shape, value: &str) -> Result<Shape, String> {
-        self.applied_to(Options { shape, ..Options::default() }, value).map(|options| options.shape)
+    /// Applies a view option to `view_options`. The error says what value is expected.
+    pub fn apply_to_view(&self, view_options: ViewOptions, value: &str) -> Result<ViewOptions, String> {
+        self.applied_to(Options { view: view_options, ..Options::default() }, value)
+            .map(|options| options.view)
     }
 }
 

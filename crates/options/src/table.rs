@@ -103,43 +103,43 @@ const TABLE: &[Spec] = table! {
     "pprof" [] No, "Write a profile for pprof", |o, _| o.add_format(Format::Pprof);
     "otlp" [] No, "Write an OpenTelemetry profile", |o, _| o.add_format(Format::Otlp);
 
-    "threads" ["-t", "--threads"] No, "Keep threads apart", offline STACKS, |o, _| o.shape.threads = true;
+    "threads" ["-t", "--threads"] No, "Keep threads apart", offline STACKS, |o, _| o.view.threads = true;
     "simple" ["-s", "--simple"] No, "Leave out package names",
-        offline STACKS.flags(&["--simple"]), |o, _| o.shape.simple = true;
-    "dot" ["--dot"] No, "Spell classes with dots", offline STACKS, |o, _| o.shape.dotted = true;
+        offline STACKS.flags(&["--simple"]), |o, _| o.view.simple = true;
+    "dot" ["--dot"] No, "Spell classes with dots", offline STACKS, |o, _| o.view.dotted = true;
     "norm" ["-n", "--norm"] No, "Leave out the numbers in names of lambdas and hidden classes",
-        offline STACKS.flags(&["--norm"]), |o, _| o.shape.normalize = true;
+        offline STACKS.flags(&["--norm"]), |o, _| o.view.normalize = true;
     "sig" ["-g", "--sig"] No, "Show method signatures",
-        offline STACKS.flags(&["--sig"]), |o, _| o.shape.signatures = true;
+        offline STACKS.flags(&["--sig"]), |o, _| o.view.signatures = true;
     "ann" ["-a", "--ann"] No, "Mark Java frames as interpreted, compiled or inlined",
-        offline STACKS.flags(&["--ann"]), |o, _| o.shape.annotate = true;
+        offline STACKS.flags(&["--ann"]), |o, _| o.view.annotate = true;
     "lib" ["-l", "--lib"] No, "Show the library of native frames",
-        offline STACKS.flags(&["--lib"]), |o, _| o.shape.libraries = true;
-    "lines" ["--lines"] No, "Show line numbers", offline STACKS, |o, _| o.shape.lines = true;
-    "bci" ["--bci"] No, "Show bytecode indices", offline STACKS.only(), |o, _| o.shape.bcis = true;
+        offline STACKS.flags(&["--lib"]), |o, _| o.view.libraries = true;
+    "lines" ["--lines"] No, "Show line numbers", offline STACKS, |o, _| o.view.lines = true;
+    "bci" ["--bci"] No, "Show bytecode indices", offline STACKS.only(), |o, _| o.view.bcis = true;
     "skip" ["--skip"] Required("N"), "Leave out this many frames at the root",
-        offline STACKS.only(), |o, text| o.shape.skip = values::count(text, 0..=u16::MAX.into())? as u16;
-    "samples" ["--samples"] No, "Count samples (default)", |o, _| o.shape.total = false;
+        offline STACKS.only(), |o, text| o.view.skip = values::count(text, 0..=u16::MAX.into())? as u16;
+    "samples" ["--samples"] No, "Count samples (default)", |o, _| o.view.total = false;
     "total" ["--total"] No, "Count nanoseconds, bytes or events instead of samples",
-        offline STACKS, |o, _| o.shape.total = true;
+        offline STACKS, |o, _| o.view.total = true;
     "reverse" ["--reverse"] No, "Show stacks leaf first",
-        offline STACKS.flags(&["-r", "--reverse"]), |o, _| o.shape.reverse = true;
+        offline STACKS.flags(&["-r", "--reverse"]), |o, _| o.view.reverse = true;
     "inverted" ["--inverted"] No, "With reverse, have the flame graph grow upwards",
-        offline REPORT.flags(&["-i", "--inverted"]), |o, _| o.shape.inverted = true;
+        offline REPORT.flags(&["-i", "--inverted"]), |o, _| o.view.inverted = true;
     "title" ["--title"] Required("TEXT"), "The title of an HTML report",
-        offline REPORT, |o, text| o.shape.title = Some(text.into());
+        offline REPORT, |o, text| o.view.title = Some(text.into());
     "minwidth" ["--minwidth"] Required("PERCENT"), "Leave narrower frames out of the flame graph",
-        offline REPORT, |o, text| o.shape.min_width = values::share(text)?;
+        offline REPORT, |o, text| o.view.min_width = values::share(text)?;
     "highlight" ["--highlight"] Required("REGEX"), "Open the report with this search",
-        offline REPORT.only(), |o, text| o.shape.highlight = Some(text.into());
+        offline REPORT.only(), |o, text| o.view.highlight = Some(text.into());
     "include" ["-I", "--include"] Required("PATTERN"), "Keep only stacks with such a frame; may be repeated",
         offline FILTER.regex("Only stacks with a frame that this matches as a whole; may be repeated"),
-        |o, text| o.shape.include.push(Pattern(text.into()));
+        |o, text| o.view.include.push(Pattern(text.into()));
     "exclude" ["-X", "--exclude"] Required("PATTERN"), "Leave out stacks with such a frame; may be repeated",
         offline FILTER.regex("No stacks with such a frame; may be repeated"),
-        |o, text| o.shape.exclude.push(Pattern(text.into()));
+        |o, text| o.view.exclude.push(Pattern(text.into()));
     "by" ["--by"] Required("KEY"), "Group stacks by the value of this label; may be repeated",
-        offline FILTER, |o, text| o.shape.groups.push(text.into());
+        offline FILTER, |o, text| o.view.groups.push(text.into());
 
     "timeout" ["--timeout"] Required("TIME"), "Stop and write the profile after this long, or at hh:mm:ss",
         |o, text| o.timeout = Some(When::parse(text)?);

@@ -4,7 +4,7 @@ use crate::Pattern;
 
 /// How stacks are named, filtered and counted in every output but JFR. Each field has one row in the option table.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Shape {
+pub struct ViewOptions {
     pub threads: bool,
     pub simple: bool,
     pub dotted: bool,

@@ -7,7 +7,7 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use jvmprof_analysis::{Detail, Profile};
 use jvmprof_control::{Message, Severity};
-use jvmprof_options::{Format, Shape};
+use jvmprof_options::{Format, ViewOptions};
 
 use crate::file::OutputFile;
 use crate::file_index::FileIndex;
@@ -109,7 +109,12 @@ impl Export {
     }
 
     /// Copies the recording to each JFR output, and renders a report to each other one.
-    pub fn write_snapshot(&mut self, snapshot: &Snapshot, outputs: Vec<OutputFile>, shape: &Shape) {
+    pub fn write_snapshot(
+        &mut self,
+        snapshot: &Snapshot,
+        outputs: Vec<OutputFile>,
+        view_options: &ViewOptions,
+    ) {
         let deadline = self.deadline;
         let (copies, reports): (Vec<_>, Vec<_>) =
             outputs.into_iter().partition(|output| output.format == Format::Jfr);
@@ -126,15 +131,15 @@ impl Export {
         if reports.is_empty() {
             return;
         }
-        let detail = Detail::of(shape, reports.iter().map(|report| report.format));
+        let detail = Detail::of(view_options, reports.iter().map(|report| report.format));
         let profile = snapshot.report_profile(&*self.host, detail, deadline);
         self.profile = Some((profile.clone(), snapshot.chunks.is_some()));
         for report in reports {
-            let (profile, shape) = (profile.clone(), shape.clone());
+            let (profile, view_options) = (profile.clone(), view_options.clone());
             self.spawn(report, move |host, output| {
                 let profile =
                     profile.wait(deadline).with_context(|| format!("cannot write {}", output.name))?;
-                output.write_report(host, &profile, &shape)
+                output.write_report(host, &profile, &view_options)
             });
         }
     }

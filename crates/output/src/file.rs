@@ -11,7 +11,7 @@ use std::sync::Arc;
 use anyhow::{Context, Error, Result, anyhow};
 use jvmprof_analysis::Profile;
 use jvmprof_control::{Message, Severity};
-use jvmprof_options::{FileName, Format, Shape};
+use jvmprof_options::{FileName, Format, ViewOptions};
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 
 use crate::host::{Host, catch_panic};
@@ -167,9 +167,14 @@ impl OutputFile {
         catch_panic(replace).with_context(|| format!("cannot write {}", self.name))
     }
 
-    pub(crate) fn write_report(&self, host: &dyn Host, profile: &Profile, shape: &Shape) -> Result<()> {
+    pub(crate) fn write_report(
+        &self,
+        host: &dyn Host,
+        profile: &Profile,
+        view_options: &ViewOptions,
+    ) -> Result<()> {
         self.replace(host, |file| {
-            jvmprof_views::write_file(profile, self.format, shape.into(), &self.name, file)
+            jvmprof_views::write_file(profile, self.format, view_options.into(), &self.name, file)
         })
     }
 }

@@ -129,7 +129,7 @@ impl Plan<'_> {
         profile.origin.start = profile.origin.start.or(today);
         let pushed_profile = pushes_apart.then(|| {
             let mut pushed = Profile::empty();
-            pushed.begin_run(Detail::of(&options.shape, [Format::Otlp]), &self.metrics, memory);
+            pushed.begin_run(Detail::of(&options.view, [Format::Otlp]), &self.metrics, memory);
             pushed.origin.start = today;
             pushed
         });
@@ -141,7 +141,7 @@ impl Plan<'_> {
             pushed_profile,
             pusher: pusher.transpose()?,
             reports: reports.clone(),
-            shape: options.shape.clone(),
+            view_options: options.view.clone(),
             sequence: self.sequence,
             time: self.now,
             keeps_samples: !is_rolling(options),
@@ -190,14 +190,14 @@ impl Outputs {
         recordings.iter().chain(&reports).for_each(|file| shared.index.add_open(file.id, file.format));
         let appends: Vec<_> = recordings.iter().map(|file| plan.resumed_files.contains(&file.id)).collect();
 
-        let reports = Arc::new(Reports::start(&shared, reports, &options.shape, plan.sequence)?);
+        let reports = Arc::new(Reports::start(&shared, reports, &options.view, plan.sequence)?);
         let profile = plan.profile_writer(&shared, &reports, !recordings.is_empty())?;
         let receiver = profile.pusher.as_ref().map(Pusher::receiver);
         let profile = start_feed("jvmprof-profile", "the profile", profile, &shared, options.memory_limit)?;
         let (recordings, now) = (plan.start_recordings(recordings, &shared)?, plan.now);
 
         let mut description =
-            Description { unbatched: false, jdk_clock: None, omits_collections: false, ..plan.description };
+            Description { unbatched: false, jdk_clock: None, omits_gc_events: false, ..plan.description };
         description.settings.retain(|(name, _)| *name != "jfrsync");
         let outputs = Self {
             shared,

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use jvmprof_analysis::Profile;
 use jvmprof_model::{Accounting, Batch, Event, SampleKind, Sink};
-use jvmprof_options::Shape;
+use jvmprof_options::ViewOptions;
 
 use crate::feed::BatchWriter;
 use crate::pusher::Pusher;
@@ -39,7 +39,7 @@ pub(crate) struct ProfileWriter {
     pub pushed_profile: Option<Profile>,
     pub pusher: Option<Pusher>,
     pub reports: Arc<Reports>,
-    pub shape: Shape,
+    pub view_options: ViewOptions,
     pub sequence: usize,
     /// The time of the last batch.
     pub time: Duration,
@@ -86,7 +86,7 @@ impl ProfileWriter {
     fn push(&self, profile: &Profile) -> Result<()> {
         let Some(pusher) = &self.pusher else { return Ok(()) };
         overflow_warning(profile).into_iter().for_each(|text| self.shared.diagnostics.warn(text));
-        pusher.add(profile, &self.shape)
+        pusher.add(profile, &self.view_options)
     }
 
     /// Hands the period's profile to the reports and the receiver, and starts an empty one. A chunk has just ended.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use jvmprof_analysis::Profile;
-use jvmprof_options::{Options, Receiver, Shape};
+use jvmprof_options::{Options, Receiver, ViewOptions};
 use jvmprof_push::{Backlog, Client, Counts, Settings};
 use jvmprof_views::otlp::{self, Resource};
 
@@ -59,10 +59,10 @@ impl Pusher {
         self.client.settings.receiver()
     }
 
-    pub fn add(&self, profile: &Profile, shape: &Shape) -> Result<()> {
+    pub fn add(&self, profile: &Profile, view_options: &ViewOptions) -> Result<()> {
         let accountings = profile.accounts().iter().map(|account| account.accounting());
         if let samples @ 1.. = accountings.map(|accounting| accounting.recorded + accounting.dropped).sum() {
-            let encoded = otlp::encode(profile, shape.into(), Some(&self.resource));
+            let encoded = otlp::encode(profile, view_options.into(), Some(&self.resource));
             self.backlog.add(self.client.body(encoded)?, samples);
         }
         Ok(())

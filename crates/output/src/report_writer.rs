@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
 use jvmprof_analysis::Profile;
-use jvmprof_options::Shape;
+use jvmprof_options::ViewOptions;
 
 use crate::file::{FileId, OutputFile};
 use crate::promise::{Failure, Promise};
@@ -27,7 +27,7 @@ pub(crate) fn overflow_warning(profile: &Profile) -> Option<String> {
 
 struct ReportWriter {
     shared: Arc<Shared>,
-    shape: Shape,
+    view_options: ViewOptions,
     /// The file, with its period's sequence number. It is `None` once a command has claimed the report.
     current: Option<(OutputFile, usize)>,
     next: Option<(OutputFile, usize)>,
@@ -37,7 +37,7 @@ impl ReportWriter {
     fn write(&self, profile: &Profile) -> Result<()> {
         let Some((output, _)) = &self.current else { return Ok(()) };
         overflow_warning(profile).into_iter().for_each(|text| self.shared.diagnostics.warn(text));
-        output.write_report(&*self.shared.diagnostics.host, profile, &self.shape)
+        output.write_report(&*self.shared.diagnostics.host, profile, &self.view_options)
     }
 
     fn open_next(&mut self, sequence: usize) -> Result<()> {
@@ -92,13 +92,18 @@ impl Reports {
     pub fn start(
         shared: &Arc<Shared>,
         outputs: Vec<OutputFile>,
-        shape: &Shape,
+        view_options: &ViewOptions,
         sequence: usize,
     ) -> Result<Self> {
         let start = |output: OutputFile| {
             let (name, is_console, current) =
                 (output.name.clone(), output.is_console, Some((output, sequence)));
-            let writer = ReportWriter { shared: shared.clone(), shape: shape.clone(), current, next: None };
+            let writer = ReportWriter {
+                shared: shared.clone(),
+                view_options: view_options.clone(),
+                current,
+                next: None,
+            };
             let thread = WriterThread::spawn("jvmprof-report", &name, writer, &shared.diagnostics)?;
             Ok(Report { thread, is_console, queued: Arc::default() })
         };

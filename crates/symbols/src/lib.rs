@@ -18,4 +18,4 @@ mod table;
 pub use identity::Identity;
 pub use kernel::KernelSymbols;
 pub use library::{Library, find_function};
-pub use symbolizer::{Departure, Symbols};
+pub use symbolizer::{LibraryUnload, Symbols};

@@ -13,7 +13,7 @@ use crate::library::Library;
 use crate::loaded::{self, Generation};
 
 /// A library that was unloaded, and when.
-pub struct Departure {
+pub struct LibraryUnload {
     pub library: Identity,
     pub time: Duration,
 }
@@ -44,7 +44,7 @@ impl Symbols {
     }
 
     /// Updates the list of libraries from the loader, and returns whether an address may now have another name.
-    pub fn refresh(&mut self, now: Duration, departures: impl FnOnce() -> Vec<Departure>) -> bool {
+    pub fn refresh(&mut self, now: Duration, take_unloads: impl FnOnce() -> Vec<LibraryUnload>) -> bool {
         let generation = loaded::generation();
         let (expiry, earlier) = (std::mem::replace(&mut self.refreshed, now), self.unloaded.len());
         if generation == self.generation && earlier == 0 {
@@ -55,7 +55,7 @@ impl Symbols {
         // neither.
         let current: Vec<_> =
             loaded::identities().into_iter().map(|identity| self.library(identity)).collect();
-        for Departure { library, time } in departures() {
+        for LibraryUnload { library, time } in take_unloads() {
             self.unloaded.push((time, self.library(library)));
         }
         self.unloaded.retain(|&(time, _)| time >= expiry);

@@ -16,7 +16,7 @@ struct Lines<'a> {
 impl<'a> Lines<'a> {
     fn new(profile: &'a Profile, view: View<'a>) -> Self {
         Self {
-            is_reversed: view.shape.reverse,
+            is_reversed: view.options.reverse,
             named: NamedStacks::new(profile, view),
             names: Vec::new(),
             line: Vec::new(),

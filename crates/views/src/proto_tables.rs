@@ -25,7 +25,7 @@ pub(super) struct SampleRow<'a> {
 impl<'a> ProtoTables<'a> {
     /// Both formats have a field for the line, and their viewers expect dots in class names.
     pub fn new(profile: &'a Profile, mut view: View<'a>) -> Self {
-        (view.shape.lines, view.shape.dotted, view.shape.annotate, view.shape.bcis) =
+        (view.options.lines, view.options.dotted, view.options.annotate, view.options.bcis) =
             (true, true, false, false);
         let mut named = NamedStacks::new(profile, view);
         named.keeps_labels = true;

@@ -6,7 +6,7 @@ use jvmprof_analysis::flat::{FlatProfile, timed_methods};
 use jvmprof_analysis::named_stacks::NamedStacks;
 use jvmprof_analysis::{Account, Amount, Profile, View};
 use jvmprof_model::{Unit, frame_format};
-use jvmprof_options::Shape;
+use jvmprof_options::ViewOptions;
 
 pub fn write_text(
     profile: &Profile,
@@ -15,8 +15,8 @@ pub fn write_text(
     flat: usize,
     out: &mut impl Write,
 ) -> io::Result<()> {
-    view.shape.dotted = true;
-    let shape = view.shape.clone();
+    view.options.dotted = true;
+    let view_options = view.options.clone();
     let mut named = NamedStacks::new(profile, view);
     for (index, account) in profile.accounts().iter().enumerate() {
         if index > 0 {
@@ -48,7 +48,7 @@ pub fn write_text(
             }
         }
     }
-    write_timings(profile, &shape, out)
+    write_timings(profile, &view_options, out)
 }
 
 fn write_totals(account: &Account, is_named: bool, out: &mut impl Write) -> io::Result<()> {
@@ -69,9 +69,9 @@ fn write_totals(account: &Account, is_named: bool, out: &mut impl Write) -> io::
     writeln!(out, "Process CPU time    : {:.3} s\n", accounting.process_cpu_time.as_secs_f64())
 }
 
-fn write_timings(profile: &Profile, shape: &Shape, out: &mut impl Write) -> io::Result<()> {
+fn write_timings(profile: &Profile, view_options: &ViewOptions, out: &mut impl Write) -> io::Result<()> {
     // Signatures are always shown, because overloads are timed separately.
-    let rows = timed_methods(profile, &Shape { signatures: true, ..shape.clone() });
+    let rows = timed_methods(profile, &ViewOptions { signatures: true, ..view_options.clone() });
     if !rows.is_empty() {
         writeln!(out, "\n--- Method timing (ns) ---")?;
         writeln!(

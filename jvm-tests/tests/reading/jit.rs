@@ -115,7 +115,7 @@ fn a_forced_compilation_history_is_reported(jdk: &'static Jdk) -> Result<()> {
         );
         let surprised = findings("--method history::SURPRISED", file)?;
         let id = &at_tier_4(&surprised)?["id"];
-        let is_its = |setback: &Value| setback["id"] == *id && setback["kind"] == "invalidation";
+        let is_its = |deopt: &Value| deopt["id"] == *id && deopt["kind"] == "invalidation";
         ensure!(list(&surprised["setbacks"]).iter().any(is_its), "{surprised:#}");
     }
     let told = jit(&format!("{with_samples} --method History.*ed"), &log)?;

@@ -1,7 +1,7 @@
 //! Turns rows of the option table into flags.
 
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
-use jvmprof_options::{Offline, Shape, Spec, Value, ViewGroup, offline_options};
+use jvmprof_options::{Offline, Spec, Value, ViewGroup, ViewOptions, offline_options};
 use regex_lite::Regex;
 
 pub const FILTER: u8 = ViewGroup::Filter as u8;
@@ -27,7 +27,7 @@ pub fn whole_frame_regex(text: &str) -> Result<Regex, regex_lite::Error> {
 }
 
 /// The view options of a command that reads files. `GROUPS` has the bit of each [`ViewGroup`] that the command takes.
-pub struct ViewFlags<const GROUPS: u8>(pub Shape);
+pub struct ViewFlags<const GROUPS: u8>(pub ViewOptions);
 
 impl<const GROUPS: u8> ViewFlags<GROUPS> {
     fn options() -> impl Iterator<Item = (&'static Spec, Offline)> {
@@ -47,7 +47,7 @@ impl<const GROUPS: u8> Args for ViewFlags<GROUPS> {
                 }
                 None if spec.value == Value::No => arg,
                 None => arg.value_parser(|text: &str| {
-                    spec.apply_to_view(Shape::default(), text).map(|_| text.to_owned())
+                    spec.apply_to_view(ViewOptions::default(), text).map(|_| text.to_owned())
                 }),
             }
         }))
@@ -60,16 +60,18 @@ impl<const GROUPS: u8> Args for ViewFlags<GROUPS> {
 
 impl<const GROUPS: u8> FromArgMatches for ViewFlags<GROUPS> {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let apply = |shape, (spec, _): (&Spec, _)| match spec.value {
-            Value::No if matches.get_count(spec.key) == 0 => Ok(shape),
-            Value::No => spec.apply_to_view(shape, ""),
+        let apply = |view_options, (spec, _): (&Spec, _)| match spec.value {
+            Value::No if matches.get_count(spec.key) == 0 => Ok(view_options),
+            Value::No => spec.apply_to_view(view_options, ""),
             _ => {
                 let mut values = matches.get_many::<String>(spec.key).into_iter().flatten();
-                values.try_fold(shape, |shape, value| spec.apply_to_view(shape, value))
+                values.try_fold(view_options, |view_options, value| spec.apply_to_view(view_options, value))
             }
         };
-        let shape = Self::options().try_fold(Shape::default(), apply);
-        shape.map(Self).map_err(|problem| clap::Error::raw(clap::error::ErrorKind::ValueValidation, problem))
+        let view_options = Self::options().try_fold(ViewOptions::default(), apply);
+        view_options
+            .map(Self)
+            .map_err(|problem| clap::Error::raw(clap::error::ErrorKind::ValueValidation, problem))
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {

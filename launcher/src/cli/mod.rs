@@ -185,7 +185,7 @@ mod tests {
                 panic!("{line}")
             };
             assert_ne!(convert.view.0, Default::default(), "{line}");
-            let in_agent = Options::parse(&format!("{}{value}", spec.key)).ok().map(|options| options.shape);
+            let in_agent = Options::parse(&format!("{}{value}", spec.key)).ok().map(|options| options.view);
             assert_eq!(in_agent, (!offline.is_exclusive).then_some(convert.view.0), "{line}");
         }
     }

@@ -64,8 +64,8 @@ fn send(
     let request = control::Request {
         options: options.into(),
         file_names: files.names(),
-        tethered: ends_on_disconnect,
-        watches: false,
+        ends_on_disconnect,
+        is_live_view: false,
     };
     Ok(log.relay(&client.request(&request, &files.descriptors()?)?))
 }

@@ -33,7 +33,7 @@ impl<'a> Pair<'a> {
         files: [&Path; 2],
         format: Format,
     ) -> Result<Self> {
-        let mut loader = Loader::new(filter, context.shape, format);
+        let mut loader = Loader::new(filter, context.view_options, format);
         for file in files {
             loader.read(&[file.into()])?;
             loader.keep_first_event()?;
@@ -97,7 +97,7 @@ pub fn convert(
     match format {
         Format::Report { .. } => pair.write_report(&pair.diff(DEFAULT_NOISE), out),
         Format::Collapsed => context.with_view(|mut view| {
-            view.shape.normalize = true;
+            view.options.normalize = true;
             out.write(|file| views::write_collapsed_pair(&pair.profile, pair.accounts(), view, file))
         }),
         _ => out.write(|file| write!(file, "{}", DiffText(&pair.diff(DEFAULT_NOISE)))),

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use jvmprof_analysis::{Detail, Profile};
-use jvmprof_options::{Format, Shape};
+use jvmprof_options::{Format, ViewOptions};
 use jvmprof_recording::import::{Importer, Selection, read_collapsed, read_compile_log};
 
 use super::input::{Input, Kind};
@@ -29,8 +29,8 @@ pub struct Loader<'a> {
 }
 
 impl<'a> Loader<'a> {
-    pub fn new(filter: &'a SampleFilter, shape: &'a Shape, format: Format) -> Self {
-        let detail = Detail::of(shape, [format]);
+    pub fn new(filter: &'a SampleFilter, view_options: &'a ViewOptions, format: Format) -> Self {
+        let detail = Detail::of(view_options, [format]);
         let mut importer = Importer::default();
         importer.selection = Selection {
             metric: filter.event(),
@@ -44,7 +44,7 @@ impl<'a> Loader<'a> {
         Self {
             profile: Profile::empty(),
             filter,
-            group_keys: &shape.groups,
+            group_keys: &view_options.groups,
             detail,
             importer,
             name: String::new(),

@@ -17,7 +17,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use jvmprof_analysis::summary::Summary;
-use jvmprof_options::{Format, Shape};
+use jvmprof_options::{Format, ViewOptions};
 use jvmprof_views::{self as views, SummaryText};
 
 use crate::cli::offline::{Convert, GcFormat, Jfr, Offline, SampleFilter};
@@ -43,9 +43,14 @@ pub fn run(command: Offline) -> Result<ExitCode> {
     }
 }
 
-fn summary(filter: &SampleFilter, shape: &Shape, json: bool, files: &[PathBuf]) -> Result<ExitCode> {
-    let context = ViewContext::new(shape, &[])?;
-    let mut loader = Loader::new(filter, shape, Format::Summary);
+fn summary(
+    filter: &SampleFilter,
+    view_options: &ViewOptions,
+    json: bool,
+    files: &[PathBuf],
+) -> Result<ExitCode> {
+    let context = ViewContext::new(view_options, &[])?;
+    let mut loader = Loader::new(filter, view_options, Format::Summary);
     loader.read(files)?;
     let summary = context.with_view(|view| Summary::of(&loader.profile, view));
     if json { console::print_json(&summary) } else { console::print(&SummaryText(&summary).to_string()) }
@@ -70,10 +75,10 @@ fn convert(
     context.with_view(|view| out.write(|file| views::write_file(&loader.profile, format, view, &name, file)))
 }
 
-fn flamegraph(events: Vec<String>, shape: &Shape, file: PathBuf) -> Result<ExitCode> {
+fn flamegraph(events: Vec<String>, view_options: &ViewOptions, file: PathBuf) -> Result<ExitCode> {
     let filter = SampleFilter::default();
-    let context = ViewContext::new(shape, &[])?;
-    let mut loader = Loader::new(&filter, shape, Format::Collapsed);
+    let context = ViewContext::new(view_options, &[])?;
+    let mut loader = Loader::new(&filter, view_options, Format::Collapsed);
     loader.read_event_types(file, events)?;
     let out = Output::open("-".as_ref(), &[])?;
     context.with_view(|view| {

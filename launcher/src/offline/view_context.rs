@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use jvmprof_options::{Pattern, Shape};
+use jvmprof_options::{Pattern, ViewOptions};
 use jvmprof_views::View;
 use regex_lite::Regex;
 
@@ -13,7 +13,7 @@ use crate::cli::whole_frame_regex;
 use crate::console;
 
 pub struct ViewContext<'a> {
-    pub shape: &'a Shape,
+    pub view_options: &'a ViewOptions,
     include: Vec<Regex>,
     exclude: Vec<Regex>,
     sources: Option<Sources>,
@@ -31,12 +31,17 @@ fn matches_any(patterns: &[Regex], name: &str) -> bool {
 }
 
 impl<'a> ViewContext<'a> {
-    pub fn new(shape: &'a Shape, sources: &[PathBuf]) -> Result<Self> {
+    pub fn new(view_options: &'a ViewOptions, sources: &[PathBuf]) -> Result<Self> {
         let compile = |patterns: &[Pattern]| -> Result<_, _> {
             patterns.iter().map(|pattern| whole_frame_regex(&pattern.0)).collect()
         };
         let sources = (!sources.is_empty()).then(|| Sources::open(sources)).transpose()?;
-        Ok(Self { shape, include: compile(&shape.include)?, exclude: compile(&shape.exclude)?, sources })
+        Ok(Self {
+            view_options,
+            include: compile(&view_options.include)?,
+            exclude: compile(&view_options.exclude)?,
+            sources,
+        })
     }
 
     /// Calls `work` with the view, and then warns if `--source` had no file that the view asked for.
@@ -49,8 +54,11 @@ impl<'a> ViewContext<'a> {
             has_found.set(has_found.get().max(Some(source.is_some())));
             source
         };
-        let outcome =
-            work(View { shape: self.shape.clone(), matcher: Some(&matcher), sources: Some(&source_of) });
+        let outcome = work(View {
+            options: self.view_options.clone(),
+            matcher: Some(&matcher),
+            sources: Some(&source_of),
+        });
         if has_found.get() == Some(false) {
             console::error(
                 "--source has the file of no class in the profile; a file must lie in the folders of its package",

@@ -9,7 +9,7 @@ use jvmprof_analysis::live::{Samples, samples_of};
 use jvmprof_analysis::{Detail, Profile};
 use jvmprof_jfr::read::{Chunk, Header, Reader};
 use jvmprof_model::{Event, Sink};
-use jvmprof_options::{Format, Shape};
+use jvmprof_options::{Format, ViewOptions};
 use jvmprof_recording::import::Importer;
 use jvmprof_views as views;
 use nix::fcntl::{FallocateFlags, fallocate};
@@ -94,9 +94,9 @@ impl Feed {
     }
 
     pub fn write_report(&self, title: String, out: impl Write) -> Result<()> {
-        let shape = Shape { title: Some(title), ..Shape::default() };
+        let view_options = ViewOptions { title: Some(title), ..ViewOptions::default() };
         let (mut profile, mut importer) =
-            (new_profile(Detail::of(&shape, [Format::FLAME_GRAPH])), Importer::default());
+            (new_profile(Detail::of(&view_options, [Format::FLAME_GRAPH])), Importer::default());
         (importer.selection.tiers, importer.selection.jit) = (true, true);
         for offset in Header::all(&self.file, self.chunks[0]).map(|header| header.offset) {
             let chunk = (0..3)
@@ -107,6 +107,6 @@ impl Feed {
         importer.finish(&mut profile);
         profile.origin = importer.origin;
         profile.sort();
-        Ok(views::write_file(&profile, Format::FLAME_GRAPH, (&shape).into(), "", out)?)
+        Ok(views::write_file(&profile, Format::FLAME_GRAPH, (&view_options).into(), "", out)?)
     }
 }

@@ -38,8 +38,8 @@ fn connect(process: &Process, library: Option<&str>, feed: &Feed, log: Log) -> R
         let request = control::Request {
             options,
             file_names: vec!["the live view's file".into()],
-            tethered: true,
-            watches: true,
+            ends_on_disconnect: true,
+            is_live_view: true,
         };
         let messages = client.request(&request, &[&control::spool()?, &feed.file])?;
         if count == 1 || messages.iter().all(|message| message.severity != Severity::Error) {

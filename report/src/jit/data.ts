@@ -7,7 +7,7 @@ export interface PackedRun {
   texts: string[];
   /** Each entry has the fields of a `Compilation`, and the concatenated fields of its `CallSite`s. */
   compilations: [fields: number[], calls: number[]][];
-  setbacks: [method: number, time: number, text: number][];
+  deopts: [method: number, time: number, text: number][];
   /** The lengths of C1's and of C2's compile queue over time. */
   queues: [time: number, length: number][][];
   /** The names of the parts into which CPU time is split. The first five are tiers 0 to 4. */
@@ -41,10 +41,10 @@ export interface CallSite {
   reason: string;
 }
 
-export interface JitRun extends Omit<PackedRun, "texts" | "compilations" | "setbacks"> {
+export interface JitRun extends Omit<PackedRun, "texts" | "compilations" | "deopts"> {
   /** The compilations, sorted by start time. */
   compilations: Compilation[];
-  setbacks: { method?: string; time: number; text: string }[];
+  deopts: { method?: string; time: number; text: string }[];
   end: number;
 }
 
@@ -81,7 +81,7 @@ export function unpackRun({ texts, ...run }: PackedRun): JitRun {
   return {
     ...run,
     compilations,
-    setbacks: run.setbacks.map(([method, time, text]) => ({
+    deopts: run.deopts.map(([method, time, text]) => ({
       method: texts[method],
       time: time / 1000,
       text: texts[text],

@@ -62,8 +62,8 @@ export function historyOf(run: JitRun, method: string, id: number, select: Selec
       time: compilation.start,
       element: compilationEntry(compilation, compilation === opened, select),
     })),
-    ...run.setbacks
-      .filter((setback) => setback.method === method)
+    ...run.deopts
+      .filter((deopt) => deopt.method === method)
       .map(({ time, text }) => ({
         time,
         element: make("div", { className: "warning" }, `${formatSeconds(time)}: ${text}`),

@@ -23,7 +23,7 @@ use jvmprof_sampler::remote_walker::RemoteWalker;
 use jvmprof_sampler::session::{RingSizing, Session};
 use jvmprof_sampler::threads::{ThreadKey, ThreadTable, Tid};
 use jvmprof_sampler::walk::{NativeFrames, WalkSettings};
-use jvmprof_symbols::{Departure, Symbols};
+use jvmprof_symbols::{LibraryUnload, Symbols};
 use tempfile::TempDir;
 
 use crate::context::FlushReason;
@@ -174,7 +174,7 @@ impl Sampler for FakeSampler {
         &self.session
     }
 
-    fn resolvers(&self) -> (Box<dyn jvmprof_collector::Vm>, Symbols) {
+    fn resolvers(&self) -> (Box<dyn jvmprof_collector::NameResolver>, Symbols) {
         (Box::new(FakeNames), Symbols::default())
     }
 
@@ -211,7 +211,7 @@ impl Drop for FakeSampler {
 
 struct FakeNames;
 
-impl jvmprof_collector::Vm for FakeNames {
+impl jvmprof_collector::NameResolver for FakeNames {
     fn method(&mut self, id: u64) -> Option<JavaMethod> {
         let method =
             Method { owner: "Fake".into(), ..Method::bare(MethodKind::Java, &format!("method{id}")) };
@@ -236,7 +236,7 @@ impl jvmprof_collector::Vm for FakeNames {
         true
     }
 
-    fn departures(&mut self) -> Vec<Departure> {
+    fn take_unloads(&mut self) -> Vec<LibraryUnload> {
         Vec::new()
     }
 }

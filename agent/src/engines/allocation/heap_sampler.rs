@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use jni::JNIEnv;
 use jni::objects::JObject;
-use jvmprof_collector::{Collector, Snapshot};
+use jvmprof_collector::{Collector, LiveSnapshot};
 use jvmprof_jvm::java::Weak;
 use jvmprof_jvm::jvmti::{Capability, SAMPLED_OBJECT_ALLOC};
 use jvmprof_model::{Metric, SampleKind, Unit};
@@ -73,7 +73,7 @@ impl Engine for HeapSampler {
         collector.drain(&run.session);
         if matches!(reason, FlushReason::Rotation | FlushReason::Push) {
             // A full collection in each period would harm the application.
-            return collector.report_live(Snapshot {
+            return collector.report_live(LiveSnapshot {
                 is_exact: false,
                 ends_file: reason == FlushReason::Rotation,
                 is_last: false,
@@ -87,7 +87,7 @@ impl Engine for HeapSampler {
         if !is_exact {
             run.warnings.push("no collection could run at the end, so live has the objects that outlived an earlier one; stop profiling before the JVM exits".into());
         }
-        collector.report_live(Snapshot {
+        collector.report_live(LiveSnapshot {
             is_exact,
             ends_file: reason == FlushReason::Stop,
             is_last: reason == FlushReason::Stop,

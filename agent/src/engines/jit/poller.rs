@@ -7,7 +7,7 @@ use jvmprof_jvm::hotspot::PerfData;
 use jvmprof_jvm::hotspot::compilers::{CompilerThread, Compilers, Task};
 use jvmprof_jvm::hotspot::nmethods::NmethodReader;
 use jvmprof_jvm::method::java_text;
-use jvmprof_model::jit::{Compilation, Compiler, JitEvent, Setback, SetbackKind, Text, method_name};
+use jvmprof_model::jit::{Compilation, Compiler, Deopt, DeoptKind, JitEvent, Text, method_name};
 use jvmprof_sampler::clock;
 use jvmprof_sampler::hotspot::Layout;
 use jvmprof_sampler::jvm::{JavaThread, Jvm};
@@ -144,14 +144,8 @@ impl CompilerPoller {
             }
             CodeChange::Invalidated(id, method) => {
                 let (kind, method) =
-                    (SetbackKind::Invalidation, method.and_then(|method| name_of(memory, layout, method)));
-                events.push(JitEvent::Setback(Setback {
-                    kind,
-                    time: now,
-                    id: Some(id),
-                    method,
-                    reason: None,
-                }));
+                    (DeoptKind::Invalidation, method.and_then(|method| name_of(memory, layout, method)));
+                events.push(JitEvent::Deopt(Deopt { kind, time: now, id: Some(id), method, reason: None }));
             }
         };
         let backoff = |reads: usize| BACKOFF_PER_READ * reads as u32 * if is_busy { 1 } else { 10 };

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use jvmprof_model::jit::{Call, Compilation, Setback, SetbackKind, Text};
+use jvmprof_model::jit::{Call, Compilation, Deopt, DeoptKind, Text};
 use serde::Serialize;
 
 use crate::profile::JitLog;
@@ -31,7 +31,7 @@ pub struct CompilationEntry<'a> {
 
 #[derive(Serialize)]
 pub struct DeoptEntry {
-    pub kind: SetbackKind,
+    pub kind: DeoptKind,
     pub time_ns: u64,
     pub id: Option<u32>,
     pub method: Option<Text>,
@@ -50,7 +50,7 @@ pub(super) fn deopts(jit: &JitLog, origin: Duration) -> Vec<DeoptEntry> {
         .iter()
         .map(|compilation| ((compilation.id, compilation.start), &compilation.method))
         .collect();
-    let entry = |Setback { kind, time, id, method, reason }: &Setback| {
+    let entry = |Deopt { kind, time, id, method, reason }: &Deopt| {
         let with_id = |id| {
             let earlier = by_id.range((id, Duration::ZERO)..=(id, *time)).next_back();
             earlier.or_else(|| by_id.range((id, *time)..=(id, Duration::MAX)).next())

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use jvmprof_model::jit::{Compiler, SetbackKind, Source, Text, without_descriptor};
+use jvmprof_model::jit::{Compiler, DeoptKind, Source, Text, without_descriptor};
 use jvmprof_options::Pattern;
 
 use super::entries::{CompilationEntry, DeoptEntry, deopts};
@@ -42,7 +42,7 @@ pub struct Findings<'a> {
 #[derive(Clone, Copy)]
 pub enum Step<'a> {
     Compilation(&'a CompilationEntry<'a>),
-    Setback(&'a DeoptEntry),
+    Deopt(&'a DeoptEntry),
 }
 
 /// What happened to one method.
@@ -84,8 +84,8 @@ impl<'a> Findings<'a> {
             notes: notes(jit),
             by_tier: [1, 2, 3, 4].map(|tier| TierTotals::of(tier, &compilations)),
             failed: compilations.iter().filter(|entry| entry.code_size.is_none()).count(),
-            invalidations: count(SetbackKind::Invalidation),
-            deoptimisations: count(SetbackKind::Deoptimisation),
+            invalidations: count(DeoptKind::Invalidation),
+            deoptimisations: count(DeoptKind::Deoptimisation),
             queues: Compiler::ALL.map(|compiler| Queue::of(jit, compiler, origin)),
             code_cache: CodeCache { min_free: jit.min_free, capacity: jit.capacity },
             rankings: rank(&compilations, &deopts, tiers.as_ref(), jit.source),
@@ -134,7 +134,7 @@ impl<'a> Findings<'a> {
             methods.entry(entry.method).or_default().steps.push((entry.start_ns, Step::Compilation(entry)));
         }
         for (method, entry) in self.deopts.iter().filter_map(|entry| Some((entry.method.as_ref()?, entry))) {
-            methods.entry(method).or_default().steps.push((entry.time_ns, Step::Setback(entry)));
+            methods.entry(method).or_default().steps.push((entry.time_ns, Step::Deopt(entry)));
         }
         for (method, usage) in self.tiers.iter().flat_map(|tiers| &tiers.methods) {
             methods.entry(method).or_default().below_highest_ns = usage.below_highest;

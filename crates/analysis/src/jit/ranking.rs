@@ -1,7 +1,7 @@
 //! Ranks methods by their compilations and by their time below tier 4.
 
 use foldhash::{HashMap, HashSet};
-use jvmprof_model::jit::{HIGHEST_TIER, SetbackKind, Source, Text};
+use jvmprof_model::jit::{DeoptKind, HIGHEST_TIER, Source, Text};
 
 use super::entries::{CompilationEntry, DeoptEntry};
 use super::tiers::Tiers;
@@ -104,9 +104,9 @@ pub fn rank(
         )
     });
     let of_kind = |kind| deopts.iter().filter(move |deopt| deopt.kind == kind);
-    let invalidated = of_kind(SetbackKind::Invalidation).filter_map(|deopt| deopt.id).collect();
+    let invalidated = of_kind(DeoptKind::Invalidation).filter_map(|deopt| deopt.id).collect();
     let exclusions: HashMap<_, _> =
-        of_kind(SetbackKind::Exclusion).filter_map(|it| it.method.as_ref().zip(it.reason.as_ref())).collect();
+        of_kind(DeoptKind::Exclusion).filter_map(|it| it.method.as_ref().zip(it.reason.as_ref())).collect();
     let below = tiers.iter().flat_map(|tiers| &tiers.methods).filter(|(_, usage)| usage.ends_below_highest());
     let stuck = below.filter_map(|(method, usage)| {
         let history = histories.get(method).map_or(&[][..], Vec::as_slice);

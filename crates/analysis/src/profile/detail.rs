@@ -1,6 +1,6 @@
 //! What a profile keeps apart besides methods. Each such detail multiplies the number of stacks that it must hold.
 
-use jvmprof_options::{Format, Shape};
+use jvmprof_options::{Format, ViewOptions};
 
 /// Which frames keep their line numbers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,15 +24,15 @@ pub struct Detail {
 
 impl Detail {
     /// The detail that is needed to write all of these formats under these view options.
-    pub fn of(shape: &Shape, formats: impl IntoIterator<Item = Format>) -> Self {
-        let lines = if shape.lines { Lines::All } else { Lines::None };
+    pub fn of(view_options: &ViewOptions, formats: impl IntoIterator<Item = Format>) -> Self {
+        let lines = if view_options.lines { Lines::All } else { Lines::None };
         let asked = Self {
-            threads: shape.threads,
+            threads: view_options.threads,
             lines,
-            bcis: shape.bcis,
-            tiers: shape.annotate,
+            bcis: view_options.bcis,
+            tiers: view_options.annotate,
             times: false,
-            labels: !shape.groups.is_empty(),
+            labels: !view_options.groups.is_empty(),
         };
         formats.into_iter().fold(asked, |detail, format| match format {
             Format::Summary => Self { lines: detail.lines.max(Lines::Innermost), labels: true, ..detail },

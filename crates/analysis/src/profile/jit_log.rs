@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use jvmprof_model::footprint::NAME_OVERHEAD;
-use jvmprof_model::jit::{Compilation, JitEvent, Setback, Source, Text};
+use jvmprof_model::jit::{Compilation, Deopt, JitEvent, Source, Text};
 
 #[derive(Clone, Default)]
 pub(crate) struct JitLog {
     pub source: Option<Source>,
     pub compilations: Vec<Compilation>,
-    pub deopts: Vec<Setback>,
+    pub deopts: Vec<Deopt>,
     /// The changes in the length of each compiler's queue.
     pub queues: [Vec<(Duration, u32)>; 2],
     pub min_free: Option<u64>,
@@ -47,7 +47,7 @@ impl JitLog {
                 self.text_bytes += compilation.method.len() + NAME_OVERHEAD;
                 self.compilations.push(compilation.clone());
             }
-            JitEvent::Setback(ref deopt) => {
+            JitEvent::Deopt(ref deopt) => {
                 self.text_bytes += deopt.method.as_ref().map_or(0, |name| name.len() + NAME_OVERHEAD);
                 self.deopts.push(deopt.clone());
             }
@@ -59,7 +59,7 @@ impl JitLog {
         let queued: usize = self.queues.iter().map(Vec::capacity).sum();
         [
             self.compilations.capacity() * size_of::<Compilation>(),
-            self.deopts.capacity() * size_of::<Setback>() + self.text_bytes,
+            self.deopts.capacity() * size_of::<Deopt>() + self.text_bytes,
             queued * size_of::<(Duration, u32)>(),
         ]
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 use jvmprof_model::{Frame, MethodKind, SampleKind, Timing, frame_format};
-use jvmprof_options::Shape;
+use jvmprof_options::ViewOptions;
 
 use super::figures::{EventSummary, PauseSummary, Site, Summary, TOP, TimedMethod};
 use super::{hot_methods, labels};
@@ -17,12 +17,16 @@ use crate::view::View;
 struct Summariser<'a> {
     profile: &'a Profile,
     named: NamedStacks<'a>,
-    shape: Shape,
+    view_options: ViewOptions,
 }
 
 impl Summariser<'_> {
     fn format_frame(&self, frame: Frame, lines: bool) -> String {
-        frame_format::frame(self.profile.method(frame), frame, &Shape { lines, ..self.shape.clone() })
+        frame_format::frame(
+            self.profile.method(frame),
+            frame,
+            &ViewOptions { lines, ..self.view_options.clone() },
+        )
     }
 
     /// Returns the part of the split that a trace belongs to, and the frame that is its allocation or wait site.
@@ -102,17 +106,18 @@ impl Summariser<'_> {
             by_self,
             by_total,
             sites,
-            labels: labels::split(self.profile, &by_labels, &self.shape.groups),
+            labels: labels::split(self.profile, &by_labels, &self.view_options.groups),
         }
     }
 }
 
 impl Summary {
     pub fn of(profile: &Profile, mut view: View) -> Self {
-        view.shape = Shape { dotted: true, normalize: true, lines: false, threads: false, ..view.shape };
-        let shape = view.shape.clone();
-        view.shape.groups.clear();
-        let mut summariser = Summariser { profile, shape, named: NamedStacks::new(profile, view) };
+        view.options =
+            ViewOptions { dotted: true, normalize: true, lines: false, threads: false, ..view.options };
+        let view_options = view.options.clone();
+        view.options.groups.clear();
+        let mut summariser = Summariser { profile, view_options, named: NamedStacks::new(profile, view) };
         let nanos = |time: std::time::Duration| time.as_nanos() as u64;
         let timed = |(method, timing): (String, Timing)| TimedMethod {
             method,
@@ -121,7 +126,7 @@ impl Summary {
             longest_ns: nanos(timing.longest),
         };
         let timed_methods =
-            timed_methods(profile, &summariser.shape).into_iter().take(TOP).map(timed).collect();
+            timed_methods(profile, &summariser.view_options).into_iter().take(TOP).map(timed).collect();
         let (origin, pauses) = (&profile.origin, profile.pauses);
         Self {
             producers: origin.producers.iter().cloned().collect(),
@@ -134,7 +139,7 @@ impl Summary {
                 longest_ns: nanos(pauses.longest),
             },
             timed_methods,
-            is_grouped: !summariser.shape.groups.is_empty(),
+            is_grouped: !summariser.view_options.groups.is_empty(),
         }
     }
 }

@@ -66,7 +66,7 @@ pub struct Compilation {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum SetbackKind {
+pub enum DeoptKind {
     /// The compiled code was made not entrant, so no new call enters it.
     Invalidation,
     /// A running frame goes back to the interpreter.
@@ -77,8 +77,8 @@ pub enum SetbackKind {
 
 /// An invalidation or a deoptimisation of compiled code, or a method's exclusion from compilation.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Setback {
-    pub kind: SetbackKind,
+pub struct Deopt {
+    pub kind: DeoptKind,
     pub time: Duration,
     pub id: Option<u32>,
     /// The method, or `None` if it must be looked up by the compilation's id.
@@ -89,7 +89,7 @@ pub struct Setback {
 #[derive(Clone, Debug, PartialEq)]
 pub enum JitEvent {
     Compilation(Compilation),
-    Setback(Setback),
+    Deopt(Deopt),
     /// The length of a compiler's queue from this time on.
     Queue(Duration, Compiler, u32),
     CodeCache {
@@ -107,7 +107,7 @@ impl JitEvent {
     pub fn time(&self) -> Option<Duration> {
         match *self {
             Self::Compilation(Compilation { start: time, .. })
-            | Self::Setback(Setback { time, .. })
+            | Self::Deopt(Deopt { time, .. })
             | Self::Queue(time, ..)
             | Self::CodeCache { time, .. }
             | Self::Count(time, _) => Some(time),

@@ -101,16 +101,15 @@ impl JitImporter {
     }
 
     fn jit_event(&mut self, event: Object, time: Duration, source: Source) -> Option<JitEvent> {
-        let deopt = |kind, method, reason| {
-            JitEvent::Setback(Setback { kind, time, id: id_of(event), method, reason })
-        };
+        let deopt =
+            |kind, method, reason| JitEvent::Deopt(Deopt { kind, time, id: id_of(event), method, reason });
         Some(match event.kind.short_name() {
             "Compilation" => JitEvent::Compilation(self.compilation(event, time, source)?),
-            "Invalidation" => deopt(SetbackKind::Invalidation, self.text(event, "methodName"), None),
+            "Invalidation" => deopt(DeoptKind::Invalidation, self.text(event, "methodName"), None),
             "Deoptimization" => {
                 let (method, reason) = (self.method(event, "method")?, event.text("reason")?);
                 let reason = self.texts.of(&reason_at(&reason, &method, event.integer("bci")?));
-                deopt(SetbackKind::Deoptimisation, Some(method), Some(reason))
+                deopt(DeoptKind::Deoptimisation, Some(method), Some(reason))
             }
             "CompilerQueue" | "CompilerQueueUtilization" => JitEvent::Queue(
                 time,

@@ -14,7 +14,7 @@ pub struct Description {
     /// Set if chunks of the JDK's recorder go into the same file.
     pub jdk_clock: Option<JdkClock>,
     /// Whether garbage collections are left out, because the JDK's chunks have them.
-    pub omits_collections: bool,
+    pub omits_gc_events: bool,
 }
 
 impl Description {

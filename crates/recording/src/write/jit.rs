@@ -27,7 +27,7 @@ pub(super) fn write(writer: &mut Writer, clock: &TickClock, jit_event: &JitEvent
                     .optional_string(compilation.failure.as_deref());
             })
         }
-        JitEvent::Setback(deopt) => writer.event(schema::INVALIDATION, clock.ticks(deopt.time), |fields| {
+        JitEvent::Deopt(deopt) => writer.event(schema::INVALIDATION, clock.ticks(deopt.time), |fields| {
             fields.long(deopt.id.map_or(MISSING, u64::from)).optional_string(deopt.method.as_deref());
         }),
         &JitEvent::Queue(time, compiler, length) => {

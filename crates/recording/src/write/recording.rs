@@ -33,7 +33,7 @@ impl Recording {
         // Mission Control would not recognise the JDK's events of these types, which have more fields than ours.
         let omitted = [schema::GARBAGE_COLLECTION, schema::HEAP_SUMMARY];
         let mut types = schema::all_types();
-        types.retain(|kind| !description.omits_collections || !omitted.contains(&kind.id));
+        types.retain(|kind| !description.omits_gc_events || !omitted.contains(&kind.id));
         let writer = Writer::new(file, &types, clock.clock(now))?;
         let mut recording = Self {
             writer,
@@ -149,7 +149,7 @@ impl Sink for Recording {
             }
             Event::Accounting(time, kind, amounts) => self.accounting(time, kind, amounts),
             Event::Timing(time, method, timing) => self.timing(time, method, timing),
-            Event::Gc(_) if self.description.omits_collections => {}
+            Event::Gc(_) if self.description.omits_gc_events => {}
             Event::Gc(collection) => gc::write(&mut self.writer, &self.clock, collection),
             Event::Jit(_, jit_event) => jit::write(&mut self.writer, &self.clock, jit_event),
             Event::Start(_) | Event::Metric(_) => {}

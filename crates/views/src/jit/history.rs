@@ -50,7 +50,7 @@ fn write_run(run: &Findings, pattern: &str, out: &mut impl Write) -> io::Result<
         for &(time, step) in &history.steps {
             let text = match step {
                 Step::Compilation(entry) => compilation(entry),
-                Step::Setback(entry) => phrases::deopt(entry),
+                Step::Deopt(entry) => phrases::deopt(entry),
             };
             writeln!(out, "{:>8.3} s  {text}", time as f64 / 1e9)?;
         }

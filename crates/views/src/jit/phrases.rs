@@ -1,7 +1,7 @@
 //! The wording of JIT findings, which the text, the JSON and the HTML report share.
 
 use jvmprof_analysis::jit::{Criterion, DeoptEntry, Findings, Note, PART_COUNT, RankDetail};
-use jvmprof_model::jit::{SetbackKind, Source};
+use jvmprof_model::jit::{DeoptKind, Source};
 use jvmprof_model::printable;
 use serde::Serialize;
 
@@ -83,9 +83,9 @@ pub fn top(run: &Findings, criterion: Criterion) -> Vec<RankedRow> {
 
 pub fn deopt(entry: &DeoptEntry) -> String {
     let what = match entry.kind {
-        SetbackKind::Invalidation => "thrown away",
-        SetbackKind::Deoptimisation => "deoptimised",
-        SetbackKind::Exclusion => "not compilable",
+        DeoptKind::Invalidation => "thrown away",
+        DeoptKind::Deoptimisation => "deoptimised",
+        DeoptKind::Exclusion => "not compilable",
     };
     let id = entry.id.map_or(String::new(), |id| format!("#{id} "));
     format!(

@@ -33,7 +33,7 @@ struct Report<'a> {
 
 impl<'a> Report<'a> {
     fn new(profile: &'a Profile, mut view: View<'a>) -> Self {
-        view.shape.dotted = true;
+        view.options.dotted = true;
         Self {
             profile,
             calls: CallTree::new(profile, view.clone()),
@@ -65,15 +65,15 @@ impl<'a> Report<'a> {
     }
 
     fn write(mut self, mut data: Value, opening: InitialView, out: &mut impl Write) -> io::Result<()> {
-        let shape = &self.view.shape;
-        data["title"] = json!(shape.title);
-        data["leastShare"] = json!(shape.min_width);
+        let view_options = &self.view.options;
+        data["title"] = json!(view_options.title);
+        data["leastShare"] = json!(view_options.min_width);
         let opening = json!({
             "tree": opening == InitialView::Tree,
             "jit": opening == InitialView::Jit || data["tabs"] == json!([]) && !self.jit.is_empty(),
-            "reverse": shape.reverse,
-            "upwards": shape.reverse && shape.inverted,
-            "search": shape.highlight.as_deref().unwrap_or_default(),
+            "reverse": view_options.reverse,
+            "upwards": view_options.reverse && view_options.inverted,
+            "search": view_options.highlight.as_deref().unwrap_or_default(),
         });
         data["opening"] = opening;
         let excerpts = self.view.sources.map(|sources| sources::excerpts(self.calls.lines(), sources));
@@ -153,7 +153,7 @@ pub fn write_comparison(
     diff: &Diff,
     out: &mut impl Write,
 ) -> io::Result<()> {
-    view.shape.normalize = true;
+    view.options.normalize = true;
     let (mut report, mut cells) = (Report::new(profile, view), Vec::new());
     for (side, account) in accounts.into_iter().enumerate() {
         let on_its_side = |Cell { key, slot, amount }| {

@@ -17,7 +17,6 @@ pub(super) struct Run {
     notes: Vec<String>,
     texts: Vec<Text>,
     compilations: Vec<([i64; 12], Vec<u32>)>,
-    #[serde(rename = "setbacks")]
     deopts: Vec<[i64; 3]>,
     queues: [Vec<(u64, u32)>; 2],
     parts: [&'static str; PARTS.len()],

@@ -17,7 +17,7 @@ use quick_xml::events::Event as Xml;
 use super::interner::Interner;
 use element::Element;
 use jvmprof_model::jit::{
-    Compilation, Compiler, JitEvent, Setback, SetbackKind, Source, Text, UNFINISHED, reason_at,
+    Compilation, Compiler, Deopt, DeoptKind, JitEvent, Source, Text, UNFINISHED, reason_at,
 };
 use jvmprof_model::{Event, Sink};
 use task::Task;
@@ -63,16 +63,16 @@ impl Log {
         })
     }
 
-    fn add_deopt(&mut self, kind: SetbackKind, element: &Element) {
+    fn add_deopt(&mut self, kind: DeoptKind, element: &Element) {
         let (method, reason) =
             (element.method(), element.text("reason").map(|reason| self.texts.of(&reason)));
-        let deopt = Setback { kind, time: self.now, id: element.number("compile_id"), method, reason };
-        self.jit_events.push(JitEvent::Setback(deopt));
-        self.awaits_location = kind == SetbackKind::Deoptimisation;
+        let deopt = Deopt { kind, time: self.now, id: element.number("compile_id"), method, reason };
+        self.jit_events.push(JitEvent::Deopt(deopt));
+        self.awaits_location = kind == DeoptKind::Deoptimisation;
     }
 
     fn locate_deopt(&mut self, element: &Element) -> Option<()> {
-        let JitEvent::Setback(Setback { reason: Some(reason), .. }) = self.jit_events.last_mut()? else {
+        let JitEvent::Deopt(Deopt { reason: Some(reason), .. }) = self.jit_events.last_mut()? else {
             return None;
         };
         *reason = self.texts.of(&reason_at(reason, &element.method()?, element.text("bci")?));
@@ -148,10 +148,10 @@ impl Log {
                 self.compilations.insert(compilation.id, compilation);
             }
             (b"make_not_entrant", _) if !element.is("zombie", "1") && element.tier().is_some() => {
-                self.add_deopt(SetbackKind::Invalidation, element)
+                self.add_deopt(DeoptKind::Invalidation, element)
             }
-            (b"uncommon_trap" | b"deoptimized", _) => self.add_deopt(SetbackKind::Deoptimisation, element),
-            (b"make_not_compilable", _) => self.add_deopt(SetbackKind::Exclusion, element),
+            (b"uncommon_trap" | b"deoptimized", _) => self.add_deopt(DeoptKind::Deoptimisation, element),
+            (b"make_not_compilable", _) => self.add_deopt(DeoptKind::Exclusion, element),
             (b"jvms", _) if awaits_location => self.locate_deopt(element)?,
             _ => {}
         }

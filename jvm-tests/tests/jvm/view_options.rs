@@ -1,4 +1,4 @@
-//! Options that change how stacks are spelled, filtered and counted.
+//! Options that change how stacks are formatted, filtered and counted.
 
 use std::time::Duration;
 
@@ -21,7 +21,7 @@ fn work_is_in(run: &Finished, wanted: impl Fn(&Line) -> bool) -> Result<()> {
     tolerance::due_samples(profile.count(wanted), run.cpu_time("total")?, MILLISECOND).showing(&profile)
 }
 
-fn spells(options: &str, frame: &str) -> Result<()> {
+fn has_frame(options: &str, frame: &str) -> Result<()> {
     work_is_in(&shapes(Jdk::newest(), options)?, |line| line.has(frame))
 }
 
@@ -34,22 +34,22 @@ fn by_default_stacks_are_root_first_with_slashes_and_count_samples() -> Result<(
 
 #[test]
 fn simple_leaves_out_packages() -> Result<()> {
-    spells("simple", "Thread.run")
+    has_frame("simple", "Thread.run")
 }
 
 #[test]
-fn dot_spells_packages_with_dots() -> Result<()> {
-    spells("dot", "java.lang.Thread.run")
+fn dot_formats_packages_with_dots() -> Result<()> {
+    has_frame("dot", "java.lang.Thread.run")
 }
 
 #[test]
 fn sig_adds_signatures_without_breaking_the_line() -> Result<()> {
-    spells("sig", "Shapes.work(Ljava/lang/String|)V")
+    has_frame("sig", "Shapes.work(Ljava/lang/String|)V")
 }
 
 #[test]
 fn lines_adds_line_numbers() -> Result<()> {
-    spells("lines", &format!("Shapes.work:{}", marked_line("Shapes", "work")?))
+    has_frame("lines", &format!("Shapes.work:{}", marked_line("Shapes", "work")?))
 }
 
 #[test]
