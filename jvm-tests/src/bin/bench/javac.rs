@@ -53,7 +53,7 @@ pub fn measure(bench: &Bench) -> Result<()> {
     };
     let mut variants = vec![(Profiler::None, Duration::ZERO)];
     for interval in bench.intervals() {
-        variants.extend(Profiler::ACTIVE.map(|profiler| (profiler, interval)));
+        variants.extend(Profiler::active(bench).map(|profiler| (profiler, interval)));
     }
     compile(&variants[0])?;
     let results = bench.interleave(DEFAULT_ROUNDS, &variants, compile)?;

@@ -73,12 +73,16 @@ struct Settings {
     /// More options for jvmprof's agent, such as cstack=fp
     #[arg(long)]
     options: Option<String>,
+    /// Another build of libprofiler.so to compare with, in startup, memory, sample-cost and javac
+    #[arg(long, value_name = "PATH")]
+    baseline: Option<PathBuf>,
 }
 
 struct Bench {
     settings: Settings,
     jdk: &'static Jdk,
     async_profiler: PathBuf,
+    baseline: Option<PathBuf>,
     classes: PathBuf,
 }
 
@@ -91,7 +95,9 @@ impl Bench {
         let async_profiler = std::env::var_os("PEER").context("PEER is not set; scripts/bench.sh sets it")?;
         let async_profiler = std::fs::canonicalize(&async_profiler)
             .with_context(|| format!("cannot find PEER, {async_profiler:?}"))?;
-        Ok(Self { settings, jdk, async_profiler, classes: compile::bench_workloads()? })
+        let baseline = settings.baseline.as_ref().map(std::fs::canonicalize);
+        let baseline = baseline.transpose().context("cannot find the library that --baseline names")?;
+        Ok(Self { settings, jdk, async_profiler, baseline, classes: compile::bench_workloads()? })
     }
 
     fn jvm(&self, main_class: &str) -> Jvm {

@@ -4,7 +4,7 @@ use std::io::{self, Read};
 use std::time::{Duration, Instant};
 use std::{fmt, fs, mem};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use jvm_tests::{Finished, Jvm};
 
 use crate::{Bench, build_folder};
@@ -21,6 +21,8 @@ pub enum Profiler {
     Jvmprof,
     AsyncProfiler,
     Jfr,
+    /// The other build of jvmprof that `--baseline` names.
+    Baseline,
 }
 
 impl fmt::Display for Profiler {
@@ -30,6 +32,7 @@ impl fmt::Display for Profiler {
             Self::Jvmprof => "jvmprof",
             Self::AsyncProfiler => "async-profiler",
             Self::Jfr => "JDK's JFR",
+            Self::Baseline => "baseline build",
         })
     }
 }
@@ -42,8 +45,16 @@ pub struct Run {
 }
 
 impl Profiler {
-    pub const ALL: [Self; 4] = [Self::None, Self::Jvmprof, Self::AsyncProfiler, Self::Jfr];
-    pub const ACTIVE: [Self; 3] = [Self::Jvmprof, Self::AsyncProfiler, Self::Jfr];
+    /// The profilers that this benchmark compares, in the order of their declaration.
+    pub fn active(bench: &Bench) -> impl Iterator<Item = Self> + use<> {
+        let baseline = bench.baseline.is_some().then_some(Self::Baseline);
+        [Self::Jvmprof, Self::AsyncProfiler, Self::Jfr].into_iter().chain(baseline)
+    }
+
+    /// No profiler, and then the [active](Self::active) ones.
+    pub fn all(bench: &Bench) -> Vec<Self> {
+        [Self::None].into_iter().chain(Self::active(bench)).collect()
+    }
 
     /// Adds the flags that make this profiler record.
     pub fn add_to(self, bench: &Bench, interval: Duration, jvm: Jvm) -> Result<Jvm> {
@@ -57,6 +68,11 @@ impl Profiler {
             },
             Self::AsyncProfiler => {
                 jvm.flag(format!("-agentpath:{}={options}", bench.async_profiler.display()))
+            }
+            Self::Baseline => {
+                let library = bench.baseline.as_ref().context("--baseline is not given")?;
+                let more = bench.settings.options.as_deref().unwrap_or_default();
+                jvm.flag(format!("-agentpath:{}={options},{more}", library.display()))
             }
             Self::Jfr => {
                 let settings = build_folder()?.join(format!("samples-{millis}ms.jfc"));

@@ -21,7 +21,7 @@ pub fn measure(bench: &Bench) -> Result<Vec<Verdict>> {
     let mut variants = vec![(Variant::Profiler(Profiler::None), Duration::ZERO)];
     for interval in bench.intervals() {
         variants.push((Variant::BareSignal, interval));
-        variants.extend(Profiler::ACTIVE.map(|profiler| (Variant::Profiler(profiler), interval)));
+        variants.extend(Profiler::active(bench).map(|profiler| (Variant::Profiler(profiler), interval)));
     }
 
     let shortest = bench.intervals().min().expect("there is an interval");
@@ -124,6 +124,9 @@ fn print(title: &str, costs: &[Cost]) -> Estimate {
     table::print(title, &headings, &rows);
     for cost in unsampled {
         println!("\nNo {}: perf_events are forbidden here.", cost.variant);
+    }
+    if let Some(baseline) = costs.iter().find(|cost| cost.variant == Variant::Profiler(Profiler::Baseline)) {
+        verdict::print_baseline_ratio(Estimate::ratio(&ours.total(), &baseline.total()));
     }
     Estimate::ratio(&ours.total(), &async_profiler.total())
 }

@@ -19,7 +19,7 @@ const FIGURE: Overhead =
 pub fn measure(bench: &Bench) -> Result<Verdict> {
     let run = |profiler: Profiler| profiler.run(bench, DEFAULT_INTERVAL, bench.jvm("Hello"));
     // One unmeasured run of each profiler fills the page cache.
-    for profiler in Profiler::ALL {
+    for profiler in Profiler::all(bench) {
         run(profiler)?;
     }
     FIGURE.compare(bench, |&profiler| {

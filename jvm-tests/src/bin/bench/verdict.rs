@@ -30,6 +30,10 @@ pub fn check_target(ratio: Estimate, target: f64, reference: &str) -> Verdict {
     verdict
 }
 
+pub fn print_baseline_ratio(ratio: Estimate) {
+    println!("\nRatio of this build to the baseline build: {ratio:.2}.");
+}
+
 /// A benchmark that measures one number in each run, and compares how much each profiler adds to that number.
 pub struct Overhead {
     pub title: &'static str,
@@ -40,12 +44,13 @@ pub struct Overhead {
 
 impl Overhead {
     pub fn compare(&self, bench: &Bench, measure: impl FnMut(&Profiler) -> Result<f64>) -> Result<Verdict> {
-        let results = bench.interleave(self.default_rounds, &Profiler::ALL, measure)?;
+        let profilers = Profiler::all(bench);
+        let results = bench.interleave(self.default_rounds, &profilers, measure)?;
         let total = |profiler: Profiler| &results[profiler as usize];
         let extra = |profiler| added(total(profiler), total(Profiler::None));
         let ratio = |profiler| Estimate::ratio(&extra(profiler), &extra(Profiler::AsyncProfiler));
 
-        let rows = Profiler::ALL.map(|profiler| {
+        let rows = profilers.iter().map(|&profiler| {
             let mut row = vec![profiler.to_string(), Estimate::mean(total(profiler)).to_string()];
             row.extend(match profiler {
                 Profiler::None => Default::default(),
@@ -53,7 +58,10 @@ impl Overhead {
             });
             row
         });
-        table::print(self.title, &["Contender", "Total", "Added", RATIO_HEADING], &rows);
+        table::print(self.title, &["Contender", "Total", "Added", RATIO_HEADING], &rows.collect::<Vec<_>>());
+        if bench.baseline.is_some() {
+            print_baseline_ratio(Estimate::ratio(&extra(Profiler::Jvmprof), &extra(Profiler::Baseline)));
+        }
         Ok(check_target(ratio(Profiler::Jvmprof), self.target, ASYNC_PROFILER_REFERENCE))
     }
 }
