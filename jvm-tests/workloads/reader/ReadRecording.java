@@ -27,11 +27,13 @@ public final class ReadRecording {
     private final Writer out = new BufferedWriter(new OutputStreamWriter(System.out, StandardCharsets.UTF_8));
     private final Map<List<Object>, Integer> frames = new HashMap<>();
     private final Map<RecordedStackTrace, Integer> stacks = new IdentityHashMap<>();
+    private boolean isOurs;
 
     public static void main(String[] args) throws IOException {
         ReadRecording reader = new ReadRecording();
         Map<String, Integer> counts = new HashMap<>();
         try (RecordingFile file = new RecordingFile(Paths.get(args[0]))) {
+            reader.isOurs = file.readEventTypes().stream().anyMatch(type -> type.getName().startsWith("jvmprof."));
             while (file.hasMoreEvents()) {
                 RecordedEvent event = file.readEvent();
                 reader.event(event);
@@ -106,6 +108,10 @@ public final class ReadRecording {
 
     private void sample(RecordedEvent event) throws IOException {
         RecordedThread thread = event.getThread("sampledThread");
+        if (thread == null && !isOurs) {
+            // The JDK's own recorder now and then writes a sample without its thread.
+            return;
+        }
         boolean isJava = thread.getJavaName() != null;
         row("sample", nanos(event.getStartTime()), thread.getOSThreadId(),
                 isJava ? thread.getJavaName() : thread.getOSName(), isJava, event.getString("state"),
