@@ -1,5 +1,6 @@
 //! Reads memory that may be unmapped or hold garbage.
 
+use core::ops::Range;
 use core::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use crate::arch;
@@ -15,6 +16,12 @@ pub trait Memory {
     #[inline]
     fn word(&self, address: u64) -> Option<u64> {
         if address.is_multiple_of(8) { self.aligned(address) } else { None }
+    }
+
+    /// Like [`Self::word`], for an address that is likely to be in the walked thread's stack.
+    #[inline]
+    fn stack_slot(&self, address: u64) -> Option<u64> {
+        self.word(address)
     }
 
     /// Like [`Self::word`], but also fails if the value is null.
@@ -71,24 +78,45 @@ static CHECKED_LOAD: AtomicPtr<()> = AtomicPtr::new(checked_load as *mut ());
 
 /// This process's memory. A read that faults gives `None`.
 #[derive(Clone, Copy)]
-pub struct GuardedMemory(&'static AtomicPtr<()>);
+pub struct GuardedMemory {
+    load: &'static AtomicPtr<()>,
+    /// The part of the calling thread's own stack that is in use. It cannot fault, so it is read without a guard.
+    stack_start: u64,
+    stack_len: u64,
+}
 
 impl GuardedMemory {
+    fn with_load(load: &'static AtomicPtr<()>) -> Self {
+        Self { load, stack_start: 0, stack_len: 0 }
+    }
+
     /// # Safety
     /// [`crate::fault::install`] must have succeeded, and the thread must not block SIGSEGV or SIGBUS.
     pub unsafe fn new() -> Self {
-        Self(&OTHER_LOAD)
+        Self::with_load(&OTHER_LOAD)
     }
 
     /// # Safety
     /// As for [`Self::new`]. The value must also stay on the calling thread, which must be a Java thread.
     pub unsafe fn on_java_thread() -> Self {
-        Self(&JAVA_LOAD)
+        Self::with_load(&JAVA_LOAD)
     }
 
     /// Checks each address with a system call first, so a read faults only if the memory is unmapped in between.
     pub(crate) unsafe fn checked() -> Self {
-        Self(&CHECKED_LOAD)
+        Self::with_load(&CHECKED_LOAD)
+    }
+
+    /// Reads the frames of the caller and of its callers directly, if they lie in `stack`. They do not if the caller
+    /// runs on an alternate signal stack or in a native coroutine.
+    ///
+    /// # Safety
+    /// `stack` must be the calling thread's stack, and the result must not outlive the caller's frame.
+    #[inline(always)]
+    pub(crate) unsafe fn with_own_stack(&self, stack: Range<u64>) -> Self {
+        let here = core::ptr::from_ref(self) as u64;
+        let stack_len = if stack.contains(&here) { (stack.end - here) & !7 } else { 0 };
+        Self { load: self.load, stack_start: here, stack_len }
     }
 
     /// The address of the calling thread's control block in the C library, or 0.
@@ -101,14 +129,24 @@ impl GuardedMemory {
 
 impl Memory for GuardedMemory {
     #[inline]
+    fn stack_slot(&self, address: u64) -> Option<u64> {
+        if address.is_multiple_of(8) && address.wrapping_sub(self.stack_start) < self.stack_len {
+            // SAFETY: the address is aligned, and in a live frame of this thread, as `with_own_stack` was promised.
+            return Some(unsafe { (address as *const u64).read_volatile() });
+        }
+        self.word(address)
+    }
+
+    #[inline]
     fn aligned(&self, address: u64) -> Option<u64> {
         // Null pointers are the commonest bad ones, and a fault costs microseconds.
         if address < 0x10000 {
             return None;
         }
         // SAFETY: the statics hold only functions of this type. The caller of the constructor promised the rest.
-        let value =
-            unsafe { core::mem::transmute::<*mut (), LoadFn>(self.0.load(Relaxed))(address, FAULT_SENTINEL) };
+        let value = unsafe {
+            core::mem::transmute::<*mut (), LoadFn>(self.load.load(Relaxed))(address, FAULT_SENTINEL)
+        };
         (value != FAULT_SENTINEL).then_some(value)
     }
 }
@@ -148,6 +186,27 @@ impl Memory for Image {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_the_live_part_of_the_own_stack_is_read_directly() {
+        unsafe extern "C" fn always_faults(_: u64, on_fault: u64) -> u64 {
+            on_fault
+        }
+        static FAULTING: AtomicPtr<()> = AtomicPtr::new(always_faults as *mut ());
+        #[repr(C)]
+        struct Frame(u64, GuardedMemory, u64, u64);
+        let frame = core::hint::black_box(Frame(1, GuardedMemory::with_load(&FAULTING), 2, 3));
+        let [below, above, end] =
+            [&raw const frame.0, &raw const frame.2, &raw const frame.3].map(|slot| slot as u64);
+        // SAFETY: both ranges are parts of this frame.
+        let (on_stack, elsewhere) =
+            unsafe { (frame.1.with_own_stack(below..end), frame.1.with_own_stack(above..end)) };
+        assert_eq!(
+            [below, above, above + 1, end].map(|at| on_stack.stack_slot(at)),
+            [None, Some(2), None, None]
+        );
+        assert_eq!(elsewhere.stack_slot(above), None);
+    }
 
     #[test]
     fn unaligned_reads_match_the_bytes_and_stop_at_the_end() {

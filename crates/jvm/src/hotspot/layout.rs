@@ -179,6 +179,7 @@ fn threads(structs: &VmStructs) -> Result<ThreadLayout> {
     };
     Ok(ThreadLayout {
         stack_base: field("JavaThread::_stack_base|Thread::_stack_base")?,
+        stack_size: field("JavaThread::_stack_size|Thread::_stack_size")?,
         state: field("JavaThread::_thread_state")?,
         in_java: structs.constant("_thread_in_Java")? as i32,
         anchor: field("JavaThread::_anchor")?,

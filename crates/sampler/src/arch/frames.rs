@@ -30,7 +30,7 @@ pub(crate) const RETURN_REGISTERS: [Register; 3] =
 /// The caller whose frame ends at `sp`: `pc = [sp - 8]`, `fp = [sp - 16]`.
 #[inline]
 pub(crate) fn caller_at(memory: &impl Memory, sp: u64) -> Option<Registers> {
-    Some(Registers { pc: memory.word(sp - WORD)?, sp, fp: memory.word(sp - LINKAGE)? })
+    Some(Registers { pc: memory.stack_slot(sp - WORD)?, sp, fp: memory.stack_slot(sp - LINKAGE)? })
 }
 
 /// The caller of a frame that has `size` bytes when complete, and is in the state `state`.

@@ -81,8 +81,8 @@ impl MethodLayout {
     /// unloading.
     #[inline]
     pub(crate) fn key(&self, memory: &impl Memory, method: &Method) -> Option<u64> {
-        let view_options = memory.bytes(method.const_method + self.code_size, 8)?;
-        let sum = [method.address, method.pool, method.name, view_options].into_iter().fold(0, mix);
+        let sizes = memory.bytes(method.const_method + self.code_size, 8)?;
+        let sum = [method.address, method.pool, method.name, sizes].into_iter().fold(0, mix);
         Self::symbol_key(memory, sum, method.class_name)
     }
 

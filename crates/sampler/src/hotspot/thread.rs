@@ -1,5 +1,7 @@
 //! Reads the state and the last Java frame of a `JavaThread`.
 
+use core::ops::Range;
+
 use crate::arch::{Registers, WORD};
 use crate::memory::Memory;
 
@@ -10,6 +12,7 @@ pub struct JavaThread(pub u64);
 #[derive(Clone)]
 pub struct ThreadLayout {
     pub stack_base: u64,
+    pub stack_size: u64,
     pub state: u64,
     pub in_java: i32,
     /// The `JavaFrameAnchor` that holds the last Java frame while the thread is out of Java code.
@@ -28,6 +31,11 @@ pub struct ThreadLayout {
 }
 
 impl ThreadLayout {
+    pub(crate) fn stack(&self, memory: &impl Memory, thread: JavaThread) -> Option<Range<u64>> {
+        let base = memory.word(thread.0 + self.stack_base)?;
+        Some(base.checked_sub(memory.word(thread.0 + self.stack_size)?)?..base)
+    }
+
     pub(crate) fn is_in_java(&self, memory: &impl Memory, thread: JavaThread) -> bool {
         memory.i32(thread.0 + self.state) == Some(self.in_java)
     }

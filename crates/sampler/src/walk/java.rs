@@ -134,18 +134,19 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
         (at.sp..self.stack_base).contains(&at.fp).then_some(())?;
         self.push_interpreted(at.fp, register)?;
         Some(Registers {
-            sp: self.memory.word(at.fp - SENDER_SP)?,
+            sp: self.memory.stack_slot(at.fp - SENDER_SP)?,
             ..frames::caller_at(self.memory, at.fp + LINKAGE)?
         })
     }
 
     pub fn push_interpreted(&mut self, fp: u64, register: Option<u64>) -> Option<()> {
         let (memory, methods) = (self.memory, &self.layout.methods);
-        let address = memory.pointer(fp - METHOD)?;
+        let address = memory.stack_slot(fp - METHOD)?;
         let method = methods.at(memory, address)?;
         let bytecodes = methods.bytecodes(memory, &method)?;
-        let mut pointers =
-            register.into_iter().chain(BYTECODE_POINTER.iter().filter_map(|slot| memory.word(fp - slot)));
+        let mut pointers = register
+            .into_iter()
+            .chain(BYTECODE_POINTER.iter().filter_map(|slot| memory.stack_slot(fp - slot)));
         let bci = match pointers.find(|pointer| bytecodes.contains(pointer)) {
             Some(pointer) => (pointer - bytecodes.start) as u16,
             None => methods.is_native(memory, address).then_some(0)?,

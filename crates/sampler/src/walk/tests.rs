@@ -117,6 +117,7 @@ fn layout(memory: &Garbage, moving: Relocation) -> Layout {
         },
         threads: ThreadLayout {
             stack_base: 0,
+            stack_size: 0,
             state: 12,
             in_java: (memory.seed >> 1 & 1) as i32,
             anchor: 16,

@@ -1,5 +1,7 @@
 //! The entry points of a stack walk.
 
+use core::ops::Range;
+
 use super::call_trace;
 use super::definitions::DefinitionCache;
 use super::frames::FrameBuffer;
@@ -77,6 +79,12 @@ fn memory_for_handler(context: &libc::ucontext_t, is_java_thread: bool) -> Resul
     }
 }
 
+/// The address range of a Java thread's stack. It is empty for any other thread.
+fn stack_of(jvm: Option<&Jvm>, thread: Option<JavaThread>, memory: &GuardedMemory) -> Range<u64> {
+    let layout = jvm.and_then(|jvm| jvm.layout.as_ref());
+    layout.zip(thread).and_then(|(layout, thread)| layout.threads.stack(memory, thread)).unwrap_or(0..0)
+}
+
 impl Walker {
     pub fn new(settings: &WalkSettings) -> Result<Self, Errno> {
         let caches = Caches {
@@ -121,6 +129,9 @@ impl Walker {
     ) -> WalkResult<'_> {
         let jvm = Jvm::published();
         let thread = jvm.and_then(|jvm| jvm.current_thread(&memory));
+        let stack = stack_of(jvm, thread, &memory);
+        // SAFETY: `thread` is the calling thread, and the result stays in this function.
+        let memory = unsafe { memory.with_own_stack(stack) };
         let saved = Some(SavedRegisters::in_context(core::ptr::from_ref(context) as u64));
         self.walk_in(
             &memory,
@@ -139,6 +150,8 @@ impl Walker {
     pub fn walk_java(&mut self, memory: &GuardedMemory, walk_context: &WalkContext) -> WalkResult<'_> {
         let jvm = Jvm::published();
         let thread = jvm.and_then(|jvm| jvm.current_thread(memory));
+        // SAFETY: `thread` is the calling thread, and the result stays in this function.
+        let memory = &unsafe { memory.with_own_stack(stack_of(jvm, thread, memory)) };
         self.walk_in(memory, walk_context, jvm, thread, WalkStart::LastJavaFrame, |frames| {
             // SAFETY: zeroes are a valid context. The JVM does not look at it for a thread that is out of Java code.
             let context = unsafe { core::mem::zeroed() };
