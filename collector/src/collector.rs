@@ -4,7 +4,7 @@ use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
-use jvmprof_model::{Accounting, Batch, BatchSink, Event, Metric, SampleKind, Sink};
+use jvmprof_model::{Accounting, ApplicationHints, Batch, BatchSink, Event, Metric, SampleKind, Sink};
 use jvmprof_sampler::clock;
 use jvmprof_sampler::record::Record;
 use jvmprof_sampler::ring::Ring;
@@ -40,6 +40,8 @@ pub struct Collector {
     pub(crate) live: LiveObjects,
     /// The accounting since the last flush, for each kind of sample that the run takes.
     pub(crate) accounting: [Option<Accounting>; SampleKind::COUNT],
+    /// Each chunk repeats these, so that it can be read alone.
+    application_hints: Option<ApplicationHints>,
     flushed: Duration,
     process_cpu_at_flush: Duration,
     chunk_start: Duration,
@@ -70,6 +72,7 @@ impl Collector {
             labels: LabelTable::default(),
             live: LiveObjects::new(limits.memory / 4),
             accounting,
+            application_hints: None,
             flushed: now,
             process_cpu_at_flush: clock::process_cpu(),
             chunk_start: now,
@@ -124,6 +127,12 @@ impl Collector {
         }
     }
 
+    pub fn report_application(&mut self, hints: &ApplicationHints) {
+        if self.application_hints.as_ref() != Some(hints) {
+            self.batch.accept(Event::Application(self.application_hints.insert(hints.clone())));
+        }
+    }
+
     fn is_chunk_over(&self) -> bool {
         clock::now() >= self.chunk_start + self.limits.chunk_time || self.sink.wants_new_chunk()
     }
@@ -161,6 +170,7 @@ impl Collector {
             self.threads.end_chunk();
             self.labels.end_chunk();
             self.chunk_start = self.flushed;
+            self.application_hints.iter().for_each(|hints| self.batch.accept(Event::Application(hints)));
         }
     }
 }

@@ -64,6 +64,21 @@ pub fn java_agent(class: &str) -> Result<PathBuf> {
     Ok(cached(jar, &[manifest])?.join("agent.jar"))
 }
 
+/// Builds the Spring Boot service with Maven, as a `jar` or a `war`, and returns the archive's path.
+pub fn spring_service(archive: &str) -> Result<PathBuf> {
+    let (project, repository) =
+        (paths::workspace().join("jvm-tests/spring"), paths::workspace().join(".cache/maven"));
+    let mut sources: Vec<PathBuf> =
+        fs::read_dir(project.join("src"))?.flatten().map(|entry| entry.path()).collect();
+    sources.push(project.join("pom.xml"));
+    sources.sort();
+    let mut mvn = Command::new("mvn");
+    mvn.args(["--batch-mode", "--quiet", "package", "-Doutput=${user.dir}", "--file"])
+        .arg(project.join("pom.xml"));
+    mvn.arg(format!("-Darchive={archive}")).arg(format!("-Dmaven.repo.local={}", repository.display()));
+    Ok(cached(mvn, &sources)?.join(format!("shop.{archive}")))
+}
+
 /// The ELF section that holds the unwind information of a library without frame pointers.
 #[derive(Clone, Copy, Debug)]
 pub enum UnwindTable {

@@ -34,7 +34,9 @@ fn main() -> ExitCode {
         Invocation::Control { target, request } => commands::control(&target, &request),
         Invocation::Run { command, request } => commands::run(&command, request),
         Invocation::Jcmd { target, words } => commands::jcmd(&target, &words),
-        Invocation::Top { target, library } => top::run(&target, library.as_deref()),
+        Invocation::Top { target, library, view_options } => {
+            top::run(&target, library.as_deref(), &view_options)
+        }
         Invocation::Ps { json } => commands::ps(json),
         Invocation::Doctor { target, json } => commands::doctor(target.as_deref(), json),
         Invocation::AgentPath => {

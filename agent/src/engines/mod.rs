@@ -1,6 +1,7 @@
 //! The sources of samples. Counters and timers are in [`execution`]; each other source is an [`Engine`].
 
 mod allocation;
+mod application;
 mod denial;
 pub mod execution;
 mod gc_pauses;
@@ -33,6 +34,7 @@ const ALL: &[Prepare] = &[
     methods::prepare,
     jit::prepare,
     gc_pauses::prepare,
+    application::prepare,
 ];
 
 /// The engines of one run. Dropping the set releases them, which may call the JVM.

@@ -4,10 +4,12 @@
 //! Its [`Detail`] says what it tells apart besides methods. A [`View`] holds the view options, under which
 //! [`named_stacks`] names, filters and merges the profile's stacks. The other modules compute one result each from those:
 //! the [`summary`], the [`diff`] of two accounts, the [`jit`] findings, the [`flat`] rankings, the report's
-//! [`call_tree`] and the [`live`] ranking. [`gc`] works on garbage collections alone.
+//! [`call_tree`] and the [`live`] ranking. [`gc`] works on garbage collections alone, and [`application`] tells
+//! the application's own methods from the JDK's and from libraries'.
 
 #![forbid(unsafe_code)]
 
+pub mod application;
 pub mod call_tree;
 pub mod diff;
 pub mod flat;
@@ -18,8 +20,9 @@ pub mod named_stacks;
 mod profile;
 mod roles;
 pub mod summary;
+mod tally;
 mod tree;
 mod view;
 
-pub use profile::{Account, Amount, Detail, Lines, Profile, Timeline, Trace};
+pub use profile::{Account, Amount, Detail, Profile, Timeline, Trace};
 pub use view::{Matcher, Sources, View};

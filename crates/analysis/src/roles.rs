@@ -45,6 +45,21 @@ const IDLE_SERVICE_METHODS: [(&str, &str); 6] = [
     ("/ServerSocket", "accept"),
     ("/ServerSocketChannelImpl", "accept"),
 ];
+/// Service loops that also run tasks. Their thread is idle only while the loop itself waits.
+const SERVICE_LOOPS: [(&str, &str); 5] = [
+    ("/Reference", "tryHandlePending"),
+    ("/Finalizer$FinalizerThread", "run"),
+    ("/CleanerImpl", "run"),
+    ("java/util/TimerThread", "mainLoop"),
+    ("/catalina/core/StandardServer", "await"),
+];
+/// The classes through which a thread goes to sleep.
+const WAIT_CLASSES: [&str; 4] = [
+    "java/lang/Object",
+    "java/lang/Thread",
+    "java/lang/ref/ReferenceQueue",
+    "java/lang/ref/NativeReferenceQueue",
+];
 const BOX_CLASSES: [&str; 8] =
     ["Integer", "Long", "Double", "Float", "Short", "Byte", "Character", "Boolean"];
 
@@ -97,15 +112,15 @@ pub(crate) fn is_idle_wait(profile: &Profile, account: &Account, trace: Trace) -
     let lock = trace.class.map(|class| profile.method(Frame::of(class)));
     let methods = profile.frames(trace).map(|frame| profile.method(frame));
     let java: Vec<_> = methods.filter(|method| method.kind == MethodKind::Java).collect();
-    let is_service = |method: &&Method| {
-        IDLE_SERVICE_METHODS
-            .iter()
-            .any(|&(class, name)| *method.name == *name && method.owner.ends_with(class))
+    let is_among = |method: &Method, methods: &[(&str, &str)]| {
+        methods.iter().any(|&(class, name)| *method.name == *name && method.owner.ends_with(class))
     };
+    let waiter = java.iter().find(|method| !WAIT_CLASSES.contains(&&*method.owner));
     let parks_in_pool =
         java.iter().take(3).any(|method| *method.owner == *idle::POOL && *method.name == *"runWorker");
     lock.is_some_and(|lock| *lock.signature == *idle::POOL || lock.kind == MethodKind::Label)
         || java.is_empty()
         || parks_in_pool
-        || java.iter().any(|method| idle::waits_for_work(method) || is_service(method))
+        || java.iter().any(|method| idle::waits_for_work(method) || is_among(method, &IDLE_SERVICE_METHODS))
+        || waiter.is_some_and(|method| is_among(method, &SERVICE_LOOPS))
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::application::ApplicationHints;
 use crate::event::{Event, Sink};
 use crate::footprint::NAME_OVERHEAD;
 use crate::gc::GcEvent;
@@ -23,6 +24,7 @@ enum OwnedEvent {
     Thread(ThreadId, Thread),
     Labels(LabelsId, Labels),
     Metric(Metric),
+    Application(Box<ApplicationHints>),
     Gc(Box<GcEvent>),
     Jit(jit::Source, Box<jit::JitEvent>),
 }
@@ -51,6 +53,7 @@ impl Batch {
             OwnedEvent::Thread(id, thread) => Event::Thread(*id, thread),
             OwnedEvent::Labels(id, labels) => Event::Labels(*id, labels),
             OwnedEvent::Metric(metric) => Event::Metric(metric),
+            OwnedEvent::Application(hints) => Event::Application(hints),
             OwnedEvent::Gc(gc) => Event::Gc(gc),
             OwnedEvent::Jit(source, event) => Event::Jit(*source, event),
         })
@@ -85,6 +88,9 @@ impl Sink for Batch {
             Event::Thread(id, thread) => (OwnedEvent::Thread(id, thread.clone()), thread.text_len()),
             Event::Labels(id, labels) => (OwnedEvent::Labels(id, labels.clone()), labels.footprint()),
             Event::Metric(metric) => (OwnedEvent::Metric(metric.clone()), metric.name.len()),
+            Event::Application(hints) => {
+                (OwnedEvent::Application(Box::new(hints.clone())), hints.packages().count() * NAME_OVERHEAD)
+            }
             Event::Gc(gc) => (OwnedEvent::Gc(Box::new(gc.clone())), size_of_val(gc) + NAME_OVERHEAD),
             Event::Jit(source, event) => {
                 (OwnedEvent::Jit(source, Box::new(event.clone())), size_of_val(event) + NAME_OVERHEAD)

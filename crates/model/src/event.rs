@@ -6,6 +6,7 @@
 
 use std::time::Duration;
 
+use crate::application::ApplicationHints;
 use crate::gc::GcEvent;
 use crate::ids::{MethodId, StackId, ThreadId};
 use crate::jit::{JitEvent, Source};
@@ -27,6 +28,8 @@ pub enum Event<'a> {
     /// Says what the samples of the metric's kind measure from now on.
     Metric(&'a Metric),
     Sample(Sample),
+    /// Adds to what is known about the application's own classes.
+    Application(&'a ApplicationHints),
     Gc(&'a GcEvent),
     Jit(Source, &'a JitEvent),
     /// The counts since the previous such event, with the time at which they were taken.

@@ -8,6 +8,8 @@
 #![cfg_attr(not(feature = "std"), no_std)]
 
 #[cfg(feature = "std")]
+mod application;
+#[cfg(feature = "std")]
 mod batch;
 #[cfg(feature = "std")]
 mod event;
@@ -39,6 +41,6 @@ pub use kind::*;
 
 #[cfg(feature = "std")]
 pub use {
-    batch::*, event::*, frame_format::printable, gc::*, ids::*, labels::*, method::*, sample::*, stack::*,
-    thread::*,
+    application::*, batch::*, event::*, frame_format::printable, gc::*, ids::*, labels::*, method::*,
+    sample::*, stack::*, thread::*,
 };

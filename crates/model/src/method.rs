@@ -27,6 +27,11 @@ pub struct Method {
     pub modifiers: u16,
 }
 
+/// Whether a class is in one of the JDK's packages. Its name may have dots or slashes.
+pub fn is_jdk_class(name: &str) -> bool {
+    name.split_once(['/', '.']).is_some_and(|(root, _)| ["java", "javax", "jdk", "sun"].contains(&root))
+}
+
 impl Method {
     /// A method that belongs to no class or library.
     pub fn bare(kind: MethodKind, name: &str) -> Self {
@@ -53,11 +58,8 @@ impl Method {
         Self { signature: name.into(), ..Self::bare(MethodKind::Class, &in_source) }
     }
 
-    /// Whether the method's class is in one of the JDK's packages. In collapsed stacks the class may have dots.
     pub fn is_in_jdk(&self) -> bool {
-        self.owner
-            .split_once(['/', '.'])
-            .is_some_and(|(root, _)| ["java", "javax", "jdk", "sun"].contains(&root))
+        is_jdk_class(&self.owner)
     }
 
     /// The total length of the method's strings, for memory accounting.

@@ -99,6 +99,8 @@ pub struct Origin {
     pub start: Option<Duration>,
     /// How long recording was on.
     pub duration: Duration,
+    /// Whether some code was compiled without `DebugNonSafepoints`, so that its samples move to the nearest safepoint.
+    pub has_approximate_lines: bool,
 }
 
 /// Of `count` samples that are spread evenly over `span`, returns how many lie less than `offset` after the first.

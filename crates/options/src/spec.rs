@@ -57,6 +57,8 @@ pub enum ViewGroup {
     Stacks = 2,
     /// What only the HTML report has.
     Report = 4,
+    /// Which code is the application's own.
+    Application = 8,
 }
 
 /// How the commands that read files take a view option.

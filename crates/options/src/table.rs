@@ -140,6 +140,10 @@ const TABLE: &[Spec] = table! {
         |o, text| o.view.exclude.push(Pattern(text.into()));
     "by" ["--by"] Required("KEY"), "Group stacks by the value of this label; may be repeated",
         offline FILTER, |o, text| o.view.groups.push(text.into());
+    "app" ["--app"] Required("PREFIX"), "A package of the application's own code, if the guess is wrong; may be repeated",
+        offline Offline::of(ViewGroup::Application), |o, text| o.view.application.extend(values::packages(text)?);
+    "top" ["--top"] Required("N"), "The number of rows in each table of the summary (default 10)",
+        offline FILTER, |o, text| o.view.top = Some(values::rows(text)?);
 
     "timeout" ["--timeout"] Required("TIME"), "Stop and write the profile after this long, or at hh:mm:ss",
         |o, text| o.timeout = Some(When::parse(text)?);

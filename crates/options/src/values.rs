@@ -144,3 +144,26 @@ pub fn share(text: &str) -> Parsed<f64> {
         text.trim().trim_end_matches('%').trim().parse().ok().filter(|percent| (0.0..=1e6).contains(percent));
     percent.map(|percent: f64| percent / 100.0).ok_or_else(|| "expected a percentage, such as 5%".into())
 }
+
+/// Parses packages or classes, separated by commas, into dotted names. Each may end in `.*`, and a dot alone is the
+/// unnamed package.
+pub(crate) fn packages(text: &str) -> Parsed<Vec<String>> {
+    let package = |name: &str| {
+        let dotted = name.trim().replace('/', ".");
+        let prefix = dotted.trim_end_matches('*').trim_end_matches('.');
+        let is_valid =
+            dotted == "." || !prefix.is_empty() && !prefix.contains(|c: char| c == '*' || c.is_whitespace());
+        is_valid
+            .then(|| prefix.to_owned())
+            .ok_or("expected a package such as com.acme, or . for the unnamed package")
+    };
+    Ok(text.split(',').map(package).collect::<Result<_, _>>()?)
+}
+
+pub(crate) fn rows(text: &str) -> Parsed<u16> {
+    text.trim()
+        .parse()
+        .ok()
+        .filter(|&rows| rows > 0)
+        .ok_or_else(|| "expected a number from 1 to 65535".into())
+}

@@ -30,4 +30,8 @@ pub struct ViewOptions {
     pub exclude: Vec<Pattern>,
     /// The keys of the labels that stacks are grouped by.
     pub groups: Vec<String>,
+    /// The application's packages or classes, with dots. If there are none, they are guessed.
+    pub application: Vec<String>,
+    /// How many rows each table of the summary has, if not the default.
+    pub top: Option<u16>,
 }

@@ -26,6 +26,6 @@ pub use diff::DiffText;
 pub use file::write_file;
 pub use jvmprof_analysis::View;
 pub use report::{write_comparison, write_jit_report};
-pub use summary::SummaryText;
+pub use summary::{SummaryText, describe_application, without_package};
 pub use table::table;
 pub use units::{amount, bytes, percent, time};

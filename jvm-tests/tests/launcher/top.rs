@@ -61,18 +61,20 @@ impl Terminal {
 }
 
 fn top_shows_what_a_jvm_does(jdk: &'static Jdk) -> Result<()> {
-    let target = Target::start(Jvm::new(jdk, "Shop").flag("-XX:+UseSerialGC"))?;
+    let target = Target::start(Jvm::new(jdk, "Shop").flags(["-XX:+UseG1GC", "-Xmx248m"]))?;
     let Some(mut terminal) = Terminal::open(&target)? else { return Ok(()) };
-    let first: [&[&str]; 6] = [
+    let first: [&[&str]; 7] = [
         &["JVM", "Shop", "CPU"],
-        &["Heap", "iB of", "GC", "pauses"],
+        &["Heap", "iB of", "limit 248 MiB", "GC", "pauses"],
+        &["Application code: the unnamed package"],
         &["JIT", "compilations"],
         &["%", "Cpu.spin"],
         &["running", "cashier-with-a-long-name\u{fffd}[2J"],
         &["waiting", "stocker"],
     ];
     terminal.expect(&[], &first)?;
-    terminal.expect(&["a"], &[&["Allocation", "samples"], &["iB", "long[]"]])?;
+    terminal.expect(&["a"], &[&["Allocation", "samples"], &["iB", "Shop.restock:24, mostly long[]"]])?;
+    terminal.expect(&["o"], &[&["self", "method"], &["iB", "long[]"]])?;
     terminal.open_callers("long[]")?;
     terminal.expect(&[], &[&["iB", "Shop.restock"]])?;
     terminal.expect(&["w"], &[&["Wall clock"], &["%", "java.lang.Thread.sleep"]])?;
@@ -128,7 +130,7 @@ fn top_joins_a_run_that_is_on_and_takes_nothing_from_it() -> Result<()> {
     terminal.open_callers("Cpu.burn")?;
     terminal.expect(&[], &[&["50.0%", "Service.first"], &["50.0%", "Service.second"]])?;
     terminal.expect(&["Down", "Enter"], &[&["callers of Service.second"], &["Service.serve"]])?;
-    terminal.expect(&["a"], &[&["does not sample that"]])?;
+    terminal.expect(&["a"], &[&["does not sample this event"]])?;
     terminal.expect(&["C-c"], &[&["ended with 0"]])?;
     target.burn()?;
 
@@ -139,6 +141,16 @@ fn top_joins_a_run_that_is_on_and_takes_nothing_from_it() -> Result<()> {
     terminal.expect(&["q"], &[&["ended with 0"]])?;
     ensure!(run.recording("out.jfr")?.count_in("Cpu.burn") == 4);
     Ok(())
+}
+
+#[test]
+fn the_key_l_turns_lock_profiling_on() -> Result<()> {
+    let mut target = Target::start(Jvm::new(Jdk::newest(), "Queueing"))?;
+    let Some(mut terminal) = Terminal::open(&target)? else { return Ok(()) };
+    terminal.expect(&[], &[&["CPU, last"]])?;
+    terminal.expect(&["l"], &[&["Locks, last"], &["%", "Queueing.enter"]])?;
+    terminal.expect(&["q"], &[&["ended with 0"]])?;
+    until(&mut target, |target| Ok(!target.is_running()?))
 }
 
 #[test]

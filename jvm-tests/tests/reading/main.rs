@@ -1,5 +1,6 @@
 //! Black-box tests of the commands that read recordings.
 
+mod application;
 mod convert;
 mod damage;
 mod diff;

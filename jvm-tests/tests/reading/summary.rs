@@ -42,8 +42,11 @@ fn the_summary_names_the_hot_methods_and_states_its_quality() -> Result<()> {
 
     let text = jvmprof("summary").arg(run.path("out.jfr")).run()?.stdout;
     ensure!(
-        text.lines().count() <= 40
-            && text.lines().next().is_some_and(|line| line.contains("cpu every 1.00 ms, from jvmprof")),
+        text.lines().count() <= 45
+            && text
+                .lines()
+                .next()
+                .is_some_and(|line| line.contains("Events: cpu (1.00 ms). Source: jvmprof")),
         "{text}"
     );
     // The agent and the launcher measure the run's length at slightly different moments.
@@ -122,7 +125,7 @@ fn run_prints_the_summary_when_no_output_is_named() -> Result<()> {
     let java = jvmprof("run --").arg(Jdk::newest().tool("java")).arg("-cp").arg(compile::workloads()?);
     let run = java.args(["Split", "500"]).run()?;
     ensure!(
-        ["of cpu every 10.0 ms", "application", "Cpu.spin:", "Split.large"]
+        ["Events: cpu (10.0 ms)", "Application methods", "Cpu.spin:", "Split.large"]
             .iter()
             .all(|text| run.stdout.contains(text)),
         "{run}"

@@ -5,6 +5,7 @@ use jvmprof_options::{Offline, Spec, Value, ViewGroup, ViewOptions, offline_opti
 use regex_lite::Regex;
 
 pub const FILTER: u8 = ViewGroup::Filter as u8;
+pub const APPLICATION: u8 = ViewGroup::Application as u8;
 pub const STACKS: u8 = ViewGroup::Stacks as u8;
 pub const REPORT: u8 = ViewGroup::Report as u8;
 

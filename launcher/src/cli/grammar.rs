@@ -2,10 +2,10 @@
 
 use std::ffi::OsString;
 
-use clap::{Arg, ArgAction, Command, Subcommand, value_parser};
+use clap::{Arg, ArgAction, Args, Command, Subcommand, value_parser};
 use jvmprof_options::{Value, agent_options};
 
-use super::flags::flag;
+use super::flags::{APPLICATION, ViewFlags, flag};
 
 const TARGET_HELP: &str = "A process id, a main class or jar, or jps for the only JVM";
 
@@ -56,7 +56,7 @@ pub fn command() -> Command {
             target().required(true),
             Arg::new("words").value_name("COMMAND").num_args(1..).trailing_var_arg(true).allow_hyphen_values(true).default_value("help"),
         ]))
-        .subcommand(Command::new("top").about("Watch hot methods, threads, heap, GC and JIT as they change").args([library.clone(), target().required(true)]))
+        .subcommand(ViewFlags::<APPLICATION>::augment_args(Command::new("top")).about("Watch hot methods, threads, heap, GC and JIT as they change").args([library.clone(), target().required(true)]))
         .subcommand(Command::new("ps").about("List JVMs, those in containers too").arg(json()))
         .subcommand(Command::new("doctor").about("Say what works here, and how to fix the rest").args([json(), target()]))
         .subcommand(Command::new("agent-path").about("Unpack libprofiler.so and print its path, for -agentpath"))

@@ -9,11 +9,12 @@ use std::ffi::OsString;
 use std::time::Duration;
 
 use clap::{ArgMatches, FromArgMatches, Subcommand};
-use jvmprof_options::{Options, Value, When, agent_options};
+use jvmprof_options::{Options, Value, ViewOptions, When, agent_options};
 
 pub use error::Error;
 use error::explain_unknown_flag;
 pub use flags::whole_frame_regex;
+use flags::{APPLICATION, ViewFlags};
 use grammar::{command, command_first, manual};
 
 const DEFAULT_DURATION: Duration = Duration::from_secs(60);
@@ -31,7 +32,7 @@ pub enum Invocation {
     Control { target: String, request: Request },
     Run { command: Vec<OsString>, request: Request },
     Jcmd { target: String, words: Vec<String> },
-    Top { target: String, library: Option<String> },
+    Top { target: String, library: Option<String>, view_options: ViewOptions },
     Ps { json: bool },
     Doctor { target: Option<String>, json: bool },
     AgentPath,
@@ -112,7 +113,11 @@ pub fn parse(args: Vec<OsString>) -> Result<Invocation, Error> {
         "collect" if duration.is_none() && one("loop").is_some() => {
             Invocation::Control { target: target(), request: request("start", matches, None, false)? }
         }
-        "top" => Invocation::Top { target: target(), library: one("libpath").cloned() },
+        "top" => Invocation::Top {
+            target: target(),
+            library: one("libpath").cloned(),
+            view_options: ViewFlags::<APPLICATION>::from_arg_matches(matches).map_err(Error::Clap)?.0,
+        },
         "collect" => {
             let request = request("start", matches, None, true)?;
             let duration = [duration, request.options.timeout.map(When::left)]

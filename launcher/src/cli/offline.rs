@@ -8,7 +8,7 @@ use jvmprof_model::SampleKind;
 use jvmprof_options::{Format, Options, Pattern, share};
 
 use super::error::Error;
-use super::flags::{FILTER, REPORT, STACKS, ViewFlags};
+use super::flags::{APPLICATION, FILTER, REPORT, STACKS, ViewFlags};
 use crate::offline::TimeBound;
 
 #[derive(Subcommand)]
@@ -18,7 +18,7 @@ pub enum Offline {
         #[command(flatten)]
         filter: SampleFilter,
         #[command(flatten)]
-        view: ViewFlags<FILTER>,
+        view: ViewFlags<{ FILTER | APPLICATION }>,
         /// Print JSON
         #[arg(long)]
         json: bool,
@@ -54,7 +54,7 @@ pub struct Diff {
     #[arg(short, long, value_name = "FILE.html", value_parser = html_file)]
     pub file: Option<PathBuf>,
     #[command(flatten)]
-    pub view: ViewFlags<{ FILTER | REPORT }>,
+    pub view: ViewFlags<{ FILTER | APPLICATION | REPORT }>,
     #[command(flatten)]
     pub sources: SourceFlags,
     pub base: PathBuf,
@@ -76,7 +76,7 @@ pub struct Jit {
     #[arg(short, long, value_name = "FILE.html", value_parser = html_file)]
     pub file: Option<PathBuf>,
     #[command(flatten)]
-    pub view: ViewFlags<REPORT>,
+    pub view: ViewFlags<{ APPLICATION | REPORT }>,
     #[command(flatten)]
     pub sources: SourceFlags,
     /// One or two recordings, or logs of -XX:+LogCompilation; - is standard input
@@ -99,7 +99,7 @@ pub struct Convert {
     #[command(flatten)]
     pub filter: SampleFilter,
     #[command(flatten)]
-    pub view: ViewFlags<{ FILTER | STACKS | REPORT }>,
+    pub view: ViewFlags<{ FILTER | APPLICATION | STACKS | REPORT }>,
     #[command(flatten)]
     pub sources: SourceFlags,
     /// The inputs, and then the output; - is standard input or output

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::rc::Rc;
 
 use anyhow::{Context, Result};
-use jvmprof_analysis::live::Ranking;
+use jvmprof_analysis::live::{Charged, Ranking};
 use jvmprof_model::SampleKind;
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
@@ -22,6 +22,12 @@ pub struct App {
     pub stats: JvmStats,
     pub kind: SampleKind,
     pub by_total: bool,
+    /// Whether the user wants the application's methods, with their library calls, in place of all methods.
+    wants_own_code: bool,
+    /// Whether the ranking has the application's methods. Without samples in them, it falls back to all methods.
+    pub shows_own_code: bool,
+    /// Whether the run is the view's own and lacks locks, so that `l` can restart it with them.
+    pub can_add_locks: bool,
     /// The methods that the user has drilled into. The table shows the callers of the last one.
     pub opened: Vec<Rc<str>>,
     pub ranking: Ranking,
@@ -36,11 +42,12 @@ pub enum KeyAction {
     Done,
     /// Slow work, which runs once the current notice has been drawn, and returns the next notice.
     Deferred(fn(&mut App) -> Result<String>),
+    AddLocks,
     Quit,
 }
 
 impl App {
-    pub fn new(process: Process, feed: Feed) -> Self {
+    pub fn new(process: Process, feed: Feed, can_add_locks: bool) -> Self {
         Self {
             title: format!("JVM {} {}", process.pid, crate::target::main_of(&process)),
             stats: JvmStats::read(&process, None),
@@ -48,6 +55,9 @@ impl App {
             feed,
             kind: SampleKind::Execution,
             by_total: false,
+            wants_own_code: true,
+            shows_own_code: false,
+            can_add_locks,
             opened: Vec::new(),
             ranking: Ranking::default(),
             histogram: None,
@@ -70,12 +80,14 @@ impl App {
     }
 
     fn rank(&mut self, selected: Option<Rc<str>>) {
-        self.ranking = Ranking::of(
-            self.feed.ticks.iter().flatten(),
-            self.kind,
-            self.opened.last().map(|name| &**name),
-            self.by_total,
-        );
+        let rank = |charged| Ranking::of(self.feed.ticks.iter().flatten(), self.kind, charged, self.by_total);
+        let own_code =
+            (self.wants_own_code && self.opened.is_empty()).then(|| rank(Charged::NearestApplicationFrame));
+        let own_code = own_code.filter(|ranking| !ranking.rows.is_empty());
+        self.shows_own_code = own_code.is_some();
+        self.ranking = own_code.unwrap_or_else(|| {
+            rank(self.opened.last().map_or(Charged::Leaf, |name| Charged::CallerOf(name)))
+        });
         if self.histogram.is_none() {
             self.selected =
                 self.ranking.rows.iter().position(|row| Some(&row.name) == selected.as_ref()).unwrap_or(0);
@@ -100,7 +112,16 @@ impl App {
             KeyCode::Char('c') => self.switch(SampleKind::Execution),
             KeyCode::Char('a') => self.switch(SampleKind::Allocation),
             KeyCode::Char('w') => self.switch(SampleKind::Wall),
-            KeyCode::Char('l') => self.switch(SampleKind::Lock),
+            KeyCode::Char('l') => {
+                self.switch(SampleKind::Lock);
+                if std::mem::take(&mut self.can_add_locks) && !self.has_ended {
+                    return KeyAction::AddLocks;
+                }
+            }
+            KeyCode::Char('o') => {
+                (self.wants_own_code, self.opened) = (!self.wants_own_code, Vec::new());
+                self.rank(None);
+            }
             KeyCode::Char('t') => {
                 self.by_total = !self.by_total;
                 self.rank(None);

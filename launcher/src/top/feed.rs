@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::{Read, Seek, SeekFrom, Write};
 
 use anyhow::{Context, Result};
+use jvmprof_analysis::application::Application;
 use jvmprof_analysis::live::{Samples, samples_of};
 use jvmprof_analysis::{Detail, Profile};
 use jvmprof_jfr::read::{Chunk, Header, Reader};
@@ -26,6 +27,10 @@ pub struct Feed {
     chunks: VecDeque<u64>,
     events_seen: usize,
     pub ticks: VecDeque<Vec<Samples>>,
+    /// Holds the packages that `--app` names.
+    view_options: ViewOptions,
+    /// The application's packages, as of the latest tick that had any.
+    pub application: Option<Application>,
     /// The threads' names, by their id in the JVM's pid namespace.
     pub thread_names: HashMap<u32, Box<str>>,
 }
@@ -56,13 +61,15 @@ fn new_profile(detail: Detail) -> Profile {
 }
 
 impl Feed {
-    pub fn new() -> Result<Self> {
+    pub fn new(view_options: &ViewOptions) -> Result<Self> {
         let file = tempfile::tempfile().context("cannot make a temporary file; name a folder in TMPDIR")?;
         Ok(Self {
             file,
             chunks: [0].into(),
             events_seen: 0,
             ticks: VecDeque::new(),
+            view_options: view_options.clone(),
+            application: None,
             thread_names: HashMap::new(),
         })
     }
@@ -72,8 +79,10 @@ impl Feed {
         if self.thread_names.len() > MAX_NAMED_THREADS {
             self.thread_names.clear();
         }
-        let (mut importer, mut tick) =
-            (Importer::default(), Tick(new_profile(Detail::default()), &mut self.thread_names));
+        let (mut importer, mut tick) = (
+            Importer::default(),
+            Tick(new_profile(Detail { lines: true, ..Detail::default() }), &mut self.thread_names),
+        );
         while let Some((&offset, chunk)) =
             self.chunks.back().and_then(|offset| Some((offset, read_chunk(&self.file, *offset)?)))
         {
@@ -83,7 +92,11 @@ impl Feed {
             self.chunks.push_back(next.offset);
             self.events_seen = 0;
         }
-        self.ticks.push_back(samples_of(&tick.0));
+        let application = Application::of(&tick.0, &self.view_options);
+        self.ticks.push_back(samples_of(&tick.0, &application));
+        if !application.packages.is_empty() {
+            self.application = Some(application);
+        }
         self.ticks.drain(..self.ticks.len().saturating_sub(TICKS_SHOWN));
         while self.chunks[self.chunks.len() - 1] - self.chunks[0] > MAX_RETAINED_BYTES {
             self.chunks.pop_front();
@@ -94,7 +107,7 @@ impl Feed {
     }
 
     pub fn write_report(&self, title: String, out: impl Write) -> Result<()> {
-        let view_options = ViewOptions { title: Some(title), ..ViewOptions::default() };
+        let view_options = ViewOptions { title: Some(title), ..self.view_options.clone() };
         let (mut profile, mut importer) =
             (new_profile(Detail::of(&view_options, [Format::FLAME_GRAPH])), Importer::default());
         (importer.selection.tiers, importer.selection.jit) = (true, true);

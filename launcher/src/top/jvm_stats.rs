@@ -26,6 +26,7 @@ pub struct Thread {
 pub struct Counters {
     pub heap_used: u64,
     pub heap_committed: u64,
+    pub heap_limit: u64,
     pub collections: u64,
     pub collecting: f64,
     pub compilations: u64,
@@ -52,7 +53,12 @@ fn counters(process: &Process) -> Option<Counters> {
     };
     let of_collectors = |what: &str| sum(&mut (0..3).map(|index| format!("sun.gc.collector.{index}.{what}")));
     let rate = data.number("sun.os.hrt.frequency")?.max(1) as f64;
+    let [young, old] =
+        [0, 1].map(|index| sum(&mut [format!("sun.gc.generation.{index}.maxCapacity")].into_iter()));
+    // Serial, Parallel and CMS divide the heap between "new" and "old". In the others, either generation may fill it.
+    let is_divided = data.text("sun.gc.generation.0.name").is_some_and(|name| name == "new");
     Some(Counters {
+        heap_limit: if is_divided { young.saturating_add(old) } else { young.max(old) },
         heap_used: of_spaces("used"),
         heap_committed: of_spaces("capacity"),
         collections: of_collectors("invocations"),

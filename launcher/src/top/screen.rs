@@ -1,7 +1,8 @@
 //! Draws the live view. Every name that comes from the JVM goes through `printable`.
 
+use jvmprof_analysis::live;
 use jvmprof_model::{SampleKind, printable};
-use jvmprof_views::{amount, bytes, percent, time};
+use jvmprof_views::{amount, bytes, describe_application, percent, time, without_package};
 use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
@@ -13,13 +14,16 @@ use super::app::App;
 use super::histogram::Class;
 use super::jvm_stats::JvmStats;
 
-const KEYS: &str = "c CPU  a alloc  w wall  t sort  Enter callers  Esc back  h heap  s save  q quit";
+const KEYS: &str = "c CPU  a alloc  w wall  l locks  o own/all code  t sort  Enter callers  Esc back  h heap  s save  q quit";
+/// The keys for a terminal of 80 columns.
+const SHORT_KEYS: &str = "c CPU a alloc w wall l locks o own/all t sort ↵ callers h heap s save q quit";
 const NUMBER_WIDTH: u16 = 9;
 
-/// Shortens a name to `width` by cutting its start, because the end of a name says the most.
+/// Shortens a name to `width` by cutting its start, because the end of a name says the most. A name with a remark
+/// after it loses the remark's end instead.
 fn truncate_start(name: &str, width: usize) -> String {
     let (name, count) = (printable(name), name.chars().count());
-    if count <= width {
+    if count <= width || name.contains(", mostly ") {
         name
     } else {
         ['…'].into_iter().chain(name.chars().skip(count + 1 - width)).collect()
@@ -52,16 +56,20 @@ fn table(
 fn stats_lines(stats: &JvmStats) -> [String; 2] {
     let Some([now, before]) = stats.counters else {
         return [
-            "No figures for heap, GC and JIT: this JVM does not share its counters".into(),
+            "No heap, GC or JIT figures: this JVM publishes no performance counters".into(),
             String::new(),
         ];
     };
     let share = |now: f64, before: f64| format!("{:.1}%", 100.0 * (now - before) / stats.seconds);
-    let [used, committed] = [now.heap_used, now.heap_committed].map(|count| bytes(count as f64));
+    let [used, committed, limit] =
+        [now.heap_used, now.heap_committed, now.heap_limit].map(|count| bytes(count as f64));
+    // G1 updates its counters only when a region is full, and ZGC only at a collection.
+    let heap =
+        if now.heap_used == 0 { "use not yet reported".into() } else { format!("{used} of {committed}") };
     let rate = now.compilations.saturating_sub(before.compilations) as f64 / stats.seconds;
     [
         format!(
-            "Heap {used} of {committed}   GC {} pauses in {}, now {}",
+            "Heap {heap}, limit {limit}   GC {} pauses in {}, now {}",
             now.collections,
             time(now.collecting * 1e9),
             share(now.collecting, before.collecting)
@@ -75,6 +83,13 @@ fn stats_lines(stats: &JvmStats) -> [String; 2] {
     ]
 }
 
+fn describe_own_method(row: &live::Row) -> String {
+    let line = row.line.map_or(String::new(), |line| format!(":{line}"));
+    let callee =
+        row.mostly_in.as_ref().map_or(String::new(), |name| format!(", mostly {}", without_package(name)));
+    format!("{}{line}{callee}", without_package(&row.name))
+}
+
 fn draw_methods(frame: &mut Frame, area: Rect, app: &App) {
     let (ranking, accounting) = (&app.ranking, app.ranking.accounting);
     let event = match (app.kind, &ranking.metric) {
@@ -84,7 +99,10 @@ fn draw_methods(frame: &mut Frame, area: Rect, app: &App) {
     };
     let title = match (&ranking.metric, app.opened.last()) {
         (None, _) if app.feed.ticks.iter().all(Vec::is_empty) => "Waiting for samples".into(),
-        (None, _) => format!("{event}: this run does not sample that"),
+        (None, _) if app.kind == SampleKind::Lock => {
+            "Locks: no contention has been recorded, or the run lacks -e lock".into()
+        }
+        (None, _) => format!("{event}: the run does not sample this event"),
         (_, Some(callee)) => format!("{event}: callers of {callee}"),
         _ => format!(
             "{event}, last {} s: {} samples, {} dropped",
@@ -99,10 +117,14 @@ fn draw_methods(frame: &mut Frame, area: Rect, app: &App) {
             percent(row.self_weight, ranking.total_weight),
             self_weight,
             percent(row.total, ranking.total_weight),
-            row.name.to_string(),
+            if app.shows_own_code { describe_own_method(row) } else { row.name.to_string() },
         ])
     });
-    let head = [if app.opened.is_empty() { "self" } else { "through" }, "", "total", "method"];
+    let head = match (app.opened.is_empty(), app.shows_own_code) {
+        (false, _) => ["through", "", "total", "caller"],
+        (true, false) => ["self", "", "total", "method"],
+        (true, true) => ["share", "", "total", "application method, with library calls"],
+    };
     table(frame, area, &title, head, rows, Some(app.selected));
 }
 
@@ -144,12 +166,16 @@ fn draw_threads(frame: &mut Frame, area: Rect, app: &App) {
 
 pub fn draw(frame: &mut Frame, app: &App) {
     let [head, main, threads, foot] =
-        Layout::vertical([Length(3), Fill(2), Fill(1), Length(1)]).areas(frame.area());
+        Layout::vertical([Length(4), Fill(2), Fill(1), Length(1)]).areas(frame.area());
     let cpu: f64 = app.stats.threads.values().map(|thread| thread.cpu_share).sum();
     let state = if app.has_ended { "Profiling has ended".into() } else { format!("CPU {:.0}%", 100.0 * cpu) };
+    let application = app.feed.application.as_ref().map(describe_application);
+    let keys = if usize::from(foot.width) < KEYS.len() { SHORT_KEYS } else { KEYS };
     let title = Line::from(format!("{:.55}   {state}", printable(&app.title))).bold();
     frame.render_widget(
-        Text::from_iter([title].into_iter().chain(stats_lines(&app.stats).map(Line::from))),
+        Text::from_iter(
+            [title].into_iter().chain(stats_lines(&app.stats).into_iter().chain(application).map(Line::from)),
+        ),
         head,
     );
     match &app.histogram {
@@ -158,7 +184,7 @@ pub fn draw(frame: &mut Frame, app: &App) {
     }
     draw_threads(frame, threads, app);
     frame.render_widget(
-        Line::from(printable(if app.notice.is_empty() { KEYS } else { &app.notice })).reversed(),
+        Line::from(printable(if app.notice.is_empty() { keys } else { &app.notice })).reversed(),
         foot,
     );
 }

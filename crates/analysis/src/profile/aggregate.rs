@@ -5,8 +5,8 @@ use std::time::{Duration, SystemTime};
 use foldhash::HashMap;
 use jvmprof_model::footprint::NAME_OVERHEAD;
 use jvmprof_model::{
-    Event, Frame, Labels, LabelsId, Method, Metric, Origin, Pause, Payload, Sample, SampleKind, Sink,
-    StackId, Thread, ThreadId, Timing,
+    ApplicationHints, Event, Frame, Labels, LabelsId, Method, Metric, Origin, Pause, Payload, Sample,
+    SampleKind, Sink, StackId, Thread, ThreadId, Timing,
 };
 
 use super::account::{Account, Trace};
@@ -54,6 +54,7 @@ pub struct Profile {
     ids: StreamIds,
     pub(crate) pauses: Pauses,
     pub origin: Origin,
+    pub(crate) application_hints: ApplicationHints,
     /// The JIT events, which are kept only with [`Detail::times`].
     pub(crate) jit: JitLog,
     pub timeline: Timeline,
@@ -74,6 +75,7 @@ impl Profile {
             ids: StreamIds::default(),
             pauses: Pauses::default(),
             origin: Origin::default(),
+            application_hints: ApplicationHints::default(),
             jit: JitLog::default(),
             timeline: Timeline::default(),
         }
@@ -219,6 +221,11 @@ impl Profile {
         &self.stacks.methods[frame.method.0 as usize]
     }
 
+    /// Every method of the profile, at the index of its id.
+    pub fn methods(&self) -> impl Iterator<Item = &Method> {
+        self.stacks.methods.iter()
+    }
+
     pub fn thread(&self, trace: Trace) -> Option<&Thread> {
         trace.thread.map(|index| &self.threads[index as usize])
     }
@@ -319,6 +326,7 @@ impl Sink for Profile {
                 }
             }
             Event::Start(time) => _ = self.timeline.start.get_or_insert(time),
+            Event::Application(hints) => self.application_hints.merge(hints),
             Event::Metric(metric) => self.open(metric),
             Event::Gc(collection) => collection.pauses.iter().for_each(|&pause| self.add_pause(pause)),
             Event::Jit(source, event) if self.detail.times => self.jit.add(source, event, self.has_room()),

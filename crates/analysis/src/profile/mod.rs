@@ -14,6 +14,6 @@ mod timings;
 pub use account::{Account, Trace};
 pub use aggregate::Profile;
 pub use amount::Amount;
-pub use detail::{Detail, Lines};
+pub use detail::Detail;
 pub(crate) use jit_log::JitLog;
 pub use timeline::Timeline;

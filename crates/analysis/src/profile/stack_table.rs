@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use jvmprof_model::footprint::NAME_OVERHEAD;
 use jvmprof_model::{Execution, Frame, Method, MethodId, MethodKind, Stack};
 
-use super::detail::{Detail, Lines};
+use super::detail::Detail;
 use super::intern::{IndexSet, intern, set_footprint};
 use crate::tree::{ROOT, Tree};
 
@@ -62,22 +62,9 @@ impl StackTable {
         self.ids.methods.get(&in_stream).copied()
     }
 
-    /// The depths of the frames that [`Lines::Innermost`] means.
-    fn innermost(&self, stack: &Stack) -> [Option<usize>; 2] {
-        let method = |frame: &Frame| Some(&self.methods[self.ids.methods.get(&frame.method)?.0 as usize]);
-        let first = |is_match: fn(&Method) -> bool| {
-            stack.frames.iter().position(|frame| method(frame).is_some_and(is_match))
-        };
-        [
-            first(|method| method.kind == MethodKind::Java),
-            first(|method| method.kind == MethodKind::Java && !method.is_in_jdk()),
-        ]
-    }
-
     /// Returns the node of the stack's leaf, or `None` if the stack is new and there is no room for it.
     pub fn add_stack(&mut self, stack: &Stack, detail: Detail, has_room: bool) -> Option<u32> {
         let Detail { lines, bcis, tiers, .. } = detail;
-        let innermost = if lines == Lines::Innermost { self.innermost(stack) } else { [None; 2] };
         self.ids.recent_frames.resize(RECENT_FRAMES, None);
         let mut caller = ROOT;
         if stack.truncated {
@@ -87,10 +74,10 @@ impl StackTable {
                 has_room,
             )?;
         }
-        for (height, (depth, frame)) in stack.frames.iter().enumerate().rev().enumerate() {
+        for (height, frame) in stack.frames.iter().rev().enumerate() {
             let stored = Frame {
                 method: frame.method,
-                line: if lines == Lines::All || innermost.contains(&Some(depth)) { frame.line } else { 0 },
+                line: if lines { frame.line } else { 0 },
                 bci: if bcis { frame.bci } else { 0 },
                 execution: if tiers { frame.execution } else { Execution::Unknown },
             };

@@ -6,8 +6,10 @@ use foldhash::HashMap;
 use jvmprof_model::{Frame, MethodKind, SampleKind, Timing, frame_format};
 use jvmprof_options::ViewOptions;
 
+use super::attribution::Attributor;
 use super::figures::{EventSummary, PauseSummary, Site, Summary, TOP, TimedMethod};
 use super::{hot_methods, labels};
+use crate::application::Application;
 use crate::flat::timed_methods;
 use crate::named_stacks::NamedStacks;
 use crate::profile::{Account, Amount, Profile, Trace};
@@ -18,6 +20,9 @@ struct Summariser<'a> {
     profile: &'a Profile,
     named: NamedStacks<'a>,
     view_options: ViewOptions,
+    /// Whether each method is the application's, by its id.
+    is_own: &'a [bool],
+    max_rows: usize,
 }
 
 impl Summariser<'_> {
@@ -34,8 +39,10 @@ impl Summariser<'_> {
         let (profile, stack) = (self.profile, Trace { class: None, ..trace });
         let class = trace.class.map(|class| profile.method(Frame::of(class)));
         let java = || profile.frames(stack).filter(|&frame| profile.method(frame).kind == MethodKind::Java);
-        let application_frame =
-            || java().find(|&frame| !profile.method(frame).is_in_jdk()).or_else(|| java().next());
+        let application_frame = || {
+            let own = java().find(|frame| self.is_own[frame.method.0 as usize]);
+            own.or_else(|| java().find(|&frame| !profile.method(frame).is_in_jdk())).or_else(|| java().next())
+        };
         match account.metric.kind {
             SampleKind::Execution => {
                 (Some(Role::of(profile.frames(stack).map(|frame| profile.method(frame))).name()), None)
@@ -44,7 +51,7 @@ impl Summariser<'_> {
                 (Some("boxing"), application_frame())
             }
             SampleKind::Allocation | SampleKind::Live => (Some("other"), java().next()),
-            SampleKind::Wall if !trace.is_asleep => (Some("running"), None),
+            SampleKind::Wall if !trace.is_asleep => (Some("running"), application_frame()),
             _ if roles::is_idle_wait(profile, account, trace) => (Some("idle"), None),
             SampleKind::Wall | SampleKind::Lock => (Some("waiting"), application_frame()),
             _ => (None, None),
@@ -53,7 +60,7 @@ impl Summariser<'_> {
 
     fn event(&mut self, account: &Account) -> EventSummary {
         let (mut total, mut split) = (0u64, BTreeMap::new());
-        let mut by_labels = HashMap::default();
+        let (mut by_labels, mut attributor) = (HashMap::default(), Attributor::new(self.is_own));
         let (mut sites, mut lines) = (HashMap::<_, u64>::default(), HashMap::<_, u64>::default());
         let add = |sum: &mut u64, amount: Amount| *sum = sum.saturating_add(amount.weight);
         for (trace, amount) in account.traces() {
@@ -62,23 +69,36 @@ impl Summariser<'_> {
             add(&mut total, amount);
             add(by_labels.entry(trace.labels).or_default(), amount);
             part.into_iter().for_each(|part| add(split.entry(part).or_default(), amount));
-            site.into_iter().for_each(|site| add(sites.entry((trace.class, site)).or_default(), amount));
+            let state = part.filter(|_| account.metric.kind == SampleKind::Wall);
+            site.into_iter()
+                .for_each(|site| add(sites.entry((trace.class, site, state)).or_default(), amount));
+            if part != Some("idle") {
+                let is_running = account.metric.kind == SampleKind::Execution || state == Some("running");
+                attributor.add(&mut self.named, trace, amount.weight, state, is_running);
+            }
             let top = self.named.names(stack).next().zip(self.profile.frames(trace).next());
             top.into_iter()
                 .for_each(|(name, frame)| add(lines.entry((name, frame.line)).or_default(), amount));
         }
         let mut named_sites = HashMap::<_, u64>::default();
-        for ((class, site), weight) in sites {
+        for ((class, site, state), weight) in sites {
             let key = (
                 class.map(|class| self.format_frame(Frame::of(class), false)),
                 self.format_frame(site, true),
+                state,
             );
             add(named_sites.entry(key).or_default(), Amount { samples: 0, weight });
         }
-        let mut sites: Vec<_> =
-            named_sites.into_iter().map(|((class, method), amount)| Site { class, method, amount }).collect();
-        sites.sort_by(|a, b| (b.amount, &a.method, &a.class).cmp(&(a.amount, &b.method, &b.class)));
-        sites.truncate(TOP);
+        let mut sites: Vec<_> = named_sites
+            .into_iter()
+            .map(|((class, method, state), amount)| Site { class, method, amount, state })
+            .collect();
+        sites.sort_by(|a, b| {
+            (b.amount, &a.method, &a.class, a.state).cmp(&(a.amount, &b.method, &b.class, b.state))
+        });
+        sites.truncate(self.max_rows);
+        let (mut by_application, outside_application) = attributor.finish(&self.named);
+        by_application.truncate(self.max_rows);
 
         let (metric, accounting) = (&account.metric, account.accounting());
         // These kinds are ranked by site instead.
@@ -86,8 +106,8 @@ impl Summariser<'_> {
             metric.kind,
             SampleKind::Wall | SampleKind::Allocation | SampleKind::Live | SampleKind::Lock
         );
-        let [by_self, by_total] = if ranks_methods {
-            hot_methods::rank(&mut self.named, account, lines)
+        let [by_self, by_total, application_by_total] = if ranks_methods {
+            hot_methods::rank(&mut self.named, account, lines, self.is_own, self.max_rows)
         } else {
             Default::default()
         };
@@ -105,6 +125,9 @@ impl Summariser<'_> {
             split,
             by_self,
             by_total,
+            by_application,
+            outside_application,
+            application_by_total,
             sites,
             labels: labels::split(self.profile, &by_labels, &self.view_options.groups),
         }
@@ -117,7 +140,11 @@ impl Summary {
             ViewOptions { dotted: true, normalize: true, lines: false, threads: false, ..view.options };
         let view_options = view.options.clone();
         view.options.groups.clear();
-        let mut summariser = Summariser { profile, view_options, named: NamedStacks::new(profile, view) };
+        let application = Application::of(profile, &view_options);
+        let is_own = &Vec::from_iter(profile.methods().map(|method| application.owns(method)));
+        let top = view_options.top.map(usize::from);
+        let (named, max_rows) = (NamedStacks::new(profile, view), top.unwrap_or(TOP));
+        let mut summariser = Summariser { profile, view_options, named, is_own, max_rows };
         let nanos = |time: std::time::Duration| time.as_nanos() as u64;
         let timed = |(method, timing): (String, Timing)| TimedMethod {
             method,
@@ -126,12 +153,14 @@ impl Summary {
             longest_ns: nanos(timing.longest),
         };
         let timed_methods =
-            timed_methods(profile, &summariser.view_options).into_iter().take(TOP).map(timed).collect();
+            timed_methods(profile, &summariser.view_options).into_iter().take(max_rows).map(timed).collect();
         let (origin, pauses) = (&profile.origin, profile.pauses);
         Self {
             producers: origin.producers.iter().cloned().collect(),
             start_unix_ns: origin.start.map(nanos),
             duration_ns: nanos(origin.duration),
+            application,
+            approximate_lines: origin.has_approximate_lines,
             events: profile.accounts().iter().map(|account| summariser.event(account)).collect(),
             gc: PauseSummary {
                 pauses: pauses.count,
@@ -139,6 +168,7 @@ impl Summary {
                 longest_ns: nanos(pauses.longest),
             },
             timed_methods,
+            top,
             is_grouped: !summariser.view_options.groups.is_empty(),
         }
     }

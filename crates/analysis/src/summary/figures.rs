@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use jvmprof_model::{SampleKind, Unit};
 use serde::Serialize;
 
-/// Each ranking has at most this many rows.
+use crate::application::Application;
+
+/// Each ranking has at most this many rows, unless `--top` asks for more.
 pub(super) const TOP: usize = 20;
 
 /// With fewer samples than this, a share of 10% has an error of over a third of its size.
@@ -16,12 +18,18 @@ pub struct Summary {
     pub producers: Vec<String>,
     pub start_unix_ns: Option<u64>,
     pub duration_ns: u64,
+    pub application: Application,
+    /// Whether line numbers in compiled code may be those of the nearest safepoint.
+    pub approximate_lines: bool,
     pub events: Vec<EventSummary>,
     pub gc: PauseSummary,
     pub timed_methods: Vec<TimedMethod>,
     /// Whether the user asked for the split by labels, which is then shown in full.
     #[serde(skip)]
     pub is_grouped: bool,
+    /// How many rows the user asked for.
+    #[serde(skip)]
+    pub top: Option<usize>,
 }
 
 #[derive(Serialize)]
@@ -60,7 +68,15 @@ pub struct EventSummary {
     pub by_self: Vec<HotMethod>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub by_total: Vec<HotMethod>,
-    /// The places where most is allocated, or where threads wait longest.
+    /// The application's methods, each charged with the samples in which it is the nearest application frame.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub by_application: Vec<Attribution>,
+    /// The samples that have no application frame, apart from those of idle threads. There is one row for each state.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub outside_application: Vec<Attribution>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub application_by_total: Vec<HotMethod>,
+    /// The places where most is allocated, or where threads run or wait longest.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub sites: Vec<Site>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -77,6 +93,27 @@ pub struct HotMethod {
     pub total: u64,
     #[serde(skip)]
     pub(super) is_java: bool,
+    #[serde(skip)]
+    pub(super) is_own: bool,
+}
+
+/// The cost of an application method, including its calls into the JDK and into libraries.
+#[derive(Serialize)]
+pub struct Attribution {
+    /// `None` for the samples that have no application frame.
+    pub method: Option<String>,
+    /// The line with the largest part of the amount.
+    pub line: Option<u16>,
+    pub amount: u64,
+    /// `running` or `waiting`, for the wall clock.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub state: Option<&'static str>,
+    /// The innermost callee that has over half of the amount.
+    pub mostly_in: Option<String>,
+    /// The direct callee that has over half of the amount.
+    pub through: Option<String>,
+    /// The class of object or lock that has over half of the amount.
+    pub class: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -85,6 +122,9 @@ pub struct Site {
     /// The method's name, with the line number.
     pub method: String,
     pub amount: u64,
+    /// `running` or `waiting`, for the wall clock.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub state: Option<&'static str>,
 }
 
 #[derive(Serialize)]
@@ -103,6 +143,11 @@ pub struct LabelValue {
 }
 
 impl EventSummary {
+    /// The total without the waits of idle threads. The shares of methods are shares of this.
+    pub fn busy_total(&self) -> u64 {
+        self.total.saturating_sub(self.split.get("idle").copied().unwrap_or(0))
+    }
+
     /// Whether the event is sampled, and has too few samples for its shares to be reliable.
     pub fn has_few_samples(&self) -> bool {
         let is_sampled = !self.kind.has_threshold() && self.unit != Unit::Calls;

@@ -5,16 +5,19 @@ use std::cmp::Reverse;
 use foldhash::HashMap;
 use jvmprof_model::MethodKind;
 
-use super::figures::{HotMethod, TOP};
+use super::figures::HotMethod;
 use crate::named_stacks::{NameId, NamedStacks};
 use crate::profile::{Account, Amount};
 
-/// Returns the top methods by self time and by total time. `lines` has the self weight of each line of each method.
+/// Returns the top methods by self time, by total time, and among the application's by total time. `lines` has the self
+/// weight of each line of each method, and `is_own` says of each method id whether it is the application's.
 pub(super) fn rank(
     named: &mut NamedStacks,
     account: &Account,
     lines: HashMap<(NameId, u16), u64>,
-) -> [Vec<HotMethod>; 2] {
+    is_own: &[bool],
+    max_rows: usize,
+) -> [Vec<HotMethod>; 3] {
     let rows = named.rows(account);
     let mut hottest = HashMap::<NameId, (u64, u16)>::default();
     for ((name, line), weight) in lines {
@@ -27,6 +30,7 @@ pub(super) fn rank(
         self_weight: self_weight.weight,
         total: total.weight,
         is_java: named.frame(name).is_some_and(|(method, _)| method.kind == MethodKind::Java),
+        is_own: named.frame(name).is_some_and(|(_, frame)| is_own[frame.method.0 as usize]),
     };
     let all: Vec<_> = (0..).zip(named.self_and_total(&rows)).map(method).collect();
     let top = |amount: fn(&HotMethod) -> u64| {
@@ -52,7 +56,13 @@ pub(super) fn rank(
                 || innermost.get(&method.total).is_none_or(|name| *name == method.method))
     };
     [
-        top(|method| method.self_weight).into_iter().take(TOP).cloned().collect(),
-        top(|method| method.total).into_iter().filter(is_informative).take(TOP).cloned().collect(),
+        top(|method| method.self_weight).into_iter().take(max_rows).cloned().collect(),
+        top(|method| method.total).into_iter().filter(is_informative).take(max_rows).cloned().collect(),
+        top(|method| method.total)
+            .into_iter()
+            .filter(|method| method.is_own)
+            .take(max_rows)
+            .cloned()
+            .collect(),
     ]
 }

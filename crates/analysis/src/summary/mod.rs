@@ -1,10 +1,11 @@
 //! The figures of the one-screen summary. The text, the JSON and the HTML report all show these.
 
+mod attribution;
 mod compute;
 mod figures;
 mod hot_methods;
 mod labels;
 
 pub use figures::{
-    EventSummary, HotMethod, LabelSummary, LabelValue, PauseSummary, Site, Summary, TimedMethod,
+    Attribution, EventSummary, HotMethod, LabelSummary, LabelValue, PauseSummary, Site, Summary, TimedMethod,
 };

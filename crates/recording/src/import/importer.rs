@@ -31,6 +31,7 @@ impl Importer {
     pub fn add(&mut self, chunk: &Chunk, sink: &mut impl Sink) {
         let producer = Producer::of(chunk, self.producer.take());
         sink.accept(Event::Start(to_duration(chunk.header.start)));
+        sink.accept(Event::Application(&producer.application_hints));
         let last_time = samples::import(
             chunk,
             &producer,

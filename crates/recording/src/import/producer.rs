@@ -3,9 +3,9 @@
 use std::fmt;
 
 use foldhash::HashMap;
-use jvmprof_jfr::read::Chunk;
+use jvmprof_jfr::read::{Chunk, Object};
 
-use jvmprof_model::{Metric, SampleKind, Unit};
+use jvmprof_model::{ApplicationHints, Metric, SampleKind, Unit};
 
 const DEFAULT_CPU_INTERVAL: u64 = 10_000_000;
 const DEFAULT_WALL_INTERVAL: u64 = 50_000_000;
@@ -31,6 +31,22 @@ pub(super) struct Producer {
     /// For a JDK chunk that `jfrsync` added after one of jvmprof's, the kinds of sample that jvmprof's chunk already
     /// has.
     pub synced_kinds: Option<Vec<SampleKind>>,
+    pub application_hints: ApplicationHints,
+}
+
+/// Reads a `jvmprof.Application` event, or the main class from the arguments in a `jdk.JVMInformation` event.
+fn add_hints(hints: &mut ApplicationHints, event: Object) {
+    let arguments = event.text("javaArguments").unwrap_or_default();
+    let is_class = |word: &&str| !word.is_empty() && !word.ends_with(".jar") && !word.ends_with(".war");
+    // With `--module`, the class comes after the module's name and a slash.
+    let started = arguments.split(' ').next().filter(is_class).and_then(|word| word.rsplit('/').next());
+    let main_class = event.text("mainClass").as_deref().or(started).filter(is_class).map(String::from);
+    hints.main_class = main_class.or(hints.main_class.take());
+    event
+        .text("packages")
+        .unwrap_or_default()
+        .split_terminator(';')
+        .for_each(|package| hints.add_package(package));
 }
 
 /// Parses a period as the JDK writes it, such as `20 ms`.
@@ -55,12 +71,22 @@ impl Producer {
         let is_of_interest: Vec<_> = chunk
             .types()
             .iter()
-            .map(|kind| matches!(kind.short_name(), "ActiveSetting" | "ObjectAllocationInNewTLAB"))
+            .map(|kind| {
+                matches!(
+                    kind.short_name(),
+                    "ActiveSetting" | "ObjectAllocationInNewTLAB" | "Application" | "JVMInformation"
+                )
+            })
             .collect();
         let (mut settings, mut has_tlab_events) = (HashMap::default(), false);
+        let mut application_hints = ApplicationHints::default();
         for event in chunk.events().map(|event| event.fields).filter(|event| is_of_interest[event.kind.index])
         {
-            has_tlab_events |= event.kind.short_name() != "ActiveSetting";
+            match event.kind.short_name() {
+                "ActiveSetting" => {}
+                "ObjectAllocationInNewTLAB" => has_tlab_events = true,
+                _ => add_hints(&mut application_hints, event),
+            }
             let Some((name, value)) = event
                 .text("name")
                 .or(event.text("settingName"))
@@ -87,7 +113,7 @@ impl Producer {
             .flat_map(|kind| chunk.constants(kind));
         let marks_cpu_samples =
             states.filter_map(|(.., state)| state.text()).any(|state| state == "STATE_DEFAULT");
-        Self { recorder, settings, marks_cpu_samples, has_tlab_events, synced_kinds }
+        Self { recorder, settings, marks_cpu_samples, has_tlab_events, synced_kinds, application_hints }
     }
 
     fn synced_kinds_for_next(&self) -> Option<Vec<SampleKind>> {

@@ -149,6 +149,13 @@ impl Sink for Recording {
             }
             Event::Accounting(time, kind, amounts) => self.accounting(time, kind, amounts),
             Event::Timing(time, method, timing) => self.timing(time, method, timing),
+            Event::Application(hints) => {
+                // Each package ends with a semicolon, because the unnamed package has no other character.
+                let packages: String = hints.packages().flat_map(|package| [package, ";"]).collect();
+                self.writer.event(schema::APPLICATION_HINTS, self.ticks(self.flushed), |fields| {
+                    fields.optional_string(hints.main_class.as_deref()).string(&packages);
+                });
+            }
             Event::Gc(_) if self.description.omits_gc_events => {}
             Event::Gc(collection) => gc::write(&mut self.writer, &self.clock, collection),
             Event::Jit(_, jit_event) => jit::write(&mut self.writer, &self.clock, jit_event),

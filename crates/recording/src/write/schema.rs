@@ -248,6 +248,11 @@ types! {
         START_TIME,
         Field::new("compileCount", LONG),
     ] [annotation!(LABEL "value" = "Compilations by the JVM's Count"), OWN_CATEGORY];
+    APPLICATION_HINTS = 122 Event "jvmprof.Application" [
+        START_TIME,
+        Field::new("mainClass", STRING),
+        Field::new("packages", STRING),
+    ] [annotation!(LABEL "value" = "Main Class and Own Packages"), OWN_CATEGORY];
 }
 
 /// The ids from this one on are for the kinds of sample that have no type above.
