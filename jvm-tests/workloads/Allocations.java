@@ -1,5 +1,6 @@
 /**
  * Allocates known amounts. Arguments: MiB of small arrays, MiB of large ones, MiB that stay reachable.
+ * With {@code -Dcollect=true}, a garbage collection follows those.
  * It also makes objects that never escape, and reports how many bytes the JVM counted for those.
  */
 public final class Allocations {
@@ -19,6 +20,9 @@ public final class Allocations {
             // JDK 11 does not sample what follows a large object until its next TLAB, which would be half the leak.
             leak(leaked.length / 64 * round, leaked.length / 64);
             large(mebibytes[1] << 14);
+        }
+        if (Boolean.getBoolean("collect")) {
+            System.gc();
         }
         com.sun.management.ThreadMXBean threads =
                 (com.sun.management.ThreadMXBean) java.lang.management.ManagementFactory.getThreadMXBean();

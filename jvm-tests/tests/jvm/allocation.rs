@@ -86,7 +86,8 @@ fn more_live_objects_than_can_be_watched_are_thinned_fairly() -> Result<()> {
 fn live_does_not_hang_the_exit_of_any_collector() -> Result<()> {
     all_of(["Serial", "Parallel", "Z", "Shenandoah"].map(|collector| {
         let jvm = workload(Jdk::newest(), [3072, 0, 64]).flag(format!("-XX:+Use{collector}GC"));
-        (collector, leak_is_found(jvm, "32k"))
+        // ZGC and Shenandoah cannot collect at the exit, so there `live` knows only what an earlier collection left.
+        (collector, leak_is_found(jvm.flag("-Dcollect=true"), "32k"))
     }))
 }
 

@@ -68,7 +68,8 @@ fn holdings(target: &mut Target) -> Result<[(&'static str, usize, usize); 5]> {
     target.jvm.wait_until(|_| {
         let names =
             fs::read_dir(&tasks)?.flatten().filter_map(|task| fs::read(task.path().join("comm")).ok());
-        Ok(names.filter(|name| name.starts_with(b"jvmprof") && name != b"jvmprof-control\n").count() == 0)
+        let is_permanent = |name: &[u8]| name == b"jvmprof-control\n" || name == b"jvmprof-exit\n";
+        Ok(names.filter(|name| name.starts_with(b"jvmprof") && !is_permanent(name)).count() == 0)
     })?;
     let (jvm, maps) = (&target.jvm, procfs::read(&target.jvm, "maps")?);
     Ok([

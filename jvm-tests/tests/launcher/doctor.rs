@@ -54,7 +54,7 @@ fn a_user_is_told_which_settings_are_missing() -> Result<()> {
 
     let table = limited("doctor")?;
     let rows: Vec<_> = table.stdout.lines().collect();
-    let has_fix = |pair: &[&str]| pair[0].starts_with("FAILED  kernel stacks") && pair[1].contains("fix: ");
+    let has_fix = |pair: &[&str]| pair[0].starts_with("FAILED    kernel stacks") && pair[1].contains("fix: ");
     ensure!(rows.windows(2).any(has_fix), "{table}");
     Ok(())
 }

@@ -9,6 +9,9 @@ use jvm_tests::{Jdk, Jvm, Running, on_every_jdk, paths, skip};
 
 use crate::support::{Target, files_in, has_turn, procfs, service, until};
 
+/// An idle agent has `jvmprof-control` and `jvmprof-exit`.
+const IDLE_THREADS: usize = 2;
+
 on_every_jdk!(newest: top_shows_what_a_jvm_does);
 
 /// A tmux server of our own, with a shell that runs `top` and then says how it ended.
@@ -102,7 +105,7 @@ fn top_leaves_the_jvm_as_it_found_it() -> Result<()> {
             .map(|(tid, _)| procfs::read(&target.jvm, &format!("task/{tid}/comm")));
         anyhow::Ok(names.flatten().filter(|name| name.starts_with("jvmprof")).count())
     };
-    until(&mut target, |target| Ok(own_threads(target)? == 1))?;
+    until(&mut target, |target| Ok(own_threads(target)? == IDLE_THREADS))?;
     let descriptors = procfs::descriptors(&target.jvm)?;
 
     let Some(mut terminal) = Terminal::open(&target)? else { return Ok(()) };
@@ -111,7 +114,7 @@ fn top_leaves_the_jvm_as_it_found_it() -> Result<()> {
     // The terminal is closed under it.
     drop(terminal);
     until(&mut target, |target| {
-        Ok(own_threads(target)? == 1 && procfs::descriptors(&target.jvm)? <= descriptors)
+        Ok(own_threads(target)? == IDLE_THREADS && procfs::descriptors(&target.jvm)? <= descriptors)
     })?;
     let dumped = target.jvmprof("dump -f %n.collapsed").run()?.collapsed("0.collapsed")?;
     ensure!(dumped.count_in("Service.second") == 0, "{dumped}");
