@@ -1,6 +1,7 @@
 //! `jvmprof`: attaches the agent to JVMs and controls it, and reads recordings.
 
 mod agent_file;
+mod allocator;
 mod attach;
 mod cli;
 mod client;
@@ -19,6 +20,9 @@ use std::process::ExitCode;
 use cli::Invocation;
 
 const EXIT_USAGE: u8 = 2;
+
+#[global_allocator]
+static ALLOCATOR: allocator::ExitWhenExhausted = allocator::ExitWhenExhausted;
 
 fn main() -> ExitCode {
     let invocation = match cli::parse(std::env::args_os().collect()) {

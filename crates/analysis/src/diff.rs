@@ -3,12 +3,17 @@
 use jvmprof_model::Unit;
 use serde::Serialize;
 
-use crate::named_stacks::{NameId, NamedStacks};
+use crate::application::Application;
+use crate::named_stacks::{NameId, NamedStacks, Row};
 use crate::profile::{Account, Amount, Profile};
 use crate::view::View;
 
 /// The probability that sampling noise alone makes at least one method look changed.
 const FALSE_POSITIVE_RATE: f64 = 0.001;
+/// Among this many stacks of a real profile, some have only a sample or two. If even the smallest count is
+/// [`MIN_GUESSED_WEIGHT`], the counts are weights.
+const MIN_STACKS_FOR_GUESS: usize = 10;
+const MIN_GUESSED_WEIGHT: u64 = 1000;
 
 #[derive(Clone, Copy, Serialize)]
 pub struct Estimate {
@@ -43,6 +48,21 @@ pub struct Diff {
     pub methods: Vec<Change>,
     #[serde(skip)]
     pub noise: Noise,
+    #[serde(skip)]
+    pub application: Application,
+    /// The application's methods that changed beyond noise, largest change first.
+    #[serde(skip)]
+    pub by_application: Vec<ApplicationChange>,
+    /// How many rows the user asked for.
+    #[serde(skip)]
+    pub top: Option<usize>,
+}
+
+/// The change in the cost of an application method, including its calls into the JDK and into libraries.
+pub struct ApplicationChange {
+    pub method: String,
+    pub charged: Estimate,
+    pub total: Estimate,
 }
 
 /// The parameters of the noise model, with which the HTML report computes the margin of any other pair of amounts.
@@ -55,24 +75,76 @@ pub struct Noise {
     drift: f64,
 }
 
-/// The least weight that one sample can have. Collapsed stacks that were written with `total` have weights but no
-/// sample counts, so their smallest weight is taken to be one sample.
-fn min_sample_weight(account: &Account) -> f64 {
-    let min_weight = account.traces().map(|(_, amount)| amount.weight).min().unwrap_or(1);
-    if account.metric.unit == Unit::Counts && min_weight >= 1000 { min_weight as f64 } else { 1.0 }
+/// What one sample adds to the count of a line in collapsed stacks. Those that were written with `total` hold
+/// nanoseconds or bytes, and nothing in the file says so.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum SampleWeight {
+    /// The profiles are recordings, or their counts are small enough to be numbers of samples.
+    Known,
+    Given(u64),
+    /// The counts look like weights, so each side's smallest is taken to be one sample.
+    Guessed([u64; 2]),
+    /// The counts are large, but too few to tell. They are taken to be numbers of samples, which hides no change.
+    AssumedOne,
+}
+
+impl SampleWeight {
+    pub fn guess(accounts: [&Account; 2]) -> Self {
+        let smallest = accounts.map(|account| {
+            account.traces().map(|(_, amount)| amount.weight).filter(|&weight| weight > 0).min().unwrap_or(1)
+        });
+        if accounts[0].metric.unit != Unit::Counts || smallest.iter().any(|&count| count < MIN_GUESSED_WEIGHT)
+        {
+            Self::Known
+        } else if accounts.iter().all(|account| account.traces().len() >= MIN_STACKS_FOR_GUESS) {
+            Self::Guessed(smallest)
+        } else {
+            Self::AssumedOne
+        }
+    }
+
+    fn by_side(self) -> [f64; 2] {
+        match self {
+            Self::Known | Self::AssumedOne => [1.0; 2],
+            Self::Given(weight) => [weight as f64; 2],
+            Self::Guessed(weights) => weights.map(|weight| weight as f64),
+        }
+    }
+}
+
+/// For each name, the amount of the stacks in which it is the nearest application frame.
+fn charge_to_application(named: &NamedStacks, rows: &[Row], is_own: &[bool]) -> Vec<Amount> {
+    let mut amounts = vec![Amount::default(); is_own.len()];
+    for row in rows {
+        if let Some(name) = named.names(row.stack).find(|&name| is_own[name as usize]) {
+            amounts[name as usize] += row.amount;
+        }
+    }
+    amounts
 }
 
 impl Diff {
     /// `drift` is the share by which a method's time differs between runs, however many samples there are.
-    pub fn of(profile: &Profile, accounts: [&Account; 2], mut view: View, drift: f64) -> Self {
+    pub fn of(profile: &Profile, accounts: [&Account; 2], view: View, drift: f64) -> Self {
+        Self::with_sample_weight(profile, accounts, view, drift, SampleWeight::guess(accounts))
+    }
+
+    pub fn with_sample_weight(
+        profile: &Profile,
+        accounts: [&Account; 2],
+        mut view: View,
+        drift: f64,
+        sample_weight: SampleWeight,
+    ) -> Self {
         (view.options.normalize, view.options.dotted) = (true, true);
+        let (application, top) = (Application::of(profile, &view.options), view.options.top.map(usize::from));
         let mut named = NamedStacks::new(profile, view);
         let rows = accounts.map(|account| named.rows(account));
         let amounts = rows.each_ref().map(|rows| named.self_and_total(rows));
         let sums = rows
             .each_ref()
             .map(|rows| rows.iter().fold(Amount::default(), |mut sum, row| (sum += row.amount, sum).1));
-        let min_weight = accounts.map(min_sample_weight);
+        let min_weight = sample_weight.by_side();
         let mean_weight = [0, 1]
             .map(|side| (sums[side].weight as f64 / sums[side].samples.max(1) as f64).max(min_weight[side]));
 
@@ -103,12 +175,28 @@ impl Diff {
         methods.sort_by(|a, b| {
             sizes(b).partial_cmp(&sizes(a)).unwrap_or(std::cmp::Ordering::Equal).then(a.method.cmp(&b.method))
         });
+        let is_own = |name| named.frame(name as NameId).is_some_and(|(method, _)| application.owns(method));
+        let is_own: Vec<_> = (0..named.name_count()).map(is_own).collect();
+        let charges = rows.each_ref().map(|rows| charge_to_application(&named, rows, &is_own));
+        let application_change = |name: usize| {
+            let charged =
+                Some(estimate([charges[0][name], charges[1][name]])).filter(Estimate::is_beyond_noise)?;
+            let total = estimate([amounts[0][name][1], amounts[1][name][1]]);
+            Some(ApplicationChange { method: named.text(name as NameId).into(), charged, total })
+        };
+        let mut by_application: Vec<_> = (0..named.name_count()).filter_map(application_change).collect();
+        by_application.sort_by(|a, b| {
+            b.charged.change.abs().total_cmp(&a.charged.change.abs()).then(a.method.cmp(&b.method))
+        });
         Self {
             event: accounts[0].metric.name.to_string(),
             unit: accounts[0].metric.unit,
             total: estimate(sums),
             methods,
             noise: Noise { mean_weight, sigmas, drift },
+            application,
+            by_application,
+            top,
         }
     }
 

@@ -142,7 +142,7 @@ const TABLE: &[Spec] = table! {
         offline FILTER, |o, text| o.view.groups.push(text.into());
     "app" ["--app"] Required("PREFIX"), "A package of the application's own code, if the guess is wrong; may be repeated",
         offline Offline::of(ViewGroup::Application), |o, text| o.view.application.extend(values::packages(text)?);
-    "top" ["--top"] Required("N"), "The number of rows in each table of the summary (default 10)",
+    "top" ["--top"] Required("N"), "The number of rows in each table of a summary (default 10) or a diff (15)",
         offline FILTER, |o, text| o.view.top = Some(values::rows(text)?);
 
     "timeout" ["--timeout"] Required("TIME"), "Stop and write the profile after this long, or at hh:mm:ss",

@@ -3,11 +3,12 @@
 use std::fmt::{self, Formatter};
 
 use jvmprof_analysis::diff::{Change, Diff, Estimate};
-use jvmprof_model::printable;
+use jvmprof_model::{Unit, printable};
 
+use crate::summary::describe_application;
 use crate::units;
 
-const SHOWN_ROWS: usize = 15;
+const DEFAULT_ROWS: usize = 15;
 
 /// Displays a comparison as tables of the methods that changed most.
 pub struct DiffText<'a>(pub &'a Diff);
@@ -21,21 +22,27 @@ impl DiffText<'_> {
         format!("{change:>10} ± {margin:<9} {share:>+7.1}% {base:>10} {new:>10}")
     }
 
-    fn table(&self, out: &mut Formatter, title: &str, estimate: fn(&Change) -> &Estimate) -> fmt::Result {
-        let rows = self.0.ranked_by(estimate);
+    /// Each row is a method, the estimate to show, and the estimate of the method's total time.
+    fn table(
+        &self,
+        out: &mut Formatter,
+        title: &str,
+        rows: Vec<(&str, &Estimate, &Estimate)>,
+    ) -> fmt::Result {
+        let shown = self.0.top.unwrap_or(DEFAULT_ROWS);
         if !rows.is_empty() {
             writeln!(out, "\n{title}")?;
         }
-        for method in rows.iter().take(SHOWN_ROWS) {
-            let mark = match (method.total.base, method.total.new) {
+        for (method, estimate, total) in rows.iter().take(shown) {
+            let mark = match (total.base, total.new) {
                 (_, 0) => " (gone)",
                 (0, _) => " (new)",
                 _ => "",
             };
-            writeln!(out, "{}  {}{mark}", self.cells(estimate(method)), method.method)?;
+            writeln!(out, "{}  {method}{mark}", self.cells(estimate))?;
         }
-        if rows.len() > SHOWN_ROWS {
-            writeln!(out, "{:>10} more; --json has them all", rows.len() - SHOWN_ROWS)?;
+        if rows.len() > shown {
+            writeln!(out, "{:>10} more; --top {} shows them all", rows.len() - shown, rows.len())?;
         }
         Ok(())
     }
@@ -45,9 +52,25 @@ impl fmt::Display for DiffText<'_> {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
         let diff = self.0;
         writeln!(out, "{:>10}   {:<9} {:>8} {:>10} {:>10}", "change", "noise", "of base", "base", "new")?;
-        writeln!(out, "{}  all of {}", self.cells(&diff.total), printable(&diff.event))?;
-        self.table(out, "By the methods themselves", |method| &method.self_weight)?;
-        self.table(out, "With what they call", |method| &method.total)?;
-        if diff.methods.is_empty() { writeln!(out, "\nNo method has changed beyond noise.") } else { Ok(()) }
+        writeln!(out, "{}  total of {}", self.cells(&diff.total), printable(&diff.event))?;
+        if diff.methods.is_empty() && diff.by_application.is_empty() {
+            return writeln!(out, "\nNo method has changed beyond noise.");
+        }
+        let own = diff.by_application.iter().map(|row| (&*row.method, &row.charged, &row.total));
+        self.table(out, "Application methods, with their JDK and library calls", own.collect())?;
+        let ranked_by = |estimate: fn(&Change) -> &Estimate| {
+            diff.ranked_by(estimate)
+                .into_iter()
+                .map(|row| (&*row.method, estimate(row), &row.total))
+                .collect()
+        };
+        let quantity = match diff.unit {
+            Unit::Nanoseconds => "time",
+            Unit::Bytes => "bytes",
+            Unit::Events | Unit::Calls | Unit::Counts => "count",
+        };
+        self.table(out, &format!("All methods by self {quantity}"), ranked_by(|row| &row.self_weight))?;
+        self.table(out, &format!("All methods by total {quantity}"), ranked_by(|row| &row.total))?;
+        writeln!(out, "\n{}", describe_application(&diff.application))
     }
 }

@@ -55,17 +55,26 @@ pub fn table(gc: &GcStatistics) -> String {
             cause,
         ]
     };
-    let heading =
-        ["id", "at", "collector", "pauses", "paused", "longest", "heap before", "heap after", "cause"]
-            .map(String::from);
+    let heading = [
+        "id",
+        "start",
+        "collector",
+        "pauses",
+        "total pause",
+        "longest pause",
+        "heap before",
+        "heap after",
+        "cause",
+    ]
+    .map(String::from);
     let rows: Vec<_> = [heading].into_iter().chain(gc.collections.iter().map(row)).collect();
     let percentiles = PERCENTILES
         .iter()
         .filter_map(|&(name, share)| Some(format!(", {name} {}", time(nanos(gc.percentile(share)?) as f64))));
     let total = time(gc.total_pause().as_nanos() as f64);
-    let rate = gc.allocation_rate().map_or("not known".into(), |rate| format!("{}/s", bytes(rate)));
+    let rate = gc.allocation_rate().map_or("unknown".into(), |rate| format!("{}/s", bytes(rate)));
     format!(
-        "{}\nPauses: {}, {total} in all{}\nAllocation rate: {rate}\n",
+        "{}\nPauses: {}, total {total}{}\nAllocation rate: {rate}\n",
         crate::table::table(&rows),
         gc.pause_count(),
         percentiles.collect::<String>()

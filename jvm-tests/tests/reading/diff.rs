@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use jvm_tests::launcher::jvmprof;
 use jvm_tests::{Finished, Jdk, Jvm};
 
-use crate::support::{list, record};
+use crate::support::{list, record, shell};
 
 fn release(millis: [&str; 3]) -> Result<Finished> {
     record("Release", &millis, "alluser")
@@ -72,7 +72,56 @@ fn what_grew_and_what_disappeared_are_shown_and_can_fail_a_build() -> Result<()>
 fn lambdas_and_hidden_classes_are_the_same_under_other_numbers() -> Result<()> {
     let command = r#"echo 'a/A$$Lambda$7.0x0000000800c01000.run;a/H.0x00007f01.go 900' >base
         echo 'a/A$$Lambda$9/791452441.run;a/H.0x00007f22.go 910' >new; $P diff --fail-over 0% base new"#;
-    let run = crate::support::shell(command, "".as_ref()).run()?;
+    let run = shell(command, "".as_ref()).run()?;
     ensure!(run.stdout.contains("No method has changed"), "{run}");
+    Ok(())
+}
+
+fn diff_of_stacks(flags: &str, base: &str, new: &str) -> Result<Finished> {
+    let command = format!(r#"printf %s "$1" >base; printf %s "$2" >new; $P diff {flags} base new"#);
+    shell(&command, base.as_ref()).arg(new).spawn()?.wait()
+}
+
+#[test]
+fn large_counts_in_few_stacks_are_taken_for_samples_and_that_is_stated() -> Result<()> {
+    let (base, new) = ("price 10000\naudit 10000", "price 30000");
+    let run = diff_of_stacks("--fail-over 5%", base, new)?;
+    ensure!(run.stdout.contains("  price\n") && run.stdout.contains("  audit (gone)\n"), "{run}");
+    ensure!(run.status.code() == Some(3) && run.stderr.contains("numbers of samples"), "{run}");
+    let weighed = diff_of_stacks("--fail-over 5% --sample-weight 10000", base, new)?.successful()?;
+    ensure!(weighed.stdout.contains("No method has changed") && weighed.stderr.is_empty(), "{weighed}");
+    Ok(())
+}
+
+#[test]
+fn a_guess_that_counts_are_weights_is_stated_and_can_be_overruled() -> Result<()> {
+    let tail: String = (0..20).map(|index| format!("rare{index} 10000000\n")).collect();
+    let [base, new] = [10_000_000, 30_000_000].map(|nanos| format!("{tail}price {nanos}"));
+    let run = diff_of_stacks("--fail-over 5%", &base, &new)?.successful()?;
+    ensure!(run.stderr.contains("one sample weighs 10000000"), "{run}");
+    ensure!(diff_of_stacks("--fail-over 5% --sample-weight 1", &base, &new)?.status.code() == Some(3));
+    Ok(())
+}
+
+#[test]
+fn the_applications_methods_come_first_and_top_limits_the_rows() -> Result<()> {
+    let stacks = |price, audit| {
+        format!(
+            "a/Shop.main;a/Shop.price;java/util/Map.get {price}\na/Shop.main;a/Shop.audit;b/Log.write {audit}"
+        )
+    };
+    let (base, new) = (stacks(100, 100), stacks(900, 500));
+    let first_table = |flags| -> Result<Vec<String>> {
+        let run = diff_of_stacks(flags, &base, &new)?.successful()?;
+        let rows = run.stdout.split("\n\n").nth(1).unwrap_or_default().lines().skip(1);
+        Ok(rows.filter_map(|row| row.rsplit("  ").next()).map(String::from).collect())
+    };
+    ensure!(
+        first_table("")? == ["a.Shop.price", "a.Shop.audit"] && first_table("--app b")? == ["b.Log.write"]
+    );
+    ensure!(first_table("--top 1")? == ["a.Shop.price", "1 more; --top 2 shows them all"]);
+    let json = diff_of_stacks("--json --top 1", &base, &new)?.json()?;
+    let keys: Vec<_> = json.as_object().context("no object")?.keys().collect();
+    ensure!(list(&json["methods"]).len() == 1 && keys.len() == 4, "{json}");
     Ok(())
 }

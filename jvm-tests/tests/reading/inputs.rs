@@ -40,8 +40,45 @@ fn collapsed_stacks_may_be_saved_on_windows_or_typed() -> Result<()> {
     let run = shell(r#"printf %s "$1" | $P convert - -"#, text.as_ref()).run()?;
     ensure!(run.stdout == "main;a b 3\nmain;c 3\n", "{run}");
     shell(r#"printf 'a 1\rb 2\r' | $P convert - -"#, "".as_ref()).fails(1, &["line 1", "carriage return"])?;
-    let bad = shell(r#"printf %s "$1" | $P convert - -"#, "main 1\nmain;work 1.5".as_ref());
-    bad.fails(1, &["line 2", "`1.5`"]).map(drop)
+    let bad = shell(r#"printf %s "$1" | $P convert - -"#, "main 1\nmain;work 1,500".as_ref());
+    bad.fails(1, &["line 2", "`1,500`"]).map(drop)
+}
+
+#[test]
+fn collapsed_stacks_may_have_comments_fractions_or_utf_16() -> Result<()> {
+    let read = |filter: &str, text: &str| {
+        shell(&format!(r#"printf %s "$1" | {filter} | $P convert - -"#), text.as_ref()).run()
+    };
+    for (filter, text) in [
+        ("cat", "# samples: 10\n#a;b\n#1;größe 6.0\n# main;old 3\nb 4e0"),
+        ("iconv -f UTF-8 -t UTF-16", "#1;größe 6\r\nb 4\r\n"),
+        ("iconv -f UTF-8 -t UTF-16BE | gzip", "\u{feff}#1;größe 6\nb 4"),
+    ] {
+        let run = read(filter, text)?;
+        ensure!(run.stdout == "#1;größe 6\nb 4\n" && run.stderr.is_empty(), "{run}");
+    }
+    let rounded = read("cat", &"a 0.25\n".repeat(40))?;
+    ensure!(rounded.stdout == "a 10\n" && rounded.stderr.contains("were rounded"), "{rounded}");
+    Ok(())
+}
+
+#[test]
+fn an_empty_file_is_refused_unless_others_have_samples() -> Result<()> {
+    for command in ["summary e.jfr", "jit e.jfr", "jfr stats e.jfr", "diff e.jfr e.jfr"] {
+        shell(&format!(": >e.jfr; $P {command}"), "".as_ref()).fails(1, &["e.jfr is empty"])?;
+    }
+    let merged = shell(": >e.jfr; echo 'a 1' >a; $P convert e.jfr a -", "".as_ref()).run()?;
+    ensure!(merged.stdout == "a 1\n" && merged.stderr.contains("e.jfr is empty"), "{merged}");
+    Ok(())
+}
+
+#[test]
+fn running_out_of_memory_is_one_line() -> Result<()> {
+    let endless = r#"yes "$(printf %01000d 0)" | cat -n | sed 's/$/ 1/' | (ulimit -v 200000; $P summary -)"#;
+    let run =
+        shell(endless, "".as_ref()).env("RUST_BACKTRACE", "1").fails(1, &["out of memory", "ulimit -v"])?;
+    ensure!(!run.stderr.contains("backtrace"), "{run}");
+    Ok(())
 }
 
 #[test]
@@ -49,8 +86,8 @@ fn what_is_missing_empty_or_something_else_is_named() -> Result<()> {
     jvmprof("summary missing.jfr").fails(1, &["missing.jfr", "No such file"])?;
     jvmprof("summary /").fails(1, &["directory"])?;
     jvmprof("convert /dev/null -").fails(1, &["/dev/null", "no samples"])?;
-    jvmprof("summary").arg(jvm_tests::paths::agent()).fails(1, &["libprofiler.so", "no recording"])?;
-    jvmprof("jfr stats").arg(jvm_tests::paths::agent()).fails(1, &["no JFR file"]).map(drop)
+    jvmprof("summary").arg(jvm_tests::paths::agent()).fails(1, &["libprofiler.so", "not a JFR recording"])?;
+    jvmprof("jfr stats").arg(jvm_tests::paths::agent()).fails(1, &["not a JFR recording"]).map(drop)
 }
 
 #[test]

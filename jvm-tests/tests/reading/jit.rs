@@ -220,6 +220,6 @@ fn a_log_may_be_gzipped_or_saved_on_windows_and_other_files_are_refused() -> Res
     let read = |filter: &str| shell(&format!("{filter} <$1 | $P jit --json -"), &run.path("out.log"));
     let clean = read("cat").run()?.json()?;
     ensure!(read("gzip").run()?.json()? == clean && read(r"sed 's/$/\r\n/'").run()?.json()? == clean);
-    read("echo 'a;b 1'").fails(1, &["tells nothing of the compilers", "jit", "LogCompilation"])?;
+    read("echo 'a;b 1'").fails(1, &["has no compilations", "--jit", "LogCompilation"])?;
     read("echo '<?xml version=\"1.0\"?><project/>'").fails(1, &["<hotspot_log>"]).map(drop)
 }

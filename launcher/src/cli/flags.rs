@@ -27,6 +27,22 @@ pub fn whole_frame_regex(text: &str) -> Result<Regex, regex_lite::Error> {
     Regex::new(text).and_then(|_| Regex::new(&format!("^(?:{text})$")))
 }
 
+/// The regular expression that matches what `glob` does on a live JVM. A dot stays as it is, and matches itself too.
+pub fn glob_as_regex(glob: &str) -> String {
+    let escaped = |part: &str| regex_lite::escape(part).replace("\\.", ".");
+    glob.replace(".*", "*").split('*').map(escaped).collect::<Vec<_>>().join(".*")
+}
+
+fn checked_regex(text: &str) -> Result<String, String> {
+    let advice = |error| {
+        format!(
+            "{error}. Commands that read files take a regular expression, not a glob; try '{}'",
+            glob_as_regex(text)
+        )
+    };
+    whole_frame_regex(text).map(|_| text.to_owned()).map_err(advice)
+}
+
 /// The view options of a command that reads files. `GROUPS` has the bit of each [`ViewGroup`] that the command takes.
 pub struct ViewFlags<const GROUPS: u8>(pub ViewOptions);
 
@@ -42,10 +58,7 @@ impl<const GROUPS: u8> Args for ViewFlags<GROUPS> {
             let arg = flag(spec, offline.flags.unwrap_or(spec.flags));
             // Values are checked while clap parses, so that its message names the flag.
             match offline.regex_help {
-                Some(help) => {
-                    let check = |text: &str| whole_frame_regex(text).map(|_| text.to_owned());
-                    arg.value_name("REGEX").help(help).value_parser(check)
-                }
+                Some(help) => arg.value_name("REGEX").help(help).value_parser(checked_regex),
                 None if spec.value == Value::No => arg,
                 None => arg.value_parser(|text: &str| {
                     spec.apply_to_view(ViewOptions::default(), text).map(|_| text.to_owned())

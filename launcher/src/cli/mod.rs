@@ -13,8 +13,8 @@ use jvmprof_options::{Options, Value, ViewOptions, When, agent_options};
 
 pub use error::Error;
 use error::explain_unknown_flag;
-pub use flags::whole_frame_regex;
 use flags::{APPLICATION, ViewFlags};
+pub use flags::{glob_as_regex, whole_frame_regex};
 use grammar::{command, command_first, manual};
 
 const DEFAULT_DURATION: Duration = Duration::from_secs(60);

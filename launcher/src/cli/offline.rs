@@ -13,7 +13,7 @@ use crate::offline::TimeBound;
 
 #[derive(Subcommand)]
 pub enum Offline {
-    /// Say where the time went
+    /// Show where the time and memory went, application methods first
     Summary {
         #[command(flatten)]
         filter: SampleFilter,
@@ -26,13 +26,13 @@ pub enum Offline {
         #[arg(required = true)]
         files: Vec<PathBuf>,
     },
-    /// Say which methods have changed between two profiles
+    /// Show which methods got slower or faster between two profiles
     Diff(Diff),
-    /// Turn recordings or collapsed stacks into another format
+    /// Convert recordings or collapsed stacks to another format
     Convert(Convert),
-    /// Say what the JIT compilers did
+    /// Show what the JIT compilers did: compilations, tiers and deoptimisations
     Jit(Jit),
-    /// Look inside a recording
+    /// Inspect or repair a JFR recording
     #[command(subcommand)]
     Jfr(Jfr),
 }
@@ -41,12 +41,15 @@ pub enum Offline {
 pub struct Diff {
     #[command(flatten)]
     pub filter: SampleFilter,
-    /// Exit with 3 if a method has grown, beyond noise, by more than this share of the base's total
+    /// Exit with status 3 if a method has grown beyond noise, and by more than this share of the base's total
     #[arg(long, value_name = "N%", value_parser = share)]
     pub fail_over: Option<f64>,
-    /// How much a method's time differs between runs of one program, on top of the noise of sampling
+    /// The share by which a method's time varies between two runs of the same code, on top of sampling noise
     #[arg(long, value_name = "N%", value_parser = share, default_value = "15%")]
     pub noise: f64,
+    /// For collapsed stacks, what one sample adds to a count: 1, or the interval if the counts are nanoseconds or bytes
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    pub sample_weight: Option<u64>,
     /// Print JSON
     #[arg(long)]
     pub json: bool,
@@ -57,16 +60,18 @@ pub struct Diff {
     pub view: ViewFlags<{ FILTER | APPLICATION | REPORT }>,
     #[command(flatten)]
     pub sources: SourceFlags,
+    /// The profile from before the change: a recording or collapsed stacks
     pub base: PathBuf,
+    /// The profile from after the change
     pub new: PathBuf,
 }
 
 #[derive(Args)]
 pub struct Jit {
-    /// Tell the history of methods with this in their name; * stands for any text
+    /// Show the compilation history of each method whose name contains this text; * stands for any text
     #[arg(short, long, value_name = "PATTERN")]
     pub method: Option<String>,
-    /// A recording of the same run as a compile log; one for each file
+    /// Take CPU samples from this recording of the same run as the compile log; give one for each log
     #[arg(long, value_name = "FILE")]
     pub samples: Vec<PathBuf>,
     /// Print JSON
@@ -79,7 +84,8 @@ pub struct Jit {
     pub view: ViewFlags<{ APPLICATION | REPORT }>,
     #[command(flatten)]
     pub sources: SourceFlags,
-    /// One or two recordings, or logs of -XX:+LogCompilation; - is standard input
+    /// One or two recordings, or logs of -XX:+LogCompilation, -XX:+PrintCompilation or -Xlog:jit+compilation; - is
+    /// standard input
     #[arg(required = true, num_args = 1..=2, value_name = "FILE")]
     pub files: Vec<PathBuf>,
 }
@@ -111,7 +117,7 @@ pub struct Convert {
 #[derive(Args, Default)]
 #[group(skip)]
 pub struct SampleFilter {
-    /// Only this event, by the name that summary shows
+    /// Only this event: a name that summary shows, or any JFR event type with stacks
     #[arg(short, long, value_name = "NAME", group = "which")]
     event: Option<String>,
     /// Only CPU samples
@@ -129,23 +135,24 @@ pub struct SampleFilter {
     /// Only live objects
     #[arg(long, conflicts_with_all = ["event", "cpu", "cpu_time", "wall", "lock", "trace"])]
     live: bool,
-    /// Only waits for locks
+    /// Only lock contention
     #[arg(long, group = "which")]
     lock: bool,
     /// Only traced calls
     #[arg(long, group = "which")]
     trace: bool,
-    /// Only threads in these states: runnable, sleeping, default; each may be cut short
+    /// Only threads in these states: runnable, sleeping or default (a CPU sample); a prefix is enough
     #[arg(short, long, value_name = "LIST", value_delimiter = ',', value_parser = state)]
     pub state: Vec<String>,
-    /// Milliseconds from the start, from the end if negative, or since 1970; hh:mm:ss; or a date and time
+    /// Only samples from this time on: 30s after the start, -30s before the end, hh:mm:ss, a date and time, or
+    /// milliseconds since 1970
     #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
     pub from: Option<TimeBound>,
-    /// As --from
+    /// Only samples before this time, in any form that --from takes
     #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
     pub to: Option<TimeBound>,
-    /// Only samples within traced calls of at least this many milliseconds
-    #[arg(long, value_name = "MS", value_parser = millis)]
+    /// Only samples within traced calls that took at least this long, such as 30ms; a bare number is in milliseconds
+    #[arg(long, value_name = "TIME", value_parser = millis)]
     pub latency: Option<Duration>,
     /// Only samples with this label; * stands for any text. May be repeated
     #[arg(long, value_name = "KEY=VALUE", value_parser = label)]
@@ -162,16 +169,20 @@ pub struct SourceFlags {
 
 #[derive(Subcommand)]
 pub enum Jfr {
-    /// Bytes and counts of each constant pool and event type
+    /// Show the bytes and counts of each constant pool and event type
     Stats {
         /// Print JSON
         #[arg(long)]
         json: bool,
         file: PathBuf,
     },
-    /// The entries of a constant pool
-    Dump { pool: String, file: PathBuf },
-    /// Collapsed stacks of any events that have stacks
+    /// Print the entries of a constant pool
+    Dump {
+        /// The pool's name, such as Method or StackTrace; stats lists them
+        pool: String,
+        file: PathBuf,
+    },
+    /// Print collapsed stacks for any event types that have stacks
     Flamegraph {
         /// Event types, or all
         #[arg(
@@ -186,7 +197,7 @@ pub enum Jfr {
         view: ViewFlags<STACKS>,
         file: PathBuf,
     },
-    /// Each garbage collection, with percentiles of the pauses
+    /// List each garbage collection, with percentiles of the pauses
     Gc {
         #[arg(short, long, value_name = "FORMAT", ignore_case = true, default_value = "table")]
         output: GcFormat,
@@ -195,7 +206,7 @@ pub enum Jfr {
         json: bool,
         file: PathBuf,
     },
-    /// Make a cut or unfinished recording readable by the JDK
+    /// Copy the intact parts of a truncated or unfinished recording, so that the JDK can read them
     Repair { input: PathBuf, output: PathBuf },
 }
 
@@ -210,11 +221,13 @@ fn html_file(text: &str) -> Result<PathBuf, &'static str> {
     text.to_lowercase().ends_with(".html").then(|| text.into()).ok_or("expected a name that ends in .html")
 }
 
+/// Parses a time whose default unit is milliseconds.
 fn millis(text: &str) -> Result<Duration, &'static str> {
-    text.parse()
-        .ok()
-        .and_then(|millis: f64| Duration::try_from_secs_f64(millis / 1e3).ok())
-        .ok_or("expected a number of milliseconds")
+    let time = match text.parse::<f64>() {
+        Ok(millis) => Duration::try_from_secs_f64(millis / 1e3).ok(),
+        Err(_) => text.parse::<jiff::SignedDuration>().ok().and_then(|time| time.try_into().ok()),
+    };
+    time.ok_or("expected a time such as 30ms, 500us or 2s; a bare number is in milliseconds")
 }
 
 fn state(text: &str) -> Result<String, &'static str> {
@@ -249,7 +262,7 @@ impl Convert {
         let name = self.files[self.files.len() - 1].to_string_lossy().to_lowercase();
         let cannot = |format: &str| {
             format!(
-                "cannot write {format}; use html, tree, collapsed, text, flat, traces, summary, pprof, pb.gz or otlp"
+                "convert cannot write the format {format}; use html, tree, collapsed, text, flat, traces, summary, pprof, pb.gz or otlp"
             )
         };
         let format = match self.output.as_deref().map(str::to_lowercase).as_deref() {
@@ -273,7 +286,7 @@ impl Convert {
         };
         if self.diff && (self.files.len() != 3 || matches!(format, Format::Pprof | Format::Otlp)) {
             return Err(
-                "--diff takes a base, a new profile and an output, which is a report, collapsed stacks or text".into(),
+                "--diff takes three files: the base, the new profile, and an output in HTML, collapsed stacks or text".into(),
             );
         }
         self.format = Some(format);
@@ -290,7 +303,7 @@ impl Offline {
             && (files.len() > 2 || !samples.is_empty() && samples.len() != files.len())
         {
             return Err(Error::Options(
-                "jit takes one file or two, and --samples for each of them or for none".into(),
+                "jit takes one or two files; give --samples once for each file, or not at all".into(),
             ));
         }
         Ok(self)

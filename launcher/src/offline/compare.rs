@@ -5,8 +5,9 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use jvmprof_analysis::diff::Diff;
+use jvmprof_analysis::diff::{Diff, SampleWeight};
 use jvmprof_analysis::{Account, Profile};
+use jvmprof_model::Unit;
 use jvmprof_options::Format;
 use jvmprof_views::{self as views, DiffText};
 
@@ -17,6 +18,7 @@ use crate::cli::offline::{self, SampleFilter};
 use crate::console;
 
 const EXIT_REGRESSION: u8 = 3;
+const MAX_NAMED_REGRESSIONS: usize = 3;
 const DEFAULT_NOISE: f64 = 0.15;
 
 /// Two profiles of the same event, held as two accounts of one profile.
@@ -53,8 +55,22 @@ impl<'a> Pair<'a> {
         [&self.profile.accounts()[0], &self.profile.accounts()[1]]
     }
 
-    fn diff(&self, noise: f64) -> Diff {
-        self.context.with_view(|view| Diff::of(&self.profile, self.accounts(), view, noise))
+    /// Compares the profiles, and says so if it had to guess what a sample weighs.
+    fn diff(&self, noise: f64, sample_weight: Option<u64>) -> Diff {
+        let weight = sample_weight.map_or_else(|| SampleWeight::guess(self.accounts()), SampleWeight::Given);
+        match weight {
+            SampleWeight::Guessed([base, new]) => console::error(&format!(
+                "the counts look like nanoseconds or bytes, so the noise assumes that one sample weighs {base} in the \
+                 base and {new} in the new profile; if they are numbers of samples, use diff --sample-weight 1"
+            )),
+            SampleWeight::AssumedOne => console::error(
+                "the noise assumes that the counts are numbers of samples; if they are nanoseconds or bytes, give the \
+                 sampling interval with diff --sample-weight N",
+            ),
+            SampleWeight::Known | SampleWeight::Given(_) => {}
+        }
+        self.context
+            .with_view(|view| Diff::with_sample_weight(&self.profile, self.accounts(), view, noise, weight))
     }
 
     fn write_report(&self, diff: &Diff, out: Output) -> Result<ExitCode> {
@@ -66,7 +82,7 @@ impl<'a> Pair<'a> {
 }
 
 pub fn diff(
-    offline::Diff { filter, fail_over, noise, json, file, view, sources, base, new }: &offline::Diff,
+    offline::Diff { filter, fail_over, noise, sample_weight, json, file, view, sources, base, new }: &offline::Diff,
 ) -> Result<ExitCode> {
     let report = file.as_ref().map(|file| Output::open(file, &[base.clone(), new.clone()])).transpose()?;
     let context = ViewContext::new(&view.0, &sources.source)?;
@@ -76,13 +92,27 @@ pub fn diff(
         [base, new],
         if report.is_some() { Format::FLAME_GRAPH } else { Format::Collapsed },
     )?;
-    let diff = pair.diff(*noise);
+    ensure!(
+        sample_weight.is_none() || pair.accounts()[0].metric.unit == Unit::Counts,
+        "--sample-weight is for collapsed stacks, and recordings hold the weight of each sample; leave it out"
+    );
+    let mut diff = pair.diff(*noise, *sample_weight);
     report.map(|out| pair.write_report(&diff, out)).transpose()?;
-    if *json { console::print_json(&diff) } else { console::print(&DiffText(&diff).to_string()) }?;
-    let regressions = fail_over.map(|share| diff.regressions(share)).unwrap_or_default();
-    for (method, share) in regressions.iter().take(3) {
-        console::error(&format!("{method} has grown by {:.1}% of the base's total", 100.0 * share));
+    let describe = |(method, share): (&str, f64)| {
+        format!(
+            "{method} has grown by {:.1}% of the base's total, which is more than --fail-over allows",
+            100.0 * share
+        )
+    };
+    let regressions: Vec<_> =
+        fail_over.iter().flat_map(|&share| diff.regressions(share)).map(describe).collect();
+    if *json {
+        diff.methods.truncate(diff.top.unwrap_or(usize::MAX));
+        console::print_json(&diff)?;
+    } else {
+        console::print(&DiffText(&diff).to_string())?;
     }
+    regressions.iter().take(MAX_NAMED_REGRESSIONS).for_each(|regression| console::error(regression));
     Ok(if regressions.is_empty() { ExitCode::SUCCESS } else { ExitCode::from(EXIT_REGRESSION) })
 }
 
@@ -95,11 +125,11 @@ pub fn convert(
 ) -> Result<ExitCode> {
     let pair = Pair::load(filter, context, files, format)?;
     match format {
-        Format::Report { .. } => pair.write_report(&pair.diff(DEFAULT_NOISE), out),
+        Format::Report { .. } => pair.write_report(&pair.diff(DEFAULT_NOISE, None), out),
         Format::Collapsed => context.with_view(|mut view| {
             view.options.normalize = true;
             out.write(|file| views::write_collapsed_pair(&pair.profile, pair.accounts(), view, file))
         }),
-        _ => out.write(|file| write!(file, "{}", DiffText(&pair.diff(DEFAULT_NOISE)))),
+        _ => out.write(|file| write!(file, "{}", DiffText(&pair.diff(DEFAULT_NOISE, None)))),
     }
 }

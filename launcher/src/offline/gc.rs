@@ -22,7 +22,10 @@ pub fn report(file: &Path, format: GcFormat) -> Result<ExitCode> {
     })?;
     collections.extend(pending.finish());
     if collections.is_empty() {
-        console::error(&format!("{} holds no garbage collection", file.display()));
+        console::error(&format!(
+            "{} has no garbage collections; either none ran, or their events were turned off",
+            file.display()
+        ));
     }
     let statistics = GcStatistics::new(Duration::from_nanos(start as u64), collections);
     match format {

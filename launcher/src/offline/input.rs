@@ -6,12 +6,16 @@ use std::os::fd::AsFd;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use jvmprof_jfr::read::{Chunk, Reader};
+use jvmprof_recording::import::is_printed_compilation;
 
 use crate::console;
 
+/// The kind of an input is told from this many bytes at its start.
+const HEAD_BYTES: u64 = 1024;
 const GZIP: [u8; 2] = [0x1f, 0x8b];
 /// Smaller files are read before a bar could be seen.
 const MIN_BYTES_FOR_PROGRESS: u64 = 16 << 20;
@@ -21,17 +25,24 @@ const MAX_FLAWS_REPORTED: usize = 5;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
     Recording,
+    /// The XML of `-XX:+LogCompilation`.
     CompileLog,
+    /// The lines of `-XX:+PrintCompilation` or `-Xlog:jit+compilation`.
+    PrintedCompilations,
     Collapsed,
+    Empty,
 }
 
 impl Kind {
     fn of(head: &[u8]) -> Self {
-        let text = head.strip_prefix("\u{feff}".as_bytes()).unwrap_or(head).trim_ascii_start();
+        let text = String::from_utf8_lossy(head);
+        let start = text.trim_start();
         match head {
+            [] => Self::Empty,
             // A recording whose first disk block was lost starts with zeroes.
             _ if head.starts_with(b"FLR\0") || head.starts_with(&[0; 8]) => Self::Recording,
-            _ if text.starts_with(b"<?xml") || text.starts_with(b"<hotspot_log ") => Self::CompileLog,
+            _ if start.starts_with("<?xml") || start.starts_with("<hotspot_log ") => Self::CompileLog,
+            _ if text.lines().any(is_printed_compilation) => Self::PrintedCompilations,
             _ => Self::Collapsed,
         }
     }
@@ -48,7 +59,7 @@ pub struct Input {
 /// Returns the first bytes of the input, and a reader that still starts with them.
 fn peek(mut reader: impl BufRead + 'static) -> io::Result<(Vec<u8>, Box<dyn BufRead>)> {
     let mut head = Vec::new();
-    reader.by_ref().take(64).read_to_end(&mut head)?;
+    reader.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
     Ok((head.clone(), Box::new(io::Cursor::new(head).chain(reader))))
 }
 
@@ -74,13 +85,25 @@ impl Input {
             if is_gzipped {
                 (head, bytes) = peek(BufReader::with_capacity(1 << 16, MultiGzDecoder::new(bytes)))?;
             }
+            if Kind::of(&head) != Kind::Recording {
+                let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
+                (head, bytes) = peek(BufReader::with_capacity(1 << 16, text))?;
+            }
             Ok(Self { name: name.clone(), kind: Kind::of(&head), bytes, is_gzipped, progress })
         };
         open().with_context(|| format!("cannot read {name}"))
     }
 
+    pub fn describe_emptiness(&self) -> String {
+        format!(
+            "{} is empty, so it has no samples; check that the profiler ran and could write the file",
+            self.name
+        )
+    }
+
     /// Calls `each` with every chunk, and then reports the damaged parts unless `is_quiet`.
     pub fn read_chunks(self, is_quiet: bool, mut each: impl FnMut(&Chunk) -> Result<()>) -> Result<()> {
+        anyhow::ensure!(self.kind != Kind::Empty, self.describe_emptiness());
         let (mut reader, mut has_chunks) = (Reader::new(self.bytes), false);
         while let Some(chunk) = reader.next_chunk().with_context(|| format!("cannot read {}", self.name))? {
             has_chunks = true;
@@ -96,10 +119,10 @@ impl Input {
             );
         }
         for flaw in flaws.iter().take(MAX_FLAWS_REPORTED).filter(|_| !is_quiet) {
-            console::error(&format!("{name}: {flaw}; what is whole has been read"));
+            console::error(&format!("{name}: {flaw}; the intact parts were read"));
         }
         if count > MAX_FLAWS_REPORTED as u64 && !is_quiet {
-            console::error(&format!("{name}: and {} more places", count - MAX_FLAWS_REPORTED as u64));
+            console::error(&format!("{name}: {} more places are damaged", count - MAX_FLAWS_REPORTED as u64));
         }
         Ok(())
     }

@@ -67,7 +67,7 @@ pub fn dump(pool: &str, file: &Path) -> Result<ExitCode> {
         })?;
         ensure!(
             is_found,
-            "{} has no pool {pool}; it has {}",
+            "{} has no pool {pool}; its constant pools are {}",
             file.display(),
             Vec::from_iter(names).join(", ")
         );

@@ -8,7 +8,7 @@ use jvmprof_options::Format;
 use jvmprof_views::jit::{write_findings, write_histories, write_json};
 use jvmprof_views::write_jit_report;
 
-use super::load::Loader;
+use super::load::{HOW_TO_RECORD_COMPILATIONS, Loader};
 use super::output::Output;
 use super::view_context::ViewContext;
 use crate::cli::offline::{Jit, SampleFilter};
@@ -20,6 +20,7 @@ pub fn run(Jit { method, samples, json, file, view, sources, files }: &Jit) -> R
     let mut profiles = Vec::new();
     for (index, file) in files.iter().enumerate() {
         let mut loader = Loader::new(&filter, &view.0, Format::FLAME_GRAPH);
+        loader.expects_compilations = true;
         loader.read(&samples.get(index).into_iter().chain([file]).cloned().collect::<Vec<_>>())?;
         profiles.push((file.to_string_lossy(), loader.profile));
     }
@@ -30,8 +31,7 @@ pub fn run(Jit { method, samples, json, file, view, sources, files }: &Jit) -> R
     for run in &runs {
         ensure!(
             !run.is_empty(),
-            "{} tells nothing of the compilers; record with the agent's option jit, or with \
-             -XX:+UnlockDiagnosticVMOptions -XX:+LogCompilation",
+            "{} has no compilations and no CPU samples; {HOW_TO_RECORD_COMPILATIONS}",
             run.file
         );
     }

@@ -8,12 +8,19 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use jvmprof_analysis::{Detail, Profile};
+use jvmprof_model::SampleKind;
 use jvmprof_options::{Format, ViewOptions};
-use jvmprof_recording::import::{Importer, Selection, read_collapsed, read_compile_log};
+use jvmprof_recording::import::{
+    Importer, Selection, read_collapsed, read_compile_log, read_printed_compilations,
+};
 
+use super::event_hints::{list_counts, suggest_event};
 use super::input::{Input, Kind};
 use crate::cli::offline::SampleFilter;
 use crate::console;
+
+pub const HOW_TO_RECORD_COMPILATIONS: &str = "record with jvmprof's --jit, or run the JVM with \
+    -XX:+UnlockDiagnosticVMOptions -XX:+LogCompilation, -XX:+PrintCompilation or -Xlog:jit+compilation=debug";
 
 pub struct Loader<'a> {
     pub profile: Profile,
@@ -24,6 +31,8 @@ pub struct Loader<'a> {
     importer: Importer,
     /// The name that messages use for the files that were read last.
     name: String,
+    /// Whether text that is not recognised is searched for compilations, instead of being read as collapsed stacks.
+    pub expects_compilations: bool,
     /// Copies of the inputs that are needed twice but can be read only once, as pipes can.
     spools: HashMap<PathBuf, File>,
 }
@@ -48,6 +57,7 @@ impl<'a> Loader<'a> {
             detail,
             importer,
             name: String::new(),
+            expects_compilations: false,
             spools: HashMap::new(),
         }
     }
@@ -63,8 +73,9 @@ impl<'a> Loader<'a> {
     fn extent(&mut self, files: &[PathBuf]) -> Result<Range<i64>> {
         for file in files.iter().filter(|file| *file == Path::new("-") || !file.is_file()) {
             let (mut input, mut spool) = (Input::open(file)?, tempfile::tempfile()?);
-            io::copy(&mut input.bytes, &mut spool)
-                .with_context(|| format!("cannot keep a copy of {}", input.name))?;
+            io::copy(&mut input.bytes, &mut spool).with_context(|| {
+                format!("cannot copy {} to a temporary file, as --from and --to need", input.name)
+            })?;
             self.spools.insert(file.clone(), spool);
         }
         let (mut start, mut end) = (i64::MAX, 0);
@@ -72,7 +83,7 @@ impl<'a> Loader<'a> {
             let input = self.open(file)?;
             ensure!(
                 input.kind == Kind::Recording,
-                "{} has no times for --from and --to; only recordings have",
+                "{} is not a JFR recording, so it has no times for --from and --to; leave them out",
                 input.name
             );
             input.read_chunks(true, |chunk| {
@@ -97,24 +108,33 @@ impl<'a> Loader<'a> {
             if bounds.iter().flatten().all(|bound| bound.is_absolute()) { 0..0 } else { self.extent(files)? };
         let [from, to] = bounds.map(|bound| bound.map(|bound| bound.within(&extent)).transpose());
         let window = from?.unwrap_or(i64::MIN)..to?.unwrap_or(i64::MAX);
-        ensure!(!window.is_empty(), "--from is not before --to");
+        ensure!(!window.is_empty(), "the time range is empty; --from must be before --to");
         self.importer.selection.window = window;
         Ok(())
     }
 
-    fn read_one(&mut self, input: Input) -> Result<()> {
-        let Self { profile, importer, filter, .. } = self;
-        if input.kind == Kind::CompileLog {
-            ensure!(
-                self.detail.times,
-                "{} is a compile log, which has no samples; read it with jvmprof jit",
-                input.name
-            );
-            profile.begin_run(self.detail, &[], usize::MAX);
-            importer.origin.producers.insert("a compile log".into());
-            return read_compile_log(input.bytes, &importer.selection.window, profile)
-                .with_context(|| format!("cannot read {}", input.name));
+    fn read_compilations(&mut self, input: Input) -> Result<()> {
+        let (Self { profile, importer, detail, .. }, Input { name, kind, bytes, .. }) = (self, input);
+        ensure!(detail.times, "{name} is a compile log, which has no samples; read it with jvmprof jit");
+        profile.begin_run(*detail, &[], usize::MAX);
+        importer.origin.producers.insert("a compile log".into());
+        let (window, cannot_read) = (&importer.selection.window, || format!("cannot read {name}"));
+        if kind == Kind::CompileLog {
+            return read_compile_log(bytes, window, profile).with_context(cannot_read);
         }
+        let start = importer.origin.start.unwrap_or_default();
+        let has_any = read_printed_compilations(bytes, start, window, profile).with_context(cannot_read)?;
+        ensure!(has_any, "{name} has no compilations; {HOW_TO_RECORD_COMPILATIONS}");
+        Ok(())
+    }
+
+    fn read_one(&mut self, input: Input) -> Result<()> {
+        if matches!(input.kind, Kind::CompileLog | Kind::PrintedCompilations)
+            || input.kind == Kind::Collapsed && self.expects_compilations
+        {
+            return self.read_compilations(input);
+        }
+        let Self { profile, importer, filter, .. } = self;
         if input.kind == Kind::Recording || !importer.selection.event_types.is_empty() {
             profile.begin_run(self.detail, &[], usize::MAX);
             input.read_chunks(false, |chunk| {
@@ -131,29 +151,48 @@ impl<'a> Loader<'a> {
             || !filter.label.is_empty();
         ensure!(
             !needs_recording,
-            "{} has no times, thread states or labels to choose by; only recordings have",
+            "{} is not a JFR recording, so it has no times, thread states or labels; leave out --from, --to, --latency, \
+             --state and --label",
             input.name
         );
         // In collapsed stacks, threads are already frames.
         profile.begin_run(Detail { threads: false, times: false, ..self.detail }, &[], usize::MAX);
         importer.origin.producers.insert("collapsed stacks".into());
-        read_collapsed(
+        let rounded = read_collapsed(
             input.bytes,
             importer.selection.metric.as_deref(),
             &mut importer.sample_counts,
             profile,
         )
-        .with_context(|| format!("cannot read {}, which is no recording, as collapsed stacks", input.name))
+        .with_context(|| {
+            format!("{} is not a JFR recording, and cannot be read as collapsed stacks", input.name)
+        })?;
+        if rounded > 0 {
+            console::error(&format!(
+                "{}: fractional counts ({rounded}) were rounded to whole numbers with the same total; to keep their \
+                 precision, multiply all counts by 1000",
+                input.name
+            ));
+        }
+        Ok(())
     }
 
     fn read_all(&mut self, files: &[PathBuf]) -> Result<()> {
         self.resolve_window(files)?;
         self.importer.sample_counts.clear();
+        self.importer.other_event_counts.clear();
+        let mut empty_inputs = 0;
         for file in files {
             let input = self.open(file)?;
             self.name =
                 if files.len() == 1 { input.name.clone() } else { format!("the {} inputs", files.len()) };
-            self.read_one(input)?;
+            if input.kind == Kind::Empty {
+                empty_inputs += 1;
+                ensure!(empty_inputs < files.len(), input.describe_emptiness());
+                console::error(&input.describe_emptiness());
+            } else {
+                self.read_one(input)?;
+            }
         }
         self.profile.origin = self.importer.origin.clone();
         self.profile.sort();
@@ -161,16 +200,20 @@ impl<'a> Loader<'a> {
     }
 
     fn describe_counts(&self) -> String {
-        let counts: Vec<_> =
-            self.importer.sample_counts.iter().map(|(name, count)| format!("{name} ({count})")).collect();
-        if counts.is_empty() {
-            "there are no samples at all".into()
-        } else {
-            format!("there are samples of {}", counts.join(", "))
-        }
+        let samples = list_counts(&self.importer.sample_counts)
+            .map_or("there are no samples of any event".into(), |list| {
+                format!("there are samples of {list}")
+            });
+        samples + &self.other_events().map_or(String::new(), |others| format!(". {others}"))
     }
 
-    fn has_samples(&self) -> bool {
+    /// A sentence that names the event types which have stacks but were not read as samples.
+    pub fn other_events(&self) -> Option<String> {
+        let list = list_counts(&self.importer.other_event_counts)?;
+        Some(format!("Other events with stacks, which -e NAME shows: {list}"))
+    }
+
+    pub fn has_samples(&self) -> bool {
         self.profile.accounts().iter().any(|account| !account.is_base && account.accounting().recorded > 0)
     }
 
@@ -180,16 +223,26 @@ impl<'a> Loader<'a> {
         let (keys, wanted) = (&self.importer.label_keys, self.filter.label.iter().map(|(key, _)| key));
         if let Some(key) = wanted.chain(self.group_keys).find(|key| !keys.contains(*key)) {
             let known = if keys.is_empty() { "none".into() } else { Vec::from_iter(keys.clone()).join(", ") };
-            bail!("no sample in {} has the label {key}; the labels there are: {known}", self.name);
+            bail!("no sample in {} has the label {key}; the recorded labels are: {known}", self.name);
         }
-        if let Some(event) = self.importer.selection.metric.as_ref().filter(|event| {
-            !self.importer.sample_counts.keys().any(|sample_counts| sample_counts.eq_ignore_ascii_case(event))
-        }) {
-            bail!("no {event} samples in {}; {}", self.name, self.describe_counts());
+        let Importer { selection, sample_counts, other_event_counts, .. } = &self.importer;
+        if let Some(event) = &selection.metric
+            && !sample_counts.keys().any(|name| selection.names(name))
+        {
+            let hint = suggest_event(event, sample_counts.keys().chain(other_event_counts.keys()));
+            let hint = hint.map_or(String::new(), |hint| format!(". {hint}"));
+            bail!("no {event} samples in {}; {}{hint}", self.name, self.describe_counts());
         }
         ensure!(
+            self.has_samples()
+                || selection.latency.is_none()
+                || sample_counts.contains_key(SampleKind::Trace.name()),
+            "--latency keeps the samples within traced calls, and {} has none; record with --trace Class.method",
+            self.name
+        );
+        ensure!(
             self.has_samples() || self.importer.sample_counts.is_empty(),
-            "no sample in {} is in the chosen time, states and labels; {}",
+            "no sample in {} passes the filters --from, --to, --latency, --state and --label; {}",
             self.name,
             self.describe_counts()
         );
@@ -211,7 +264,7 @@ impl<'a> Loader<'a> {
                 .importer
                 .sample_counts
                 .keys()
-                .any(|sample_counts| sample_counts.to_lowercase().ends_with(&name.trim().to_lowercase()))
+                .any(|known| known.to_lowercase().ends_with(&name.trim().to_lowercase()))
         };
         for name in types.iter().filter(lacks).filter(|name| !name.eq_ignore_ascii_case("all")) {
             console::error(&format!("no {name} events with stacks in {}", self.name));
@@ -226,7 +279,14 @@ impl<'a> Loader<'a> {
             .accounts()
             .iter()
             .filter(|account| !account.is_base && account.accounting().recorded > 0);
-        let first = candidates.next().with_context(|| format!("no samples in {}", self.name))?.metric.clone();
+        let no_samples = || {
+            format!(
+                "no samples in {}{}",
+                self.name,
+                self.other_events().map_or(String::new(), |it| format!(". {it}"))
+            )
+        };
+        let first = candidates.next().with_context(no_samples)?.metric.clone();
         let others: Vec<_> = candidates.map(|account| account.metric.name.to_string()).collect();
         ensure!(
             !others

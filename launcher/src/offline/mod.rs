@@ -1,6 +1,8 @@
 //! The commands that read files: `summary`, `diff`, `convert`, `jit` and `jfr`.
 
 mod compare;
+mod event_hints;
+mod frame_patterns;
 mod gc;
 mod input;
 mod inspect;
@@ -17,6 +19,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use jvmprof_analysis::summary::Summary;
+use jvmprof_model::printable;
 use jvmprof_options::{Format, ViewOptions};
 use jvmprof_views::{self as views, SummaryText};
 
@@ -53,7 +56,16 @@ fn summary(
     let mut loader = Loader::new(filter, view_options, Format::Summary);
     loader.read(files)?;
     let summary = context.with_view(|view| Summary::of(&loader.profile, view));
-    if json { console::print_json(&summary) } else { console::print(&SummaryText(&summary).to_string()) }
+    let others = loader.other_events().filter(|_| filter.event().is_none());
+    if json {
+        others.iter().filter(|_| !loader.has_samples()).for_each(|others| console::error(others));
+        return console::print_json(&summary);
+    }
+    console::print(&format!(
+        "{}{}",
+        SummaryText(&summary),
+        others.map_or(String::new(), |it| printable(&it) + "\n")
+    ))
 }
 
 fn convert(

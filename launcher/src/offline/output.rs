@@ -33,7 +33,7 @@ impl Output {
                 fs::metadata(input)
                     .is_ok_and(|input| Some(identity(&input)) == existing.as_ref().map(identity))
             };
-            ensure!(!inputs.iter().any(is_input), "it is also an input");
+            ensure!(!inputs.iter().any(is_input), "it is also an input; choose another name for the output");
             let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
             let mode = existing.map_or(fs::Permissions::from_mode(0o666), |file| file.permissions());
             let temporary = tempfile::Builder::new()

@@ -6,6 +6,7 @@ use std::time::Duration;
 use jvmprof_model::jit::{Call, Compilation, Deopt, DeoptKind, Text};
 use serde::Serialize;
 
+use super::succession::Succession;
 use crate::profile::JitLog;
 
 #[derive(Serialize)]
@@ -44,18 +45,21 @@ pub(super) fn nanos(time: Duration) -> u64 {
 
 /// Returns the events in the order of time, each with the method of its compilation. Compile ids start over in each
 /// JVM, so an id means the latest compilation that had it before the event.
-pub(super) fn deopts(jit: &JitLog, origin: Duration) -> Vec<DeoptEntry> {
+pub(super) fn deopts(jit: &JitLog, succession: &Succession, origin: Duration) -> Vec<DeoptEntry> {
     let by_id: BTreeMap<_, _> = jit
         .compilations
         .iter()
-        .map(|compilation| ((compilation.id, compilation.start), &compilation.method))
+        .map(|compilation| ((compilation.id, compilation.start), compilation))
         .collect();
     let entry = |Deopt { kind, time, id, method, reason }: &Deopt| {
         let with_id = |id| {
             let earlier = by_id.range((id, Duration::ZERO)..=(id, *time)).next_back();
             earlier.or_else(|| by_id.range((id, *time)..=(id, Duration::MAX)).next())
         };
-        let method = id.and_then(with_id).map(|(_, &method)| method).or(method.as_ref()).cloned();
+        let compilation = id.and_then(with_id);
+        let method = compilation.map(|(_, compilation)| &compilation.method).or(method.as_ref()).cloned();
+        let time =
+            compilation.map_or(*time, |(_, compilation)| succession.invalidation_time(compilation, *time));
         DeoptEntry {
             kind: *kind,
             time_ns: nanos(time.saturating_sub(origin)),
@@ -70,13 +74,13 @@ pub(super) fn deopts(jit: &JitLog, origin: Duration) -> Vec<DeoptEntry> {
 }
 
 impl<'a> CompilationEntry<'a> {
-    pub(super) fn of(compilation: &'a Compilation, origin: Duration, with_calls: bool) -> Self {
+    pub(super) fn of(compilation: &'a Compilation, since_origin: Duration, with_calls: bool) -> Self {
         Self {
             id: compilation.id,
             method: &compilation.method,
             tier: compilation.tier,
             osr: compilation.is_osr,
-            start_ns: nanos(compilation.start.saturating_sub(origin)),
+            start_ns: nanos(since_origin),
             duration_ns: compilation.duration.map(nanos),
             wait_ns: compilation.wait.map(nanos),
             code_size: compilation.code_size,

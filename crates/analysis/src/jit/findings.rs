@@ -3,12 +3,14 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use foldhash::HashMap;
 use jvmprof_model::jit::{Compiler, DeoptKind, Source, Text, without_descriptor};
 use jvmprof_options::Pattern;
 
 use super::entries::{CompilationEntry, DeoptEntry, deopts};
 use super::notes::{Note, notes};
 use super::ranking::{Criterion, Ranked, Ranking, rank};
+use super::succession::Succession;
 use super::tiers::{Parts, Tiers};
 use super::totals::{CodeCache, Queue, TierTotals};
 use crate::profile::Profile;
@@ -42,7 +44,22 @@ pub struct Findings<'a> {
 #[derive(Clone, Copy)]
 pub enum Step<'a> {
     Compilation(&'a CompilationEntry<'a>),
-    Deopt(&'a DeoptEntry),
+    /// The first of `count` events of one compilation that have the same kind and reason.
+    Deopt {
+        first: &'a DeoptEntry,
+        count: usize,
+        last_ns: u64,
+    },
+}
+
+impl Step<'_> {
+    /// Orders steps that have the same time: all that concerns a compilation comes before its successor.
+    fn compile_id(&self) -> u32 {
+        match self {
+            Self::Compilation(entry) => entry.id,
+            Self::Deopt { first, .. } => first.id.unwrap_or(u32::MAX),
+        }
+    }
 }
 
 /// What happened to one method.
@@ -70,10 +87,15 @@ impl<'a> Findings<'a> {
         let matches = pattern.map(matcher);
         let is_chosen = |name: &str| matches.as_ref().is_none_or(|matches| matches(name));
         let chosen = jit.compilations.iter().filter(|compilation| is_chosen(&compilation.method));
-        let mut compilations: Vec<_> =
-            chosen.map(|compilation| CompilationEntry::of(compilation, origin, pattern.is_some())).collect();
+        let succession = Succession::of(jit);
+        let since_origin = |compilation| succession.start(compilation).saturating_sub(origin);
+        let mut compilations: Vec<_> = chosen
+            .map(|compilation| {
+                CompilationEntry::of(compilation, since_origin(compilation), pattern.is_some())
+            })
+            .collect();
         compilations.sort_by_key(|entry| (entry.start_ns, entry.id));
-        let mut deopts = deopts(jit, origin);
+        let mut deopts = deopts(jit, &succession, origin);
         deopts.retain(|deopt| is_chosen(deopt.method.as_deref().unwrap_or_default()));
         let mut tiers = Tiers::of(profile, view);
         tiers.iter_mut().for_each(|tiers| tiers.methods.retain(|name, _| is_chosen(name)));
@@ -88,7 +110,7 @@ impl<'a> Findings<'a> {
             deoptimisations: count(DeoptKind::Deoptimisation),
             queues: Compiler::ALL.map(|compiler| Queue::of(jit, compiler, origin)),
             code_cache: CodeCache { min_free: jit.min_free, capacity: jit.capacity },
-            rankings: rank(&compilations, &deopts, tiers.as_ref(), jit.source),
+            rankings: rank(&compilations, &deopts, tiers.as_ref(), jit),
             compilations,
             deopts,
             tiers,
@@ -133,13 +155,26 @@ impl<'a> Findings<'a> {
         for entry in &self.compilations {
             methods.entry(entry.method).or_default().steps.push((entry.start_ns, Step::Compilation(entry)));
         }
+        let mut step_indices = HashMap::default();
         for (method, entry) in self.deopts.iter().filter_map(|entry| Some((entry.method.as_ref()?, entry))) {
-            methods.entry(method).or_default().steps.push((entry.time_ns, Step::Deopt(entry)));
+            let steps = &mut methods.entry(method).or_default().steps;
+            let index = *step_indices
+                .entry((method, entry.id, entry.kind as u8, &entry.reason))
+                .or_insert(steps.len());
+            match steps.get_mut(index) {
+                Some((_, Step::Deopt { count, last_ns, .. })) => {
+                    (*count, *last_ns) = (*count + 1, entry.time_ns)
+                }
+                _ => steps
+                    .push((entry.time_ns, Step::Deopt { first: entry, count: 1, last_ns: entry.time_ns })),
+            }
         }
         for (method, usage) in self.tiers.iter().flat_map(|tiers| &tiers.methods) {
             methods.entry(method).or_default().below_highest_ns = usage.below_highest;
         }
-        methods.values_mut().for_each(|history| history.steps.sort_by_key(|&(time, _)| time));
+        methods
+            .values_mut()
+            .for_each(|history| history.steps.sort_by_key(|&(time, step)| (time, step.compile_id())));
         methods
     }
 }

@@ -4,6 +4,7 @@ mod entries;
 mod findings;
 mod notes;
 mod ranking;
+mod succession;
 mod tiers;
 mod totals;
 

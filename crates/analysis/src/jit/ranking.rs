@@ -5,6 +5,7 @@ use jvmprof_model::jit::{DeoptKind, HIGHEST_TIER, Source, Text};
 
 use super::entries::{CompilationEntry, DeoptEntry};
 use super::tiers::Tiers;
+use crate::profile::JitLog;
 
 /// What methods are ranked by.
 #[derive(Clone, Copy)]
@@ -77,7 +78,7 @@ pub fn rank(
     compilations: &[CompilationEntry],
     deopts: &[DeoptEntry],
     tiers: Option<&Tiers>,
-    source: Option<Source>,
+    jit: &JitLog,
 ) -> [Ranking; 4] {
     let mut histories = HashMap::<&Text, Vec<&CompilationEntry>>::default();
     compilations.iter().for_each(|entry| histories.entry(entry.method).or_default().push(entry));
@@ -108,17 +109,23 @@ pub fn rank(
     let exclusions: HashMap<_, _> =
         of_kind(DeoptKind::Exclusion).filter_map(|it| it.method.as_ref().zip(it.reason.as_ref())).collect();
     let below = tiers.iter().flat_map(|tiers| &tiers.methods).filter(|(_, usage)| usage.ends_below_highest());
+    // Under `-XX:TieredStopAtLevel=1` every method stays at tier 1, trivial or not.
+    let has_higher_tiers = jit.compilations.iter().any(|compilation| compilation.tier > 1)
+        || tiers.is_some_and(|tiers| tiers.total[2..=4].iter().any(|&nanos| nanos > 0));
     let stuck = below.filter_map(|(method, usage)| {
         let history = histories.get(method).map_or(&[][..], Vec::as_slice);
-        Some(ranked(
-            method,
-            usage.below_highest,
-            why_stuck(history, exclusions.get(method).copied(), &invalidated, source)?,
-        ))
+        let detail = why_stuck(history, exclusions.get(method).copied(), &invalidated, jit.source)?;
+        // HotSpot leaves a trivial method at tier 1 for good, because C2 would not make better code of it.
+        let is_trivial = match detail {
+            RankDetail::LastCompiled { tier, .. } => tier == 1,
+            RankDetail::NotCompiled | RankDetail::Unknown => usage.ends_at_tier_1(),
+            _ => false,
+        };
+        (!(is_trivial && has_higher_tiers)).then(|| ranked(method, usage.below_highest, detail))
     });
     [
         by_greatest(|entry| entry.duration_ns),
-        by_greatest(|entry| entry.code_size),
+        by_greatest(|entry| entry.code_size.filter(|&size| size > 0)),
         most_compiled.collect(),
         stuck.collect(),
     ]

@@ -1,7 +1,7 @@
 //! Splits CPU time by the tier of the code that was running.
 
 use foldhash::HashMap;
-use jvmprof_model::jit::{HIGHEST_TIER, Text, method_name};
+use jvmprof_model::jit::{HIGHEST_TIER, Source, Text, method_name};
 use jvmprof_model::{Execution, Frame, MethodKind};
 
 use crate::named_stacks::NamedStacks;
@@ -27,11 +27,23 @@ pub struct TierUsage {
     /// not.
     last_below: Option<i32>,
     last_at_highest: Option<i32>,
+    last_at_tier_1: Option<i32>,
 }
 
 impl TierUsage {
     pub fn ends_below_highest(&self) -> bool {
         self.last_below.is_some() && self.last_below >= self.last_at_highest
+    }
+
+    pub fn ends_at_tier_1(&self) -> bool {
+        self.last_at_tier_1 >= self.last_below
+    }
+
+    fn add(&mut self, other: Self) {
+        self.below_highest = self.below_highest.saturating_add(other.below_highest);
+        self.last_below = self.last_below.max(other.last_below);
+        self.last_at_highest = self.last_at_highest.max(other.last_at_highest);
+        self.last_at_tier_1 = self.last_at_tier_1.max(other.last_at_tier_1);
     }
 }
 
@@ -101,13 +113,16 @@ impl Tiers {
                 let usage = methods.entry(outermost.method).or_default();
                 usage.below_highest = usage.below_highest.saturating_add(amount.weight);
                 usage.last_below = usage.last_below.max(Some(slot));
+                usage.last_at_tier_1 = usage.last_at_tier_1.max((*part == 1).then_some(slot));
             }
         }
-        let name = |id| {
+        // Printed compilations have no descriptors, so there a method's overloads share one name.
+        let has_descriptors = profile.jit.source != Some(Source::Printed);
+        for (id, usage) in methods {
             let method = profile.method(Frame::of(id));
-            method_name(&method.owner, &method.name, &method.signature)
-        };
-        tiers.methods = methods.into_iter().map(|(id, usage)| (name(id), usage)).collect();
+            let descriptor = if has_descriptors { &*method.signature } else { "" };
+            tiers.methods.entry(method_name(&method.owner, &method.name, descriptor)).or_default().add(usage);
+        }
         Some(tiers)
     }
 }

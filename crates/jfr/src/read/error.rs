@@ -4,11 +4,13 @@ use std::io;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("it is no JFR file")]
+    #[error("it is not a JFR recording")]
     NotJfr,
-    #[error("it is in JFR format {0}.{1}; only 1.0 to 2.1 can be read")]
+    #[error(
+        "it is in JFR format {0}.{1}, and jvmprof reads formats 1.0 to 2.1; record with JDK 8u262 or later"
+    )]
     Version(u16, u16),
-    #[error("its chunk at offset {0} is larger than 2 GiB, the most that can be read")]
+    #[error("its chunk at offset {0} is larger than the limit of 2 GiB; record with a smaller chunk size")]
     TooLarge(u64),
     #[error(transparent)]
     Io(#[from] io::Error),
@@ -19,9 +21,9 @@ pub enum Error {
 pub enum Flaw {
     #[error("it is cut short at offset {0}, or is still being written")]
     Cut(u64),
-    #[error("it is damaged at offset {offset}, and {len} bytes are left out")]
+    #[error("it is damaged at offset {offset}, so {len} bytes were skipped")]
     Damaged { offset: u64, len: u64 },
-    #[error("the chunk at offset {0} has no readable metadata, and is left out")]
+    #[error("the chunk at offset {0} has no readable metadata, so it was skipped")]
     NoMetadata(u64),
     #[error("it cannot be read past offset {0}: {1}")]
     Unreadable(u64, String),

@@ -16,7 +16,10 @@ pub const UNFINISHED: &str = "unfinished at the end";
 #[serde(rename_all = "lowercase")]
 pub enum Source {
     Jdk,
+    /// The lines of `-XX:+PrintCompilation` or `-Xlog:jit+compilation`, which lack descriptors, durations and sizes.
+    Printed,
     Agent,
+    /// The XML of `-XX:+LogCompilation`.
     Log,
 }
 
@@ -55,7 +58,8 @@ pub struct Compilation {
     /// How long the task waited in the compiler's queue.
     pub wait: Option<Duration>,
     pub thread: Option<Text>,
-    /// The size of the instructions in bytes, or `None` if the compilation produced no code.
+    /// The size of the instructions in bytes, or `None` if the compilation produced no code. It is 0 if the source
+    /// has no sizes.
     pub code_size: Option<u64>,
     pub failure: Option<Text>,
     /// The inlining decisions in depth-first order, so that each call follows the call that it is inlined into.

@@ -7,6 +7,7 @@ use std::time::Duration;
 use foldhash::HashMap;
 
 use super::constants::is_walk_failure;
+use jvmprof_model::jit::without_descriptor;
 use jvmprof_model::{
     Accounting, Event, Execution, Frame, Method, MethodId, MethodKind, Metric, Payload, Sample, SampleKind,
     Sink, Stack, StackId, Thread, ThreadId, Unit,
@@ -17,25 +18,65 @@ const MAX_LINE_BYTES: u64 = 64 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum CollapsedError {
-    #[error("line {0} is not UTF-8 text")]
+    #[error("line {0} is not text in UTF-8, or in UTF-16 with a byte order mark")]
     NotText(u64),
     #[error("line {0} has a carriage return inside; save the file with LF or CRLF line ends")]
     CarriageReturn(u64),
-    #[error("line {0} is longer than 64 MiB")]
+    #[error("line {0} is longer than the limit of 64 MiB")]
     TooLong(u64),
-    #[error("line {0} is not a stack and a whole number, as in `main;work 12`: it ends in `{1}`")]
+    #[error("line {0} ends in `{1}`; expected a stack, a space and a count, as in `main;work 12`")]
     NoCount(u64, String),
-    #[error("it cannot be read past line {0}: {1}")]
+    #[error("reading failed at line {0}: {1}")]
     Io(u64, io::Error),
 }
 
+/// Turns counts into whole numbers. Each line's rounding error is carried to the next, so that the total stays right.
+#[derive(Default)]
+struct Rounding {
+    error: f64,
+    fractional_lines: u64,
+}
+
+impl Rounding {
+    fn parse(&mut self, text: &str) -> Option<u64> {
+        text.parse().ok().or_else(|| {
+            let exact = text.parse().ok().filter(|count| (0.0..u64::MAX as f64).contains(count))?;
+            if f64::fract(exact) == 0.0 {
+                return Some(exact as u64);
+            }
+            let whole = (exact + self.error).round().max(0.0);
+            self.error += exact - whole;
+            self.fractional_lines += 1;
+            Some(whole as u64)
+        })
+    }
+}
+
+/// Whether a line is a comment. A stack may start with `#` too, if its root is a thread such as `#1`.
+fn is_comment(line: &str) -> bool {
+    let is_stack = |rest: &str| {
+        !rest.starts_with([' ', '\t', '#'])
+            && rest.contains(';')
+            && rest.ends_with(|c: char| c.is_ascii_digit())
+    };
+    line.strip_prefix('#').is_some_and(|rest| !is_stack(rest))
+}
+
+/// Splits a Java frame into its class and method. Kotlin and Scala allow spaces and brackets in the name of a method,
+/// and so in the names of the inner classes that are named after it.
 fn split_java(text: &str) -> Option<(&str, &str)> {
-    let dot = text.split('(').next()?.rfind('.')?;
-    let (owner, name) = (&text[..dot], &text[dot + 1..]);
-    // `memcpy.cold`, `libc.so.6` and `_int_free.part.0` are native.
-    let is_class = owner.contains(['/', '$']) && !owner.starts_with('/')
-        || owner.rsplit('.').next()?.starts_with(char::is_uppercase);
-    (is_class && !text.contains("::") && !text.contains(' ')).then_some((owner, name))
+    let split = |head: &str| {
+        let dot = head.rfind('.')?;
+        let (owner, name) = (&text[..dot], &text[dot + 1..]);
+        // `memcpy.cold`, `libc.so.6` and `_int_free.part.0` are native.
+        let is_class = owner.contains(['/', '$']) && !owner.starts_with('/')
+            || owner.rsplit('.').next()?.starts_with(char::is_uppercase);
+        (is_class && !owner.split('$').next()?.contains([' ', '('])).then_some((owner, name))
+    };
+    // Some tools write parameters as in Java source, with dots of their own.
+    split(text.split('(').next()?)
+        .or_else(|| split(without_descriptor(text)))
+        .filter(|_| !text.contains("::"))
 }
 
 fn parse_frame(text: &str, is_leaf: bool) -> (Method, Frame) {
@@ -73,17 +114,18 @@ fn parse_frame(text: &str, is_leaf: bool) -> (Method, Frame) {
 }
 
 /// Reads collapsed stacks into `sink`. `sample_counts` gets the count of each event that the lines name, and lines that
-/// name no event count as `samples`.
+/// name no event count as `samples`. Returns the number of lines whose counts had to be rounded.
 pub fn read_collapsed(
     mut input: impl BufRead,
     wanted: Option<&str>,
     sample_counts: &mut BTreeMap<String, u64>,
     sink: &mut impl Sink,
-) -> Result<(), CollapsedError> {
+) -> Result<u64, CollapsedError> {
     // These cache the parsed frames, first for callers and then for leaves, each with whether it marks a failed walk.
     let mut frames: [HashMap<String, (Frame, bool)>; 2] = Default::default();
     let (mut line, mut stack, mut last_method) = (Vec::new(), Stack::default(), 0);
     let mut metric = Metric { kind: SampleKind::Execution, name: "".into(), unit: Unit::Counts, interval: 1 };
+    let mut rounding = Rounding::default();
     sink.accept(Event::Thread(ThreadId(1), &Thread::new(0, "", None)));
     for number in 1.. {
         line.clear();
@@ -101,13 +143,13 @@ pub fn read_collapsed(
             .map_err(|_| CollapsedError::NotText(number))?
             .trim_start_matches('\u{feff}')
             .trim();
-        if text.is_empty() {
-            continue;
-        } else if text.contains('\r') {
+        if text.contains('\r') {
             return Err(CollapsedError::CarriageReturn(number));
+        } else if text.is_empty() || is_comment(text) {
+            continue;
         }
         let (names, count) = text.rsplit_once(char::is_whitespace).unwrap_or(("", text));
-        let parsed = count.parse::<u64>().ok().filter(|_| !names.is_empty());
+        let parsed = rounding.parse(count).filter(|_| !names.is_empty());
         let count =
             parsed.ok_or_else(|| CollapsedError::NoCount(number, count.chars().take(40).collect()))?;
         let of_event = names.strip_prefix("[event=").and_then(|rest| rest.split_once("];"));
@@ -162,5 +204,5 @@ pub fn read_collapsed(
         sink.accept(Event::Accounting(Duration::ZERO, SampleKind::Execution, accounting));
     }
     sink.accept(Event::EndChunk);
-    Ok(())
+    Ok(rounding.fractional_lines)
 }

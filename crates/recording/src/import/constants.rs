@@ -59,6 +59,8 @@ pub(super) struct Constants<'a> {
     /// The stacks by their key. All missing stacks share `missing_stack`.
     stacks: KeyMap<KnownStack>,
     missing_stack: Option<KnownStack>,
+    /// The stacks of the JDK's traced calls, by the keys of the caller's stack and of the called method.
+    calls: HashMap<[Option<u64>; 2], KnownStack>,
     /// The threads and the classes by their identity in the chunk, with `None` for a missing one.
     threads: HashMap<Option<u32>, ThreadId>,
     classes: HashMap<Option<u32>, MethodId>,
@@ -220,14 +222,31 @@ impl<'a> Constants<'a> {
         }
         let stack = event.get("stackTrace").object();
         let known = self.missing_stack.filter(|_| stack.is_none());
-        let known = known.unwrap_or_else(|| self.define_stack(chunk, stack, sink));
+        let known = known.unwrap_or_else(|| self.define_stack(chunk, stack, None, sink));
         if stack.is_none() {
             self.missing_stack = Some(known);
         }
         key.map_or(known, |key| self.stacks.add(key, known))
     }
 
-    fn define_stack(&mut self, chunk: &Chunk, stack: Option<Object<'a>>, sink: &mut impl Sink) -> KnownStack {
+    /// The stack of one of the JDK's `jdk.MethodTrace` events. The event's own stack ends at the caller, so the traced
+    /// method is put on top.
+    pub fn stack_of_call(&mut self, chunk: &Chunk, event: Object<'a>, sink: &mut impl Sink) -> KnownStack {
+        let keys = ["stackTrace", "method"].map(|field| event.key(field));
+        self.calls.get(&keys).copied().unwrap_or_else(|| {
+            let callee = event.get("method").object().map(|method| self.method(method, sink));
+            let known = self.define_stack(chunk, event.get("stackTrace").object(), callee, sink);
+            *self.calls.entry(keys).or_insert(known)
+        })
+    }
+
+    fn define_stack(
+        &mut self,
+        chunk: &Chunk,
+        stack: Option<Object<'a>>,
+        callee: Option<MethodId>,
+        sink: &mut impl Sink,
+    ) -> KnownStack {
         (self.stack.truncated, _) = (false, self.stack.frames.clear());
         let is_broken = stack.and_then(|stack| self.read_frames(chunk, stack, sink));
         if self.stack.frames.is_empty() {
@@ -238,6 +257,7 @@ impl<'a> Constants<'a> {
             let label = self.define_method(&label, sink);
             self.stack.frames.push(Frame::of(label));
         }
+        self.stack.frames.splice(..0, callee.map(Frame::of));
         let known = KnownStack {
             id: StackId(self.next_id()),
             is_broken: is_broken != Some(false),

@@ -1,13 +1,14 @@
 //! Imports JFR recordings, one chunk at a time.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use jvmprof_jfr::read::Chunk;
 use jvmprof_model::{Event, Origin, Sink};
 
 use super::gc::GcAssembler;
 use super::jit::JitImporter;
-use super::producer::Producer;
+use super::producer::{Producer, Recorder};
 use super::samples;
 use super::selection::Selection;
 use super::time::to_duration;
@@ -19,10 +20,16 @@ pub struct Importer {
     pub origin: Origin,
     /// How many samples the chunks hold, selected or not, by metric or by event type.
     pub sample_counts: BTreeMap<String, u64>,
+    /// How many events with a stack the chunks hold of each type that is not read as samples.
+    pub other_event_counts: BTreeMap<String, u64>,
     /// The label keys that occur in the chunks.
     pub label_keys: BTreeSet<String>,
     /// The producer of the previous chunk. The JDK states its settings in every chunk, but not every producer does.
     producer: Option<Producer>,
+    /// Datadog's agent joins the chunks of two recorders that ran at the same time.
+    has_datadog_chunk: bool,
+    /// The end of the time that the file's chunks have covered so far.
+    covered_until: Duration,
     collections: GcAssembler,
     jit: JitImporter,
 }
@@ -30,6 +37,7 @@ pub struct Importer {
 impl Importer {
     pub fn add(&mut self, chunk: &Chunk, sink: &mut impl Sink) {
         let producer = Producer::of(chunk, self.producer.take());
+        self.has_datadog_chunk |= producer.recorder == Recorder::Datadog;
         sink.accept(Event::Start(to_duration(chunk.header.start)));
         sink.accept(Event::Application(&producer.application_hints));
         let last_time = samples::import(
@@ -37,6 +45,7 @@ impl Importer {
             &producer,
             &self.selection,
             &mut self.sample_counts,
+            &mut self.other_event_counts,
             &mut self.label_keys,
             sink,
         );
@@ -48,7 +57,10 @@ impl Importer {
         if !covered.is_empty() && !is_synced {
             let (start, origin) = (to_duration(covered.start), &mut self.origin);
             origin.start = Some(origin.start.map_or(start, |earlier| earlier.min(start)));
-            origin.duration = origin.duration.saturating_add(to_duration(covered.end) - start);
+            let new_from = if self.has_datadog_chunk { start.max(self.covered_until) } else { start };
+            origin.duration =
+                origin.duration.saturating_add(to_duration(covered.end).saturating_sub(new_from));
+            self.covered_until = self.covered_until.max(to_duration(covered.end));
         }
         if !covered.is_empty() || self.origin.producers.is_empty() && window.contains(&header.start) {
             self.origin.producers.insert(producer.to_string());
@@ -64,7 +76,7 @@ impl Importer {
 
     /// Ends a file, and emits the garbage collections that were held back.
     pub fn finish(&mut self, sink: &mut impl Sink) {
-        (self.producer, self.jit) = Default::default();
+        (self.producer, self.jit, self.has_datadog_chunk, self.covered_until) = Default::default();
         let rest = self.collections.finish();
         self.emit_collections(rest, sink);
     }

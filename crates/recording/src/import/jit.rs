@@ -147,7 +147,7 @@ impl JitImporter {
                 {
                     let threshold = event.text("value").filter(|value| !value.starts_with("0 "));
                     let caveat = threshold.map(|threshold| {
-                        format!("The recording's threshold hides compilations of under {threshold:.20}, which are most; set jdk.Compilation#threshold=0ms")
+                        format!("The recording's threshold hides compilations that took under {threshold:.20}, as most do; record with jdk.Compilation#threshold=0ms")
                     });
                     caveat.into_iter().for_each(|text| {
                         sink.accept(Event::Jit(Source::Jdk, &JitEvent::Caveat(text.into())))

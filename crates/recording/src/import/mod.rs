@@ -3,6 +3,7 @@
 mod collapsed;
 mod compile_log;
 mod constants;
+mod datadog;
 mod gc;
 mod importer;
 mod interner;
@@ -15,7 +16,7 @@ mod slow_calls;
 mod time;
 
 pub use collapsed::{CollapsedError, read_collapsed};
-pub use compile_log::read_compile_log;
+pub use compile_log::{is_printed_compilation, read_compile_log, read_printed_compilations};
 pub use gc::GcAssembler;
 pub use importer::Importer;
 pub use selection::Selection;

@@ -5,17 +5,22 @@ use std::fmt;
 use foldhash::HashMap;
 use jvmprof_jfr::read::{Chunk, Object};
 
+use super::datadog;
 use jvmprof_model::{ApplicationHints, Metric, SampleKind, Unit};
 
 const DEFAULT_CPU_INTERVAL: u64 = 10_000_000;
 const DEFAULT_WALL_INTERVAL: u64 = 50_000_000;
 const DEFAULT_JDK_INTERVAL: u64 = 20_000_000;
+/// The limit is `MAX_NR_OF_JAVA_SAMPLES` in HotSpot's `jfrThreadSampler.cpp`.
+const JDK_RECORDER: &str = "the JDK's recorder, which sees only Java code and samples at most 5 threads at a time, so \
+    the cpu total can be too low";
 const CPU_TIME_EVENTS: [&str; 5] = ["", "cpu", "ctimer", "itimer", "cpu-clock"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Recorder {
     Jvmprof,
     AsyncProfiler,
+    Datadog,
     Jdk,
 }
 
@@ -32,6 +37,8 @@ pub(super) struct Producer {
     /// has.
     pub synced_kinds: Option<Vec<SampleKind>>,
     pub application_hints: ApplicationHints,
+    /// The shortest period of the chunk's `jdk.CPUTimeSample` events, which is what a lost one stands for.
+    pub cpu_time_period: Option<u64>,
 }
 
 /// Reads a `jvmprof.Application` event, or the main class from the arguments in a `jdk.JVMInformation` event.
@@ -61,6 +68,8 @@ impl Producer {
         let has_type = |package: &str| chunk.types().iter().any(|kind| kind.name.starts_with(package));
         let recorder = if has_type("jvmprof.") {
             Recorder::Jvmprof
+        } else if has_type(datadog::CPU_SAMPLE) {
+            Recorder::Datadog
         } else if has_type("profiler.") {
             Recorder::AsyncProfiler
         } else {
@@ -74,17 +83,28 @@ impl Producer {
             .map(|kind| {
                 matches!(
                     kind.short_name(),
-                    "ActiveSetting" | "ObjectAllocationInNewTLAB" | "Application" | "JVMInformation"
+                    "ActiveSetting"
+                        | "ObjectAllocationInNewTLAB"
+                        | "Application"
+                        | "JVMInformation"
+                        | "CPUTimeSample"
+                        | datadog::CONFIG
                 )
             })
             .collect();
         let (mut settings, mut has_tlab_events) = (HashMap::default(), false);
-        let mut application_hints = ApplicationHints::default();
+        let (mut application_hints, mut cpu_time_period) = (ApplicationHints::default(), None);
         for event in chunk.events().map(|event| event.fields).filter(|event| is_of_interest[event.kind.index])
         {
             match event.kind.short_name() {
                 "ActiveSetting" => {}
                 "ObjectAllocationInNewTLAB" => has_tlab_events = true,
+                "CPUTimeSample" => {
+                    let period = event.span("samplingPeriod").filter(|&period| period > 0);
+                    cpu_time_period =
+                        period.map(|period| period as u64).into_iter().chain(cpu_time_period).min();
+                }
+                datadog::CONFIG => settings.extend(datadog::settings(event)),
                 _ => add_hints(&mut application_hints, event),
             }
             let Some((name, value)) = event
@@ -113,7 +133,15 @@ impl Producer {
             .flat_map(|kind| chunk.constants(kind));
         let marks_cpu_samples =
             states.filter_map(|(.., state)| state.text()).any(|state| state == "STATE_DEFAULT");
-        Self { recorder, settings, marks_cpu_samples, has_tlab_events, synced_kinds, application_hints }
+        Self {
+            recorder,
+            settings,
+            marks_cpu_samples,
+            has_tlab_events,
+            synced_kinds,
+            application_hints,
+            cpu_time_period,
+        }
     }
 
     fn synced_kinds_for_next(&self) -> Option<Vec<SampleKind>> {
@@ -149,7 +177,10 @@ impl Producer {
             SampleKind::Execution if self.recorder == Recorder::Jdk => {
                 of_kind(self.period_of("ExecutionSample"))
             }
-            SampleKind::Execution if CPU_TIME_EVENTS.contains(&event) || event == "wall" => {
+            // Only a perf event or a method takes the place of CPU time. Events such as `alloc` are kinds of their own.
+            SampleKind::Execution
+                if CPU_TIME_EVENTS.contains(&event) || SampleKind::named(event).is_some() =>
+            {
                 of_kind(self.number("interval").unwrap_or(DEFAULT_CPU_INTERVAL))
             }
             SampleKind::Execution => {
@@ -177,7 +208,8 @@ impl fmt::Display for Producer {
             Recorder::Jvmprof => "jvmprof",
             Recorder::AsyncProfiler => "async-profiler",
             Recorder::Jdk if self.synced_kinds.is_some() => return out.write_str("the JDK's recorder"),
-            Recorder::Jdk => return out.write_str("the JDK's recorder, which sees only Java code"),
+            Recorder::Datadog => "Datadog's profiler",
+            Recorder::Jdk => return out.write_str(JDK_RECORDER),
         };
         out.write_str(format!("{name} {:.32}", self.setting("version")).trim_end())?;
         Some(self.setting("engine"))

@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use jvmprof_jfr::read::{Chunk, Object, ValueType};
 
 use super::constants::Constants;
+use super::datadog;
 use super::labels::ThreadLabels;
 use super::producer::{Producer, Recorder};
 use super::selection::Selection;
@@ -17,10 +18,15 @@ use jvmprof_model::{
     Unit, Wait,
 };
 
+/// The name of the metric of `jdk.CPUTimeSample` events.
+const CPU_TIME: &str = "cpu-time";
+
 /// How the importer treats the events of one type.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum EventRole {
     None,
+    /// An event that may have a stack, but is not read as a sample. It is only counted.
+    Other,
     /// A sample whose event has no more than a thread, a stack and perhaps a state.
     Plain(SampleKind),
     /// An allocation, with the name of the field that holds its weight in bytes.
@@ -31,6 +37,9 @@ enum EventRole {
     Call,
     /// A sample of a metric that this event type has to itself, with the index of that metric.
     Separate(usize),
+    Datadog(SampleKind),
+    /// A count of the `jdk.CPUTimeSample` events that the JDK has lost.
+    LostCpuTime,
     Timing,
     Weight,
     Labels,
@@ -51,7 +60,7 @@ impl EventRole {
 
     fn kind(self) -> Option<SampleKind> {
         match self {
-            Self::Plain(kind) => Some(kind),
+            Self::Plain(kind) | Self::Datadog(kind) => Some(kind),
             Self::Allocation(_) => Some(SampleKind::Allocation),
             Self::Live => Some(SampleKind::Live),
             Self::Monitor | Self::Park => Some(SampleKind::Lock),
@@ -94,6 +103,7 @@ pub(super) fn import(
     producer: &Producer,
     selection: &Selection,
     sample_counts: &mut BTreeMap<String, u64>,
+    other_event_counts: &mut BTreeMap<String, u64>,
     label_keys: &mut BTreeSet<String>,
     sink: &mut impl Sink,
 ) -> i64 {
@@ -112,18 +122,24 @@ pub(super) fn import(
     };
     let roles: Vec<_> = chunk.types().iter().map(|kind| import.role_of(kind)).collect();
     import.accounting.resize(import.metrics.len(), None);
-    let mut last_time = chunk.header.start;
+    let (mut last_time, mut others) = (chunk.header.start, vec![0; roles.len()]);
     for (index, event) in chunk.events().map(|event| event.fields).enumerate() {
         match roles[event.kind.index] {
             EventRole::None => {}
             EventRole::Labels => _ = import.labels.change(event, label_keys),
             role if index < selection.events_seen && role != EventRole::Weight => {}
+            EventRole::Other => {
+                others[event.kind.index] += u64::from(event.get("stackTrace").object().is_some())
+            }
             role => {
                 let time = event.time("startTime").unwrap_or(chunk.header.start);
                 last_time = last_time.max(time);
                 import.event(event, role, time);
             }
         }
+    }
+    for (kind, count) in chunk.types().iter().zip(others).filter(|&(_, count)| count > 0) {
+        *other_event_counts.entry(kind.name.clone()).or_default() += count;
     }
     for index in 0..import.metrics.len() {
         if let Some(accounting) = import.accounting[index] {
@@ -153,18 +169,32 @@ impl<'a, S: Sink> ChunkImporter<'a, S> {
                 EventRole::None
             };
         }
+        if has_stack && self.selection.names(&kind.name) {
+            return self.separate_metric(SampleKind::Execution, &kind.name, Unit::Events, 1);
+        }
+        match self.known_role_of(kind) {
+            EventRole::None if has_stack && !kind.name.starts_with("jvmprof.") => EventRole::Other,
+            role => role,
+        }
+    }
+
+    fn known_role_of(&mut self, kind: &ValueType) -> EventRole {
         let is_known = ["jdk.", "com.oracle.jdk.", "profiler.", "jvmprof."]
             .iter()
             .any(|package| kind.name.starts_with(package));
         match kind.short_name() {
-            _ if !is_known => EventRole::None,
+            _ if !is_known => datadog::kind_of(&kind.name).map_or(EventRole::None, EventRole::Datadog),
             "NativeMethodSample" => self.separate_metric(
                 SampleKind::Wall,
                 "native",
                 Unit::Nanoseconds,
                 self.producer.period_of("NativeMethodSample"),
             ),
-            "CPUTimeSample" => self.separate_metric(SampleKind::Execution, "cpu-time", Unit::Nanoseconds, 0),
+            "CPUTimeSample" => {
+                let period = self.producer.cpu_time_period.unwrap_or(0);
+                self.separate_metric(SampleKind::Execution, CPU_TIME, Unit::Nanoseconds, period)
+            }
+            "CPUTimeSamplesLost" => EventRole::LostCpuTime,
             "ObjectAllocationOutsideTLAB" => EventRole::Allocation("allocationSize"),
             "ObjectAllocationSample" if !self.producer.has_tlab_events => EventRole::Allocation("weight"),
             "ThreadPark" => EventRole::Park,
@@ -187,7 +217,7 @@ impl<'a, S: Sink> ChunkImporter<'a, S> {
                 .any(|name| wanted.eq_ignore_ascii_case(name))
                 || name.strip_prefix("com.oracle.") == Some(wanted)
         };
-        metric.as_ref().is_none_or(|wanted| wanted.eq_ignore_ascii_case(name))
+        (metric.is_none() || self.selection.names(name))
             && (event_types.is_empty() || event_types.iter().any(is_type))
     }
 
@@ -199,6 +229,13 @@ impl<'a, S: Sink> ChunkImporter<'a, S> {
         metric.kind
     }
 
+    /// The accounting of the metric with this name, if the selection keeps that metric at this time.
+    fn accounting_of(&mut self, name: &str, time: i64) -> Option<&mut Accounting> {
+        let index = self.metrics.iter().position(|(metric, _)| *metric.name == *name)?;
+        let is_wanted = self.is_wanted(index) && self.selection.window.contains(&time);
+        is_wanted.then(|| self.accounting[index].get_or_insert_default())
+    }
+
     fn event(&mut self, event: Object<'a>, role: EventRole, time: i64) -> Option<()> {
         match role {
             EventRole::Weight => {
@@ -207,14 +244,14 @@ impl<'a, S: Sink> ChunkImporter<'a, S> {
                 self.weights.insert((event.key("sampledThread")?, kind), amount(event.integer("weight")));
             }
             EventRole::Accounting => {
-                let name = event.text("event")?;
-                let index = self.metrics.iter().position(|(metric, _)| *metric.name == *name);
-                let index =
-                    index.filter(|&index| self.is_wanted(index) && self.selection.window.contains(&time))?;
                 let (dropped, process_cpu_time) =
                     (amount(event.integer("dropped")), to_duration(event.span("processCpuTime")?));
-                *self.accounting[index].get_or_insert_default() +=
+                *self.accounting_of(&event.text("event")?, time)? +=
                     Accounting { dropped, process_cpu_time, ..Accounting::default() };
+            }
+            EventRole::LostCpuTime => {
+                let dropped = amount(event.integer("lostSamples"));
+                *self.accounting_of(CPU_TIME, time)? += Accounting { dropped, ..Accounting::default() };
             }
             EventRole::Timing => {
                 let [shortest, mean, longest] =
@@ -243,7 +280,10 @@ impl<'a, S: Sink> ChunkImporter<'a, S> {
     }
 
     fn sample(&mut self, event: Object<'a>, role: EventRole, time: i64) -> Option<()> {
-        let state = event.text("state");
+        let state = match role {
+            EventRole::Datadog(kind) => datadog::state(event, kind).map(Into::into),
+            _ => event.text("state"),
+        };
         let is_wall = match self.producer.recorder {
             _ if self.producer.marks_cpu_samples => state.as_deref() != Some("STATE_DEFAULT"),
             recorder => recorder != Recorder::Jdk && self.producer.setting("event") == "wall",
@@ -254,10 +294,14 @@ impl<'a, S: Sink> ChunkImporter<'a, S> {
             role => role.kind()? as usize,
         };
         // Another recording may have turned on the JDK's samples that `jfrsync` leaves off.
-        let synced = self.producer.synced_kinds.as_ref().filter(|_| self.selection.event_types.is_empty());
+        let synced =
+            self.producer.synced_kinds.as_ref().filter(|_| self.metrics[index].0.unit != Unit::Events);
         synced.is_none_or(|synced| !synced.contains(&self.metrics[index].0.kind)).then_some(())?;
-        let (count, span) =
-            (event.integer("samples").map_or(1, |count| count as u32 as u64), amount(event.span("timeSpan")));
+        let count = match role {
+            EventRole::Datadog(_) => datadog::count(event),
+            _ => event.integer("samples").map_or(1, |count| count as u32 as u64),
+        };
+        let span = amount(event.span("timeSpan"));
         self.metrics[index].1 += count;
         let (thread, states) = (thread_field(event), &self.selection.states);
         let is_in_state = |state: &str| {
@@ -272,7 +316,12 @@ impl<'a, S: Sink> ChunkImporter<'a, S> {
         let count = Some(self.count_in_window(time, span, count)).filter(|&count| count > 0 && is_wanted)?;
 
         let kind = self.open(index);
-        let stack = self.constants.stack(self.chunk, event, self.sink);
+        let stack =
+            if self.producer.recorder == Recorder::Jdk && event.kind.name == SampleKind::Trace.jfr_event() {
+                self.constants.stack_of_call(self.chunk, event, self.sink)
+            } else {
+                self.constants.stack(self.chunk, event, self.sink)
+            };
         let is_running =
             state.is_none_or(|state| state != "STATE_SLEEPING") && !matches!(role, EventRole::Separate(_));
         let (weight, payload) = match kind {
@@ -322,6 +371,10 @@ impl<'a, S: Sink> ChunkImporter<'a, S> {
         match role {
             EventRole::Allocation(field) => {
                 let weight = Some(amount(event.integer(field))).filter(|&weight| weight > 0).unwrap_or(size);
+                (weight, Payload::Allocation { class: class("objectClass"), size })
+            }
+            EventRole::Datadog(SampleKind::Allocation) => {
+                let (weight, size) = datadog::allocation(event);
                 (weight, Payload::Allocation { class: class("objectClass"), size })
             }
             EventRole::Live => {

@@ -3,13 +3,14 @@
 use std::ops::Range;
 use std::time::Duration;
 
+use jvmprof_model::SampleKind;
 use jvmprof_options::Pattern;
 
 /// Which samples are imported. Times are nanoseconds since 1970.
 #[derive(Clone, Debug)]
 pub struct Selection {
     pub window: Range<i64>,
-    /// The name of the only metric that is wanted.
+    /// The name of the only metric that is wanted, or of an event type with stacks, whose events are then counted.
     pub metric: Option<String>,
     /// Upper-case prefixes of the thread states to keep. If there are none, all states are kept.
     pub states: Vec<String>,
@@ -25,6 +26,19 @@ pub struct Selection {
     pub labels: Vec<(String, Pattern)>,
     /// For a chunk that has grown since it was last added, the number of its events that were imported then.
     pub events_seen: usize,
+}
+
+impl Selection {
+    /// Whether [`Self::metric`] names this metric or event type. A type's package may be left out, unless the rest is
+    /// the name of a kind of sample.
+    pub fn names(&self, name: &str) -> bool {
+        self.metric.as_ref().is_some_and(|wanted| {
+            let is_short_name =
+                name.rsplit_once('.').is_some_and(|(_, short)| wanted.eq_ignore_ascii_case(short));
+            wanted.eq_ignore_ascii_case(name)
+                || is_short_name && SampleKind::named(&wanted.to_lowercase()).is_none()
+        })
+    }
 }
 
 impl Default for Selection {

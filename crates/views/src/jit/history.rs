@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use jvmprof_analysis::jit::{CompilationEntry, Findings, Step};
-use jvmprof_model::jit::{Decision, Source, without_descriptor};
+use jvmprof_model::jit::{Decision, DeoptKind, Source, without_descriptor};
 use jvmprof_model::printable;
 
 use super::overview::write_notes;
@@ -11,16 +11,18 @@ use super::phrases;
 use crate::units::{bytes, time};
 
 fn compilation(entry: &CompilationEntry) -> String {
-    let counted = |count: u32, what| (count > 0).then(|| format!("{count} {what} eliminated"));
+    let counted = |count: u32, what| {
+        (count > 0).then(|| format!("{count} {what}{} eliminated", if count == 1 { "" } else { "s" }))
+    };
     let span = |nanos| if nanos > 0 { time(nanos as f64) } else { "under 1 ms".into() };
     let parts = [
         Some(format!("#{} at {}", entry.id, phrases::tier(entry.tier, entry.osr))),
         entry.wait_ns.map(|wait| format!("queued for {}", span(wait))),
         entry.duration_ns.map(|duration| format!("compiled in {}", span(duration))),
-        entry.code_size.map(|size| format!("{} of code", bytes(size as f64))),
-        entry.failure.map(|failure| format!("no code: {}", printable(failure))),
-        counted(entry.eliminated_allocations, "allocation(s)"),
-        counted(entry.eliminated_locks, "lock(s)"),
+        entry.code_size.filter(|&size| size > 0).map(|size| format!("{} of code", bytes(size as f64))),
+        entry.failure.map(|failure| format!("failed: {}", printable(failure))),
+        counted(entry.eliminated_allocations, "allocation"),
+        counted(entry.eliminated_locks, "lock"),
     ];
     let calls = entry.all_calls.iter().map(|call| {
         let verdict = match call.decision {
@@ -41,7 +43,7 @@ fn write_run(run: &Findings, pattern: &str, out: &mut impl Write) -> io::Result<
     if methods.is_empty() {
         return writeln!(
             out,
-            "\nNo compilation of a method that matches {} is recorded.",
+            "\nNo compiled or sampled method has '{}' in its name. Try a shorter part of the name; * stands for any text.",
             printable(pattern)
         );
     }
@@ -50,19 +52,33 @@ fn write_run(run: &Findings, pattern: &str, out: &mut impl Write) -> io::Result<
         for &(time, step) in &history.steps {
             let text = match step {
                 Step::Compilation(entry) => compilation(entry),
-                Step::Deopt(entry) => phrases::deopt(entry),
+                // HotSpot logs an exclusion once for each compiler.
+                Step::Deopt { first, count, .. } if count == 1 || first.kind == DeoptKind::Exclusion => {
+                    phrases::deopt(first)
+                }
+                Step::Deopt { first, count, last_ns } => {
+                    format!(
+                        "{} ({count} times, the last at {:.3} s)",
+                        phrases::deopt(first),
+                        last_ns as f64 / 1e9
+                    )
+                }
             };
             writeln!(out, "{:>8.3} s  {text}", time as f64 / 1e9)?;
         }
         if history.steps.is_empty() {
-            writeln!(out, "  no compilation of its own is recorded")?;
+            writeln!(out, "  no compilation is recorded, though the method may be inlined into its callers")?;
         }
         if history.below_highest_ns > 0 {
-            writeln!(out, "  it ran for {} below tier 4", time(history.below_highest_ns as f64))?;
+            writeln!(out, "  CPU time below tier 4: {}", time(history.below_highest_ns as f64))?;
         }
     }
     if run.source == Some(Source::Agent) {
-        writeln!(out, "\nFor inlining and for reasons, give a log of -XX:+LogCompilation.")?;
+        writeln!(
+            out,
+            "\nTo see inlining and the reasons for deoptimisations, run with -XX:+UnlockDiagnosticVMOptions \
+             -XX:+LogCompilation, and read that log."
+        )?;
     }
     Ok(())
 }

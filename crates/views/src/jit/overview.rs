@@ -9,13 +9,13 @@ use jvmprof_model::printable;
 use super::phrases::{self, PARTS};
 use crate::units::{bytes, percent, time};
 
-const LABEL_WIDTH: usize = 30;
+const LABEL_WIDTH: usize = 38;
 type AmountFormat = fn(f64) -> String;
 const RANKINGS: [(Criterion, &str, AmountFormat); 4] = [
     (Criterion::CompileTime, "Slowest to compile", time),
     (Criterion::CodeSize, "Largest code", bytes),
     (Criterion::CompilationCount, "Most often compiled", |count| format!("{count} times")),
-    (Criterion::TimeBelowHighestTier, "Stuck below tier 4, by their time there", time),
+    (Criterion::TimeBelowHighestTier, "Stuck below tier 4, by CPU time", time),
 ];
 
 /// A row's label, and its value in each run that has one.
@@ -30,7 +30,10 @@ fn figures(runs: &[Findings]) -> Vec<(&'static str, Vec<Row>)> {
         row(PARTS[tier], &|run| {
             let sum = &run.by_tier[tier - 1];
             let (duration, size) = (time(sum.duration_ns as f64), bytes(sum.code_size as f64));
-            run.source.map(|_| format!("{:>6} {duration:>8} {size:>9}", sum.count))
+            run.source.map(|source| match source {
+                Source::Printed => format!("{:>6} {:>8} {:>9}", sum.count, "-", "-"),
+                _ => format!("{:>6} {duration:>8} {size:>9}", sum.count),
+            })
         })
     };
     let mut compilations: Vec<_> = (1..=4).map(of_tier).collect();
@@ -38,13 +41,14 @@ fn figures(runs: &[Findings]) -> Vec<(&'static str, Vec<Row>)> {
         row(label, &|run| count(run).map(|count| format!("{count:>6}")))
     };
     compilations.extend([
-        padded("of those, OSR", &|run| counted(run, run.osr_count() as usize)),
-        padded("left no code", &|run| counted(run, run.failed)),
+        padded("OSR, of all tiers", &|run| counted(run, run.osr_count() as usize)),
+        padded("failed", &|run| counted(run, run.failed)),
         padded("invalidated", &|run| {
             counted(run, run.invalidations).filter(|_| run.source != Some(Source::Jdk))
         }),
         padded("deoptimisations", &|run| {
-            counted(run, run.deoptimisations).filter(|_| run.source != Some(Source::Agent))
+            counted(run, run.deoptimisations)
+                .filter(|_| matches!(run.source, Some(Source::Jdk | Source::Log)))
         }),
     ]);
     let mut queues = Vec::new();
@@ -57,7 +61,7 @@ fn figures(runs: &[Findings]) -> Vec<(&'static str, Vec<Row>)> {
             Some(format!("{}, {}", time(queue.mean_wait_ns? as f64), time(queue.longest_wait_ns? as f64)))
         }));
     }
-    queues.push(row("code cache", &|run| {
+    queues.push(row("code cache, peak use", &|run| {
         let free = run.code_cache.min_free?;
         Some(match run.code_cache.peak_used().zip(run.code_cache.capacity) {
             Some((used, capacity)) => format!("{} of {}", bytes(used as f64), bytes(capacity as f64)),
@@ -73,8 +77,8 @@ fn figures(runs: &[Findings]) -> Vec<(&'static str, Vec<Row>)> {
         })
     });
     vec![
-        ("Compilations: count, time and code", compilations),
-        ("Queues and room", queues),
+        ("Compilations: count, time, code size", compilations),
+        ("Compile queues and code cache", queues),
         ("CPU time", cpu.collect()),
     ]
 }
@@ -113,11 +117,7 @@ pub(super) fn write_notes(run: &Findings, out: &mut impl Write) -> io::Result<()
 pub fn write_findings(runs: &[Findings], out: &mut impl Write) -> io::Result<()> {
     runs.iter().try_for_each(|run| write_notes(run, out))?;
     let line = |label: &str, values: &mut dyn Iterator<Item = String>| {
-        format!(
-            "{label:0$}{1}",
-            LABEL_WIDTH + 6,
-            values.map(|value| format!("{value:28}  ")).collect::<String>()
-        )
+        format!("{label:0$}{1}", LABEL_WIDTH, values.map(|value| format!("{value:28}  ")).collect::<String>())
     };
     for (title, mut rows) in figures(runs) {
         rows.retain(|(_, values)| values.iter().any(Option::is_some));

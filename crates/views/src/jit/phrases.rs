@@ -24,20 +24,24 @@ pub const PARTS: [&str; PART_COUNT] = [
 pub fn notes(run: &Findings) -> Vec<String> {
     let text = |note: &Note| {
         match note {
-        Note::Source(None) => "No compilation is recorded; add the agent's option jit".into(),
+        Note::Source(None) => "The recording has no compilations; record with --jit, or with the agent option jit".into(),
         Note::Source(Some(Source::Agent)) => {
-            "Counts, tiers and sizes are exact. Times and queue lengths are sampled, each millisecond at best, so brief \
-             compilations have no duration".into()
+            "Counts, tiers and sizes are exact. Times and queue lengths are sampled at most once a millisecond, so \
+             a brief compilation has no duration".into()
         }
         Note::Source(Some(Source::Log)) => "All figures are exact, and times are rounded to milliseconds".into(),
         Note::Source(Some(Source::Jdk)) => {
-            "Compilations are exact, from the JDK's recorder's start on. Queue lengths are sampled".into()
+            "Compilations are exact, but only those since the JDK's recorder started are listed. Queue lengths are sampled".into()
+        }
+        Note::Source(Some(Source::Printed)) => {
+            "Counts and tiers are exact. This log has no durations, code sizes, queues or inlining; for those, run with \
+             -XX:+UnlockDiagnosticVMOptions -XX:+LogCompilation".into()
         }
         Note::Caveat(text) => text.to_string(),
         Note::MissingCompilations { seen, counted } => {
-            format!("Only {seen} of the {counted} compilations that the JVM has counted are here")
+            format!("The JVM counted {counted} compilations, but only {seen} were recorded")
         }
-        Note::Dropped(count) => format!("{count} entries were dropped; raise memlimit=, or write JFR"),
+        Note::Dropped(count) => format!("{count} JIT events were dropped at the memory limit; raise memlimit, or record to a JFR file"),
     }
     };
     run.notes.iter().map(text).collect()
@@ -55,10 +59,10 @@ pub fn detail(detail: &RankDetail) -> String {
             format!("tiers {}{}", listed.join(" "), if tiers.len() > MAX_LISTED_TIERS { " …" } else { "" })
         }
         RankDetail::Excluded(ref reason) => reason.to_string(),
-        RankDetail::Failed(ref failure) => format!("tier 4: {failure}"),
-        RankDetail::Invalidated => "tier 4 was thrown away".into(),
+        RankDetail::Failed(ref failure) => format!("tier 4 failed: {failure}"),
+        RankDetail::Invalidated => "its tier 4 code was invalidated".into(),
         RankDetail::LastCompiled { tier: level, osr } => format!("last compiled at {}", tier(level, osr)),
-        RankDetail::NotCompiled => "not compiled in this time".into(),
+        RankDetail::NotCompiled => "not compiled during the recording".into(),
         RankDetail::Unknown => String::new(),
     }
 }
@@ -83,7 +87,7 @@ pub fn top(run: &Findings, criterion: Criterion) -> Vec<RankedRow> {
 
 pub fn deopt(entry: &DeoptEntry) -> String {
     let what = match entry.kind {
-        DeoptKind::Invalidation => "thrown away",
+        DeoptKind::Invalidation => "invalidated",
         DeoptKind::Deoptimisation => "deoptimised",
         DeoptKind::Exclusion => "not compilable",
     };

@@ -7,7 +7,7 @@ use jvmprof_analysis::jit::Findings;
 use jvmprof_analysis::{Detail, Profile};
 use jvmprof_jfr::read::{Reader, Value};
 use jvmprof_options::{Format, ViewOptions};
-use jvmprof_recording::import::{Importer, read_collapsed, read_compile_log};
+use jvmprof_recording::import::{Importer, read_collapsed, read_compile_log, read_printed_compilations};
 use jvmprof_views as views;
 use jvmprof_views::jit::{write_findings, write_histories, write_json};
 
@@ -45,6 +45,7 @@ pub fn exercise(bytes: &[u8]) -> u64 {
     importer.finish(&mut profile);
     _ = read_collapsed(bytes, None, &mut BTreeMap::new(), &mut profile);
     _ = read_compile_log(bytes, &(i64::MIN..i64::MAX), &mut profile);
+    _ = read_printed_compilations(bytes, Default::default(), &(i64::MIN..i64::MAX), &mut profile);
     let findings = [Findings::of(&profile, (&view_options).into(), "", Some("*"))];
     write_findings(&findings, &mut io::sink()).expect("a sink takes anything");
     write_histories(&findings, "*", &mut io::sink()).expect("a sink takes anything");

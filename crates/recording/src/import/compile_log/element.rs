@@ -6,22 +6,22 @@ use std::time::Duration;
 use quick_xml::escape::unescape;
 use quick_xml::events::BytesStart;
 
-use jvmprof_model::jit::{HIGHEST_TIER, Text, method_name};
+use super::text::{seconds, unquoted};
+use jvmprof_model::jit::{HIGHEST_TIER, Text, method_name, without_descriptor};
 
 pub struct Element<'a>(pub BytesStart<'a>);
 
-/// HotSpot writes each UTF-16 unit of a name that is not ASCII as `\uXXXX`.
-fn unquoted(text: &str) -> String {
-    let mut parts = text.split("\\u");
-    let mut units: Vec<_> = parts.next().unwrap_or_default().encode_utf16().collect();
-    for part in parts {
-        let unit = part
-            .split_at_checked(4)
-            .and_then(|(digits, rest)| Some((u16::from_str_radix(digits, 16).ok()?, rest)));
-        units.extend(unit.map_or("\\u".encode_utf16().collect(), |(unit, _)| vec![unit]));
-        units.extend(unit.map_or(part, |(_, rest)| rest).encode_utf16());
-    }
-    String::from_utf16_lossy(&units)
+/// Splits `class method` at the space between the two. Either may have spaces of its own: Kotlin names the class of a
+/// lambda after the method that it is in, and ends that name with `$` and a number.
+fn split_class(path: &str) -> Option<(&str, &str)> {
+    let last_package = path.rfind(['.', '/']).unwrap_or(0);
+    let spaces = || path.match_indices(' ').map(|(at, _)| at).filter(|&at| at > last_package);
+    let ends_numbered_class = |&at: &usize| {
+        let stem = path[..at].trim_end_matches(|c: char| c.is_ascii_digit());
+        stem.len() < at && stem.ends_with('$')
+    };
+    let at = spaces().find(ends_numbered_class).or_else(|| spaces().next())?;
+    Some((&path[..at], &path[at + 1..]))
 }
 
 impl Element<'_> {
@@ -45,10 +45,9 @@ impl Element<'_> {
         str::from_utf8(&self.raw(name)?).ok()?.parse().ok()
     }
 
-    /// The time since the JVM's start. The decimal mark in the log depends on the JVM's locale.
+    /// The time since the JVM's start.
     pub fn stamp(&self) -> Option<Duration> {
-        let seconds: f64 = self.text("stamp")?.replace(',', ".").parse().ok()?;
-        (seconds >= 0.0).then(|| Duration::from_millis((seconds * 1000.0).round() as u64))
+        seconds(&self.text("stamp")?)
     }
 
     /// The compilation's tier, which the log omits for tier 4. The wrapper of a native method has no tier.
@@ -60,8 +59,8 @@ impl Element<'_> {
     /// The method, which the log writes as `java/lang/String hashCode ()I`.
     pub fn method(&self) -> Option<Text> {
         let text = self.text("method")?;
-        let (path, descriptor) = text.rsplit_once(" (")?;
-        let (class, name) = path.split_once(' ')?;
-        Some(method_name(class, name, &format!("({descriptor}")))
+        let (path, descriptor) = text.split_at(without_descriptor(&text).len());
+        let (class, name) = split_class(path.strip_suffix(' ')?)?;
+        Some(method_name(class, name, descriptor))
     }
 }

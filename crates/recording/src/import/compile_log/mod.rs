@@ -1,13 +1,15 @@
-//! The XML that `-XX:+LogCompilation` writes.
+//! The XML that `-XX:+LogCompilation` writes. [`printed`] reads the plain lines of `-XX:+PrintCompilation`.
 //!
 //! The log starts with what the JVM writes while it runs. When the JVM exits, it appends the part of each compiler
 //! thread. Every tag is on one line, so the log is read line by line, and a damaged line loses only that line.
 
 mod element;
+mod printed;
 mod task;
+mod text;
 
 use std::collections::BTreeMap;
-use std::io::{self, BufRead, Read};
+use std::io::{self, BufRead};
 use std::ops::Range;
 use std::time::Duration;
 
@@ -20,12 +22,11 @@ use jvmprof_model::jit::{
     Compilation, Compiler, Deopt, DeoptKind, JitEvent, Source, Text, UNFINISHED, reason_at,
 };
 use jvmprof_model::{Event, Sink};
+pub use printed::{is_printed_compilation, read_printed_compilations};
 use task::Task;
 
-/// A method's name has at most three parts of 64 KiB, with six bytes for each character.
-const MAX_LINE_BYTES: u64 = 4 << 20;
-const TRUNCATED_CAVEAT: &str = "The log is cut short. Durations and inlining that it lacks are in /tmp/hs_c*_pid*.log if the JVM \
-                   was killed; cat them after it";
+const TRUNCATED_CAVEAT: &str = "The log is cut short. If the JVM was killed, the missing durations and inlining are in \
+    /tmp/hs_c*_pid*.log; append those files to the log with cat";
 
 struct Queued {
     compiler: Compiler,
@@ -189,22 +190,10 @@ impl Log {
 }
 
 /// Reads the logs of any number of JVMs, and keeps what lies in `window`.
-pub fn read_compile_log(
-    mut input: impl BufRead,
-    window: &Range<i64>,
-    sink: &mut impl Sink,
-) -> io::Result<()> {
-    let (mut log, mut line) = (None::<Log>, Vec::new());
-    let outcome = loop {
-        line.clear();
-        match input.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line) {
-            Ok(0) => break Ok(()),
-            Ok(_) => {}
-            // A truncated gzip file ends like this.
-            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => break Ok(()),
-            Err(error) => break Err(error),
-        }
-        let mut reader = quick_xml::Reader::from_reader(&line[..]);
+pub fn read_compile_log(input: impl BufRead, window: &Range<i64>, sink: &mut impl Sink) -> io::Result<()> {
+    let mut log = None::<Log>;
+    let outcome = text::for_each_line(input, |line| {
+        let mut reader = quick_xml::Reader::from_reader(line);
         reader.config_mut().allow_unmatched_ends = true;
         loop {
             match reader.read_event() {
@@ -221,7 +210,11 @@ pub fn read_compile_log(
                 Ok(_) => {}
             }
         }
-    };
-    let log = log.ok_or_else(|| io::Error::other("it is XML, but has no <hotspot_log> element"));
+    });
+    let log = log.ok_or_else(|| {
+        io::Error::other(
+            "it is XML without a <hotspot_log> element, so it is not a log of -XX:+LogCompilation",
+        )
+    });
     outcome.and(log).map(|log| log.finish(window, sink))
 }
