@@ -1,13 +1,20 @@
 #!/usr/bin/env bash
-# Tests the HTML report in headless Chromium.
+# Tests the HTML report in headless Chromium and Firefox.
 
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
 
-needs npm "the report's tests" && needs "${CHROMIUM:-chromium}" "the report's tests" || exit 0
+needs npm "the report's tests" || exit 0
+browsers=()
+needs "${CHROMIUM:-chromium}" "the report's tests in Chromium" && browsers+=(chromium)
+needs "${FIREFOX:-firefox-esr}" "the report's tests in Firefox" && browsers+=(firefox)
+((${#browsers[@]} > 0)) || exit 0
 find_jdks
 build_agent
 install_node_modules
 make_scratch
 "$newest_jdk/bin/javac" -encoding UTF-8 -g -d "$scratch" api/jvmprof/*.java jvm-tests/workloads/{,api/}*.java
-JAVA=$newest_jdk/bin/java WORKLOADS=$scratch npm test --silent --prefix report
+for browser in "${browsers[@]}"; do
+    echo "The report in $browser"
+    REPORT_BROWSER=$browser JAVA=$newest_jdk/bin/java WORKLOADS=$scratch npm test --silent --prefix report
+done

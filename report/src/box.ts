@@ -87,6 +87,21 @@ export class Box {
     return widths;
   }
 
+  /** Returns a test for whether a box of this graph has a matching frame anywhere below it. */
+  findsBelow(matches: (name: number) => boolean): (box: Box) => boolean {
+    const { isReversed, callTree } = this.graph;
+    const { name, parent, total } = callTree;
+    const isFound = new Uint8Array(parent.length);
+    for (let step = 1; step < parent.length; step++) {
+      const node = isReversed ? step : parent.length - step;
+      const [from, to] = isReversed ? [parent[node], node] : [node, parent[node]];
+      if (total[0][node] + total[1][node] === 0) continue;
+      if (isFound[from] || (from > 0 && matches(name[from]))) isFound[to] = 1;
+    }
+    const hasAny = name.some((frame, node) => node > 0 && total[0][node] + total[1][node] > 0 && matches(frame));
+    return (box) => (box.parent ? box.nodes.some((node) => isFound[node]) : hasAny);
+  }
+
   /** The boxes from the root down to this one. */
   ancestry(): Box[] {
     const boxes: Box[] = [this];

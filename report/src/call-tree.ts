@@ -1,6 +1,6 @@
 // The call tree with the amounts of the selected samples, and its transformations.
 
-import type { CallNodes, Pair } from "./data";
+import { type CallNodes, NameRole, type Pair, type Report } from "./data";
 
 export interface CallTree extends CallNodes {
   self: Pair<Float64Array>;
@@ -37,6 +37,33 @@ export function hideFrames(callTree: CallTree, names: number[]): CallTree {
     self[1][visibleNode[node]] += callTree.self[1][node];
   }
   return buildCallTree({ ...callTree, parent }, self);
+}
+
+export function isKeptByFold(role: number): boolean {
+  return role === NameRole.application || role === NameRole.class || role === NameRole.grouping;
+}
+
+/**
+ * Folds every frame that is not the application's into the application frame that called it. Threads, labels and
+ * classes stay. A stack without an application frame becomes one frame, which is named `outsideName`.
+ */
+export function foldLibraries(callTree: CallTree, { roles, outsideName }: Report): CallTree {
+  const { length } = callTree.parent;
+  const [parent, name] = [callTree.parent.slice(), callTree.name.slice()];
+  const self: Pair<Float64Array> = [new Float64Array(length), new Float64Array(length)];
+  /** For each node, the node that takes its samples. */
+  const target = new Int32Array(length);
+  for (let node = 0; node < length; node++) {
+    const [role, caller] = [roles[name[node]], target[parent[node]]];
+    const isOutside = name[caller] === outsideName;
+    parent[node] = role === NameRole.application && isOutside ? parent[caller] : caller;
+    if (node === 0 || isKeptByFold(role)) target[node] = node;
+    else if (isOutside || roles[name[caller]] === NameRole.application) target[node] = caller;
+    else [target[node], name[node]] = [node, outsideName];
+    self[0][target[node]] += callTree.self[0][node];
+    self[1][target[node]] += callTree.self[1][node];
+  }
+  return buildCallTree({ ...callTree, parent, name }, self);
 }
 
 /** Moves each recursive call up beside the method's outer frame, so that the two merge into one box. */

@@ -8,6 +8,9 @@ type DiffKind = "more" | "new" | "less" | "gone" | "same";
 
 export const FRAME_TEXT_COLOUR = "#14171a";
 
+/** The colour of the line under an application frame. */
+export const APPLICATION_MARK_COLOUR = "#5b2a86";
+
 export const COLOURS: Record<FrameKind | DiffKind, [colour: string, legend: string]> = {
   interpreted: ["#f5ec7a", "interpreted"],
   c1: ["#7cc4ee", "C1"],
@@ -16,9 +19,9 @@ export const COLOURS: Record<FrameKind | DiffKind, [colour: string, legend: stri
   java: ["#8fd9c0", "Java"],
   inlined: ["#c6eee0", "inlined"],
   native: ["#e8834d", "native"],
-  vm: ["#dba3c4", "VM"],
+  vm: ["#dba3c4", "JVM"],
   kernel: ["#f0b63f", "kernel"],
-  other: ["#c9ced5", "no code"],
+  other: ["#c9ced5", "other"],
   more: ["#f5b26b", "▲ more"],
   new: ["#e8834d", "▲ new"],
   less: ["#a5d5f3", "▼ less"],
@@ -40,6 +43,7 @@ function diffKindOf(model: Model, box: Box): DiffKind {
 function dominantKind(model: Model, box: Box): FrameKind {
   const sums: Partial<Record<FrameKind, number>> = {};
   let dominant: FrameKind = "other";
+  if (box.name === model.report.outsideName) return dominant;
   box.widthsByMode().forEach((width, mode) => {
     const { kind } = model.report.calls.modes[mode];
     const sum = (sums[kind] = (sums[kind] ?? 0) + width);

@@ -11,21 +11,24 @@ export type FrameKind =
 /** A weight and a sample count, or in a diff the base weight and the new weight. */
 export type Pair<T = number> = [T, T];
 
+/** What a frame's name stands for. `library` includes the JDK, and `grouping` is a thread or a label. */
+export const NameRole = { grouping: 0, application: 1, library: 2, native: 3, class: 4, other: 5 };
+
 export interface EventTab {
   event: string;
   title: string;
+  /** The kind of sample, by the name of its usual event: "cpu", "wall", "alloc", "live", "lock" and so on. */
+  kind: string;
   unit: Unit;
-  headline: string;
-  top?: { method: string; of?: string | null; amount: number } | null;
-  total: number;
-  trust: string;
+  /** How many samples there are, and how many were lost. */
+  quality: string;
   /** Whether over 1% of the samples were dropped. */
   isDoubtful: boolean;
-  /** A cell holds the samples of one stack, thread, label set and time slot. Cells are sorted by their node. */
+  /** A cell holds the samples of one stack, thread, part, label set and time slot. Cells are sorted by their node. */
   cells: {
     nodeSteps: ColumnIndex;
     threads: ColumnIndex;
-    idle: ColumnIndex;
+    parts: ColumnIndex;
     labels: ColumnIndex;
     slots: ColumnIndex;
     amounts: Pair<ColumnIndex>;
@@ -43,6 +46,8 @@ export interface Diff {
   total: Estimate;
   /** The methods that have changed beyond noise. */
   methods: { method: string; self: Estimate; total: Estimate }[];
+  /** The application methods whose cost has changed beyond noise. */
+  byApplication: [method: string, change: Estimate][];
   noise: { usual: Pair; sigmas: number; drift: number };
 }
 
@@ -51,14 +56,25 @@ interface ReportData {
   description: string;
   startMillis?: number | null;
   pauses?: string | null;
+  /** The sentence that says which packages count as the application's. */
+  application: string;
+  /** A sentence for each part of the input that was cut short or damaged. */
+  flaws: string[];
+  approximateLines?: string | null;
   leastShare: number;
-  opening: { tree: boolean; jit: boolean; reverse: boolean; upwards: boolean; search: string };
+  opening: { tree: boolean; jit: boolean; reverse: boolean; upwards: boolean; search: string; regex: boolean };
   /** `pauses` has the nanoseconds of GC pauses in each time slot. */
   timeline?: { slotMillis: number; pauses: number[] } | null;
   tabs: EventTab[];
   diff?: Diff;
   calls: {
     names: string[];
+    nameRoles: ColumnIndex;
+    /** The summary's name for each frame whose name differs from that, as with `--lines`. */
+    summaryNames: Record<number, string | undefined>;
+    /** The keys of the parts into which totals are split, and the titles of those that are shown, in their order. */
+    parts: (string | null)[];
+    partTitles: [key: string, title: string][];
     modes: { kind: FrameKind; words: string }[];
     threads: string[];
     /** `labels` has key-value pairs, and a label set is a list of indices into it. The first set is empty. */
@@ -90,6 +106,14 @@ export interface Report extends ReportData {
   nodes: CallNodes;
   excerpts: SourceExcerpts;
   jit: PackedRun[];
+  /** The `NameRole` of each frame name. */
+  roles: Uint8Array;
+  hasApplication: boolean;
+  /** The name of the frame that stands for the stacks without an application frame. */
+  outsideName: number;
+  /** The methods as the text of `summary` or `diff` names them, and the index of each frame name's method. */
+  methods: string[];
+  methodOf: number[];
 }
 
 export const ROOT_NAME = -1;
@@ -150,6 +174,27 @@ function readNodes({ calls }: ReportData, columns: Column[]): CallNodes {
   return nodes;
 }
 
+function readNames(
+  { calls, diff }: ReportData,
+  columns: Column[],
+): Pick<Report, "roles" | "hasApplication" | "outsideName" | "methods" | "methodOf"> {
+  const outsideName = calls.names.push("(no application frame)") - 1;
+  const roles = new Uint8Array(calls.names.length).fill(NameRole.other);
+  roles.set(columns[calls.nameRoles]);
+  const indices = new Map<string, number>();
+  const methodOf = calls.names.map((text, name) => {
+    const method = diff ? text : (calls.summaryNames[name] ?? text);
+    return indices.get(method) ?? indices.set(method, indices.size).size - 1;
+  });
+  return {
+    roles,
+    hasApplication: roles.includes(NameRole.application),
+    outsideName,
+    methods: [...indices.keys()],
+    methodOf,
+  };
+}
+
 export async function loadReport(): Promise<Report> {
   const [bytes, bulk] = [
     decompress("columns").arrayBuffer(),
@@ -158,5 +203,5 @@ export async function loadReport(): Promise<Report> {
   const data = JSON.parse(textOf("data")) as ReportData;
   const columns = readColumns(new Uint8Array(await bytes));
   const [excerpts, jit] = await bulk;
-  return { ...data, columns, nodes: readNodes(data, columns), excerpts, jit };
+  return { ...data, ...readNames(data, columns), columns, nodes: readNodes(data, columns), excerpts, jit };
 }

@@ -1,85 +1,101 @@
 // The panel for the selected method: its hot lines, callers and callees.
 
 import { ROOT_NAME, type Pair } from "./data";
-import { byId, type Child, setChildren, linkButton, make, tableRow } from "./dom";
+import { byId, type Child, setChildren, make, tableRow } from "./dom";
+import { makeOneTabStop } from "./focus";
+import { methodLink } from "./method-link";
 import { methodDetails } from "./methods";
 import { CALL_TREE_KEYS, type Model, type Update } from "./model";
-import { withoutPackage } from "./format";
 
 const MAX_ROWS = 12;
 
+type Amounts = Map<number, Pair>;
+
 /** The heaviest entries first, without those that have under 1% of the sum. */
-function heaviest(model: Model, amounts: Map<number, Pair>): [number, Pair][] {
+function heaviest(model: Model, amounts: Amounts): [number, Pair][] {
   const minWidth = [...amounts.values()].reduce((sum, amount) => sum + model.widthOf(...amount), 0) / 100;
   const heavy = [...amounts].filter(([, amount]) => model.widthOf(...amount) >= minWidth);
   return heavy.sort((a, b) => model.widthOf(...b[1]) - model.widthOf(...a[1])).slice(0, MAX_ROWS);
 }
 
-function section(model: Model, id: string, title: string, amounts: Map<number, Pair>, rows: HTMLElement[]): Child[] {
-  const columns =
-    id !== "lines" &&
-    make(
-      "colgroup",
-      {},
-      ["amount", "amount", ""].map((className) => make("col", { className })),
-    );
+function section(model: Model, id: string, title: string, amounts: Amounts, rows: HTMLElement[]): Child[] {
   const shown = heaviest(model, amounts).length;
   const heading = make("h3", {}, shown < amounts.size ? `${title}: ${shown} of ${amounts.size}` : title);
-  return amounts.size > 0 ? [heading, make("table", { id }, columns, rows)] : [];
+  const table = make("table", { id }, rows);
+  makeOneTabStop(table);
+  return amounts.size > 0 ? [heading, table] : [];
 }
 
-function lineRows(model: Model, lines: Map<number, Pair>): HTMLElement[] {
-  const { files, names } = model.report.excerpts;
-  const [hot, source] = [
-    heaviest(model, lines),
-    files[names[model.state.method] ?? -1] as Record<number, string> | undefined,
-  ];
-  if (!source) return hot.map(([line, amount]) => tableRow([...model.formatColumns(amount), `line ${line}`]));
+function lineRows(
+  model: Model,
+  lines: Amounts,
+  format: (amount: Pair) => string[],
+  source?: Record<number, string>,
+): HTMLElement[] {
+  const hot = heaviest(model, lines);
+  if (!source) return hot.map(([line, amount]) => tableRow([...format(amount), `line ${line}`]));
   const contextLines = new Set(hot.flatMap(([line]) => [line - 2, line - 1, line, line + 1, line + 2]));
   const numbers = [...contextLines].filter((line) => line in source || lines.has(line)).sort((a, b) => a - b);
   const indents = numbers.map((line) => (source[line] ?? "").search(/\S/)).filter((indent) => indent >= 0);
   return numbers.map((line, index) => {
     const amount = lines.get(line);
     const className = `${amount ? "hot" : "faint"} ${index > 0 && numbers[index - 1] < line - 1 ? "gap" : ""}`;
-    return tableRow(
-      [
-        ...(amount ? model.formatColumns(amount) : ["", ""]),
-        String(line),
-        (source[line] ?? "").slice(Math.min(...indents)),
-      ],
-      { className },
-    );
+    const amounts = amount ? format(amount) : format([0, 0]).fill("");
+    return tableRow([...amounts, String(line), (source[line] ?? "").slice(Math.min(...indents))], { className });
   });
+}
+
+/** A diff lists the lines of each run apart, because code moves between versions. The source is the new run's. */
+function lineSections(model: Model, lines: Amounts): Child[] {
+  const { excerpts, diff, approximateLines } = model.report;
+  const source = excerpts.files[excerpts.names[model.state.method] ?? -1] as Record<number, string> | undefined;
+  const ofSide = (side: number, id: string, title: string, text?: typeof source): Child[] => {
+    const own: Amounts = new Map(
+      [...lines].filter(([, pair]) => pair[side] > 0).map(([line, pair]) => [line, [pair[side], 0]]),
+    );
+    return section(
+      model,
+      id,
+      title,
+      own,
+      lineRows(model, own, ([weight]) => [model.formatAmount(weight)], text),
+    );
+  };
+  const title = `Hot lines, by ${model.tab.unit === "nanoseconds" ? "total time" : "total"}`;
+  const sections = diff
+    ? [...ofSide(1, "lines", "Hot lines of the new run", source), ...ofSide(0, "base-lines", "Hot lines of the base")]
+    : section(
+        model,
+        "lines",
+        title,
+        lines,
+        lineRows(model, lines, (pair) => model.formatColumns(pair), source),
+      );
+  return [...sections, lines.size > 0 && approximateLines && make("p", { className: "warning" }, approximateLines)];
 }
 
 export function renderDetails(model: Model, update: Update): void {
   const [element, { method }] = [byId("details"), model.state];
-  element.hidden = method === ROOT_NAME;
+  element.hidden = method === ROOT_NAME || method === model.report.outsideName;
   if (element.hidden) return;
   const { callers, callees, lines } = model.memoize("method details", [...CALL_TREE_KEYS, "method"], () =>
     methodDetails(model.callTree, method),
   );
-  const methodLinks = (id: string, amounts: Map<number, Pair>): HTMLElement[] =>
+  const methodLinks = (id: string, amounts: Amounts): HTMLElement[] =>
     heaviest(model, amounts).map(([name, amount]) =>
-      tableRow([
-        ...model.formatColumns(amount),
-        linkButton(
-          `${id}-${name}`,
-          withoutPackage(model.nameOf(name)),
-          () => update({ method: name }),
-          model.nameOf(name),
-        ),
-      ]),
+      tableRow([...model.formatColumns(amount), methodLink(model, update, `${id}-${name}`, name)]),
     );
   const { self, total } = model.methodRows.find((entry) => entry.name === method) ?? { self: [0, 0], total: [0, 0] };
+  const heading = make("h2", { id: "details-heading", tabIndex: -1 }, model.nameOf(method));
+  heading.dataset.takesFocus = "";
   setChildren(
     element,
-    make("h2", {}, model.nameOf(method)),
+    heading,
     [`total ${model.formatPair(total)}`, `self ${model.formatPair(self)}`].map((line) => make("div", {}, line)),
     make("button", { id: "hide", onclick: () => update(model.stateHiding(method)) }, "Hide this frame"),
     " ",
     make("button", { id: "close", onclick: () => update({ method: ROOT_NAME }) }, "Close"),
-    section(model, "lines", "Hot lines, with what they call", lines, lineRows(model, lines)),
+    lineSections(model, lines),
     section(model, "callers", "Callers", callers, methodLinks("caller", callers)),
     section(model, "callees", "Callees", callees, methodLinks("callee", callees)),
   );

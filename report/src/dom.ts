@@ -2,6 +2,8 @@
 
 export type Child = Node | string | false | null | undefined;
 
+export const CANVAS_FONT = "12px system-ui, sans-serif";
+
 export function byId(id: string): HTMLElement {
   return document.getElementById(id) as HTMLElement;
 }
@@ -76,7 +78,7 @@ export function prepareCanvas(canvas: HTMLCanvasElement, width: number, height: 
   [canvas.width, canvas.height] = [width * devicePixelRatio, height * devicePixelRatio];
   const context = canvas.getContext("2d") as CanvasRenderingContext2D;
   context.scale(devicePixelRatio, devicePixelRatio);
-  context.font = "12px system-ui, sans-serif";
+  context.font = CANVAS_FONT;
   context.textBaseline = "middle";
   return context;
 }

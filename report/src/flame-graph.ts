@@ -1,11 +1,11 @@
 // The flame graph. Its canvas covers the viewport, and only the visible rows are drawn.
 
 import type { Box } from "./box";
-import { COLOURS, FRAME_TEXT_COLOUR, kindOf } from "./colours";
-import { byId, setChildren, make, prepareCanvas, themeColour, showTooltip } from "./dom";
+import { APPLICATION_MARK_COLOUR, COLOURS, FRAME_TEXT_COLOUR, kindOf } from "./colours";
+import { byId, CANVAS_FONT, setChildren, make, prepareCanvas, themeColour, showTooltip } from "./dom";
 import { fitFrameName, measureText } from "./frame-name";
 import { layOut, type Rect } from "./layout";
-import { GRAPH_KEYS, type Model, type Update } from "./model";
+import { GRAPH_KEYS, type Model, SEARCH_KEYS, type Update } from "./model";
 import { formatPercent } from "./format";
 
 const ROW_HEIGHT = 18;
@@ -42,7 +42,12 @@ export class FlameGraph {
     viewport.hidden = model.state.tree;
     const [width, height] = [viewport.clientWidth, viewport.clientHeight];
     if (width === 0) return;
-    model.memoize("layout", [...GRAPH_KEYS, "zoom", "unfold", "upwards"], () => this.layOutRows(width, height), width);
+    model.memoize(
+      "layout",
+      [...GRAPH_KEYS, ...SEARCH_KEYS, "zoom", "unfold", "upwards"],
+      () => this.layOutRows(width, height),
+      width,
+    );
     this.resizeSpacer();
     model.memoize("scroll", [...GRAPH_KEYS, "zoom", "upwards"], () => {
       this.cursor = model.zoomed;
@@ -55,9 +60,9 @@ export class FlameGraph {
 
   /** Lays out the visible rows now and the rest after a delay, because most of a deep graph is off screen. */
   private layOutRows(width: number, height: number): void {
-    const { zoomed, root, report, state } = this.model;
+    const { zoomed, root, report, state, searchMatches } = this.model;
     const minWidth = Math.max(MIN_BOX_WIDTH, (report.leastShare * width * root.width) / (zoomed.width || 1));
-    const downTo = (row: number): Rect[][] => layOut(zoomed, width, minWidth, !state.unfold, row);
+    const downTo = (row: number): Rect[][] => layOut(zoomed, width, minWidth, !state.unfold, searchMatches, row);
     clearTimeout(this.fullLayoutTimer);
     const top = Math.max(this.viewport.scrollTop / ROW_HEIGHT, zoomed.ancestry().length + ROWS_SHOWN_AFTER_ZOOM);
     this.rows = downTo(state.upwards ? Infinity : top + height / ROW_HEIGHT);
@@ -101,33 +106,52 @@ export class FlameGraph {
     if (width === 0 || this.rows.length === 0) return;
     Object.assign(canvas.style, { width: `${width}px`, height: `${height}px` });
     const context = prepareCanvas(canvas, width, height);
-    const [text, panel, accent] = ["text", "panel", "accent"].map(themeColour);
+    const [text, panel] = ["text", "panel"].map(themeColour);
     const [{ searchMatches }, { kind: selectedKind, method }] = [model, model.state];
     const cursor = canvas.matches(":focus-visible") && this.cursorRect;
     const [first, step] = [this.topOf(0), model.state.upwards ? -ROW_HEIGHT : ROW_HEIGHT];
+    let isBold = false;
     for (const rect of this.rows
       .filter((_, row) => first + row * step > -ROW_HEIGHT && first + row * step < height)
       .flat()) {
       const [boxes, kind, y] = [rect.folded ?? [rect.box], kindOf(model, rect.box), first + rect.row * step];
-      const isHighlighted =
-        (!searchMatches || boxes.some((box) => searchMatches[box.name])) && (!selectedKind || kind === selectedKind);
+      const isOwn = !rect.folded && model.isApplication(rect.box.name);
+      const isOfKind = !selectedKind || kind === selectedKind || (selectedKind === "application" && isOwn);
+      const isHighlighted = isOfKind && (!searchMatches || boxes.some((box) => searchMatches[box.name]));
       const drawnWidth = rect.width > 3 ? rect.width - 1 : rect.width;
       context.globalAlpha = isHighlighted ? 1 : 0.22;
       context.fillStyle = rect.folded ? panel : COLOURS[kind][0];
       context.fillRect(rect.x, y, drawnWidth, ROW_HEIGHT - 1);
+      if (isOwn) {
+        context.fillStyle = APPLICATION_MARK_COLOUR;
+        context.fillRect(rect.x, y + ROW_HEIGHT - 3, drawnWidth, 2);
+      }
       context.globalAlpha = isHighlighted ? 1 : 0.6;
       if (rect.width > 22) {
+        if (isOwn !== isBold) context.font = (isOwn ? "bold " : "") + CANVAS_FONT;
+        isBold = isOwn;
         const sign = model.report.diff && kind !== "same" ? COLOURS[kind][1].slice(0, 2) : "";
         const textWidth = drawnWidth - 5 - measureText(context, sign);
         const label = rect.folded
           ? `⋯ ${boxes.length} frames`
-          : sign + fitFrameName(context, model.nameOf(rect.box.name), textWidth);
+          : sign + fitFrameName(context, model.nameOf(rect.box.name), model.shortNameOf(rect.box.name), textWidth);
         context.fillStyle = isHighlighted && !rect.folded ? FRAME_TEXT_COLOUR : text;
         context.fillText(label, rect.x + 3, y + ROW_HEIGHT / 2, drawnWidth - 5);
       }
       if (rect === cursor || (rect.row > 0 && boxes.some((box) => box.name === method))) {
-        [context.globalAlpha, context.lineWidth, context.strokeStyle] = [1, 2, rect === cursor ? accent : text];
-        context.strokeRect(rect.x + 1, y + 1, Math.max(0.1, drawnWidth - 2), ROW_HEIGHT - 3);
+        // Frames are light in both themes, so outlines are dark. The cursor adds a white line, for the dark theme.
+        const lines =
+          rect === cursor ? [FRAME_TEXT_COLOUR, "#fff", FRAME_TEXT_COLOUR] : [FRAME_TEXT_COLOUR, FRAME_TEXT_COLOUR];
+        [context.globalAlpha, context.lineWidth] = [1, 1];
+        lines.forEach((colour, inset) => {
+          context.strokeStyle = colour;
+          context.strokeRect(
+            rect.x + inset + 0.5,
+            y + inset + 0.5,
+            Math.max(0.1, drawnWidth - 2 * inset - 1),
+            ROW_HEIGHT - 2 * inset - 2,
+          );
+        });
       }
     }
   }
@@ -137,7 +161,7 @@ export class FlameGraph {
     if (folded) {
       const names = folded.slice(0, 25).map((box) => model.nameOf(box.name));
       return [
-        `${folded.length} frames that pass nearly all on; click to unfold`,
+        `${folded.length} frames in a chain of calls with almost no branches; click to expand`,
         ...names,
         ...(folded.length > 25 ? ["…"] : []),
       ];
@@ -150,12 +174,12 @@ export class FlameGraph {
       .map(([width, mode]) => `${model.report.calls.modes[mode].words} ${formatPercent(width, box.width)}`);
     const { change, margin } = model.estimate(box.total);
     const verdict = `${model.formatChange(change)} ± ${model.formatAmount(margin)}: ${COLOURS[kindOf(model, box)][1]}`;
-    const last = model.report.diff ? verdict : modes.join(" · ");
+    const last = model.report.diff ? verdict : box.name !== model.report.outsideName && modes.join(" · ");
     return [
       model.nameOf(box.name),
       `total ${model.formatPair(box.total)}`,
       `self ${model.formatPair(box.self)}`,
-      last,
+      last || "",
     ].filter(Boolean);
   }
 
@@ -167,6 +191,10 @@ export class FlameGraph {
 
   private select(rect?: Rect): void {
     if (rect) this.update(rect.folded ? { unfold: true } : { zoom: rect.box.path(), method: rect.box.name });
+  }
+
+  private canHide({ box, row, folded }: Rect): boolean {
+    return row > 0 && !folded && box.name !== this.model.report.outsideName;
   }
 
   private onKeyDown(event: KeyboardEvent): void {
@@ -191,7 +219,8 @@ export class FlameGraph {
       this.draw();
     } else if (event.key === "Enter") this.select(cursorRect);
     else if (event.key === "Escape") this.update({ zoom: [] });
-    else if (event.key.toLowerCase() === "h" && cursorRect.row > 0) this.update(model.stateHiding(cursorRect.box.name));
+    else if (event.key.toLowerCase() === "h" && this.canHide(cursorRect))
+      this.update(model.stateHiding(cursorRect.box.name));
     else return;
     event.preventDefault();
   }

@@ -14,14 +14,20 @@ export interface Rect {
 /** A trunk is a chain of calls in which each box has at least this share of the first box's width. */
 const MIN_TRUNK_SHARE = 0.97;
 const MAX_UNFOLDED_TRUNK = 7;
+/** A fold leaves this many boxes at each end of its trunk. */
+const TRUNK_END = 2;
 const MIN_FOLD_WIDTH = 60;
 
-/** The rectangles of each row, down to about `lastRow`. The zoomed box and its callers fill the width. */
+/**
+ * The rectangles of each row, down to about `lastRow`. The zoomed box and its callers fill the width. A
+ * frame that is one of the search's `matches` is never folded.
+ */
 export function layOut(
   zoomed: Box,
   width: number,
   minWidth: number,
   foldsTrunks: boolean,
+  matches: boolean[] | null,
   lastRow = Infinity,
 ): Rect[][] {
   const rows: Rect[][] = [];
@@ -30,14 +36,18 @@ export function layOut(
 
   /** Places a trunk's boxes, folding the middle of a long one, and returns the first row after them. */
   const placeTrunk = (trunk: Box[], x: number, row: number, widthOf: (box: Box) => number): number => {
-    const folded =
-      foldsTrunks && trunk.length > MAX_UNFOLDED_TRUNK
-        ? trunk.splice(2, trunk.length - 4, trunk[trunk.length - 3])
-        : undefined;
-    trunk.forEach((box, index) =>
-      place({ box, x, width: widthOf(box), row: row + index, folded: index === 2 ? folded : undefined }),
-    );
-    return row + trunk.length;
+    const isFoldable = (index: number): boolean =>
+      foldsTrunks &&
+      trunk.length > MAX_UNFOLDED_TRUNK &&
+      index >= TRUNK_END &&
+      index < trunk.length - TRUNK_END &&
+      !matches?.[trunk[index].name];
+    for (let first = 0, last = 0; first < trunk.length; first = ++last) {
+      while (isFoldable(last) && isFoldable(last + 1)) last++;
+      const [box, folded] = [trunk[last], last > first ? trunk.slice(first, last + 1) : undefined];
+      place({ box, x, width: widthOf(box), row: row++, folded });
+    }
+    return row;
   };
 
   const pending = [{ box: zoomed, x: 0, row: placeTrunk(zoomed.ancestry().slice(0, -1), 0, 0, () => width) }];

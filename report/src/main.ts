@@ -2,9 +2,11 @@
 
 import { loadReport, type Report } from "./data";
 import { renderDetails } from "./details";
-import { byId } from "./dom";
+import { byId, make, setChildren } from "./dom";
+import { renderFindings } from "./findings";
 import { FlameGraph } from "./flame-graph";
-import { renderFindings, renderHeader } from "./header";
+import { keepingFocus } from "./focus";
+import { renderHeader } from "./header";
 import { JitTab } from "./jit/tab";
 import { Model, type Update } from "./model";
 import { fromFragment, initialState, toFragment } from "./state";
@@ -12,6 +14,9 @@ import { renderTable, scrollToSelectedRow } from "./table";
 import { Timeline } from "./timeline";
 import { Toolbar } from "./toolbar";
 import { renderTree } from "./tree-view";
+
+const NO_SAMPLES =
+  "There are no samples. Record for longer or while the application is busy, and check the filters of the command.";
 
 function samplesView(model: Model, update: Update): () => void {
   const { timeline } = model.report;
@@ -23,38 +28,68 @@ function samplesView(model: Model, update: Update): () => void {
   ];
   return () => {
     renderFindings(model, update);
+    const isEmpty = model.root.total.every((amount) => amount === 0);
+    const hasSamples = model.report.columns[model.tab.cells.nodeSteps].length > 0;
+    byId("empty").hidden = !isEmpty;
+    byId("empty").textContent = hasSamples ? "The selection has no samples. “Reset” clears it." : NO_SAMPLES;
     components.forEach((part) => part?.render());
     [renderTree, renderTable, renderDetails].forEach((render) => render(model, update));
     scrollToSelectedRow(model);
   };
 }
 
+/** Lists what is wrong with the input, in place of the note that the markup has for an incomplete file. */
+function showProblems(problems: string[]): void {
+  setChildren(
+    byId("problems"),
+    problems.map((problem) => make("p", { className: "warning" }, problem)),
+  );
+}
+
+/** The first click of a double click may move what is under the pointer, so the second one would hit something else. */
+function ignoreSecondClick(event: MouseEvent): void {
+  if (event.detail > 1 && (event.target as Element).closest("canvas, button")) event.stopPropagation();
+}
+
 function start(report: Report): void {
   const initial = initialState(report);
-  const model = new Model(report, initial);
-  const update: Update = (change, replace) => {
+  const model = new Model(report, initial, render);
+  let wasTyping = false;
+  const update: Update = (change, isTyping = false) => {
     const fragment = toFragment({ ...model.state, ...change }, initial);
-    history[replace || fragment === (location.hash || "#") ? "replaceState" : "pushState"](null, "", fragment);
+    const isSame = fragment === (location.hash || "#");
+    history[isSame || (isTyping && wasTyping) ? "replaceState" : "pushState"](null, "", fragment);
+    if (!isSame) wasTyping = isTyping;
     render();
   };
   const renderSamples = report.tabs.length > 0 ? samplesView(model, update) : null;
   let jit: JitTab | undefined;
   function render(): void {
     model.state = fromFragment(location.hash, initial);
-    renderHeader(model, update);
-    const showsJit = model.state.jit && report.jit.length > 0;
-    [byId("jit").hidden, byId("samples").hidden] = [!showsJit, showsJit || !renderSamples];
-    if (showsJit) (jit ??= new JitTab(model, update)).render();
-    else renderSamples?.();
+    keepingFocus(() => {
+      renderHeader(model, update);
+      const showsJit = model.state.jit && report.jit.length > 0;
+      [byId("jit").hidden, byId("samples").hidden] = [!showsJit, showsJit || !renderSamples];
+      if (showsJit) (jit ??= new JitTab(model, update)).render();
+      else renderSamples?.();
+    });
   }
-  addEventListener("hashchange", render);
+  addEventListener("hashchange", () => {
+    wasTyping = false;
+    render();
+  });
+  addEventListener("click", ignoreSecondClick, { capture: true });
   matchMedia("(prefers-color-scheme: dark)").onchange = render;
+  const flaws = report.flaws.map((flaw) => `The recording is incomplete, so samples may be missing. ${flaw}.`);
+  showProblems(renderSamples || report.jit.length > 0 ? flaws : [...flaws, NO_SAMPLES]);
   render();
   document.body.dataset.ready = "";
 }
 
 loadReport()
   .then(start)
-  .catch((error: unknown) => {
-    byId("findings").textContent = `This report cannot be shown: ${String(error)}. Is the file complete?`;
-  });
+  .catch((error: unknown) =>
+    showProblems([
+      `This report cannot be shown, probably because the file is damaged. Copy or write it again. ${String(error)}`,
+    ]),
+  );

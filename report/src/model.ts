@@ -1,36 +1,75 @@
 // Everything that is derived from the report and the view state. Each value is memoized on the state that it uses.
 
+import { type Attribution, Attributor, type Leaf, type ThreadState } from "./attribution";
 import { Box } from "./box";
 import {
   buildCallTree,
   type CallTree,
   collapseRecursion,
+  foldLibraries,
   hideFrames,
   outermostMatches,
   sumOverNodes,
 } from "./call-tree";
-import { ROOT_NAME, type Estimate, type Pair, type Report, type EventTab } from "./data";
+import { NameRole, ROOT_NAME, type Estimate, type Pair, type Report, type EventTab } from "./data";
 import { type MethodRow, methodRows } from "./methods";
+import { RegexSearch, type SearchResult } from "./regex-search";
+import { ShortNames } from "./short-names";
 import type { ViewState } from "./state";
 import { formatAmount, formatPercent } from "./format";
 
-/** Changes the view state. It adds an entry to the browser's history, or with `replace` overwrites the current one. */
-export type Update = (change: Partial<ViewState>, replace?: boolean) => void;
+/** Changes the view state and adds an entry to the browser's history. Consecutive `isTyping` changes share one. */
+export type Update = (change: Partial<ViewState>, isTyping?: boolean) => void;
+
+/** The figures of the samples that pass the filters. */
+interface Selection {
+  total: Pair;
+  /** The weight without the waits of idle threads. */
+  busy: number;
+  /** The weight of each part that has samples, at its index in `calls.parts`. */
+  byPart: (number | undefined)[];
+  /** The stacks that are not idle. */
+  leaves: Leaf[];
+}
+
+export interface MethodChange {
+  name: number;
+  self: Estimate;
+  total: Estimate;
+}
+
+export function isBeyondNoise({ change, margin }: Estimate): boolean {
+  return Math.abs(change) > margin;
+}
 
 const FILTER_KEYS: (keyof ViewState)[] = ["tab", "range", "threads", "labels", "hideIdle"];
 export const CALL_TREE_KEYS: (keyof ViewState)[] = [...FILTER_KEYS, "hidden"];
-export const GRAPH_KEYS: (keyof ViewState)[] = [...CALL_TREE_KEYS, "collapse", "reverse"];
+export const GRAPH_KEYS: (keyof ViewState)[] = [...CALL_TREE_KEYS, "appOnly", "collapse", "reverse"];
+export const SEARCH_KEYS: (keyof ViewState)[] = ["search", "regex"];
 
 export class Model {
   private readonly cache = new Map<string, [key: string, value: unknown]>();
 
+  private readonly regexSearch: RegexSearch;
+  /** How many regular expression searches have ended. Values that depend on the search are computed anew after each. */
+  private searchesEnded = 0;
+  readonly shortNames: ShortNames;
+
   constructor(
     readonly report: Report,
     public state: ViewState,
-  ) {}
+    onSearchResult: () => void,
+  ) {
+    this.shortNames = new ShortNames([...report.calls.names, ...report.methods], true);
+    this.regexSearch = new RegexSearch(report.calls.names, () => {
+      this.searchesEnded++;
+      onSearchResult();
+    });
+  }
 
   memoize<T>(cacheKey: string, fields: (keyof ViewState)[], compute: () => T, width = 0): T {
-    const key = JSON.stringify([width, fields.map((field) => this.state[field])]);
+    const values = fields.map((field) => this.state[field]);
+    const key = JSON.stringify([width, fields.includes("search") && this.searchesEnded, values]);
     if (this.cache.get(cacheKey)?.[0] !== key) this.cache.set(cacheKey, [key, compute()]);
     return this.cache.get(cacheKey)?.[1] as T;
   }
@@ -59,13 +98,13 @@ export class Model {
   /** Visits the cells that pass every filter but the `ignored` one. */
   forEachCell(
     ignored: "range" | "threads" | "labels" | null,
-    visit: (node: number, thread: number, slot: number, amount: Pair, labelSet: number) => void,
+    visit: (node: number, thread: number, slot: number, amount: Pair, labelSet: number, part: number) => void,
   ): void {
     const [{ cells }, { columns }] = [this.tab, this.report];
-    const [steps, threads, idle, labels, slots, first, second] = [
+    const [steps, threads, parts, labels, slots, first, second] = [
       cells.nodeSteps,
       cells.threads,
-      cells.idle,
+      cells.parts,
       cells.labels,
       cells.slots,
       ...cells.amounts,
@@ -73,13 +112,99 @@ export class Model {
     const [from, to] = ignored === "range" ? [0, Infinity] : this.slotRange;
     const selectedThreads = new Set(ignored === "threads" ? [] : this.state.threads);
     const matchingSets = ignored === "labels" || this.state.labels.length === 0 ? null : this.matchingLabelSets;
+    const hiddenPart = this.state.hideIdle ? this.idlePart : -1;
     for (let cell = 0, node = 0; cell < steps.length; cell++) {
       node += steps[cell];
-      if (slots[cell] < from || slots[cell] >= to || (this.state.hideIdle && idle[cell])) continue;
+      if (slots[cell] < from || slots[cell] >= to || parts[cell] === hiddenPart) continue;
       if (matchingSets && !matchingSets[labels[cell]]) continue;
       if (selectedThreads.size === 0 || selectedThreads.has(threads[cell]))
-        visit(node, threads[cell], slots[cell], [first[cell], second[cell]], labels[cell]);
+        visit(node, threads[cell], slots[cell], [first[cell], second[cell]], labels[cell], parts[cell]);
     }
+  }
+
+  private get idlePart(): number {
+    return this.report.calls.parts.indexOf("idle");
+  }
+
+  get hasIdleWaits(): boolean {
+    return this.memoize("has idle", ["tab"], () => this.report.columns[this.tab.cells.parts].includes(this.idlePart));
+  }
+
+  get selection(): Selection {
+    return this.memoize("selection", FILTER_KEYS, () => {
+      // Unlike the summary, `jvmprof diff` neither leaves idle threads out nor tells thread states apart.
+      const [idlePart, isWall] = this.report.diff ? [-1, false] : [this.idlePart, this.tab.kind === "wall"];
+      const selection: Selection = { total: [0, 0], busy: 0, byPart: [], leaves: [] };
+      // Cells are sorted by node, so the cells of a leaf follow each other, apart from those of the other state.
+      const last: Partial<Record<ThreadState, Leaf>> = {};
+      this.forEachCell(null, (node, _thread, _slot, amount, _labelSet, part) => {
+        selection.total[0] += amount[0];
+        selection.total[1] += amount[1];
+        selection.byPart[part] = (selection.byPart[part] ?? 0) + amount[0];
+        if (part === idlePart) return;
+        selection.busy += amount[0];
+        const state = isWall ? (this.report.calls.parts[part] as ThreadState) : "";
+        let leaf = last[state];
+        if (leaf?.node !== node) selection.leaves.push((leaf = last[state] = { node, state, amount: [0, 0] }));
+        leaf.amount[0] += amount[0];
+        leaf.amount[1] += amount[1];
+      });
+      return selection;
+    });
+  }
+
+  get attributor(): Attributor {
+    const create = (): Attributor =>
+      new Attributor(this.report, this.tab.kind, new Set(this.state.hidden), this.widthOf);
+    return this.memoize("attributor", ["tab", "hidden"], create);
+  }
+
+  /** The application's methods by their cost, or in a diff those that have changed beyond noise by their change. */
+  get applicationRows(): Attribution[] {
+    return this.memoize("application rows", CALL_TREE_KEYS, () => {
+      let rows = this.attributor.rank(this.selection.leaves);
+      if (this.report.diff) {
+        const size = ({ amount }: Attribution): number => Math.abs(amount[1] - amount[0]);
+        rows = rows.filter((row) => isBeyondNoise(this.changeOf(row))).sort((a, b) => size(b) - size(a));
+      }
+      return rows.sort((a, b) => Number(this.isOutside(a)) - Number(this.isOutside(b)));
+    });
+  }
+
+  private get isFiltered(): boolean {
+    const { hideIdle, hidden, threads, labels } = this.state;
+    return (hideIdle && this.hasIdleWaits) || hidden.length + threads.length + labels.length > 0;
+  }
+
+  /** The change in an application method's cost. Until a filter applies, it is what `jvmprof diff` found. */
+  changeOf(row: Attribution): Estimate {
+    const estimate = this.estimate(row.amount);
+    if (this.isFiltered || this.isOutside(row)) return estimate;
+    const found = this.memoize("application changes", [], () => new Map(this.report.diff?.byApplication));
+    return found.get(this.report.methods[row.method]) ?? { ...estimate, margin: Infinity };
+  }
+
+  /** Whether the row is that of the samples without an application frame. */
+  isOutside({ method }: Attribution): boolean {
+    return method === this.report.methodOf[this.report.outsideName];
+  }
+
+  get ranksApplication(): boolean {
+    return this.report.hasApplication && !this.state.allMethods;
+  }
+
+  /** The methods that have changed beyond noise. Until a filter applies, they are those that `jvmprof diff` found. */
+  get changedMethods(): MethodChange[] {
+    return this.memoize("changes", CALL_TREE_KEYS, () => {
+      const { diff, calls } = this.report;
+      if (this.isFiltered) {
+        return this.methodRows
+          .map(({ name, self, total }) => ({ name, self: this.estimate(self), total: this.estimate(total) }))
+          .filter(({ self, total }) => isBeyondNoise(self) || isBeyondNoise(total));
+      }
+      const names = new Map(calls.names.map((text, name) => [text, name]));
+      return (diff?.methods ?? []).map(({ method, self, total }) => ({ name: names.get(method) ?? -1, self, total }));
+    });
   }
 
   get callTree(): CallTree {
@@ -101,7 +226,8 @@ export class Model {
 
   get root(): Box {
     return this.memoize("root", GRAPH_KEYS, () => {
-      const callTree = this.state.collapse ? collapseRecursion(this.callTree) : this.callTree;
+      const folded = this.state.appOnly ? foldLibraries(this.callTree, this.report) : this.callTree;
+      const callTree = this.state.collapse ? collapseRecursion(folded) : folded;
       const childIndexByName = new Int32Array(this.report.calls.names.length);
       return Box.root({ callTree, isReversed: this.state.reverse, widthOf: this.widthOf, childIndexByName });
     });
@@ -115,25 +241,24 @@ export class Model {
     return this.memoize("rows", CALL_TREE_KEYS, () => methodRows(this.callTree, this.report.calls.names.length));
   }
 
-  /** For each frame name, whether it matches the search as plain text or as a regular expression, ignoring case. */
-  get searchMatches(): boolean[] | null {
-    return this.memoize("matches", ["search"], () => {
-      const text = this.state.search.toLowerCase().replaceAll("/", ".");
-      if (text === "") return null;
-      let pattern: RegExp | undefined;
-      try {
-        pattern = new RegExp(this.state.search, "i");
-      } catch {
-        // The search is not a valid regular expression, so it matches only as plain text.
-      }
-      return this.report.calls.names.map(
-        (name) => name.toLowerCase().replaceAll("/", ".").includes(text) || !!pattern?.test(name),
-      );
+  /** The search ignores case. As plain text, it also takes slashes for the dots in class names. */
+  get searchResult(): SearchResult {
+    return this.memoize("matches", SEARCH_KEYS, () => {
+      const { search, regex } = this.state;
+      if (search === "") return { matches: null };
+      if (regex) return this.regexSearch.find(search);
+      const plain = (text: string): string => text.toLowerCase().replaceAll("/", ".");
+      const text = plain(search);
+      return { matches: this.report.calls.names.map((name) => plain(name).includes(text)) };
     });
   }
 
+  get searchMatches(): boolean[] | null {
+    return this.searchResult.matches;
+  }
+
   get matchedTotal(): Pair | null {
-    return this.memoize("matched", [...CALL_TREE_KEYS, "search"], () => {
+    return this.memoize("matched", [...CALL_TREE_KEYS, ...SEARCH_KEYS], () => {
       const { callTree, searchMatches } = this;
       return (
         searchMatches &&
@@ -165,6 +290,14 @@ export class Model {
     return name === ROOT_NAME ? "all" : (this.report.calls.names[name] ?? "");
   }
 
+  shortNameOf(name: number): string {
+    return this.shortNames.of(this.nameOf(name));
+  }
+
+  isApplication(name: number): boolean {
+    return this.report.roles[name] === NameRole.application;
+  }
+
   formatAmount(value: number): string {
     return formatAmount(value, this.tab.unit);
   }
@@ -184,7 +317,11 @@ export class Model {
   formatPair(pair: Pair): string {
     const [first, second] = this.formatColumns(pair);
     if (this.report.diff) return `${first} → ${second}`;
-    const samples = this.tab.unit === "counts" ? "" : `, ${pair[1]} sample${pair[1] === 1 ? "" : "s"}`;
+    // A wait that began before the selected range has weight in the range, but no sample.
+    const samples =
+      this.tab.unit === "counts" || (pair[0] > 0 && pair[1] === 0)
+        ? ""
+        : `, ${pair[1]} sample${pair[1] === 1 ? "" : "s"}`;
     return `${first} (${second})${samples}`;
   }
 }

@@ -1,9 +1,12 @@
 // The drop-down lists that filter samples by thread or by label.
 
 import { setChildren, make } from "./dom";
+import { makeOneTabStop } from "./focus";
 import type { Model, Update } from "./model";
 
 const MAX_ROWS = 200;
+/** A list moves to the left until it is this many pixels from the window's edge. */
+const WINDOW_MARGIN = 12;
 
 const CAPTIONS = {
   threads: { title: "Threads", row: "thread", hint: "Thread name" },
@@ -26,17 +29,22 @@ export class Picker {
     const selectListed = make(
       "button",
       { onclick: () => update({ [kind]: this.listed().map(([entry]) => entry) }) },
-      "Pick these",
+      "Select these",
     );
     const selectAll = make("button", { onclick: () => update({ [kind]: [] }) }, `All ${kind}`);
-    const element = (this.element = make(
-      "details",
-      {},
-      this.summary,
-      make("div", {}, this.filter, " ", selectListed, " ", selectAll, this.list),
-    ));
-    element.ontoggle = this.filter.oninput = () => this.render();
-    element.onkeydown = (event) => void (element.open &&= event.key !== "Escape");
+    const panel = make("div", {}, this.filter, " ", selectListed, " ", selectAll, this.list);
+    const element = (this.element = make("details", {}, this.summary, panel));
+    this.filter.oninput = () => this.render();
+    element.ontoggle = () => {
+      this.render();
+      const room = document.documentElement.clientWidth - element.getBoundingClientRect().left - WINDOW_MARGIN;
+      panel.style.left = `${Math.min(0, room - panel.offsetWidth)}px`;
+    };
+    element.onkeydown = (event) => {
+      if (event.key !== "Escape") return;
+      element.open = false;
+      this.summary.focus();
+    };
     addEventListener("pointerdown", (event) => (element.open &&= event.composedPath().includes(element)));
   }
 
@@ -55,7 +63,7 @@ export class Picker {
 
   private nameOf(entry: number): string {
     const { threads, labels } = this.model.report.calls;
-    return (this.kind === "threads" ? threads.at(entry)?.slice(1, -1) : labels.at(entry)?.join("=")) || "not known";
+    return (this.kind === "threads" ? threads.at(entry)?.slice(1, -1) : labels.at(entry)?.join("=")) || "unknown";
   }
 
   render(): void {
@@ -63,7 +71,7 @@ export class Picker {
     const [selected, { threads, labels }] = [model.state[kind], model.report.calls];
     this.element.hidden = (kind === "threads" ? threads.length < 2 : labels.length === 0) || !!model.report.diff;
     this.summary.textContent =
-      selected.length > 0 ? `${CAPTIONS[kind].title}: ${selected.length} picked` : `All ${kind}`;
+      selected.length > 0 ? `${CAPTIONS[kind].title}: ${selected.length} selected` : `All ${kind}`;
     if (!this.element.open) return;
     const listed = this.listed();
     const rows = listed.slice(0, MAX_ROWS).map(([entry, weight]) => {
@@ -79,6 +87,11 @@ export class Picker {
         make("span", {}, model.formatAmount(weight)),
       );
     });
-    setChildren(this.list, rows, listed.length > MAX_ROWS && `${listed.length - MAX_ROWS} more`);
+    setChildren(
+      this.list,
+      rows,
+      listed.length > MAX_ROWS && `${listed.length - MAX_ROWS} more; the search above finds them.`,
+    );
+    makeOneTabStop(this.list, "input");
   }
 }

@@ -10,6 +10,8 @@ export interface ViewState {
   labels: number[];
   hideIdle: boolean;
   hidden: number[];
+  /** Whether the graph and the tree show only application frames. */
+  appOnly: boolean;
   collapse: boolean;
   reverse: boolean;
   upwards: boolean;
@@ -19,6 +21,9 @@ export interface ViewState {
   zoom: number[];
   method: number;
   search: string;
+  regex: boolean;
+  /** Whether the table ranks all methods, and not the application's alone. */
+  allMethods: boolean;
   kind: string;
   sort: string;
   /**
@@ -38,6 +43,8 @@ export function initialState(report: Report): ViewState {
     tab,
     ...filters,
     ...jitState,
+    appOnly: false,
+    allMethods: !!report.diff,
     unfold: false,
     zoom: [],
     method: ROOT_NAME,

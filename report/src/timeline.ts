@@ -11,7 +11,7 @@ const MIN_BAR_WIDTH = 3;
 const MIN_SAMPLES_PER_BAR = 8;
 
 export class Timeline {
-  private readonly canvas = make("canvas", { role: "img", ariaLabel: "Activity over time. Drag to choose a range." });
+  private readonly canvas = make("canvas", { role: "img", ariaLabel: "Activity over time. Drag to select a range." });
 
   constructor(
     private readonly model: Model,

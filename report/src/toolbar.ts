@@ -1,17 +1,17 @@
 // The search, the filters, the switches and the legend.
 
-import { DIFF_KINDS, COLOURS } from "./colours";
-import { byId, setChildren, linkButton, make, swatch, toggleButton } from "./dom";
+import { isKeptByFold } from "./call-tree";
+import { APPLICATION_MARK_COLOUR, DIFF_KINDS, COLOURS } from "./colours";
+import { byId, type Child, setChildren, linkButton, make, swatch, toggleButton } from "./dom";
 import type { Model, Update } from "./model";
 import { Picker } from "./picker";
 import { initialState } from "./state";
-import { withoutPackage } from "./format";
 
 export class Toolbar {
   private readonly search = make("input", {
     id: "search",
     type: "search",
-    placeholder: "Search: text or regex",
+    placeholder: "Search frames",
     ariaLabel: "Search",
   });
   private readonly range = ["from", "to"].map((id) =>
@@ -24,6 +24,7 @@ export class Toolbar {
       ariaLabel: `${id}, in seconds`,
     }),
   );
+  private readonly regex = make("span");
   private readonly switches = make("span");
   private readonly pickers: Picker[];
 
@@ -35,17 +36,17 @@ export class Toolbar {
     setChildren(
       byId("toolbar"),
       this.search,
+      this.regex,
       model.report.timeline && this.range,
       this.pickers.map((picker) => picker.element),
       this.switches,
     );
-    // A search adds one entry to the browser's history, not one for each keystroke.
-    this.search.oninput = () =>
-      update({ search: this.search.value }, model.state.search !== "" && this.search.value !== "");
+    this.search.oninput = () => update({ search: this.search.value }, true);
     for (const input of this.range) input.onchange = () => this.applyRange();
     addEventListener("keydown", (event) => {
-      if (event.key !== "/" || event.target instanceof HTMLInputElement) return;
+      if (event.key !== "/" || event.target instanceof HTMLInputElement || model.state.jit) return;
       event.preventDefault();
+      this.search.focus();
       this.search.select();
     });
   }
@@ -59,24 +60,39 @@ export class Toolbar {
     this.update({ range: from === null && to === null ? [] : slots.map((slot) => slot * slotMillis) });
   }
 
+  private searchStatus(): Child[] {
+    const { model } = this;
+    const { matches, problem, isPending } = model.searchResult;
+    if (problem) return [make("span", { id: "search-problem", className: "warning", role: "status" }, problem)];
+    if (isPending) return [make("span", { className: "faint" }, "Searching…")];
+    if (!matches || !model.matchedTotal) return [];
+    const { roles, outsideName } = model.report;
+    const isFolded = (name: number): boolean => name !== outsideName && !isKeptByFold(roles[name]);
+    const hasFolded = model.state.appOnly && model.methodRows.some(({ name }) => matches[name] && isFolded(name));
+    const looksLikeRegex = !model.state.regex && !matches.includes(true) && /[|*+?^\\]/.test(model.state.search);
+    return [
+      make("strong", { id: "matched", role: "status" }, `Matched: ${model.formatPair(model.matchedTotal)}`),
+      hasFolded && make("span", { className: "warning" }, "Matches in library frames are folded away."),
+      looksLikeRegex && make("span", { className: "faint" }, "The search is plain text until “Regex” is on."),
+    ];
+  }
+
   private renderLegend(): void {
-    const { report, state, matchedTotal } = this.model;
+    const { report, state } = this.model;
+    const item = (kind: string, label: Child[]): HTMLElement => {
+      const onclick = (): void => this.update({ kind: state.kind === kind ? "" : kind });
+      const key = linkButton(`kind-${kind}`, label, onclick, "Highlight these frames");
+      return Object.assign(key, { ariaPressed: String(state.kind === kind) });
+    };
     const present = new Set<string>(report.diff ? DIFF_KINDS : report.calls.modes.map((mode) => mode.kind));
     const entries = Object.entries(COLOURS).filter(([kind]) => present.has(kind));
-    const legendItems = entries.map(([kind, [colour, caption]]) => {
-      const key = linkButton(
-        `kind-${kind}`,
-        [swatch(colour), caption],
-        () => this.update({ kind: state.kind === kind ? "" : kind }),
-        "Make these stand out",
-      );
-      return Object.assign(key, { ariaPressed: String(state.kind === kind) });
-    });
+    const own = make("span", { className: "own" }, "application code");
+    own.style.borderBottom = `2px solid light-dark(${APPLICATION_MARK_COLOUR}, var(--text))`;
     setChildren(
       byId("legend"),
-      legendItems,
-      matchedTotal &&
-        make("strong", { id: "matched", role: "status" }, `Matched: ${this.model.formatPair(matchedTotal)}`),
+      report.hasApplication && item("application", [own]),
+      entries.map(([kind, [colour, caption]]) => item(kind, [swatch(colour), caption])),
+      this.searchStatus(),
     );
   }
 
@@ -87,7 +103,7 @@ export class Toolbar {
     this.range.forEach((input, end) => (input.value = end in state.range ? String(state.range[end] / 1000) : ""));
     this.pickers.forEach((picker) => picker.render());
     const switchButton = (
-      key: "tree" | "reverse" | "collapse" | "upwards" | "unfold" | "hideIdle",
+      key: "regex" | "appOnly" | "tree" | "reverse" | "collapse" | "upwards" | "unfold" | "hideIdle",
       label: string,
       title: string,
     ): HTMLElement =>
@@ -95,22 +111,32 @@ export class Toolbar {
         `switch-${key}`,
         label,
         state[key],
-        () => update({ [key]: !state[key], ...(key === "reverse" || key === "collapse" ? { zoom: [] } : {}) }),
+        () => update({ [key]: !state[key], ...(["reverse", "collapse", "appOnly"].includes(key) ? { zoom: [] } : {}) }),
         title,
       );
     const hidden = state.hidden.map((name) => {
       const onclick = (): void => update({ hidden: state.hidden.filter((other) => other !== name) });
-      return make("button", { onclick, title: "Show it again" }, `${withoutPackage(model.nameOf(name))} ✕`);
+      return make(
+        "button",
+        { id: `hidden-${name}`, className: "chip", onclick, title: "Show this frame again" },
+        `${model.shortNameOf(name)} ✕`,
+      );
     });
+    setChildren(this.regex, switchButton("regex", "Regex", "Search with a regular expression in place of plain text"));
     setChildren(
       this.switches,
-      report.columns[model.tab.cells.idle].includes(1) &&
-        switchButton("hideIdle", "Hide idle waits", "Leave out threads that wait for work"),
-      switchButton("reverse", "Reverse", "Start from the methods on top of the stacks"),
+      report.hasApplication &&
+        switchButton(
+          "appOnly",
+          "Fold library frames",
+          "Fold JDK, library and native frames into the application frame that called them",
+        ),
+      model.hasIdleWaits && switchButton("hideIdle", "Hide idle waits", "Leave out threads that wait for work"),
+      switchButton("reverse", "Reverse", "Start from the leaf methods, with their callers below"),
       switchButton("collapse", "Collapse recursion", "Merge a method's frames with its outermost one"),
-      switchButton("tree", "Call tree", "Show a tree in place of the flame graph"),
+      switchButton("tree", "Call tree", "Show a call tree in place of the flame graph"),
       !state.tree && [
-        switchButton("unfold", "Unfold", "Show long runs of calls in full"),
+        switchButton("unfold", "Expand chains", "Show every frame of long chains of calls"),
         switchButton("upwards", "Upwards", "Put the root at the bottom"),
       ],
       make(

@@ -1,29 +1,53 @@
-// Opens reports in headless Chromium. Set CHROMIUM to use another program than the `chromium` on PATH.
+// Opens reports in a headless browser. REPORT_BROWSER is `chromium`, the default, or `firefox`. Set CHROMIUM or FIREFOX
+// to use another program than the `chromium` or `firefox-esr` on PATH.
 
 import { execFileSync } from "node:child_process";
 import { pathToFileURL } from "node:url";
-import { chromium } from "playwright-core";
+import { chromium, firefox } from "playwright-core";
+
+export const VIEWPORT = { width: 1400, height: 900 };
+let loads = 0;
+const isFirefox = process.env.REPORT_BROWSER === "firefox";
+const find = (program) => execFileSync("which", [program], { encoding: "utf8" }).trim();
 
 export function launch() {
-  const executablePath = process.env.CHROMIUM ?? execFileSync("which", ["chromium"], { encoding: "utf8" }).trim();
+  if (isFirefox) {
+    // This channel drives a stock Firefox through WebDriver BiDi. package.json pins Playwright, because version 1.65
+    // sends `emulation.setMediaFeaturesOverride`, which Firefox ESR 153 lacks. For the same reason a page cannot choose
+    // its colour scheme, so the whole browser is dark.
+    return firefox.launch({
+      channel: "moz-firefox",
+      executablePath: find(process.env.FIREFOX ?? "firefox-esr"),
+      firefoxUserPrefs: { "layout.css.prefers-color-scheme.content-override": 0 },
+    });
+  }
   // Chromium's sandbox does not work for root.
   return chromium.launch({
-    executablePath,
+    executablePath: find(process.env.CHROMIUM ?? "chromium"),
     chromiumSandbox: process.getuid() !== 0,
     args: ["--disable-gpu", "--disable-quic"],
   });
 }
 
-/** Opens a report. `page.problems` collects its errors, its dialogs and its requests for any other resource. */
-export async function open(browser, file, fragment = "", options = {}) {
-  const page = await browser.newPage({ viewport: { width: 1400, height: 900 }, offline: true, ...options });
-  const url = pathToFileURL(file).href;
+/** Opens a tab. `page.problems` collects its errors, its dialogs and its requests for anything but the report. */
+export async function newPage(context) {
+  const page = await context.newPage();
+  const isOwn = (url) => [page.reportUrl, "about:", "blob:", "data:"].some((start) => url.startsWith(start));
   page.problems = [];
   page.on("pageerror", (error) => page.problems.push(error.stack));
   page.on("console", (message) => message.type() === "error" && page.problems.push(message.text()));
   page.on("dialog", (dialog) => page.problems.push(dialog.message()) && dialog.dismiss());
-  page.on("request", (request) => request.url().startsWith(url) || page.problems.push(request.url()));
-  await page.goto(url + fragment);
-  await page.waitForSelector("body[data-ready]");
+  page.on("request", (request) => isOwn(request.url()) || page.problems.push(request.url()));
+  return page;
+}
+
+/** Loads a report in a tab that may have shown another, and unless `isBroken` waits until it is drawn. */
+export async function open(page, file, fragment = "", { isBroken, viewport = VIEWPORT, colorScheme = "light" } = {}) {
+  if (JSON.stringify(page.viewportSize()) !== JSON.stringify(viewport)) await page.setViewportSize(viewport);
+  if (!isFirefox) await page.emulateMedia({ colorScheme });
+  // The query makes the browser load the file anew, though the tab may show it with another fragment.
+  page.reportUrl = `${pathToFileURL(file).href}?${++loads}`;
+  await page.goto(page.reportUrl + fragment);
+  if (!isBroken) await page.waitForFunction(() => "ready" in document.body.dataset);
   return page;
 }

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { it } from "node:test";
-import { cells, jvmprof, record, show } from "./support.js";
+import { back, cells, jvmprof, record, show } from "./support.js";
 
 const commands = [
   "quiet",
@@ -26,14 +26,14 @@ async function tooltipAt(page, canvas, across, down = 0.5) {
 it("is a tab of the agent's report, with the counts, the time by tier and the stuck methods", async () => {
   const page = await show("agent.html");
   await page.click("nav >> text=JIT");
-  const titles = ["Compilations so far", "CPU time by tier", "Queue lengths", "Compiler threads"];
+  const titles = ["Compilations so far", "CPU time by tier", "Compile queue lengths", "Compiler threads"];
   const shown = await page.locator("#panels h2").allTextContents();
   // Under -Xbatch every poll may find the compile queues empty, and then their chart is left out.
   assert.deepEqual(shown, shown.includes(titles[2]) ? titles : titles.toSpliced(2, 1));
   assert.ok((await tooltipAt(page, "#compiled", 0.9)).includes(`tier 4, C2: ${findings("out.jfr").by_tier[3].count}`));
   assert.match((await tooltipAt(page, "#running", 0.3)).join(), /tier 0, interpreted: \d\.\d\d cores/);
   assert.match((await cells(page, "#stuck-0"))[0][1], /^History.excluded/);
-  await page.goBack();
+  await back(page);
   await page.waitForSelector("#flame canvas");
 });
 
@@ -63,6 +63,77 @@ it("opens a method's history and inlining with a click on its box, and zooms by 
   await page.fill("#find", "surprised");
   await page.click("#slowest >> text=History.surprised");
   assert.match(await page.textContent("#history"), /at tier 3.*at tier 4.*deoptimised: unstable_if/);
+});
+
+/** Asserts that the page has the counts and the slowest compilations that `jvmprof jit` prints for these files. */
+async function assertAgreement(...files) {
+  const text = jvmprof("jit", "-f", "jit.html", ...files);
+  const runs = [JSON.parse(jvmprof("jit", "--json", ...files))].flat();
+  const page = await show("jit.html");
+  const counts = [...(await page.textContent("#findings")).matchAll(/(\d+) compilations\./g)].map(([, count]) =>
+    Number(count),
+  );
+  assert.deepEqual(
+    counts,
+    runs.map((run) => run.by_tier.reduce((sum, { count }) => sum + count, 0)),
+  );
+  const printed = /Slowest to compile.*\n((?:.+\n)+)/.exec(text)[1].trimEnd().split("\n");
+  const rows = await cells(page, "#slowest");
+  const titles = (table) => page.locator(`${table} button`).evaluateAll((links) => links.map((link) => link.title));
+  const methods = await titles("#slowest");
+  assert.deepEqual(
+    rows.map((row, rank) => [...row.slice(0, -1), methods[rank].split("(")[0]].join(" ")),
+    printed.map((line) =>
+      line
+        .trim()
+        .replace(/ +/g, " ")
+        .replace(/ ?\(.*/, ""),
+    ),
+  );
+  for (const [index, run] of runs.entries())
+    assert.deepEqual(
+      await titles(`#stuck-${index}`),
+      run.stuck.map(({ method }) => method),
+    );
+}
+
+it("has the figures of the text for one run and for two", async () => {
+  await assertAgreement("out.log");
+  await assertAgreement("out.jfr");
+  await assertAgreement("out.jfr", "held.jfr");
+  await assertAgreement("out.log", "out.jfr");
+});
+
+it("shows no more cores than were running, however far it is zoomed in", async () => {
+  // Only the main thread has this frame.
+  record("jit,interval=10ms,file=coarse.jfr", "Split", "800");
+  jvmprof("convert", "-I", "Split.main", "coarse.jfr", "coarse.html");
+  const page = await show("coarse.html", "#jit=1&range=400.440");
+  const labels = await page.evaluate(() => {
+    const labels = [];
+    document.querySelector("#running").getContext("2d").fillText = (text) => labels.push(text);
+    document.querySelector("#theme").click();
+    return labels;
+  });
+  // A step has 20 samples of a busy thread, and one more can fall on its edge.
+  assert.ok(parseFloat(labels[0]) > 0 && parseFloat(labels[0]) <= 1.1, labels[0]);
+});
+
+it("tells overloads apart", async () => {
+  record(
+    "jit,file=overloads.html",
+    "-Xcomp",
+    "-XX:TieredStopAtLevel=1",
+    "-XX:CompileCommand=compileonly,java.lang.StringBuilder::*",
+    "Split",
+    "10",
+  );
+  const page = await show("overloads.html", "#jit=1&find=StringBuilder.append");
+  const methods = await page.locator("#slowest button").allTextContents();
+  assert.ok(
+    methods.includes("StringBuilder.append(String)") && methods.includes("StringBuilder.append(char)"),
+    methods.join(),
+  );
 });
 
 it("lays two runs over each other", async () => {

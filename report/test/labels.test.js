@@ -2,7 +2,18 @@
 
 import assert from "node:assert/strict";
 import { it } from "node:test";
-import { agent, hover, java, jvmprof, runWithNewlineInput, samplesIn, show } from "./support.js";
+import {
+  agent,
+  assertFindingsAgree,
+  back,
+  click,
+  hover,
+  java,
+  jvmprof,
+  runWithNewlineInput,
+  samplesIn,
+  show,
+} from "./support.js";
 
 runWithNewlineInput(
   ...java,
@@ -23,9 +34,11 @@ it("filters by any picked value of each key, and keeps that in the address", asy
     return totalOf(page);
   };
   assert.equal(await pick("endpoint=/orders"), 100);
+  await assertFindingsAgree(page, "--label", "endpoint=/orders", "labels.jfr");
+  assert.match(await page.textContent("#selection"), /1 label.*100 of 300/);
   assert.equal(await pick("endpoint=/users;</b> 😀"), 200);
   assert.equal(await pick("trace=3-24"), 2);
-  await page.goBack();
+  await back(page);
   assert.equal(await totalOf(page), 200);
 });
 
@@ -37,6 +50,23 @@ it("draws the timeline of the picked labels alone", async () => {
   await page.locator("details[open] label", { has: page.getByText("trace=3-24", { exact: true }) }).click();
   assert.ok((await picture(page)) !== whole);
   assert.ok((await picture(page)) === (await picture(await show("labels.html", new URL(page.url()).hash))));
+});
+
+it("fits a small window, with the selected method's panel and the lists on screen", async () => {
+  for (const width of [700, 900]) {
+    const page = await show("labels.html", "", { viewport: { width, height: 500 } });
+    const assertOnScreen = async (selector) => {
+      const box = await page.locator(selector).boundingBox();
+      assert.ok(box.x >= 0 && box.x + box.width <= width && box.y >= 0 && box.y + 20 <= 500, selector);
+      assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), selector);
+    };
+    await page.click("#labels");
+    await page.waitForSelector("details[open] label");
+    await assertOnScreen("details[open] > div");
+    await page.keyboard.press("Escape");
+    await click(page, 0.1, 1);
+    await assertOnScreen("#details h2");
+  }
 });
 
 it("groups by a label at the root of the graph", async () => {

@@ -5,6 +5,7 @@ import { readFileSync } from "node:fs";
 import { describe, it } from "node:test";
 import { fileURLToPath } from "node:url";
 import {
+  back,
   cells,
   click,
   collapsed,
@@ -28,14 +29,15 @@ describe("a CPU profile", () => {
   record("interval=1ms,file=split.jfr,file=agent.html", "-XX:CompileCommand=dontinline,Cpu::spin", "Split", "1500");
   jvmprof("convert", "split.jfr", "split.html");
   const count = collapsed("split.jfr");
+  const [{ samples, dropped }] = JSON.parse(jvmprof("summary", "--json", "split.jfr")).events;
 
   for (const file of ["split.html", "agent.html"]) {
     it(`has the findings and the numbers of the collapsed stacks in ${file}`, async () => {
       const page = await show(file);
-      assert.match(await page.textContent("header"), /s of cpu every 1.00 ms, from jvmprof/);
+      assert.match(await page.textContent("header"), /Events: cpu \(1.00 ms\). Source: jvmprof/);
       assert.match(
         await page.textContent("#findings"),
-        new RegExp(`application .*Most, .*Cpu.spin.*${count()} samples, 0 dropped`),
+        new RegExp(`application method: Cpu.spin.*Hottest method: Cpu.spin.*${samples} samples, ${dropped} dropped`),
       );
       assert.ok(await page.isVisible("#timeline canvas"));
       assert.equal(await totalOf(page), count());
@@ -69,21 +71,21 @@ describe("a CPU profile", () => {
     const page = await show("split.html");
     await click(page, 0.1, 2);
     assert.equal((await hover(page, 0.99, 2))[0], "Split.large");
-    const shared = await show("split.html", new URL(page.url()).hash);
-    assert.equal((await hover(shared, 0.99, 2))[0], "Split.large");
-    await page.goBack();
-    await page.locator("#details").waitFor({ state: "hidden" });
+    const { hash } = new URL(page.url());
+    await back(page);
+    assert.ok(await page.isHidden("#details"));
     assert.notEqual((await hover(page, 0.7, 2))[0], "Split.large");
+    assert.equal((await hover(await show("split.html", hash), 0.99, 2))[0], "Split.large");
   });
 
   it("searches, with the matched share", async () => {
-    const page = await show("split.html");
+    const page = await show("split.html", "#regex=1&allMethods=1");
     await page.keyboard.type("/split.(SMALL|medium)");
     const matched = count(has("Split.small")) + count(has("Split.medium"));
     assert.equal(samplesIn(await page.textContent("#matched")), matched);
     assert.deepEqual((await cells(page, "#methods")).map((row) => row[4]).sort(), ["Split.medium", "Split.small"]);
     assert.ok((await colourAt(page, 0.1, 2))[3] < 100, "what does not match is faint");
-    await page.fill("#search", "Split.(");
+    await page.click("#switch-regex");
     assert.equal(samplesIn(await page.textContent("#matched")), 0);
   });
 
@@ -101,7 +103,7 @@ describe("a CPU profile", () => {
       assert.equal(await totalOf(page), inRange());
       await page.click("#methods >> text=Cpu.spin");
       assert.equal(samplesIn(await page.textContent("#details")), inRange(has("Cpu.spin")));
-      await page.mouse.click(x + 0.8 * width, y + 30);
+      await page.click("#timeline canvas");
       assert.equal(await totalOf(page), count());
     });
   }
@@ -110,7 +112,7 @@ describe("a CPU profile", () => {
     const page = await show("split.html");
     await page.click("#threads");
     await page.fill("details input[type=search]", "compiler");
-    await page.click("text=Pick these");
+    await page.click("text=Select these");
     await page.keyboard.press("Escape");
     assert.equal(
       await totalOf(page),
@@ -176,7 +178,7 @@ it("has a tab for each event, and hides idle waits", async () => {
     trace: "Traced calls",
     wall: "Wall clock",
   };
-  assert.equal(await page.locator("nav button").count(), 6);
+  assert.equal(await page.locator("header nav button").count(), 6);
   for (const [event, title] of Object.entries(tabs)) {
     await page.click(`nav >> text=${title}`);
     assert.equal(await totalOf(page), collapsed("all.jfr", `--${event}`)(), event);
@@ -189,9 +191,13 @@ it("has a tab for each event, and hides idle waits", async () => {
 });
 
 it("marks GC pauses on the timeline", async () => {
-  record("file=gc.html", "-XX:+UseSerialGC", "Garbage");
+  record("file=gc.html,file=gc.jfr", "-XX:+UseSerialGC", "Garbage");
   const page = await show("gc.html");
   assert.match(await page.textContent("#findings"), /GC pauses: \d\d/);
+  assert.equal(
+    /^GC pauses: \d+, total \S+/m.exec(jvmprof("summary", "gc.jfr"))[0],
+    /^.*total \S+/.exec(await page.textContent("#pauses"))[0],
+  );
   const marked = (canvas) =>
     canvas
       .getContext("2d")
@@ -244,5 +250,5 @@ it("says so when there are no samples", async () => {
   record("event=itimer,interval=3600s,file=empty.jfr,file=empty.html", "Hello");
   jvmprof("convert", "empty.jfr", "converted.html");
   for (const file of ["empty.html", "converted.html"])
-    assert.match(await (await show(file)).textContent("body"), /0 samples|no samples/);
+    assert.match(await (await show(file)).innerText("body"), /There are no samples. Record/);
 });

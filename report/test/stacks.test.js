@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { it } from "node:test";
-import { cells, click, colourAt, hover, jvmprof, show, write } from "./support.js";
+import { cells, click, colourAt, drawnLabels, frameAt, hover, reportOf, show } from "./support.js";
 
 const STACKS = `p/Main.main;p/Walk.walk;p/Walk.visit;p/Walk.walk;p/Leaf.hash 50
 p/Main.main;p/Walk.walk;p/Leaf.hash 10
@@ -11,13 +11,13 @@ p/Main.main;p/Io.read;p/Leaf.hash 20
 p/Main.main;p/Io.read;read;sys_read_[k] 10
 `;
 
-function reportOf(stacks, ...flags) {
-  write("in.collapsed", stacks);
-  jvmprof("convert", ...flags, "in.collapsed", "out.html");
-  return show("out.html");
+/** Opens the report with its table of all methods. */
+async function allMethodsOf(stacks) {
+  const page = await reportOf(stacks);
+  await page.click("#rank-all");
+  return page;
 }
 
-const frameAt = async (page, share, row) => (await hover(page, share, row)).slice(0, 3).join(" | ");
 const namesAndAmounts = (rows) => rows.map((row) => `${row.at(-1)} ${row[0]}`);
 
 it("has no timeline and no threads", async () => {
@@ -31,7 +31,7 @@ it("has no timeline and no threads", async () => {
 });
 
 it("sorts the table, and counts a recursive method once", async () => {
-  const page = await reportOf(STACKS);
+  const page = await allMethodsOf(STACKS);
   assert.deepEqual((await cells(page, "#methods"))[0], ["80", "80.0%", "80", "80.0%", "Leaf.hash"]);
   await page.click("#sort-total");
   const totals = (await cells(page, "#methods")).map((row) => `${row[4]} ${row[2]}`);
@@ -47,7 +47,7 @@ it("sorts the table, and counts a recursive method once", async () => {
 });
 
 it("links the graph and the table both ways, with callers and callees", async () => {
-  const page = await reportOf(STACKS);
+  const page = await allMethodsOf(STACKS);
   const unmarked = await colourAt(page, 0.75, 3);
   await page.click("#methods >> text=Leaf.hash");
   assert.notDeepEqual(await colourAt(page, 0.75, 3), unmarked);
@@ -93,7 +93,7 @@ it("opens on the wide part, under a long trunk and beside a very deep stack", as
   const page = await reportOf(
     `${frames("filter", 300)};left 600\n${frames("filter", 300)};right 390\n${frames("deep", 20000)} 10\n`,
   );
-  assert.match((await hover(page, 0.5, 2))[0], /^\d+ frames that pass nearly all on/);
+  assert.match((await hover(page, 0.5, 2))[0], /^\d+ frames in a chain/);
   assert.deepEqual([(await hover(page, 0.3, 5))[0], (await hover(page, 0.8, 5))[0]], ["left", "right"]);
   await click(page, 0.5, 2);
   assert.equal((await hover(page, 0.5, 5))[0], "filter4");
@@ -120,15 +120,8 @@ it("adds a chosen method to the table while it is chosen, if it is not among the
 });
 
 it("drops the package from a label before the method", async () => {
-  write("in.collapsed", "com/example/some/very/long/name/of/a/place/Orders.submit 15\nother 85\n");
-  jvmprof("convert", "in.collapsed", "out.html");
-  const page = await show("out.html");
-  await page.evaluate(() => {
-    window.labels = [];
-    CanvasRenderingContext2D.prototype.fillText = (text) => window.labels.push(text);
-  });
-  await page.click("text=Unfold");
-  assert.ok((await page.evaluate(() => window.labels)).includes("Orders.submit"));
+  const page = await reportOf("com/example/some/very/long/name/of/a/place/Orders.submit 15\nother 85\n");
+  assert.ok((await drawnLabels(page)).includes("Orders.submit"));
 });
 
 it("takes jfrconv's flags for a page", async () => {

@@ -3,11 +3,11 @@
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
-use jvmprof_model::{Execution, Frame, Method, MethodKind, frame_format};
+use jvmprof_model::{Execution, Frame, Method, MethodKind, SampleKind, frame_format};
 
 use crate::named_stacks::{NameId, NamedStacks};
 use crate::profile::{Account, Amount, Profile, Trace};
-use crate::roles;
+use crate::roles::{self, Role};
 use crate::tree::{ROOT, Tree};
 use crate::view::View;
 
@@ -47,7 +47,8 @@ pub struct CellKey {
     pub node: u64,
     /// An index into the threads.
     pub thread: u64,
-    pub is_idle: bool,
+    /// An index into the parts.
+    pub part: u64,
     /// An index into the label sets.
     pub labels: u64,
 }
@@ -73,6 +74,22 @@ pub struct CallTree<'a> {
     pub threads: IndexSet<String, RandomState>,
     /// Indices of the profile's label sets. The first entry is for samples without labels.
     pub label_sets: IndexSet<Option<u32>, RandomState>,
+    /// The parts into which the summary splits a total, by their keys. The first is for samples in no part.
+    pub parts: IndexSet<Option<&'static str>, RandomState>,
+}
+
+/// The key of the part of the summary's split that a trace belongs to.
+fn part_of(profile: &Profile, account: &Account, trace: Trace) -> Option<&'static str> {
+    let is_box = || trace.class.is_some_and(|class| roles::is_box(profile.method(Frame::of(class))));
+    let methods = profile.frames(Trace { class: None, ..trace }).map(|frame| profile.method(frame));
+    match account.metric.kind {
+        SampleKind::Execution => Some(Role::of(methods).name()),
+        SampleKind::Allocation | SampleKind::Live => Some(if is_box() { "boxing" } else { "other" }),
+        SampleKind::Wall if !trace.is_asleep => Some("running"),
+        _ if roles::is_idle_wait(profile, account, trace) => Some("idle"),
+        SampleKind::Wall | SampleKind::Lock => Some("waiting"),
+        _ => None,
+    }
 }
 
 impl<'a> CallTree<'a> {
@@ -88,6 +105,7 @@ impl<'a> CallTree<'a> {
             modes,
             threads,
             label_sets: [None].into_iter().collect(),
+            parts: [None].into_iter().collect(),
         }
     }
 
@@ -126,7 +144,7 @@ impl<'a> CallTree<'a> {
         Some(CellKey {
             node: u64::from(node) + 1,
             thread: thread as u64,
-            is_idle: roles::is_idle_wait(profile, account, trace),
+            part: self.parts.insert_full(part_of(profile, account, trace)).0 as u64,
             labels: self.label_sets.insert_full(trace.labels).0 as u64,
         })
     }

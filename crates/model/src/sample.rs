@@ -101,6 +101,8 @@ pub struct Origin {
     pub duration: Duration,
     /// Whether some code was compiled without `DebugNonSafepoints`, so that its samples move to the nearest safepoint.
     pub has_approximate_lines: bool,
+    /// A sentence for each part of an input that was cut short or damaged.
+    pub flaws: Vec<String>,
 }
 
 /// Of `count` samples that are spread evenly over `span`, returns how many lie less than `offset` after the first.

@@ -101,8 +101,13 @@ impl Input {
         )
     }
 
-    /// Calls `each` with every chunk, and then reports the damaged parts unless `is_quiet`.
-    pub fn read_chunks(self, is_quiet: bool, mut each: impl FnMut(&Chunk) -> Result<()>) -> Result<()> {
+    /// Calls `each` with every chunk, and then reports the damaged parts unless `is_quiet`. Returns a sentence
+    /// for each of the first such parts.
+    pub fn read_chunks(
+        self,
+        is_quiet: bool,
+        mut each: impl FnMut(&Chunk) -> Result<()>,
+    ) -> Result<Vec<String>> {
         anyhow::ensure!(self.kind != Kind::Empty, self.describe_emptiness());
         let (mut reader, mut has_chunks) = (Reader::new(self.bytes), false);
         while let Some(chunk) = reader.next_chunk().with_context(|| format!("cannot read {}", self.name))? {
@@ -124,11 +129,11 @@ impl Input {
         if count > MAX_FLAWS_REPORTED as u64 && !is_quiet {
             console::error(&format!("{name}: {} more places are damaged", count - MAX_FLAWS_REPORTED as u64));
         }
-        Ok(())
+        Ok(flaws.iter().take(MAX_FLAWS_REPORTED).map(|flaw| format!("{name}: {flaw}")).collect())
     }
 
     /// Opens a recording and calls `each` with every chunk.
     pub fn for_each_chunk(path: &Path, each: impl FnMut(&Chunk) -> Result<()>) -> Result<()> {
-        Self::open(path)?.read_chunks(false, each)
+        Self::open(path)?.read_chunks(false, each).map(drop)
     }
 }

@@ -137,10 +137,11 @@ impl<'a> Loader<'a> {
         let Self { profile, importer, filter, .. } = self;
         if input.kind == Kind::Recording || !importer.selection.event_types.is_empty() {
             profile.begin_run(self.detail, &[], usize::MAX);
-            input.read_chunks(false, |chunk| {
+            let flaws = input.read_chunks(false, |chunk| {
                 importer.add(chunk, profile);
                 Ok(())
             })?;
+            importer.origin.flaws.extend(flaws);
             importer.finish(profile);
             return Ok(());
         }

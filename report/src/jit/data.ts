@@ -1,4 +1,6 @@
-// The JIT data of one run. Times arrive in microseconds and are converted to milliseconds.
+// The JIT data of one run. Points in time arrive in microseconds and durations in nanoseconds; both become milliseconds.
+
+import { ShortNames } from "../short-names";
 
 /** A run as jvmprof embeds it. A string is an index into `texts`, and -1 marks an unknown value. */
 export interface PackedRun {
@@ -13,6 +15,8 @@ export interface PackedRun {
   /** The names of the parts into which CPU time is split. The first five are tiers 0 to 4. */
   parts: string[];
   slotMillis: number;
+  /** The sampling interval of CPU time. */
+  intervalNanos: number;
   /** For each time slot, the CPU nanoseconds of each part. */
   cpu: number[][];
   stuck: { method: string; amount: number; detail: string }[];
@@ -46,13 +50,21 @@ export interface JitRun extends Omit<PackedRun, "texts" | "compilations" | "deop
   compilations: Compilation[];
   deopts: { method?: string; time: number; text: string }[];
   end: number;
+  /** The short names of the methods of all runs. */
+  names: ShortNames;
 }
 
 export const NOT_INLINED = "not inlined";
 const DECISIONS = ["inlined", "intrinsic", NOT_INLINED];
 const CALL_FIELDS = 5;
 
-export function unpackRun({ texts, ...run }: PackedRun): JitRun {
+export function unpackRuns(runs: PackedRun[]): JitRun[] {
+  const methods = runs.flatMap((run) => [...run.texts, ...run.stuck.map((entry) => entry.method)]);
+  const names = new ShortNames(methods, false);
+  return runs.map((run) => unpackRun(run, names));
+}
+
+function unpackRun({ texts, ...run }: PackedRun, names: ShortNames): JitRun {
   const optional = (value: number, unit = 1): number | undefined => (value < 0 ? undefined : value / unit);
   const callsOf = (fields: number[]): CallSite[] =>
     Array.from({ length: fields.length / CALL_FIELDS }, (_, index) => {
@@ -69,8 +81,8 @@ export function unpackRun({ texts, ...run }: PackedRun): JitRun {
       tier,
       isOsr: osr > 0,
       start: start / 1000,
-      duration: optional(duration, 1000),
-      wait: optional(wait, 1000),
+      duration: optional(duration, 1e6),
+      wait: optional(wait, 1e6),
       size: optional(size),
       thread: texts[thread],
       failure: texts[failure],
@@ -80,6 +92,7 @@ export function unpackRun({ texts, ...run }: PackedRun): JitRun {
   );
   return {
     ...run,
+    names,
     compilations,
     deopts: run.deopts.map(([method, time, text]) => ({
       method: texts[method],

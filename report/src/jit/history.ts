@@ -2,12 +2,9 @@
 
 import { formatSeconds } from "../axis";
 import { type Child, setChildren, linkButton, make } from "../dom";
-import { formatAmount, withoutPackage } from "../format";
+import { makeOneTabStop } from "../focus";
+import { formatAmount } from "../format";
 import { type Compilation, NOT_INLINED, type JitRun } from "./data";
-
-export function shortName(method: string): string {
-  return withoutPackage(method.split("(")[0]);
-}
 
 export function describeCompilation(compilation: Compilation): string {
   const time = (millis: number): string => (millis > 0 ? formatAmount(millis * 1e6, "nanoseconds") : "under 1 ms");
@@ -17,7 +14,7 @@ export function describeCompilation(compilation: Compilation): string {
     compilation.wait !== undefined && `queued for ${time(compilation.wait)}`,
     compilation.duration !== undefined && `compiled in ${time(compilation.duration)}`,
     compilation.size !== undefined && `${formatAmount(compilation.size, "bytes")} of code`,
-    compilation.failure && `no code: ${compilation.failure}`,
+    compilation.failure && `failed: ${compilation.failure}`,
     compilation.eliminated[0] > 0 && `${compilation.eliminated[0]} allocation(s) eliminated`,
     compilation.eliminated[1] > 0 && `${compilation.eliminated[1]} lock(s) eliminated`,
   ];
@@ -26,7 +23,7 @@ export function describeCompilation(compilation: Compilation): string {
 
 type SelectMethod = (method: string) => void;
 
-function inliningTree(compilation: Compilation, select: SelectMethod): Child[] {
+function inliningTree(run: JitRun, compilation: Compilation, select: SelectMethod): Child[] {
   return compilation.calls().map(({ depth, bci, method, decision, reason }) => {
     const verdict = make(
       "span",
@@ -37,7 +34,7 @@ function inliningTree(compilation: Compilation, select: SelectMethod): Child[] {
       "div",
       { className: "call" },
       `@${bci} `,
-      linkButton("", shortName(method), () => select(method), method),
+      linkButton("", run.names.of(method), () => select(method), method),
       verdict,
     );
     call.style.paddingLeft = `${14 * (depth + 1)}px`;
@@ -45,11 +42,15 @@ function inliningTree(compilation: Compilation, select: SelectMethod): Child[] {
   });
 }
 
-function compilationEntry(compilation: Compilation, isOpen: boolean, select: SelectMethod): HTMLElement {
+function compilationEntry(run: JitRun, compilation: Compilation, isOpen: boolean, select: SelectMethod): HTMLElement {
   const text = `${formatSeconds(compilation.start)}: ${describeCompilation(compilation)}`;
   if (compilation.calls().length === 0) return make("div", {}, text);
-  const calls = make("section", {}, isOpen && inliningTree(compilation, select));
-  const ontoggle = (): void => setChildren(calls, inliningTree(compilation, select));
+  const calls = make("section");
+  const ontoggle = (): void => {
+    if (calls.childElementCount === 0) setChildren(calls, inliningTree(run, compilation, select));
+    makeOneTabStop(calls);
+  };
+  if (isOpen) ontoggle();
   return make("details", { open: isOpen, ontoggle }, make("summary", {}, text), calls);
 }
 
@@ -60,7 +61,7 @@ export function historyOf(run: JitRun, method: string, id: number, select: Selec
   const entries = [
     ...compilations.map((compilation) => ({
       time: compilation.start,
-      element: compilationEntry(compilation, compilation === opened, select),
+      element: compilationEntry(run, compilation, compilation === opened, select),
     })),
     ...run.deopts
       .filter((deopt) => deopt.method === method)
@@ -69,6 +70,7 @@ export function historyOf(run: JitRun, method: string, id: number, select: Selec
         element: make("div", { className: "warning" }, `${formatSeconds(time)}: ${text}`),
       })),
   ];
-  if (entries.length === 0) return [make("div", {}, "No compilation of its own is recorded.")];
+  if (entries.length === 0)
+    return [make("div", {}, "No compilation of this method is recorded. It may only have been inlined.")];
   return entries.sort((a, b) => a.time - b.time).map(({ element }) => element);
 }

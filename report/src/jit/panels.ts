@@ -3,7 +3,7 @@
 import { formatSeconds } from "../axis";
 import { type Child, make, swatch, themeColour } from "../dom";
 import type { Compilation, JitRun } from "./data";
-import { describeCompilation, shortName } from "./history";
+import { describeCompilation } from "./history";
 import { type Chart, CPU_PART_COLOURS, type Series, stackSeries, valueAt } from "./series";
 
 export interface Scale {
@@ -144,12 +144,12 @@ export function threadsPanel(runs: JitRun[]): Panel | null {
       Math.max(0, compilation.start - time, time - endOf(compilation));
     const nearest = all.reduce((best, compilation) => (distance(compilation) < distance(best) ? compilation : best));
     const isNear = scale.x(distance(nearest)) - scale.x(0) <= HIT_TOLERANCE;
-    return isNear ? [[shortName(nearest.method), describeCompilation(nearest)], nearest] : [[]];
+    return isNear ? [[runs[0].names.of(nearest.method), describeCompilation(nearest)], nearest] : [[]];
   };
   const hint = make(
     "span",
     { className: "faint" },
-    "as wide as the compilation is long, as high as its code is large; grey left no code",
+    "Width is compile time and height is code size. Grey compilations produced no code.",
   );
   const heading = [make("h2", {}, "Compiler threads"), hint];
   return lanes.length === 0

@@ -21,6 +21,8 @@ const FIRST_OTHER_PART = 7;
 const TIERS = [1, 2, 3, 4];
 /** The CPU chart has at most about this many steps. Shorter steps would mostly show sampling noise. */
 const MAX_STEPS = 80;
+/** A sample stands for a whole interval, so a step that is not much longer would show more cores than there are. */
+const MIN_INTERVALS_PER_STEP = 20;
 
 export interface Series {
   label: string;
@@ -51,8 +53,9 @@ function compilationCounts(run: JitRun): Series[] {
   });
 }
 
-function cpuRates({ cpu, parts, slotMillis }: JitRun, [from, to]: number[]): Series[] {
-  const slots = Math.max(1, Math.round((to - from) / slotMillis / MAX_STEPS));
+function cpuRates({ cpu, parts, slotMillis, intervalNanos }: JitRun, [from, to]: number[]): Series[] {
+  const minSlots = Math.ceil((MIN_INTERVALS_PER_STEP * intervalNanos) / 1e6 / slotMillis);
+  const slots = Math.max(1, minSlots, Math.round((to - from) / slotMillis / MAX_STEPS));
   const steps = Array.from({ length: Math.ceil(cpu.length / slots) }, (_, step) =>
     cpu.slice(step * slots, (step + 1) * slots),
   );
@@ -94,7 +97,7 @@ export function chartsFor(runs: JitRun[]): Chart[] {
           format: (value) => formatAmount(value, "nanoseconds"),
           series: cumulativeCpu,
         },
-    { id: "queued", title: "Queue lengths", format: String, series: queueLengths },
+    { id: "queued", title: "Compile queue lengths", format: String, series: queueLengths },
   ];
 }
 

@@ -3,7 +3,7 @@
 import { drawAxis, onDrag } from "../axis";
 import { byId, setChildren, make, prepareCanvas, themeColour, showTooltip } from "../dom";
 import type { Model, Update } from "../model";
-import { type JitRun, unpackRun } from "./data";
+import { type JitRun, unpackRuns } from "./data";
 import { renderCompiledMethods } from "./methods";
 import { chartPanel, type Panel, type Scale, threadsPanel } from "./panels";
 import { chartsFor } from "./series";
@@ -18,20 +18,19 @@ export class JitTab {
     placeholder: "Find a method",
     ariaLabel: "Find a method",
   });
-  private readonly resetZoom = make("button", { id: "whole" }, "Show the whole time");
+  private readonly resetZoom = make("button", { id: "whole" }, "Reset zoom");
 
   constructor(
     private readonly model: Model,
     private readonly update: Update,
   ) {
-    const runs = (this.runs = model.report.jit.map(unpackRun));
+    const runs = (this.runs = unpackRuns(model.report.jit));
     const panels = [...chartsFor(runs).map((chart) => chartPanel(chart, runs)), threadsPanel(runs)];
     this.panels = panels.filter((panel) => panel !== null).map((panel) => [panel, this.canvasOf(panel)]);
     const parts = this.panels.flatMap(([panel, canvas]) => [make("div", {}, panel.heading), canvas]);
     setChildren(byId("panels"), parts, this.axis);
     byId("jit-methods").prepend(this.search, " ", this.resetZoom);
-    this.search.oninput = () =>
-      update({ find: this.search.value }, model.state.find !== "" && this.search.value !== "");
+    this.search.oninput = () => update({ find: this.search.value }, true);
     this.resetZoom.onclick = () => update({ range: [] });
     new ResizeObserver(() => this.draw()).observe(byId("panels"));
   }
@@ -52,7 +51,7 @@ export class JitTab {
   }
 
   private canvasOf(panel: Panel): HTMLCanvasElement {
-    const ariaLabel = `${(panel.heading[0] as Node).textContent}. Drag to choose a range.`;
+    const ariaLabel = `${(panel.heading[0] as Node).textContent}. Drag to select a range.`;
     const canvas = make("canvas", { id: panel.id, role: "img", ariaLabel });
     canvas.style.flexGrow = String(panel.heightShare);
     const hitTest = ({ offsetX, offsetY }: MouseEvent): ReturnType<Panel["hitTest"]> =>
@@ -97,10 +96,10 @@ export class JitTab {
       );
       return make("span", {}, make("strong", {}, `${name}${count} compilations.`), notes);
     });
-    setChildren(byId("findings"), findings);
+    setChildren(byId("findings"), make("div", {}, findings));
     if (this.search.value !== model.state.find) this.search.value = model.state.find;
     this.resetZoom.disabled = model.state.range.length === 0;
-    renderCompiledMethods(runs, this.span, model.state, this.update);
+    renderCompiledMethods(runs, model.state, this.update);
     this.draw();
   }
 }

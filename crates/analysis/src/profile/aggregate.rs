@@ -248,7 +248,6 @@ impl Profile {
         let amount = Amount { samples: sample.count, weight: sample.weight.saturating_mul(sample.count) };
         let kind = sample.payload.kind();
         let trace = self.open_account(kind)?.add(trace, amount, has_room).filter(|_| self.detail.times)?;
-        let span = if let Payload::Wall { span, .. } = sample.payload { span } else { Duration::ZERO };
         let max_spare_cells = (self.memory_limit / 512).min(MAX_SPARE_CELLS);
         while self
             .accounts
@@ -257,11 +256,24 @@ impl Profile {
         {
             self.coarsen();
         }
-        let shares = self.spread(sample.time, span, sample.count);
+        let (span, is_one_period) = match sample.payload {
+            Payload::Wall { span, .. } => (span, false),
+            Payload::Monitor(wait) | Payload::Park(wait, _) => (wait.duration, true),
+            Payload::Call(_) => (Duration::from_nanos(sample.weight), true),
+            _ => (Duration::ZERO, false),
+        };
+        let shares = self.spread(sample.time, span, if is_one_period { amount.weight } else { sample.count });
+        let first_slot = self.timeline.slot_of(sample.time);
         let cells = &mut self.open_account(kind)?.cells;
-        for (slot, samples) in shares {
-            *cells.entry((slot, trace as u32)).or_default() +=
-                Amount { samples, weight: sample.weight.saturating_mul(samples) };
+        let mut add = |slot, amount| *cells.entry((slot, trace as u32)).or_default() += amount;
+        if is_one_period {
+            // A wait or a call counts as a sample where it begins, and its weight covers all of its duration.
+            add(first_slot, Amount { weight: 0, ..amount });
+            shares.for_each(|(slot, weight)| add(slot, Amount { samples: 0, weight }));
+        } else {
+            for (slot, samples) in shares {
+                add(slot, Amount { samples, weight: sample.weight.saturating_mul(samples) });
+            }
         }
         Some(())
     }

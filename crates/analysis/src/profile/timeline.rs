@@ -62,6 +62,10 @@ impl Timeline {
         slot(time)..slot(time.saturating_add(span)) + 1
     }
 
+    pub(super) fn slot_of(&self, time: Duration) -> i32 {
+        self.slots_of(time, Duration::ZERO).start as i32
+    }
+
     pub(super) fn coarsen<'a>(&mut self, all: impl Iterator<Item = &'a mut Cells>) {
         all.for_each(merge_pairs);
         merge_pairs(&mut self.pauses);

@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use jvmprof_analysis::application::Application;
 use jvmprof_analysis::call_tree::{CallTree, Cell, CellKey};
 use jvmprof_analysis::diff::Diff;
 use jvmprof_analysis::summary::Summary;
@@ -10,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::page::{self, Columns};
 use super::{calls, jit, sources};
-use crate::summary::{description, headline, pauses, quality, title};
+use crate::summary::{APPROXIMATE_LINES, describe_application, description, pauses, quality, title};
 
 /// A cell as the page reads it: the key, the slot and two amounts. Those are the weight and the samples or, in a
 /// comparison, the base's weight and the new weight.
@@ -52,7 +53,7 @@ impl<'a> Report<'a> {
         json!({
             "nodeSteps": nodes,
             "threads": column(|cell| cell.0.thread),
-            "idle": column(|cell| cell.0.is_idle.into()),
+            "parts": column(|cell| cell.0.part),
             "labels": column(|cell| cell.0.labels),
             "slots": column(|cell| cell.1),
             "amounts": [column(|cell| cell.2[0]), column(|cell| cell.2[1])],
@@ -74,10 +75,15 @@ impl<'a> Report<'a> {
             "reverse": view_options.reverse,
             "upwards": view_options.reverse && view_options.inverted,
             "search": view_options.highlight.as_deref().unwrap_or_default(),
+            "regex": view_options.highlight.is_some(),
         });
         data["opening"] = opening;
         let excerpts = self.view.sources.map(|sources| sources::excerpts(self.calls.lines(), sources));
-        data["calls"] = calls::encode(&self.calls, &mut self.columns);
+        let (application, origin) = (Application::of(self.profile, view_options), &self.profile.origin);
+        data["application"] = json!(describe_application(&application));
+        data["flaws"] = json!(origin.flaws);
+        data["approximateLines"] = json!(origin.has_approximate_lines.then_some(APPROXIMATE_LINES));
+        data["calls"] = calls::encode(&self.calls, &application, view_options, &mut self.columns);
         page::write(&data, &self.columns, &(excerpts.unwrap_or_default(), self.jit), out)
     }
 }
@@ -100,7 +106,9 @@ pub fn write_jit_report(runs: &[(&str, &Profile)], view: View, out: &mut impl Wr
         return write_with(profile, view, jit, InitialView::Jit, out);
     }
     let description = runs.iter().map(|&(file, _)| file).collect::<Vec<_>>().join(" and ");
-    Report { jit, ..Report::new(&Profile::empty(), view) }.write(
+    let mut profile = Profile::empty();
+    profile.origin.flaws = runs.iter().flat_map(|(_, run)| run.origin.flaws.clone()).collect();
+    Report { jit, ..Report::new(&profile, view) }.write(
         json!({ "description": description, "tabs": [] }),
         InitialView::Jit,
         out,
@@ -122,16 +130,9 @@ fn write_with(
         let cells = report.store(
             cells.map(|Cell { key, slot, amount }| (key, slot, [amount.weight, amount.samples])).collect(),
         );
-        let (headline, quality) = (headline(event), quality(event));
-        let hottest =
-            event.by_self.first().map(|hot| json!({ "method": hot.method, "amount": hot.self_weight }));
-        let site = event
-            .sites
-            .first()
-            .map(|site| json!({ "method": site.method, "of": site.class, "amount": site.amount }));
         tabs.push(json!({
-            "event": event.event, "title": title(event), "unit": event.unit, "cells": cells,
-            "headline": headline, "top": hottest.or(site), "total": event.total, "trust": quality, "isDoubtful": account.has_many_drops(),
+            "event": event.event, "title": title(event), "kind": event.kind.name(), "unit": event.unit,
+            "cells": cells, "quality": quality(event), "isDoubtful": account.has_many_drops(),
         }));
     }
     let data = json!({
@@ -163,17 +164,18 @@ pub fn write_comparison(
     }
     let [base, new] = accounts.map(Account::accounting);
     let quality = format!(
-        "{} and {} samples, {} and {} dropped",
-        base.recorded, new.recorded, base.dropped, new.dropped
+        "Base: {} samples, {} dropped. New: {} samples, {} dropped",
+        base.recorded, base.dropped, new.recorded, new.dropped
     );
     let tab = json!({
-        "event": diff.event, "title": "Change", "unit": diff.unit, "cells": report.store(cells),
-        "headline": "", "total": diff.total.base, "trust": quality, "isDoubtful": accounts.into_iter().any(Account::has_many_drops),
+        "event": diff.event, "title": "Change", "kind": accounts[0].metric.kind.name(), "unit": diff.unit, "cells": report.store(cells),
+        "quality": quality, "isDoubtful": accounts.into_iter().any(Account::has_many_drops),
     });
+    let by_application: Vec<_> = diff.by_application.iter().map(|row| (&row.method, row.charged)).collect();
     let data = json!({
-        "description": format!("{} of {}, compared with {}", diff.event, names[1], names[0]),
+        "description": format!("Event: {}. Base: {}. New: {}", diff.event, names[0], names[1]),
         "tabs": [tab],
-        "diff": { "total": diff.total, "methods": diff.methods, "noise": diff.noise },
+        "diff": { "total": diff.total, "methods": diff.methods, "byApplication": by_application, "noise": diff.noise },
     });
     report.write(data, InitialView::FlameGraph, out)
 }

@@ -9,7 +9,8 @@ use serde::Serialize;
 
 use crate::jit::phrases::{self, PARTS, RankedRow};
 
-/// Times are in microseconds, strings are indices into `texts`, and -1 stands for an unknown value.
+/// Points in time are in microseconds and durations in nanoseconds. Strings are indices into `texts`, and -1 stands for
+/// an unknown value.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Run {
@@ -21,6 +22,8 @@ pub(super) struct Run {
     queues: [Vec<(u64, u32)>; 2],
     parts: [&'static str; PARTS.len()],
     slot_millis: u64,
+    /// The sampling interval of CPU time.
+    interval_nanos: u64,
     cpu: Vec<Parts>,
     stuck: Vec<RankedRow>,
 }
@@ -32,6 +35,7 @@ impl Run {
         let mut index =
             |text: Option<&Text>| text.map_or(-1, |text| texts.insert_full(text.clone()).0 as i64);
         let micros = |nanos: Option<u64>| nanos.map_or(-1, |nanos| (nanos / 1000) as i64);
+        let or_unknown = |value: Option<u64>| value.map_or(-1, |value| value as i64);
         let compilations = findings.compilations.iter().map(|entry| {
             let fields = [
                 entry.id.into(),
@@ -39,9 +43,9 @@ impl Run {
                 entry.tier.into(),
                 entry.osr.into(),
                 micros(Some(entry.start_ns)),
-                micros(entry.duration_ns),
-                micros(entry.wait_ns),
-                entry.code_size.map_or(-1, |size| size as i64),
+                or_unknown(entry.duration_ns),
+                or_unknown(entry.wait_ns),
+                or_unknown(entry.code_size),
                 index(entry.thread),
                 index(entry.failure),
                 entry.eliminated_allocations.into(),
@@ -62,6 +66,8 @@ impl Run {
             ]
         });
         let deopts = deopts.collect();
+        let cpu_metrics =
+            profile.accounts().iter().map(|account| &account.metric).filter(|it| it.is_cpu_time());
         Self {
             file: file.into(),
             notes: phrases::notes(&findings),
@@ -71,6 +77,7 @@ impl Run {
             queues: findings.queues.each_ref().map(|queue| queue.lengths.clone()),
             parts: PARTS,
             slot_millis: profile.timeline.slot_length().as_millis() as u64,
+            interval_nanos: cpu_metrics.map(|metric| metric.interval).max().unwrap_or(0),
             cpu: findings.cpu_by_slot().to_vec(),
             stuck: phrases::top(&findings, Criterion::TimeBelowHighestTier),
         }

@@ -45,8 +45,8 @@ pub(super) fn write(
     // With `<` escaped, no name in the data can close the script element.
     let data = serde_json::to_string(data)?.replace('<', "\\u003c");
     let (columns, bulk) = (packed(&columns.bytes)?, packed(&serde_json::to_vec(bulk)?)?);
-    let (head, body) = MARKUP.split_once("</head>").unwrap_or_default();
-    write!(out, "{head}<style>\n{STYLE}</style>\n</head>{body}")?;
+    // The markup comes first, so that its note about incomplete files shows wherever the file is cut.
+    writeln!(out, "{MARKUP}<style>\n{STYLE}</style>")?;
     writeln!(out, r#"<script type="application/json" id="data">{data}</script>"#)?;
     writeln!(out, r#"<script type="text/plain" id="columns">{columns}</script>"#)?;
     writeln!(out, r#"<script type="text/plain" id="bulk">{bulk}</script>"#)?;

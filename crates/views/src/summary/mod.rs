@@ -3,6 +3,6 @@
 mod phrases;
 mod text;
 
+pub(crate) use phrases::{APPROXIMATE_LINES, PARTS, description, pauses, quality, title};
 pub use phrases::{describe_application, without_package};
-pub(crate) use phrases::{description, headline, pauses, quality, title};
 pub use text::SummaryText;

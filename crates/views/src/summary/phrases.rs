@@ -7,7 +7,7 @@ use jvmprof_model::{SampleKind, printable};
 use crate::units::{amount, percent, time};
 
 /// The parts of an event's total, by their JSON keys.
-const PARTS: [(&str, &str); 9] = [
+pub(crate) const PARTS: [(&str, &str); 9] = [
     ("application", "Java and native code"),
     ("jit", "JIT"),
     ("gc", "GC"),
