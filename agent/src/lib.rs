@@ -99,6 +99,8 @@ unsafe fn init(raw: *mut JavaVM, log: &Arc<Log>) -> Result<&'static Agent> {
     if let Some(agent) = Agent::get() {
         return Ok(agent);
     }
+    // The launcher deletes its copy of the agent as soon as that has been loaded.
+    jvmprof_symbols::keep_own_file();
     // SAFETY: promised by the caller.
     let agent = Agent::init(unsafe { Vm::get_or_init(raw, &listener::AgentListener) }?, log.clone());
     if let Err(error) = server::start(agent).context("launchers cannot reach this JVM") {

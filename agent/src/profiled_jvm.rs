@@ -89,6 +89,10 @@ impl Sampler for JvmSampler {
         self.sampling.uses_method_ids()
     }
 
+    fn has_approximate_lines(&self) -> bool {
+        self.vm.has_approximate_lines
+    }
+
     fn session(&self) -> &Arc<Session> {
         self.sampling.session()
     }

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use jvmprof_collector::JavaMethod;
+use jvmprof_collector::{JavaMethod, ThreadRename};
 use jvmprof_jvm::java::Weak;
 use jvmprof_jvm::stubs::Stubs;
 use jvmprof_model::Thread;
@@ -90,6 +90,10 @@ impl jvmprof_collector::NameResolver for Resolver {
             is_collected
         };
         self.vm.with_attached(release) == Some(true)
+    }
+
+    fn take_renames(&mut self) -> Vec<ThreadRename> {
+        self.threads.take_renames()
     }
 
     fn take_unloads(&mut self) -> Vec<LibraryUnload> {

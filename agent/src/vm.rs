@@ -29,6 +29,8 @@ pub struct Vm {
     pub jvmti: Jvmti,
     pub hotspot: HotSpot,
     pub sigaction: Sigaction,
+    /// Whether some code has been or will be compiled without `DebugNonSafepoints`.
+    pub has_approximate_lines: bool,
     /// The first run that sees the JVM in its live phase sets this.
     pub walker_support: OnceLock<WalkerSupport>,
     pub own_threads: Mutex<BTreeSet<Tid>>,
@@ -89,12 +91,13 @@ impl Vm {
         });
         let jvmti = Jvmti::new(&java).context("this JVM has no JVMTI 1.2")?;
         events::subscribe(jvmti, listener).context("cannot subscribe to the JVM's events")?;
-        hotspot.enable_debug_non_safepoints();
+        let has_approximate_lines = !hotspot.enable_debug_non_safepoints(jvmti.is_live());
         let vm = VM.get_or_init(|| Self {
             java,
             jvmti,
             hotspot,
             sigaction,
+            has_approximate_lines,
             walker_support: OnceLock::new(),
             own_threads: Mutex::default(),
             was_attached_late: AtomicBool::new(false),

@@ -110,12 +110,14 @@ impl Collector {
         if self.stacks.symbols.refresh(now, || self.resolver.take_unloads()) {
             self.stacks.clear_address_caches();
         }
+        self.threads.renames.extend(self.resolver.take_renames());
         self.stacks.symbols.supply(&session.debug_frames);
         for (ring, end) in session.rings().zip(ends) {
             ring.drain(end, |words| {
                 Record::parse(words).into_iter().for_each(|record| self.add_record(record, now))
             });
         }
+        self.threads.end_round(now);
         for kind in SampleKind::ALL {
             if let Some(accounting) = &mut self.accounting[kind as usize] {
                 accounting.dropped += session.take_dropped(kind);

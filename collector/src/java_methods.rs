@@ -11,6 +11,8 @@ use jvmprof_sampler::payload::LockOwner;
 use jvmprof_sampler::threads::ThreadKey;
 use jvmprof_symbols::LibraryUnload;
 
+use crate::renames::ThreadRename;
+
 pub trait NameResolver: Send {
     /// The method with this JVMTI id, or `None` if its class is gone.
     fn method(&mut self, id: u64) -> Option<JavaMethod>;
@@ -25,6 +27,10 @@ pub trait NameResolver: Send {
     fn release_if_collected(&mut self, reference: u64) -> bool;
     /// The libraries that have been unloaded since the last call.
     fn take_unloads(&mut self) -> Vec<LibraryUnload>;
+    /// The renames of threads since the last call, oldest first.
+    fn take_renames(&mut self) -> Vec<ThreadRename> {
+        Vec::new()
+    }
 }
 
 fn heap_bytes(java: &JavaMethod) -> usize {

@@ -9,9 +9,11 @@ mod java_methods;
 mod labels;
 mod live;
 mod records;
+mod renames;
 mod stacks;
 mod threads;
 
 pub use collector::{Collector, Limits};
 pub use java_methods::{JavaMethod, NameResolver};
 pub use records::LiveSnapshot;
+pub use renames::ThreadRename;

@@ -64,7 +64,7 @@ impl Collector {
         let thread = self.threads.id(
             raw.header.thread,
             raw.mounted,
-            [stale_before, now],
+            [time, stale_before, now],
             &mut *self.resolver,
             &mut self.batch,
         );
@@ -98,7 +98,7 @@ impl Collector {
         let class: Vec<u8> = sample.class.iter().collect();
         let mut wait = |raw::Wait { duration, owner, address, .. }| {
             let class = self.stacks.class(&class, &mut self.batch);
-            Wait { class, duration, owner: self.owner(owner, now), address }
+            Wait { class, duration, owner: self.owner(owner, sample.header.time, now), address }
         };
         match sample.header.payload {
             raw::Payload::Plain(kind) => Payload::Plain(kind),
@@ -134,10 +134,10 @@ impl Collector {
         }
     }
 
-    fn owner(&mut self, owner: LockOwner, now: Duration) -> Option<ThreadId> {
+    fn owner(&mut self, owner: LockOwner, time: Duration, now: Duration) -> Option<ThreadId> {
         match (self.resolver.key_of(owner), owner) {
             (Some(key), _) => {
-                let times = [now.saturating_sub(NAME_TTL), now];
+                let times = [time, now.saturating_sub(NAME_TTL), now];
                 Some(self.threads.id(key, None, times, &mut *self.resolver, &mut self.batch))
             }
             (None, LockOwner::JavaThread(id)) => Some(self.threads.intern_without_key(

@@ -9,8 +9,9 @@ use jvmprof_sampler::record::MountedThread;
 use jvmprof_sampler::threads::{ThreadKey, Tid};
 
 use crate::NameResolver;
+use crate::renames::RenameHistory;
 
-/// A thread's name is read again after this long, because the JVM has no event for a renaming.
+/// A thread's name is read again after this long, because the agent does not see every rename.
 pub(crate) const NAME_TTL: Duration = Duration::from_millis(100);
 /// A sleeping thread is seldom renamed, and the wall clock may sample thousands of them.
 pub(crate) const SLEEPING_NAME_TTL: Duration = Duration::from_secs(10);
@@ -27,8 +28,9 @@ struct Entry {
 pub(crate) struct ThreadNames {
     /// The key is the OS thread, and the id of the virtual thread that is mounted on it.
     known: HashMap<(ThreadKey, Option<u64>), Entry>,
-    /// Unmounted virtual threads, and the threads that allocated live objects.
+    /// Unmounted virtual threads, renamed threads, and the threads that allocated live objects.
     without_key: HashMap<Thread, ThreadId>,
+    pub renames: RenameHistory,
     last_id: u32,
 }
 
@@ -45,12 +47,13 @@ fn virtual_thread(MountedThread { id, name_is_utf16, name }: MountedThread) -> V
 }
 
 impl ThreadNames {
-    /// Reads the thread's name again if it was last read before `stale_before`.
+    /// Returns the id of the thread under its name at `time`. Reads the thread's name again if it was last read before
+    /// `stale_before`.
     pub fn id(
         &mut self,
         key: ThreadKey,
         mounted: Option<MountedThread>,
-        [stale_before, now]: [Duration; 2],
+        [time, stale_before, now]: [Duration; 3],
         resolver: &mut dyn NameResolver,
         sink: &mut impl Sink,
     ) -> ThreadId {
@@ -58,6 +61,7 @@ impl ThreadNames {
             return self.intern_without_key(&Thread::unmounted(virtual_thread(mounted)), sink);
         }
         let carrier = self.of_kernel_thread(key, [stale_before, now], resolver, sink);
+        let carrier = self.under_name_at(key, time, sink).unwrap_or(carrier);
         let Some(mounted) = mounted else { return carrier };
         let thread = self.describe(key, Some(mounted));
         let key = (key, Some(mounted.id));
@@ -78,6 +82,23 @@ impl ThreadNames {
         })
     }
 
+    /// Returns `None` if the known name of the thread is right for `time`.
+    fn under_name_at(&mut self, key: ThreadKey, time: Duration, sink: &mut impl Sink) -> Option<ThreadId> {
+        let name = self.renames.name_at(key, time)?;
+        let known = self.known.get(&(key, None)).filter(|known| *known.thread.name != **name)?;
+        let (thread, resolved_at) = (Thread::new(key.tid.0, name, known.thread.java_id), known.resolved_at);
+        let id = self.intern_without_key(&thread, sink);
+        self.known.insert((key, None), Entry { id, thread, resolved_at });
+        Some(id)
+    }
+
+    /// Ends the round that began at `now`. A thread whose renames have expired has its name read again.
+    pub fn end_round(&mut self, now: Duration) {
+        self.renames.expire(now, |key| {
+            self.known.entry((key, None)).and_modify(|known| known.resolved_at = Duration::ZERO);
+        });
+    }
+
     fn of_kernel_thread(
         &mut self,
         key: ThreadKey,
@@ -90,6 +111,8 @@ impl ThreadNames {
             return known.id;
         }
         let thread = resolver.thread(key);
+        // That name may come from a rename during this round.
+        self.renames.extend(resolver.take_renames());
         if let Some(known) = known.filter(|known| known.thread == thread || thread.name.is_empty()) {
             known.resolved_at = now;
             return known.id;

@@ -227,13 +227,22 @@ impl Controller {
         drop(shared);
         let Some(run) = run else {
             let last = last.filter(|_| !stops).context(control::NOT_RUNNING)?;
-            let view_options =
-                complete_request(&mut command, &last.defaults, last.snapshot.chunks.is_some())?;
+            let view_options = complete_request(
+                &mut command,
+                &last.defaults,
+                last.snapshot.chunks.is_some(),
+                last.snapshot.is_retained,
+            )?;
             let mut export = self.new_export(&command.outputs, &last.snapshot.files)?;
             export.write_snapshot(&last.snapshot, command.outputs, &view_options);
             return Ok(export.finish());
         };
-        let view_options = complete_request(&mut command, &run.defaults, run.outputs.has_recording())?;
+        let view_options = complete_request(
+            &mut command,
+            &run.defaults,
+            run.outputs.has_recording(),
+            run.outputs.can_read_back(),
+        )?;
         let mut export = self.new_export(&command.outputs, run.outputs.files())?;
         let named: Vec<_> = command.outputs.iter().map(|output| output.id).collect();
         if !stops && run.is_sampling() {
@@ -331,16 +340,26 @@ impl Controller {
 }
 
 /// Fills in what a `stop` or a `dump` leaves to the run's start command, and checks that the run can give the rest.
-fn complete_request(command: &mut Command, defaults: &Defaults, has_recording: bool) -> Result<ViewOptions> {
+/// `can_read_back` says whether reports can be made from the recording, which has every detail.
+fn complete_request(
+    command: &mut Command,
+    defaults: &Defaults,
+    has_recording: bool,
+    can_read_back: bool,
+) -> Result<ViewOptions> {
     let asked = &command.options.view;
     let mut view_options =
         if *asked == ViewOptions::default() { &defaults.view_options } else { asked }.clone();
     view_options.threads |= defaults.view_options.threads;
-    ensure!(
-        view_options.threads <= defaults.view_options.threads
-            && view_options.lines <= defaults.view_options.lines,
-        "threads and lines are kept apart only if start asks for that; leave the option out here"
-    );
+    let kept = defaults.detail;
+    for (option, is_missing) in
+        [("threads", view_options.threads && !kept.threads), ("lines", view_options.lines && !kept.lines)]
+    {
+        ensure!(
+            can_read_back || !is_missing,
+            "this run has not recorded {option}; leave out the option {option} here, or give it to start next time"
+        );
+    }
     if command.outputs.is_empty() {
         command.outputs =
             defaults.formats.iter().map(|&format| (command.console)(format)).collect::<Result<_>>()?;

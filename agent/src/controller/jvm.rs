@@ -54,6 +54,9 @@ pub trait Sampler: Send {
     /// Whether samples hold JVMTI method ids, which must be resolved before their class is unloaded.
     fn uses_method_ids(&self) -> bool;
 
+    /// Whether the JVM has compiled code without `DebugNonSafepoints`.
+    fn has_approximate_lines(&self) -> bool;
+
     fn session(&self) -> &Arc<Session>;
 
     /// What the collector names Java frames and threads with, and what it names native frames with.

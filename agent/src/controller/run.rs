@@ -42,6 +42,8 @@ pub struct Defaults {
     pub view_options: ViewOptions,
     /// The run's JFR files, which `resume` adds to.
     pub recordings: Vec<FileId>,
+    /// What the profile in memory keeps of each sample.
+    pub detail: Detail,
 }
 
 /// What is left of a run that has stopped.
@@ -65,24 +67,26 @@ pub struct Run {
 }
 
 /// Decides which of a start command's outputs the run writes, and what the profile in memory must keep for them.
-fn plan_outputs(command: &mut Command) -> Result<(Defaults, Detail)> {
+fn plan_outputs(command: &mut Command) -> Result<Defaults> {
     let Command { options, outputs, is_live_view, .. } = command;
     let prints_at_end =
         command.console_outlives_run && !*is_live_view && (options.push.is_none() || !outputs.is_empty());
-    // A later command may ask for any report of a run that names none, so that run keeps the timeline.
-    let keeps_times = outputs.is_empty() && !prints_at_end && !*is_live_view && options.push.is_none();
+    // A later command may ask for any report of a run that names none, so that run keeps what the HTML report needs.
+    let later =
+        (outputs.is_empty() && !*is_live_view && options.push.is_none()).then_some(Format::FLAME_GRAPH);
     if outputs.is_empty() {
         outputs.push((command.console)(Format::DEFAULT_TEXT)?);
     }
     let formats = outputs.iter().filter(|output| output.is_console).map(|output| output.format).collect();
     let pushed = options.push.as_ref().map(|_| Format::Otlp);
-    let detail = Detail::of(&options.view, outputs.iter().map(|output| output.format).chain(pushed));
+    let detail =
+        Detail::of(&options.view, outputs.iter().map(|output| output.format).chain(pushed).chain(later));
     outputs.retain(|output| prints_at_end || !output.is_console);
     let recordings =
         outputs.iter().filter(|output| output.format == Format::Jfr).map(|output| output.id).collect();
     // A later command may also ask for `ann` or `by`.
-    let detail = Detail { tiers: true, labels: true, times: detail.times || keeps_times, ..detail };
-    Ok((Defaults { formats, view_options: options.view.clone(), recordings }, detail))
+    let detail = Detail { tiers: true, labels: true, ..detail };
+    Ok(Defaults { formats, view_options: options.view.clone(), recordings, detail })
 }
 
 fn finish_outputs(outputs: &Outputs, environment: &Environment) -> Snapshot {
@@ -100,7 +104,7 @@ impl Run {
         command: &mut Command,
         resumed: Option<(Arc<Profile>, &[FileId])>,
     ) -> Result<(Self, Vec<Message>)> {
-        let (defaults, detail) = plan_outputs(command)?;
+        let defaults = plan_outputs(command)?;
         let (options, jvm) = (&command.options, &environment.jvm);
         let mut sampler = jvm.prepare(options)?;
         let mut description = settings::describe(options, &*sampler);
@@ -122,7 +126,8 @@ impl Run {
             resumed_profile,
             description,
             producer: settings::producer(&*sampler),
-            detail,
+            has_approximate_lines: sampler.has_approximate_lines(),
+            detail: defaults.detail,
             metrics: settings::reported_metrics(options, &*sampler),
             other_recorder: jdk.map(|jdk| jdk.chunks),
             sequence,

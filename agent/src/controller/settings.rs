@@ -37,6 +37,7 @@ pub fn describe(options: &Options, sampler: &dyn Sampler) -> Description {
         traces.map(|trace| ("trace", format!("{}:{}", trace.methods.text, trace.threshold.as_nanos()))),
     );
     settings.extend(options.jdk_recorder.as_ref().map(|_| ("jfrsync", "true".into())));
+    settings.extend(sampler.has_approximate_lines().then(|| ("approximateLines", "true".into())));
     Description {
         settings,
         metrics: sampler.metrics().into(),

@@ -9,6 +9,7 @@ mod jit;
 mod locks;
 mod methods;
 pub mod perf;
+mod thread_renames;
 mod wall;
 
 use std::sync::Arc;
@@ -35,6 +36,7 @@ const ALL: &[Prepare] = &[
     jit::prepare,
     gc_pauses::prepare,
     application::prepare,
+    thread_renames::prepare,
 ];
 
 /// The engines of one run. Dropping the set releases them, which may call the JVM.

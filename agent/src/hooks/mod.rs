@@ -24,7 +24,8 @@ use imports::ImportHook;
 /// runs.
 static PATCHED_LOADS: AtomicU64 = AtomicU64::new(0);
 
-/// Hooks the libraries that have been loaded since the last call. The hooks stay, idle, after a run.
+/// Hooks the libraries that have been loaded since the last call, and keeps their symbols within reach. The hooks stay,
+/// idle, after a run.
 pub fn patch_new_libraries() {
     let always = [
         ImportHook { name: c"pthread_create", from: libc::pthread_create as _, to: pthread_create_hook as _ },
@@ -35,7 +36,12 @@ pub fn patch_new_libraries() {
     let hooks: Vec<_> = always.into_iter().chain(of_exits).collect();
     let mut complete = true;
     let hooked = PATCHED_LOADS.load(Ordering::Acquire);
-    let loads = loaded::for_each_since(hooked, |image| complete &= imports::patch_imports(image, &hooks));
+    let mut new_libraries = Vec::new();
+    let loads = loaded::for_each_since(hooked, |image| {
+        complete &= imports::patch_imports(image, &hooks);
+        new_libraries.extend(image.identity());
+    });
+    jvmprof_symbols::keep_files(new_libraries);
     if complete {
         PATCHED_LOADS.fetch_max(loads, Ordering::Release);
     }

@@ -4,6 +4,6 @@ mod probe_class;
 mod rules;
 mod sites;
 
-pub use probe_class::{on_class_prepare, rebind_native};
+pub use probe_class::{bound_function, on_class_prepare, rebind_native};
 pub use rules::{Probes, Rule};
 pub use sites::{Callbacks, ProbeAction};

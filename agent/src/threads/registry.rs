@@ -5,8 +5,10 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use foldhash::HashMap;
+use jvmprof_collector::ThreadRename;
 use jvmprof_jvm::java::Weak;
 use jvmprof_model::Thread;
+use jvmprof_sampler::clock;
 use jvmprof_sampler::jvm::JavaThread;
 use jvmprof_sampler::payload::{LockOwner, SampleKind};
 use jvmprof_sampler::session::Session;
@@ -15,6 +17,9 @@ use jvmprof_sampler::trigger::{SamplingPlan, Trigger};
 
 use super::slots::Slots;
 use crate::warnings::Warnings;
+
+/// At most this many renames wait for the collector, which is woken when there are a quarter as many.
+const MAX_QUEUED_RENAMES: usize = 1 << 14;
 
 /// Another thread or a signal handler holds the thread's trigger. Nothing has been changed.
 pub(super) struct TriggerBusy;
@@ -30,6 +35,8 @@ struct Entry {
     slot: &'static ThreadSlot,
     name: Option<ThreadName>,
     java_id: Option<u64>,
+    /// The name of a Java thread at its start, or from its last rename.
+    last_name: Option<Arc<str>>,
     /// Whether a wait for the trigger has timed out. Such a slot may still be armed, and is not reused.
     is_stuck: bool,
 }
@@ -47,6 +54,7 @@ pub(super) struct Registry {
     /// The same ended threads, by the ids under which they appear as lock owners.
     ended_owners: [HashMap<LockOwner, ThreadKey>; 3],
     by_java_id: HashMap<u64, Tid>,
+    renames: Vec<ThreadRename>,
     last_serial: u32,
     /// Counts the changes to the set of threads.
     version: u64,
@@ -64,6 +72,7 @@ impl Registry {
             ended: Default::default(),
             ended_owners: Default::default(),
             by_java_id: HashMap::default(),
+            renames: Vec::new(),
             last_serial: 0,
             version: 0,
         }
@@ -161,7 +170,8 @@ impl Registry {
             slot.java_id.store(0, Ordering::Relaxed);
             slot.wall_due.store(0, Ordering::Relaxed);
             self.slots.table.insert(tid, slot);
-            self.threads.insert(tid, Entry { slot, name: None, java_id: None, is_stuck: false });
+            self.threads
+                .insert(tid, Entry { slot, name: None, java_id: None, last_name: None, is_stuck: false });
         }
         is_unknown
     }
@@ -202,6 +212,36 @@ impl Registry {
             entry.java_id.replace(java_id).map(|earlier| self.by_java_id.remove(&earlier));
             self.by_java_id.insert(java_id, tid);
         }
+    }
+
+    pub fn set_first_name(&mut self, tid: Tid, name: Option<Arc<str>>) {
+        self.threads.entry(tid).and_modify(|entry| entry.last_name = name);
+    }
+
+    /// Queues the rename of a running platform thread for the collector.
+    pub fn rename(&mut self, java_id: u64, new_name: Arc<str>) -> Option<()> {
+        let tid = *self.by_java_id.get(&java_id)?;
+        let old_name = self.threads.get_mut(&tid)?.last_name.replace(new_name.clone())?;
+        if self.renames.len() >= MAX_QUEUED_RENAMES {
+            self.warnings.push(
+                "threads are renamed faster than jvmprof can follow, so some samples have a thread's earlier or later name".into(),
+            );
+        } else if old_name != new_name {
+            self.renames.push(ThreadRename {
+                thread: self.slots.table.key(tid),
+                time: clock::now(),
+                old_name,
+                new_name,
+            });
+            if self.renames.len() == MAX_QUEUED_RENAMES / 4 {
+                self.session.wake_collector();
+            }
+        }
+        Some(())
+    }
+
+    pub fn take_renames(&mut self) -> Vec<ThreadRename> {
+        mem::take(&mut self.renames)
     }
 
     /// Returns all threads if the set has changed since `version`, and updates `version`.

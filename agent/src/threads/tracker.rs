@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use jni::JNIEnv;
 use jni::objects::JObject;
+use jvmprof_collector::ThreadRename;
 use jvmprof_jvm::java::Weak;
 use jvmprof_model::Thread;
 use jvmprof_sampler::clock;
@@ -160,11 +161,27 @@ impl ThreadTracker {
         Some(Thread::new(tid.0, &self.vm.jvmti.thread_name(thread).ok()?, java_id))
     }
 
+    fn java_name(&self, thread: &JObject) -> Option<Arc<str>> {
+        self.vm.jvmti.thread_name(thread).ok().map(Into::into)
+    }
+
+    /// Records that `Thread.setName` has just changed the name of `thread`.
+    pub fn on_rename(&self, env: &mut JNIEnv, thread: &JObject) -> Option<()> {
+        let (java_id, name) = (self.vm.live()?.thread_id.get(env, thread), self.java_name(thread)?);
+        self.with_registry(|registry| registry.rename(java_id, name))?
+    }
+
+    pub fn take_renames(&self) -> Vec<ThreadRename> {
+        self.with_registry(Registry::take_renames).unwrap_or_default()
+    }
+
     fn link(&self, env: &mut JNIEnv, thread: &JObject, tid: Tid) {
         if let Some((weak, live)) = Weak::new(&self.vm.java, env, thread).map(Arc::new).zip(self.vm.live()) {
             let (address, java_id) = (live.java_thread.get(env, thread), live.thread_id.get(env, thread));
+            let name = self.java_name(thread);
             self.add_if_unknown(tid);
             self.with_registry(|registry| {
+                registry.set_first_name(tid, name);
                 registry.set_java_thread(tid, JavaThread(address), java_id);
                 registry.set_name(tid, ThreadName::InJava(weak.clone()))
             });

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use jvmprof_analysis::{Detail, Profile};
@@ -12,8 +12,12 @@ use jvmprof_options::{Format, ViewOptions};
 use crate::file::OutputFile;
 use crate::file_index::FileIndex;
 use crate::host::{Host, spawn_task};
+use crate::patterns::unmatched_patterns;
 use crate::promise::{Failure, Promise};
 use crate::retained::RetainedChunks;
+
+/// If the recording's writer has stalled for this long, a report is made from the profile in memory instead.
+const READ_BACK_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// A run's data at one moment. The writer threads deliver each part when they get there.
 #[derive(Clone)]
@@ -24,8 +28,26 @@ pub struct Snapshot {
     pub files: Arc<FileIndex>,
     /// Whether reports cover what `maxage` and `maxsize` have kept on disk, and not the profile in memory.
     pub is_retained: bool,
+    /// What the profile in memory keeps of each sample.
+    pub(crate) detail: Detail,
+    /// Whether `chunks` has the same samples as the profile in memory.
+    pub(crate) is_recording_complete: bool,
     /// The memory for a profile that is read back from disk.
     pub(crate) memory_limit: usize,
+}
+
+/// Names what a report wants of each sample, and a profile has not kept.
+fn missing_details(kept: Detail, wanted: Detail) -> Vec<&'static str> {
+    let details = [
+        ("threads", kept.threads, wanted.threads),
+        ("line numbers", kept.lines, wanted.lines),
+        ("timeline", kept.times, wanted.times),
+    ];
+    details
+        .into_iter()
+        .filter(|&(_, is_kept, is_wanted)| is_wanted && !is_kept)
+        .map(|(name, ..)| name)
+        .collect()
 }
 
 impl Snapshot {
@@ -36,20 +58,29 @@ impl Snapshot {
         }
     }
 
-    /// The profile that reports are rendered from. `detail` applies if it must be read back from disk.
+    /// The profile that reports are rendered from. It is read back from disk under a rolling buffer, and if the profile
+    /// in memory lacks some of `detail`.
     pub(crate) fn report_profile(
         &self,
         host: &dyn Host,
         detail: Detail,
         deadline: Instant,
     ) -> Promise<Arc<Profile>> {
-        let Some(chunks) = self.chunks.clone().filter(|_| self.is_retained) else {
+        let lacks_detail = !missing_details(self.detail, detail).is_empty();
+        let Some(chunks) =
+            self.chunks.clone().filter(|_| self.is_retained || self.is_recording_complete && lacks_detail)
+        else {
             return self.profile.clone();
         };
-        let memory_limit = self.memory_limit;
+        let (memory_limit, fallback) = (self.memory_limit, (!self.is_retained).then(|| self.profile.clone()));
+        let patience =
+            if fallback.is_some() { deadline.min(Instant::now() + READ_BACK_TIMEOUT) } else { deadline };
         spawn_task(host, "jvmprof-export", move || {
-            let chunks = chunks.wait(deadline).context("cannot read the recording back")?;
-            chunks.read_profile(detail, memory_limit).map(Arc::new)
+            let chunks = chunks.wait(patience).context("cannot read the recording back");
+            match (chunks.and_then(|chunks| chunks.read_profile(detail, memory_limit)), fallback) {
+                (Err(_), Some(in_memory)) => Ok(in_memory.wait(deadline)?),
+                (read, _) => read.map(Arc::new),
+            }
         })
     }
 }
@@ -69,13 +100,24 @@ pub struct Export {
     writes: Vec<(String, Promise<()>)>,
     /// The profile behind the reports, and whether a JFR file has the samples that it lacks.
     profile: Option<(Promise<Arc<Profile>>, bool)>,
+    pattern_warnings: Option<Promise<Vec<Message>>>,
+    /// What the reports want of each sample.
+    detail: Detail,
     /// Each thread holds a clone of this for as long as it runs.
     token: Arc<()>,
 }
 
 impl Export {
     pub fn new(host: Arc<dyn Host>, deadline: Instant, token: Arc<()>) -> Self {
-        Self { host, deadline, writes: Vec::new(), profile: None, token }
+        Self {
+            host,
+            deadline,
+            writes: Vec::new(),
+            profile: None,
+            pattern_warnings: None,
+            detail: Detail::default(),
+            token,
+        }
     }
 
     pub(crate) fn deadline(&self) -> Instant {
@@ -133,7 +175,13 @@ impl Export {
         }
         let detail = Detail::of(view_options, reports.iter().map(|report| report.format));
         let profile = snapshot.report_profile(&*self.host, detail, deadline);
-        self.profile = Some((profile.clone(), snapshot.chunks.is_some()));
+        (self.profile, self.detail) = (Some((profile.clone(), snapshot.chunks.is_some())), detail);
+        if !view_options.include.is_empty() || !view_options.exclude.is_empty() {
+            let (profile, view_options) = (profile.clone(), view_options.clone());
+            self.pattern_warnings = Some(spawn_task(&*self.host, "jvmprof-export", move || {
+                Ok(unmatched_patterns(&*profile.wait(deadline)?, &view_options))
+            }));
+        }
         for report in reports {
             let (profile, view_options) = (profile.clone(), view_options.clone());
             self.spawn(report, move |host, output| {
@@ -142,6 +190,16 @@ impl Export {
                 output.write_report(host, &profile, &view_options)
             });
         }
+    }
+
+    fn missing_detail_warning(&self) -> Option<Message> {
+        let profile = self.profile.as_ref()?.0.wait(Instant::now()).ok()?;
+        let missing = missing_details(profile.detail(), self.detail);
+        let text = format!(
+            "the report has no {}, because this run kept only what the outputs of its start command need; next time, name this output at start, or name none",
+            missing.join(" and no ")
+        );
+        (!missing.is_empty()).then_some(Message { severity: Severity::Warning, text })
     }
 
     fn overflow_warning(&self) -> Option<Message> {
@@ -175,6 +233,9 @@ impl Export {
         };
         let mut messages: Vec<_> = self.writes.iter().filter_map(failure).collect();
         messages.extend(self.overflow_warning());
+        messages.extend(self.missing_detail_warning());
+        messages
+            .extend(self.pattern_warnings.iter().flat_map(|warnings| warnings.wait(self.deadline)).flatten());
         messages
     }
 }

@@ -15,6 +15,7 @@ mod file;
 mod file_index;
 mod host;
 mod outputs;
+mod patterns;
 mod profile_writer;
 mod promise;
 mod pusher;

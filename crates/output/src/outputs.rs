@@ -37,6 +37,7 @@ pub struct Plan<'a> {
     pub resumed_profile: Option<Arc<Profile>>,
     pub description: Description,
     pub producer: String,
+    pub has_approximate_lines: bool,
     /// What the profile in memory keeps of each sample, and which kinds of sample it keeps.
     pub detail: Detail,
     pub metrics: Vec<Metric>,
@@ -61,6 +62,8 @@ pub struct Outputs {
     detail: Detail,
     memory_limit: usize,
     is_retained: bool,
+    /// Whether the first JFR file has the same samples as the profile in memory.
+    is_recording_complete: bool,
     is_rolling: bool,
     rotates_files: bool,
     pushes_apart: bool,
@@ -94,6 +97,17 @@ fn start_feed<Writer: BatchWriter>(
 }
 
 impl Plan<'_> {
+    /// Whether reading `file` back gives the samples of the profile in memory. A recording lacks the live objects of a
+    /// `dump` and may lack a resumed run, and with `loop` or `jfrsync` it has more.
+    fn records_whole_profile(&self, file: &OutputFile) -> bool {
+        let options = self.options;
+        file.is_replaceable
+            && self.resumed_profile.is_none()
+            && !options.events.live
+            && options.rotation.is_none()
+            && options.jdk_recorder.is_none()
+    }
+
     fn start_recordings(
         &mut self,
         files: Vec<OutputFile>,
@@ -126,6 +140,7 @@ impl Plan<'_> {
         let mut profile = self.resumed_profile.take().map_or_else(Profile::empty, Arc::unwrap_or_clone);
         profile.begin_run(self.detail, &self.metrics, memory);
         profile.origin.producers.insert(self.producer.clone());
+        profile.origin.has_approximate_lines |= self.has_approximate_lines;
         profile.origin.start = profile.origin.start.or(today);
         let pushed_profile = pushes_apart.then(|| {
             let mut pushed = Profile::empty();
@@ -190,6 +205,7 @@ impl Outputs {
         recordings.iter().chain(&reports).for_each(|file| shared.index.add_open(file.id, file.format));
         let appends: Vec<_> = recordings.iter().map(|file| plan.resumed_files.contains(&file.id)).collect();
 
+        let is_recording_complete = recordings.first().is_some_and(|file| plan.records_whole_profile(file));
         let reports = Arc::new(Reports::start(&shared, reports, &options.view, plan.sequence)?);
         let profile = plan.profile_writer(&shared, &reports, !recordings.is_empty())?;
         let receiver = profile.pusher.as_ref().map(Pusher::receiver);
@@ -203,6 +219,7 @@ impl Outputs {
             shared,
             profile,
             is_retained: options.retention.is_set() && !recordings.is_empty(),
+            is_recording_complete,
             recordings,
             live_views: Mutex::default(),
             reports,
@@ -257,6 +274,11 @@ impl Outputs {
 
     pub fn has_recording(&self) -> bool {
         !self.recordings.is_empty()
+    }
+
+    /// Whether a report that needs more detail than the profile in memory has can be made from the recording.
+    pub fn can_read_back(&self) -> bool {
+        self.is_retained || self.is_recording_complete
     }
 
     fn for_each_recording(&self, mut visit: impl FnMut(&Feed<RecordingWriter>)) {
@@ -318,7 +340,15 @@ impl Outputs {
         chunks: Option<Promise<RetainedChunks>>,
     ) -> Snapshot {
         let (files, memory_limit) = (self.shared.index.clone(), self.memory_limit / 2);
-        Snapshot { profile, chunks, files, is_retained: self.is_retained, memory_limit }
+        Snapshot {
+            profile,
+            chunks,
+            files,
+            is_retained: self.is_retained,
+            detail: self.detail,
+            is_recording_complete: self.is_recording_complete,
+            memory_limit,
+        }
     }
 
     /// The collector calls this right after it has ended a chunk.

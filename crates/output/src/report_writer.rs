@@ -9,6 +9,7 @@ use jvmprof_analysis::Profile;
 use jvmprof_options::ViewOptions;
 
 use crate::file::{FileId, OutputFile};
+use crate::patterns::unmatched_patterns;
 use crate::promise::{Failure, Promise};
 use crate::recording_writer::Shared;
 use crate::writer_thread::WriterThread;
@@ -37,6 +38,8 @@ impl ReportWriter {
     fn write(&self, profile: &Profile) -> Result<()> {
         let Some((output, _)) = &self.current else { return Ok(()) };
         overflow_warning(profile).into_iter().for_each(|text| self.shared.diagnostics.warn(text));
+        let unmatched = unmatched_patterns(profile, &self.view_options);
+        unmatched.into_iter().for_each(|warning| self.shared.diagnostics.report(warning));
         output.write_report(&*self.shared.diagnostics.host, profile, &self.view_options)
     }
 

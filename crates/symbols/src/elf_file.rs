@@ -7,7 +7,7 @@ use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use object::elf::{self, FileHeader64, SectionHeader64};
@@ -15,6 +15,7 @@ use object::read::elf::{ElfFile64, FileHeader, SectionHeader, SectionTable};
 use object::{NativeEndian, Object, ObjectSection, ReadCache};
 
 use super::Identity;
+use super::kept_files::{kept_file, open_library};
 use super::table::SymbolTable;
 
 const DEBUG_ROOT: &str = "/usr/lib/debug";
@@ -33,18 +34,36 @@ pub(super) struct ElfFile {
 
 type Sections<'a> = SectionTable<'a, FileHeader64<NativeEndian>, &'a ReadCache<File>>;
 
+/// The link in `/proc` to the file that is mapped at `address`. Following it takes `CAP_SYS_ADMIN` or
+/// `CAP_CHECKPOINT_RESTORE`.
+fn mapping_link(address: u64) -> Option<PathBuf> {
+    let holds_address = |name: &OsStr| {
+        let (start, end) = name.to_str()?.split_once('-')?;
+        Some((u64::from_str_radix(start, 16).ok()?..u64::from_str_radix(end, 16).ok()?).contains(&address))
+    };
+    let mut links = std::fs::read_dir("/proc/self/map_files").ok()?.flatten();
+    links.find(|link| holds_address(&link.file_name()) == Some(true)).map(|link| link.path())
+}
+
 impl ElfFile {
-    fn open(path: &Path) -> Option<Self> {
-        // Opening a pipe that has taken the file's place must not block.
-        let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path).ok()?;
+    fn new(file: File) -> Option<Self> {
         Some(Self { cache: ReadCache::new(file.try_clone().ok()?), file })
     }
 
-    /// The file that a library was loaded from, unless it has been deleted or replaced.
+    fn open(path: &Path) -> Option<Self> {
+        Self::new(open_library(path)?)
+    }
+
+    /// The file that a library was loaded from. A file that has been deleted or replaced is found only if it was kept
+    /// open, or if the process is privileged.
     pub fn of(library: &Identity) -> Option<Self> {
         let (checksum, len) = library.head;
+        let is_same =
+            |elf: &Self| elf.read(0, len as u64).is_some_and(|head| crc32fast::hash(&head) == checksum);
         Self::open(&library.path)
-            .filter(|elf| elf.read(0, len as u64).is_some_and(|head| crc32fast::hash(&head) == checksum))
+            .filter(is_same)
+            .or_else(|| Self::new(kept_file(library)?).filter(is_same))
+            .or_else(|| Self::open(&mapping_link(library.code.start)?).filter(is_same))
     }
 
     fn read(&self, offset: u64, len: u64) -> Option<Vec<u8>> {
@@ -128,8 +147,10 @@ impl ElfFile {
             let rest: String = rest.iter().map(|byte| format!("{byte:02x}")).collect();
             candidates.push(format!("{DEBUG_ROOT}/.build-id/{first:02x}/{rest}.debug").into());
         }
-        if let Some(name @ [_, ..]) = link.split(|&byte| byte == 0).next() {
-            let (path, name) = (path.canonicalize().ok()?, OsStr::from_bytes(name));
+        if let Some((name @ [_, ..], path)) =
+            link.split(|&byte| byte == 0).next().zip(path.canonicalize().ok())
+        {
+            let name = OsStr::from_bytes(name);
             let folder = path.parent()?;
             let mirrored = Path::new(DEBUG_ROOT).join(folder.strip_prefix("/").ok()?);
             candidates.extend([folder, &folder.join(".debug"), &mirrored].map(|folder| folder.join(name)));

@@ -9,6 +9,7 @@ mod demangle;
 mod elf_file;
 mod identity;
 mod kallsyms_dictionary;
+mod kept_files;
 mod kernel;
 mod library;
 pub mod loaded;
@@ -16,6 +17,7 @@ mod symbolizer;
 mod table;
 
 pub use identity::Identity;
+pub use kept_files::{keep_files, keep_own_file};
 pub use kernel::KernelSymbols;
 pub use library::{Library, find_function};
 pub use symbolizer::{LibraryUnload, Symbols};

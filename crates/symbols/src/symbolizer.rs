@@ -8,6 +8,7 @@ use jvmprof_sampler::unwind::debug_frames::DebugFrames;
 
 use crate::debug_frame::DebugFrame;
 use crate::identity::Identity;
+use crate::kept_files;
 use crate::kernel::KernelSymbols;
 use crate::library::Library;
 use crate::loaded::{self, Generation};
@@ -58,7 +59,9 @@ impl Symbols {
         for LibraryUnload { library, time } in take_unloads() {
             self.unloaded.push((time, self.library(library)));
         }
-        self.unloaded.retain(|&(time, _)| time >= expiry);
+        for (_, library) in self.unloaded.extract_if(.., |&mut (time, _)| time < expiry) {
+            kept_files::release_file(&library.identity);
+        }
         for library in std::mem::replace(&mut self.libraries, current) {
             let mut accounted = self.libraries.iter().chain(self.unloaded.iter().map(|(_, library)| library));
             if !accounted.any(|other| Arc::ptr_eq(other, &library)) {

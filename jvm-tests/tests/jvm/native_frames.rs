@@ -7,9 +7,10 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use jvm_tests::process::run_tool;
 use jvm_tests::{Collapsed, Finished, FrameKind, Jdk, compile, on_every_jdk, tolerance};
+use nix::unistd::Uid;
 use tempfile::TempDir;
 
-use crate::support::{COLLAPSED, JFR, MILLISECOND, Showing, total_is_sampled, with_plugin};
+use crate::support::{COLLAPSED, JFR, MILLISECOND, Showing, privileges, total_is_sampled, with_plugin};
 
 on_every_jdk!(newest:
     native_frames_sit_on_the_java_frames_that_called_them,
@@ -86,6 +87,18 @@ fn a_library_deleted_after_loading_keeps_its_names() -> Result<()> {
     let run = call(Jdk::newest(), COLLAPSED, "load-and-delete", &library, "public_work")?;
     ensure!(!library.exists(), "the library is still there");
     time_is_under(&run, "public_work").map(drop)
+}
+
+/// Root could read the file through `/proc/self/map_files`.
+#[test]
+fn a_deleted_library_keeps_the_names_of_its_static_functions_without_privileges() -> Result<()> {
+    let folder = TempDir::new()?;
+    let library = copy_of_symbols(&folder, "libgone.so")?;
+    let jvm = with_plugin(Jdk::newest(), "NativeCall")?.agent(&format!("{COLLAPSED},event=ctimer"));
+    let jvm = if Uid::effective().is_root() { privileges::as_user(jvm, 61_001) } else { jvm };
+    let run = jvm.arg("load-and-delete").arg(&library).args(["call_private", "300"]).run()?;
+    ensure!(!library.exists(), "the library is still there");
+    time_is_under(&run, "private_work").map(drop)
 }
 
 #[test]

@@ -5,6 +5,7 @@ use jvm_tests::{Jdk, Jvm, compile, on_every_jdk, tolerance};
 
 use crate::support::{JFR, MILLISECOND, Showing, is_burning, procfs, total_is_sampled, with_plugin};
 
+on_every_jdk!(a_sample_has_the_name_that_its_thread_had_at_the_time);
 on_every_jdk!(newest:
     brief_threads_of_a_jni_library_get_their_samples,
     brief_threads_of_a_library_that_the_jvm_never_sees_get_their_samples,
@@ -13,6 +14,24 @@ on_every_jdk!(newest:
     threads_shorter_than_the_interval_get_their_samples,
     gc_and_compiler_threads_get_their_samples,
 );
+
+fn a_sample_has_the_name_that_its_thread_had_at_the_time(jdk: &'static Jdk) -> Result<()> {
+    let run = Jvm::new(jdk, "Renaming").agent(&format!("{JFR},event=cpu,wall=2ms,quiet")).run()?;
+    let recording = run.recording("out.jfr")?;
+    for (method, name, least) in
+        [("unnamed", "worker", 1), ("importJob", "import-", 100), ("exportJob", "export-", 100)]
+    {
+        let of_cpu = recording.samples.iter().map(|sample| (&sample.stack, &sample.thread.name));
+        let all = of_cpu.chain(recording.observations.iter().map(|seen| (&seen.stack, &seen.thread)));
+        let names: Vec<_> = all.filter(|(stack, _)| stack.has(method)).map(|(_, name)| name).collect();
+        ensure!(
+            names.len() >= least && names.iter().all(|found| found.starts_with(name)),
+            "{method}: {names:?}"
+        );
+    }
+    ensure!(run.stdout.is_empty(), "the JVM has complained\n{run}");
+    Ok(())
+}
 
 fn threads_shorter_than_the_interval_get_their_samples(jdk: &'static Jdk) -> Result<()> {
     let run = Jvm::new(jdk, "BriefThreads").agent("start,interval=10ms,file=out.jfr").run()?;

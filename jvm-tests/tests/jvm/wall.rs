@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use jvm_tests::launcher::jvmprof;
 use jvm_tests::{Finished, Jdk, Jvm, Observation, compile, on_every_jdk, on_recent_jdks, tolerance};
 
@@ -10,6 +10,7 @@ use crate::support::census::all_of;
 use crate::support::walking::is_whole;
 use crate::support::{MILLISECOND, Showing};
 
+on_every_jdk!(a_blocked_thread_has_no_frame_of_an_earlier_call);
 on_every_jdk!(ends: waits_are_sampled_and_undisturbed);
 on_recent_jdks!(parked_virtual_threads_get_their_time);
 on_recent_jdks!(a_multitude_of_virtual_threads_is_sampled_fairly_without_java_heap);
@@ -49,6 +50,23 @@ fn waits_are_sampled_and_undisturbed(jdk: &'static Jdk) -> Result<()> {
     ensure!(in_poll > 600 && of_vm_thread > 600 && recording.samples.is_empty(), "{recording}");
     ensure!(recording.observations.iter().all(|seen| !seen.thread.starts_with("jvmprof")), "{recording}");
     Ok(())
+}
+
+/// The first call of a native method leaves the return addresses of the JVM's linking code on the stack.
+fn a_blocked_thread_has_no_frame_of_an_earlier_call(jdk: &'static Jdk) -> Result<()> {
+    let run = Jvm::new(jdk, "Blocked").agent("start,wall=10ms,threads,file=out.collapsed").run()?;
+    let profile = run.collapsed("out.collapsed")?;
+    let check = |thread| {
+        let lines = profile.lines.iter().filter(|line| line.thread() == Some(thread));
+        let frames = &lines.max_by_key(|line| line.count).context("it has no sample")?.frames;
+        let jni = frames.iter().position(|frame| frame.starts_with("Java_")).context("no JNI function")?;
+        let native_method = format!("Java_{}", frames[jni - 1].replace(['/', '.'], "_"));
+        let is_foreign = |frame: &String| frame.contains("::") || frame.starts_with("[unknown");
+        ensure!(frames[jni] == native_method && !frames.iter().any(is_foreign), "{frames:?}");
+        Ok(())
+    };
+    all_of(["accept", "socket", "receive", "read", "select"].map(|thread| (thread, check(thread))))
+        .showing(&profile)
 }
 
 #[test]

@@ -32,7 +32,12 @@ fn root_has_everything_that_the_machine_has() -> Result<()> {
     finds(&run, "kernel symbols", hides_symbols.then_some("kptr_restrict=0"))?;
     let devices = std::fs::read_dir("/sys/bus/event_source/devices")?;
     let has_counters = devices.flatten().any(|device| device.path().join("events/cpu-cycles").exists());
-    finds(&run, "hardware counters", (!has_counters).then_some("PMU"))
+    finds(&run, "hardware counters", (!has_counters).then_some("PMU"))?;
+
+    let table = jvmprof("doctor").run()?;
+    let row = table.stdout.lines().find(|row| row.contains("hardware counters")).unwrap_or_default();
+    ensure!(row.starts_with(if has_counters { "ok" } else { "optional" }), "{table}");
+    Ok(())
 }
 
 #[test]

@@ -34,6 +34,42 @@ fn bad_options_are_refused_before_attaching() -> Result<()> {
 }
 
 #[test]
+fn a_misspelt_command_gets_the_nearest_one() -> Result<()> {
+    jvmprof("sumary out.jfr").fails(2, &["unknown command 'sumary'", "'summary'"])?;
+    jvmprof("strat -e alloc 1").fails(2, &["unknown command 'strat'", "'start'"])?;
+    jvmprof("sumary").fails(1, &["'sumary'", "nearest command is 'summary'"]).map(drop)
+}
+
+#[test]
+fn a_question_in_place_of_an_event_gets_the_options_that_answer_it() -> Result<()> {
+    let target = Target::start(service().agent("quiet"))?;
+    for (event, fix) in [("leak", "-e alloc --live"), ("offcpu", "event wall"), ("aloc", "nearest is alloc")]
+    {
+        target.jvmprof(&format!("-d 1000 -e {event}")).fails(1, &[event, fix])?;
+    }
+    target.finish().map(drop)
+}
+
+#[test]
+fn a_pattern_that_matches_nothing_gets_one_that_does() -> Result<()> {
+    let mut target = Target::start(service().agent("quiet"))?;
+    let (run, _) = target.collect_turn(target.jvmprof(r"-I Service\.first.+ -X NoSuchFrame"))?;
+    ensure!(
+        says(&run, "matches no frame") && says(&run, "try 'Service.first*'") && !says(&run, "NoSuch"),
+        "{run}"
+    );
+
+    target.jvmprof("start -i 1ms").run()?;
+    let burned = target.burn()?;
+    let dump = target.jvmprof("dump -o collapsed -I second").run()?;
+    ensure!(dump.stdout.is_empty() && says(&dump, "try '*second', which matches Service.second"), "{dump}");
+    let stop = target.jvmprof("stop -t -o collapsed -I *second -I [elder*").run()?;
+    ensure!(stop.messages().is_empty(), "{stop}");
+    has_turn(&stop.stacks()?, "second", burned)?;
+    target.finish().map(drop)
+}
+
+#[test]
 fn a_bad_value_gets_the_line_that_the_agent_gives() -> Result<()> {
     let at_launch = Jvm::new(Jdk::newest(), "Hello").agent("start,cstack=vmm").spawn()?.wait()?;
     let run = jvmprof("run --cstack vmm -- true").fails(2, &["vmm"])?;

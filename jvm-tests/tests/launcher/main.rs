@@ -14,6 +14,7 @@ mod java_api;
 mod jdk_recorder;
 mod long_runs;
 mod push;
+mod reports;
 mod run;
 mod setup_kernel;
 mod shortages;

@@ -69,6 +69,17 @@ pub fn command() -> Command {
     super::offline::Offline::augment_subcommands(live).about("A sampling profiler for the JVM")
 }
 
+/// The command that `word` may be a misspelling of.
+pub fn similar_command(word: &str) -> Option<String> {
+    let root = command();
+    let names = root.get_subcommands().map(Command::get_name).chain(["help"]);
+    let distances = names.map(|name| (strsim::damerau_levenshtein(&word.to_lowercase(), name), name));
+    distances
+        .min()
+        .filter(|&(distance, name)| distance <= name.len().div_ceil(4))
+        .map(|(_, name)| name.into())
+}
+
 /// Moves the command to the front: as with asprof, it may follow flags or be left out.
 pub fn command_first(mut args: Vec<OsString>, root: &Command) -> Vec<OsString> {
     let flags: Vec<_> =

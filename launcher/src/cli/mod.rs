@@ -15,6 +15,7 @@ pub use error::Error;
 use error::explain_unknown_flag;
 use flags::{APPLICATION, ViewFlags};
 pub use flags::{glob_as_regex, whole_frame_regex};
+pub use grammar::similar_command;
 use grammar::{command, command_first, manual};
 
 const DEFAULT_DURATION: Duration = Duration::from_secs(60);
@@ -88,11 +89,21 @@ fn request(
 
 pub fn parse(args: Vec<OsString>) -> Result<Invocation, Error> {
     let mut root = command();
+    let first_word = args.get(1).and_then(|word| word.to_str()).map(String::from);
     let args = command_first(args, &root);
+    let unknown_command =
+        first_word.filter(|word| !word.starts_with('-') && args.get(1).is_some_and(|name| name != &**word));
     let named = args.get(1).and_then(|name| root.find_subcommand(name));
     let named = named.map(|outer| args.get(2).and_then(|name| outer.find_subcommand(name)).unwrap_or(outer));
-    let matches =
-        root.clone().try_get_matches_from(args).map_err(|error| explain_unknown_flag(error, named))?;
+    let matches = root.clone().try_get_matches_from(args).map_err(|error| {
+        let misspelt = unknown_command.and_then(|word| Some((similar_command(&word)?, word)));
+        match misspelt.filter(|_| error.kind() != clap::error::ErrorKind::DisplayVersion) {
+            Some((nearest, word)) => {
+                Error::Options(format!("unknown command '{word}'; the nearest is '{nearest}'"))
+            }
+            None => explain_unknown_flag(error, named),
+        }
+    })?;
     if matches.subcommand_name().is_some_and(offline::Offline::has_subcommand) {
         return Ok(Invocation::Offline(
             offline::Offline::from_arg_matches(&matches).map_err(Error::Clap)?.checked()?,

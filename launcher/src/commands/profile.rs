@@ -8,7 +8,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use jvmprof_control::{self as control, Message, Severity};
 use jvmprof_options::Action;
 
-use crate::cli::Request;
+use crate::cli::{self, Request};
 use crate::client::{self, Client};
 use crate::console::{self, Log};
 use crate::output_files::OutputFiles;
@@ -105,7 +105,15 @@ pub fn control(target: &str, request: &Request) -> Result<ExitCode> {
 }
 
 pub fn collect(target: &str, request: &Request, duration: Duration) -> Result<ExitCode> {
-    let (process, log) = (target::choose(target)?, Log(request.options.effective_log_level()));
+    // `collect` is the default command, so a misspelt command arrives here as the name of a JVM.
+    let process = match cli::similar_command(target).filter(|_| target != "jps" && !target::is_known(target))
+    {
+        Some(nearest) => {
+            bail!("'{target}' is neither a command nor a running JVM; the nearest command is '{nearest}'")
+        }
+        None => target::choose(target)?,
+    };
+    let log = Log(request.options.effective_log_level());
     let found = Client::find(&process)?;
     let mut files = open_outputs(&process, request, found.as_ref())?;
     let mut client = connect(&process, request, found, log)?;

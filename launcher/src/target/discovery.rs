@@ -97,6 +97,11 @@ fn has_name(main: &str, name: &str) -> bool {
     [Some(main), Some(file), short].into_iter().flatten().any(|form| form.eq_ignore_ascii_case(name))
 }
 
+/// Whether a running JVM has this name.
+pub fn is_known(name: &str) -> bool {
+    all_jvms().iter().any(|jvm| has_name(&jvm.main, name))
+}
+
 pub fn choose(typed: &str) -> Result<Process> {
     if let Ok(pid) = typed.parse() {
         return Process::open(pid);

@@ -9,7 +9,7 @@ mod process;
 
 pub use credentials::AsUser;
 pub use directory::{Directory, path_of};
-pub use discovery::{all_jvms, choose, main_of, split_arguments, table};
+pub use discovery::{all_jvms, choose, is_known, main_of, split_arguments, table};
 pub use network::in_network_of;
 pub use perf_data::PerfData;
 pub use process::Process;

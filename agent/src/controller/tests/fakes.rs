@@ -166,6 +166,10 @@ impl Sampler for FakeSampler {
         StackMode::Vm
     }
 
+    fn has_approximate_lines(&self) -> bool {
+        false
+    }
+
     fn uses_method_ids(&self) -> bool {
         true
     }

@@ -10,7 +10,6 @@ use jni::JNIEnv;
 use jni::objects::JObject;
 use jni::sys::{self, jboolean, jlong, jobject};
 use jvmprof_collector::Collector;
-use jvmprof_jvm::hotspot::Library;
 use jvmprof_jvm::java::{BootClass, ClearException, ObjectField, native_env};
 use jvmprof_options::{Methods, Options};
 use jvmprof_sampler::payload::{LockOwner, ParkLimit};
@@ -97,11 +96,8 @@ impl Parks {
         let vm = self.vm;
         let handles = self.handles.get_or_init(|| JavaHandles::find(vm, env));
         let handles = handles.as_ref().context("the JDK's classes are not as expected")?;
-        let id = env.get_method_id(handles.the_unsafe, PARK.0, PARK.1).or_clear(env).ok();
-        let bound = id.and_then(|id| vm.hotspot.native_function(&self.waits.memory, id.into_raw() as u64));
-        let bound = bound
-            .filter(|&function| Library::containing(function).is_some())
-            .context("cannot find Unsafe.park")?;
+        let bound =
+            probes::bound_function(vm, env, handles.the_unsafe, PARK).context("cannot find Unsafe.park")?;
         // Another agent that has wrapped our wrapper may have put it back.
         if bound != park as *const () as u64 {
             ORIGINAL_PARK.store(bound, Ordering::Release);

@@ -76,7 +76,28 @@ pub(super) fn is_scheduler_event(name: &str) -> bool {
     is_context_switch(name) || name.eq_ignore_ascii_case("cpu-migrations")
 }
 
-pub(super) fn nearest(name: &str) -> String {
+/// Says what to use in place of an unknown event: the option for what it may mean, or else the most similar event.
+pub(super) fn suggestion(name: &str) -> String {
+    let advice = match name.to_lowercase().as_str() {
+        "leak" | "leaks" | "live" | "heap" | "retained" => {
+            "to find a memory leak, use -e alloc --live (event=alloc,live)"
+        }
+        "mem" | "memory" | "allocation" | "allocations" | "gc" => {
+            "to see what allocates memory, use the event alloc"
+        }
+        "contention" | "monitor" | "monitors" | "mutex" | "park" => {
+            "to see waits for locks, use the event lock"
+        }
+        "io" | "latency" | "offcpu" | "off-cpu" | "wait" | "waits" | "wallclock" | "wall-clock" => {
+            "to see where threads wait, use the event wall"
+        }
+        "jit" | "compilation" | "deopt" => "to record the JIT compilers, use --jit (the option jit)",
+        _ => return format!("the nearest is {}, and jvmprof list shows them all", nearest(name)),
+    };
+    advice.into()
+}
+
+fn nearest(name: &str) -> String {
     let basic =
         Event::OF_CPU.map(|(name, _)| name).into_iter().chain(["wall", "alloc", "lock"]).map(String::from);
     let name: String = name.chars().take(64).collect();

@@ -48,10 +48,7 @@ impl ParsedEvent {
             _ if name.ends_with('/') => sysfs::descriptor(name, sys),
             Some((group, event)) if !event.starts_with(':') => sysfs::tracepoint(group, event, sys),
             _ => breakpoints::parse(name, true).map_err(|error| {
-                anyhow!(
-                    "{error}, and no event has this name; the nearest is {}",
-                    generic_events::nearest(name)
-                )
+                anyhow!("no event has this name, and {error}; {}", generic_events::suggestion(name))
             }),
         }
     }

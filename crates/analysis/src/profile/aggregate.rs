@@ -150,7 +150,7 @@ impl Profile {
             &open.map(|account| account.metric.clone()).collect::<Vec<_>>(),
             self.memory_limit,
         );
-        next.origin.producers = self.origin.producers.clone();
+        next.origin = Origin { duration: Duration::ZERO, ..self.origin.clone() };
         (next.origin.start, next.timeline.start) = (SystemTime::UNIX_EPOCH.elapsed().ok(), Some(now));
         std::mem::replace(self, next)
     }

@@ -51,8 +51,13 @@ impl HotSpot {
 
     /// Turns `DebugNonSafepoints` on, unless the user has set it. Without that flag, time in an inlined method goes to
     /// the method that has the next safepoint. Code that is already compiled stays as it is.
-    pub fn enable_debug_non_safepoints(&self) {
-        Flag::find(&self.structs, "DebugNonSafepoints").inspect(|flag| flag.enable_by_default());
+    ///
+    /// Returns whether all compiled code will have that debug information.
+    pub fn enable_debug_non_safepoints(&self, has_started: bool) -> bool {
+        const FLAG: &str = "DebugNonSafepoints";
+        let has_older_code = has_started && !self.is_on(FLAG);
+        Flag::find(&self.structs, FLAG).inspect(|flag| flag.enable_by_default());
+        self.is_on(FLAG) && !has_older_code || !self.is_on("UseCompiler")
     }
 
     pub fn is_on(&self, flag: &str) -> bool {

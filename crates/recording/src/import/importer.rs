@@ -64,6 +64,7 @@ impl Importer {
         }
         if !covered.is_empty() || self.origin.producers.is_empty() && window.contains(&header.start) {
             self.origin.producers.insert(producer.to_string());
+            self.origin.has_approximate_lines |= producer.setting("approximateLines") == "true";
         }
         self.producer = Some(producer);
         let ended = self.collections.add(chunk);

@@ -31,6 +31,19 @@ pub fn call_before(memory: &impl Memory, pc: u64) -> Option<Call> {
     [2, 3, 4, 6, 7].iter().any(is_call).then_some(Call::Indirect)
 }
 
+/// The size of the local variables of the native function at `start`, from the first `sub rsp, size` before `pc`.
+pub fn locals_size(memory: &impl Memory, start: u64, pc: u64) -> u64 {
+    const MAX_PROLOGUE_BYTES: u64 = 128;
+    let size_at = |at: u64| match memory.bytes(at, 3)? {
+        0xec_8348 => memory.u8(at + 3).filter(|&size| size < 0x80).map(u64::from),
+        0xec_8148 => memory.i32(at + 3).and_then(|size| u64::try_from(size).ok()),
+        // `add rsp, -128` is shorter than the subtraction.
+        0xc4_8348 => memory.matches(at + 3, &[0x80]).then_some(0x80),
+        _ => None,
+    };
+    (start..pc.min(start + MAX_PROLOGUE_BYTES)).find_map(size_at).unwrap_or(0)
+}
+
 /// How much of its frame the interrupted code has built.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FrameState {

@@ -14,7 +14,8 @@ use crate::Errno;
 use crate::memory::Memory;
 use crate::pages::Pages;
 use debug_frames::DebugFrames;
-use entries::Section;
+use entries::{Function, Section};
+use libraries::Library;
 pub use libraries::LinkMap;
 use rule::Rule;
 
@@ -54,13 +55,28 @@ impl RuleCache {
     }
 }
 
-#[inline(never)]
-fn find(memory: &impl Memory, loader: &LinkMap, supplied: &DebugFrames, pc: u64) -> Rule {
-    let Some(library) = loader.library_at(memory, pc) else { return Rule::NoCode };
+fn function_in(memory: &impl Memory, library: &Library, supplied: &DebugFrames, pc: u64) -> Option<Function> {
     let covering = |(section, entry): (Section, u64)| {
         section.function(memory, entry).filter(|function| function.code.contains(&pc))
     };
     let in_memory = library.entry_for(memory, pc).and_then(|entry| covering((Section::EhFrame, entry)));
-    let function = in_memory.or_else(|| covering(supplied.entry_for(memory, &library, pc)?));
+    in_memory.or_else(|| covering(supplied.entry_for(memory, library, pc)?))
+}
+
+/// The address of the function that holds `pc`, by the unwind tables. The answer is not cached.
+#[inline(never)]
+pub(crate) fn function_start(
+    memory: &impl Memory,
+    loader: &LinkMap,
+    supplied: &DebugFrames,
+    pc: u64,
+) -> Option<u64> {
+    function_in(memory, &loader.library_at(memory, pc)?, supplied, pc).map(|function| function.code.start)
+}
+
+#[inline(never)]
+fn find(memory: &impl Memory, loader: &LinkMap, supplied: &DebugFrames, pc: u64) -> Rule {
+    let Some(library) = loader.library_at(memory, pc) else { return Rule::NoCode };
+    let function = function_in(memory, &library, supplied, pc);
     function.and_then(|function| program::rule(memory, &function, pc)).unwrap_or(Rule::Missing)
 }

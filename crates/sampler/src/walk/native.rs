@@ -4,17 +4,18 @@ use super::settings::NativeFrames;
 use super::state::Walk;
 use crate::arch::code::{self, Call, FrameState};
 use crate::arch::frames::LINKAGE;
-use crate::arch::{Registers, SavedRegisters, frames};
+use crate::arch::{PAGE, Registers, SavedRegisters, frames};
 use crate::memory::Memory;
 use crate::record::{Gap, RawFrame};
-use crate::unwind::rule::Rule;
+use crate::unwind::{self, rule::Rule};
 
 /// A frame pointer further than this above the stack pointer is taken to be some other value.
 const MAX_FRAME_BYTES: u64 = 1 << 20;
 /// How many bytes are searched for a saved frame pointer. The JDK's libraries keep 64 KiB buffers on the stack.
 const MAX_SCAN_BYTES: u64 = 72 << 10;
 const TYPICAL_FRAME_BYTES: u64 = 512;
-const MAX_FUNCTION_BYTES: u64 = 1 << 13;
+/// Above its local variables, a frame has saved registers, padding, the frame pointer and the return address.
+const MAX_SAVED_BYTES: u64 = 96;
 
 /// The position of a walk in a stack.
 #[derive(Clone, Copy)]
@@ -95,21 +96,28 @@ impl<M: Memory> Walk<'_, '_, M> {
         NativeWalkEnd::Lost
     }
 
-    /// Scans the stack for the caller of a frame whose frame pointer is unknown. The nearest pair of a frame pointer
-    /// and a return address may be stale, so a pair whose call targets this function is preferred.
+    /// Scans the stack for the caller of a frame whose frame pointer is unknown.
+    ///
+    /// Local variables that were never written still hold the return addresses of earlier calls, so the scan starts
+    /// above them. It takes a call to this very function wherever it finds one. An indirect call or a tail call cannot
+    /// be checked, and counts only at the place where the function's prologue has left the return address.
+    #[inline(never)]
     fn scan_for_caller(&mut self, at: Registers) -> Option<Registers> {
         let memory = self.memory;
-        let leads_here = |pc| matches!(code::call_before(memory, pc), Some(Call::To(target)) if at.pc - target < MAX_FUNCTION_BYTES);
-        let passes = [(TYPICAL_FRAME_BYTES, true), (TYPICAL_FRAME_BYTES, false), (MAX_SCAN_BYTES, true)];
+        let start = unwind::function_start(memory, &self.settings.loader, self.debug_frames, at.pc - 1)?;
+        let locals = code::locals_size(memory, start, at.pc);
+        // With stack probes, a prologue allocates one page at a time, so the frame may be larger.
+        let linkage_reach = if locals == PAGE as u64 { 0 } else { MAX_SAVED_BYTES };
+        let passes = [(TYPICAL_FRAME_BYTES, true), (linkage_reach, false), (MAX_SCAN_BYTES, true)];
         passes.into_iter().find_map(|(reach, needs_call)| {
-            let mut callers =
-                (1..reach / LINKAGE).map_while(|pair| frames::caller_at(memory, at.sp + pair * LINKAGE));
+            let mut callers = (1..=reach / LINKAGE)
+                .map_while(|pair| frames::caller_at(memory, at.sp + (locals / LINKAGE + pair) * LINKAGE));
             callers.find(|caller| {
                 let is_linked =
                     caller.fp - caller.sp < MAX_FRAME_BYTES || self.code_cache.contains(&caller.pc);
                 (needs_call || is_linked)
                     && self.is_return_address(caller.pc)
-                    && (!needs_call || leads_here(caller.pc))
+                    && (!needs_call || code::call_before(memory, caller.pc) == Some(Call::To(start)))
             })
         })
     }
