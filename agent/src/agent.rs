@@ -39,7 +39,9 @@ impl Agent {
             Self { vm, controller: Controller::new(Box::new(vm), host.clone(), Timeouts::DEFAULT), log, host }
         });
         let watched = exit::watch(|work| spawn("jvmprof-exit", work), || agent.on_exit(Exit::Abrupt));
-        if let Err(error) = watched.context("only JFR files will be written if the JVM exits abruptly") {
+        if let Err(error) = watched.context(
+            "cannot register an exit handler, so only JFR files will be written if the JVM exits abruptly",
+        ) {
             agent.log.write(&Message { severity: Severity::Warning, ..failure(&error) });
         }
         agent

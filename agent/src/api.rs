@@ -24,8 +24,10 @@ const FAILED: u8 = 2;
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(600);
 
 fn execute(options: Options) -> Result<Vec<u8>> {
-    let (agent, mut printed) =
-        (Agent::get().context("the agent could not start")?, jvmprof_control::spool()?);
+    let (agent, mut printed) = (
+        Agent::get().context("the agent could not start; the JVM's standard error has the cause")?,
+        jvmprof_control::spool()?,
+    );
     agent.configure_log(&options);
     let stdout = printed.try_clone()?;
     let console: Console = Box::new(move |format| OutputFile::console(&stdout, format));

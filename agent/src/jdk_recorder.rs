@@ -115,7 +115,9 @@ fn settings<'local>(
         JdkSettings::Named(name) => {
             let found = named_settings(env, name).or_clear(env);
             (
-                found.with_context(|| format!("it has no settings called {name}; try default or profile"))?,
+                found.with_context(|| {
+                    format!("the JDK has no JFR settings called {name}; try default or profile")
+                })?,
                 &[][..],
             )
         }
@@ -156,7 +158,9 @@ impl JdkRecorder {
             recorder.current = Some(recorder.begin(env, &settings, 0)?);
             anyhow::Ok(recorder)
         };
-        vm.with_attached(start).context("the JVM has not started")?.context("cannot start the JDK's recorder")
+        vm.with_attached(start)
+            .context("the JVM has not started")?
+            .context("cannot start the JDK's Flight Recorder")
     }
 
     fn path(&self, number: u64) -> PathBuf {
@@ -205,7 +209,7 @@ impl JdkRecorder {
     fn stop(&mut self, keeps_recording: bool) -> Result<Option<u64>> {
         let Some((weak, number)) = self.current.take() else { return Ok(None) };
         let stop = |env: &mut JNIEnv| {
-            let recording = weak.upgrade(env).context("something else has closed it")?;
+            let recording = weak.upgrade(env).context("other code has closed its recording")?;
             let next = keeps_recording.then(|| {
                 let settings = settings_of(env, &recording).or_clear(env)?;
                 self.begin(env, &settings, number + 1)
@@ -230,7 +234,7 @@ impl JdkRecorder {
                 return Ok(());
             };
             let file = File::open(&path).ok().filter(|file| Header::at(file, 0).is_some());
-            let file = file.context("it has written nothing, as when the JVM is halted")?;
+            let file = file.context("it has written nothing, which happens when the JVM is halted")?;
             fs::remove_file(&path)?;
             // Two recordings that overlap share the chunks of that time.
             let new: Vec<_> =
@@ -242,7 +246,7 @@ impl JdkRecorder {
             }
             anyhow::Ok(())
         };
-        take().context("events of the JDK's recorder are missing")
+        take().context("events of the JDK's Flight Recorder are missing")
     }
 }
 

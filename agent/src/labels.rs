@@ -59,7 +59,7 @@ fn set_labels(thread: u64, text: &[u8]) -> Option<()> {
         address = Box::into_raw(words).cast::<u64>() as u64;
     }
     let unused = table.replace(thread, address).unwrap_or_else(|_| {
-        warn("too many threads have labels at once, so some have none; is each scope closed?".into());
+        warn("too many threads have labels at once, so some samples have none; check that every label scope is closed".into());
         address
     });
     if unused != 0 {

@@ -103,7 +103,9 @@ unsafe fn init(raw: *mut JavaVM, log: &Arc<Log>) -> Result<&'static Agent> {
     jvmprof_symbols::keep_own_file();
     // SAFETY: promised by the caller.
     let agent = Agent::init(unsafe { Vm::get_or_init(raw, &listener::AgentListener) }?, log.clone());
-    if let Err(error) = server::start(agent).context("launchers cannot reach this JVM") {
+    if let Err(error) = server::start(agent)
+        .context("cannot open the control socket, so jvmprof commands cannot reach this JVM")
+    {
         log.write(&failure(&error));
     }
     Ok(agent)

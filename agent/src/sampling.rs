@@ -167,10 +167,10 @@ impl Sampling {
         for signal in self.signals() {
             handler::install(vm.sigaction, signal)
                 .map_err(os_error)
-                .with_context(|| format!("cannot handle signal {signal}"))?;
+                .with_context(|| format!("cannot install a handler for signal {signal}"))?;
             ensure!(
                 handler::is_installed(signal),
-                "something else in the JVM has taken signal {signal}; choose another with signal="
+                "other code in the JVM has taken signal {signal}; choose another with signal="
             );
         }
         labels::announce_to_java_api(vm);
@@ -264,7 +264,7 @@ impl Sampling {
         let is_lost = |&signal: &i32| self.state == State::Running && !handler::is_installed(signal);
         persistent.extend(self.signals().find(is_lost).map(|signal| {
             format!(
-                "something else in the JVM has taken signal {signal}, so samples may be lost; choose another with signal="
+                "other code in the JVM has taken signal {signal}, so samples may be lost; choose another with signal="
             )
         }));
         persistent.retain(|text| !self.reported.contains(text));

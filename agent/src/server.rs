@@ -95,9 +95,14 @@ fn command(agent: &Agent, request: Request, files: Vec<File>, socket: &UnixStrea
         options.makes_own_files() && matches!(options.action, Some(Action::Start | Action::Resume));
     let targets = if opens_files { Vec::new() } else { options.targets()? };
     let named = targets.iter().filter(|target| target.file.is_some()).count();
-    ensure!(files.len() == named + 1 && request.file_names.len() == named, "the request lacks its files");
+    ensure!(
+        files.len() == named + 1 && request.file_names.len() == named,
+        "the launcher's request came without its output files; check that the JVM has free file descriptors"
+    );
     let mut files = files.into_iter();
-    let stdout = files.next().context("the request lacks its files")?;
+    let stdout = files.next().context(
+        "the launcher's request came without its output files; check that the JVM has free file descriptors",
+    )?;
     let console: Console = Box::new(move |format| OutputFile::console(&stdout, format));
     let mut named = request.file_names.into_iter().zip(files);
     let outputs = targets.iter().map(|target| match target.file.as_ref().and_then(|_| named.next()) {

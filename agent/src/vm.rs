@@ -90,7 +90,7 @@ impl Vm {
             std::mem::transmute::<u64, Sigaction>(address)
         });
         let jvmti = Jvmti::new(&java).context("this JVM has no JVMTI 1.2")?;
-        events::subscribe(jvmti, listener).context("cannot subscribe to the JVM's events")?;
+        events::subscribe(jvmti, listener).context("cannot register JVMTI callbacks")?;
         let has_approximate_lines = !hotspot.enable_debug_non_safepoints(jvmti.is_live());
         let vm = VM.get_or_init(|| Self {
             java,
@@ -184,8 +184,9 @@ impl Vm {
 
     /// Installs the fault handlers, and returns a reader for which a bad address is harmless.
     pub fn guarded_memory(&self) -> Result<GuardedMemory> {
-        fault::install(self.sigaction)
-            .map_err(|errno| anyhow!("cannot handle faults: {}", os_error(errno)))?;
+        fault::install(self.sigaction).map_err(|errno| {
+            anyhow!("cannot install the handlers for SIGSEGV and SIGBUS: {}", os_error(errno))
+        })?;
         // SAFETY: the handlers have just been installed. The JVM's threads do not block faults, nor do the threads that
         // they start.
         Ok(unsafe { GuardedMemory::new() })
@@ -212,7 +213,7 @@ impl Vm {
     }
 
     pub fn set_events(&self, events: &[Event], on: bool) -> Result<()> {
-        self.with_jvmti(|jvmti| jvmti.set_events(events, on)).context("cannot switch the JVM's events")
+        self.with_jvmti(|jvmti| jvmti.set_events(events, on)).context("cannot turn JVMTI events on or off")
     }
 
     pub fn create_all_method_ids(&self, env: &mut JNIEnv) {

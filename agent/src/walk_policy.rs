@@ -107,19 +107,23 @@ fn publish_checked_layout(vm: &Vm, env: &mut JNIEnv, stubs: &Stubs) -> Result<Wa
     let memory = vm.guarded_memory()?;
     let (layout, warning) = match vm.hotspot.checked_layout(&memory, vm.jvmti, env, stubs) {
         Ok((layout, Ok(()))) => (Some(layout), None),
-        Ok((layout, Err(cause))) => {
-            (Some(layout), Some(format!("stacks of virtual threads are cut after a yield: {cause:#}")))
-        }
+        Ok((layout, Err(cause))) => (
+            Some(layout),
+            Some(format!(
+                "stacks of virtual threads lack the frames from before their last yield: {cause:#}"
+            )),
+        ),
         Err(cause) => (
             None,
             Some(format!(
-                "walking Java stacks with AsyncGetCallTrace, which fails in stubs and tells no tiers, as this JVM is not understood: {cause:#}"
+                "Java stacks are walked with AsyncGetCallTrace, which fails in stubs and reports no compilation tiers, because jvmprof does not recognise this JVM: {cause:#}"
             )),
         ),
     };
     let is_supported = layout.is_some();
     let jvm = vm.hotspot.for_handlers(&memory, env.get_raw() as u64, layout);
-    let jvm = jvm.context("this JVM does not describe its threads, so Java stacks cannot be walked")?;
+    let jvm =
+        jvm.context("cannot walk Java stacks, because the layout of this JVM's threads is not recognised")?;
     Box::leak(Box::new(jvm)).publish();
     Ok(WalkerSupport { is_supported, warning })
 }

@@ -96,7 +96,7 @@ impl Client {
         }
         Self::find(process)?.with_context(|| {
             format!(
-                "JVM {} loaded the library, but no agent answers; its own output may say why",
+                "JVM {} loaded the library, but no agent answers; the JVM's standard error may say why",
                 process.pid
             )
         })
@@ -112,8 +112,10 @@ impl Client {
             .with_context(|| format!("the agent in JVM {pid} does not answer"))?
         {
             Some(Greeting::Welcome { runs, running, .. }) => Ok(Self { reader, pid, runs, running }),
-            Some(Greeting::Refused(reason)) => bail!("JVM {pid} refuses: {reason}"),
-            Some(Greeting::SendCredentials) | None => bail!("JVM {pid} hung up"),
+            Some(Greeting::Refused(reason)) => bail!("JVM {pid} refuses the connection: {reason}"),
+            Some(Greeting::SendCredentials) | None => {
+                bail!("the agent in JVM {pid} closed the connection; try again")
+            }
         }
     }
 

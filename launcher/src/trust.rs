@@ -34,7 +34,7 @@ pub fn follow(root: &Directory, path: &Path, users: &[u32]) -> Result<Directory>
     // A container's root is whoever owns its `/`.
     let top = root.0.metadata()?;
     let owners = [&[0, top.uid()], users].concat();
-    ensure!(is_safe(&top, &owners), "another user could replace what is in /");
+    ensure!(is_safe(&top, &owners), "another user could replace files in /");
 
     let (mut rest, mut trail, mut links) = (reversed(path), Vec::<(Directory, PathBuf)>::new(), 0);
     while let Some(name) = rest.pop() {

@@ -153,7 +153,7 @@ impl Controller {
     }
 
     fn add_live_view(&self, mut command: Command, id: usize) -> Result<Vec<Message>> {
-        let file = command.outputs.pop().context("the request lacks its files")?;
+        let file = command.outputs.pop().context("the launcher's request came without its output files; check that the JVM has free file descriptors")?;
         let joined = self.lock_settled()?.running().filter(|run| run.is_sampling());
         let Some(run) = joined else {
             let messages = self.start(command, id)?;
@@ -167,7 +167,7 @@ impl Controller {
                 active.clients.extend(command.on_end.map(|on_end| (id, on_end)));
                 Ok(Vec::new())
             }
-            _ => bail!("the run ended meanwhile; try again"),
+            _ => bail!("profiling stopped while the command was running; try again"),
         })
     }
 
@@ -213,7 +213,7 @@ impl Controller {
     fn new_export(&self, outputs: &[OutputFile], files: &FileIndex) -> Result<Export> {
         ensure!(
             Arc::strong_count(&self.export_token) + outputs.len() <= MAX_EXPORT_THREADS,
-            "too many outputs of earlier commands have stalled; try again when their disk or reader answers"
+            "too many writes of earlier commands have stalled; try again when their disk or pipe responds"
         );
         outputs.iter().try_for_each(|output| files.check_writable(output))?;
         let Timeouts { collector, outputs: timeout, .. } = self.environment.timeouts;
@@ -366,7 +366,7 @@ fn complete_request(
     }
     ensure!(
         has_recording || command.outputs.iter().all(|output| output.format != Format::Jfr),
-        "JFR is written while profiling runs, to a .jfr file that start names, and only copied before stop; this profile can be had in the other formats"
+        "cannot write JFR, because no JFR recording is in progress; choose another format, or next time give start a .jfr file"
     );
     Ok(view_options)
 }

@@ -111,7 +111,7 @@ impl Run {
         let jdk = jvm.start_jdk_recorder(options)?;
         if let Some(jdk) = &jdk {
             description.jdk_clock =
-                Some(jdk.chunks.clock().context("cannot read the clock of the JDK's recorder")?);
+                Some(jdk.chunks.clock().context("cannot read the clock of the JDK's Flight Recorder")?);
             description.omits_gc_events = jdk.has_gc_events;
         }
         let (diagnostics, mailbox) =
@@ -221,7 +221,7 @@ impl Run {
         self.mailbox.request_stop();
         if self.sampling_ended.wait(Instant::now() + timeout) == Err(Failure::TimedOut) {
             let stuck = anyhow!(
-                "the collector thread did not stop in time, so the outputs lack the last samples, uncounted"
+                "the collector thread did not stop in time, so the last samples are missing from the outputs and are not counted as dropped"
             );
             self.diagnostics.check::<()>(Err(stuck));
         }

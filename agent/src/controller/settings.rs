@@ -74,7 +74,7 @@ pub fn option_warnings(options: &Options) -> impl Iterator<Item = Message> {
     fixed_names.filter(|_| options.rotation.is_some()).map(|name| Message {
         severity: Severity::Warning,
         text: format!(
-            "each period overwrites {}; put %t or %n in the name to keep them all",
+            "each loop period overwrites {}; put %t or %n in the file name to keep every period",
             name.as_typed()
         ),
     })

@@ -26,7 +26,12 @@ impl Status {
     pub fn metrics(&self) -> String {
         let Accounting { recorded, dropped, failed_walks, weight, process_cpu_time } = self.counts.accounting;
         let metrics = [
-            ("running", "gauge", "Whether a run is on", f64::from(u8::from(self.running.is_some()))),
+            (
+                "running",
+                "gauge",
+                "Whether the profiler is running",
+                f64::from(u8::from(self.running.is_some())),
+            ),
             ("samples_recorded_total", "counter", "Samples in the profile", recorded as f64),
             (
                 "samples_dropped_total",

@@ -19,12 +19,12 @@ pub fn explain_denial(denial: Denial) -> (String, String) {
         ),
         Denial::SeccompUnprobed => (
             "a seccomp filter is new or could not be tested, and might kill on perf_event_open",
-            "if the filter is on all threads, start profiling again to have it tested",
+            "if the filter applies to all threads, start profiling again so that jvmprof tests it",
         ),
         Denial::Mappings => ("the JVM is close to its limit on memory mappings", "raise vm.max_map_count"),
         Denial::Descriptors => ("the JVM is close to its limit on open files", "raise ulimit -n"),
         Denial::SignalQueue => {
-            ("timers may take only half of the limit on pending signals", "raise ulimit -i")
+            ("CPU timers have used their half of the limit on pending signals", "raise ulimit -i")
         }
     };
     (cause.into(), fix.into())

@@ -15,7 +15,7 @@ use super::denial::{PARANOID_FIX, explain_denial};
 use super::perf;
 use crate::vm::{Vm, os_error};
 
-const TIMER_LIMITS: &str = "no kernel stacks, and no finer than the scheduler's tick";
+const TIMER_LIMITS: &str = "no kernel stacks, and the resolution is one scheduler tick";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Execution {
@@ -45,15 +45,14 @@ impl Execution {
                 let (scope, event_sampling, target) = perf::open(vm, name, options)?;
                 probe_target = target;
                 let place = if scope == CounterScope::User { " in user mode" } else { "" };
-                let text = format!("one in {} of {name}{place}", event_sampling.period);
+                let text = format!("{name}{place} (interval {})", event_sampling.period);
                 Some((Self::EventSampling(scope, event_sampling), Message { severity: Severity::Info, text }))
             }
             Some(event) => Some(Self::for_cpu_time(event, options)),
         };
         if let Some((_, message)) = choice.as_mut().filter(|_| displaces_jdk_sampler(vm, options)) {
             message.severity = Severity::Warning;
-            message.text +=
-                ". The JDK records no jdk.CPUTimeSample while jvmprof has SIGPROF; use signal=26 to get both";
+            message.text += ". The JDK records no jdk.CPUTimeSample while jvmprof uses SIGPROF; use signal=26 to get both";
         }
         Ok(choice.map(|(engine, message)| PreparedExecution { engine, message, _probe_target: probe_target }))
     }
@@ -66,20 +65,25 @@ impl Execution {
         let (full, user) = (Self::Counters(CounterScope::UserAndKernel), Self::Counters(CounterScope::User));
         match event {
             Event::ThreadTimer => {
-                info(Self::ThreadTimers, format!("with CPU timers {every}: {TIMER_LIMITS}"))
+                info(Self::ThreadTimers, format!("CPU time {every} with CPU timers: {TIMER_LIMITS}"))
             }
-            Event::ProcessTimer => info(Self::ProcessTimer, format!("with itimer {every}: {TIMER_LIMITS}")),
+            Event::ProcessTimer => {
+                info(Self::ProcessTimer, format!("CPU time {every} with itimer: {TIMER_LIMITS}"))
+            }
             _ if !options.user_only && trigger::check_permission(CounterScope::UserAndKernel).is_ok() => {
                 if KernelSymbols::are_visible() {
-                    info(full, format!("with perf_events {every}, with kernel stacks"))
+                    info(full, format!("CPU time {every} with perf_events, with kernel stacks"))
                 } else {
-                    let fix = "to name their frames, run sysctl kernel.kptr_restrict=0";
-                    warn(full, format!("with perf_events {every}, with unnamed kernel stacks; {fix}"))
+                    let fix = "for kernel symbols, run sysctl kernel.kptr_restrict=0";
+                    warn(
+                        full,
+                        format!("CPU time {every} with perf_events, with unnamed kernel stacks; {fix}"),
+                    )
                 }
             }
             _ => {
                 let user_only =
-                    format!("with user-only perf_events {every}: time in the kernel is not sampled");
+                    format!("CPU time {every} with user-only perf_events: time in the kernel is not sampled");
                 match trigger::check_permission(CounterScope::User) {
                     Ok(()) if options.user_only => info(user, user_only),
                     Ok(()) => {
@@ -87,8 +91,9 @@ impl Execution {
                     }
                     Err(denial) => {
                         let (cause, fix) = explain_denial(denial);
-                        let text =
-                            format!("with CPU timers {every}, as perf_events cannot be used ({cause})");
+                        let text = format!(
+                            "CPU time {every} with CPU timers, because perf_events cannot be used ({cause})"
+                        );
                         warn(Self::ThreadTimers, format!("{text}: {TIMER_LIMITS}; {fix}"))
                     }
                 }
@@ -162,30 +167,30 @@ pub fn explain(arm_error: ArmError, options: &Options) -> String {
     match arm_error {
         ArmError::TimerFallback(Denial::Kernel(Errno(libc::EPERM | libc::ENOMEM))) => {
             format!(
-                "locked memory ran out, so further threads have CPU timers: {TIMER_LIMITS}; {LOCKED_MEMORY_FIX}"
+                "locked memory ran out, so further threads are sampled with CPU timers: {TIMER_LIMITS}; {LOCKED_MEMORY_FIX}"
             )
         }
         ArmError::TimerFallback(Denial::Kernel(errno)) => {
             format!(
-                "some threads have CPU timers, as perf_events failed ({}): {TIMER_LIMITS}",
+                "some threads are sampled with CPU timers, because perf_events failed ({}): {TIMER_LIMITS}",
                 os_error(errno)
             )
         }
         ArmError::TimerFallback(denial) => {
             let (cause, fix) = explain_denial(denial);
-            format!("some threads have CPU timers, as {cause}: {TIMER_LIMITS}; {fix}")
+            format!("some threads are sampled with CPU timers, because {cause}: {TIMER_LIMITS}; {fix}")
         }
         ArmError::NotSampled(Denial::Kernel(errno)) => {
             let (lack, fix) =
                 if needs_counter { ("counter", LOCKED_MEMORY_FIX) } else { ("timer", "raise ulimit -i") };
-            format!("some threads are not sampled, as they could get no {lack} ({}); {fix}", os_error(errno))
+            format!("some threads are not sampled, because their {lack} could not be created ({}); {fix}", os_error(errno))
         }
         ArmError::NotSampled(denial) => {
             let (cause, fix) = explain_denial(denial);
-            format!("some threads are not sampled, as {cause}; {fix}")
+            format!("some threads are not sampled, because {cause}; {fix}")
         }
         ArmError::Feedback => {
-            "some threads are no longer sampled, as taking a sample causes this event; raise interval=".into()
+            "some threads are no longer sampled, because taking a sample causes this event; raise interval=".into()
         }
         ArmError::Throttled => {
             "the kernel throttled counters that overflowed too often, and an estimate of the missed \
@@ -198,11 +203,11 @@ pub fn explain(arm_error: ArmError, options: &Options) -> String {
                 .into()
         }
         ArmError::SignalBlocked => format!(
-            "some events were not counted, as signal {} could not be delivered for a while; use a signal below 32",
+            "some events were not counted, because signal {} could not be delivered for a while; use a signal below 32",
             options.signal
         ),
         ArmError::UnknownLibc => {
-            "samples have no Java frames, as this C library keeps thread-specific data in an unknown place"
+            "samples have no Java frames, because jvmprof does not recognise this C library's thread-specific data; run the JVM on glibc"
                 .into()
         }
     }

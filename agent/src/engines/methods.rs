@@ -51,7 +51,7 @@ pub(super) fn prepare(vm: &'static Vm, options: &Options) -> Result<Option<Arc<d
     // A JVM that has this capability from launch records what depends on each method, so a retransformation need not
     // deoptimise all compiled code.
     vm.with_jvmti(|jvmti| jvmti.add_capability(Capability::RetransformClasses))
-        .context("cannot rewrite classes")?;
+        .context("cannot instrument classes")?;
     Ok(Some(Arc::new(MethodTimer {
         rules,
         reported: Mutex::new(ReportedTotals { time: Instant::now(), earlier: HashMap::default() }),
@@ -62,7 +62,7 @@ impl Engine for MethodTimer {
     fn describe(&self) -> Option<String> {
         let describe = |Rule { methods, action }: &Rule| match action {
             ProbeAction::Sample(period) => format!("one in {period} calls of {}", methods.text),
-            ProbeAction::Trace(threshold) => format!("calls of {} from {threshold:?} up", methods.text),
+            ProbeAction::Trace(threshold) => format!("calls of {} (threshold {threshold:?})", methods.text),
             ProbeAction::Notify(_) => String::new(),
         };
         Some(self.rules.iter().map(describe).collect::<Vec<_>>().join("; "))
@@ -122,7 +122,7 @@ impl Engine for MethodTimer {
             .filter(|rule| reason == FlushReason::Stop && !run.probes.sites.has_matched(&rule.methods))
         {
             run.warnings.push(format!(
-                "{} matches no method with bytecode in any class that was loaded",
+                "{} matches no method with bytecode in any loaded class; give the class with its package, or start the pattern with *",
                 methods.text
             ));
         }

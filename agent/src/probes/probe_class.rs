@@ -52,22 +52,23 @@ pub(super) fn define(vm: &Vm, env: &mut JNIEnv) -> Result<BootClass> {
     let _turn = lock_setup()?;
     if STATE.class.get().is_none() {
         let class = env.define_unnamed_class(&JObject::null(), &probe_class()?).or_clear(env);
-        let class =
-            class.context("the JVM refuses our class; another copy of the agent may have defined it")?;
+        let class = class.context(
+            "the JVM rejects jvmprof's probe class; another copy of the agent may have defined it",
+        )?;
         let class = Box::leak(Box::new(env.new_global_ref(class)?));
         STATE.class.get_or_init(|| class);
         let (thread, event) = (vm.jvmti.current_thread(env), JVMTI_EVENT_CLASS_PREPARE as u32);
         vm.jvmti.set_event(event, thread.as_ref(), true)?;
         let initialized = initialize_from_java(env).or_clear(env);
         vm.jvmti.set_event(event, thread.as_ref(), false)?;
-        initialized.context("the JVM cannot initialise our class")?;
+        initialized.context("the JVM cannot initialise jvmprof's probe class")?;
     }
     STATE
         .class
         .get()
         .copied()
         .filter(|_| STATE.is_bound.load(Ordering::Acquire))
-        .context("the JVM does not bind our class")
+        .context("cannot register the native methods of jvmprof's probe class")
 }
 
 /// Initialises the class under the Java frames of `Class.forName`, so that its ClassPrepare event can bind quietly.
@@ -132,7 +133,7 @@ pub unsafe fn rebind_native(
     let _turn = lock_setup()?;
     *lock(&STATE.requested) = Some((class, method, function as u64));
     _ = env.call_static_method(ours, TWO_FRAMES.0, TWO_FRAMES.1, &[]).or_clear(env);
-    ensure!(lock(&STATE.requested).take().is_none(), "the JVM does not bind {}", method.0);
+    ensure!(lock(&STATE.requested).take().is_none(), "cannot rebind the native method {}", method.0);
     Ok(())
 }
 

@@ -85,7 +85,8 @@ impl Probes {
         if !classes.is_empty() && vm.jvmti.retransform(&classes).is_err() {
             for class in &classes {
                 if let Err(error) = vm.jvmti.retransform(std::slice::from_ref(class)) {
-                    self.warnings.push(format!("cannot rewrite {}: {error}", name(class).replace('/', ".")));
+                    self.warnings
+                        .push(format!("cannot instrument {}: {error}", name(class).replace('/', ".")));
                 }
             }
         }
@@ -105,12 +106,12 @@ impl Probes {
         });
         let rewritten = outcome
             .inspect_err(|error| {
-                self.warnings.push(format!("cannot rewrite {}: {error}", name.unwrap_or_default()))
+                self.warnings.push(format!("cannot instrument {}: {error}", name.unwrap_or_default()))
             })
             .ok()?;
         for (method, error) in rewritten.refused {
             self.warnings.push(format!(
-                "{}.{} is not timed, as {error}",
+                "{}.{} is not timed, because {error}",
                 method.class.replace('/', "."),
                 method.name
             ));

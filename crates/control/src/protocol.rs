@@ -10,8 +10,8 @@ pub const FROM_ENVIRONMENT: &str = "@JVMPROF_RUN_OPTIONS";
 
 /// The output of `status` for a JVM that is not being profiled.
 pub const NOT_ACTIVE: &str = "Profiler is not active\n";
-pub const NOT_RUNNING: &str = "the profiler is not running";
-pub const ALREADY_RUNNING: &str = "the profiler is already running; end that run with stop";
+pub const NOT_RUNNING: &str = "the profiler is not running; start it with jvmprof start";
+pub const ALREADY_RUNNING: &str = "the profiler is already running; end that run with jvmprof stop";
 
 /// The prefix of an agent's socket name. A random suffix follows, so that no other process can bind the name first.
 pub fn socket_prefix(pid_namespace: u64, own_pid: u32) -> String {

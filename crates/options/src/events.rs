@@ -148,9 +148,10 @@ impl RequestedEvents {
         };
         match self.execution.get_or_insert_with(|| event.clone()) {
             earlier if *earlier == event => Ok(()),
-            earlier => {
-                Err(format!("it cannot run beside {}; only wall, alloc, lock and trace can", earlier.name()))
-            }
+            earlier => Err(format!(
+                "this event cannot run beside {}; only wall, alloc, lock and trace can be combined with it",
+                earlier.name()
+            )),
         }
     }
 
@@ -180,7 +181,7 @@ impl RequestedEvents {
             self.allocation.map(|bytes| bytes.filter(|&bytes| bytes > 0).unwrap_or(ALLOCATION_INTERVAL));
         events.lock = self.lock.map(|threshold| threshold.unwrap_or(LOCK_THRESHOLD));
         if events.wall.is_none() && !events.filter.is_empty() {
-            return Err(Error::Conflict("filter is for wall-clock sampling; add wall"));
+            return Err(Error::Conflict("filter works only with wall-clock sampling; add wall"));
         }
         Ok(())
     }
@@ -192,7 +193,12 @@ impl RequestedEvents {
             (_, Some(wall @ None), ..) => *wall = Some(values::interval(text)?),
             (_, _, Some(bytes @ None), _) => *bytes = Some(values::allocation_interval(text)?),
             (.., Some(threshold @ None)) => *threshold = Some(values::threshold(text)?),
-            _ => return Err("each of the events has its own interval, or takes none".into()),
+            _ => {
+                return Err(
+                    "every chosen event already has its own interval, or takes none; leave out interval"
+                        .into(),
+                );
+            }
         }
         Ok(())
     }

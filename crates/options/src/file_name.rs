@@ -96,7 +96,8 @@ impl FileName {
         if name.starts_with('/') {
             return Ok(name);
         }
-        let folder = std::env::current_dir().map_err(|error| format!("cannot find this folder: {error}"))?;
+        let folder =
+            std::env::current_dir().map_err(|error| format!("cannot find the current folder: {error}"))?;
         Ok(format!("{}/{name}", escaped(folder)?))
     }
 
@@ -121,7 +122,10 @@ impl FileName {
                 Part::Time => path.push(with.time),
                 Part::Sequence { modulus } => path.push((with.sequence % modulus).to_string()),
                 Part::Variable(name) => path.push((with.variable)(name).ok_or_else(|| {
-                    format!("cannot name {}: the environment variable {name} is not set", self.typed)
+                    format!(
+                        "cannot expand the file name {}: the environment variable {name} is not set",
+                        self.typed
+                    )
                 })?),
             }
         }

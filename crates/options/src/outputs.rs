@@ -60,13 +60,13 @@ impl Options {
         let problem = match self.rotation {
             Some(When::After(period)) if period < MIN_LOOP_PERIOD => "loop needs a period of at least 100ms",
             Some(_) if self.files.is_empty() && self.push.is_none() => {
-                "loop needs somewhere to put each period; add file=NAME-%t.jfr or push=URL"
+                "loop needs an output for each period; add file=NAME-%t.jfr or push=URL"
             }
             Some(_) if self.retention.is_set() && self.files.is_empty() => {
-                "with loop, maxage and maxsize delete old files; add file=NAME-%t.jfr"
+                "with loop, maxage and maxsize need files to delete; add file=NAME-%t.jfr"
             }
             _ if recordings > 1 && (needs_recording || self.retention.is_set()) => {
-                "jfrsync, maxage and maxsize take one JFR file; leave out the others"
+                "jfrsync, maxage and maxsize work with only one JFR file; leave out the others"
             }
             rotation
                 if self.jdk_recorder.is_some()

@@ -35,7 +35,7 @@ impl Options {
         }
         if options.user_only && !matches!(options.events.execution, Some(Event::Cpu | Event::Perf(_))) {
             return Err(Error::Conflict(
-                "alluser needs event=cpu or a perf event: nothing else can leave out the kernel",
+                "alluser needs event=cpu or a perf event, because only perf_events can leave out kernel time",
             ));
         }
         let needs_own_walker = [Feature::Receivers, Feature::CrossCheck, Feature::Interleaved];
@@ -43,7 +43,7 @@ impl Options {
             && options.features.iter().any(|feature| needs_own_walker.contains(feature))
         {
             return Err(Error::Conflict(
-                "the features vtable, crosscheck and mixed need our own walker; leave out cstack=",
+                "the features vtable, crosscheck and mixed need the default stack walker; leave out cstack=",
             ));
         }
         Ok(options)

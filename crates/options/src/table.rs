@@ -43,16 +43,16 @@ pub fn offline_options() -> impl Iterator<Item = (&'static Spec, Offline)> {
 
 const TABLE: &[Spec] = table! {
     "start" [] No, "Start profiling", |o, _| o.action = Some(Action::Start);
-    "resume" [] No, "Start profiling, and keep what was collected before", |o, _| o.action = Some(Action::Resume);
+    "resume" [] No, "Start profiling, and add to the previous run's profile", |o, _| o.action = Some(Action::Resume);
     "stop" [] No, "Stop profiling and write the profile", |o, _| o.action = Some(Action::Stop);
-    "dump" [] No, "Write the profile so far, and go on", |o, _| o.action = Some(Action::Dump);
-    "status" [] No, "Say whether the profiler runs, and for how long", |o, _| o.action = Some(Action::Status);
+    "dump" [] No, "Write the profile so far, and keep profiling", |o, _| o.action = Some(Action::Dump);
+    "status" [] No, "Show whether the profiler is running, and for how long", |o, _| o.action = Some(Action::Status);
     "metrics" [] No, "Print the profiler's counters in Prometheus format", |o, _| o.action = Some(Action::Metrics);
     "list" [] No, "List the events that can be profiled", |o, _| o.action = Some(Action::List);
     "version" [] No, "Print the agent's version", |o, _| o.action = Some(Action::Version);
 
     "event" ["-e", "--event"] Required("EVENT"),
-        "What to sample: cpu (default), wall, alloc, lock, a perf event or Class.method; may be a list",
+        "What to sample: cpu (default), wall, alloc, lock, a perf event or Class.method; separate several with commas",
         |o, text| o.requested.add_events(text)?;
     "cpu" [] Optional("TIME"), "Short for event=cpu, with an interval", |o, text| {
         o.requested.add_events("cpu")?;
@@ -60,42 +60,42 @@ const TABLE: &[Spec] = table! {
             o.requested.interval = Some(text.into());
         }
     };
-    "interval" ["-i", "--interval"] Required("N"), "The time, or the number of events, between samples (default 10ms)",
+    "interval" ["-i", "--interval"] Required("N"), "Sampling interval: a time, or a number of events (default 10ms)",
         |o, text| o.requested.interval = Some(text.into());
-    "wall" ["--wall"] Optional("TIME"), "Sample every thread this often, running or not (default 50ms)",
+    "wall" ["--wall"] Optional("TIME"), "Wall-clock profiling: sample every thread at this interval, running or not (default 50ms)",
         |o, text| o.requested.wall = Some(optional(text, values::interval)?.or(o.requested.wall.flatten()));
-    "filter" ["--filter"] Required("IDS"), "With wall, sample only these threads, such as 120-127,132",
+    "filter" ["--filter"] Required("IDS"), "With wall, sample only the threads with these ids, such as 120-127,132",
         |o, text| o.events.filter.extend(events::thread_ids(text)?);
     "nobatch" ["--nobatch"] No, "In JFR, write each wall-clock sample as a jdk.ExecutionSample",
         |o, _| o.unbatched = true;
-    "alloc" ["--alloc"] Optional("SIZE"), "Sample allocations, once in so many bytes (default 512k)",
+    "alloc" ["--alloc"] Optional("SIZE"), "Allocation profiling: take one sample per SIZE bytes allocated (default 512k)",
         |o, text| o.requested.allocation = Some(optional(text, values::allocation_interval)?.or(o.requested.allocation.flatten()));
-    "live" ["--live"] No, "Keep only allocations that are still reachable at the end", |o, _| o.events.live = true;
-    "lock" ["--lock"] Optional("TIME"), "Record waits for locks this long, and sample shorter ones (default 10us)",
+    "live" ["--live"] No, "Find memory leaks: keep only the sampled objects that are still reachable at the end", |o, _| o.events.live = true;
+    "lock" ["--lock"] Optional("TIME"), "Lock profiling: record every wait of TIME or longer, and sample shorter ones (default 10us)",
         |o, text| o.requested.lock = Some(optional(text, values::threshold)?.or(o.requested.lock.flatten()));
-    "trace" ["--trace"] Required("METHOD[:TIME]"), "Time Class.method, with stacks of calls this long; may be repeated",
+    "trace" ["--trace"] Required("METHOD[:TIME]"), "Time every call of Class.method, and record the stacks of calls that take TIME or longer; may be repeated",
         |o, text| o.events.traces.push(events::trace(text)?);
     "all" ["--all"] No, "Short for cpu, wall, alloc, live and lock", |o, _| o.events.is_all = true;
-    "jit" ["--jit"] No, "Also record what the JIT compilers do", |o, _| o.jit = true;
-    "alluser" ["--all-user"] No, "Leave out time spent in the kernel", |o, _| o.user_only = true;
-    "signal" ["--signal"] Required("N[/M]"), "The signals for CPU and wall-clock samples (default 27/26)",
+    "jit" ["--jit"] No, "Also record JIT compilations and deoptimisations", |o, _| o.jit = true;
+    "alluser" ["--all-user"] No, "Sample only user mode, and leave out time in the kernel", |o, _| o.user_only = true;
+    "signal" ["--signal"] Required("N[/M]"), "Use signal N for CPU samples and M for wall-clock samples (default 27/26)",
         |o, text| (o.signal, o.wall_signal) = values::signal(text)?;
-    "jstackdepth" ["-j", "--jstackdepth"] Required("N[/M]"), "Cut stacks deeper than N (default 2048) to M frames",
+    "jstackdepth" ["-j", "--jstackdepth"] Required("N[/M]"), "Maximum stack depth (default 2048); a deeper stack keeps its top M frames (default N)",
         |o, text| (o.depth, o.kept_depth) = values::depths(text)?;
-    "cstack" ["--cstack"] Required("MODE"), "How to walk stacks: vm (default), vmx, fp, dwarf or no",
+    "cstack" ["--cstack"] Required("MODE"), "Stack walking mode: vm (default), vmx, fp, dwarf or no",
         |o, text| o.stack_mode = Some(choice(text, &StackMode::ALL)?);
-    "features" ["-F", "--features"] Required("LIST"), "Any of vtable, comptask, pcaddr, stats, crosscheck and mixed, joined by +",
+    "features" ["-F", "--features"] Required("LIST"), "Extra stack walking features, joined by +: vtable, comptask, pcaddr, stats, crosscheck, mixed",
         |o, text| for name in text.split(['+', ',']) {
             o.features.push(choice(name, &Feature::ALL)?);
         };
 
-    "file" ["-f", "--file"] Required("FILE"), "Where to write; may be repeated. Expands %p, %t, %n and %{ENV}",
+    "file" ["-f", "--file"] Required("FILE"), "Output file; may be repeated. Expands %p (pid), %t (time), %n (sequence number) and %{ENV}",
         |o, text| o.files.push(FileName::parse(text)?);
     "jfr" [] No, "Write a JFR recording", |o, _| o.add_format(Format::Jfr);
-    "flamegraph" [] No, "Write an HTML report", |o, _| o.add_format(Format::FLAME_GRAPH);
+    "flamegraph" [] No, "Write an HTML report that opens on a flame graph", |o, _| o.add_format(Format::FLAME_GRAPH);
     "tree" [] No, "Write an HTML report that opens on a call tree", |o, _| o.add_format(Format::TREE);
     "collapsed" [] No, "Write collapsed stacks", |o, _| o.add_format(Format::Collapsed);
-    "summary" [] No, "Write where the time went, on one screen", |o, _| o.add_format(Format::Summary);
+    "summary" [] No, "Write a short summary with the hottest methods", |o, _| o.add_format(Format::Summary);
     "flat" [] Optional("N"), "Write the N hottest methods as text",
         |o, text| o.add_format(Format::Text { traces: 0, flat: rows(text)? });
     "traces" [] Optional("N"), "Write the N hottest stacks as text",
@@ -103,11 +103,11 @@ const TABLE: &[Spec] = table! {
     "pprof" [] No, "Write a profile for pprof", |o, _| o.add_format(Format::Pprof);
     "otlp" [] No, "Write an OpenTelemetry profile", |o, _| o.add_format(Format::Otlp);
 
-    "threads" ["-t", "--threads"] No, "Keep threads apart", offline STACKS, |o, _| o.view.threads = true;
-    "simple" ["-s", "--simple"] No, "Leave out package names",
+    "threads" ["-t", "--threads"] No, "Show each thread separately", offline STACKS, |o, _| o.view.threads = true;
+    "simple" ["-s", "--simple"] No, "Show class names without their packages",
         offline STACKS.flags(&["--simple"]), |o, _| o.view.simple = true;
-    "dot" ["--dot"] No, "Spell classes with dots", offline STACKS, |o, _| o.view.dotted = true;
-    "norm" ["-n", "--norm"] No, "Leave out the numbers in names of lambdas and hidden classes",
+    "dot" ["--dot"] No, "Show class names with dots instead of slashes", offline STACKS, |o, _| o.view.dotted = true;
+    "norm" ["-n", "--norm"] No, "Remove the generated numbers from the names of lambdas and hidden classes",
         offline STACKS.flags(&["--norm"]), |o, _| o.view.normalize = true;
     "sig" ["-g", "--sig"] No, "Show method signatures",
         offline STACKS.flags(&["--sig"]), |o, _| o.view.signatures = true;
@@ -117,26 +117,26 @@ const TABLE: &[Spec] = table! {
         offline STACKS.flags(&["--lib"]), |o, _| o.view.libraries = true;
     "lines" ["--lines"] No, "Show line numbers", offline STACKS, |o, _| o.view.lines = true;
     "bci" ["--bci"] No, "Show bytecode indices", offline STACKS.only(), |o, _| o.view.bcis = true;
-    "skip" ["--skip"] Required("N"), "Leave out this many frames at the root",
+    "skip" ["--skip"] Required("N"), "Leave out N frames at the root of each stack",
         offline STACKS.only(), |o, text| o.view.skip = values::count(text, 0..=u16::MAX.into())? as u16;
     "samples" ["--samples"] No, "Count samples (default)", |o, _| o.view.total = false;
     "total" ["--total"] No, "Count nanoseconds, bytes or events instead of samples",
         offline STACKS, |o, _| o.view.total = true;
-    "reverse" ["--reverse"] No, "Show stacks leaf first",
+    "reverse" ["--reverse"] No, "Reverse the stacks, so that they start at the leaf method",
         offline STACKS.flags(&["-r", "--reverse"]), |o, _| o.view.reverse = true;
-    "inverted" ["--inverted"] No, "With reverse, have the flame graph grow upwards",
+    "inverted" ["--inverted"] No, "With reverse, draw the flame graph upwards instead of downwards",
         offline REPORT.flags(&["-i", "--inverted"]), |o, _| o.view.inverted = true;
     "title" ["--title"] Required("TEXT"), "The title of an HTML report",
         offline REPORT, |o, text| o.view.title = Some(text.into());
-    "minwidth" ["--minwidth"] Required("PERCENT"), "Leave narrower frames out of the flame graph",
+    "minwidth" ["--minwidth"] Required("PERCENT"), "Hide flame graph frames that are narrower than PERCENT",
         offline REPORT, |o, text| o.view.min_width = values::share(text)?;
     "highlight" ["--highlight"] Required("REGEX"), "Open the report with this search",
         offline REPORT.only(), |o, text| o.view.highlight = Some(text.into());
-    "include" ["-I", "--include"] Required("PATTERN"), "Keep only stacks with such a frame; may be repeated",
-        offline FILTER.regex("Only stacks with a frame that this matches as a whole; may be repeated"),
+    "include" ["-I", "--include"] Required("PATTERN"), "Keep only stacks with a frame whose whole name matches; * matches any text. May be repeated",
+        offline FILTER.regex("Keep only stacks with a frame whose whole name matches REGEX; may be repeated"),
         |o, text| o.view.include.push(Pattern(text.into()));
-    "exclude" ["-X", "--exclude"] Required("PATTERN"), "Leave out stacks with such a frame; may be repeated",
-        offline FILTER.regex("No stacks with such a frame; may be repeated"),
+    "exclude" ["-X", "--exclude"] Required("PATTERN"), "Leave out stacks with a frame whose whole name matches; * matches any text. May be repeated",
+        offline FILTER.regex("Leave out stacks with a frame whose whole name matches REGEX; may be repeated"),
         |o, text| o.view.exclude.push(Pattern(text.into()));
     "by" ["--by"] Required("KEY"), "Group stacks by the value of this label; may be repeated",
         offline FILTER, |o, text| o.view.groups.push(text.into());
@@ -147,33 +147,33 @@ const TABLE: &[Spec] = table! {
 
     "timeout" ["--timeout"] Required("TIME"), "Stop and write the profile after this long, or at hh:mm:ss",
         |o, text| o.timeout = Some(When::parse(text)?);
-    "loop" ["--loop"] Required("TIME"), "Finish the files and begin new ones this often, or at hh:mm:ss",
+    "loop" ["--loop"] Required("TIME"), "Continuous profiling: start new output files at this interval, or at hh:mm:ss",
         |o, text| o.rotation = Some(When::parse(text)?);
-    "maxage" ["--maxage"] Required("TIME"), "Keep only this much of the past",
+    "maxage" ["--maxage"] Required("TIME"), "Rolling buffer: discard data that is older than TIME",
         |o, text| o.retention.age = Some(values::seconds(text)?);
-    "maxsize" ["--maxsize"] Required("SIZE"), "Keep only as much of the past as fits in this size",
+    "maxsize" ["--maxsize"] Required("SIZE"), "Rolling buffer: discard the oldest data beyond SIZE",
         |o, text| o.retention.size = Some(values::size(text, 64)?);
-    "jfrsync" ["--jfrsync"] Optional("CONFIG"), "Add the JDK's own events: default, profile, a .jfc file or +event+event",
+    "jfrsync" ["--jfrsync"] Optional("CONFIG"), "Also record the JDK's Flight Recorder events: default, profile, a .jfc file or +event+event",
         |o, text| (o.jdk_recorder, o.unbatched) = (Some(JdkSettings::parse(text)), true);
-    "push" ["--push"] Optional("URL"), "Send a profile over OTLP each loop period (default 60s)",
+    "push" ["--push"] Optional("URL"), "Send a profile to this OTLP endpoint after each loop period (default 60s)",
         |o, text| o.push = Some(Receiver::parse(text)?);
     "chunksize" ["--chunksize"] Required("SIZE"), "Start a new JFR chunk at this size (default 100m)",
         |o, text| o.chunk_size = values::size(text, 1)?;
     "chunktime" ["--chunktime"] Required("TIME"), "Start a new JFR chunk after this long (default 1h)",
         |o, text| o.chunk_time = values::seconds(text)?;
-    "memlimit" ["--memlimit"] Required("SIZE"), "The most memory for stacks and names (default 64m)",
+    "memlimit" ["--memlimit"] Required("SIZE"), "Memory limit for stacks and names (default 64m)",
         |o, text| o.memory_limit = values::size(text, 10 << 10)? as usize;
 
     "log" [] Required("FILE"), "Write messages here instead of to standard error",
         |o, text| o.log = Some(FileName::parse(text)?);
-    "loglevel" ["-L", "--loglevel"] Required("LEVEL"), "debug, info (default), warn, error or none",
+    "loglevel" ["-L", "--loglevel"] Required("LEVEL"), "Log level: debug, info (default), warn, error or none",
         |o, text| o.log_level = choice(text, &LogLevel::ALL)?;
-    "quiet" [] No, "Say nothing when all is well", |o, _| o.quiet = true;
+    "quiet" [] No, "Print only warnings and errors", |o, _| o.quiet = true;
 
-    "mcache" [] Optional("AGE"), "No effect; taken for async-profiler's sake", |_, _| ();
-    "jfropts" ["--jfropts"] Required("OPTIONS"), "No effect; taken for async-profiler's sake", |_, _| ();
-    "clock" ["--clock"] Required("SOURCE"), "No effect; taken for async-profiler's sake", |_, _| ();
-    "tlab" ["--tlab"] No, "No effect; taken for async-profiler's sake", |_, _| ();
+    "mcache" [] Optional("AGE"), "Ignored; accepted for compatibility with async-profiler", |_, _| ();
+    "jfropts" ["--jfropts"] Required("OPTIONS"), "Ignored; accepted for compatibility with async-profiler", |_, _| ();
+    "clock" ["--clock"] Required("SOURCE"), "Ignored; accepted for compatibility with async-profiler", |_, _| ();
+    "tlab" ["--tlab"] No, "Ignored; accepted for compatibility with async-profiler", |_, _| ();
 };
 
 /// The options of async-profiler that jvmprof lacks. They are refused as unsupported, not as misspellings.

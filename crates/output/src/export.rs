@@ -163,8 +163,9 @@ impl Export {
         for copy in copies.into_iter().filter(|copy| !snapshot.files.is_open_recording(copy.id)) {
             let chunks = snapshot.chunks.clone();
             self.spawn(copy, move |host, output| {
-                let chunks =
-                    chunks.context("the recording is lost").and_then(|chunks| Ok(chunks.wait(deadline)?));
+                let chunks = chunks
+                    .context("the run no longer has the recording")
+                    .and_then(|chunks| Ok(chunks.wait(deadline)?));
                 let chunks =
                     chunks.with_context(|| format!("cannot copy the recording to {}", output.name))?;
                 output.replace(host, |file| chunks.copy_to(file))
@@ -215,12 +216,12 @@ impl Export {
             .map(|counts| counts.recorded + counts.dropped)
             .sum();
         let fix = if *has_recording {
-            "the JFR file has them all, and jvmprof convert makes a whole report from it"
+            "the JFR file has them all, so use jvmprof convert for a complete report"
         } else {
             "raise memlimit=, or write JFR"
         };
         let text = format!(
-            "the report lacks {lacking} of {taken} samples, whose stacks found no room within memlimit; {fix}"
+            "the report lacks {lacking} of {taken} samples, because their stacks did not fit in memlimit; {fix}"
         );
         Some(Message { severity: Severity::Warning, text })
     }

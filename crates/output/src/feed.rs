@@ -113,7 +113,7 @@ impl<Writer: BatchWriter> Feed<Writer> {
         *lock(&self.gap) = (!has_rejoined).then_some(gap);
         if earlier_gap.is_none() && !self.thread.exited.is_settled() {
             diagnostics.warn(format!(
-                "writing {} has fallen behind, so it lacks some samples, which it counts as dropped",
+                "writing {} has fallen behind, so it lacks some samples, which count as dropped; use a faster disk, or raise memlimit=",
                 self.thread.name
             ));
         }

@@ -81,7 +81,9 @@ impl<T> Completer<T> {
 impl<T> Drop for Completer<T> {
     fn drop(&mut self) {
         if self.0.is_some() {
-            self.set(Err(Failure::Failed("the run ended meanwhile, or met an internal error".into())));
+            self.set(Err(Failure::Failed(
+                "profiling stopped meanwhile, or an internal error occurred".into(),
+            )));
         }
     }
 }

@@ -171,7 +171,7 @@ impl RecordingWriter {
     pub fn rotate(&mut self) -> Result<()> {
         ensure!(
             self.is_between_chunks,
-            "writing {} has fallen behind, so it takes the next period too",
+            "writing {} has fallen behind, so that file covers the next period too",
             self.output.name
         );
         let shared = self.shared.clone();

@@ -23,7 +23,7 @@ const MAX_QUEUED_PROFILES: usize = 2;
 pub(crate) fn overflow_warning(profile: &Profile) -> Option<String> {
     profile
         .overflowed()
-        .then(|| "new stacks were dropped for want of memory; raise memlimit=, or write JFR".into())
+        .then(|| "samples with new stacks were dropped, because the profile reached memlimit; raise memlimit=, or write JFR".into())
 }
 
 struct ReportWriter {

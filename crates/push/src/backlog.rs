@@ -88,7 +88,7 @@ impl State {
             }
             Outcome::Refused(cause) => {
                 self.count_dropped(request.samples);
-                self.warn(format!("{cause}; such profiles are dropped"));
+                self.warn(format!("{cause}; profiles that are refused like this are dropped"));
             }
             Outcome::Retry(cause, wait) => {
                 let backoff = (INITIAL_BACKOFF * (1 << failures.min(6))).min(MAX_BACKOFF);

@@ -52,7 +52,9 @@ fn read_pem(file: &Option<(String, String)>) -> Result<Option<Vec<PemItem<'stati
     let read = |(variable, path): &(String, String)| {
         let items = || anyhow::Ok(parse_pem(&std::fs::read(path)?).collect::<Result<Vec<_>, _>>()?);
         let items = items().with_context(|| format!("cannot read the file that {variable} names"))?;
-        Some(items).filter(|items| !items.is_empty()).with_context(|| format!("{variable} names no PEM file"))
+        Some(items)
+            .filter(|items| !items.is_empty())
+            .with_context(|| format!("{variable} does not name a PEM file"))
     };
     file.as_ref().map(read).transpose()
 }
@@ -71,7 +73,7 @@ fn tls(files: &[Option<(String, String)>; 3]) -> Result<TlsConfig> {
     let (chain, key) = (read_pem(&files[1])?.map(certificates), read_pem(&files[2])?.and_then(key));
     anyhow::ensure!(
         chain.is_some() == key.is_some(),
-        "OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE and OTEL_EXPORTER_OTLP_CLIENT_KEY go together"
+        "OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE and OTEL_EXPORTER_OTLP_CLIENT_KEY go together; set both or neither"
     );
     let own = chain.zip(key).map(|(chain, key)| ClientCert::new_with_certs(&chain, key));
     #[allow(
@@ -144,10 +146,13 @@ impl Client {
             let Status { number, text } =
                 Response::decode(&*answer).unwrap_or_default().partial_success.unwrap_or_default();
             return match number {
-                1.. => Outcome::PartlyAccepted(format!("it has rejected a part{}", self.redacted(&text))),
-                _ => {
-                    Outcome::Accepted((!text.is_empty()).then(|| format!("it warns{}", self.redacted(&text))))
-                }
+                1.. => Outcome::PartlyAccepted(format!(
+                    "the receiver rejected part of a profile{}",
+                    self.redacted(&text)
+                )),
+                _ => Outcome::Accepted(
+                    (!text.is_empty()).then(|| format!("the receiver warns{}", self.redacted(&text))),
+                ),
             };
         }
         let cause = format!("{status}{}", self.redacted(&Status::decode(&*answer).unwrap_or_default().text));

@@ -86,7 +86,8 @@ impl Settings {
     ) -> Result<Self> {
         let environment = Environment(variable);
         let url = url.map_or_else(|| environment.endpoint(), |url| Ok(url.into()))?;
-        let (url, user) = parse_url(&url).context("the address for push is no http:// or https:// URL")?;
+        let (url, user) =
+            parse_url(&url).context("the address for push is not an http:// or https:// URL")?;
         let login = user.map(|user| base64::prelude::BASE64_STANDARD.encode(user));
 
         let listed = environment.of_exporter("HEADERS");
@@ -95,8 +96,8 @@ impl Settings {
         let mut secrets: Vec<String> = url.query().map(Into::into).into_iter().collect();
         for (key, value) in login.into_iter().chain(pairs(listed)?) {
             let header = HeaderName::try_from(key).ok().zip(HeaderValue::try_from(&value).ok());
-            let (key, text) =
-                header.with_context(|| format!("{name} has a character that no header may have"))?;
+            let (key, text) = header
+                .with_context(|| format!("{name} has a character that is not allowed in an HTTP header"))?;
             headers.insert(key, text);
             secrets.extend(value.split_whitespace().map(Into::into));
         }
@@ -183,7 +184,7 @@ mod tests {
     fn an_error_names_the_variable_and_not_its_value() {
         for (url, variable, expected) in [
             (None, ("HEADERS", "a=secret"), "needs an address"),
-            (Some("http://a:secret"), ("", ""), "no http"),
+            (Some("http://a:secret"), ("", ""), "not an http"),
             (Some("http://a"), ("HEADERS", "secret"), "OTEL_EXPORTER_OTLP_HEADERS"),
             (Some("http://a"), ("HEADERS", "a=secret%0Ab: c"), "OTEL_EXPORTER_OTLP_HEADERS"),
             (Some("http://a"), ("COMPRESSION", "secret"), "gzip or none"),

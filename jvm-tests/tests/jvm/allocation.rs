@@ -65,7 +65,7 @@ fn leak_is_found(jvm: Jvm, interval: &str) -> Result<()> {
     // The workload holds on to its last array.
     let garbage = collapsed.count_in("Allocations.small") + collapsed.count_in("Allocations.large");
     ensure!(collapsed.count_in("Allocations.leak") == leaked && garbage <= 32 * MIB, "{collapsed}");
-    ensure!(garbage <= 2 * MIB || run.stderr.contains("no collection could run"), "{collapsed}");
+    ensure!(garbage <= 2 * MIB || run.stderr.contains("no garbage collection could run"), "{collapsed}");
     Ok(())
 }
 
@@ -105,5 +105,5 @@ fn jdk_8_without_symbols_says_what_it_needs() -> Result<()> {
     let run =
         Jvm::new(jdk, "Hello").flag(format!("-XXaltjvm={}", folder.display())).agent("start,alloc").run()?;
     ensure!(run.stdout == "hello\n", "{run}");
-    only_message(&run, &["no symbols", "debug package"]).map(drop)
+    only_message(&run, &["needs the symbols", "debug package"]).map(drop)
 }

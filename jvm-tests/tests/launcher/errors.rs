@@ -62,7 +62,10 @@ fn a_pattern_that_matches_nothing_gets_one_that_does() -> Result<()> {
     target.jvmprof("start -i 1ms").run()?;
     let burned = target.burn()?;
     let dump = target.jvmprof("dump -o collapsed -I second").run()?;
-    ensure!(dump.stdout.is_empty() && says(&dump, "try '*second', which matches Service.second"), "{dump}");
+    ensure!(
+        dump.stacks()?.total() == 0 && says(&dump, "try '*second', which matches Service.second"),
+        "{dump}"
+    );
     let stop = target.jvmprof("stop -t -o collapsed -I *second -I [elder*").run()?;
     ensure!(stop.messages().is_empty(), "{stop}");
     has_turn(&stop.stacks()?, "second", burned)?;

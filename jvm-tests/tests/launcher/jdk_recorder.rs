@@ -151,7 +151,7 @@ fn a_halted_jvm_keeps_our_samples_and_says_what_is_missing() -> Result<()> {
         .spawn()?
         .wait()?;
     ensure!(
-        says(&run, "events of the JDK's recorder are missing")
+        says(&run, "events of the JDK's Flight Recorder are missing")
             && run.recording("out.jfr")?.samples.len() > 50,
         "{run}"
     );

@@ -162,7 +162,7 @@ fn run_rotates_the_files_of_the_jvm_that_it_starts() -> Result<()> {
 
 #[test]
 fn options_that_would_lose_every_period_are_refused() -> Result<()> {
-    jvmprof("start --loop 1m 1").fails(2, &["loop needs somewhere"])?;
+    jvmprof("start --loop 1m 1").fails(2, &["loop needs an output"])?;
     jvmprof("start --loop 25:00 -f a.jfr 1").fails(2, &["time of day"])?;
     jvmprof("start --maxage 1m -f a.jfr -f b.jfr 1").fails(2, &["one JFR file"]).map(drop)
 }

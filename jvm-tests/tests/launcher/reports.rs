@@ -19,7 +19,7 @@ fn lines_are_called_approximate_only_if_code_lacks_debug_information(jdk: &'stat
     ];
     for (jvm, is_approximate) in cases {
         let mut target = Target::start(jvm)?;
-        let (run, _) = target.collect_turn(target.jvmprof("-o summary -f out.jfr"))?;
+        let (run, _) = target.collect_turn(target.jvmprof("-o summary,jfr -f out.jfr"))?;
         let from_file = jvmprof("summary").arg(run.path("out.jfr")).run()?;
         for summary in [run, from_file] {
             let has_caveat = summary.stdout.contains("-XX:+DebugNonSafepoints");

@@ -29,7 +29,7 @@ pub fn check_library(process: &Process, path: &str) -> Result<()> {
         let _as_user = AsUser::of(process)?;
         executable_directory(process, &root, path).map(drop)
     };
-    check().with_context(|| format!("JVM {} is not asked to load {path}", process.pid))
+    check().with_context(|| format!("cannot load {path} into JVM {}", process.pid))
 }
 
 /// A copy of the agent in a new, private directory of the JVM's user. Both are removed on drop, because a loaded
@@ -52,7 +52,7 @@ impl<'a> Delivery<'a> {
             }
         }
         bail!(
-            "JVM {} has no folder from which it could load the agent ({}); put libprofiler.so where it can, and name that with --libpath",
+            "JVM {} has no folder from which it could load the agent ({}); put libprofiler.so in the JVM's file system, and give its path with --libpath",
             process.pid,
             reasons.join("; ")
         )

@@ -51,7 +51,7 @@ fn try_connect(process: &Process, tmp: &Directory) -> Result<Option<UnixStream>>
     let name = format!(".java_pid{}", process.own_pid);
     let (handle, metadata) = match tmp.inspect(&name) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-        found => found.with_context(|| format!("cannot look into the /tmp of JVM {}", process.pid))?,
+        found => found.with_context(|| format!("cannot open the /tmp of JVM {}", process.pid))?,
     };
     let refusal =
         || format!("/tmp/{name} is not the socket of JVM {}, so it is not used; remove it", process.pid);

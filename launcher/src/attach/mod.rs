@@ -30,7 +30,7 @@ pub struct Response {
 fn send_command(process: &Process, words: &[&str], timeout: Option<Duration>) -> Result<Response> {
     ensure!(
         words.iter().all(|word| word.len() <= MAX_ARGUMENT_BYTES),
-        "a JVM takes commands of at most {MAX_ARGUMENT_BYTES} bytes"
+        "the command is too long, since a JVM accepts at most {MAX_ARGUMENT_BYTES} bytes; shorten it"
     );
     let mut socket = listener::connect(process)?;
     let request: String =
@@ -42,7 +42,7 @@ fn send_command(process: &Process, words: &[&str], timeout: Option<Duration>) ->
         .with_context(|| format!("JVM {} does not answer", process.pid))?;
     let status: i32 = status.trim().parse().map_err(|_| {
         anyhow!(
-            "JVM {} hung up; it takes commands only from its own user and group ({}, gid {}) and from root",
+            "JVM {} closed the connection; it accepts commands only from its own user and group ({}, gid {}) and from root",
             process.pid,
             process.user(),
             process.gid
@@ -92,7 +92,10 @@ pub fn check_loading(process: &Process, loading: DynamicLoading) -> Result<()> {
         loading != DynamicLoading::Forbidden,
         "JVM {pid} runs with -XX:-EnableDynamicAgentLoading; {DYNAMIC_LOADING_FIX}"
     );
-    ensure!(!process.runtime()?.musl, "JVM {pid} runs on musl; use an image with glibc");
+    ensure!(
+        !process.runtime()?.musl,
+        "JVM {pid} runs on musl, which jvmprof does not support; use an image with glibc"
+    );
     Ok(())
 }
 
@@ -107,7 +110,10 @@ pub fn load_agent(process: &Process, library: Option<&str>) -> Result<()> {
     match send_short_command(process, &["load", path, "true", ""])? {
         Ok(code) if code == "0" || code == "return code: 0" => Ok(()),
         Ok(reason) | Err(reason) => {
-            bail!("JVM {} could not load {path} ({reason}); its own output may say more", process.pid)
+            bail!(
+                "JVM {} could not load {path} ({reason}); the JVM's standard error may say more",
+                process.pid
+            )
         }
     }
 }

@@ -7,7 +7,7 @@ use jvmprof_options::{Value, agent_options};
 
 use super::flags::{APPLICATION, ViewFlags, flag};
 
-const TARGET_HELP: &str = "A process id, a main class or jar, or jps for the only JVM";
+const TARGET_HELP: &str = "The JVM: its pid, its main class or jar, or jps if only one JVM is running";
 
 fn option_flags() -> Vec<Arg> {
     let from_table = agent_options().filter(|spec| !spec.flags.is_empty());
@@ -15,7 +15,7 @@ fn option_flags() -> Vec<Arg> {
         from_table.map(|spec| flag(spec, spec.flags).allow_negative_numbers(spec.value != Value::No));
     let output = Arg::new("output").short('o').long("output").value_name("FORMAT").action(ArgAction::Append);
     let output =
-        output.help("jfr, flamegraph, tree, collapsed, summary, flat[=N], traces[=N], pprof or otlp; by default the file's extension decides");
+        output.help("Output format: jfr, flamegraph, tree, collapsed, summary, flat[=N], traces[=N], pprof or otlp; by default the file's extension decides");
     [output].into_iter().chain(from_table).collect()
 }
 
@@ -33,7 +33,7 @@ pub fn command() -> Command {
     let library = Arg::new("libpath")
         .long("libpath")
         .value_name("PATH")
-        .help("Load the agent from this path in the target");
+        .help("Load the agent from this path in the JVM's file system, instead of copying it there");
     let on_target = |name, help| {
         Command::new(name).about(help).args(option_flags()).args([library.clone(), target().required(true)])
     };
@@ -44,8 +44,8 @@ pub fn command() -> Command {
         .after_help("Examples:\n  jvmprof -d 30 -f out.jfr 1234\n  jvmprof run -f out.jfr -- java -jar app.jar\n  jvmprof summary out.jfr\n\nFor the flags: jvmprof collect --help")
         .arg_required_else_help(true)
         .subcommand_required(true)
-        .subcommand(on_target("collect", "Profile for a while, then write the profile (default)").arg(duration("How long to profile (default 60s); Ctrl-C ends it early")))
-        .subcommands(actions.map(|spec| on_target(spec.key, spec.help).arg(duration("With start or resume, as --timeout"))))
+        .subcommand(on_target("collect", "Profile a running JVM for a fixed time, then write the profile (default)").arg(duration("How long to profile (default 60s); Ctrl-C ends it early")))
+        .subcommands(actions.map(|spec| on_target(spec.key, spec.help).arg(duration("With start or resume, stop after this long"))))
         .subcommand(
             Command::new("run").about("Profile the JVMs that a command starts").args(option_flags()).args([
                 duration("Stop profiling each JVM after this long"),
@@ -58,7 +58,7 @@ pub fn command() -> Command {
         ]))
         .subcommand(ViewFlags::<APPLICATION>::augment_args(Command::new("top")).about("Watch hot methods, threads, heap, GC and JIT as they change").args([library.clone(), target().required(true)]))
         .subcommand(Command::new("ps").about("List JVMs, those in containers too").arg(json()))
-        .subcommand(Command::new("doctor").about("Say what works here, and how to fix the rest").args([json(), target()]))
+        .subcommand(Command::new("doctor").about("Check what profiling needs on this machine, and show how to fix what is missing").args([json(), target()]))
         .subcommand(Command::new("agent-path").about("Unpack libprofiler.so and print its path, for -agentpath"))
         .subcommand(
             Command::new("completions")

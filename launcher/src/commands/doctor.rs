@@ -52,9 +52,9 @@ fn cause(denial: Denial) -> String {
         Denial::SeccompUnprobed => {
             "a seccomp filter could not be tested, and might kill on perf_event_open".into()
         }
-        Denial::Descriptors => "too few descriptors are free".into(),
+        Denial::Descriptors => "too few file descriptors are free".into(),
         Denial::Mappings => "too few memory mappings are free".into(),
-        Denial::SignalQueue => "too few signals may be pending".into(),
+        Denial::SignalQueue => "the limit on pending signals is too low".into(),
     }
 }
 
@@ -94,13 +94,13 @@ fn kernel_checks(is_filtered: bool) -> Vec<Check> {
         if is_blocked { SECCOMP_FIX.into() } else { format!("{SETUP} kernel.perf_event_paranoid=1") };
     let mut checks = vec![
         match user {
-            Ok(()) => pass("perf_events", "a CPU counter opens"),
+            Ok(()) => pass("perf_events", "CPU sampling with perf_events works"),
             Err(denial) => {
                 fail("perf_events", format!("{}; CPU timers are used instead", cause(denial)), &paranoid_fix)
             }
         },
         match trigger::try_open(PerfEventSpec::CPU_CLOCK, CounterScope::UserAndKernel) {
-            Ok(()) => pass("kernel stacks", "a counter that samples the kernel opens"),
+            Ok(()) => pass("kernel stacks", "time in the kernel can be sampled"),
             Err(denial) => fail("kernel stacks", cause(denial), &paranoid_fix),
         },
         match KernelSymbols::are_visible() {
@@ -124,17 +124,19 @@ fn kernel_checks(is_filtered: bool) -> Vec<Check> {
             }
             count => fail(
                 "locked memory",
-                format!("enough for the counters of {count} threads; further ones get CPU timers"),
+                format!(
+                    "enough for the counters of {count} threads; further threads are sampled with CPU timers"
+                ),
                 "raise ulimit -l or kernel.perf_event_mlock_kb by 8 KiB for each thread",
             ),
         });
     }
     checks.push(match open_cycle_counter() {
-        Ok(()) => pass("hardware counters", "the cycle counter opens"),
+        Ok(()) => pass("hardware counters", "CPU cycles can be sampled"),
         Err(denial) if user.is_err() => optional("hardware counters", cause(denial), paranoid_fix),
         Err(denial) => optional(
             "hardware counters",
-            format!("{}; CPU profiles do not need them", cause(denial)),
+            format!("not available ({}); CPU profiles do not need them", cause(denial)),
             "in a virtual machine, turn on its virtual PMU",
         ),
     });
@@ -145,7 +147,7 @@ fn kernel_checks(is_filtered: bool) -> Vec<Check> {
 fn attach_check(process: &Process) -> Check {
     let attempt = || -> Result<String> {
         if Client::find(process)?.is_some() {
-            return Ok("its agent is loaded, and answers".into());
+            return Ok("the agent is already loaded, and answers".into());
         }
         let loading = attach::dynamic_loading(process)?;
         attach::check_loading(process, loading)?;
@@ -155,7 +157,7 @@ fn attach_check(process: &Process) -> Check {
         } else {
             ""
         };
-        Ok(format!("it answers, and can load the agent{warning}"))
+        Ok(format!("the JVM answers, and can load the agent{warning}"))
     };
     match attempt() {
         Ok(detail) => pass("attach", detail),
@@ -163,7 +165,7 @@ fn attach_check(process: &Process) -> Check {
             // Our errors end with their fix.
             let text = format!("{error:#}");
             let (detail, fix) =
-                text.rsplit_once("; ").unwrap_or((&text, "see that the JVM runs, and try again"));
+                text.rsplit_once("; ").unwrap_or((&text, "check that the JVM is running, and try again"));
             fail("attach", detail, fix)
         }
     }

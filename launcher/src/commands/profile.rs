@@ -41,8 +41,10 @@ fn items_for(process: &Process, request: &Request, log: Log) -> Result<Vec<Strin
             items.push(format!("file={}", name.for_jvm(Some(process.pid as u32)).map_err(Error::msg)?));
         }
         if process.uid != nix::unistd::geteuid().as_raw() || !process.shares_namespace("mnt") {
-            let text =
-                format!("the JVM makes these files itself, as {} and in its own file system", process.user());
+            let text = format!(
+                "the JVM creates these files itself, as {} and in its own file system",
+                process.user()
+            );
             log.write(Severity::Warning, &text);
         }
     }
@@ -140,7 +142,9 @@ pub fn collect(target: &str, request: &Request, duration: Duration) -> Result<Ex
         );
     };
     if ended_by_itself {
-        let text = format!("the JVM exited, or was told to stop profiling, after {elapsed:.1}s");
+        let text = format!(
+            "profiling ended after {elapsed:.1}s, because the JVM exited or another command stopped it"
+        );
         log.write(Severity::Info, &text);
     }
     let succeeded = log.relay(&messages);
@@ -179,8 +183,10 @@ fn finish(client: &mut Client, signals: Signals) -> Result<Option<Vec<Message>>>
         match signals.wait(Some(socket), client::REPLY_TIMEOUT)? {
             WakeReason::Readable => break,
             WakeReason::Signal(_) if start.elapsed() < DUPLICATE_SIGNAL_WINDOW => {}
-            WakeReason::Signal(_) => bail!("interrupted; the JVM writes the files when it can"),
-            WakeReason::Timeout => bail!("the JVM does not answer; it writes the files when it can"),
+            WakeReason::Signal(_) => bail!("interrupted; the JVM will still write the files"),
+            WakeReason::Timeout => {
+                bail!("the JVM does not answer; it will write the files once it responds again")
+            }
         }
     }
     client.reply()

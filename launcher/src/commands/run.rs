@@ -112,9 +112,12 @@ pub fn run(command: &[OsString], request: Request) -> Result<ExitCode> {
 fn start_and_wait(command: &[OsString], agent: &Path, items: &[String]) -> Result<io::Result<ExitStatus>> {
     let agent = agent.to_str().filter(|path| !path.contains(['"', '=']));
     let agent =
-        agent.context("a JVM cannot take the agent's path; choose a plainer one with XDG_DATA_HOME")?;
+        agent.context("the agent's path has characters that JAVA_TOOL_OPTIONS cannot carry; set XDG_DATA_HOME to a folder with a plainer name")?;
     let mut tool_options = std::env::var_os(TOOL_OPTIONS).unwrap_or_default();
-    ensure!(std::env::var_os(OPTIONS_VARIABLE).is_none(), "this is already running under jvmprof run");
+    ensure!(
+        std::env::var_os(OPTIONS_VARIABLE).is_none(),
+        "this command is already running under jvmprof run; leave out the inner jvmprof run"
+    );
     tool_options.push(format!(
         "{}\"-agentpath:{agent}={FROM_ENVIRONMENT}\"",
         if tool_options.is_empty() { "" } else { " " }

@@ -68,7 +68,10 @@ impl OutputFiles {
     /// Fails if an output is a stream, which can be written only while the launcher runs.
     pub fn require_regular_files(&self) -> Result<()> {
         match self.outputs.iter().find(|output| output.spool.is_some()) {
-            Some(output) => bail!("{} is not a regular file; name it at stop instead", output.path.display()),
+            Some(output) => bail!(
+                "{} is not a regular file, which start needs; give it to stop instead",
+                output.path.display()
+            ),
             None => Ok(()),
         }
     }

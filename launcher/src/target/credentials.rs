@@ -39,7 +39,7 @@ impl AsUser {
         let sets = [0, 32].map(|shift| [capabilities & own, own, 0].map(|set| (set >> shift) as u32));
         // SAFETY: the header, a version and a pid of 0 for this thread, and the sets are as `capset` wants them.
         let result = unsafe { libc::syscall(libc::SYS_capset, &mut [CAPABILITY_VERSION_3, 0], &sets) };
-        nix::Error::result(result).context("cannot take on the JVM's capabilities").map(|_| guard)
+        nix::Error::result(result).context("cannot switch to the JVM's capabilities").map(|_| guard)
     }
 }
 

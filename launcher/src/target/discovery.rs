@@ -110,14 +110,14 @@ pub fn choose(typed: &str) -> Result<Process> {
         all_jvms().into_iter().partition(|jvm| typed == "jps" || has_name(&jvm.main, typed));
     match (&matching[..], &others[..]) {
         ([only], _) => Process::open(only.pid),
-        ([], []) => bail!("no JVM is running"),
+        ([], []) => bail!("no JVM is running, or none is visible in this pid namespace"),
         ([], _) => {
             eprint!("{}", table(&others));
-            bail!("no JVM is called {typed}; name one of those above by its pid")
+            bail!("no JVM is called {typed}; choose one from the list above by its pid")
         }
         _ => {
             eprint!("{}", table(&matching));
-            bail!("{} JVMs match {typed}; name one of those above by its pid", matching.len())
+            bail!("{} JVMs match {typed}; choose one from the list above by its pid", matching.len())
         }
     }
 }

@@ -41,7 +41,7 @@ impl Process {
         let status = process.status()?;
         let number = |name, index| field(&status, name).nth(index).and_then(|text| text.parse::<u32>().ok());
         if let Some(group) = number("Tgid", 0).filter(|&group| group != pid as u32) {
-            bail!("{pid} is a thread of process {group}; name that instead");
+            bail!("{pid} is a thread of process {group}; use pid {group} instead");
         }
         let own_pid =
             field(&status, "NSpid").next_back().and_then(|text| text.parse().ok()).unwrap_or(pid as u32);
@@ -65,7 +65,10 @@ impl Process {
                 )
             }
             io::ErrorKind::PermissionDenied => {
-                anyhow!("cannot inspect process {}: {error}; that takes root, with CAP_SYS_PTRACE", self.pid)
+                anyhow!(
+                    "cannot inspect process {}: {error}; run jvmprof as root, with CAP_SYS_PTRACE",
+                    self.pid
+                )
             }
             _ => anyhow!("process {} has ended", self.pid),
         }
@@ -176,7 +179,7 @@ impl Process {
     }
 
     pub fn not_a_jvm(&self) -> String {
-        format!("process {} ({}) is not a JVM; jvmprof ps lists those that are", self.pid, self.name())
+        format!("process {} ({}) is not a JVM; jvmprof ps lists the JVMs", self.pid, self.name())
     }
 
     /// Keeps other launchers waiting until the result is dropped, by locking an entry of the process's `/proc`

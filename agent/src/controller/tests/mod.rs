@@ -194,7 +194,10 @@ fn a_collector_that_is_stuck_in_the_jvm_does_not_keep_the_outputs_from_being_wri
     bench.plant("poll", Fault::Stall);
     bench.wait_for_a_stall();
     bench.controller.on_exit(Exit::Abrupt);
-    assert_eq!((bench.collapsed_samples("out.collapsed"), bench.logged("lack the last samples")), (300, 1));
+    assert_eq!(
+        (bench.collapsed_samples("out.collapsed"), bench.logged("the last samples are missing")),
+        (300, 1)
+    );
 }
 
 #[test]
@@ -253,7 +256,7 @@ fn commands_that_race_with_each_other_and_with_vm_death_leave_no_run_on_and_no_f
                 match bench.run(&options).map_err(|error| error.to_string()) {
                     Ok(()) => started.extend(options.starts_with("start").then_some(name)),
                     Err(error) => {
-                        let expected = ["already running", "not running", "is exiting", "ended meanwhile"];
+                        let expected = ["already running", "not running", "is exiting", "profiling stopped"];
                         assert!(expected.iter().any(|words| error.contains(words)), "{options}: {error}");
                     }
                 }

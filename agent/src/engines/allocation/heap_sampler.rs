@@ -32,9 +32,9 @@ pub struct HeapSampler {
 impl HeapSampler {
     pub fn new(vm: &'static Vm, interval: u64, live: bool) -> Result<Self> {
         let mut users = try_lock_for(&vm.heap_sampler_users, CAPABILITY_TIMEOUT).context(
-            "cannot sample allocations, as the JVM has not answered an earlier request; try again",
+            "cannot sample allocations, because an earlier request to the JVM is still pending; try again",
         )?;
-        let taken = "cannot sample allocations, as another agent does; the JVM allows only one";
+        let taken = "cannot sample allocations, because another agent is using the JVM's only heap sampler; stop that agent, or leave out alloc";
         vm.with_jvmti(|jvmti| jvmti.add_capability(Capability::GenerateSampledObjectAllocEvents))
             .context(taken)?;
         *users += 1;
@@ -45,7 +45,7 @@ impl HeapSampler {
 impl Engine for HeapSampler {
     fn describe(&self) -> Option<String> {
         let what = if self.live { "live objects" } else { "allocations" };
-        Some(format!("{what} once in {} bytes", self.interval))
+        Some(format!("{what} every {} bytes", self.interval))
     }
 
     fn metrics(&self) -> Vec<Metric> {
@@ -85,7 +85,7 @@ impl Engine for HeapSampler {
         let is_exact =
             !is_too_late && self.vm.with_attached(|_| self.vm.jvmti.collect_garbage().is_ok()) == Some(true);
         if !is_exact {
-            run.warnings.push("no collection could run at the end, so live has the objects that outlived an earlier one; stop profiling before the JVM exits".into());
+            run.warnings.push("no garbage collection could run at exit, so the live objects are those that survived an earlier collection; for an exact result, stop profiling before the JVM exits".into());
         }
         collector.report_live(LiveSnapshot {
             is_exact,

@@ -20,7 +20,7 @@ pub(super) fn prepare(vm: &'static Vm, options: &Options) -> Result<Option<Arc<d
     }
     ensure!(
         !options.events.live || options.events.is_all,
-        "cannot tell live objects before JDK 11, which brought heap sampling; leave out live"
+        "cannot track live objects, because that needs the heap sampler of JDK 11 or later; leave out live"
     );
     Ok(Some(Arc::new(tlab::TlabSampler::new(vm, interval)?)))
 }

@@ -39,7 +39,7 @@ impl TlabSampler {
 
 impl Engine for TlabSampler {
     fn describe(&self) -> Option<String> {
-        Some(format!("allocations once in {} bytes", self.interval))
+        Some(format!("allocations every {} bytes", self.interval))
     }
 
     fn metrics(&self) -> Vec<Metric> {
@@ -80,7 +80,7 @@ impl Hooks {
         }
         let [inside, outside] = FUNCTIONS.map(symbols::find_function);
         let ((inside, symbol), (outside, _)) = inside.zip(outside).context(
-            "cannot sample allocations, as libjvm.so has no symbols, which JDK 8 needs; install its debug package, such as openjdk-8-dbg",
+            "cannot sample allocations, because on JDK 8 that needs the symbols of libjvm.so; install its debug package, such as openjdk-8-dbg",
         )?;
         let functions = [inside, outside];
         // SAFETY: these are addresses in the JVM's code.
@@ -88,7 +88,7 @@ impl Hooks {
             functions.iter().all(|&function| unsafe { *(function as *const u8) } == EMULATED_INSTRUCTION);
         ensure!(
             has_known_prologue,
-            "cannot sample allocations, as this JVM's allocator is compiled in an unknown way, or has another profiler in it"
+            "cannot sample allocations, because this JVM's allocation code is not recognised; stop any other profiler that has patched it, or use JDK 11 or later"
         );
         Ok(*HOOKS.get_or_init(|| Self {
             functions,
@@ -98,7 +98,10 @@ impl Hooks {
     }
 
     fn insert(&self, vm: &Vm) -> Result<()> {
-        ensure!(Jvm::published().is_some_and(|jvm| jvm.layout.is_some()), "this JVM is not understood");
+        ensure!(
+            Jvm::published().is_some_and(|jvm| jvm.layout.is_some()),
+            "this JVM's internal structures are not recognised"
+        );
         trap::install(vm.sigaction).map_err(os_error)?;
         let [inside, outside] = self.functions;
         // SAFETY: only `find` makes a `Hooks`, from two functions of the JVM that start with `DIVERTIBLE`. Each
@@ -108,7 +111,7 @@ impl Hooks {
             trap::redirect(1, outside, outside_tlab as *const () as u64);
             patch(inside, BREAKPOINT).and_then(|()| patch(outside, BREAKPOINT))
         };
-        outcome.inspect_err(|_| self.remove()).context("cannot write to the JVM's code")
+        outcome.inspect_err(|_| self.remove()).context("cannot set a breakpoint in libjvm.so")
     }
 
     fn remove(&self) {

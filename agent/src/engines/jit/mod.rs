@@ -21,7 +21,7 @@ use crate::sync::lock;
 use crate::vm::Vm;
 use poller::CompilerPoller;
 
-const UNSUPPORTED_JVM: &str = "cannot watch this JVM's compilers";
+const UNSUPPORTED_JVM: &str = "cannot record this JVM's JIT compilations";
 
 /// The poller is `None` once the engine has been released, which ends the polling thread.
 struct Jit(Arc<Mutex<Option<CompilerPoller>>>);
@@ -51,11 +51,14 @@ impl Engine for Jit {
         let work = move || {
             std::iter::from_fn(|| shared.with_poller(CompilerPoller::poll)).for_each(std::thread::sleep)
         };
-        spawn("jvmprof-jit", work).context("cannot start a thread to watch the compilers")
+        spawn("jvmprof-jit", work).context("cannot start the thread that records JIT compilations")
     }
 
     fn on_vm_init(&self, _: &Arc<RunContext>, _: &mut JNIEnv) -> Result<()> {
-        ensure!(RemoteWalker::supports_jvm(), "{UNSUPPORTED_JVM}, as its code cache is not understood");
+        ensure!(
+            RemoteWalker::supports_jvm(),
+            "{UNSUPPORTED_JVM}, because the layout of its code cache is not recognised; leave out jit"
+        );
         Ok(())
     }
 

@@ -95,7 +95,8 @@ impl Parks {
     fn wrap_park(&self, env: &mut JNIEnv) -> Result<()> {
         let vm = self.vm;
         let handles = self.handles.get_or_init(|| JavaHandles::find(vm, env));
-        let handles = handles.as_ref().context("the JDK's classes are not as expected")?;
+        let handles =
+            handles.as_ref().context("this JDK's Thread, Unsafe or lock classes are not recognised")?;
         let bound =
             probes::bound_function(vm, env, handles.the_unsafe, PARK).context("cannot find Unsafe.park")?;
         // Another agent that has wrapped our wrapper may have put it back.

@@ -44,7 +44,9 @@ pub fn record_all(waits: &Waits, run: &RunContext, collector: &mut Collector) {
         if has_virtual_threads
             && let Some(Err(error)) = run.vm.with_attached(|env| recorder.record_virtual(env))
         {
-            run.warnings.push(format!("the unfinished waits of virtual threads are dropped: {error:#}"));
+            run.warnings.push(format!(
+                "the lock waits that virtual threads had not finished count as dropped: {error:#}"
+            ));
         }
     }
     run.session.count_dropped(SampleKind::Lock, waits.clear() as u32);

@@ -26,7 +26,7 @@ fn address_of(target: &str) -> Result<u64> {
     let exported = Some(unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) } as u64)
         .filter(|&address| address != 0);
     let found = exported.or_else(|| symbols::find_function(target).map(|(address, _)| address));
-    found.with_context(|| format!("no library that is loaded has a function {target}"))
+    found.with_context(|| format!("no loaded library has a function {target}"))
 }
 
 /// Removes and returns the text after the last `mark`, if `fits` accepts that text.
@@ -51,7 +51,7 @@ pub(super) fn parse(mut text: &str, is_function: bool) -> Result<ParsedEvent> {
     let is_number = |rest: &str| rest.starts_with(|c: char| c.is_ascii_digit());
     let length = suffix(&mut text, '/', is_number)
         .map_or(Ok(if access == HW_BREAKPOINT_X { 8 } else { 1 }), number)?;
-    ensure!([1, 2, 4, 8].contains(&length), "a breakpoint's length is 1, 2, 4 or 8");
+    ensure!([1, 2, 4, 8].contains(&length), "a breakpoint's length must be 1, 2, 4 or 8");
     let offset = suffix(&mut text, '+', is_number).map_or(Ok(0), number)?;
     let argument = match argument {
         Some(number @ 1..=6) => Some(number as u8),

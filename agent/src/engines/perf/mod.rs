@@ -56,7 +56,7 @@ impl ParsedEvent {
     /// Returns the widest scope in which the event opens.
     fn scope(&self, user_only: bool, needs_kernel: bool) -> Result<CounterScope> {
         let try_in = |scope| trigger::try_open(self.event, scope).map(|()| scope);
-        ensure!(!(user_only && needs_kernel), "it happens in the kernel; leave out alluser");
+        ensure!(!(user_only && needs_kernel), "this event happens only in the kernel; leave out alluser");
         let outcome =
             match if user_only { try_in(CounterScope::User) } else { try_in(CounterScope::UserAndKernel) } {
                 Err(Denial::Kernel(Errno(libc::EACCES | libc::EPERM))) if !needs_kernel => {
@@ -72,11 +72,11 @@ impl ParsedEvent {
         let Denial::Kernel(Errno(errno)) = denial else { return anyhow!("{cause}; {fix}") };
         match (errno, self.event.kind) {
             (libc::EACCES | libc::EPERM, ..PERF_TYPE_MAX) => anyhow!("{cause}; {fix}"),
-            (libc::EACCES | libc::EPERM, _) => anyhow!("{cause}; the JVM needs CAP_SYS_ADMIN for it"),
+            (libc::EACCES | libc::EPERM, _) => anyhow!("{cause}; the JVM needs CAP_SYS_ADMIN for this event"),
             (libc::ENOENT | libc::EOPNOTSUPP, PERF_TYPE_HARDWARE | PERF_TYPE_HW_CACHE | PERF_TYPE_RAW) => {
                 anyhow!("the processor has no such counter, or a virtual machine hides it; use event=cpu")
             }
-            _ => anyhow!("the kernel refuses it: {cause}"),
+            _ => anyhow!("the kernel rejects this event: {cause}; jvmprof list shows the events that work"),
         }
     }
 }

@@ -29,5 +29,5 @@ impl ParsedEvent {
 pub fn number(text: &str) -> Result<u64> {
     text.strip_prefix("0x")
         .map_or_else(|| text.parse(), |digits| u64::from_str_radix(digits, 16))
-        .with_context(|| format!("'{text}' is no number"))
+        .with_context(|| format!("'{text}' is not a number"))
 }

@@ -18,7 +18,7 @@ pub(super) fn tracepoint(group: &str, event: &str, sys: &Path) -> Result<ParsedE
     let folders = ["kernel/tracing/events", "kernel/debug/tracing/events"].map(|folder| sys.join(folder));
     let folder = folders.iter().find(|folder| folder.is_dir());
     let folder = folder.context(
-        "tracefs is not mounted at /sys/kernel/tracing, or is closed to this user; mount it, or use trace:ID",
+        "tracefs is not mounted at /sys/kernel/tracing, or this user may not read it; mount it, or use trace:ID",
     )?;
     let path = folder.join(group).join(event).join("id");
     let id = read(&path).with_context(|| format!("cannot read {}", path.display()))?;

@@ -25,8 +25,7 @@ use sampler_thread::SamplerHandle;
 
 /// How long the collector waits for the sampler threads to write their batched samples.
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(5);
-const UNSUPPORTED_JVM: &str =
-    "cannot sample the wall clock, as the stacks of this JVM's sleeping threads cannot be read";
+const UNSUPPORTED_JVM: &str = "cannot sample wall-clock time, because jvmprof cannot walk the stacks of sleeping threads in this JVM; use event=cpu";
 
 struct WallClock {
     interval: Duration,
@@ -41,17 +40,17 @@ pub(super) fn prepare(vm: &'static Vm, options: &Options) -> Result<Option<Arc<d
     ensure!(RemoteWalker::supports_jvm(), UNSUPPORTED_JVM);
     handler::install(vm.sigaction, signal)
         .map_err(os_error)
-        .with_context(|| format!("cannot handle signal {signal}"))?;
+        .with_context(|| format!("cannot install a handler for signal {signal}"))?;
     ensure!(
         handler::is_installed(signal),
-        "something else in the JVM has taken signal {signal}; choose another with signal="
+        "other code in the JVM has taken signal {signal}; choose another with signal="
     );
     Ok(Some(Arc::new(WallClock { interval, signal, filter, samplers: Mutex::default() })))
 }
 
 impl Engine for WallClock {
     fn describe(&self) -> Option<String> {
-        Some(format!("the wall clock every {:?}", self.interval))
+        Some(format!("wall-clock time every {:?}", self.interval))
     }
 
     fn metrics(&self) -> Vec<Metric> {
@@ -93,7 +92,7 @@ impl Engine for WallClock {
         let start = Instant::now();
         while !samplers.iter().all(|sampler| sampler.is_flushed()) {
             if start.elapsed() > FLUSH_TIMEOUT {
-                return run.warnings.push("the last wall-clock samples did not arrive in time".into());
+                return run.warnings.push("the last wall-clock samples are missing, because the sampling thread did not deliver them in time".into());
             }
             run.session.wait_for_wakeup(Duration::from_millis(1));
             collector.drain(&run.session);

@@ -162,5 +162,5 @@ pub(super) fn spawn(
         lock(&own.state).has_exited = true;
         run.session.wake_collector();
     };
-    spawn::spawn(name, work).context("cannot start a thread for the wall clock").map(|()| handle)
+    spawn::spawn(name, work).context("cannot start the wall-clock sampling thread").map(|()| handle)
 }

@@ -81,7 +81,7 @@ impl PeriodicSampler for UnmountedSampler {
                 && let Err(error) = self.sample_all(env, writer, ticks)
             {
                 writer.run.warnings.push(format!(
-                    "parked virtual threads are missing from the wall-clock profile, as the JDK's thread containers cannot be read: {error:#}"
+                    "parked virtual threads are missing from the wall-clock profile, because the JDK's thread containers cannot be read: {error:#}"
                 ));
             }
         });

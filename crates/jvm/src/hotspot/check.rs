@@ -23,7 +23,7 @@ pub(super) fn check(
 ) -> Result<()> {
     let blob = layout.code.blob_at(memory, layout.interpreter.end - 1);
     let is_interpreter = blob.is_some_and(|blob| layout.code.name_starts_with(memory, blob, b"Interpreter"));
-    ensure!(is_interpreter, "its code cache is not as described");
+    ensure!(is_interpreter, "its code cache does not match its VMStructs tables");
 
     // A metadata array has its length in its first word, and its elements from the second.
     let array =
@@ -40,5 +40,5 @@ pub(super) fn check(
     methods
         .filter(|methods| !expected.is_empty() && expected.iter().all(|method| methods.contains(method)))
         .map(drop)
-        .context("its methods are not as described")
+        .context("its methods do not match its VMStructs tables")
 }

@@ -13,7 +13,7 @@ use super::structs::VmStructs;
 
 /// Since this release, compressed streams contain no zero byte (JDK-8292758). VMStructs does not show that.
 const FIRST_RELEASE_WITHOUT_ZERO_BYTES: u32 = 20;
-const UNREADABLE: &str = "its tables lead to memory that is not there";
+const UNREADABLE: &str = "its VMStructs tables point to unmapped memory";
 
 pub(super) fn read(structs: &VmStructs, memory: &impl Memory, release: u32) -> Result<Layout> {
     let streams_avoid_zero = release >= FIRST_RELEASE_WITHOUT_ZERO_BYTES;
@@ -81,7 +81,11 @@ fn place(structs: &VmStructs, alternatives: &[(&'static str, &[&'static str])]) 
         }
         Ok(place)
     };
-    alternatives.iter().map(resolve).reduce(Result::or).context("no way is given")?
+    alternatives
+        .iter()
+        .map(resolve)
+        .reduce(Result::or)
+        .context("no field is known for a section of compiled methods")?
 }
 
 fn code_cache(

@@ -82,7 +82,7 @@ pub(super) fn continuations<'local>(
     let bytes = env.find_class("[B").or_clear(env)?;
     let array_bytes =
         env.call_method(&the_unsafe, "arrayBaseOffset0", "(Ljava/lang/Class;)I", &[(&bytes).into()]);
-    let array_bytes = array_bytes.or_clear(env).context("arrays have no known start")?.i()? as u64;
+    let array_bytes = array_bytes.or_clear(env).context("cannot find the base offset of arrays")?.i()? as u64;
     let mut field = |class: &CStr, name: &str| {
         let missing = || format!("{class:?} has no field {name:?}");
         let (class, name) =
@@ -98,10 +98,10 @@ pub(super) fn continuations<'local>(
         stubs: layout
             .code
             .blob_at(memory, return_barrier)
-            .context("the return barrier is in no blob")?
+            .context("the return barrier is outside the code cache")?
             .address,
         entry: continuation_entry_offset(memory, return_barrier)
-            .context("the return barrier is of a new kind")?,
+            .context("the code of the return barrier is not recognised")?,
         carrier: structs.required("JavaThread::_threadObj")?,
         current: structs.required("JavaThread::_vthread")?,
         current_for_jvmti: structs.field("JavaThread::_jvmti_vthread"),
