@@ -39,7 +39,8 @@ pub fn patch_new_libraries() {
     let mut new_libraries = Vec::new();
     let loads = loaded::for_each_since(hooked, |image| {
         complete &= imports::patch_imports(image, &hooks);
-        new_libraries.extend(image.identity());
+        // The first call visits the libraries that were there all along, which nobody is about to delete.
+        new_libraries.extend(image.identity().filter(|_| hooked > 0));
     });
     jvmprof_symbols::keep_files(new_libraries);
     if complete {

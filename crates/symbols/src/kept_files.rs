@@ -58,11 +58,16 @@ pub fn keep_files(libraries: Vec<Identity>) {
     if libraries.is_empty() {
         return;
     }
-    let java_home = java_home(&loaded::identities());
+    let loaded = loaded::identities();
+    let java_home = java_home(&loaded);
     for library in libraries.into_iter().filter(|library| !is_installed(&library.path, java_home.as_deref()))
     {
         if let Some(file) = open_library(&library.path).filter(has_spare_descriptors) {
             let mut kept = kept();
+            // Nothing else closes the file of a library that was unloaded between two runs.
+            if kept.len() == MAX_KEPT_FILES {
+                kept.retain(|(known, _)| loaded.iter().any(|other| is_same_file(other, known)));
+            }
             if kept.len() < MAX_KEPT_FILES && !kept.iter().any(|(known, _)| is_same_file(known, &library)) {
                 kept.push((library, file));
             }

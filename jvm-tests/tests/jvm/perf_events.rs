@@ -27,7 +27,7 @@ fn with_tracefs() -> Jvm {
 
 fn profile(jvm: Jvm, options: &str) -> Result<Collapsed> {
     let run = jvm.agent(&format!("start,{options},file=out.collapsed")).run()?;
-    only_message(&run, &["sampling page-faults"])?;
+    only_message(&run, &["sampling ", "(interval "])?;
     run.collapsed("out.collapsed")
 }
 

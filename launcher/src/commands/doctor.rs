@@ -134,9 +134,14 @@ fn kernel_checks(is_filtered: bool) -> Vec<Check> {
     checks.push(match open_cycle_counter() {
         Ok(()) => pass("hardware counters", "CPU cycles can be sampled"),
         Err(denial) if user.is_err() => optional("hardware counters", cause(denial), paranoid_fix),
+        Err(Denial::Kernel(Errno(libc::ENOENT | libc::EOPNOTSUPP))) => optional(
+            "hardware counters",
+            "this machine has none; only events such as cycles and cache-misses need them",
+            "in a virtual machine, turn on its virtual PMU",
+        ),
         Err(denial) => optional(
             "hardware counters",
-            format!("not available ({}); CPU profiles do not need them", cause(denial)),
+            format!("{}; only events such as cycles and cache-misses need them", cause(denial)),
             "in a virtual machine, turn on its virtual PMU",
         ),
     });
