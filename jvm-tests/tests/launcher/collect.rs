@@ -47,7 +47,7 @@ fn it_ends_after_its_duration_and_prints_text_by_default() -> Result<()> {
     let start = Instant::now();
     let run = target.jvmprof("-d 1").run()?;
     ensure!(start.elapsed() >= Duration::from_secs(1) && !target.is_running()?, "{run}");
-    ensure!(run.stdout.contains("by their own share") && run.stdout.contains("Cpu.spin"), "{run}");
+    ensure!(run.stdout.contains("Hottest methods by self time") && run.stdout.contains("Cpu.spin"), "{run}");
     ensure!(run.stderr.lines().count() == run.messages().len(), "a progress bar without a terminal\n{run}");
     target.finish().map(drop)
 }

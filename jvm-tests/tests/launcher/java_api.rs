@@ -111,10 +111,7 @@ fn commands_filter_and_group_by_label_and_distinct_values_are_bounded() -> Resul
     let expected = serde_json::json!([{ "value": null, "amount": 1600 }, { "value": "/orders", "amount": 1600 }, { "value": USERS, "amount": 1600 }]);
     ensure!(summary["events"][0]["labels"][0]["values"] == expected, "{summary}");
     let screen = on_file("summary").run()?.stdout;
-    ensure!(
-        screen.contains("by endpoint, of 2 values") && screen.contains("/users;</b>\u{fffd}😀"),
-        "{screen}"
-    );
+    ensure!(screen.contains("endpoint (2 values)") && screen.contains("/users;</b>\u{fffd}😀"), "{screen}");
     on_file("summary --by Endpoint").fails(1, &["label Endpoint", "endpoint, trace"]).map(drop)
 }
 
