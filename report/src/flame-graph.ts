@@ -110,12 +110,16 @@ export class FlameGraph {
     const [{ searchMatches }, { kind: selectedKind, method }] = [model, model.state];
     const cursor = canvas.matches(":focus-visible") && this.cursorRect;
     const [first, step] = [this.topOf(0), model.state.upwards ? -ROW_HEIGHT : ROW_HEIGHT];
-    let isBold = false;
-    for (const rect of this.rows
+    const visible = this.rows
       .filter((_, row) => first + row * step > -ROW_HEIGHT && first + row * step < height)
-      .flat()) {
+      .flat();
+    const isApplication = (rect: Rect): boolean => !rect.folded && model.isApplication(rect.box.name);
+    // Changing the font is slow, so the application's bold frames are drawn after all the others.
+    const own = visible.filter(isApplication);
+    for (const rect of [...visible.filter((rect) => !isApplication(rect)), ...own]) {
+      if (rect === own[0]) context.font = `bold ${CANVAS_FONT}`;
       const [boxes, kind, y] = [rect.folded ?? [rect.box], kindOf(model, rect.box), first + rect.row * step];
-      const isOwn = !rect.folded && model.isApplication(rect.box.name);
+      const isOwn = isApplication(rect);
       const isOfKind = !selectedKind || kind === selectedKind || (selectedKind === "application" && isOwn);
       const isHighlighted = isOfKind && (!searchMatches || boxes.some((box) => searchMatches[box.name]));
       const drawnWidth = rect.width > 3 ? rect.width - 1 : rect.width;
@@ -128,8 +132,6 @@ export class FlameGraph {
       }
       context.globalAlpha = isHighlighted ? 1 : 0.6;
       if (rect.width > 22) {
-        if (isOwn !== isBold) context.font = (isOwn ? "bold " : "") + CANVAS_FONT;
-        isBold = isOwn;
         const sign = model.report.diff && kind !== "same" ? COLOURS[kind][1].slice(0, 2) : "";
         const textWidth = drawnWidth - 5 - measureText(context, sign);
         const label = rect.folded

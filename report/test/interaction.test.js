@@ -134,13 +134,10 @@ it("draws a keyboard cursor that contrasts with its frame in the dark theme", as
 });
 
 it("zooms into the frame that a double click began on", async () => {
-  const page = await reportOf("main;wide 60\nmain;narrow;first 25\nmain;narrow;second 15\n");
-  await page.mouse.dblclick(...(await pointAt(page, 0.7, 2)));
-  assert.equal(await page.textContent("#details h2"), "narrow");
-  const deep = await reportOf(`${chain("filter", 6)};a;b;c;d;e;f;g 50\n${chain("filter", 6)};z 40\n`);
-  const [name] = await hover(deep, 0.2, 10);
-  await deep.mouse.dblclick(...(await pointAt(deep, 0.2, 10)));
-  assert.equal(await deep.textContent("#details h2"), name);
+  // The zoom folds the frame's eight callers into five rows, which moves one of its callees under the pointer.
+  const page = await reportOf(`${chain("filter", 6)};a;b;c;d;e;f;g 50\n${chain("filter", 6)};z 40\n`);
+  await page.mouse.dblclick(...(await pointAt(page, 0.2, 8)));
+  assert.deepEqual([await page.textContent("#details h2"), (await hover(page, 0.2, 8))[0]], ["b", "e"]);
 });
 
 it("tells namesakes and overloads apart, and cuts native names at their end", async () => {

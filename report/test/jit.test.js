@@ -104,6 +104,16 @@ it("has the figures of the text for one run and for two", async () => {
   await assertAgreement("out.log", "out.jfr");
 });
 
+it("has the text's history of a method", async () => {
+  const text = jvmprof("jit", "-f", "log.html", "--method", "History.surprised", "out.log");
+  const page = await show("log.html", "#find=History.surprised");
+  await page.click("#slowest button");
+  const shown = await page.locator("#history > div, #history summary").allTextContents();
+  const printed = [...text.matchAll(/^ +([\d.]+) s {2}(.*)$/gm)].map(([, time, step]) => `${Number(time)} s: ${step}`);
+  assert.ok(printed.length >= 4, text);
+  assert.deepEqual(shown, printed);
+});
+
 it("shows no more cores than were running, however far it is zoomed in", async () => {
   // Only the main thread has this frame.
   record("jit,interval=10ms,file=coarse.jfr", "Split", "800");

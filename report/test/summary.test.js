@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { it } from "node:test";
-import { assertFindingsAgree, cells, jvmprof, path, record, show, write } from "./support.js";
+import { assertFindingsAgree, cells, collapsed, jvmprof, path, record, show, write } from "./support.js";
 
 record("all,interval=1ms,wall=5ms,alloc=1k,trace=Contention.pool,file=all.jfr", "Contention", "1", "300000");
 jvmprof("convert", "all.jfr", "all.html");
@@ -39,7 +39,7 @@ it("has the summary's self and total shares", async () => {
 it("describes the selected range or threads, with their total", async () => {
   const page = await show("all.html", "#tab=wall");
   const whole = await page.textContent("#totals");
-  await page.fill("#to", "0.8");
+  await page.locator("#to").pressSequentially("0.8");
   await page.press("#to", "Enter");
   await assertFindingsAgree(page, "--wall", "--to", `${await page.inputValue("#to")}s`, "all.jfr");
   const [selected, all] = [await page.textContent("#totals"), whole].map((text) => /clock (.*?):/.exec(text)[1]);
@@ -52,7 +52,10 @@ it("describes the selected range or threads, with their total", async () => {
   await page.click("#reset");
   await page.click("#threads");
   await page.click("details label >> text=holder");
-  await assertFindingsAgree(page, "--wall", "-I", "Cpu.lambda.start.*", "all.jfr");
+  const samples = collapsed("all.jfr", "--wall", "--threads")(([thread]) => thread.startsWith("[holder "));
+  const seconds = Number(/^Wall clock (\S+) s:/.exec(await page.textContent("#totals"))[1]);
+  assert.ok(Math.abs(seconds - samples * 0.005) < 0.006, `${seconds} s for ${samples} samples`);
+  assert.match(await page.textContent("#costliest"), /: Contention.linger:\d+, .*waiting/);
   assert.match(await page.textContent("#selection"), /1 thread/);
 });
 

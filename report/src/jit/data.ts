@@ -9,7 +9,7 @@ export interface PackedRun {
   texts: string[];
   /** Each entry has the fields of a `Compilation`, and the concatenated fields of its `CallSite`s. */
   compilations: [fields: number[], calls: number[]][];
-  deopts: [method: number, time: number, text: number][];
+  deopts: [method: number, time: number, text: number, id: number][];
   /** The lengths of C1's and of C2's compile queue over time. */
   queues: [time: number, length: number][][];
   /** The names of the parts into which CPU time is split. The first five are tiers 0 to 4. */
@@ -48,7 +48,7 @@ export interface CallSite {
 export interface JitRun extends Omit<PackedRun, "texts" | "compilations" | "deopts"> {
   /** The compilations, sorted by start time. */
   compilations: Compilation[];
-  deopts: { method?: string; time: number; text: string }[];
+  deopts: { method: string; time: number; text: string; id: number }[];
   end: number;
   /** The short names of the methods of all runs. */
   names: ShortNames;
@@ -94,7 +94,8 @@ function unpackRun({ texts, ...run }: PackedRun, names: ShortNames): JitRun {
     ...run,
     names,
     compilations,
-    deopts: run.deopts.map(([method, time, text]) => ({
+    deopts: run.deopts.map(([method, time, text, id]) => ({
+      id,
       method: texts[method],
       time: time / 1000,
       text: texts[text],

@@ -8,15 +8,17 @@ import { type Compilation, NOT_INLINED, type JitRun } from "./data";
 
 export function describeCompilation(compilation: Compilation): string {
   const time = (millis: number): string => (millis > 0 ? formatAmount(millis * 1e6, "nanoseconds") : "under 1 ms");
+  const eliminated = (count: number, noun: string): string | false =>
+    count > 0 && `${count} ${noun}${count === 1 ? "" : "s"} eliminated`;
   const parts = [
     `#${compilation.id} at tier ${compilation.tier}`,
     compilation.isOsr && "OSR",
     compilation.wait !== undefined && `queued for ${time(compilation.wait)}`,
     compilation.duration !== undefined && `compiled in ${time(compilation.duration)}`,
-    compilation.size !== undefined && `${formatAmount(compilation.size, "bytes")} of code`,
+    !!compilation.size && `${formatAmount(compilation.size, "bytes")} of code`,
     compilation.failure && `failed: ${compilation.failure}`,
-    compilation.eliminated[0] > 0 && `${compilation.eliminated[0]} allocation(s) eliminated`,
-    compilation.eliminated[1] > 0 && `${compilation.eliminated[1]} lock(s) eliminated`,
+    eliminated(compilation.eliminated[0], "allocation"),
+    eliminated(compilation.eliminated[1], "lock"),
   ];
   return parts.filter(Boolean).join(", ");
 }
@@ -61,16 +63,18 @@ export function historyOf(run: JitRun, method: string, id: number, select: Selec
   const entries = [
     ...compilations.map((compilation) => ({
       time: compilation.start,
+      id: compilation.id,
       element: compilationEntry(run, compilation, compilation === opened, select),
     })),
     ...run.deopts
       .filter((deopt) => deopt.method === method)
-      .map(({ time, text }) => ({
+      .map(({ time, text, id }) => ({
+        id,
         time,
         element: make("div", { className: "warning" }, `${formatSeconds(time)}: ${text}`),
       })),
   ];
   if (entries.length === 0)
     return [make("div", {}, "No compilation of this method is recorded. It may only have been inlined.")];
-  return entries.sort((a, b) => a.time - b.time).map(({ element }) => element);
+  return entries.sort((a, b) => a.time - b.time || a.id - b.id).map(({ element }) => element);
 }

@@ -52,7 +52,7 @@ export function renderCompiledMethods(runs: JitRun[], state: ViewState, update: 
   const stuck = (state.find === "" ? runs : []).flatMap((run, index) =>
     list(
       `stuck-${index}`,
-      `Stuck below tier 4, by CPU time there${inFiles(run)}`,
+      `Stuck below tier 4, by CPU time${inFiles(run)}`,
       run.stuck.map((entry) => [entry.method, [entry.amount], entry.detail]),
     ),
   );

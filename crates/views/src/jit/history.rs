@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use jvmprof_analysis::jit::{CompilationEntry, Findings, Step};
-use jvmprof_model::jit::{Decision, DeoptKind, Source, without_descriptor};
+use jvmprof_model::jit::{Decision, Source, without_descriptor};
 use jvmprof_model::printable;
 
 use super::overview::write_notes;
@@ -52,17 +52,7 @@ fn write_run(run: &Findings, pattern: &str, out: &mut impl Write) -> io::Result<
         for &(time, step) in &history.steps {
             let text = match step {
                 Step::Compilation(entry) => compilation(entry),
-                // HotSpot logs an exclusion once for each compiler.
-                Step::Deopt { first, count, .. } if count == 1 || first.kind == DeoptKind::Exclusion => {
-                    phrases::deopt(first)
-                }
-                Step::Deopt { first, count, last_ns } => {
-                    format!(
-                        "{} ({count} times, the last at {:.3} s)",
-                        phrases::deopt(first),
-                        last_ns as f64 / 1e9
-                    )
-                }
+                Step::Deopt { first, count, last_ns } => phrases::repeated_deopt(first, count, last_ns),
             };
             writeln!(out, "{:>8.3} s  {text}", time as f64 / 1e9)?;
         }

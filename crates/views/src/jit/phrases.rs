@@ -85,7 +85,16 @@ pub fn top(run: &Findings, criterion: Criterion) -> Vec<RankedRow> {
     .collect()
 }
 
-pub fn deopt(entry: &DeoptEntry) -> String {
+/// Describes `count` deoptimisations that are like `first`.
+pub fn repeated_deopt(first: &DeoptEntry, count: usize, last_ns: u64) -> String {
+    // HotSpot logs an exclusion once for each compiler.
+    if count == 1 || first.kind == DeoptKind::Exclusion {
+        return deopt(first);
+    }
+    format!("{} ({count} times, the last at {:.3} s)", deopt(first), last_ns as f64 / 1e9)
+}
+
+fn deopt(entry: &DeoptEntry) -> String {
     let what = match entry.kind {
         DeoptKind::Invalidation => "invalidated",
         DeoptKind::Deoptimisation => "deoptimised",

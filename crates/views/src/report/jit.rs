@@ -2,7 +2,7 @@
 
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
-use jvmprof_analysis::jit::{Criterion, Findings, Parts};
+use jvmprof_analysis::jit::{Criterion, Findings, Parts, Step};
 use jvmprof_analysis::{Profile, View};
 use jvmprof_model::jit::Text;
 use serde::Serialize;
@@ -18,7 +18,7 @@ pub(super) struct Run {
     notes: Vec<String>,
     texts: Vec<Text>,
     compilations: Vec<([i64; 12], Vec<u32>)>,
-    deopts: Vec<[i64; 3]>,
+    deopts: Vec<[i64; 4]>,
     queues: [Vec<(u64, u32)>; 2],
     parts: [&'static str; PARTS.len()],
     slot_millis: u64,
@@ -58,14 +58,15 @@ impl Run {
             (fields, calls.collect())
         });
         let compilations = compilations.collect();
-        let deopts = findings.deopts.iter().map(|entry| {
-            [
-                index(entry.method.as_ref()),
-                micros(Some(entry.time_ns)),
-                index(Some(&phrases::deopt(entry).into())),
-            ]
-        });
-        let deopts = deopts.collect();
+        let mut deopts = Vec::new();
+        for (method, history) in findings.histories() {
+            for (time, step) in history.steps {
+                let Step::Deopt { first, count, last_ns } = step else { continue };
+                let text = phrases::repeated_deopt(first, count, last_ns).into();
+                let id = first.id.unwrap_or(u32::MAX).into();
+                deopts.push([index(Some(method)), micros(Some(time)), index(Some(&text)), id]);
+            }
+        }
         let cpu_metrics =
             profile.accounts().iter().map(|account| &account.metric).filter(|it| it.is_cpu_time());
         Self {
