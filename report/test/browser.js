@@ -29,6 +29,17 @@ export function launch() {
   });
 }
 
+export async function doubleClick(page, x, y) {
+  if (!isFirefox) return page.mouse.dblclick(x, y);
+  // Through WebDriver BiDi, Playwright's double click arrives as two first clicks.
+  await page.mouse.click(x, y);
+  const second = { clientX: x, clientY: y, detail: 2, bubbles: true };
+  await page.evaluate(
+    (click) => document.elementFromPoint(click.clientX, click.clientY).dispatchEvent(new MouseEvent("click", click)),
+    second,
+  );
+}
+
 /** Opens a tab. `page.problems` collects its errors, its dialogs and its requests for anything but the report. */
 export async function newPage(context) {
   const page = await context.newPage();

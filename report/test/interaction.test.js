@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { it } from "node:test";
+import { doubleClick } from "./browser.js";
 import {
   back,
   cells,
@@ -136,7 +137,7 @@ it("draws a keyboard cursor that contrasts with its frame in the dark theme", as
 it("zooms into the frame that a double click began on", async () => {
   // The zoom folds the frame's eight callers into five rows, which moves one of its callees under the pointer.
   const page = await reportOf(`${chain("filter", 6)};a;b;c;d;e;f;g 50\n${chain("filter", 6)};z 40\n`);
-  await page.mouse.dblclick(...(await pointAt(page, 0.2, 8)));
+  await doubleClick(page, ...(await pointAt(page, 0.2, 8)));
   assert.deepEqual([await page.textContent("#details h2"), (await hover(page, 0.2, 8))[0]], ["b", "e"]);
 });
 
