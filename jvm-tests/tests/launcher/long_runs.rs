@@ -68,7 +68,7 @@ fn a_loop_says_that_it_overwrites_a_fixed_name() -> Result<()> {
         .agent("start,event=Beats.beat,loop=100ms,file=out.jfr")
         .arg("500")
         .run()?;
-    ensure!(says(&run, "each period overwrites out.jfr") && run.messages().len() == 2, "{run}");
+    ensure!(says(&run, "each loop period overwrites out.jfr") && run.messages().len() == 2, "{run}");
     ensure!(files_in(&run.path(""), ".jfr")?.len() == 1 && run.recording("out.jfr")?.samples.len() < 500);
     Ok(())
 }
