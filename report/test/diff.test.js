@@ -57,15 +57,15 @@ it("has the figures of the text, and leaves a hidden frame out of the table", as
 
 it("has the figures of the text for recordings, and leaves hidden idle waits out of the table", async () => {
   record("event=wall,interval=2ms,file=base.jfr", "Release", "100", "100", "0");
-  record("event=wall,interval=2ms,file=new.jfr", "Release", "100", "900", "0");
+  record("event=wall,interval=2ms,file=new.jfr", "Release", "100", "1500", "0");
   const text = jvmprof("diff", "--top", "100", "-f", "wall.html", "base.jfr", "new.jfr");
   const page = await show("wall.html");
   assert.match(text, /^Application methods/m);
   await assertAgreement(page, text);
   const names = async () => (await cells(page, "#methods")).map((row) => row[4]).join();
-  assert.match(await names(), /waitForReferencePendingList/i);
+  assert.match(await names(), /Monitor::wait_without_safepoint_check/);
   await page.click("#switch-hideIdle");
-  assert.doesNotMatch(await names(), /waitForReferencePendingList/i);
+  assert.doesNotMatch(await names(), /Monitor::wait_without_safepoint_check/);
   assert.match(await names(), /Release.render/);
 });
 

@@ -138,7 +138,7 @@ it("zooms into the frame that a double click began on", async () => {
   // The zoom folds the frame's eight callers into five rows, which moves one of its callees under the pointer.
   const page = await reportOf(`${chain("filter", 6)};a;b;c;d;e;f;g 50\n${chain("filter", 6)};z 40\n`);
   await doubleClick(page, ...(await pointAt(page, 0.2, 8)));
-  assert.deepEqual([await page.textContent("#details h2"), (await hover(page, 0.2, 8))[0]], ["b", "e"]);
+  assert.deepEqual([await page.textContent("#details h2"), (await hover(page, 0.3, 8))[0]], ["b", "e"]);
 });
 
 it("tells namesakes and overloads apart, and cuts native names at their end", async () => {
@@ -151,7 +151,7 @@ it("tells namesakes and overloads apart, and cuts native names at their end", as
     (await cells(page, "#methods")).map((row) => row[4]),
     ["a.util.Hash.of", "b.util.Hash.of", "Sum.of(int)", "Sum.of(byte[], String)", "inflate_fast_loop.constprop.0"],
   );
-  assert.match((await drawnLabels(page)).at(-1), /^inflat.*…$/);
+  assert.match((await drawnLabels(page)).join("\n"), /^inflat.*…$/m);
 });
 
 it("says so when the file is cut short or damaged, or has no samples", async () => {

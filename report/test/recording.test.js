@@ -147,6 +147,8 @@ describe("a CPU profile", () => {
       "1ms",
       "-o",
       "tree",
+      "-I",
+      "Split.main",
       "--title",
       "A <b>tree</b>, really",
       "-f",
