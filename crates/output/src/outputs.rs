@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant, SystemTime};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use jvmprof_analysis::{Detail, Profile};
 use jvmprof_model::{Batch, BatchSink, Metric};
 use jvmprof_options::{Format, Options, When};
@@ -373,10 +373,12 @@ impl Outputs {
     /// The run's counts so far. Dropped samples are those of the output that lacks the most.
     pub fn counts(&self, deadline: Instant) -> Result<Counts> {
         let asked = self.profile.thread.ask(|writer| Ok(writer.counts())).wait(deadline);
-        let mut counts = match (asked, self.results.get()) {
-            (Ok(counts), _) => counts,
-            (Err(_), Some((_, last))) => last.wait(deadline)?,
-            (Err(failure), None) => bail!(failure),
+        let mut counts = match asked {
+            // The writer is closed. The thread that closed it may still be storing the results, which this waits for.
+            Err(_) if self.is_finishing.load(Ordering::Relaxed) => {
+                self.results(Duration::ZERO).1.wait(deadline)?
+            }
+            asked => asked?,
         };
         let missed = self.recordings.iter().map(Feed::missed_samples).max().unwrap_or(0);
         counts.drop_samples(missed.saturating_sub(self.profile.missed_samples()));
@@ -387,7 +389,11 @@ impl Outputs {
     /// times. `push_timeout` is how long the last profile may take to arrive.
     pub fn finish(&self, push_timeout: Duration) -> Snapshot {
         self.is_finishing.store(true, Ordering::Relaxed);
-        self.results.get_or_init(|| self.close_writers(push_timeout)).0.clone()
+        self.results(push_timeout).0.clone()
+    }
+
+    fn results(&self, push_timeout: Duration) -> &(Snapshot, Promise<Counts>) {
+        self.results.get_or_init(|| self.close_writers(push_timeout))
     }
 
     fn close_writers(&self, push_timeout: Duration) -> (Snapshot, Promise<Counts>) {

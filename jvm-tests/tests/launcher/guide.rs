@@ -1,0 +1,67 @@
+//! The commands in `docs/guide.md` work, and print what the guide shows.
+
+use anyhow::{Context, Result, ensure};
+use jvm_tests::launcher::Program;
+use jvm_tests::{Jdk, paths};
+
+const SEPARATOR: &str = "=== next command";
+
+/// Each command of the guide's `console` blocks, with the lines that are shown as its output.
+fn commands(guide: &str) -> Vec<(&str, Vec<&str>)> {
+    let blocks = guide.split("```console\n").skip(1).filter_map(|rest| rest.split("```").next());
+    let mut commands: Vec<(&str, Vec<&str>)> = Vec::new();
+    for line in blocks.flat_map(str::lines) {
+        match line.strip_prefix("$ ") {
+            Some(command) => commands.push((command, Vec::new())),
+            None => commands.last_mut().into_iter().for_each(|command| command.1.push(line)),
+        }
+    }
+    commands
+}
+
+/// The words of a line before its first figure. The rows of tables start with a figure, so they have none.
+fn leading_words(line: &str) -> Vec<&str> {
+    line.split_whitespace()
+        .take_while(|word| !word.contains(|c: char| c.is_ascii_digit()) && *word != "...")
+        .collect()
+}
+
+#[test]
+fn the_guide_finds_and_fixes_its_problem() -> Result<()> {
+    let guide = std::fs::read_to_string(paths::workspace().join("docs/guide.md"))?;
+    let commands = commands(&guide);
+    // The guide's temporary folder goes inside the test's, and its background JVM ends even if a command fails.
+    let mut script =
+        r#"set -e; trap 'kill $(jobs -p) 2>/dev/null || true' EXIT; export TMPDIR=$PWD; cd "$1"; exec 2>&1"#
+            .to_owned();
+    script.extend(commands.iter().map(|(command, _)| format!("\necho '{SEPARATOR}'\n{command}")));
+    let path =
+        format!("{}:{}:/usr/bin:/bin", paths::build().display(), Jdk::newest().home.join("bin").display());
+    let run =
+        Program::new("bash").args(["-c", &script, "bash"]).arg(paths::workspace()).env("PATH", path).run()?;
+
+    let outputs: Vec<_> = run.stdout.split(SEPARATOR).skip(1).collect();
+    ensure!(outputs.len() == commands.len(), "{run}");
+    for ((command, shown), output) in commands.iter().zip(&outputs) {
+        // Which engine starts, and so the first message, depends on the machine.
+        for line in
+            shown.iter().filter(|line| !line.contains("perf_events every") && !leading_words(line).is_empty())
+        {
+            let is_printed = output.lines().any(|printed| leading_words(printed) == leading_words(line));
+            ensure!(is_printed, "the guide shows `{line}` for `{command}`, which printed{output}");
+        }
+    }
+    let output_of = |words: &str| {
+        commands.iter().position(|command| command.0.contains(words)).map(|index| outputs[index])
+    };
+    let summary = output_of("summary").context("the guide has no summary")?;
+    let first_row =
+        summary.lines().skip_while(|line| !line.contains("Application methods")).nth(1).unwrap_or_default();
+    ensure!(
+        first_row.contains("Invoices.isValid:41, mostly in Pattern") && first_row.contains("String.matches"),
+        "{summary}"
+    );
+    let diff = output_of("diff").context("the guide has no diff")?;
+    ensure!(diff.lines().any(|line| line.contains("Invoices.isValid") && line.contains('-')), "{diff}");
+    Ok(())
+}
