@@ -36,7 +36,7 @@ public class OrderService {
 
     /** Waits while it holds a lock. */
     public synchronized void reserve() throws InterruptedException {
-        Thread.sleep(8);
+        Thread.sleep(20);
     }
 
     /** Leaks. */

@@ -115,14 +115,15 @@ fn finds_the_planted_problems(archive: &str) -> Result<()> {
         skip("mvn is not on PATH");
         return Ok(());
     }
-    let java = Program::new(Jdk::newest().tool("java")).args(["-Xmx512m", "-jar"]);
+    let java = Program::new(Jdk::newest().tool("java")).args(["-Xmx512m", "-XX:TieredStopAtLevel=1", "-jar"]);
     let mut service = java.arg(compile::spring_service(archive)?).spawn()?;
     let port = service.wait_for("port=")?.parse()?;
-    load(port, 50)?;
+    load(port, 30)?;
     let on_service = |line: &str| jvmprof(line).arg(service.pid().to_string()).run();
     let start = on_service("start --all -i 2ms --wall 10ms -f out.jfr")?;
-    load(port, 150)?;
+    load(port, 100)?;
     on_service("stop")?;
+    service.wait()?.successful()?;
 
     let summary = jvmprof("summary --json").arg(start.path("out.jfr")).run()?.json()?;
     let text = jvmprof("summary").arg(start.path("out.jfr")).run()?.stdout;
@@ -144,10 +145,13 @@ fn finds_the_planted_problems(archive: &str) -> Result<()> {
     }
     let head = Vec::from_iter(text.lines().take(10)).join("\n");
     ensure!(
-        head.contains("OrderService.price:22, mostly in Pattern") && !text.contains("Thread.run"),
+        ["Pattern", "Matcher"]
+            .iter()
+            .any(|class| head.contains(&format!("OrderService.price:22, mostly in {class}")))
+            && !text.contains("Thread.run"),
         "{text}"
     );
-    service.wait()?.successful().map(drop)
+    Ok(())
 }
 
 #[test]

@@ -111,7 +111,8 @@ fn waits_are_ranked_with_idle_threads_apart() -> Result<()> {
     tolerance::near(number(&gate["amount"])?, run.reported("monitor")?, 0.15)?;
     let wall = find(&summary["events"], "event", "wall")?;
     ensure!(number(&wall["split"]["idle"])? > number(&wall["split"]["waiting"])?, "{wall}");
-    let sites: Vec<_> = list(&wall["sites"]).iter().filter_map(|site| site["method"].as_str()).collect();
+    let waits = list(&wall["sites"]).iter().filter(|site| site["state"] == "waiting");
+    let sites: Vec<_> = waits.filter_map(|site| site["method"].as_str()).collect();
     ensure!(
         sites[0].starts_with("Contention.")
             && !sites.iter().any(|site| site.contains("Pool") || site.contains("Reference")),

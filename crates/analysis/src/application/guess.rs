@@ -57,9 +57,9 @@ fn common_prefixes<'a>(packages: impl Iterator<Item = &'a str>) -> Vec<String> {
     by_owner.into_values().map(String::from).collect()
 }
 
-/// Whether a class was generated as a lambda, proxy or accessor. Its frames only forward calls.
-fn is_generated(class: &str) -> bool {
-    ["$$Lambda", "CGLIB$$", "$Proxy", "$HibernateProxy", "$ByteBuddy$", "_ClientProxy"]
+/// Whether a class is a lambda, a proxy or a part of a method handle. Its frames only forward calls.
+pub(crate) fn is_generated(class: &str) -> bool {
+    ["java/lang/invoke/", "$$Lambda", "CGLIB$$", "$Proxy", "$HibernateProxy", "$ByteBuddy$", "_ClientProxy"]
         .iter()
         .any(|mark| class.contains(mark))
 }

@@ -5,4 +5,5 @@ mod known_packages;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use guess::is_generated;
 pub use guess::{Application, Basis, CodeOwner};

@@ -6,9 +6,12 @@ use foldhash::HashMap;
 use jvmprof_model::{Frame, MethodKind};
 
 use super::figures::Attribution;
+use crate::application::is_generated;
 use crate::named_stacks::{NameId, NamedStacks};
 use crate::profile::Trace;
 use crate::tally::Tally;
+
+const PUBLIC: u16 = 1;
 
 /// A method that runs below an application frame.
 #[derive(Default)]
@@ -16,6 +19,7 @@ struct Callee {
     weight: u64,
     /// The greatest distance from the application frame.
     depth: usize,
+    is_public: bool,
     /// The last trace that was counted, so that recursion counts once.
     last_trace: usize,
 }
@@ -25,17 +29,19 @@ struct Charges {
     weight: u64,
     lines: Tally<u16>,
     classes: Tally<NameId>,
+    leaves: Tally<NameId>,
     direct_callees: Tally<NameId>,
     callees: HashMap<NameId, Callee>,
 }
 
 impl Charges {
-    /// The innermost method that is on the stack for over half of the weight.
+    /// The leaf that has over half of the weight. If the weight is spread over several leaves, a public method that
+    /// covers them says more than its internals, so this is the innermost such method that has over half.
     fn main_callee(&self) -> Option<NameId> {
         let majorities = self.callees.iter().filter(|(_, callee)| callee.weight > self.weight / 2);
-        majorities
-            .max_by_key(|&(&name, callee)| (Reverse(callee.weight), callee.depth, name))
-            .map(|(&name, _)| name)
+        let innermost = majorities
+            .max_by_key(|&(&name, callee)| (callee.is_public, Reverse(callee.weight), callee.depth, name));
+        self.leaves.majority(self.weight).or(innermost.map(|(&name, _)| name))
     }
 }
 
@@ -77,7 +83,9 @@ impl<'a> Attributor<'a> {
         self.traces += 1;
         let height = own.map_or_else(|| profile.frames(stack).count(), |(height, _)| height);
         let is_callee = |frame: &Frame| match profile.method(*frame).kind {
-            MethodKind::Java => true,
+            // Every Java thread's stack starts with such methods, so they would cover any mixture of work.
+            MethodKind::Java if own.is_none() && profile.method(*frame).name.starts_with("run") => false,
+            MethodKind::Java => !is_generated(&profile.method(*frame).owner),
             MethodKind::Native | MethodKind::Mangled => is_running,
             _ => false,
         };
@@ -85,7 +93,12 @@ impl<'a> Attributor<'a> {
         for (index, frame) in
             profile.frames(stack).take(height).enumerate().filter(|(_, frame)| is_callee(frame))
         {
-            let callee = charges.callees.entry(*outermost.insert(named.name_of(frame))).or_default();
+            let name = named.name_of(frame);
+            if outermost.replace(name).is_none() {
+                charges.leaves.add(name, weight);
+            }
+            let callee = charges.callees.entry(name).or_default();
+            callee.is_public = profile.method(frame).modifiers & PUBLIC != 0;
             if std::mem::replace(&mut callee.last_trace, self.traces) != self.traces {
                 (callee.weight, callee.depth) =
                     (callee.weight.saturating_add(weight), callee.depth.max(height - index));

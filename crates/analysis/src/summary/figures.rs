@@ -108,7 +108,7 @@ pub struct Attribution {
     /// `running` or `waiting`, for the wall clock.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub state: Option<&'static str>,
-    /// The innermost callee that has over half of the amount.
+    /// The leaf, or else the innermost public callee, that has over half of the amount.
     pub mostly_in: Option<String>,
     /// The direct callee that has over half of the amount.
     pub through: Option<String>,
