@@ -45,7 +45,7 @@ fn the_guide_finds_and_fixes_its_problem() -> Result<()> {
     for ((command, shown), output) in commands.iter().zip(&outputs) {
         // Which engine starts, and so the first message, depends on the machine.
         for line in
-            shown.iter().filter(|line| !line.contains("perf_events every") && !leading_words(line).is_empty())
+            shown.iter().filter(|line| !line.contains("perf_events") && !leading_words(line).is_empty())
         {
             let is_printed = output.lines().any(|printed| leading_words(printed) == leading_words(line));
             ensure!(is_printed, "the guide shows `{line}` for `{command}`, which printed{output}");

@@ -127,7 +127,9 @@ fn each_event_of_the_jdk_is_in_one_file_of_a_loop_and_in_a_dump() -> Result<()> 
 #[test]
 fn an_attach_takes_a_settings_file_and_leaves_no_recording_on() -> Result<()> {
     let mut target = Target::start(turns(Jdk::newest()))?;
-    target.jvmprof("-L warn -d 1 -f out.jfr --jfrsync profil").fails(1, &["no JFR settings called profil"])?;
+    target
+        .jvmprof("-L warn -d 1 -f out.jfr --jfrsync profil")
+        .fails(1, &["no JFR settings called profil"])?;
     let event = |name| format!(r#"<event name="jdk.{name}"><setting name="enabled">true</setting></event>"#);
     let events = ["GarbageCollection", "GCPhasePause"].map(event).concat();
     fs::write(

@@ -10,6 +10,7 @@ mod doctor;
 mod engines;
 mod errors;
 mod guards;
+mod guide;
 mod java_api;
 mod jdk_recorder;
 mod long_runs;
