@@ -128,7 +128,7 @@ mod tests {
     #[test]
     fn class_directories_are_told_from_libraries_in_every_layout() {
         let own = [
-            "/work/build/classes/java/main/",
+            "/shop/build/classes/java/main/",
             "nested:/app.jar/!BOOT-INF/classes/!/",
             "file:/app.jar!/BOOT-INF/classes!/",
             "/tomcat/webapps/shop/WEB-INF/classes/",

@@ -1,54 +1,29 @@
 //! All the outputs of one run, as the collector thread and the controller see them.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use jvmprof_analysis::{Detail, Profile};
-use jvmprof_model::{Batch, BatchSink, Metric};
+use jvmprof_model::{Batch, BatchSink};
 use jvmprof_options::{Format, Options, When};
 use jvmprof_recording::Description;
 
 use crate::diagnostics::Diagnostics;
 use crate::export::{Export, Snapshot, stall_message};
-use crate::feed::{BatchWriter, Feed};
+use crate::feed::Feed;
 use crate::file::{FileId, OutputFile};
 use crate::file_index::FileIndex;
 use crate::host::{catch_panic, lock};
+use crate::plan::{Plan, is_rolling, pushes_apart, start_feed};
 use crate::profile_writer::{Counts, ProfileWriter};
 use crate::promise::{Failure, Promise, promise};
 use crate::pusher::{self, Pusher};
-use crate::recording_writer::{ChunkSource, RecordingWriter, Shared};
+use crate::recording_writer::{RecordingWriter, Shared};
 use crate::report_writer::Reports;
 use crate::retained::RetainedChunks;
-use crate::rolling_file::{self, RollingFile};
-use crate::writer_thread::WriterThread;
-
-/// A queue holds an eighth of `memlimit` in batches, and at least this many bytes.
-const MIN_QUEUE_BYTES: usize = 1 << 20;
-
-/// What a run's outputs are made from.
-pub struct Plan<'a> {
-    pub options: &'a Options,
-    pub files: Vec<OutputFile>,
-    /// The JFR files whose recordings this run adds to.
-    pub resumed_files: &'a [FileId],
-    pub resumed_profile: Option<Arc<Profile>>,
-    pub description: Description,
-    pub producer: String,
-    pub has_approximate_lines: bool,
-    /// What the profile in memory keeps of each sample, and which kinds of sample it keeps.
-    pub detail: Detail,
-    pub metrics: Vec<Metric>,
-    pub other_recorder: Option<Box<dyn ChunkSource>>,
-    /// What `%n` stands for in the first period, and the counter that later periods raise.
-    pub sequence: usize,
-    pub next_sequence: Arc<AtomicUsize>,
-    /// The start of the run, on the clock of samples.
-    pub now: Duration,
-    pub wake_collector: Box<dyn Fn() + Send + Sync>,
-}
+use crate::rolling_file;
 
 pub struct Outputs {
     shared: Arc<Shared>,
@@ -72,98 +47,6 @@ pub struct Outputs {
     results: OnceLock<(Snapshot, Promise<Counts>)>,
     /// The address that profiles are pushed to, without what may be secret.
     pub receiver: Option<String>,
-}
-
-fn is_rolling(options: &Options) -> bool {
-    options.retention.is_set() && options.rotation.is_none()
-}
-
-/// Without `loop`, files cover the whole run, so the receiver of `push` needs a profile of its own.
-fn pushes_apart(options: &Options) -> bool {
-    options.push.is_some()
-        && options.rotation.is_none()
-        && (!options.files.is_empty() || options.retention.is_set())
-}
-
-fn start_feed<Writer: BatchWriter>(
-    thread: &str,
-    name: &str,
-    writer: Writer,
-    shared: &Shared,
-    memory_limit: usize,
-) -> Result<Feed<Writer>> {
-    let thread = WriterThread::spawn(thread, name, writer, &shared.diagnostics)?;
-    Ok(Feed::new(thread, (memory_limit / 8).max(MIN_QUEUE_BYTES)))
-}
-
-impl Plan<'_> {
-    /// Whether reading `file` back gives the samples of the profile in memory. A recording lacks the live objects of a
-    /// `dump` and may lack a resumed run, and with `loop` or `jfrsync` it has more.
-    fn records_whole_profile(&self, file: &OutputFile) -> bool {
-        let options = self.options;
-        file.is_replaceable
-            && self.resumed_profile.is_none()
-            && !options.events.live
-            && options.rotation.is_none()
-            && options.jdk_recorder.is_none()
-    }
-
-    fn start_recordings(
-        &mut self,
-        files: Vec<OutputFile>,
-        shared: &Arc<Shared>,
-    ) -> Result<Vec<Feed<RecordingWriter>>> {
-        let options = self.options;
-        let start = |file: OutputFile| {
-            let (name, path) = (file.name.clone(), file.pattern.is_some().then(|| file.name.clone()));
-            let mut writer =
-                RecordingWriter::new(shared.clone(), file, self.description.clone(), self.sequence);
-            writer.other_recorder = self.other_recorder.take();
-            if is_rolling(options) {
-                let path = path.map(std::fs::canonicalize).transpose()?;
-                writer.rolling = Some(RollingFile::new(options.retention, path, shared.diagnostics.clone()));
-            }
-            start_feed("jvmprof-jfr", &name, writer, shared, options.memory_limit)
-        };
-        files.into_iter().map(start).collect()
-    }
-
-    fn profile_writer(
-        &mut self,
-        shared: &Arc<Shared>,
-        reports: &Arc<Reports>,
-        has_recording: bool,
-    ) -> Result<ProfileWriter> {
-        let (options, today) = (self.options, SystemTime::UNIX_EPOCH.elapsed().ok());
-        let pushes_apart = pushes_apart(options);
-        let memory = options.memory_limit / if pushes_apart { 4 } else { 2 };
-        let mut profile = self.resumed_profile.take().map_or_else(Profile::empty, Arc::unwrap_or_clone);
-        profile.begin_run(self.detail, &self.metrics, memory);
-        profile.origin.producers.insert(self.producer.clone());
-        profile.origin.has_approximate_lines |= self.has_approximate_lines;
-        profile.origin.start = profile.origin.start.or(today);
-        let pushed_profile = pushes_apart.then(|| {
-            let mut pushed = Profile::empty();
-            pushed.begin_run(Detail::of(&options.view, [Format::Otlp]), &self.metrics, memory);
-            pushed.origin.start = today;
-            pushed
-        });
-        let pusher =
-            options.push.as_ref().map(|receiver| Pusher::start(receiver, options, &shared.diagnostics));
-        Ok(ProfileWriter {
-            shared: shared.clone(),
-            profile: Arc::new(profile),
-            pushed_profile,
-            pusher: pusher.transpose()?,
-            reports: reports.clone(),
-            view_options: options.view.clone(),
-            sequence: self.sequence,
-            time: self.now,
-            keeps_samples: !is_rolling(options),
-            is_an_output: !has_recording || !reports.is_empty() || options.push.is_some() && !pushes_apart,
-            earlier_periods: Default::default(),
-        })
-    }
 }
 
 impl Outputs {
