@@ -8,11 +8,12 @@ import java.nio.file.Files;
 import java.nio.file.Paths;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.LockSupport;
 
 /**
  * Waits of 200 ms in each way, on threads named after them, beside a thread named "busy" that computes.
- * For each it reports the shortest wait, the total, and the fewest times that it went to sleep during one.
+ * For each it reports the shortest wait, the total, and the fewest times that it woke up in the middle of one.
  */
 public final class Waits {
     private static final int MILLIS = 200;
@@ -54,8 +55,21 @@ public final class Waits {
         return System.nanoTime() - start;
     }
 
-    private static long sleeps() throws IOException {
-        for (String line : Files.readAllLines(Paths.get("/proc/thread-self/status"))) {
+    /**
+     * Counts how often a thread wakes in the middle of the wait that it is about to begin. The start is left out,
+     * because a signal for the thread while it still runs may arrive just after it has gone to sleep.
+     */
+    private static Thread observe(long tid, AtomicLong wakeups) {
+        return Cpu.start("observer", () -> {
+            Thread.sleep(MILLIS / 10);
+            long before = sleeps(tid);
+            Thread.sleep(MILLIS * 7 / 10);
+            wakeups.set(sleeps(tid) - before);
+        });
+    }
+
+    private static long sleeps(long tid) throws IOException {
+        for (String line : Files.readAllLines(Paths.get("/proc/self/task/" + tid + "/status"))) {
             if (line.startsWith("voluntary_ctxt_switches")) {
                 return Long.parseLong(line.split("\\s+")[1]);
             }
@@ -67,16 +81,18 @@ public final class Waits {
         return Cpu.start(name, () -> {
             long shortest = Long.MAX_VALUE;
             long total = 0;
-            long fewestSleeps = Long.MAX_VALUE;
+            long fewestWakeups = Long.MAX_VALUE;
             for (int round = 0; round < ROUNDS; round++) {
-                long before = sleeps();
+                AtomicLong wakeups = new AtomicLong();
+                Thread observer = observe(Cpu.tid(), wakeups);
                 long time = elapsed(step);
-                fewestSleeps = Math.min(fewestSleeps, sleeps() - before);
+                observer.join();
+                fewestWakeups = Math.min(fewestWakeups, wakeups.get());
                 shortest = Math.min(shortest, time);
                 total += time;
             }
             Cpu.report(name + "_shortest", shortest);
-            Cpu.report(name + "_sleeps", fewestSleeps);
+            Cpu.report(name + "_wakeups", fewestWakeups);
             Cpu.report(name, total);
         });
     }

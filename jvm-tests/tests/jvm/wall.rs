@@ -19,11 +19,11 @@ const WAYS: [&str; 5] = ["select", "accept", "read", "sleep", "park"];
 
 /// A loaded machine makes any wait late now and then, so the best of four counts. A signal would end each of them.
 fn is_undisturbed(run: &Finished, way: &str) -> Result<()> {
-    let (shortest, sleeps) =
-        (run.cpu_time(&format!("{way}_shortest"))?, run.reported(&format!("{way}_sleeps"))?);
+    let (shortest, wakeups) =
+        (run.cpu_time(&format!("{way}_shortest"))?, run.reported(&format!("{way}_wakeups"))?);
     ensure!(
-        (199..210).contains(&shortest.as_millis()) && sleeps == 1,
-        "it took {shortest:?}, and {sleeps} sleeps"
+        (199..210).contains(&shortest.as_millis()) && wakeups == 0,
+        "it took {shortest:?}, and woke {wakeups} times"
     );
     Ok(())
 }
