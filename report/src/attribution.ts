@@ -1,6 +1,6 @@
 // Charges each sample to its nearest application frame, by the same rules as `jvmprof summary`.
 
-import { type EventTab, NameRole, type Pair, type Report } from "./data";
+import { CalleeRole, type EventTab, NameRole, type Pair, type Report } from "./data";
 
 /** The thread state, which only wall-clock samples have. */
 export type ThreadState = "" | "running" | "waiting";
@@ -26,7 +26,7 @@ export interface Explanation {
   /** The method's heaviest frame name. With `--lines` a method has a name for each line. */
   name: number;
   line?: number;
-  /** The innermost callee that has over half of the cost. */
+  /** The leaf, or else the innermost public callee, that has over half of the cost. */
   mostlyIn?: number;
   /** The direct callee that has over half of the cost. */
   through?: number;
@@ -103,9 +103,10 @@ export class Attributor {
 
   /** Native callees count only for running threads, because every wait and every allocation ends in the same few. */
   explain(row: Attribution): Explanation {
-    const { nodes, roles, methodOf, outsideName } = this.report;
+    const { nodes, roles, calleeRoles, methodOf, outsideName } = this.report;
     const [{ weight, depth, lastLeaf }, isRunning] = [this.callees, this.isRunning(row)];
     const [names, lines, classes, directCallees] = [new Tally(), new Tally(), new Tally(), new Tally()];
+    const [leaves, publicMethods] = [new Tally(), new Set<number>()];
     const [seen, firstLeaf] = [[] as number[], this.leafCount + 1];
     for (const leaf of row.leaves) {
       const [owner, amount, id] = [this.ownerOf[leaf.node], this.weightOf(...leaf.amount), ++this.leafCount];
@@ -115,7 +116,11 @@ export class Attributor {
         const [role, method] = [roles[nodes.name[node]], methodOf[nodes.name[node]]];
         if (this.hidden.has(nodes.name[node])) continue;
         if (role === NameRole.class) classes.add(method, amount);
-        if (role !== NameRole.library && !(role === NameRole.native && isRunning)) continue;
+        const calleeRole = calleeRoles[nodes.name[node]];
+        if (calleeRole === CalleeRole.skipped || (calleeRole === CalleeRole.native && !isRunning)) continue;
+        if (calleeRole === CalleeRole.runner && !owner) continue;
+        if (calleeRole === CalleeRole.public) publicMethods.add(method);
+        if (outermost < 0) leaves.add(method, amount);
         outermost = method;
         if (lastLeaf[method] === id) continue;
         if (lastLeaf[method] < firstLeaf) {
@@ -132,10 +137,12 @@ export class Attributor {
     }
     const half = this.weightOf(...row.amount) / 2;
     const majorities = seen.filter((method) => weight[method] > half);
+    const publicFirst = (a: number, b: number): number => Number(publicMethods.has(b)) - Number(publicMethods.has(a));
+    majorities.sort((a, b) => publicFirst(a, b) || weight[a] - weight[b] || depth[b] - depth[a] || b - a);
     return {
       name: names.heaviest() ?? outsideName,
       line: lines.heaviest() || undefined,
-      mostlyIn: majorities.sort((a, b) => weight[a] - weight[b] || depth[b] - depth[a] || b - a).at(0),
+      mostlyIn: leaves.heaviest(half) ?? majorities.at(0),
       through: directCallees.heaviest(half),
       objectClass: classes.heaviest(half),
     };

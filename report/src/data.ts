@@ -14,6 +14,9 @@ export type Pair<T = number> = [T, T];
 /** What a frame's name stands for. `library` includes the JDK, and `grouping` is a thread or a label. */
 export const NameRole = { grouping: 0, application: 1, library: 2, native: 3, class: 4, other: 5 };
 
+/** How a frame counts as the callee of an application method. `CalleeRole` in the analysis crate has the same values. */
+export const CalleeRole = { skipped: 0, public: 1, internal: 2, runner: 3, native: 4 };
+
 export interface EventTab {
   event: string;
   title: string;
@@ -70,6 +73,7 @@ interface ReportData {
   calls: {
     names: string[];
     nameRoles: ColumnIndex;
+    calleeRoles: ColumnIndex;
     /** The summary's name for each frame whose name differs from that, as with `--lines`. */
     summaryNames: Record<number, string | undefined>;
     /** The keys of the parts into which totals are split, and the titles of those that are shown, in their order. */
@@ -108,6 +112,8 @@ export interface Report extends ReportData {
   jit: PackedRun[];
   /** The `NameRole` of each frame name. */
   roles: Uint8Array;
+  /** The `CalleeRole` of each frame name. */
+  calleeRoles: Uint8Array;
   hasApplication: boolean;
   /** The name of the frame that stands for the stacks without an application frame. */
   outsideName: number;
@@ -177,7 +183,7 @@ function readNodes({ calls }: ReportData, columns: Column[]): CallNodes {
 function readNames(
   { calls, diff }: ReportData,
   columns: Column[],
-): Pick<Report, "roles" | "hasApplication" | "outsideName" | "methods" | "methodOf"> {
+): Pick<Report, "roles" | "calleeRoles" | "hasApplication" | "outsideName" | "methods" | "methodOf"> {
   const outsideName = calls.names.push("(no application frame)") - 1;
   const roles = new Uint8Array(calls.names.length).fill(NameRole.other);
   roles.set(columns[calls.nameRoles]);
@@ -188,6 +194,7 @@ function readNames(
   });
   return {
     roles,
+    calleeRoles: Uint8Array.from([...columns[calls.calleeRoles], CalleeRole.skipped]),
     hasApplication: roles.includes(NameRole.application),
     outsideName,
     methods: [...indices.keys()],

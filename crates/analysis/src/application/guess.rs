@@ -58,7 +58,7 @@ fn common_prefixes<'a>(packages: impl Iterator<Item = &'a str>) -> Vec<String> {
 }
 
 /// Whether a class is a lambda, a proxy or a part of a method handle. Its frames only forward calls.
-pub(crate) fn is_generated(class: &str) -> bool {
+pub(super) fn is_generated(class: &str) -> bool {
     ["java/lang/invoke/", "$$Lambda", "CGLIB$$", "$Proxy", "$HibernateProxy", "$ByteBuddy$", "_ClientProxy"]
         .iter()
         .any(|mark| class.contains(mark))

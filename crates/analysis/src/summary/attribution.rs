@@ -3,15 +3,13 @@
 use std::cmp::Reverse;
 
 use foldhash::HashMap;
-use jvmprof_model::{Frame, MethodKind};
+use jvmprof_model::Frame;
 
 use super::figures::Attribution;
-use crate::application::is_generated;
+use crate::application::CalleeRole;
 use crate::named_stacks::{NameId, NamedStacks};
 use crate::profile::Trace;
 use crate::tally::Tally;
-
-const PUBLIC: u16 = 1;
 
 /// A method that runs below an application frame.
 #[derive(Default)]
@@ -52,13 +50,14 @@ type Key = (Option<&'static str>, Option<NameId>);
 pub(super) struct Attributor<'a> {
     /// Whether each method is the application's, by its id.
     is_own: &'a [bool],
+    roles: &'a [CalleeRole],
     charges: HashMap<Key, Charges>,
     traces: usize,
 }
 
 impl<'a> Attributor<'a> {
-    pub fn new(is_own: &'a [bool]) -> Self {
-        Self { is_own, charges: HashMap::default(), traces: 0 }
+    pub fn new(is_own: &'a [bool], roles: &'a [CalleeRole]) -> Self {
+        Self { is_own, roles, charges: HashMap::default(), traces: 0 }
     }
 
     /// Native callees count only with `is_running`, because every wait and every allocation ends in the same few.
@@ -82,12 +81,11 @@ impl<'a> Attributor<'a> {
 
         self.traces += 1;
         let height = own.map_or_else(|| profile.frames(stack).count(), |(height, _)| height);
-        let is_callee = |frame: &Frame| match profile.method(*frame).kind {
-            // Every Java thread's stack starts with such methods, so they would cover any mixture of work.
-            MethodKind::Java if own.is_none() && profile.method(*frame).name.starts_with("run") => false,
-            MethodKind::Java => !is_generated(&profile.method(*frame).owner),
-            MethodKind::Native | MethodKind::Mangled => is_running,
-            _ => false,
+        let is_callee = |frame: &Frame| match self.roles[frame.method.0 as usize] {
+            CalleeRole::Public | CalleeRole::Internal => true,
+            CalleeRole::Runner => own.is_some(),
+            CalleeRole::Native => is_running,
+            CalleeRole::Skipped => false,
         };
         let mut outermost = None;
         for (index, frame) in
@@ -98,7 +96,7 @@ impl<'a> Attributor<'a> {
                 charges.leaves.add(name, weight);
             }
             let callee = charges.callees.entry(name).or_default();
-            callee.is_public = profile.method(frame).modifiers & PUBLIC != 0;
+            callee.is_public = self.roles[frame.method.0 as usize] == CalleeRole::Public;
             if std::mem::replace(&mut callee.last_trace, self.traces) != self.traces {
                 (callee.weight, callee.depth) =
                     (callee.weight.saturating_add(weight), callee.depth.max(height - index));

@@ -9,7 +9,7 @@ use jvmprof_options::ViewOptions;
 use super::attribution::Attributor;
 use super::figures::{EventSummary, PauseSummary, Site, Summary, TOP, TimedMethod};
 use super::{hot_methods, labels};
-use crate::application::Application;
+use crate::application::{Application, CalleeRole, callee_roles};
 use crate::flat::timed_methods;
 use crate::named_stacks::NamedStacks;
 use crate::profile::{Account, Amount, Profile, Trace};
@@ -22,6 +22,7 @@ struct Summariser<'a> {
     view_options: ViewOptions,
     /// Whether each method is the application's, by its id.
     is_own: &'a [bool],
+    callee_roles: &'a [CalleeRole],
     max_rows: usize,
 }
 
@@ -60,7 +61,8 @@ impl Summariser<'_> {
 
     fn event(&mut self, account: &Account) -> EventSummary {
         let (mut total, mut split) = (0u64, BTreeMap::new());
-        let (mut by_labels, mut attributor) = (HashMap::default(), Attributor::new(self.is_own));
+        let (mut by_labels, mut attributor) =
+            (HashMap::default(), Attributor::new(self.is_own, self.callee_roles));
         let (mut sites, mut lines) = (HashMap::<_, u64>::default(), HashMap::<_, u64>::default());
         let add = |sum: &mut u64, amount: Amount| *sum = sum.saturating_add(amount.weight);
         for (trace, amount) in account.traces() {
@@ -142,9 +144,10 @@ impl Summary {
         view.options.groups.clear();
         let application = Application::of(profile, &view_options);
         let is_own = &Vec::from_iter(profile.methods().map(|method| application.owns(method)));
+        let callee_roles = &callee_roles(profile);
         let top = view_options.top.map(usize::from);
         let (named, max_rows) = (NamedStacks::new(profile, view), top.unwrap_or(TOP));
-        let mut summariser = Summariser { profile, view_options, named, is_own, max_rows };
+        let mut summariser = Summariser { profile, view_options, named, is_own, callee_roles, max_rows };
         let nanos = |time: std::time::Duration| time.as_nanos() as u64;
         let timed = |(method, timing): (String, Timing)| TimedMethod {
             method,

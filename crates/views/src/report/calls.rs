@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
-use jvmprof_analysis::application::{Application, CodeOwner};
+use jvmprof_analysis::application::{Application, CalleeRole, CodeOwner, callee_roles};
 use jvmprof_analysis::call_tree::{CallTree, FrameMode};
 use jvmprof_analysis::named_stacks::{NameId, NamedStacks};
 use jvmprof_model::{Execution, Labels, MethodKind, frame_format};
@@ -90,8 +90,13 @@ pub(super) fn encode(
     };
     let label_sets: Vec<_> = calls.label_sets.iter().map(of_set).collect();
     let roles = (0..named.name_count() as NameId).map(|name| role_of(named, name, application) as u64);
+    let by_method = callee_roles(named.profile);
+    let callee_role = |name| {
+        named.frame(name).map_or(CalleeRole::Skipped, |(_, frame)| by_method[frame.method.0 as usize]) as u64
+    };
     json!({
         "nameRoles": columns.add(roles),
+        "calleeRoles": columns.add((0..named.name_count() as NameId).map(callee_role)),
         "summaryNames": summary_names(named, options),
         "parts": calls.parts.iter().collect::<Vec<_>>(),
         "partTitles": PARTS,
