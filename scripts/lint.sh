@@ -11,6 +11,10 @@ echo "== Rust"
 cargo fmt --all --check
 # The launcher only carries the agent, so any file can stand in for it here.
 JVMPROF_AGENT=$PWD/LICENSE cargo clippy --workspace --all-targets -- -D warnings
+if needs rustup "the check of the launcher for macOS"; then
+    rustup --quiet target add aarch64-apple-darwin
+    cargo clippy --package jvmprof --target aarch64-apple-darwin -- -D warnings
+fi
 cargo fmt --manifest-path crates/sampler/gate/Cargo.toml --check
 cargo clippy --manifest-path crates/sampler/gate/Cargo.toml --release --target-dir "$target/gate" -- -D warnings
 cargo fmt --manifest-path crates/views/fuzz/Cargo.toml --check

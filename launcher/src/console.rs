@@ -4,36 +4,10 @@ use std::io::{self, BufRead, IsTerminal, Write};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use jvmprof_control::{Message, Severity};
 use jvmprof_model::printable;
-use jvmprof_options::LogLevel;
-pub use jvmprof_views::table;
 
 pub fn error(text: &str) {
     _ = writeln!(io::stderr(), "[jvmprof] {}", printable(text));
-}
-
-/// Shows messages at or above a level.
-#[derive(Clone, Copy)]
-pub struct Log(pub LogLevel);
-
-impl Log {
-    pub fn write(self, severity: Severity, text: &str) {
-        // A failure is never silent: the exit status needs its reason.
-        if severity.level() >= self.0 || severity == Severity::Error {
-            error(text);
-        }
-    }
-
-    /// Shows an agent's messages, and returns whether none of them is an error.
-    pub fn relay(self, messages: &[Message]) -> bool {
-        messages.iter().for_each(|message| self.write(message.severity, &message.text));
-        messages.iter().all(|message| message.severity != Severity::Error)
-    }
-}
-
-pub fn exit_code(succeeded: bool) -> ExitCode {
-    if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
 /// Copies bytes. If the destination is a terminal, control characters are replaced.

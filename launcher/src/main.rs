@@ -1,19 +1,11 @@
 //! `jvmprof`: attaches the agent to JVMs and controls it, and reads recordings.
 
-mod agent_file;
 mod allocator;
-mod attach;
 mod cli;
-mod client;
-mod commands;
 mod console;
+#[cfg_attr(not(target_os = "linux"), path = "needs_linux.rs")]
+mod live;
 mod offline;
-mod output_files;
-mod signals;
-mod socket;
-mod target;
-mod top;
-mod trust;
 
 use std::process::ExitCode;
 
@@ -34,18 +26,7 @@ fn main() -> ExitCode {
         }
     };
     let outcome = match invocation {
-        Invocation::Collect { target, request, duration } => commands::collect(&target, &request, duration),
-        Invocation::Control { target, request } => commands::control(&target, &request),
-        Invocation::Run { command, request } => commands::run(&command, request),
-        Invocation::Jcmd { target, words } => commands::jcmd(&target, &words),
-        Invocation::Top { target, library, view_options } => {
-            top::run(&target, library.as_deref(), &view_options)
-        }
-        Invocation::Ps { json } => commands::ps(json),
-        Invocation::Doctor { target, json } => commands::doctor(target.as_deref(), json),
-        Invocation::AgentPath => {
-            agent_file::unpack().and_then(|path| console::print(&format!("{}\n", path.display())))
-        }
+        Invocation::Live(command) => live::run(command),
         Invocation::Offline(command) => offline::run(command),
         Invocation::Print(text) => console::print(&text),
     };

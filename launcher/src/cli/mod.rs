@@ -21,6 +21,7 @@ use grammar::{command, command_first, manual};
 const DEFAULT_DURATION: Duration = Duration::from_secs(60);
 
 /// The options for an agent, both as the items that are sent to it and in parsed form.
+#[cfg_attr(not(target_os = "linux"), expect(dead_code))]
 pub struct Request {
     pub items: Vec<String>,
     pub options: Options,
@@ -28,7 +29,9 @@ pub struct Request {
     pub library: Option<String>,
 }
 
-pub enum Invocation {
+/// A command that needs Linux, because it deals with running JVMs or with the agent.
+#[cfg_attr(not(target_os = "linux"), expect(dead_code))]
+pub enum Live {
     Collect { target: String, request: Request, duration: Duration },
     Control { target: String, request: Request },
     Run { command: Vec<OsString>, request: Request },
@@ -37,6 +40,11 @@ pub enum Invocation {
     Ps { json: bool },
     Doctor { target: Option<String>, json: bool },
     AgentPath,
+}
+
+#[expect(clippy::large_enum_variant, reason = "a process has one invocation")]
+pub enum Invocation {
+    Live(Live),
     Offline(offline::Offline),
     Print(String),
 }
@@ -119,12 +127,12 @@ pub fn parse(args: Vec<OsString>) -> Result<Invocation, Error> {
             .map_err(|problem| Error::Options(format!("bad option '-d {text}': {problem}")))
     });
     let duration = duration.transpose()?;
-    Ok(match name {
+    Ok(Invocation::Live(match name {
         // As with asprof, a looping run without a duration continues after the launcher exits.
         "collect" if duration.is_none() && one("loop").is_some() => {
-            Invocation::Control { target: target(), request: request("start", matches, None, false)? }
+            Live::Control { target: target(), request: request("start", matches, None, false)? }
         }
-        "top" => Invocation::Top {
+        "top" => Live::Top {
             target: target(),
             library: one("libpath").cloned(),
             view_options: ViewFlags::<APPLICATION>::from_arg_matches(matches).map_err(Error::Clap)?.0,
@@ -136,32 +144,31 @@ pub fn parse(args: Vec<OsString>) -> Result<Invocation, Error> {
                 .flatten()
                 .min()
                 .unwrap_or(DEFAULT_DURATION);
-            Invocation::Collect { target: target(), request, duration }
+            Live::Collect { target: target(), request, duration }
         }
         "run" => {
             let command = matches.get_many("command").into_iter().flatten().cloned().collect();
-            Invocation::Run { command, request: request("start", matches, one("duration"), true)? }
+            Live::Run { command, request: request("start", matches, one("duration"), true)? }
         }
-        "jcmd" => Invocation::Jcmd {
+        "jcmd" => Live::Jcmd {
             target: target(),
             words: matches.get_many("words").into_iter().flatten().cloned().collect(),
         },
-        "ps" => Invocation::Ps { json: matches.get_flag("json") },
-        "doctor" => Invocation::Doctor { target: one("target").cloned(), json: matches.get_flag("json") },
-        "agent-path" => Invocation::AgentPath,
+        "ps" => Live::Ps { json: matches.get_flag("json") },
+        "doctor" => Live::Doctor { target: one("target").cloned(), json: matches.get_flag("json") },
+        "agent-path" => Live::AgentPath,
         "completions" | "man" => {
             let mut text = Vec::new();
             match matches.try_get_one::<clap_complete::Shell>("shell").ok().flatten() {
                 Some(&shell) => clap_complete::generate(shell, &mut root, "jvmprof", &mut text),
                 None => manual(root, &mut text).map_err(|error| Error::Options(error.to_string()))?,
             }
-            Invocation::Print(String::from_utf8_lossy(&text).into())
+            return Ok(Invocation::Print(String::from_utf8_lossy(&text).into()));
         }
-        action => Invocation::Control {
-            target: target(),
-            request: request(action, matches, one("duration"), false)?,
-        },
-    })
+        action => {
+            Live::Control { target: target(), request: request(action, matches, one("duration"), false)? }
+        }
+    }))
 }
 
 #[cfg(test)]
@@ -175,13 +182,15 @@ mod tests {
     #[test]
     fn the_action_may_come_after_flags_or_not_at_all() {
         for line in ["jvmprof stop -t -f start 12", "jvmprof -t -f start stop 12"] {
-            let Ok(Invocation::Control { target, request }) = parsed(line) else { panic!("{line}") };
+            let Ok(Invocation::Live(Live::Control { target, request })) = parsed(line) else {
+                panic!("{line}")
+            };
             assert_eq!(
                 (target.as_str(), request.items.join(" ").as_str()),
                 ("12", "stop file=start threads")
             );
         }
-        let Ok(Invocation::Collect { duration, request, .. }) =
+        let Ok(Invocation::Live(Live::Collect { duration, request, .. })) =
             parsed("jvmprof -d 1.5 -o flat=3,traces -I a,b App")
         else {
             panic!()

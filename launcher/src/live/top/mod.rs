@@ -17,10 +17,10 @@ use nix::sys::signal::{SigSet, Signal};
 use ratatui::DefaultTerminal;
 use ratatui::crossterm::event::{self, Event, KeyEventKind};
 
-use crate::client::Client;
-use crate::console::Log;
-use crate::signals::{Signals, WakeReason};
-use crate::target::{self, Process};
+use crate::live::client::Client;
+use crate::live::log::Log;
+use crate::live::signals::{Signals, WakeReason};
+use crate::live::target::{self, Process};
 use app::{App, KeyAction};
 use feed::Feed;
 

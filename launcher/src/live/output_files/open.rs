@@ -11,8 +11,8 @@ use nix::fcntl::readlinkat;
 use nix::sys::statfs::{PROC_SUPER_MAGIC, fstatfs};
 use nix::unistd::geteuid;
 
-use crate::target::path_of;
-use crate::trust::MAX_LINKS;
+use crate::live::target::path_of;
+use crate::live::trust::MAX_LINKS;
 
 /// A directory entry.
 pub struct Entry {

@@ -9,9 +9,9 @@ use anyhow::{Context, Result, bail, ensure};
 use nix::fcntl::OFlag;
 use nix::sys::statvfs::FsFlags;
 
-use crate::agent_file::{AGENT, AGENT_NAME};
-use crate::target::{AsUser, Directory, Process};
-use crate::trust;
+use crate::live::agent_file::{AGENT, AGENT_NAME};
+use crate::live::target::{AsUser, Directory, Process};
+use crate::live::trust;
 
 const DELIVERY_DIRECTORIES: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];
 

@@ -14,11 +14,12 @@ use jvmprof_options::{FileName, Format, Options};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::{AccessFlags, Pid, access};
 
-use crate::agent_file;
 use crate::cli::Request;
-use crate::console::{self, Log};
-use crate::output_files::{self, Opened};
-use crate::signals::{Signals, WakeReason};
+use crate::console;
+use crate::live::agent_file;
+use crate::live::log::Log;
+use crate::live::output_files::{self, Opened};
+use crate::live::signals::{Signals, WakeReason};
 
 const TOOL_OPTIONS: &str = "JAVA_TOOL_OPTIONS";
 

@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use nix::unistd::geteuid;
 
-use crate::target::Directory;
-use crate::trust;
+use crate::live::target::Directory;
+use crate::live::trust;
 
 pub const AGENT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libprofiler.so"));
 pub const AGENT_NAME: &str = "libprofiler.so";

@@ -12,10 +12,11 @@ use jvmprof_symbols::KernelSymbols;
 use perf_event_open_sys::bindings::{PERF_COUNT_HW_CPU_CYCLES, PERF_TYPE_HARDWARE};
 use serde::Serialize;
 
-use crate::attach::{self, Delivery, DynamicLoading};
-use crate::client::Client;
 use crate::console;
-use crate::target::{self, AsUser, Process};
+use crate::live::attach::{self, Delivery, DynamicLoading};
+use crate::live::client::Client;
+use crate::live::log::exit_code;
+use crate::live::target::{self, AsUser, Process};
 
 /// Locked memory for this many threads' counters is enough for most JVMs.
 const ENOUGH_THREADS: usize = 500;
@@ -212,7 +213,7 @@ pub fn doctor(target: Option<&str>, json: bool) -> Result<ExitCode> {
                 .into_iter()
                 .chain(check.fix.iter().map(|fix| [String::new(), String::new(), format!("fix: {fix}")]))
         });
-        console::print(&console::table(&rows.collect::<Vec<_>>()))?;
+        console::print(&jvmprof_views::table(&rows.collect::<Vec<_>>()))?;
     }
-    Ok(console::exit_code(checks.iter().all(|check| check.ok || check.name != "attach")))
+    Ok(exit_code(checks.iter().all(|check| check.ok || check.name != "attach")))
 }

@@ -6,7 +6,6 @@ use anyhow::{Result, bail};
 use serde::Serialize;
 
 use super::{PerfData, Process};
-use crate::console;
 
 #[derive(Serialize)]
 pub struct JvmInfo {
@@ -86,7 +85,7 @@ pub fn table(jvms: &[JvmInfo]) -> String {
         ]
     };
     let heading = ["PID", "USER", "JAVA", "CONTAINER", "MAIN"].map(String::from);
-    console::table(&[heading].into_iter().chain(jvms.iter().map(row)).collect::<Vec<_>>())
+    jvmprof_views::table(&[heading].into_iter().chain(jvms.iter().map(row)).collect::<Vec<_>>())
 }
 
 /// Whether `name` is `main` in full or in short: a class without its package, a jar without its folder.

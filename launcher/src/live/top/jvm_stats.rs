@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::fs;
 use std::time::Instant;
 
-use crate::target::{PerfData, Process};
+use crate::live::target::{PerfData, Process};
 
 /// The unit of times in `/proc`, which is the same on every kernel for x86-64.
 const TICKS_PER_SECOND: f64 = 100.0;

@@ -9,11 +9,12 @@ use jvmprof_control::{self as control, Message, Severity};
 use jvmprof_options::Action;
 
 use crate::cli::{self, Request};
-use crate::client::{self, Client};
-use crate::console::{self, Log};
-use crate::output_files::OutputFiles;
-use crate::signals::{Signals, WakeReason};
-use crate::target::{self, Process};
+use crate::console;
+use crate::live::client::{self, Client};
+use crate::live::log::{Log, exit_code};
+use crate::live::output_files::OutputFiles;
+use crate::live::signals::{Signals, WakeReason};
+use crate::live::target::{self, Process};
 
 const PROGRESS_STEP: Duration = Duration::from_millis(100);
 /// The agent ends a `collect` by itself if the launcher is this late, as it is after Ctrl-Z.
@@ -103,7 +104,7 @@ pub fn control(target: &str, request: &Request) -> Result<ExitCode> {
             log_written(&files, log);
         }
     }
-    Ok(console::exit_code(succeeded))
+    Ok(exit_code(succeeded))
 }
 
 pub fn collect(target: &str, request: &Request, duration: Duration) -> Result<ExitCode> {
@@ -153,7 +154,7 @@ pub fn collect(target: &str, request: &Request, duration: Duration) -> Result<Ex
     if succeeded {
         log_written(&files, log);
     }
-    Ok(console::exit_code(succeeded))
+    Ok(exit_code(succeeded))
 }
 
 /// Waits until the duration is over or a signal arrives, and returns whether the run ended before that.

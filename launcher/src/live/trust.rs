@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use nix::fcntl::readlinkat;
 use nix::unistd::{Group, User};
 
-use crate::target::Directory;
+use crate::live::target::Directory;
 
 /// The kernel's own limit on the links in one path.
 pub const MAX_LINKS: usize = 40;

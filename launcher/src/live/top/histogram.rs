@@ -5,8 +5,8 @@ use std::io::{BufRead, Read};
 use anyhow::{Result, ensure};
 use jvmprof_model::Method;
 
-use crate::attach;
-use crate::target::Process;
+use crate::live::attach;
+use crate::live::target::Process;
 
 const MAX_RESPONSE_BYTES: u64 = 1 << 20;
 

@@ -11,10 +11,10 @@ use anyhow::{Context, Result, bail};
 use jvmprof_control::{self as control, Greeting, Message, Reply, Request, Severity, peer};
 use nix::sys::socket::UnixAddr;
 
-use crate::attach::{self, DynamicLoading};
-use crate::console::Log;
-use crate::socket::{cannot_authenticate, connect_promptly, new_socket};
-use crate::target::{AsUser, Process};
+use crate::live::attach::{self, DynamicLoading};
+use crate::live::log::Log;
+use crate::live::socket::{cannot_authenticate, connect_promptly, new_socket};
+use crate::live::target::{AsUser, Process};
 
 /// How long the launcher waits for a reply. This is longer than the agent waits for a stalled disk.
 pub const REPLY_TIMEOUT: Duration = Duration::from_secs(60);
@@ -33,7 +33,7 @@ fn new_socket_for(process: &Process) -> Result<OwnedFd> {
     if process.shares_namespace("net") {
         return Ok(new_socket()?);
     }
-    crate::target::in_network_of(process, new_socket)
+    crate::live::target::in_network_of(process, new_socket)
         .with_context(|| format!("cannot enter the network namespace of JVM {}", process.pid))
 }
 

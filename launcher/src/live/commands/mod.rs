@@ -12,11 +12,13 @@ pub use doctor::doctor;
 pub use profile::{collect, control};
 pub use run::run;
 
-use crate::{attach, console, target};
+use crate::console;
+use crate::live::log::exit_code;
+use crate::live::{attach, target};
 
 pub fn jcmd(target: &str, words: &[String]) -> Result<ExitCode> {
     let answer = attach::jcmd(&target::choose(target)?, &words.join(" "))?;
-    console::print_from(answer.text).map(|_| console::exit_code(answer.succeeded))
+    console::print_from(answer.text).map(|_| exit_code(answer.succeeded))
 }
 
 pub fn ps(json: bool) -> Result<ExitCode> {

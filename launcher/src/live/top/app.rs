@@ -11,7 +11,7 @@ use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use super::feed::Feed;
 use super::histogram::{self, Class};
 use super::jvm_stats::JvmStats;
-use crate::target::Process;
+use crate::live::target::Process;
 
 const PAGE: isize = 10;
 
@@ -49,7 +49,7 @@ pub enum KeyAction {
 impl App {
     pub fn new(process: Process, feed: Feed, can_add_locks: bool) -> Self {
         Self {
-            title: format!("JVM {} {}", process.pid, crate::target::main_of(&process)),
+            title: format!("JVM {} {}", process.pid, crate::live::target::main_of(&process)),
             stats: JvmStats::read(&process, None),
             process,
             feed,

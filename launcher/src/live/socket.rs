@@ -7,7 +7,7 @@ use std::os::unix::net::UnixStream;
 use anyhow::anyhow;
 use nix::sys::socket::{self, AddressFamily, SockFlag, SockType, UnixAddr};
 
-use crate::target::Process;
+use crate::live::target::Process;
 
 pub fn new_socket() -> io::Result<OwnedFd> {
     Ok(socket::socket(

@@ -12,7 +12,7 @@ use jvmprof_options::{Action, Format, Options};
 use nix::unistd::geteuid;
 
 use crate::console;
-use crate::target::Process;
+use crate::live::target::Process;
 use open::Entry;
 pub use open::{Opened, open};
 

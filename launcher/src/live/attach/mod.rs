@@ -11,8 +11,8 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 
 pub use delivery::Delivery;
 
-use crate::signals::Signals;
-use crate::target::Process;
+use crate::live::signals::Signals;
+use crate::live::target::Process;
 
 /// The JVM's limit on one argument.
 const MAX_ARGUMENT_BYTES: usize = 1024;

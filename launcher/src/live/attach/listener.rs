@@ -17,9 +17,9 @@ use nix::sys::socket::UnixAddr;
 use nix::sys::statvfs::FsFlags;
 use nix::unistd::Pid;
 
-use crate::signals::Signals;
-use crate::socket::{cannot_authenticate, connect_promptly, new_socket};
-use crate::target::{AsUser, Directory, PerfData, Process, path_of, split_arguments};
+use crate::live::signals::Signals;
+use crate::live::socket::{cannot_authenticate, connect_promptly, new_socket};
+use crate::live::target::{AsUser, Directory, PerfData, Process, path_of, split_arguments};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(5);
 /// A process that is younger than this may yet become a JVM, or may be a JVM that is not ready for the signal.
