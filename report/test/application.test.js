@@ -2,7 +2,18 @@
 
 import assert from "node:assert/strict";
 import { it } from "node:test";
-import { cells, colourAt, diffOf, frameAt, hover, jvmprof, reportOf, show, summaryRows } from "./support.js";
+import {
+  cells,
+  colourAt,
+  diffOf,
+  fragmentOf,
+  frameAt,
+  hover,
+  jvmprof,
+  reportOf,
+  show,
+  summaryRows,
+} from "./support.js";
 
 const SERVER = "java/lang/Thread.run;org/apache/catalina/Valve.invoke";
 const stacks = (
@@ -45,7 +56,7 @@ it("marks application frames, and folds the others away without changing a total
   const isMarked = async (row) => String(await colourAt(page, 0.3, row, 15)) !== String(await colourAt(page, 0.3, row));
   assert.deepEqual([await isMarked(2), await isMarked(3), await isMarked(4)], [false, true, false]);
   await page.click("text=Fold library frames");
-  const shared = await show("out.html", new URL(page.url()).hash);
+  const shared = await show("out.html", await fragmentOf(page));
   assert.deepEqual(
     [
       await frameAt(shared, 0.1, 0),

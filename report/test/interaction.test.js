@@ -10,6 +10,7 @@ import {
   click,
   colourAt,
   drawnLabels,
+  fragmentOf,
   hover,
   jvmprof,
   path,
@@ -66,7 +67,7 @@ it("keeps a zoom in the history when the search is edited after it", async () =>
   const page = await reportOf("main;left 60\nmain;right 40\n");
   await page.locator("#search").pressSequentially("le");
   await click(page, 0.1, 2);
-  const zoomed = new URL(page.url()).hash;
+  const zoomed = await fragmentOf(page);
   await page.click("#search");
   await page.keyboard.type("ft");
   assert.deepEqual([await back(page), await back(page), await back(page)], [zoomed, "#search=le", ""]);

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { it } from "node:test";
-import { back, cells, jvmprof, record, show } from "./support.js";
+import { back, cells, fragmentOf, jvmprof, record, show } from "./support.js";
 
 const commands = [
   "quiet",
@@ -56,8 +56,10 @@ it("opens a method's history and inlining with a click on its box, and zooms by 
   await page.mouse.down();
   await tooltipAt(page, "#compiled", 0.5);
   await page.mouse.up();
-  const [from, to] = /range=(\d+)\.(\d+)/.exec(page.url()).slice(1);
-  assert.ok(Math.abs(to - 2 * from) <= 4, page.url());
+  const [range, from, to] = /range=(\d+)\.(\d+)/.exec(await fragmentOf(page));
+  // Each end of the drag is rounded to a pixel, and then to a millisecond.
+  const millisPerPixel = (2 * to) / (await page.locator("#compiled").boundingBox()).width;
+  assert.ok(from > 0 && Math.abs(to - 2 * from) <= 3 * (millisPerPixel + 1), range);
 
   await page.click("#whole");
   await page.fill("#find", "surprised");

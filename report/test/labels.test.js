@@ -7,6 +7,7 @@ import {
   assertFindingsAgree,
   back,
   click,
+  fragmentOf,
   hover,
   java,
   jvmprof,
@@ -49,7 +50,7 @@ it("draws the timeline of the picked labels alone", async () => {
   await page.click("#labels");
   await page.locator("details[open] label", { has: page.getByText("trace=3-24", { exact: true }) }).click();
   assert.ok((await picture(page)) !== whole);
-  assert.ok((await picture(page)) === (await picture(await show("labels.html", new URL(page.url()).hash))));
+  assert.ok((await picture(page)) === (await picture(await show("labels.html", await fragmentOf(page)))));
 });
 
 it("fits a small window, with the selected method's panel and the lists on screen", async () => {

@@ -10,6 +10,7 @@ import {
   click,
   collapsed,
   colourAt,
+  fragmentOf,
   has,
   hover,
   java,
@@ -71,7 +72,7 @@ describe("a CPU profile", () => {
     const page = await show("split.html");
     await click(page, 0.1, 2);
     assert.equal((await hover(page, 0.99, 2))[0], "Split.large");
-    const { hash } = new URL(page.url());
+    const hash = await fragmentOf(page);
     await back(page);
     assert.ok(await page.isHidden("#details"));
     assert.notEqual((await hover(page, 0.7, 2))[0], "Split.large");

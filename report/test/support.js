@@ -70,6 +70,9 @@ export async function assertFindingsAgree(page, ...args) {
   assert.equal(headline, `Costliest application method: ${text.replace(/,|$/, `, ${share}$&`)}`);
 }
 
+/** Asks the page for its fragment. `page.url()` lags behind, because it waits for an event from the browser. */
+export const fragmentOf = (page) => page.evaluate(() => location.hash);
+
 /** Presses Back, and returns the fragment once the page has drawn it. */
 export function back(page) {
   return page.evaluate(
