@@ -81,7 +81,8 @@ impl Vm {
         }
         // SAFETY: promised by the caller. The invocation table lies in the JVM's library.
         let (java, table) = unsafe { (JavaVm::new(raw)?, *raw) };
-        let hotspot = HotSpot::find(table as u64)
+        let jvmti = Jvmti::new(&java).context("this JVM has no JVMTI 1.2")?;
+        let hotspot = HotSpot::find(table as u64, jvmti.release())
             .context("this JVM is not HotSpot, the only one that jvmprof supports")?;
         let libc =
             Library::containing(libc::getpid as *const () as u64).and_then(|libc| libc.symbol("sigaction"));
@@ -89,7 +90,6 @@ impl Vm {
         let sigaction = libc.map_or(libc::sigaction as Sigaction, |address| unsafe {
             std::mem::transmute::<u64, Sigaction>(address)
         });
-        let jvmti = Jvmti::new(&java).context("this JVM has no JVMTI 1.2")?;
         events::subscribe(jvmti, listener).context("cannot register JVMTI callbacks")?;
         let has_approximate_lines = !hotspot.enable_debug_non_safepoints(jvmti.is_live());
         let vm = VM.get_or_init(|| Self {
@@ -167,7 +167,7 @@ impl Vm {
     }
 
     pub fn may_have_virtual_threads(&self) -> bool {
-        self.jvmti.release() >= 21
+        self.jvmti.release().has_virtual_threads()
     }
 
     /// Returns the class `VirtualThread` once the program has created a virtual thread.

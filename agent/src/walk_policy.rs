@@ -96,7 +96,7 @@ impl WalkPolicy {
 pub fn on_interpreter_generated(vm: &Vm) -> Option<()> {
     Jvm::published().is_none().then_some(())?;
     let memory = vm.guarded_memory().ok()?;
-    let layout = vm.hotspot.layout(&memory, vm.jvmti.release()).ok()?;
+    let layout = vm.hotspot.layout(&memory).ok()?;
     let jvm = vm.hotspot.for_handlers(&memory, vm.java.env()?.get_raw() as u64, Some(layout))?;
     // `AsyncGetCallTrace` gives nothing until the JVM has started.
     Box::leak(Box::new(jvm)).publish();

@@ -154,7 +154,7 @@ fn displaces_jdk_sampler(vm: &Vm, options: &Options) -> bool {
     let in_variable =
         |name| std::env::var_os(name).is_some_and(|value| names_sampler(value.as_encoded_bytes()));
     options.signal == libc::SIGPROF
-        && vm.jvmti.release() >= 25
+        && vm.jvmti.release().has_cpu_time_sampler()
         && !vm.jvmti.is_live()
         && (["JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS"].into_iter().any(in_variable)
             || std::fs::read("/proc/self/cmdline").is_ok_and(|line| names_sampler(&line)))

@@ -11,11 +11,9 @@ use jvmprof_options::Options;
 use crate::context::Engine;
 use crate::vm::Vm;
 
-const FIRST_RELEASE_WITH_SAMPLER: u32 = 11;
-
 pub(super) fn prepare(vm: &'static Vm, options: &Options) -> Result<Option<Arc<dyn Engine>>> {
     let Some(interval) = options.events.allocation else { return Ok(None) };
-    if vm.jvmti.release() >= FIRST_RELEASE_WITH_SAMPLER {
+    if vm.jvmti.release().has_heap_sampler() {
         return Ok(Some(Arc::new(heap_sampler::HeapSampler::new(vm, interval, options.events.live)?)));
     }
     ensure!(

@@ -78,7 +78,7 @@ impl CompilerPoller {
         Ok(Self {
             vm,
             memory: vm.guarded_memory()?,
-            compilers: Compilers::of(&vm.hotspot, vm.jvmti.release())?,
+            compilers: Compilers::of(&vm.hotspot)?,
             threads: Vec::new(),
             nmethods: NmethodTracker::new(NmethodReader::of(&vm.hotspot)?),
             tasks: CompileTasks::default(),

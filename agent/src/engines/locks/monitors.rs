@@ -33,7 +33,7 @@ pub fn prepare(vm: &'static Vm, options: &Options) -> Result<Option<Arc<dyn Engi
         .context("cannot sample locks")?;
     Ok(Some(Arc::new(MonitorWaits {
         vm,
-        monitors: Monitors::of(&vm.hotspot),
+        monitors: Monitors::of(&vm.hotspot).ok(),
         waits: Waits::new(vm, threshold)?,
     })))
 }

@@ -10,9 +10,7 @@ use jvmprof_sampler::record::{Record, RecordBuilder};
 use super::layout::pointer;
 use super::structs::VmStructs;
 use crate::method::JavaMethod;
-
-const OBJECT_CLASS: &str = "vmClasses::_klasses[static_cast<int>(vmClassID::Object_klass_knum)]\
-    |SystemDictionary::_well_known_klasses[SystemDictionary::Object_klass_knum]";
+use crate::releases::OBJECT_CLASS;
 
 /// `expected` is what JVMTI says of the methods of `Object`.
 pub(super) fn check(

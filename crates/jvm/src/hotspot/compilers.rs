@@ -8,18 +8,12 @@ use jvmprof_sampler::hotspot::Field;
 use jvmprof_sampler::memory::Memory;
 
 use super::libjvm::HotSpot;
+use super::threads::ThreadList;
 
 /// The search for compiler threads covers at most this many Java threads.
 const MAX_THREADS: usize = 100_000;
 /// HotSpot's `InvocationEntryBci`: the entry index of a compilation that is no on-stack replacement.
 pub const NO_OSR: i32 = -1;
-
-enum ThreadList {
-    /// The address of the pointer to the first thread, and the offset of each thread's link to the next.
-    Linked(u64, u64),
-    /// The address of the pointer to the `ThreadsList`, and the offsets of its length and its array.
-    Array(u64, u64, u64),
-}
 
 pub struct Compilers {
     list: ThreadList,
@@ -31,8 +25,7 @@ pub struct Compilers {
     task_method: u64,
     task_osr: u64,
     task_tier: Field,
-    /// The offset of the length in a `CompileQueue`, which VMStructs omits. Before the length come the name, a lock
-    /// until JDK 8, and the first, last and first stale task.
+    /// The offset of the length in a `CompileQueue`, which VMStructs omits.
     queue_length: u64,
     /// The offset of the compile queue in each class of thread, by vtable address. It is `None` for a class that is no
     /// compiler thread.
@@ -65,17 +58,11 @@ fn compiler_of(memory: &impl Memory, queue: u64) -> Option<Compiler> {
 }
 
 impl Compilers {
-    pub fn of(hotspot: &HotSpot, release: u32) -> Result<Self> {
+    pub fn of(hotspot: &HotSpot) -> Result<Self> {
         let field = |name| hotspot.structs.required(name);
-        let list = match field("ThreadsSMRSupport::_java_thread_list") {
-            Ok(list) => {
-                ThreadList::Array(list, field("ThreadsList::_length")?, field("ThreadsList::_threads")?)
-            }
-            Err(_) => ThreadList::Linked(field("Threads::_thread_list")?, field("JavaThread::_next")?),
-        };
         Ok(Self {
-            list,
-            stack_base: field("JavaThread::_stack_base|Thread::_stack_base")?,
+            list: ThreadList::of(&hotspot.structs)?,
+            stack_base: field("JavaThread::_stack_base")?,
             environment: field("CompilerThread::_env")?,
             thread_size: hotspot.structs.required_size("CompilerThread")?,
             task: field("ciEnv::_task")?,
@@ -83,32 +70,14 @@ impl Compilers {
             task_method: field("CompileTask::_method")?,
             task_osr: field("CompileTask::_osr_bci")?,
             task_tier: hotspot.structs.integer("CompileTask::_comp_level")?,
-            queue_length: if release <= 8 { 5 } else { 4 } * WORD,
+            queue_length: hotspot.structs.release.words_before_queue_length() * WORD,
             queue_offsets: HashMap::default(),
-        })
-    }
-
-    /// The JVM may change its list during the read, and then some threads are missing.
-    fn java_threads(&self, memory: &impl Memory) -> Option<Vec<u64>> {
-        Some(match self.list {
-            ThreadList::Linked(first, next) => {
-                let all = std::iter::successors(memory.pointer(first), |thread| {
-                    memory.pointer(thread.wrapping_add(next))
-                });
-                all.take(MAX_THREADS).collect()
-            }
-            ThreadList::Array(list, length, array) => {
-                let list = memory.pointer(list)?;
-                let (length, array) = (memory.i32(list + length)?, memory.pointer(list + array)?);
-                let all = (0..length.max(0) as u64).take(MAX_THREADS);
-                all.map_while(|index| memory.pointer(array.wrapping_add(index * WORD))).collect()
-            }
         })
     }
 
     /// Returns the compiler threads, and the number of Java threads that were examined.
     pub fn threads(&mut self, memory: &impl Memory) -> (Vec<CompilerThread>, usize) {
-        let all = self.java_threads(memory).unwrap_or_default();
+        let all: Vec<u64> = self.list.iter(memory).take(MAX_THREADS).collect();
         let of_compiler = |&address: &u64| {
             let queue_at = |offset| {
                 let queue = memory.pointer(address.wrapping_add(offset))?;

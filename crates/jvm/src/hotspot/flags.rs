@@ -12,19 +12,18 @@ pub struct Flag {
 
 impl Flag {
     pub fn find(structs: &VmStructs, name: &str) -> Option<Self> {
-        let name_offset = structs.field("JVMFlag::_name|Flag::_name")?;
-        let size = structs.size("JVMFlag|Flag")?;
+        let name_offset = structs.field("JVMFlag::_name")?;
+        let size = structs.size("JVMFlag")?;
         // SAFETY: the JVM's own description says where the table is, how long, and what it holds.
         unsafe {
-            let first: u64 = read(structs.field("JVMFlag::flags|Flag::flags")?);
-            let count: u64 = read(structs.field("JVMFlag::numFlags|Flag::numFlags")?);
+            let first: u64 = read(structs.field("JVMFlag::flags")?);
+            let count: u64 = read(structs.field("JVMFlag::numFlags")?);
             let flag = (0..count)
                 .map(|index| first + index * size)
                 .find(|flag| read_name(flag + name_offset) == name)?;
             Some(Self {
-                value: read(flag + structs.field("JVMFlag::_addr|Flag::_addr")?),
-                is_default: read::<i32>(flag + structs.field("JVMFlag::_flags|Flag::_flags")?) & ORIGIN_MASK
-                    == 0,
+                value: read(flag + structs.field("JVMFlag::_addr")?),
+                is_default: read::<i32>(flag + structs.field("JVMFlag::_flags")?) & ORIGIN_MASK == 0,
             })
         }
     }

@@ -5,6 +5,7 @@ use jvmprof_sampler::memory::Memory;
 
 use super::libjvm::HotSpot;
 use super::perf_data::PerfData;
+use crate::releases::SHENANDOAH_USED;
 
 /// The flag that chooses each collector, and its name.
 const COLLECTORS: [(&str, &str); 6] = [
@@ -46,16 +47,13 @@ impl HeapUsage {
         match collector {
             "G1" => Some(vec![(heap + structs.field("G1CollectedHeap::_summary_bytes_used")?, 1)]),
             "Shenandoah" => {
-                let of_generation = || {
+                let used = |&(pointer, field): &(Option<_>, _)| {
                     Some(
-                        follow(heap, "ShenandoahHeap::_global_generation")?
-                            + structs.field("ShenandoahGeneration::_used")?,
+                        pointer.map_or(Some(heap), |pointer| follow(heap, pointer))?
+                            + structs.field(field)?,
                     )
                 };
-                Some(vec![(
-                    structs.field("ShenandoahHeap::_used").map(|used| heap + used).or_else(of_generation)?,
-                    1,
-                )])
+                Some(vec![(SHENANDOAH_USED.iter().find_map(used)?, 1)])
             }
             "Parallel" => {
                 let (young, old) = (
@@ -68,29 +66,22 @@ impl HeapUsage {
                 spaces(
                     [eden, from, to, follow(old, "PSOldGen::_object_space")],
                     "MutableSpace::_top",
-                    "MutableSpace::_bottom|ImmutableSpace::_bottom",
+                    "MutableSpace::_bottom",
                 )
             }
             "Serial" => {
                 let in_array =
                     |index: u64| memory.pointer(heap + structs.field("GenCollectedHeap::_gens")? + index * 8);
-                let young = follow(heap, "SerialHeap::_young_gen|GenCollectedHeap::_young_gen")
-                    .or_else(|| in_array(0))?;
-                let old = follow(heap, "SerialHeap::_old_gen|GenCollectedHeap::_old_gen")
-                    .or_else(|| in_array(1))?;
+                let young = follow(heap, "SerialHeap::_young_gen").or_else(|| in_array(0))?;
+                let old = follow(heap, "SerialHeap::_old_gen").or_else(|| in_array(1))?;
                 let [eden, from, to] = [
                     "DefNewGeneration::_eden_space",
                     "DefNewGeneration::_from_space",
                     "DefNewGeneration::_to_space",
                 ]
                 .map(|space| follow(young, space));
-                let old =
-                    follow(old, "TenuredGeneration::_the_space|OneContigSpaceCardGeneration::_the_space");
-                spaces(
-                    [eden, from, to, old],
-                    "ContiguousSpace::_top",
-                    "ContiguousSpace::_bottom|Space::_bottom",
-                )
+                let old = follow(old, "TenuredGeneration::_the_space");
+                spaces([eden, from, to, old], "ContiguousSpace::_top", "ContiguousSpace::_bottom")
             }
             _ => None,
         }

@@ -10,23 +10,36 @@ use jvmprof_sampler::hotspot::{BlobSection, Layout};
 use jvmprof_sampler::memory::Memory;
 
 use super::structs::VmStructs;
+use crate::releases::{self, Section, SectionPlace};
 
-/// Since this release, compressed streams contain no zero byte (JDK-8292758). VMStructs does not show that.
-const FIRST_RELEASE_WITHOUT_ZERO_BYTES: u32 = 20;
-const UNREADABLE: &str = "its VMStructs tables point to unmapped memory";
+const UNREADABLE: &str = "its interpreter cannot be read";
 
-pub(super) fn read(structs: &VmStructs, memory: &impl Memory, release: u32) -> Result<Layout> {
-    let streams_avoid_zero = release >= FIRST_RELEASE_WITHOUT_ZERO_BYTES;
+const CALL_STUB_RETURN: &str = "StubRoutines::_call_stub_return_address";
+
+/// Checks that the tables have every entry that [`read`] needs. Unlike that, it works before the JVM has started.
+pub(super) fn check_tables(structs: &VmStructs) -> Result<()> {
+    code_cache(structs)?;
+    methods(structs)?;
+    threads(structs)?;
+    CodeHeapFields::of(structs)?;
+    interpreter_fields(structs)?;
+    structs.required(CALL_STUB_RETURN).map(drop)
+}
+
+pub(super) fn read(structs: &VmStructs, memory: &impl Memory) -> Result<Layout> {
     let mut layout = Layout {
-        code: code_cache(structs, memory, streams_avoid_zero)?,
-        methods: methods(structs, streams_avoid_zero)?,
+        code: code_cache(structs)?,
+        methods: methods(structs)?,
         threads: threads(structs)?,
         interpreter: 0..0,
         method_entries: std::array::from_fn(|_| MethodEntry::default()),
-        call_stub_return: pointer(structs, memory, 0, "StubRoutines::_call_stub_return_address")?,
+        call_stub_return: pointer(structs, memory, 0, CALL_STUB_RETURN)?,
         heap: None,
         continuations: None,
     };
+    let heaps = CodeHeapFields::of(structs)?.read(memory).context("its code heaps cannot be read")?;
+    ensure!(heaps.len() <= layout.code.heaps.len(), "it has {} code heaps", heaps.len());
+    layout.code.heaps[..heaps.len()].clone_from_slice(&heaps);
     add_interpreter(structs, memory, &mut layout)?;
     Ok(layout)
 }
@@ -41,94 +54,83 @@ pub(super) fn pointer(
     memory.pointer(owner + structs.required(field)?).with_context(|| format!("{field} is not set"))
 }
 
-pub(super) fn code_heaps(structs: &VmStructs, memory: &impl Memory) -> Result<Vec<CodeHeap>> {
-    let addresses = match structs.field("CodeCache::_heap") {
-        Some(_) => vec![pointer(structs, memory, 0, "CodeCache::_heap")?],
-        None => {
-            let list = pointer(structs, memory, 0, "CodeCache::_heaps")?;
-            let len =
-                memory.i32(list + structs.required("GrowableArrayBase::_len|GenericGrowableArray::_len")?);
-            let first = pointer(structs, memory, list, "GrowableArray<int>::_data")?;
-            let heaps =
-                (0..len.context(UNREADABLE)? as u64).map(|index| memory.pointer(first + index * WORD));
-            heaps.collect::<Option<_>>().context(UNREADABLE)?
-        }
-    };
-    let heap = |heap: u64| {
-        let bound = |space, end| pointer(structs, memory, heap + structs.required(space)?, end);
-        let (low, high) = ("VirtualSpace::_low_boundary", "VirtualSpace::_high_boundary");
-        Ok(CodeHeap {
-            code: bound("CodeHeap::_memory", low)?..bound("CodeHeap::_memory", high)?,
-            segment_map: bound("CodeHeap::_segmap", low)?,
-            segment_shift: memory
-                .i32(heap + structs.required("CodeHeap::_log2_segment_size")?)
-                .context(UNREADABLE)? as u32,
-        })
-    };
-    addresses.into_iter().map(heap).collect()
+/// Returns the elements of an `Array` of pointers, which has its length in its first word.
+pub(super) fn metadata_array(memory: &impl Memory, array: u64) -> impl Iterator<Item = u64> {
+    let len = memory.u16(array).unwrap_or(0);
+    (1..=u64::from(len)).map_while(move |index| memory.pointer(array.wrapping_add(index * WORD)))
 }
 
-/// Returns the first of `alternatives` whose fields all exist. Each has a base pointer, or "" for the blob itself, and
-/// the offsets to add.
-fn place(structs: &VmStructs, alternatives: &[(&'static str, &[&'static str])]) -> Result<BlobSection> {
-    let resolve = |&(pointer, offsets): &(&'static str, &[&'static str])| {
-        let mut place = BlobSection { pointer: None, offsets: [None; 2] };
-        if !pointer.is_empty() {
-            place.pointer = Some(structs.required(pointer)?);
-        }
-        for (slot, name) in place.offsets.iter_mut().zip(offsets) {
+enum CodeHeapList {
+    /// The address of the pointer to JDK 8's only heap.
+    Single(u64),
+    /// The address of the pointer to a `GrowableArray`, and the offsets of its length and its elements.
+    Array([u64; 3]),
+}
+
+pub(super) struct CodeHeapFields {
+    list: CodeHeapList,
+    of_heap: [u64; 5],
+}
+
+impl CodeHeapFields {
+    pub fn of(structs: &VmStructs) -> Result<Self> {
+        let list = match structs.field("CodeCache::_heap") {
+            Some(heap) => CodeHeapList::Single(heap),
+            None => CodeHeapList::Array(structs.all([
+                "CodeCache::_heaps",
+                "GrowableArrayBase::_len",
+                "GrowableArray<int>::_data",
+            ])?),
+        };
+        let of_heap = structs.all([
+            "CodeHeap::_memory",
+            "CodeHeap::_segmap",
+            "CodeHeap::_log2_segment_size",
+            "VirtualSpace::_low_boundary",
+            "VirtualSpace::_high_boundary",
+        ])?;
+        Ok(Self { list, of_heap })
+    }
+
+    pub fn read(&self, memory: &impl Memory) -> Option<Vec<CodeHeap>> {
+        let (first, len) = match self.list {
+            CodeHeapList::Single(pointer) => (pointer, 1),
+            CodeHeapList::Array([array, len, elements]) => {
+                let array = memory.pointer(array)?;
+                (memory.pointer(array + elements)?, memory.u8(array + len)?.into())
+            }
+        };
+        let [code, segment_map, shift, low, high] = self.of_heap;
+        let heap = |index: u64| {
+            let heap = memory.pointer(first + index * WORD)?;
+            Some(CodeHeap {
+                code: memory.pointer(heap + code + low)?..memory.pointer(heap + code + high)?,
+                segment_map: memory.pointer(heap + segment_map + low)?,
+                segment_shift: memory.i32(heap + shift).filter(|shift| (0..32).contains(shift))? as u32,
+            })
+        };
+        (0..len).map(heap).collect()
+    }
+}
+
+fn section(structs: &VmStructs, places: Section) -> Result<BlobSection> {
+    let resolve = |place: &SectionPlace| {
+        let pointer = place.base.map(|base| structs.required(base)).transpose()?;
+        let mut section = BlobSection { pointer, offsets: [None; 2] };
+        for (slot, name) in section.offsets.iter_mut().zip(place.offsets) {
             *slot = Some(structs.integer(name)?);
         }
-        Ok(place)
+        Ok(section)
     };
-    alternatives
-        .iter()
-        .map(resolve)
-        .reduce(Result::or)
-        .context("no field is known for a section of compiled methods")?
+    let possible = places.iter().filter(|place| structs.release <= place.until);
+    possible.map(resolve).reduce(Result::or).context("no field is known for a section of compiled methods")?
 }
 
-fn code_cache(
-    structs: &VmStructs,
-    memory: &impl Memory,
-    streams_avoid_zero: bool,
-) -> Result<CodeCacheLayout> {
-    const IMMUTABLE: &str = "nmethod::_immutable_data";
-    let (field, place) = (|name| structs.required(name), |alternatives| place(structs, alternatives));
-    let mut heaps: [CodeHeap; 4] = Default::default();
-    let found = code_heaps(structs, memory)?;
-    ensure!(found.len() <= heaps.len(), "it has {} code heaps", found.len());
-    heaps[..found.len()].clone_from_slice(&found);
-
-    let scopes = place(&[
-        (IMMUTABLE, &["nmethod::_scopes_data_offset"]),
-        ("CompiledMethod::_scopes_data_begin", &[]),
-        ("", &["nmethod::_scopes_data_offset"]),
-    ])?;
-    // The `PcDesc` array ends where the next section begins.
-    let (pc_descs, metadata) = if structs.field(IMMUTABLE).is_some() {
-        let metadata = place(&[
-            ("CodeBlob::_mutable_data", &["CodeBlob::_relocation_size"]),
-            ("", &["CodeBlob::_data_offset", "nmethod::_metadata_offset"]),
-        ]);
-        ([place(&[(IMMUTABLE, &["nmethod::_scopes_pcs_offset"])])?, scopes], metadata?)
-    } else {
-        let end = place(&[("", &["nmethod::_dependencies_offset"])])?;
-        (
-            [place(&[("", &["nmethod::_scopes_pcs_offset"])])?, end],
-            place(&[("", &["nmethod::_metadata_offset"])])?,
-        )
-    };
-    let deopt_handler = place(&[
-        ("CompiledMethod::_deopt_handler_begin", &[]),
-        ("", &["nmethod::_deopt_handler_offset|nmethod::_deoptimize_offset"]),
-    ]);
-    let for_method_handles = place(&[
-        ("CompiledMethod::_deopt_mh_handler_begin", &[]),
-        ("", &["nmethod::_deopt_mh_handler_offset|nmethod::_deoptimize_mh_offset"]),
-    ]);
+/// The result has no code heaps yet.
+fn code_cache(structs: &VmStructs) -> Result<CodeCacheLayout> {
+    let (field, section) = (|name| structs.required(name), |places| section(structs, places));
     Ok(CodeCacheLayout {
-        heaps,
+        heaps: Default::default(),
         block_header: structs.required_size("HeapBlock")?,
         block_used: field("HeapBlock::Header::_used")?,
         name: field("CodeBlob::_name")?,
@@ -136,33 +138,35 @@ fn code_cache(
         header_size: structs.integer("CodeBlob::_header_size")?,
         frame_words: field("CodeBlob::_frame_size")?,
         frame_complete: field("CodeBlob::_frame_complete_offset")?,
-        code: place(&[("CodeBlob::_code_begin", &[]), ("", &["CodeBlob::_code_offset"])])?,
+        code: section(releases::CODE)?,
         compiled_header_size: structs.required_size("nmethod")?,
-        method: field("nmethod::_method|CompiledMethod::_method")?,
+        method: field("nmethod::_method")?,
         compile_id: field("nmethod::_compile_id")?,
         tier: field("nmethod::_comp_level")?,
-        pc_descs,
+        pc_descs: [section(releases::PC_DESCS)?, section(releases::AFTER_PC_DESCS)?],
         pc_desc_size: structs.required_size("PcDesc")?,
         pc_desc_pc: field("PcDesc::_pc_offset")?,
         pc_desc_scope: field("PcDesc::_scope_decode_offset")?,
-        scopes,
-        metadata,
-        deopt_handlers: [Some(deopt_handler?), for_method_handles.ok()],
+        scopes: section(releases::SCOPES)?,
+        metadata: section(releases::METADATA)?,
+        deopt_handlers: [
+            Some(section(releases::DEOPT_HANDLER)?),
+            section(releases::METHOD_HANDLE_DEOPT_HANDLER).ok(),
+        ],
         original_pc: field("nmethod::_orig_pc_offset")?,
-        streams_avoid_zero,
+        streams_avoid_zero: structs.release.streams_avoid_zero(),
     })
 }
 
-fn methods(structs: &VmStructs, streams_avoid_zero: bool) -> Result<MethodLayout> {
+pub(super) fn methods(structs: &VmStructs) -> Result<MethodLayout> {
     let field = |name| structs.required(name);
-    let has_lines = "ConstMethod::_has_linenumber_table|ConstMethodFlags::_misc_has_linenumber_table";
     Ok(MethodLayout {
         access_flags: field("Method::_access_flags")?,
         const_method: field("Method::_constMethod")?,
         bytecodes: structs.required_size("ConstMethod")?,
         code_size: field("ConstMethod::_code_size")?,
-        flags: field("ConstMethod::_flags|ConstMethod::_flags._flags")?,
-        has_lines: structs.constant(has_lines)? as u16,
+        flags: field("ConstMethod::_flags._flags")?,
+        has_lines: structs.constant("ConstMethodFlags::_misc_has_linenumber_table")? as u16,
         name_index: field("ConstMethod::_name_index")?,
         descriptor_index: field("ConstMethod::_signature_index")?,
         pool: field("ConstMethod::_constants")?,
@@ -171,19 +175,16 @@ fn methods(structs: &VmStructs, streams_avoid_zero: bool) -> Result<MethodLayout
         class_name: field("Klass::_name")?,
         symbol_length: field("Symbol::_length")?,
         symbol_body: field("Symbol::_body")?,
-        streams_avoid_zero,
+        streams_avoid_zero: structs.release.streams_avoid_zero(),
     })
 }
 
 fn threads(structs: &VmStructs) -> Result<ThreadLayout> {
     let field = |name| structs.required(name);
-    let path = |names: [&'static str; 3]| {
-        let [first, second, third] = names.map(|name| structs.field(name));
-        Some([first?, second?, third?])
-    };
+    let path = |names: [&'static str; 3]| structs.all(names).ok();
     Ok(ThreadLayout {
-        stack_base: field("JavaThread::_stack_base|Thread::_stack_base")?,
-        stack_size: field("JavaThread::_stack_size|Thread::_stack_size")?,
+        stack_base: field("JavaThread::_stack_base")?,
+        stack_size: field("JavaThread::_stack_size")?,
         state: field("JavaThread::_thread_state")?,
         in_java: structs.constant("_thread_in_Java")? as i32,
         anchor: field("JavaThread::_anchor")?,
@@ -201,20 +202,26 @@ fn threads(structs: &VmStructs) -> Result<ThreadLayout> {
     })
 }
 
+fn interpreter_fields(structs: &VmStructs) -> Result<[u64; 5]> {
+    structs.all([
+        "AbstractInterpreter::_code",
+        "StubQueue::_stub_buffer",
+        "StubQueue::_queue_end",
+        "InterpreterCodelet::_size",
+        "InterpreterCodelet::_description",
+    ])
+}
+
 /// The interpreter is a queue of codelets, each with its size and a description in front.
 fn add_interpreter(structs: &VmStructs, memory: &impl Memory, layout: &mut Layout) -> Result<()> {
-    let queue = pointer(structs, memory, 0, "AbstractInterpreter::_code")?;
-    let mut codelet = pointer(structs, memory, queue, "StubQueue::_stub_buffer")?;
-    let len = memory.i32(queue + structs.required("StubQueue::_queue_end")?).context(UNREADABLE)?;
-    layout.interpreter = codelet..codelet + len as u64;
+    let [queue, buffer, queue_end, size, description] = interpreter_fields(structs)?;
+    let queue = memory.pointer(queue).context(UNREADABLE)?;
+    let mut codelet = memory.pointer(queue + buffer).context(UNREADABLE)?;
+    layout.interpreter = codelet..codelet + memory.bytes(queue + queue_end, 4).context(UNREADABLE)?;
     let mut entries = layout.method_entries.iter_mut();
     while codelet < layout.interpreter.end {
-        let size =
-            memory.i32(codelet + structs.required("InterpreterCodelet::_size")?).filter(|&size| size > 0);
-        let end = codelet + size.context("its interpreter cannot be read")? as u64;
-        if memory
-            .matches(pointer(structs, memory, codelet, "InterpreterCodelet::_description")?, b"method entry")
-        {
+        let end = codelet + memory.i32(codelet + size).filter(|&size| size > 0).context(UNREADABLE)? as u64;
+        if memory.matches(memory.pointer(codelet + description).context(UNREADABLE)?, b"method entry") {
             *entries.next().context("its interpreter has too many entries")? =
                 MethodEntry::new(memory, codelet..end);
         }

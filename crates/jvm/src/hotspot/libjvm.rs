@@ -18,13 +18,13 @@ use super::structs::{Library, VmStructs};
 use super::{check, layout, objects};
 use crate::java::BootClass;
 use crate::jvmti::Jvmti;
+use crate::releases::Release;
 use crate::stubs::Stubs;
 
 /// glibc's `PTHREAD_KEYS_MAX`.
 const PTHREAD_KEYS: libc::pthread_key_t = 1024;
 /// An upper bound on the size of a `JavaThread`, in bytes.
 const MAX_THREAD_SIZE: u64 = 8192;
-const ACC_NATIVE: u16 = 0x100;
 
 /// `JVM_FindClassFromBootLoader`. Unlike `FindClass`, it runs no initialiser.
 type FindBootClass = unsafe extern "C" fn(*mut sys::JNIEnv, *const c_char) -> sys::jclass;
@@ -37,7 +37,7 @@ pub struct HotSpot {
 
 impl HotSpot {
     /// `address` is that of anything in `libjvm.so`.
-    pub fn find(address: u64) -> Option<Self> {
+    pub fn find(address: u64, release: Release) -> Option<Self> {
         let libjvm = Library::containing(address)?;
         // SAFETY: the functions have had these signatures in every HotSpot.
         let (call_trace, find_boot_class) = unsafe {
@@ -46,7 +46,7 @@ impl HotSpot {
                 std::mem::transmute::<u64, FindBootClass>(libjvm.symbol("JVM_FindClassFromBootLoader")?),
             )
         };
-        Some(Self { structs: VmStructs::read(&libjvm)?, call_trace, find_boot_class })
+        Some(Self { structs: VmStructs::read(&libjvm, release)?, call_trace, find_boot_class })
     }
 
     /// Turns `DebugNonSafepoints` on, unless the user has set it. Without that flag, time in an inlined method goes to
@@ -76,14 +76,6 @@ impl HotSpot {
         Some(Box::leak(Box::new(env.new_global_ref(self.find_class(env, name)?).ok()?)))
     }
 
-    /// Returns the function that a native method is bound to. Its address is stored after the `Method`, to which the id
-    /// points.
-    pub fn native_function(&self, memory: &impl Memory, method_id: u64) -> Option<u64> {
-        let method = memory.pointer(method_id)?;
-        let is_native = memory.u16(method + self.structs.field("Method::_access_flags")?)? & ACC_NATIVE != 0;
-        memory.pointer(method + self.structs.size("Method")?).filter(|_| is_native)
-    }
-
     /// Returns the offset in a thread of the desired size of its next TLAB, in words. Without `ResizeTLAB` this is
     /// `None`, as no GC would undo a change.
     pub fn tlab_size_offset(&self) -> Option<u64> {
@@ -93,13 +85,19 @@ impl HotSpot {
     }
 
     fn code_cache(&self, memory: &impl Memory) -> Option<Range<u64>> {
-        let heaps = layout::code_heaps(&self.structs, memory).ok()?.into_iter().map(|heap| heap.code);
+        let heaps =
+            layout::CodeHeapFields::of(&self.structs).ok()?.read(memory)?.into_iter().map(|heap| heap.code);
         heaps.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
     }
 
+    /// Checks that the JVM's tables have what the stack walker needs. The JVM need not have started.
+    pub fn check_walker_tables(&self) -> Result<()> {
+        layout::check_tables(&self.structs)
+    }
+
     /// Returns the part of the layout that is known as soon as the JVM has generated its interpreter.
-    pub fn layout(&self, memory: &impl Memory, release: u32) -> Result<Layout> {
-        layout::read(&self.structs, memory, release)
+    pub fn layout(&self, memory: &impl Memory) -> Result<Layout> {
+        layout::read(&self.structs, memory)
     }
 
     /// Returns the complete, verified layout. The inner error says why the layout does not cover the JVM's virtual
@@ -111,7 +109,7 @@ impl HotSpot {
         env: &mut JNIEnv,
         stubs: &Stubs,
     ) -> Result<(Layout, Result<()>)> {
-        let mut layout = self.layout(memory, jvmti.release())?;
+        let mut layout = self.layout(memory)?;
         check::check(&self.structs, memory, &layout, &jvmti.methods_of_object(env)?)?;
         layout.heap = objects::heap(&self.structs, memory);
         let outcome = objects::continuations(
@@ -148,8 +146,7 @@ impl HotSpot {
     }
 
     pub fn tid_of(&self, memory: &impl Memory, thread: JavaThread) -> Option<Tid> {
-        let os_thread =
-            memory.pointer(thread.0 + self.structs.field("JavaThread::_osthread|Thread::_osthread")?)?;
+        let os_thread = memory.pointer(thread.0 + self.structs.field("Thread::_osthread")?)?;
         memory
             .i32(os_thread.wrapping_add(self.structs.field("OSThread::_thread_id")?))
             .map(|tid| Tid(tid as u32))

@@ -8,14 +8,17 @@ mod heap_usage;
 mod layout;
 mod libjvm;
 mod monitors;
+mod natives;
 pub mod nmethods;
 mod objects;
 mod perf_data;
 mod structs;
+mod threads;
 
 pub use handles::object_address;
 pub use heap_usage::HeapUsage;
 pub use libjvm::HotSpot;
 pub use monitors::Monitors;
+pub use natives::NativeMethods;
 pub use perf_data::PerfData;
 pub use structs::Library;

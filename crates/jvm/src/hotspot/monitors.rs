@@ -1,11 +1,13 @@
 //! Reads the owner of a monitor without a safepoint. The answer may be out of date at once.
 
+use anyhow::Result;
 use jvmprof_sampler::arch::WORD;
 use jvmprof_sampler::jvm::{JavaThread, Jvm};
 use jvmprof_sampler::memory::Memory;
 use jvmprof_sampler::payload::LockOwner;
 
 use super::libjvm::HotSpot;
+use super::threads::ThreadList;
 
 /// The low bits of an object's header when the rest points to its monitor.
 const INFLATED: u64 = 2;
@@ -15,11 +17,6 @@ const ANONYMOUS: u64 = 1;
 const FIRST_ID: u64 = 3;
 const MAX_THREADS: usize = 20_000;
 const LOCK_STACK_CAPACITY: u64 = 8;
-
-enum ThreadList {
-    Linked { first: u64, next: u64 },
-    Array { list: u64, length: u64, threads: u64 },
-}
 
 pub struct Monitors {
     pending: u64,
@@ -35,49 +32,23 @@ pub struct Monitors {
 }
 
 impl Monitors {
-    pub fn of(HotSpot { structs, .. }: &HotSpot) -> Option<Self> {
+    pub fn of(HotSpot { structs, .. }: &HotSpot) -> Result<Self> {
         let field = |name| structs.field(name);
-        let threads = match field("Threads::_thread_list").zip(field("JavaThread::_next")) {
-            Some((first, next)) => ThreadList::Linked { first, next },
-            None => ThreadList::Array {
-                list: field("ThreadsSMRSupport::_java_thread_list")?,
-                length: field("ThreadsList::_length")?,
-                threads: field("ThreadsList::_threads")?,
-            },
-        };
         let lock_stack =
             |start| Some([start + field("LockStack::_top")?, start + field("LockStack::_base[0]")?]);
-        Some(Self {
-            pending: field("JavaThread::_current_pending_monitor|Thread::_current_pending_monitor")?,
-            owner: field("ObjectMonitor::_owner")?,
+        Ok(Self {
+            pending: structs.required("JavaThread::_current_pending_monitor")?,
+            owner: structs.required("ObjectMonitor::_owner")?,
             has_ids: field("JavaThread::_monitor_owner_id").is_some(),
             stack_locker: field("ObjectMonitor::_stack_locker"),
-            threads,
-            stack: [
-                field("JavaThread::_stack_base|Thread::_stack_base")?,
-                field("JavaThread::_stack_size|Thread::_stack_size")?,
-            ],
+            threads: ThreadList::of(structs)?,
+            stack: structs.all(["JavaThread::_stack_base", "JavaThread::_stack_size"])?,
             lock_stack: field("JavaThread::_lock_stack").and_then(lock_stack),
         })
     }
 
     fn find_thread(&self, memory: &impl Memory, matches: impl Fn(&u64) -> bool) -> Option<u64> {
-        match self.threads {
-            ThreadList::Linked { first, next } => {
-                let all = std::iter::successors(memory.pointer(first), |thread| {
-                    memory.pointer(thread.wrapping_add(next))
-                });
-                all.take(MAX_THREADS).find(matches)
-            }
-            ThreadList::Array { list, length, threads } => {
-                let list = memory.pointer(list)?;
-                let (count, first) = (memory.bytes(list + length, 4)?, memory.pointer(list + threads)?);
-                (0..count)
-                    .take(MAX_THREADS)
-                    .map_while(|index| memory.pointer(first.wrapping_add(index * WORD)))
-                    .find(matches)
-            }
-        }
+        self.threads.iter(memory).take(MAX_THREADS).find(matches)
     }
 
     fn has_on_stack(&self, memory: &impl Memory, thread: u64, address: u64) -> bool {

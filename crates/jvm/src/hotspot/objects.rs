@@ -13,6 +13,7 @@ use jvmprof_sampler::memory::Memory;
 use super::flags::Flag;
 use super::structs::VmStructs;
 use crate::java::ClearException;
+use crate::releases::RETURN_BARRIER_STUBS;
 use crate::stubs::Stubs;
 
 fn is_on(structs: &VmStructs, flag: &str) -> Option<bool> {
@@ -39,15 +40,11 @@ pub(super) fn heap(structs: &VmStructs, memory: &impl Memory) -> Option<HeapLayo
     };
     let has_compact_headers = is_on(structs, "UseCompactObjectHeaders") == Some(true);
     Some(HeapLayout {
-        references: compression(
-            "UseCompressedOops",
-            "CompressedOops::_base|CompressedOops::_narrow_oop._base|Universe::_narrow_oop._base",
-            "CompressedOops::_shift|CompressedOops::_narrow_oop._shift|Universe::_narrow_oop._shift",
-        )?,
+        references: compression("UseCompressedOops", "CompressedOops::_base", "CompressedOops::_shift")?,
         classes: compression(
             "UseCompressedClassPointers",
-            "CompressedKlassPointers::_base|CompressedKlassPointers::_narrow_klass._base|Universe::_narrow_klass._base",
-            "CompressedKlassPointers::_shift|CompressedKlassPointers::_narrow_klass._shift|Universe::_narrow_klass._shift",
+            "CompressedKlassPointers::_base",
+            "CompressedKlassPointers::_shift",
         )?,
         class_in_header: if has_compact_headers {
             Some(structs.constant("markWord::klass_shift").ok()? as u32)
@@ -70,7 +67,9 @@ pub(super) fn continuations<'local>(
     if is_on(structs, "VMContinuations") != Some(true) {
         return Ok(None);
     }
-    let return_barrier = stubs.start_of(&["cont_returnBarrier", "Cont thaw return barrier"]);
+    let exported = |field| memory.pointer(structs.field(field)?);
+    let return_barrier =
+        exported("StubRoutines::_cont_returnBarrier").or_else(|| stubs.start_of(RETURN_BARRIER_STUBS));
     let return_barrier = return_barrier.context("the JVM reports no return barrier")?;
     env.ensure_local_capacity(64)?;
     let class = JClass::from(find_class(env, c"jdk/internal/misc/Unsafe").context("the JVM has no Unsafe")?);
@@ -100,7 +99,9 @@ pub(super) fn continuations<'local>(
             .blob_at(memory, return_barrier)
             .context("the return barrier is outside the code cache")?
             .address,
-        entry: continuation_entry_offset(memory, return_barrier)
+        entry: structs
+            .field("JavaThread::_cont_entry")
+            .or_else(|| continuation_entry_offset(memory, return_barrier))
             .context("the code of the return barrier is not recognised")?,
         carrier: structs.required("JavaThread::_threadObj")?,
         current: structs.required("JavaThread::_vthread")?,

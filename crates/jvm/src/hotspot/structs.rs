@@ -6,6 +6,8 @@ use anyhow::{Context, Result};
 use foldhash::HashMap;
 use jvmprof_sampler::hotspot::Field;
 
+use crate::releases::{OTHER_NAMES, Release};
+
 /// A shared library that is loaded, and whose handle is never closed.
 pub struct Library(*mut c_void);
 
@@ -61,7 +63,9 @@ pub(super) unsafe fn read_name(address: u64) -> &'static str {
     }
 }
 
+/// Every lookup also tries the names that an entry has in other releases.
 pub struct VmStructs {
+    pub release: Release,
     /// A field's offset, or a static field's address, and its type.
     fields: HashMap<(&'static str, &'static str), (u64, &'static str)>,
     sizes: HashMap<&'static str, u64>,
@@ -69,7 +73,7 @@ pub struct VmStructs {
 }
 
 impl VmStructs {
-    pub fn read(libjvm: &Library) -> Option<Self> {
+    pub fn read(libjvm: &Library, release: Release) -> Option<Self> {
         let fields = libjvm
             .rows("Struct", ["TypeName", "FieldName", "TypeString", "IsStatic", "Offset", "Address"])?;
         let types = libjvm.rows("Type", ["TypeName", "Size"])?;
@@ -83,6 +87,7 @@ impl VmStructs {
             };
             let ints = ints.into_iter().map(|[name, value]| (read_name(name), read::<i32>(value).into()));
             Some(Self {
+                release,
                 fields: fields.into_iter().map(field).collect(),
                 sizes: types.into_iter().map(|[name, size]| (read_name(name), read(size))).collect(),
                 constants: ints
@@ -92,27 +97,34 @@ impl VmStructs {
         }
     }
 
-    fn typed_field(&self, names: &'static str) -> Option<(u64, &'static str)> {
+    fn typed_field(&self, name: &'static str) -> Option<(u64, &'static str)> {
         // A field's name may hold `::` between brackets.
         let split = |name: &'static str| {
             let owner = name.split('[').next()?.rsplit_once("::")?.0;
             Some((owner, &name[owner.len() + 2..]))
         };
-        names.split('|').find_map(|name| self.fields.get(&split(name)?).copied())
+        names_of(name).find_map(|name| self.fields.get(&split(name)?).copied())
     }
 
-    /// Returns the offset of `Type::field`, or its address if it is static. Fields move between releases, so `|`
-    /// separates alternative names.
-    pub fn field(&self, names: &'static str) -> Option<u64> {
-        self.typed_field(names).map(|(place, _)| place)
+    /// Returns the offset of `Type::field`, or its address if it is static.
+    pub fn field(&self, name: &'static str) -> Option<u64> {
+        self.typed_field(name).map(|(place, _)| place)
     }
 
-    pub fn size(&self, names: &'static str) -> Option<u64> {
-        names.split('|').find_map(|name| self.sizes.get(name).copied())
+    pub fn size(&self, name: &'static str) -> Option<u64> {
+        names_of(name).find_map(|name| self.sizes.get(name).copied())
     }
 
     pub fn required(&self, field: &'static str) -> Result<u64> {
         exported(field, self.field(field))
+    }
+
+    pub fn all<const N: usize>(&self, fields: [&'static str; N]) -> Result<[u64; N]> {
+        let mut places = [0; N];
+        for (place, field) in places.iter_mut().zip(fields) {
+            *place = self.required(field)?;
+        }
+        Ok(places)
     }
 
     pub fn required_size(&self, kind: &'static str) -> Result<u64> {
@@ -129,11 +141,17 @@ impl VmStructs {
         Ok(Field { offset, size: self.required_size(kind)? })
     }
 
-    pub fn constant(&self, names: &'static str) -> Result<i64> {
-        exported(names, names.split('|').find_map(|name| self.constants.get(name).copied()))
+    pub fn constant(&self, name: &'static str) -> Result<i64> {
+        exported(name, names_of(name).find_map(|name| self.constants.get(name).copied()))
     }
 }
 
-fn exported<T>(names: &str, value: Option<T>) -> Result<T> {
-    value.with_context(|| format!("its VMStructs tables lack {}", names.replace('|', " or ")))
+fn names_of(name: &'static str) -> impl Iterator<Item = &'static str> {
+    std::iter::once(name).chain(OTHER_NAMES.iter().filter(move |row| row.0 == name).map(|row| row.1))
+}
+
+fn exported<T>(name: &'static str, value: Option<T>) -> Result<T> {
+    value.with_context(|| {
+        format!("its VMStructs tables lack {}", names_of(name).collect::<Vec<_>>().join(" or "))
+    })
 }

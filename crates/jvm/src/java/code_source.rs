@@ -9,8 +9,7 @@ use crate::jvmti::Jvmti;
 
 /// The path of the URL that a class was loaded from. Boot classes and most generated classes have none.
 pub fn code_source(jvmti: Jvmti, env: &mut JNIEnv, class: &JObject) -> Option<String> {
-    // Until JDK 24 the public method asks the security manager, which may be the application's code.
-    let getter = if jvmti.release() < 24 { "getProtectionDomain0" } else { "getProtectionDomain" };
+    let getter = jvmti.release().protection_domain_getter();
     let read = |env: &mut JNIEnv| -> Result<String> {
         let mut object =
             env.call_method(class, getter, "()Ljava/security/ProtectionDomain;", &[]).or_clear(env)?.l()?;

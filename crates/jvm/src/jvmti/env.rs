@@ -12,6 +12,7 @@ use jvmti_sys::{jvmtiEnv, jvmtiEvent, jvmtiEventCallbacks, jvmtiPhase};
 use super::declarations::{Callbacks, Capability, SET_HEAP_SAMPLING_INTERVAL};
 use crate::java::{ClearException, JavaVm};
 use crate::method::JavaMethod;
+use crate::releases::Release;
 
 /// A JVMTI error code.
 #[derive(Clone, Copy, Debug)]
@@ -53,7 +54,7 @@ pub(super) fn outcome(code: u32) -> Result<()> {
 #[derive(Clone, Copy)]
 pub struct Jvmti {
     pub(super) env: *mut jvmtiEnv,
-    release: u32,
+    release: Release,
 }
 
 // SAFETY: a JVMTI environment may be used from any thread.
@@ -64,11 +65,12 @@ unsafe impl Sync for Jvmti {}
 impl Jvmti {
     /// Creates an environment. The call must come from the JVM.
     pub fn new(java: &JavaVm) -> Option<Self> {
-        let jvmti = Self { env: java.interface(jvmti_sys::JVMTI_VERSION_1_2 as i32)?.cast(), release: 0 };
+        let jvmti =
+            Self { env: java.interface(jvmti_sys::JVMTI_VERSION_1_2 as i32)?.cast(), release: Release(0) };
         let mut version = 0;
         // SAFETY: `version` is valid for writing.
         _ = unsafe { call!(jvmti, GetVersionNumber, &raw mut version) };
-        Some(Self { release: (version as u32 >> 16 & 0xfff).max(8), ..jvmti })
+        Some(Self { release: Release((version as u32 >> 16 & 0xfff).max(8)), ..jvmti })
     }
 
     pub(super) fn set_callbacks(self, callbacks: &Callbacks) -> Result<()> {
@@ -128,13 +130,13 @@ impl Jvmti {
     }
 
     /// Returns the JDK's feature release. Since JDK 9 that is JVMTI's major version.
-    pub fn release(self) -> u32 {
+    pub fn release(self) -> Release {
         self.release
     }
 
     /// The environment must have [`Capability::GenerateSampledObjectAllocEvents`].
     pub fn set_heap_sampling_interval(self, bytes: jint) -> Result<()> {
-        assert!(self.release() >= 11);
+        assert!(self.release.has_heap_sampler());
         // SAFETY: the table of these releases has the function there.
         outcome(unsafe {
             let table = (*self.env).cast::<unsafe extern "C" fn(*mut jvmtiEnv, jint) -> u32>();

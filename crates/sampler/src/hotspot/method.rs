@@ -112,12 +112,12 @@ impl MethodLayout {
         Some([text(method.class_name)?, text(method.name)?, text(self.descriptor(memory, method)?)?])
     }
 
-    pub(crate) fn is_native(&self, memory: &impl Memory, address: u64) -> bool {
+    pub fn is_native(&self, memory: &impl Memory, address: u64) -> bool {
         memory.u16(address + self.access_flags).is_some_and(|flags| flags & NATIVE != 0)
     }
 
     #[inline]
-    pub(crate) fn bytecodes(&self, memory: &impl Memory, method: &Method) -> Option<Range<u64>> {
+    pub fn bytecodes(&self, memory: &impl Memory, method: &Method) -> Option<Range<u64>> {
         let start = method.const_method + self.bytecodes;
         Some(start..start + u64::from(memory.u16(method.const_method + self.code_size)?))
     }
