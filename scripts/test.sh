@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Usage: scripts/test.sh [--no-skip] [--quick | --thorough]
 # Runs every kind of check, and lists those that could not run here. With --no-skip, any of those is a failure.
-# The central tests run on five JDKs and the rest on one or two. --thorough runs all on all, and adds the slowest
+# The central tests run on six JDKs and the rest on one or two. --thorough runs all on ten, and adds the slowest
 # tests, an OpenTelemetry Collector and the ways of installing. --quick runs the unit tests, the guards of the
 # released interface and of the imports, and a selection of the other Rust tests on the newest JDK.
 
@@ -92,7 +92,7 @@ run_tests() {
 
 run_quick_tests() {
     step "Quick tests"
-    local program modules status=0 older_jdks=(--skip ::jdk8 --skip ::jdk11 --skip ::jdk17 --skip ::jdk21)
+    local program modules status=0 older_jdks=(--skip ::jdk8 --skip ::jdk11 --skip ::jdk17 --skip ::jdk21 --skip ::jdk25)
     cargo_test --lib --bins "${quick_programs[@]/#/--test=}" -- "${older_jdks[@]}" || status=1
     for program in "${!quick_modules[@]}"; do
         read -ra modules <<<"${quick_modules[$program]}"
@@ -126,6 +126,7 @@ test_installing() {
 run_checks() {
     side_by_side lint build_as_shipped
     build_the_rest
+    [[ $mode != thorough ]] || JVMPROF_JDKS=${JVMPROF_JDKS:-$(scripts/jdks.sh --thorough)}
     find_jdks
     cargo test --quiet --workspace --all-targets -- --list >"$cache/all-tests.txt"
     cargo test --quiet --workspace --all-targets -- --list --ignored >"$cache/thorough-tests.txt"

@@ -33,30 +33,47 @@ pub fn skip(reason: &str) {
     std::io::stderr().write_all(line.as_bytes()).expect("standard error is open");
 }
 
-/// Turns each `fn behaviour(jdk: &Jdk) -> anyhow::Result<()>` named here into the tests `behaviour::jdk8`
-/// to `behaviour::jdk25`. The test of a JDK that is not installed says that it was skipped.
+/// Turns each `fn behaviour(jdk: &Jdk) -> anyhow::Result<()>` named here into a test for each long-term release,
+/// `behaviour::jdk8` to `behaviour::jdk25`, and `behaviour::newest` for the newest JDK that is installed. The test of a
+/// JDK that is not installed says that it was skipped.
 ///
-/// After `ends:` only the oldest JDK and the newest always run, and after `newest:` only that. The others are left
-/// to `scripts/test.sh --thorough`.
+/// After `ends:` only JDK 8 and the newest always run, and after `newest:` only the newest. The other JDKs, and the
+/// releases between the long-term ones, are left to `scripts/test.sh --thorough`.
 #[macro_export]
 macro_rules! on_every_jdk {
     (ends: $($behaviour:ident),+ $(,)?) => {$(
         mod $behaviour {
-            $crate::on_every_jdk!(@tests $behaviour: jdk8 8, jdk25 25);
-            $crate::on_every_jdk!(@thorough $behaviour: jdk11 11, jdk17 17, jdk21 21);
+            $crate::on_every_jdk!(@tests $behaviour: jdk8 8);
+            $crate::on_every_jdk!(@thorough $behaviour: jdk11 11, jdk17 17, jdk21 21, jdk25 25);
+            $crate::on_every_jdk!(@newest $behaviour: from 9);
         }
     )+};
     (newest: $($behaviour:ident),+ $(,)?) => {$(
         mod $behaviour {
-            $crate::on_every_jdk!(@tests $behaviour: jdk25 25);
-            $crate::on_every_jdk!(@thorough $behaviour: jdk8 8, jdk11 11, jdk17 17, jdk21 21);
+            $crate::on_every_jdk!(@thorough $behaviour: jdk8 8, jdk11 11, jdk17 17, jdk21 21, jdk25 25);
+            $crate::on_every_jdk!(@newest $behaviour: from 8);
         }
     )+};
     ($($behaviour:ident),+ $(,)?) => {$(
         mod $behaviour {
             $crate::on_every_jdk!(@tests $behaviour: jdk8 8, jdk11 11, jdk17 17, jdk21 21, jdk25 25);
+            $crate::on_every_jdk!(@newest $behaviour: from 26);
         }
     )+};
+    // An older JDK than `$first` has a test of its own, or lacks what is tested.
+    (@newest $behaviour:ident: from $first:literal) => {
+        $crate::on_every_jdk!(@thorough $behaviour: jdk22 22, jdk23 23, jdk24 24, jdk26 26);
+
+        #[test]
+        fn newest() -> ::anyhow::Result<()> {
+            let jdk = $crate::Jdk::newest();
+            if jdk.version < $first {
+                $crate::skip(concat!("no JDK from ", $first, " on is installed"));
+                return Ok(());
+            }
+            super::$behaviour(jdk)
+        }
+    };
     (@thorough $behaviour:ident: $($test:ident $version:literal),+) => {
         $crate::on_every_jdk!(@tests $behaviour: $(#[ignore = "for --thorough"] $test $version),+);
     };
@@ -78,13 +95,14 @@ macro_rules! on_every_jdk {
 macro_rules! on_recent_jdks {
     (newest: $($behaviour:ident),+ $(,)?) => {$(
         mod $behaviour {
-            $crate::on_every_jdk!(@tests $behaviour: jdk25 25);
-            $crate::on_every_jdk!(@thorough $behaviour: jdk21 21);
+            $crate::on_every_jdk!(@thorough $behaviour: jdk21 21, jdk25 25);
+            $crate::on_every_jdk!(@newest $behaviour: from 21);
         }
     )+};
     ($($behaviour:ident),+ $(,)?) => {$(
         mod $behaviour {
             $crate::on_every_jdk!(@tests $behaviour: jdk21 21, jdk25 25);
+            $crate::on_every_jdk!(@newest $behaviour: from 26);
         }
     )+};
 }
