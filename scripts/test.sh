@@ -20,7 +20,7 @@ for flag; do
 done
 
 # What --quick runs beside the unit tests: these test programs whole, and these modules of the large ones.
-quick_programs=(imports parsing released ring round_trip rows)
+quick_programs=(imports labels loom parsing released ring round_trip rows)
 declare -A quick_modules=(
     [jvm]="formats java_frames mixes options safety"
     [launcher]="actions errors run"

@@ -9,7 +9,7 @@
 use core::ffi::{c_int, c_void};
 use core::sync::atomic::{
     AtomicBool, AtomicU64,
-    Ordering::{Relaxed, SeqCst},
+    Ordering::{Relaxed, Release},
 };
 
 use crate::arch;
@@ -42,10 +42,10 @@ pub fn install(sigaction: Sigaction) -> Result<(), Errno> {
 
 fn use_safe_fetch(address: u64, works_on_any_thread: bool) {
     SAFE_FETCH_WORKS_ON_ANY_THREAD.store(works_on_any_thread, Relaxed);
-    // The handler must know the address before any thread loads through it.
-    SAFE_FETCH.store(address, SeqCst);
-    JAVA_LOAD.store(address as *mut (), Relaxed);
-    OTHER_LOAD.store(address as *mut (), Relaxed);
+    // The handler must know the address before any thread loads through it. The fault orders the thread's reads.
+    SAFE_FETCH.store(address, Relaxed);
+    JAVA_LOAD.store(address as *mut (), Release);
+    OTHER_LOAD.store(address as *mut (), Release);
 }
 
 /// The address of `JVM_handle_linux_signal`.
@@ -67,8 +67,8 @@ pub(crate) fn poll() {
     let is_first = FAULT_SIGNALS.into_iter().all(|fault| disposition::is_installed(fault, on_fault));
     let safe_fetch = Some(SAFE_FETCH.load(Relaxed) as *mut ()).filter(|address| !address.is_null());
     let fallback = if is_first { arch::guarded_load as *mut () } else { checked_load as *mut () };
-    JAVA_LOAD.store(safe_fetch.unwrap_or(fallback), Relaxed);
-    OTHER_LOAD.store(safe_fetch.filter(|_| is_first).unwrap_or(fallback), Relaxed);
+    JAVA_LOAD.store(safe_fetch.unwrap_or(fallback), Release);
+    OTHER_LOAD.store(safe_fetch.filter(|_| is_first).unwrap_or(fallback), Release);
 }
 
 arch::signal_entry! {

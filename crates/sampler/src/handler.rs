@@ -92,11 +92,8 @@ fn on_thread_signal(session: &Session, signal: c_int, context: &libc::ucontext_t
     let (tid, mut found) = (Tid::current(), DueWork::default());
     let Some(slot) = session.threads.get(tid) else { return found };
     let thread = ThreadKey { tid, serial: slot.serial.load(Ordering::Relaxed) };
-    if slot.is_signalled.load(Ordering::Relaxed) {
-        slot.is_signalled.store(false, Ordering::SeqCst);
-    }
-    if slot.wall_due.load(Ordering::SeqCst) > 0 {
-        let due = DueSamples::plain(slot.wall_due.swap(0, Ordering::Relaxed), session.wall_interval);
+    if let count @ 1.. = slot.take_wall_due() {
+        let due = DueSamples::plain(count, session.wall_interval);
         let payload = Payload::Wall { is_running: true, is_of_subset: false, span: Duration::ZERO };
         record(session, thread, payload, &due, clock::now(), context);
         found.wall_samples = true;

@@ -4,13 +4,14 @@
 //! therefore costs the collector nothing.
 
 use core::ptr;
+use core::sync::atomic::AtomicPtr;
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use core::sync::atomic::{AtomicPtr, AtomicU64};
 
 use crate::Errno;
 use crate::memory::Memory;
 use crate::pages::Pages;
 use crate::record::RecordBuilder;
+use crate::sync::{AtomicU64, fence};
 
 /// The maximum size of one thread's labels, in bytes.
 pub const MAX_LABEL_BYTES: usize = 1024;
@@ -61,11 +62,18 @@ impl LabelTable {
         if address == 0 {
             owner.store(0, Release);
         }
+        // The caller frees the earlier labels. A copy that sees that memory reused must also see the entry changed.
+        fence(Release);
         Ok(earlier)
     }
 
     /// Copies a thread's labels. Returns `None` if they were replaced, and so perhaps freed, during the copy.
-    fn copy<'a>(&self, memory: &impl Memory, thread: u64, words: &'a mut [u64]) -> Option<&'a [u64]> {
+    pub(crate) fn copy<'a>(
+        &self,
+        memory: &impl Memory,
+        thread: u64,
+        words: &'a mut [u64],
+    ) -> Option<&'a [u64]> {
         let ([owner, text], mut builder) = (self.find(thread)?, RecordBuilder::new(words));
         let address = Some(text.load(Acquire)).filter(|&address| address != 0)?;
         builder.copy(
@@ -73,7 +81,9 @@ impl LabelTable {
             address + 8,
             memory.word(address).filter(|&len| len <= MAX_LABEL_BYTES as u64)?,
         )?;
-        (owner.load(Acquire) == thread && text.load(Acquire) == address).then(|| builder.finish())
+        // Without the fence, the processor could read the text after it has made this check.
+        fence(Acquire);
+        (owner.load(Relaxed) == thread && text.load(Relaxed) == address).then(|| builder.finish())
     }
 }
 
@@ -84,37 +94,4 @@ pub fn of<'a>(memory: &impl Memory, thread: u64, mounted: &[u64], words: &'a mut
     let table = unsafe { TABLE.load(Acquire).as_ref() };
     let thread = Some(mounted.first().copied().unwrap_or(thread)).filter(|&thread| thread != 0);
     table.zip(thread).and_then(|(table, thread)| table.copy(memory, thread, words)).unwrap_or_default()
-}
-
-#[cfg(test)]
-mod tests {
-    use std::collections::HashMap;
-
-    use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
-
-    use super::*;
-
-    proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 64, ..ProptestConfig::default() })]
-
-        #[test]
-        fn the_table_behaves_like_a_map(steps in prop::collection::vec((1..40u64, 0..4u64), 0..200)) {
-            let (table, mut map) = (LabelTable::new().unwrap(), HashMap::new());
-            for (thread, address) in steps {
-                // These ids fall into few buckets.
-                let thread = thread * 28_657;
-                prop_assert_eq!(table.replace(thread, address), Ok(map.insert(thread, address).unwrap_or(0)));
-            }
-        }
-    }
-
-    #[test]
-    fn a_full_table_refuses_and_has_room_again_once_a_thread_is_done() {
-        let table = LabelTable::new().unwrap();
-        let refused = (1..).find(|&thread| table.replace(thread, 8) == Err(Full)).unwrap();
-        assert!(refused > 200_000, "{refused}");
-        (1..refused).for_each(|thread| assert_eq!(table.replace(thread, 0), Ok(8)));
-        assert_eq!(table.replace(refused, 8), Ok(0));
-    }
 }

@@ -65,6 +65,15 @@ pub(crate) fn map(bytes: usize, flags: i32, fd: i32) -> Result<NonNull<u8>, Errn
     NonNull::new(ptr::with_exposed_provenance_mut(start as usize)).ok_or(Errno(libc::ENOMEM))
 }
 
+/// Returns the memory of `pages` to the kernel. They read as zeroes afterwards.
+///
+/// # Safety
+/// `pages` must be whole pages of a [`Pages`], whose users allow for their becoming zero.
+pub(crate) unsafe fn discard<T: Zeroable>(pages: &[T]) {
+    // SAFETY: promised by the caller.
+    unsafe { libc::madvise(pages.as_ptr().cast_mut().cast(), size_of_val(pages), libc::MADV_DONTNEED) };
+}
+
 impl<T> core::ops::Deref for Pages<T> {
     type Target = [T];
 

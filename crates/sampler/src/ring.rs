@@ -4,10 +4,9 @@
 //! suffix that a record shares with that copy is not written to the ring. The ring fills more slowly, so the reader can
 //! sleep longer.
 
-use core::sync::atomic::{AtomicU64, Ordering};
-
 use crate::Errno;
 use crate::pages::Pages;
+use crate::sync::{AtomicU64, OrderedWord, Ordering};
 use crate::try_lock::TryLock;
 
 #[repr(align(64))]
@@ -19,9 +18,9 @@ pub struct WritePosition(u64);
 /// In the ring, a record is a header word followed by the words that differ from the previous record. The header holds
 /// the full length and the number of those words. Positions count words and never wrap.
 pub struct Ring {
-    words: Pages<AtomicU64>,
+    words: Pages<OrderedWord>,
     /// The writer's and the reader's copies of the last record. Each record is aligned with the end of the copy.
-    pushed: Pages<AtomicU64>,
+    pushed: Pages<OrderedWord>,
     taken: TryLock<Pages<u64>>,
     written: Position,
     read: Position,
@@ -41,7 +40,7 @@ impl Ring {
     }
 
     #[inline]
-    fn at(&self, position: u64) -> &AtomicU64 {
+    fn at(&self, position: u64) -> &OrderedWord {
         // SAFETY: the length is a power of two, so the masked index is below it.
         unsafe { self.words.get_unchecked(position as usize & (self.words.len() - 1)) }
     }

@@ -1,11 +1,12 @@
 //! The state that signal handlers share during one profiling run: settings, rings and counts of dropped samples.
 
 use core::ptr;
-use core::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, Ordering};
+use core::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use core::time::Duration;
 
 use crate::clock::{self, nanos};
 use crate::fault;
+use crate::handover::Handover;
 use crate::hotspot::method::MAX_DEFINITION_WORDS;
 use crate::jvm::Jvm;
 use crate::pages::Pages;
@@ -13,7 +14,7 @@ use crate::payload::SampleKind;
 use crate::record::PackedFrame;
 use crate::ring::Ring;
 use crate::syscall::{Errno, syscall};
-use crate::threads::{ThreadSlot, ThreadTable, Tid};
+use crate::threads::{ThreadTable, Tid};
 use crate::trigger::{ArmError, ERROR_KINDS, ErrorLog, Trigger, quota};
 use crate::try_lock::{TryLock, TryLockGuard};
 use crate::unwind::debug_frames::DebugFrames;
@@ -109,8 +110,7 @@ pub struct Session {
     wakeup: AtomicU32,
 }
 
-static ACTIVE: AtomicPtr<Session> = AtomicPtr::new(ptr::null_mut());
-static IN_FLIGHT: AtomicU32 = AtomicU32::new(0);
+static ACTIVE: Handover<Session> = Handover::new();
 
 impl Session {
     /// `process_timer` is the period of the process-wide timer, if the session samples with `itimer`.
@@ -151,21 +151,17 @@ impl Session {
     pub unsafe fn activate(&self) {
         quota::reset_mappings();
         fault::poll();
-        ACTIVE.store(ptr::from_ref(self).cast_mut(), Ordering::SeqCst);
+        // SAFETY: the caller makes the same promise.
+        unsafe { ACTIVE.publish(self) };
     }
 
     /// Hides the session from new signal handlers, and returns whether all running handlers have finished.
     pub fn deactivate() -> bool {
-        ACTIVE.store(ptr::null_mut(), Ordering::SeqCst);
-        IN_FLIGHT.load(Ordering::SeqCst) == 0
+        ACTIVE.withdraw()
     }
 
     pub(crate) fn with_active<R>(work: impl FnOnce(&Self) -> R) -> Option<R> {
-        IN_FLIGHT.fetch_add(1, Ordering::SeqCst);
-        // SAFETY: an active session stays alive until it is inactive and `IN_FLIGHT` has been seen at zero.
-        let result = unsafe { ACTIVE.load(Ordering::SeqCst).as_ref() }.map(work);
-        IN_FLIGHT.fetch_sub(1, Ordering::SeqCst);
-        result
+        ACTIVE.with(work)
     }
 
     /// Locks the thread's preferred shard, or else any other shard that is free.
@@ -235,7 +231,7 @@ impl Session {
     pub fn poll_errors(&self) -> [Option<ArmError>; ERROR_KINDS] {
         fault::poll();
         quota::poll_mappings();
-        for slot in ThreadSlot::all().take_while(|_| quota::has_too_many_counters()) {
+        for slot in self.threads.slots().take_while(|_| quota::has_too_many_counters()) {
             if let Some((dropped, outcome)) = slot.try_with(Trigger::release_mapping).flatten() {
                 self.count_dropped(SampleKind::Execution, dropped);
                 self.record_error(outcome);

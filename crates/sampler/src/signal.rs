@@ -1,7 +1,5 @@
 //! Asks another thread to take its wall-clock samples.
 
-use core::sync::atomic::Ordering::SeqCst;
-
 pub use crate::disposition::Sigaction;
 use crate::disposition::{is_real_time, queue_with_cookie};
 use crate::session::Session;
@@ -16,9 +14,7 @@ pub fn send(pid: u32, tid: Tid, signal: i32) {
         .then(|| Session::with_active(|session| session.threads.get(tid)))
         .flatten()
         .flatten();
-    if slot.is_none_or(|slot| !slot.is_signalled.swap(true, SeqCst))
-        && queue_with_cookie(pid, tid, signal).is_err()
-    {
-        slot.inspect(|slot| slot.is_signalled.store(false, SeqCst));
+    if slot.is_none_or(|slot| slot.claim_signal()) && queue_with_cookie(pid, tid, signal).is_err() {
+        slot.inspect(|slot| slot.cancel_signal());
     }
 }

@@ -1,11 +1,11 @@
 //! Per-thread sampling state, looked up by thread id. A thread-local would call `malloc` on its first use.
 
 use core::ptr;
-use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, Ordering};
 
 use crate::Errno;
 use crate::arch::PAGE;
-use crate::pages::Pages;
+use crate::pages::{Pages, discard};
+use crate::sync::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, Ordering};
 pub use crate::tid::{ThreadKey, Tid};
 use crate::trigger::Trigger;
 use crate::try_lock::TryLock;
@@ -20,15 +20,12 @@ pub struct ThreadSlot {
     /// How many wall-clock samples the thread has been asked to take.
     pub wall_due: AtomicU32,
     /// Whether a real-time signal for those samples is pending.
-    pub(crate) is_signalled: AtomicBool,
+    is_signalled: AtomicBool,
     pub(crate) trigger: TryLock<Trigger>,
-    /// The next slot in the list of all slots, and whether this one is in that list.
+    /// The next slot in the table's list of all slots, and whether this one is in that list.
     next: AtomicPtr<ThreadSlot>,
     is_listed: AtomicBool,
 }
-
-/// The head of the list of all slots that have ever been in a table.
-static SLOTS: AtomicPtr<ThreadSlot> = AtomicPtr::new(ptr::null_mut());
 
 impl Default for ThreadSlot {
     fn default() -> Self {
@@ -46,20 +43,24 @@ impl Default for ThreadSlot {
 }
 
 impl ThreadSlot {
-    /// Every slot that has ever been in a table. The trigger of an unused slot is idle.
-    pub(crate) fn all() -> impl Iterator<Item = &'static Self> {
-        // SAFETY: only `add_to_list` stores anything but null, and it stores `&'static Slot`s.
-        let follow = |link: &AtomicPtr<Self>| unsafe { link.load(Ordering::Acquire).as_ref() };
-        core::iter::successors(follow(&SLOTS), move |slot| follow(&slot.next))
+    /// Notes that a real-time signal is to be sent for what has been added to `wall_due`. Returns false if one is
+    /// pending already, whose handler will then take those samples too.
+    pub(crate) fn claim_signal(&self) -> bool {
+        !self.is_signalled.swap(true, Ordering::Release)
     }
 
-    fn add_to_list(&'static self) {
-        if !self.is_listed.swap(true, Ordering::Relaxed) {
-            _ = SLOTS.fetch_update(Ordering::AcqRel, Ordering::Acquire, |head| {
-                self.next.store(head, Ordering::Release);
-                Some(ptr::from_ref(self).cast_mut())
-            });
+    /// Undoes [`Self::claim_signal`], for a signal that could not be sent.
+    pub(crate) fn cancel_signal(&self) {
+        self.is_signalled.store(false, Ordering::Relaxed);
+    }
+
+    /// Returns the number of wall-clock samples that the thread's handler must take, and allows the next signal.
+    pub(crate) fn take_wall_due(&self) -> u32 {
+        // Most signals are the trigger's, and the loads save them two atomic writes.
+        if self.is_signalled.load(Ordering::Relaxed) {
+            self.is_signalled.swap(false, Ordering::Acquire);
         }
+        if self.wall_due.load(Ordering::Relaxed) > 0 { self.wall_due.swap(0, Ordering::Relaxed) } else { 0 }
     }
 
     /// Changes the trigger from outside a handler. Returns `None` while the thread's handler holds the trigger's lock.
@@ -69,16 +70,28 @@ impl ThreadSlot {
 }
 
 /// A slot pointer for every possible thread id. Only pages that hold a live thread are resident.
-pub struct ThreadTable(Pages<AtomicPtr<ThreadSlot>>);
+pub struct ThreadTable {
+    by_tid: Pages<AtomicPtr<ThreadSlot>>,
+    /// The head of the list of all slots that have ever been in the table.
+    slots: AtomicPtr<ThreadSlot>,
+}
 
 impl ThreadTable {
     pub fn new() -> Result<Self, Errno> {
-        Pages::new(Tid::LIMIT as usize).map(Self)
+        Ok(Self { by_tid: Pages::new(Tid::LIMIT as usize)?, slots: AtomicPtr::new(ptr::null_mut()) })
     }
 
     pub fn get(&self, tid: Tid) -> Option<&'static ThreadSlot> {
-        // SAFETY: only `insert` stores anything but null, and it stores a `&'static Slot`.
-        unsafe { self.0.get(tid.0 as usize)?.load(Ordering::Acquire).as_ref() }
+        // SAFETY: only `insert` stores anything but null, and it stores a `&'static ThreadSlot`.
+        unsafe { self.by_tid.get(tid.0 as usize)?.load(Ordering::Acquire).as_ref() }
+    }
+
+    /// Every slot that has ever been in the table. The trigger of an unused slot is idle.
+    pub(crate) fn slots(&self) -> impl Iterator<Item = &'static ThreadSlot> {
+        // SAFETY: only `insert` stores anything but null, and it stores `&'static ThreadSlot`s.
+        let follow = |link: *mut ThreadSlot| unsafe { link.as_ref() };
+        let first = follow(self.slots.load(Ordering::Acquire));
+        core::iter::successors(first, move |slot| follow(slot.next.load(Ordering::Relaxed)))
     }
 
     pub fn key(&self, tid: Tid) -> ThreadKey {
@@ -90,23 +103,27 @@ impl ThreadTable {
         self.get(tid).map_or(0, |slot| slot.java_id.load(Ordering::Relaxed))
     }
 
-    /// Calls of this method and of `remove` must not overlap.
+    /// Calls of this method and of `remove` must not overlap, and a slot belongs to one table.
     pub fn insert(&self, tid: Tid, slot: &'static ThreadSlot) {
-        slot.add_to_list();
+        let pointer = ptr::from_ref(slot).cast_mut();
+        if !slot.is_listed.swap(true, Ordering::Relaxed) {
+            slot.next.store(self.slots.load(Ordering::Relaxed), Ordering::Relaxed);
+            self.slots.store(pointer, Ordering::Release);
+        }
         slot.is_signalled.store(false, Ordering::Relaxed);
-        if let Some(entry) = self.0.get(tid.0 as usize) {
-            entry.store(ptr::from_ref(slot).cast_mut(), Ordering::Release);
+        if let Some(entry) = self.by_tid.get(tid.0 as usize) {
+            entry.store(pointer, Ordering::Release);
         }
     }
 
     pub fn remove(&self, tid: Tid) {
         const PER_PAGE: usize = PAGE / size_of::<usize>();
         let index = tid.0 as usize;
-        let Some(page) = self.0.as_chunks::<PER_PAGE>().0.get(index / PER_PAGE) else { return };
-        page[index % PER_PAGE].store(ptr::null_mut(), Ordering::Release);
+        let Some(page) = self.by_tid.as_chunks::<PER_PAGE>().0.get(index / PER_PAGE) else { return };
+        page[index % PER_PAGE].store(ptr::null_mut(), Ordering::Relaxed);
         if page.iter().all(|entry| entry.load(Ordering::Relaxed).is_null()) {
             // SAFETY: the page is ours and all zeroes, which is how it reads afterwards too.
-            unsafe { libc::madvise(page.as_ptr().cast_mut().cast(), PAGE, libc::MADV_DONTNEED) };
+            unsafe { discard(page) };
         }
     }
 }

@@ -1,9 +1,9 @@
 //! A lock that can be tried but never waited for, so that signal handlers can use it.
 
-use core::cell::UnsafeCell;
 use core::marker::PhantomData;
 use core::ops::{Deref, DerefMut};
-use core::sync::atomic::{AtomicBool, Ordering};
+
+use crate::sync::{AtomicBool, Ordering, UnsafeCell, const_fn};
 
 pub struct TryLock<T> {
     held: AtomicBool,
@@ -17,13 +17,15 @@ unsafe impl<T: Send> Sync for TryLock<T> {}
 ///
 /// ```compile_fail,E0277
 /// fn share<T: Sync>() {}
-/// share::<jvmprof_sampler::try_lock::Held<core::cell::Cell<u8>>>();
+/// share::<jvmprof_sampler::try_lock::TryLockGuard<core::cell::Cell<u8>>>();
 /// ```
 pub struct TryLockGuard<'a, T>(&'a TryLock<T>, PhantomData<&'a mut T>);
 
 impl<T> TryLock<T> {
-    pub const fn new(value: T) -> Self {
-        Self { held: AtomicBool::new(false), value: UnsafeCell::new(value) }
+    const_fn! {
+        pub fn new(value: T) -> Self {
+            Self { held: AtomicBool::new(false), value: UnsafeCell::new(value) }
+        }
     }
 
     pub fn try_lock(&self) -> Option<TryLockGuard<'_, T>> {

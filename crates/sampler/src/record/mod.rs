@@ -140,7 +140,7 @@ impl<'a> RecordBuilder<'a> {
         self.word(name_is_utf16.into())
     }
 
-    pub(crate) fn copy(&mut self, memory: &impl Memory, start: u64, len: u64) -> Option<()> {
+    pub fn copy(&mut self, memory: &impl Memory, start: u64, len: u64) -> Option<()> {
         self.word(len)?;
         (0..len.div_ceil(8))
             .try_for_each(|word| self.word(memory.bytes(start + word * 8, (len - word * 8).min(8))?))
