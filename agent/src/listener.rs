@@ -11,7 +11,7 @@ use crate::context::Engine;
 use crate::controller::Exit;
 use crate::hooks::thread_lifetime;
 use crate::vm::Vm;
-use crate::{current_run, probes, sampling, walk_policy};
+use crate::{current_run, probes, sampling, self_check};
 
 pub struct AgentListener;
 
@@ -65,7 +65,7 @@ impl Listener for AgentListener {
         if let Some(run) = current_run::get() {
             run.stubs.add(name, code);
             if name == "Interpreter" {
-                walk_policy::on_interpreter_generated(run.vm);
+                self_check::on_interpreter_generated(run.vm);
             }
         }
     }

@@ -47,6 +47,10 @@ impl ProfiledJvm for &'static Vm {
         list_events(self)
     }
 
+    fn limitations(&self) -> Option<String> {
+        self.support.limitations()
+    }
+
     fn spawn_collector(&self, work: Box<dyn FnOnce() + Send>) -> io::Result<()> {
         spawn("jvmprof", work)
     }
@@ -91,6 +95,10 @@ impl Sampler for JvmSampler {
 
     fn has_approximate_lines(&self) -> bool {
         self.vm.has_approximate_lines
+    }
+
+    fn limitations(&self) -> Option<String> {
+        self.vm.support.limitations()
     }
 
     fn session(&self) -> &Arc<Session> {

@@ -21,12 +21,13 @@ use crate::engines::execution::{self, Execution};
 use crate::probes::Probes;
 pub use crate::resolver::Resolver;
 use crate::spawn::spawn;
+use crate::support::Feature;
 use crate::sync::{catch_panic, lock, wait_until};
 use crate::threads::{Scanner, Slots, ThreadTracker};
 use crate::vm::{Vm, os_error};
 use crate::walk_policy::{METHOD_ID_EVENTS, WalkPolicy};
 use crate::warnings::Warnings;
-use crate::{current_run, hooks, labels};
+use crate::{current_run, hooks, labels, self_check};
 
 /// The JVMTI events that every run enables.
 const EVENTS: &[Event] =
@@ -73,9 +74,32 @@ fn expected_sample_interval(events: &Events) -> Duration {
     intervals.into_iter().flatten().fold(events.interval, Duration::min)
 }
 
+/// Leaves out the engines that cannot work in this JVM. It is an error if that leaves none.
+fn without_what_fails(vm: &Vm, requested: &Options) -> Result<Options> {
+    self_check::before_choosing_engines(vm)?;
+    let (support, mut options) = (&vm.support, requested.clone());
+    let events = &mut options.events;
+    let has_lost_some = events.wall.take_if(|_| support.fails(Feature::Wall)).is_some()
+        | events.allocation.take_if(|_| support.fails(Feature::Alloc)).is_some()
+        | (requested.jit && support.fails(Feature::Jit));
+    options.jit &= !support.fails(Feature::Jit);
+    let has_some = events.execution.is_some()
+        || events.wall.or(events.lock).is_some()
+        || events.allocation.is_some()
+        || !events.traces.is_empty()
+        || options.jit;
+    ensure!(
+        has_some || !has_lost_some,
+        "nothing can be recorded: {}",
+        support.limitations().unwrap_or_default()
+    );
+    Ok(options)
+}
+
 impl Sampling {
     /// Chooses the engines and allocates the session. Nothing is sampled yet.
     pub fn prepare(vm: &'static Vm, options: &Options) -> Result<Self> {
+        let options = &without_what_fails(vm, options)?;
         let engines = EngineSet::prepare(vm, options)?;
         let ((walk_policy, settings), events) = (WalkPolicy::new(vm, options), &options.events);
         // SAFETY: the call takes and returns plain numbers.
@@ -131,7 +155,7 @@ impl Sampling {
             && self.options.stack_mode != Some(StackMode::JavaOnly)
     }
 
-    /// The mode in effect, which may change at VMInit.
+    /// The mode in effect, which changes if the self-check fails.
     pub fn stack_mode(&self) -> StackMode {
         self.run.walk_policy.mode()
     }
@@ -232,11 +256,14 @@ impl Sampling {
         Ok(())
     }
 
-    /// Finds the libraries and threads that no hook has reported. Call this several times a second.
+    /// Finds the libraries and threads that no hook has reported, and continues the self-check. Call this several times a second.
     pub fn poll(&mut self) {
         if let Some(scanner) = &mut self.scanner {
             hooks::patch_new_libraries();
             scanner.poll(&self.run.threads);
+            if let Err(error) = self.run.walk_policy.poll() {
+                self.run.warnings.push(format!("Java stacks cannot be walked: {error:#}"));
+            }
         }
     }
 
@@ -260,7 +287,6 @@ impl Sampling {
         let arm_errors = run.session.poll_errors().into_iter().flatten();
         let mut persistent: Vec<_> =
             arm_errors.map(|error| execution::explain(error, &self.options)).collect();
-        persistent.extend(run.walk_policy.warning().map(String::from));
         let is_lost = |&signal: &i32| self.state == State::Running && !handler::is_installed(signal);
         persistent.extend(self.signals().find(is_lost).map(|signal| {
             format!(
@@ -281,6 +307,8 @@ impl Sampling {
     /// Stops and flushes the engines, disarms the triggers and waits for signal handlers. The caller then drains the
     /// rings for the last time, takes the warnings, and drops `self`.
     pub fn stop(&mut self, collector: &mut Collector) {
+        // A short run may have had no poll.
+        self_check::poll(self.run.vm);
         self.disable(Some(collector));
     }
 

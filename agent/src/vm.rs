@@ -19,6 +19,7 @@ use jvmprof_sampler::signal::Sigaction;
 use jvmprof_sampler::threads::Tid;
 use jvmprof_sampler::{Errno, fault};
 
+use crate::support::Support;
 use crate::sync::{lock, wait_until};
 
 /// The JVM, and the facts about it that outlive a run.
@@ -31,8 +32,10 @@ pub struct Vm {
     pub sigaction: Sigaction,
     /// Whether some code has been or will be compiled without `DebugNonSafepoints`.
     pub has_approximate_lines: bool,
-    /// The first run that sees the JVM in its live phase sets this.
-    pub walker_support: OnceLock<WalkerSupport>,
+    pub support: Support,
+    /// The first run that sees the JVM in its live phase sets this, when it has checked and published the layout.
+    pub has_final_layout: AtomicBool,
+    pub has_verified_compiled_code: AtomicBool,
     pub own_threads: Mutex<BTreeSet<Tid>>,
     /// Whether the agent was attached to a running JVM. The Java API may then have concluded that there is no agent.
     pub was_attached_late: AtomicBool,
@@ -42,12 +45,6 @@ pub struct Vm {
     boot_classes: Mutex<BTreeMap<&'static CStr, BootClass>>,
     attached_threads: AtomicUsize,
     is_exiting: AtomicBool,
-}
-
-/// How far our own stack walker understands this JVM.
-pub struct WalkerSupport {
-    pub is_supported: bool,
-    pub warning: Option<String>,
 }
 
 /// The fields and classes that can be looked up only in JVMTI's live phase.
@@ -95,10 +92,12 @@ impl Vm {
         let vm = VM.get_or_init(|| Self {
             java,
             jvmti,
+            support: Support::from_tables(&hotspot, jvmti.release()),
             hotspot,
             sigaction,
             has_approximate_lines,
-            walker_support: OnceLock::new(),
+            has_final_layout: AtomicBool::new(false),
+            has_verified_compiled_code: AtomicBool::new(false),
             own_threads: Mutex::default(),
             was_attached_late: AtomicBool::new(false),
             heap_sampler_users: Mutex::new(0),

@@ -1,15 +1,16 @@
-//! Chooses how stacks are walked, and publishes the JVM's layout to the signal handlers as the JVM starts.
+//! Chooses how stacks are walked.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use jni::JNIEnv;
 use jvmprof_jvm::jvmti::Event::{self, JVMTI_EVENT_CLASS_LOAD, JVMTI_EVENT_CLASS_PREPARE};
 use jvmprof_jvm::stubs::Stubs;
 use jvmprof_options::{Feature, Options, StackMode};
-use jvmprof_sampler::jvm::Jvm;
 use jvmprof_sampler::walk::{NativeFrames, WalkFeatures, WalkSettings};
 use jvmprof_symbols::loaded;
 
-use crate::vm::{Vm, WalkerSupport};
+use crate::self_check;
+use crate::support::Structures;
+use crate::vm::Vm;
 
 /// The events that are enabled while `AsyncGetCallTrace` is in use. That function fails unless ClassLoad is enabled.
 pub const METHOD_ID_EVENTS: &[Event] = &[JVMTI_EVENT_CLASS_LOAD, JVMTI_EVENT_CLASS_PREPARE];
@@ -53,12 +54,11 @@ impl WalkPolicy {
         (Self { wants_asgct: !settings.uses_vm_structs || has(Feature::CrossCheck), ..walk_policy }, settings)
     }
 
-    /// A JVM that is still starting cannot be checked, and counts as supported.
     fn is_supported(&self) -> bool {
-        self.vm.walker_support.get().is_none_or(|support| support.is_supported)
+        !self.vm.support.lacks(Structures::Stacks)
     }
 
-    /// The mode in effect, which may change at VMInit.
+    /// The mode in effect, which changes if the self-check fails.
     pub fn mode(&self) -> StackMode {
         match self.requested {
             StackMode::Vm | StackMode::Interleaved if !self.is_supported() => StackMode::Dwarf,
@@ -71,59 +71,21 @@ impl WalkPolicy {
         self.wants_asgct || !self.is_supported()
     }
 
-    /// Says what our own walker cannot do in this JVM, if the run relies on that walker.
-    pub fn warning(&self) -> Option<&'static str> {
-        self.vm.walker_support.get()?.warning.as_deref().filter(|_| !self.wants_asgct)
+    /// The JVM must have reported its `stubs`.
+    pub fn on_vm_init(&self, env: &mut JNIEnv, stubs: &Stubs) -> Result<()> {
+        self_check::on_vm_init(self.vm, env, stubs)?;
+        if self.uses_method_ids() { self.create_method_ids(env) } else { Ok(()) }
     }
 
-    /// Checks and publishes the layout, once the JVM has started and has reported its `stubs`.
-    pub fn on_vm_init(&self, env: &mut JNIEnv, stubs: &Stubs) -> Result<()> {
-        let vm = self.vm;
-        if vm.walker_support.get().is_none() {
-            let support = publish_checked_layout(vm, env, stubs)?;
-            vm.walker_support.get_or_init(|| support);
-        }
-        if self.uses_method_ids() {
-            vm.set_events(METHOD_ID_EVENTS, true)?;
-            vm.create_all_method_ids(env);
-        }
+    /// Continues the self-check, and changes to `AsyncGetCallTrace` if that fails.
+    pub fn poll(&self) -> Result<()> {
+        let fall_back = |()| self.vm.with_attached(|env| self.create_method_ids(env));
+        self_check::poll(self.vm).and_then(fall_back).unwrap_or(Ok(()))
+    }
+
+    fn create_method_ids(&self, env: &mut JNIEnv) -> Result<()> {
+        self.vm.set_events(METHOD_ID_EVENTS, true)?;
+        self.vm.create_all_method_ids(env);
         Ok(())
     }
-}
-
-/// Publishes a provisional layout when a starting JVM has generated its interpreter, as Java code is about to run. The
-/// layout cannot be checked yet, but a wrong one would only make walks fail.
-pub fn on_interpreter_generated(vm: &Vm) -> Option<()> {
-    Jvm::published().is_none().then_some(())?;
-    let memory = vm.guarded_memory().ok()?;
-    let layout = vm.hotspot.layout(&memory).ok()?;
-    let jvm = vm.hotspot.for_handlers(&memory, vm.java.env()?.get_raw() as u64, Some(layout))?;
-    // `AsyncGetCallTrace` gives nothing until the JVM has started.
-    Box::leak(Box::new(jvm)).publish();
-    Some(())
-}
-
-fn publish_checked_layout(vm: &Vm, env: &mut JNIEnv, stubs: &Stubs) -> Result<WalkerSupport> {
-    let memory = vm.guarded_memory()?;
-    let (layout, warning) = match vm.hotspot.checked_layout(&memory, vm.jvmti, env, stubs) {
-        Ok((layout, Ok(()))) => (Some(layout), None),
-        Ok((layout, Err(cause))) => (
-            Some(layout),
-            Some(format!(
-                "stacks of virtual threads lack the frames from before their last yield: {cause:#}"
-            )),
-        ),
-        Err(cause) => (
-            None,
-            Some(format!(
-                "Java stacks are walked with AsyncGetCallTrace, which fails in stubs and reports no compilation tiers, because jvmprof does not recognise this JVM: {cause:#}"
-            )),
-        ),
-    };
-    let is_supported = layout.is_some();
-    let jvm = vm.hotspot.for_handlers(&memory, env.get_raw() as u64, layout);
-    let jvm =
-        jvm.context("cannot walk Java stacks, because the layout of this JVM's threads is not recognised")?;
-    Box::leak(Box::new(jvm)).publish();
-    Ok(WalkerSupport { is_supported, warning })
 }

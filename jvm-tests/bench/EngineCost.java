@@ -106,7 +106,7 @@ public class EngineCost {
         long own = cpuOf(self);
         for (File task : new File("/proc/self/task").listFiles()) {
             try {
-                boolean isCompiler = Files.readAllLines(task.toPath().resolve("comm")).get(0).contains("Compiler");
+                boolean isCompiler = Files.readAllLines(task.toPath().resolve("comm")).get(0).contains(" Comp");
                 sum += task.getName().equals(self.getName()) ? own : isCompiler ? 0 : cpuOf(task);
             } catch (IOException ended) {
                 // The thread has ended since the folder was listed.

@@ -116,7 +116,7 @@ public class SampleCost {
         for (File task : new File("/proc/self/task").listFiles()) {
             try {
                 String line = Files.readAllLines(task.toPath().resolve("schedstat")).get(0);
-                if (!Files.readAllLines(task.toPath().resolve("comm")).get(0).startsWith("C2 Compiler")) {
+                if (!Files.readAllLines(task.toPath().resolve("comm")).get(0).startsWith("C2 Comp")) {
                     cpu.put(task.getName(), Long.parseLong(line.split(" ")[0]));
                 }
             } catch (IOException ended) {

@@ -184,7 +184,11 @@ impl CollectorThread {
     }
 
     fn report_warnings(&mut self) {
-        self.sampler.take_warnings().into_iter().for_each(|warning| self.diagnostics.report(warning));
+        let limitations = settings::new_limitations(&*self.sampler, &self.outputs);
+        limitations
+            .into_iter()
+            .chain(self.sampler.take_warnings())
+            .for_each(|warning| self.diagnostics.report(warning));
         // The stack mode of a JVM that was still starting could not be checked yet.
         self.outputs.restate(settings::STACK_MODE, settings::stack_mode(&*self.sampler));
     }

@@ -102,7 +102,7 @@ impl Controller {
             Some(Action::Dump) => self.stop_or_dump(command, false),
             Some(Action::Status) => self.answer(command, self.status()?.text()),
             Some(Action::Metrics) => self.answer(command, self.status()?.metrics()),
-            Some(Action::List) => self.answer(command, self.environment.jvm.list_events()),
+            Some(Action::List) => self.list(command),
             Some(Action::Version) => self.answer(command, concat!(env!("CARGO_PKG_VERSION"), "\n").into()),
         }
     }
@@ -279,6 +279,14 @@ impl Controller {
         let counts = run.counts()?;
         let running = (is_on && run.is_sampling()).then(|| (run.started.elapsed(), run.engine_names.clone()));
         Ok(Status { running, counts })
+    }
+
+    /// `doctor` takes the JVM's limitations from the warning in this answer.
+    fn list(&self, command: Command) -> Result<Vec<Message>> {
+        let jvm = &self.environment.jvm;
+        let mut messages = self.answer(command, jvm.list_events())?;
+        messages.extend(jvm.limitations().map(|text| Message { severity: Severity::Warning, text }));
+        Ok(messages)
     }
 
     /// Writes the text that a command asks for to the command's first file, or else to its standard output.

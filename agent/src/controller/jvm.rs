@@ -34,6 +34,9 @@ pub trait ProfiledJvm: Send + Sync {
     /// The answer to `list`.
     fn list_events(&self) -> String;
 
+    /// The line that says what works in this JVM, if not everything does.
+    fn limitations(&self) -> Option<String>;
+
     /// Starts the collector thread, which may call the JVM.
     fn spawn_collector(&self, work: Box<dyn FnOnce() + Send>) -> io::Result<()>;
 }
@@ -56,6 +59,9 @@ pub trait Sampler: Send {
 
     /// Whether the JVM has compiled code without `DebugNonSafepoints`.
     fn has_approximate_lines(&self) -> bool;
+
+    /// As [`ProfiledJvm::limitations`]. The line may change during the run.
+    fn limitations(&self) -> Option<String>;
 
     fn session(&self) -> &Arc<Session>;
 

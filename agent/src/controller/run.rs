@@ -140,12 +140,13 @@ impl Run {
 
         let (mut message, engine_names) = (sampler.start_message(), settings::engine_names(&*sampler));
         outputs.receiver.iter().for_each(|receiver| message.text += &format!("; pushing to {receiver}"));
-        let messages = [message].into_iter().chain(settings::option_warnings(options)).collect();
+        let mut messages: Vec<_> = [message].into_iter().chain(settings::option_warnings(options)).collect();
         let limits = Limits { memory: options.memory_limit, chunk_time: Outputs::chunk_time(options) };
         let (names, symbols) = sampler.resolvers();
         let collector = Collector::new(names, symbols, outputs.clone(), limits, sampler.metrics(), now);
         let abandon = |_: &anyhow::Error| outputs.abandon(Instant::now() + environment.timeouts.open);
         catch_panic(|| sampler.start()).inspect_err(abandon)?;
+        messages.extend(settings::new_limitations(&*sampler, &outputs));
 
         let (ended, sampling_ended) = promise();
         let thread = CollectorThread {

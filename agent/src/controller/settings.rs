@@ -3,6 +3,7 @@
 use jvmprof_control::{Message, Severity};
 use jvmprof_model::{Metric, SampleKind};
 use jvmprof_options::{Options, StackMode, name_of};
+use jvmprof_output::Outputs;
 use jvmprof_recording::Description;
 
 use super::jvm::Sampler;
@@ -12,6 +13,12 @@ pub const STACK_MODE: &str = "cstack";
 
 pub fn stack_mode(sampler: &dyn Sampler) -> &'static str {
     name_of(&StackMode::ALL, sampler.stack_mode())
+}
+
+/// Passes the JVM's limitations to the outputs, and returns a warning unless the outputs already had the same line.
+pub fn new_limitations(sampler: &dyn Sampler, outputs: &Outputs) -> Option<Message> {
+    let text = sampler.limitations().filter(|line| outputs.state_limitations(line))?;
+    Some(Message { severity: Severity::Warning, text })
 }
 
 pub fn describe(options: &Options, sampler: &dyn Sampler) -> Description {

@@ -12,7 +12,7 @@ use anyhow::{Context, Result, ensure};
 use jni::objects::{JClass, JObject};
 use jni::{JNIEnv, NativeMethod};
 use jvmprof_bytecode::{CALL_BACK, ENTER, EXIT, PROBE_CLASS, TWO_FRAMES, probe_class};
-use jvmprof_jvm::hotspot::{Library, NativeMethods};
+use jvmprof_jvm::hotspot::NativeMethods;
 use jvmprof_jvm::java::{BootClass, ClearException};
 use jvmprof_jvm::jvmti::Event::JVMTI_EVENT_CLASS_PREPARE;
 
@@ -112,8 +112,7 @@ pub fn on_class_prepare(env: &mut JNIEnv, prepared: &JObject) {
 pub fn bound_function(vm: &Vm, env: &mut JNIEnv, class: BootClass, method: (&str, &str)) -> Option<u64> {
     let (natives, class) =
         (NativeMethods::of(&vm.hotspot).ok()?, env.auto_local(env.new_local_ref(class).ok()?));
-    let function = natives.function(&vm.guarded_memory().ok()?, &class, method)?;
-    Library::containing(function).map(|_| function)
+    natives.function(&vm.guarded_memory().ok()?, &class, method)
 }
 
 /// # Safety

@@ -14,9 +14,10 @@ use jvmprof_model::{Method, MethodKind, Timing};
 use jvmprof_options::Methods;
 use jvmprof_sampler::clock::{self, nanos};
 use jvmprof_sampler::payload::{Object, Payload};
-use jvmprof_sampler::sync_sample::{self, SampleRequest};
+use jvmprof_sampler::sync_sample::SampleRequest;
 
 use crate::bernoulli::bernoulli_trial;
+use crate::own_stack;
 use crate::sync::{catch_panic, lock};
 use crate::warnings::Warnings;
 
@@ -171,7 +172,7 @@ fn site(id: jint) -> Option<&'static Site> {
 
 fn record(payload: Payload, time: Duration, weight: u64) {
     catch_panic(|| {
-        sync_sample::record(&SampleRequest { payload, time, weight, class: &[], agent_frames: OWN_FRAMES })
+        own_stack::record(&SampleRequest { payload, time, weight, class: &[], agent_frames: OWN_FRAMES })
     });
 }
 

@@ -103,6 +103,13 @@ pub struct Origin {
     pub has_approximate_lines: bool,
     /// A sentence for each part of an input that was cut short or damaged.
     pub flaws: Vec<String>,
+    /// For each JVM that the agent did not fully understand, the line that says what worked there.
+    pub limitations: BTreeSet<String>,
+}
+
+impl Origin {
+    /// The setting under which a recording has its line of [`Self::limitations`].
+    pub const LIMITATIONS_SETTING: &str = "limitations";
 }
 
 /// Of `count` samples that are spread evenly over `span`, returns how many lie less than `offset` after the first.

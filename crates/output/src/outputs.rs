@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use jvmprof_analysis::{Detail, Profile};
-use jvmprof_model::{Batch, BatchSink};
+use jvmprof_model::{Batch, BatchSink, Origin};
 use jvmprof_options::{Format, Options, When};
 use jvmprof_recording::Description;
 
@@ -169,21 +169,33 @@ impl Outputs {
         self.recordings.iter().chain(live_views.iter().map(|(_, feed)| &**feed)).for_each(&mut visit);
     }
 
-    /// Corrects a setting in the recordings, if it has turned out to have another value.
-    pub fn restate(&self, name: &'static str, value: &'static str) {
-        let mut description = lock(&self.live_view_description);
-        let Some(setting) =
-            description.settings.iter_mut().find(|setting| setting.0 == name && setting.1 != value)
-        else {
-            return;
-        };
-        setting.1 = value.into();
-        drop(description);
-        let restate = move |writer: &mut RecordingWriter| {
-            writer.restate(name, value);
-            Ok(())
-        };
-        self.for_each_recording(|feed| _ = feed.thread.post(restate));
+    /// Corrects or adds a setting in the recordings, and returns whether that was a change.
+    pub fn restate(&self, name: &'static str, value: &str) -> bool {
+        if lock(&self.live_view_description).set(name, value).is_none() {
+            return false;
+        }
+        self.for_each_recording(|feed| {
+            let value = value.to_owned();
+            let restate = move |writer: &mut RecordingWriter| {
+                writer.restate(name, &value);
+                Ok(())
+            };
+            _ = feed.thread.post(restate);
+        });
+        true
+    }
+
+    /// Gives every output the line that says what does not work in this JVM. Returns whether the line is new.
+    pub fn state_limitations(&self, line: &str) -> bool {
+        let is_new = self.restate(Origin::LIMITATIONS_SETTING, line);
+        if is_new {
+            let line = line.to_owned();
+            _ = self.profile.thread.post(move |writer: &mut ProfileWriter| {
+                Arc::make_mut(&mut writer.profile).origin.limitations.insert(line);
+                Ok(())
+            });
+        }
+        is_new
     }
 
     /// Ends a period of `loop` or `push`. The collector calls this right after it has ended a chunk.

@@ -96,9 +96,8 @@ impl RecordingWriter {
         Ok(())
     }
 
-    pub fn restate(&mut self, name: &str, value: &str) {
-        let stated = self.description.settings.iter_mut().filter(|setting| setting.0 == name);
-        stated.for_each(|setting| setting.1 = value.into());
+    pub fn restate(&mut self, name: &'static str, value: &str) {
+        self.description.set(name, value);
         self.recording.iter_mut().for_each(|recording| recording.restate(name, value));
     }
 

@@ -30,11 +30,6 @@ impl<'a> RemoteWalker<'a> {
         session.claim(Tid::current()).map(|(shard, scratch)| Self { session, shard, scratch, memory })
     }
 
-    /// Whether the Java frames of other threads can be walked in this JVM.
-    pub fn supports_jvm() -> bool {
-        Jvm::published().is_none_or(|jvm| jvm.layout.is_some())
-    }
-
     /// The frames of an earlier walk can be written again until this number changes.
     pub fn definition_epoch(&self) -> u64 {
         self.session.definition_epoch.load(Ordering::Relaxed)

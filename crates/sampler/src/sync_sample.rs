@@ -7,6 +7,7 @@ use crate::payload::{Payload, SampleKind};
 use crate::record::{PackedFrame, RawFrame, RecordBuilder, SampleBody, SampleHeader};
 use crate::session::{MAX_CLASS_NAME_BYTES, Scratch, Session};
 use crate::threads::Tid;
+use crate::walk::WalkStart;
 
 /// How often a thread yields while all shards are locked. A holder may have been preempted, and outside a signal
 /// handler it is safe to let it run.
@@ -23,16 +24,21 @@ pub struct SampleRequest<'a> {
 }
 
 /// Records a sample of the calling thread, and returns whether it was written. During a session, a sample that was not
-/// written is counted as dropped.
-pub fn record(request: &SampleRequest) -> bool {
+/// written is counted as dropped. The stack is walked here, unless the caller has its `frames`, leaf first.
+pub fn record(request: &SampleRequest, frames: Option<&[PackedFrame]>) -> bool {
     let outcome = Session::with_active(|session| {
-        let is_written = write(session, request).is_some();
+        let is_written = write(session, request, frames).is_some();
         if !is_written {
             session.count_dropped(request.payload.kind(), 1);
         }
         is_written
     });
     outcome.unwrap_or(false)
+}
+
+/// How many frames [`record`] can use in the current session. The last of them only shows that the stack goes on.
+pub fn frame_capacity() -> Option<usize> {
+    Session::with_active(|session| session.walk.depth + 1)
 }
 
 /// Counts a sample that cannot be taken.
@@ -43,6 +49,7 @@ pub fn count_dropped(source: SampleKind) {
 fn write(
     session: &Session,
     &SampleRequest { payload, time, weight, class, agent_frames }: &SampleRequest,
+    frames: Option<&[PackedFrame]>,
 ) -> Option<()> {
     let thread = session.threads.key(Tid::current());
     let (shard, mut scratch) = session.claim(thread.tid).or_else(|| {
@@ -57,7 +64,12 @@ fn write(
     name.bytes(class.get(..MAX_CLASS_NAME_BYTES).unwrap_or(class))?;
     let walk_context = session.walk_context(shard, session.threads.java_id(thread.tid));
     // SAFETY: the fault handlers are installed before any session starts, and Java threads never block faults.
-    let walked = walk.walk_java(&unsafe { GuardedMemory::on_java_thread() }, &walk_context);
+    let memory = unsafe { GuardedMemory::on_java_thread() };
+    let walked = match frames {
+        Some(frames) => walk
+            .walk_in(&memory, &walk_context, None, None, WalkStart::LastJavaFrame, |all| all.extend(frames)),
+        None => walk.walk_java(&memory, &walk_context),
+    };
     // The runtime stub through which compiled code called the JVM adds nothing to the sample's kind, so it is skipped.
     let is_stub = |frame: &&PackedFrame| matches!(RawFrame::unpack(**frame), RawFrame::Generated(_));
     let skipped = walked.frames.iter().take_while(is_stub).count() + agent_frames;

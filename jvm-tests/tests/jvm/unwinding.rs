@@ -112,7 +112,7 @@ fn our_walker_is_the_default(jdk: &'static Jdk) -> Result<()> {
 
 #[test]
 fn an_unfamiliar_jvm_is_left_to_async_get_call_trace() -> Result<()> {
-    let hider = format!("-agentpath:{}=PcDesc", compile::native("hide_layout.c")?.display());
+    let hider = format!("-agentpath:{}=PcDesc::_pc_offset", compile::native("hide_layout.c")?.display());
     let run = Jvm::new(Jdk::newest(), "Deep").flag(hider).agent(JFR).arg("10").run()?;
     let recording = run.recording("out.jfr")?;
     let mode = recording.settings.get("cstack").map(String::as_str);
@@ -190,8 +190,7 @@ fn compiler_threads_have_their_whole_native_stack(jdk: &'static Jdk) -> Result<(
         .args(["50", "sha256", "reflection", "handles"])
         .run()?
         .collapsed("out.collapsed")?;
-    let lines =
-        profile.lines.iter().filter(|line| line.thread().is_some_and(|name| name.contains("Compiler")));
+    let lines = profile.lines.iter().filter(|line| line.thread().is_some_and(|name| name.contains(" Comp")));
     Census::of_lines(lines, |line| reaches_native_start(line) && !has_failure(line)).at_most(LIMIT)
 }
 

@@ -44,8 +44,12 @@ fn waits_are_sampled_and_undisturbed(jdk: &'static Jdk) -> Result<()> {
     .showing(&recording)?;
     has_its_time("busy", "STATE_RUNNABLE").showing(&recording)?;
 
-    let in_poll =
-        recording.amount(|seen| seen.thread == "select" && seen.stack.depth_of("epoll_wait") == Some(0));
+    // A newer C library makes the system call in functions of its own below `epoll_wait`.
+    let is_in_poll = |seen: &Observation| {
+        let depth = seen.stack.depth_of("epoll_wait");
+        depth.is_some_and(|depth| seen.stack.frames[..depth].iter().all(|frame| frame.is("[libc.so.6]")))
+    };
+    let in_poll = recording.amount(|seen| seen.thread == "select" && is_in_poll(seen));
     let of_vm_thread = recording.amount(|seen| seen.stack.has("VMThread::run"));
     ensure!(in_poll > 600 && of_vm_thread > 600 && recording.samples.is_empty(), "{recording}");
     ensure!(recording.observations.iter().all(|seen| !seen.thread.starts_with("jvmprof")), "{recording}");

@@ -23,3 +23,4 @@ mod stalls;
 mod support;
 mod targets;
 mod top;
+mod unfamiliar_jvm;

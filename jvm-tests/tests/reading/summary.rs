@@ -67,7 +67,7 @@ fn cpu_time_is_split_as_the_thread_names_indicate(jdk: &'static Jdk) -> Result<(
     };
     let part = |name: &str| split[name].as_u64().unwrap_or(0);
     ensure!(part("kernel") == recording.weight(in_kernel).as_nanos() as u64, "{split}");
-    tolerance::near(part("jit"), of_threads(&["Compiler"]), 0.1).context("jit")?;
+    tolerance::near(part("jit"), of_threads(&["C1 Comp", "C2 Comp"]), 0.1).context("jit")?;
     // The VM thread does a part of each collection.
     let (of_workers, of_vm) = (of_threads(&["GC Thread", "GC task", "ParGC"]), of_threads(&["VM Thread"]));
     ensure!(

@@ -137,6 +137,10 @@ impl ProfiledJvm for FakeJvm {
         String::new()
     }
 
+    fn limitations(&self) -> Option<String> {
+        None
+    }
+
     fn spawn_collector(&self, work: Box<dyn FnOnce() + Send>) -> io::Result<()> {
         self.0.pass("spawn").and_then(|()| self.0.spawn("collector", work))
     }
@@ -172,6 +176,10 @@ impl Sampler for FakeSampler {
 
     fn uses_method_ids(&self) -> bool {
         true
+    }
+
+    fn limitations(&self) -> Option<String> {
+        None
     }
 
     fn session(&self) -> &Arc<Session> {

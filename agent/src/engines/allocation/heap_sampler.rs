@@ -12,9 +12,10 @@ use jvmprof_jvm::jvmti::{Capability, SAMPLED_OBJECT_ALLOC};
 use jvmprof_model::{Metric, SampleKind, Unit};
 use jvmprof_sampler::clock;
 use jvmprof_sampler::payload::{Object, Payload};
-use jvmprof_sampler::sync_sample::{self, SampleRequest};
+use jvmprof_sampler::sync_sample::SampleRequest;
 
 use crate::context::{Engine, FlushReason, RunContext};
+use crate::own_stack;
 use crate::sync::try_lock_for;
 use crate::vm::Vm;
 
@@ -119,7 +120,7 @@ impl Engine for HeapSampler {
             let payload = Payload::Allocation { class: Object { weak_reference: reference }, size };
             let weight = weight(size, self.interval);
             let request = SampleRequest { payload, time: clock::now(), weight, class, agent_frames: 0 };
-            if !sync_sample::record(&request) && reference != 0 {
+            if !own_stack::record(&request) && reference != 0 {
                 // SAFETY: the word has not reached a ring, so nothing else owns it.
                 drop(unsafe { Weak::from_word(&self.vm.java, reference) });
             }

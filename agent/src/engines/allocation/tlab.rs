@@ -16,6 +16,7 @@ use jvmprof_symbols as symbols;
 use crate::bernoulli::bernoulli_trial;
 use crate::context::{Engine, RunContext};
 use crate::current_run;
+use crate::support::Feature;
 use crate::sync::catch_panic;
 use crate::vm::{Vm, os_error};
 
@@ -48,6 +49,9 @@ impl Engine for TlabSampler {
     }
 
     fn on_vm_init(&self, run: &Arc<RunContext>, _: &mut JNIEnv) -> Result<()> {
+        if run.vm.support.fails(Feature::Alloc) {
+            return Ok(());
+        }
         self.hooks.insert(run.vm).context("cannot sample allocations")
     }
 
@@ -98,10 +102,6 @@ impl Hooks {
     }
 
     fn insert(&self, vm: &Vm) -> Result<()> {
-        ensure!(
-            Jvm::published().is_some_and(|jvm| jvm.layout.is_some()),
-            "this JVM's internal structures are not recognised"
-        );
         trap::install(vm.sigaction).map_err(os_error)?;
         let [inside, outside] = self.functions;
         // SAFETY: only `find` makes a `Hooks`, from two functions of the JVM that start with `DIVERTIBLE`. Each
@@ -187,12 +187,9 @@ fn record(class: u64, size: u64, bytes: u64) -> Option<()> {
     let name = Jvm::published()?.layout.as_ref()?.methods.name_of_class(&memory, class)?;
     let name: Vec<u8> = name.map_while(|address| memory.u8(address)).collect();
     let payload = Payload::Allocation { class: Object::default(), size };
-    sync_sample::record(&SampleRequest {
-        payload,
-        time,
-        weight: bytes.max(interval),
-        class: &name,
-        agent_frames: 0,
-    })
+    sync_sample::record(
+        &SampleRequest { payload, time, weight: bytes.max(interval), class: &name, agent_frames: 0 },
+        None,
+    )
     .then_some(())
 }

@@ -9,11 +9,10 @@ mod tasks;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use jni::JNIEnv;
 use jvmprof_collector::Collector;
 use jvmprof_options::Options;
-use jvmprof_sampler::remote_walker::RemoteWalker;
 
 use crate::context::{Engine, FlushReason, RunContext};
 use crate::spawn::spawn;
@@ -55,10 +54,6 @@ impl Engine for Jit {
     }
 
     fn on_vm_init(&self, _: &Arc<RunContext>, _: &mut JNIEnv) -> Result<()> {
-        ensure!(
-            RemoteWalker::supports_jvm(),
-            "{UNSUPPORTED_JVM}, because the layout of its code cache is not recognised; leave out jit"
-        );
         Ok(())
     }
 

@@ -19,6 +19,7 @@ use super::waits::{WaitKind, Waits};
 use crate::context::{Engine, RunContext};
 use crate::current_run;
 use crate::probes::{self, Callbacks, ProbeAction, Rule};
+use crate::support::Structures;
 use crate::sync::{catch_panic, wait_until};
 use crate::vm::Vm;
 
@@ -112,6 +113,9 @@ impl Parks {
 
 impl Engine for Parks {
     fn on_vm_init(&self, run: &Arc<RunContext>, env: &mut JNIEnv) -> Result<()> {
+        if self.vm.support.lacks(Structures::NativeMethods) {
+            return Ok(());
+        }
         self.wrap_park(env).context("cannot sample the locks of java.util.concurrent")?;
         self.awaits_virtual_threads.store(self.vm.may_have_virtual_threads(), Ordering::Release);
         self.on_thread_start(run, env);

@@ -15,6 +15,7 @@ use jvmprof_sampler::threads::ThreadKey;
 
 use super::waits::Waits;
 use crate::context::RunContext;
+use crate::support::Structures;
 use crate::sync::wait_until;
 use crate::virtual_threads::{Containers, NO_CARRIER, StackChunkReader, WalkedStack};
 
@@ -26,7 +27,7 @@ const SHARD_TIMEOUT: Duration = Duration::from_millis(100);
 /// Records the waits with their time so far. Those that cannot be walked count as dropped.
 pub fn record_all(waits: &Waits, run: &RunContext, collector: &mut Collector) {
     let (waiting, mut walker) = (waits.close(), None);
-    if !waiting.is_empty() && RemoteWalker::supports_jvm() {
+    if !waiting.is_empty() && !run.vm.support.lacks(Structures::Stacks) {
         wait_until(SHARD_TIMEOUT, Duration::from_millis(1), || {
             walker = RemoteWalker::borrow_from_handlers(&run.session, waits.memory);
             walker.is_some()

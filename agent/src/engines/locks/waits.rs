@@ -12,9 +12,10 @@ use jvmprof_jvm::hotspot::object_address;
 use jvmprof_sampler::clock::{self, nanos};
 use jvmprof_sampler::memory::GuardedMemory;
 use jvmprof_sampler::payload::{LockOwner, Object, ParkLimit, Payload, Wait};
-use jvmprof_sampler::sync_sample::{self, SampleRequest};
+use jvmprof_sampler::sync_sample::SampleRequest;
 
 use crate::bernoulli::bernoulli_trial;
+use crate::own_stack;
 use crate::sync::lock;
 use crate::vm::Vm;
 
@@ -97,7 +98,7 @@ impl Waits {
     pub fn end(&self, env: &mut JNIEnv, thread: &JObject, agent_frames: usize) -> Option<()> {
         let wait = self.take(self.vm.live()?.thread_id.get(env, thread))?;
         let (payload, weight) = self.sample(&wait)?;
-        sync_sample::record(&SampleRequest {
+        own_stack::record(&SampleRequest {
             payload,
             time: wait.start,
             weight,

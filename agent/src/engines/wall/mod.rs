@@ -16,16 +16,15 @@ use jvmprof_model::{Metric, SampleKind, Unit};
 use jvmprof_options::Options;
 use jvmprof_sampler::clock::nanos;
 use jvmprof_sampler::handler;
-use jvmprof_sampler::remote_walker::RemoteWalker;
 
 use crate::context::{Engine, FlushReason, RunContext};
+use crate::support::Feature;
 use crate::sync::lock;
 use crate::vm::{Vm, os_error};
 use sampler_thread::SamplerHandle;
 
 /// How long the collector waits for the sampler threads to write their batched samples.
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(5);
-const UNSUPPORTED_JVM: &str = "cannot sample wall-clock time, because jvmprof cannot walk the stacks of sleeping threads in this JVM; use event=cpu";
 
 struct WallClock {
     interval: Duration,
@@ -37,7 +36,6 @@ struct WallClock {
 pub(super) fn prepare(vm: &'static Vm, options: &Options) -> Result<Option<Arc<dyn Engine>>> {
     let Some(interval) = options.events.wall else { return Ok(None) };
     let (signal, filter) = (options.wall_signal, options.events.filter.clone());
-    ensure!(RemoteWalker::supports_jvm(), UNSUPPORTED_JVM);
     handler::install(vm.sigaction, signal)
         .map_err(os_error)
         .with_context(|| format!("cannot install a handler for signal {signal}"))?;
@@ -46,6 +44,15 @@ pub(super) fn prepare(vm: &'static Vm, options: &Options) -> Result<Option<Arc<d
         "other code in the JVM has taken signal {signal}; choose another with signal="
     );
     Ok(Some(Arc::new(WallClock { interval, signal, filter, samplers: Mutex::default() })))
+}
+
+impl WallClock {
+    /// The self-check may fail after the run has begun. The line with the JVM's limitations tells the user.
+    fn stop_if_failing(&self, run: &RunContext) {
+        if run.vm.support.fails(Feature::Wall) {
+            lock(&self.samplers).drain(..).for_each(|sampler| sampler.request_stop());
+        }
+    }
 }
 
 impl Engine for WallClock {
@@ -70,12 +77,12 @@ impl Engine for WallClock {
     }
 
     fn on_vm_init(&self, run: &Arc<RunContext>, _: &mut JNIEnv) -> Result<()> {
-        if !RemoteWalker::supports_jvm() {
-            self.stop(run);
-            anyhow::bail!(UNSUPPORTED_JVM);
-        }
+        self.stop_if_failing(run);
         // A filter lists kernel thread ids, which virtual threads do not have.
-        if run.vm.may_have_virtual_threads() && self.filter.is_empty() {
+        if run.vm.may_have_virtual_threads()
+            && !run.vm.support.fails(Feature::VirtualThreads)
+            && self.filter.is_empty()
+        {
             let sampler = unmounted::UnmountedSampler::new(run.vm);
             let handle = sampler_thread::spawn("jvmprof-virtual", run, self.interval, sampler)?;
             lock(&self.samplers).push(handle);
@@ -85,7 +92,7 @@ impl Engine for WallClock {
 
     fn flush(&self, run: &RunContext, collector: &mut Collector, reason: FlushReason) {
         if reason == FlushReason::Poll {
-            return;
+            return self.stop_if_failing(run);
         }
         let samplers = lock(&self.samplers).clone();
         samplers.iter().for_each(|sampler| sampler.request_flush());

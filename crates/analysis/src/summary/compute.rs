@@ -164,6 +164,7 @@ impl Summary {
             duration_ns: nanos(origin.duration),
             application,
             approximate_lines: origin.has_approximate_lines,
+            limitations: origin.limitations.iter().cloned().collect(),
             events: profile.accounts().iter().map(|account| summariser.event(account)).collect(),
             gc: PauseSummary {
                 pauses: pauses.count,

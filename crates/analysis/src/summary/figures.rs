@@ -21,6 +21,8 @@ pub struct Summary {
     pub application: Application,
     /// Whether line numbers in compiled code may be those of the nearest safepoint.
     pub approximate_lines: bool,
+    /// For each JVM that the agent did not fully understand, the line that says what worked there.
+    pub limitations: Vec<String>,
     pub events: Vec<EventSummary>,
     pub gc: PauseSummary,
     pub timed_methods: Vec<TimedMethod>,

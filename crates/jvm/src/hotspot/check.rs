@@ -1,40 +1,59 @@
 //! Verifies a layout against facts that JVMTI reports, before the stack walker relies on it.
 
 use anyhow::{Context, Result, ensure};
-use jvmprof_sampler::arch::WORD;
 use jvmprof_sampler::hotspot::Layout;
 use jvmprof_sampler::hotspot::method::MAX_DEFINITION_WORDS;
+use jvmprof_sampler::jvm::JavaThread;
 use jvmprof_sampler::memory::Memory;
 use jvmprof_sampler::record::{Record, RecordBuilder};
 
-use super::layout::pointer;
+use super::layout::{metadata_array, pointer};
 use super::structs::VmStructs;
 use crate::method::JavaMethod;
 use crate::releases::OBJECT_CLASS;
 
-/// `expected` is what JVMTI says of the methods of `Object`.
+pub(super) const WRONG_THREADS: &str = "its threads do not match its VMStructs tables";
+const METHODS: &str = "InstanceKlass::_methods";
+const IN_NATIVE: &str = "_thread_in_native";
+
+/// Checks that the tables have every entry that [`check`] needs.
+pub(super) fn check_tables(structs: &VmStructs) -> Result<()> {
+    structs.all([OBJECT_CLASS, METHODS]).and(structs.constant(IN_NATIVE)).map(drop)
+}
+
+/// `thread` is the calling thread. A walk reads a thread's own stack without a guard, so even a provisional layout
+/// must pass this check.
+pub(super) fn check_stack(memory: &impl Memory, layout: &Layout, thread: JavaThread) -> Result<()> {
+    let stack = layout.threads.stack(memory, thread).unwrap_or_default();
+    ensure!(stack.contains(&(&raw const stack as u64)), WRONG_THREADS);
+    Ok(())
+}
+
+/// `thread` is the calling thread, and `expected` is what JVMTI says of the methods of `Object`.
 pub(super) fn check(
     structs: &VmStructs,
     memory: &impl Memory,
     layout: &Layout,
+    thread: JavaThread,
     expected: &[JavaMethod],
 ) -> Result<()> {
     let blob = layout.code.blob_at(memory, layout.interpreter.end - 1);
     let is_interpreter = blob.is_some_and(|blob| layout.code.name_starts_with(memory, blob, b"Interpreter"));
     ensure!(is_interpreter, "its code cache does not match its VMStructs tables");
 
-    // A metadata array has its length in its first word, and its elements from the second.
-    let array =
-        pointer(structs, memory, pointer(structs, memory, 0, OBJECT_CLASS)?, "InstanceKlass::_methods")?;
+    let state = memory.i32(thread.0 + layout.threads.state).map(i64::from);
+    ensure!(state == Some(structs.constant(IN_NATIVE)?), WRONG_THREADS);
+
+    let array = pointer(structs, memory, pointer(structs, memory, 0, OBJECT_CLASS)?, METHODS)?;
     let mut words = vec![0; MAX_DEFINITION_WORDS];
-    let mut read = |index: u64| {
-        let method = layout.methods.at(memory, memory.pointer(array + (1 + index) * WORD)?)?;
+    let mut read = |address: u64| {
+        let method = layout.methods.at(memory, address)?;
         let mut builder = RecordBuilder::new(&mut words);
         layout.methods.define(memory, &method, 0, &mut builder)?;
         let Record::Definition(definition) = Record::parse(builder.finish())? else { return None };
         Some(JavaMethod::from(definition))
     };
-    let methods: Option<Vec<_>> = (0..expected.len() as u64).map(&mut read).collect();
+    let methods: Option<Vec<_>> = metadata_array(memory, array).map(&mut read).collect();
     methods
         .filter(|methods| !expected.is_empty() && expected.iter().all(|method| methods.contains(method)))
         .map(drop)

@@ -3,11 +3,12 @@
 use std::ffi::{CStr, c_char};
 use std::ops::Range;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use jni::JNIEnv;
 use jni::objects::JObject;
 use jni::sys;
 use jvmprof_sampler::hotspot::Layout;
+use jvmprof_sampler::hotspot::heap::ContinuationLayout;
 use jvmprof_sampler::jvm::{JavaThread, Jvm};
 use jvmprof_sampler::memory::Memory;
 use jvmprof_sampler::threads::Tid;
@@ -25,6 +26,10 @@ use crate::stubs::Stubs;
 const PTHREAD_KEYS: libc::pthread_key_t = 1024;
 /// An upper bound on the size of a `JavaThread`, in bytes.
 const MAX_THREAD_SIZE: u64 = 8192;
+const ANCHOR: &str = "JavaThread::_anchor";
+const LAST_JAVA_SP: &str = "JavaFrameAnchor::_last_Java_sp";
+const OS_THREAD: &str = "Thread::_osthread";
+const THREAD_ID: &str = "OSThread::_thread_id";
 
 /// `JVM_FindClassFromBootLoader`. Unlike `FindClass`, it runs no initialiser.
 type FindBootClass = unsafe extern "C" fn(*mut sys::JNIEnv, *const c_char) -> sys::jclass;
@@ -84,71 +89,91 @@ impl HotSpot {
         self.is_on("ResizeTLAB").then_some(field)
     }
 
-    fn code_cache(&self, memory: &impl Memory) -> Option<Range<u64>> {
-        let heaps =
-            layout::CodeHeapFields::of(&self.structs).ok()?.read(memory)?.into_iter().map(|heap| heap.code);
-        heaps.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
+    fn code_cache(&self, memory: &impl Memory) -> Result<Range<u64>> {
+        let heaps = layout::CodeHeapFields::of(&self.structs)?.read(memory).into_iter().flatten();
+        let all = heaps.map(|heap| heap.code).reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
+        all.context("its code heaps cannot be read")
     }
 
-    /// Checks that the JVM's tables have what the stack walker needs. The JVM need not have started.
+    /// Checks that the JVM's tables have what [`Self::for_handlers`] needs. The JVM need not have started.
+    pub fn check_thread_tables(&self) -> Result<()> {
+        self.structs.all([ANCHOR, LAST_JAVA_SP, OS_THREAD, THREAD_ID])?;
+        layout::CodeHeapFields::of(&self.structs).map(drop)
+    }
+
+    /// Like [`Self::check_thread_tables`], for [`Self::continuations`].
+    pub fn check_continuation_tables(&self) -> Result<()> {
+        if self.structs.release.has_virtual_threads() {
+            objects::continuation_fields(&self.structs)?;
+        }
+        Ok(())
+    }
+
+    /// Like [`Self::check_thread_tables`], for [`Self::checked_layout`].
     pub fn check_walker_tables(&self) -> Result<()> {
-        layout::check_tables(&self.structs)
+        layout::check_tables(&self.structs).and(check::check_tables(&self.structs))
     }
 
     /// Returns the part of the layout that is known as soon as the JVM has generated its interpreter.
-    pub fn layout(&self, memory: &impl Memory) -> Result<Layout> {
-        layout::read(&self.structs, memory)
+    pub fn layout(&self, memory: &impl Memory, current: JavaThread) -> Result<Layout> {
+        let layout = layout::read(&self.structs, memory)?;
+        check::check_stack(memory, &layout, current).map(|()| layout)
     }
 
-    /// Returns the complete, verified layout. The inner error says why the layout does not cover the JVM's virtual
-    /// threads.
+    /// Returns the layout without its continuations. All but its compiled methods are verified.
     pub fn checked_layout(
         &self,
         memory: &impl Memory,
+        current: JavaThread,
         jvmti: Jvmti,
         env: &mut JNIEnv,
+    ) -> Result<Layout> {
+        let layout = self.layout(memory, current)?;
+        check::check(&self.structs, memory, &layout, current, &jvmti.methods_of_object(env)?)?;
+        Ok(Layout { heap: objects::heap(&self.structs, memory), ..layout })
+    }
+
+    /// Returns `None` if this JVM has no continuations. The JVM must have reported its `stubs`.
+    pub fn continuations(
+        &self,
+        memory: &impl Memory,
+        layout: &Layout,
+        env: &mut JNIEnv,
         stubs: &Stubs,
-    ) -> Result<(Layout, Result<()>)> {
-        let mut layout = self.layout(memory)?;
-        check::check(&self.structs, memory, &layout, &jvmti.methods_of_object(env)?)?;
-        layout.heap = objects::heap(&self.structs, memory);
-        let outcome = objects::continuations(
+    ) -> Result<Option<ContinuationLayout>> {
+        objects::continuations(
             &self.structs,
             |env, name| self.find_class(env, name),
             memory,
-            &layout,
+            layout,
             env,
             stubs,
         )
-        .map(|found| layout.continuations = found);
-        Ok((layout, outcome))
     }
 
-    /// Returns what signal handlers need to know of the JVM. `env` is the calling thread's `JNIEnv`.
-    pub fn for_handlers(&self, memory: &impl Memory, env: u64, layout: Option<Layout>) -> Option<Jvm> {
+    /// Returns what signal handlers need to know of the JVM, without a layout. `env` is the calling thread's `JNIEnv`.
+    pub fn for_handlers(&self, memory: &impl Memory, env: u64) -> Result<Jvm> {
         // The environment lies inside the thread's `JavaThread`, and one pthread key points to that.
         // SAFETY: glibc answers null for a key that does not exist.
         let offset_from = |key| env.wrapping_sub(unsafe { libc::pthread_getspecific(key) } as u64);
-        let anchor = self.structs.field("JavaThread::_anchor")?;
+        let [anchor, last_java_sp] = self.structs.all([ANCHOR, LAST_JAVA_SP])?;
         let keys = (0..PTHREAD_KEYS).filter(|&key| offset_from(key) < MAX_THREAD_SIZE);
         let is_current =
             |&key: &_| self.tid_of(memory, JavaThread(env - offset_from(key))) == Some(Tid::current());
-        let thread_key = keys.into_iter().find(is_current)?;
-        Some(Jvm {
+        let thread_key = keys.into_iter().find(is_current).context(check::WRONG_THREADS)?;
+        Ok(Jvm {
             thread_key,
             env_offset: offset_from(thread_key),
-            jni_functions: memory.pointer(env)?,
-            last_java_sp_offset: anchor + self.structs.field("JavaFrameAnchor::_last_Java_sp")?,
+            jni_functions: memory.pointer(env).context(check::WRONG_THREADS)?,
+            last_java_sp_offset: anchor + last_java_sp,
             code_cache: self.code_cache(memory)?,
             call_trace: self.call_trace,
-            layout,
+            layout: None,
         })
     }
 
     pub fn tid_of(&self, memory: &impl Memory, thread: JavaThread) -> Option<Tid> {
-        let os_thread = memory.pointer(thread.0 + self.structs.field("Thread::_osthread")?)?;
-        memory
-            .i32(os_thread.wrapping_add(self.structs.field("OSThread::_thread_id")?))
-            .map(|tid| Tid(tid as u32))
+        let os_thread = memory.pointer(thread.0 + self.structs.field(OS_THREAD)?)?;
+        memory.i32(os_thread.wrapping_add(self.structs.field(THREAD_ID)?)).map(|tid| Tid(tid as u32))
     }
 }

@@ -1,6 +1,7 @@
 //! Reads HotSpot's internal structures. The offsets come from the running JVM's VMStructs tables.
 
 mod check;
+mod compiled_check;
 pub mod compilers;
 mod flags;
 mod handles;
@@ -15,6 +16,7 @@ mod perf_data;
 mod structs;
 mod threads;
 
+pub use compiled_check::check_compiled_code;
 pub use handles::object_address;
 pub use heap_usage::HeapUsage;
 pub use libjvm::HotSpot;

@@ -2,7 +2,8 @@
 //!
 //! The search goes by name through the methods of the class, because from JDK 26 a `jmethodID` is no longer a pointer.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use jni::JNIEnv;
 use jni::objects::JObject;
 use jvmprof_sampler::hotspot::method::MethodLayout;
 use jvmprof_sampler::memory::Memory;
@@ -10,6 +11,8 @@ use jvmprof_sampler::memory::Memory;
 use super::handles::object_address;
 use super::layout;
 use super::libjvm::HotSpot;
+use super::structs::Library;
+use crate::java::ClearException;
 
 /// A garbage collector may move the class object between two reads, but hardly this often in a row.
 const ATTEMPTS: usize = 4;
@@ -34,7 +37,14 @@ impl NativeMethods {
         })
     }
 
-    /// `class` must be a local reference.
+    /// Looks up a method that every JVM has bound by the time it has started.
+    pub fn check(&self, memory: &impl Memory, env: &mut JNIEnv) -> Result<()> {
+        let class = env.find_class("java/lang/Object").or_clear(env)?;
+        let function = self.function(memory, &class, ("hashCode", "()I"));
+        function.map(drop).context("its methods do not match its VMStructs tables")
+    }
+
+    /// `class` must be a local reference. Returns `None` unless the function is in a library.
     pub fn function(
         &self,
         memory: &impl Memory,
@@ -54,6 +64,8 @@ impl NativeMethods {
             layout::metadata_array(memory, array)
                 .find(|&method| self.methods.is_native(memory, method) && has_name(method) == Some(true))
         };
-        memory.pointer((0..ATTEMPTS).find_map(|_| search())? + self.method_size)
+        memory
+            .pointer((0..ATTEMPTS).find_map(|_| search())? + self.method_size)
+            .filter(|&function| Library::containing(function).is_some())
     }
 }

@@ -86,6 +86,15 @@ impl NmethodReader {
         memory.u8(blob + self.state).map(|state| state as i8)
     }
 
+    pub(super) fn entry_bci(&self, memory: &impl Memory, blob: u64) -> Option<i32> {
+        memory.i32(blob + self.entry_bci)
+    }
+
+    /// The address of the stubs that follow the nmethod's instructions.
+    pub(super) fn stubs(&self, memory: &impl Memory, blob: u64) -> Option<u64> {
+        blob.checked_add_signed(memory.i32(blob + self.stubs)?.into())
+    }
+
     /// A native method's wrapper has the tier 0.
     pub fn code(&self, memory: &impl Memory, layout: &Layout, blob: u64) -> Option<Nmethod> {
         let cache = &layout.code;
@@ -94,9 +103,9 @@ impl NmethodReader {
             id: cache.compile_id_of(memory, blob)?,
             method: memory.pointer(blob + cache.method)?,
             tier: memory.u8(blob + cache.tier)?,
-            is_osr: memory.i32(blob + self.entry_bci)? != NO_OSR,
+            is_osr: self.entry_bci(memory, blob)? != NO_OSR,
         };
-        let end = blob.checked_add_signed(memory.i32(blob + self.stubs)?.into())?;
+        let end = self.stubs(memory, blob)?;
         // Early JDKs mark an nmethod as in use before they have set its offsets.
         let size = end.checked_sub(cache.code.find(memory, blob)?).filter(|&size| size > 0)?;
         Some(Nmethod { task, size })

@@ -2,7 +2,7 @@
 
 use std::ffi::CStr;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use jni::JNIEnv;
 use jni::objects::{JClass, JObject};
 use jvmprof_sampler::arch::frames::continuation_entry_offset;
@@ -55,6 +55,11 @@ pub(super) fn heap(structs: &VmStructs, memory: &impl Memory) -> Option<HeapLayo
     })
 }
 
+/// The offsets of a `JavaThread`'s two thread objects, and of the size of a class's instances.
+pub(super) fn continuation_fields(structs: &VmStructs) -> Result<[u64; 3]> {
+    structs.all(["JavaThread::_threadObj", "JavaThread::_vthread", "Klass::_layout_helper"])
+}
+
 /// Returns `None` if this JVM has no continuations. The JVM must have reported its stubs.
 pub(super) fn continuations<'local>(
     structs: &VmStructs,
@@ -67,16 +72,18 @@ pub(super) fn continuations<'local>(
     if is_on(structs, "VMContinuations") != Some(true) {
         return Ok(None);
     }
+    ensure!(layout.heap.is_some(), "its VMStructs tables do not say how references are compressed");
+    let [carrier, current, instance_size] = continuation_fields(structs)?;
     let exported = |field| memory.pointer(structs.field(field)?);
     let return_barrier =
         exported("StubRoutines::_cont_returnBarrier").or_else(|| stubs.start_of(RETURN_BARRIER_STUBS));
-    let return_barrier = return_barrier.context("the JVM reports no return barrier")?;
+    let return_barrier = return_barrier.context("it reports no return barrier")?;
     env.ensure_local_capacity(64)?;
-    let class = JClass::from(find_class(env, c"jdk/internal/misc/Unsafe").context("the JVM has no Unsafe")?);
+    let class = JClass::from(find_class(env, c"jdk/internal/misc/Unsafe").context("it has no Unsafe")?);
     let the_unsafe = env
         .get_static_field(class, "theUnsafe", "Ljdk/internal/misc/Unsafe;")
         .or_clear(env)
-        .context("the JVM has no Unsafe")?
+        .context("it has no Unsafe")?
         .l()?;
     let bytes = env.find_class("[B").or_clear(env)?;
     let array_bytes =
@@ -103,10 +110,10 @@ pub(super) fn continuations<'local>(
             .field("JavaThread::_cont_entry")
             .or_else(|| continuation_entry_offset(memory, return_barrier))
             .context("the code of the return barrier is not recognised")?,
-        carrier: structs.required("JavaThread::_threadObj")?,
-        current: structs.required("JavaThread::_vthread")?,
+        carrier,
+        current,
         current_for_jvmti: structs.field("JavaThread::_jvmti_vthread"),
-        instance_size: structs.required("Klass::_layout_helper")?,
+        instance_size,
         thread_id: field(thread, "tid")?,
         thread_name: field(thread, "name")?,
         string_bytes: field(string, "value")?,

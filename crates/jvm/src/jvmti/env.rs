@@ -225,6 +225,18 @@ impl Jvmti {
         ids.into_iter().map(|id| unsafe { self.method(env, id) }).collect()
     }
 
+    /// Returns the method id and the bytecode index of the calling thread's frames, leaf first.
+    pub fn own_stack(self, max_frames: usize) -> Result<impl Iterator<Item = (u64, i32)>> {
+        let (mut frames, mut count) = (Vec::<jvmti_sys::jvmtiFrameInfo>::with_capacity(max_frames), 0);
+        let current: jobject = null_mut();
+        // SAFETY: the vector has room for that many frames, and the JVM fills `count` of them.
+        unsafe {
+            call!(self, GetStackTrace, current, 0, max_frames as jint, frames.as_mut_ptr(), &raw mut count)?;
+            frames.set_len(count as usize);
+        }
+        Ok(frames.into_iter().map(|frame| (frame.method as u64, frame.location as i32)))
+    }
+
     pub fn thread_name(self, thread: &JObject) -> Result<String> {
         let mut info = jvmti_sys::jvmtiThreadInfo::default();
         // SAFETY: `thread` is a live reference; the local references in `info` go with its frame.

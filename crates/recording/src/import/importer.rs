@@ -65,6 +65,9 @@ impl Importer {
         if !covered.is_empty() || self.origin.producers.is_empty() && window.contains(&header.start) {
             self.origin.producers.insert(producer.to_string());
             self.origin.has_approximate_lines |= producer.setting("approximateLines") == "true";
+            let limitations =
+                Some(producer.setting(Origin::LIMITATIONS_SETTING)).filter(|line| !line.is_empty());
+            self.origin.limitations.extend(limitations.map(String::from));
         }
         self.producer = Some(producer);
         let ended = self.collections.add(chunk);

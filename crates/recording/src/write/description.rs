@@ -18,6 +18,15 @@ pub struct Description {
 }
 
 impl Description {
+    /// Changes or adds a setting. Returns its index, unless it already had this value.
+    pub fn set(&mut self, name: &'static str, value: &str) -> Option<usize> {
+        let index = self.settings.iter().position(|setting| setting.0 == name).unwrap_or_else(|| {
+            self.settings.push((name, String::new()));
+            self.settings.len() - 1
+        });
+        (std::mem::replace(&mut self.settings[index].1, value.into()) != value).then_some(index)
+    }
+
     /// The name of the run's metric of this kind, which for a perf event differs from the kind's own.
     pub(super) fn metric_name(&self, kind: SampleKind) -> &str {
         self.metrics.iter().find(|metric| metric.kind == kind).map_or("", |metric| &metric.name)

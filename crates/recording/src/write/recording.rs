@@ -73,12 +73,9 @@ impl Recording {
         });
     }
 
-    /// Writes a setting again if its value has changed.
-    pub fn restate(&mut self, name: &str, value: &str) {
-        if let Some(index) =
-            self.description.settings.iter().position(|setting| setting.0 == name && setting.1 != value)
-        {
-            self.description.settings[index].1 = value.into();
+    /// Writes a setting if it is new or its value has changed.
+    pub fn restate(&mut self, name: &'static str, value: &str) {
+        if let Some(index) = self.description.set(name, value) {
             self.write_setting(index);
         }
     }

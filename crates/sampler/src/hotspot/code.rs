@@ -4,11 +4,11 @@ use core::ops::Range;
 
 use super::stream::CompressedStream;
 use super::{BlobSection, Field};
-use crate::arch::WORD;
+use crate::arch::{self, WORD};
 use crate::memory::Memory;
 
 /// Marks a free segment in the segment map. Other entries give the distance back towards the start of the block.
-const FREE: u8 = 0xff;
+pub const FREE: u8 = 0xff;
 /// Merged blocks leave chains of short hops, until the JVM defragments the segment map after 10,000 merges.
 const MAX_HOPS: usize = 16_384;
 /// No compiler inlines this deep.
@@ -104,9 +104,14 @@ impl CodeCacheLayout {
     }
 
     /// Whether `pc` lies past the blob's prologue, or `None` if the blob does not record where its frame is complete.
-    pub(crate) fn is_past_prologue(&self, memory: &impl Memory, blob: Blob, pc: u64) -> Option<bool> {
+    pub fn is_past_prologue(&self, memory: &impl Memory, blob: Blob, pc: u64) -> Option<bool> {
         let end = u64::from(memory.u16(blob.address + self.frame_complete)?);
         (end != 0xffff).then_some(pc >= self.code.find(memory, blob.address)? + end)
+    }
+
+    /// Whether a call instruction ends at `pc`.
+    pub fn follows_call(&self, memory: &impl Memory, pc: u64) -> bool {
+        arch::code::call_before(memory, pc).is_some()
     }
 
     pub(crate) fn method_of(&self, memory: &impl Memory, blob: Blob) -> Option<u64> {
@@ -143,7 +148,7 @@ impl CodeCacheLayout {
 
     /// Calls `each` for `scope` and for each scope that it is inlined into. The arguments are the method, the bytecode
     /// index, and whether the method is inlined.
-    pub(crate) fn for_each_scope(
+    pub fn for_each_scope(
         &self,
         memory: &impl Memory,
         blob: Blob,

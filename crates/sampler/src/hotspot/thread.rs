@@ -31,7 +31,7 @@ pub struct ThreadLayout {
 }
 
 impl ThreadLayout {
-    pub(crate) fn stack(&self, memory: &impl Memory, thread: JavaThread) -> Option<Range<u64>> {
+    pub fn stack(&self, memory: &impl Memory, thread: JavaThread) -> Option<Range<u64>> {
         let base = memory.word(thread.0 + self.stack_base)?;
         Some(base.checked_sub(memory.word(thread.0 + self.stack_size)?)?..base)
     }

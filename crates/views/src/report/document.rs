@@ -81,7 +81,7 @@ impl<'a> Report<'a> {
         let excerpts = self.view.sources.map(|sources| sources::excerpts(self.calls.lines(), sources));
         let (application, origin) = (Application::of(self.profile, view_options), &self.profile.origin);
         data["application"] = json!(describe_application(&application));
-        data["flaws"] = json!(origin.flaws);
+        data["flaws"] = json!(origin.flaws.iter().chain(&origin.limitations).collect::<Vec<_>>());
         data["approximateLines"] = json!(origin.has_approximate_lines.then_some(APPROXIMATE_LINES));
         data["calls"] = calls::encode(&self.calls, &application, view_options, &mut self.columns);
         page::write(&data, &self.columns, &(excerpts.unwrap_or_default(), self.jit), out)

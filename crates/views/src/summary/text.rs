@@ -149,6 +149,7 @@ impl fmt::Display for SummaryText<'_> {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
         let (summary, is_only_event) = (self.0, self.0.events.len() == 1);
         writeln!(out, "{}", description(summary))?;
+        summary.limitations.iter().try_for_each(|line| writeln!(out, "{line}"))?;
         if summary.events.iter().any(|event| event.total > 0) {
             writeln!(out, "{}", phrases::describe_application(&summary.application))?;
         }

@@ -1,4 +1,4 @@
-//! HotSpot's attach protocol, version 1, which JDK 8 to 25 speak.
+//! HotSpot's attach protocol, version 1, which JDK 8 to 27 speak.
 
 mod delivery;
 mod listener;

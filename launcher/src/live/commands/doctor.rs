@@ -4,7 +4,9 @@ use std::io;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
+use jvmprof_control::{Message, Request, Severity};
+use jvmprof_jvm::releases::Release;
 use jvmprof_sampler::Errno;
 use jvmprof_sampler::threads::{ThreadSlot, Tid};
 use jvmprof_sampler::trigger::{self, CounterScope, Denial, PerfEventSpec, SamplingPlan};
@@ -16,7 +18,7 @@ use crate::console;
 use crate::live::attach::{self, Delivery, DynamicLoading};
 use crate::live::client::Client;
 use crate::live::log::exit_code;
-use crate::live::target::{self, AsUser, Process};
+use crate::live::target::{self, AsUser, PerfData, Process};
 
 /// Locked memory for this many threads' counters is enough for most JVMs.
 const ENOUGH_THREADS: usize = 500;
@@ -177,11 +179,52 @@ fn attach_check(process: &Process) -> Check {
     }
 }
 
+/// Asks the agent how far it understands the JVM. Without an agent, only the JDK's release can be judged.
+fn jvm_check(process: &Process) -> Result<Check> {
+    const NAME: &str = "JVM support";
+    const FIX: &str = "use a newer jvmprof, or keep to the events that work";
+    if let Some(mut client) = Client::find(process)? {
+        let request = Request {
+            options: vec!["list".into()],
+            file_names: Vec::new(),
+            ends_on_disconnect: false,
+            is_live_view: false,
+        };
+        let messages = client.request(&request, &[&tempfile::tempfile()?])?;
+        return Ok(match messages.into_iter().max_by_key(|message| message.severity) {
+            Some(Message { severity: Severity::Warning, text }) => fail(NAME, text, FIX),
+            Some(Message { severity: Severity::Error, text }) => bail!(text),
+            _ => pass(NAME, "the agent understands this JVM's structures"),
+        });
+    }
+    let version =
+        PerfData::of(process).and_then(|all| all.text("java.property.java.vm.specification.version"));
+    let release = version.and_then(|version| version.trim_start_matches("1.").parse().ok()).map(Release);
+    let how = format!("jvmprof list {} loads the agent, which checks the JVM's structures", process.pid);
+    Ok(match release {
+        Some(release) if release > Release::NEWEST_TESTED => fail(
+            NAME,
+            format!(
+                "{release} is newer than {}, the newest that jvmprof is tested on",
+                Release::NEWEST_TESTED
+            ),
+            how,
+        ),
+        Some(release) => pass(NAME, format!("{release} is a supported release; {how}")),
+        None => optional(NAME, "the JVM does not publish its version", how),
+    })
+}
+
 /// Fails only if a JVM was named and cannot be attached to: whatever else fails, profiling still works.
 pub fn doctor(target: Option<&str>, json: bool) -> Result<ExitCode> {
     let process = target.map(target::choose).transpose()?;
     let is_filtered = Process::open(std::process::id() as i32)?.status_field("Seccomp")? == "2";
     let attach = process.as_ref().map(attach_check);
+    let support = process
+        .as_ref()
+        .filter(|_| attach.as_ref().is_some_and(|check| check.ok))
+        .map(jvm_check)
+        .transpose()?;
     let _rights = process.as_ref().map(AsUser::with_limits_of).transpose()?;
     let mut checks = kernel_checks(is_filtered);
     if let Some(process) = process
@@ -197,7 +240,7 @@ pub fn doctor(target: Option<&str>, json: bool) -> Result<ExitCode> {
             .filter(|check| check.name == "seccomp")
             .for_each(|check| check.detail.clone_from(&detail));
     }
-    checks.extend(attach);
+    checks.extend(support.into_iter().chain(attach));
 
     if json {
         console::print_json(&checks)?;
