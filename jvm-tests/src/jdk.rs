@@ -52,6 +52,15 @@ impl Jdk {
         Ok(probe.status.success().then_some(flags))
     }
 
+    /// The flag for the layout of object headers that is not this JDK's default, if it has two.
+    pub fn other_headers(&self) -> Option<&'static str> {
+        match self.version {
+            ..25 => None,
+            25..27 => Some("-XX:+UseCompactObjectHeaders"),
+            _ => Some("-XX:-UseCompactObjectHeaders"),
+        }
+    }
+
     /// The flag that lets workloads load native libraries without a warning, where one is needed.
     pub fn native_access(&self) -> Option<&'static str> {
         (self.version >= 24).then_some("--enable-native-access=ALL-UNNAMED")

@@ -54,7 +54,7 @@ fn vtable_names_the_receiver_of_a_dispatch(jdk: &'static Jdk) -> Result<()> {
 fn vtable_reads_every_layout_of_an_objects_header() -> Result<()> {
     let (oldest, newest) = (&Jdk::all()[0], Jdk::newest());
     let mut layouts = vec![(oldest, "-XX:-UseCompressedClassPointers")];
-    layouts.extend((newest.version >= 25).then_some((newest, "-XX:+UseCompactObjectHeaders")));
+    layouts.extend(newest.other_headers().map(|flag| (newest, flag)));
     all_of(
         layouts
             .into_iter()

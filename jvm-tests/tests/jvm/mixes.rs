@@ -1,9 +1,12 @@
 //! Any engines run at once, into one file.
 
 use anyhow::{Result, ensure};
-use jvm_tests::{Jdk, Jvm, on_every_jdk};
+use jvm_tests::{Jdk, Jvm, on_every_jdk, on_recent_jdks};
+
+use crate::support::census::all_of;
 
 on_every_jdk!(every_engine_runs_at_once_and_accounts_for_its_samples);
+on_recent_jdks!(newest: stacks_are_whole_with_every_collector_and_header_layout);
 
 fn every_engine_runs_at_once_and_accounts_for_its_samples(jdk: &'static Jdk) -> Result<()> {
     let options = "start,all,interval=1ms,wall=5ms,alloc=1k,trace=Contention.pool,chunktime=100ms,file=out.jfr,file=out.collapsed";
@@ -34,6 +37,40 @@ fn every_engine_runs_at_once_and_accounts_for_its_samples(jdk: &'static Jdk) -> 
         );
     }
     Ok(())
+}
+
+fn stacks_are_whole_with_every_collector_and_header_layout(jdk: &'static Jdk) -> Result<()> {
+    let check = |flags: &[String], headers: Option<&str>| {
+        let options = "start,wall=10ms,alloc=4k,lock,trace=Contention.timeWait,threads,file=out.collapsed";
+        let jvm = Jvm::with_virtual_threads(jdk, "VirtualContention")?.flags(flags).flags(headers);
+        let run = jvm.flags(["-Xmx64m", "-XX:TLABSize=8k"]).agent(options).args(["2", "20000"]).run()?;
+        let profile = run.collapsed("out.collapsed")?;
+        // The virtual thread allocates too little to be sampled for certain.
+        for (event, thread, entry) in [
+            ("wall", "[waiter vthread=", "jdk/internal/vm/Continuation.enter"),
+            ("lock", "[waiter vthread=", "jdk/internal/vm/Continuation.enter"),
+            ("trace", "[waiter vthread=", "jdk/internal/vm/Continuation.enter"),
+            ("alloc", "[main ", "VirtualContention.main"),
+        ] {
+            let whole = profile.count(|line| {
+                let has_prefix = |prefix| line.frames.iter().any(|frame| frame.starts_with(prefix));
+                line.has(&format!("[event={event}]"))
+                    && line.has(entry)
+                    && has_prefix(thread)
+                    && has_prefix("Contention.")
+            });
+            ensure!(whole > 0 && run.messages().len() == 1, "no whole stack in {event}\n{run}\n{profile}");
+        }
+        Ok(())
+    };
+    let mut outcomes = Vec::new();
+    for collector in ["Serial", "Parallel", "G1", "Z", "Shenandoah"] {
+        let Some(flags) = jdk.collector(collector)? else { continue };
+        for headers in [None].into_iter().chain(jdk.other_headers().map(Some)) {
+            outcomes.push((format!("{collector} {}", headers.unwrap_or_default()), check(&flags, headers)));
+        }
+    }
+    all_of(outcomes)
 }
 
 #[test]

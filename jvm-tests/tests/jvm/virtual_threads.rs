@@ -142,9 +142,7 @@ fn stacks_are_whole_on_zgc(jdk: &'static Jdk) -> Result<()> {
 }
 
 fn stacks_are_whole_with_other_object_layouts(jdk: &'static Jdk) -> Result<()> {
-    let flags = ["-XX:-UseCompressedOops"]
-        .into_iter()
-        .chain((jdk.version >= 25).then_some("-XX:+UseCompactObjectHeaders"));
+    let flags = ["-XX:-UseCompressedOops"].into_iter().chain(jdk.other_headers());
     all_of(flags.map(|flag| (flag, COLD.check(jdk, &[flag]).map(drop))))
 }
 

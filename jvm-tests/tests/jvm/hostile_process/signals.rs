@@ -95,8 +95,8 @@ fn signals_of_other_descriptors_reach_the_earlier_handler(jdk: &'static Jdk) -> 
 
 #[test]
 fn the_jdks_cpu_time_sampler_works_beside_another_signal_and_the_user_is_told_so() -> Result<()> {
-    let Some(jdk) = Jdk::find(25) else {
-        skip("JDK 25 is not installed");
+    let Some(jdk) = Some(Jdk::newest()).filter(|jdk| jdk.version >= 25) else {
+        skip("no JDK from 25 on is installed");
         return Ok(());
     };
     let jvm = |options: &str| {
