@@ -37,11 +37,12 @@ make_scratch() {
     trap 'if (($? == 0)); then rm -rf "$scratch"; else echo "files are kept in $scratch" >&2; fi' EXIT
 }
 
-# Builds the agent as it ships, and sets $library to its path. The launcher's build script uses the same folder.
+# build_library TARGET|host: builds the agent as it ships, and sets $library to its path. The launcher's build script uses
+# the same folder.
 build_library() {
     have cargo || fail "cargo is not on PATH; install Rust with rustup"
-    local platform
-    platform=$(rustc -vV | sed -n 's/^host: //p')
+    local platform=$1
+    [[ $platform != host ]] || platform=$(rustc -vV | sed -n 's/^host: //p')
     cargo build --profile agent --package jvmprof-agent --target "$platform" --target-dir "$target/agent-build"
     # shellcheck disable=SC2034 # The caller reads it.
     library=$target/agent-build/$platform/agent/libprofiler.so
@@ -98,4 +99,13 @@ strict_javac() {
 
 install_node_modules() {
     [[ report/node_modules/.package-lock.json -nt report/package-lock.json ]] || npm ci --silent --ignore-scripts --prefix report
+}
+
+# Prepares Cargo to build for Arm servers, whose target it names in $arm_target.
+prepare_arm_target() {
+    arm_target=aarch64-unknown-linux-gnu
+    [[ $(uname -m) != aarch64 ]] || return 0
+    have aarch64-linux-gnu-gcc || fail "aarch64-linux-gnu-gcc is not on PATH; install gcc-aarch64-linux-gnu and libc6-dev-arm64-cross"
+    [[ -d $(rustc --print target-libdir --target "$arm_target") ]] || rustup target add "$arm_target"
+    export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc
 }

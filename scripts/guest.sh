@@ -4,12 +4,19 @@
 # network, and forgets its changes. It sees this checkout at the same path, and gets JVMPROF_GUEST=1 and the caller's
 # JVMPROF_*, RUST_* and CARGO_TARGET_DIR variables. PACKAGES are more of sid's packages, separated by commas.
 
+# shellcheck disable=SC2317 # Some functions are called by name.
+
+caller=$PWD
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
 # shellcheck source=scripts/debian.sh
 source scripts/debian.sh
 
 usage="usage: scripts/guest.sh [--kernel arm64|arm64-16k|amd64|amd64-5.10] [--cpus N] [--with PACKAGES] COMMAND..."
+ARM_TIMER_HZ=62500000
+# An emulated Arm guest's clocks run this many times slower than real ones, so that it seems as fast as a real machine.
+# Otherwise one sample would take longer than the shortest interval.
+ARM_SLOWDOWN=${JVMPROF_SLOWDOWN:-6}
 kernel=arm64
 cpus=2
 packages=(base-files base-passwd bash busybox-static coreutils dash findutils grep gzip hostname kmod libc-bin mount
@@ -32,14 +39,17 @@ arm64 | arm64-16k | amd64) kernel_suite=sid kernel_package=linux-image-$kernel ;
 amd64-5.10) kernel_suite=bullseye kernel_package=linux-image-amd64 ;;
 *) fail "$usage" ;;
 esac
-case $arch in
-# This processor signs return addresses, with an algorithm that is cheap to emulate.
-arm64) qemu=(qemu-system-aarch64 -M "virt,gic-version=3" -cpu "max,pauth-impdef=on,sve=off,sme=off") console=ttyAMA0 ;;
-amd64) qemu=(qemu-system-x86_64 -M q35 -cpu Westmere) console=ttyS0 ;;
+case $kernel in
+arm64) qemu=(qemu-system-aarch64 -cpu "neoverse-n1,cntfrq=$ARM_TIMER_HZ") ;;
+# This processor also signs return addresses and checks branch targets, which is slower to emulate.
+arm64-16k) qemu=(qemu-system-aarch64 -cpu "max,pauth-impdef=on,sve=off,sme=off,cntfrq=$ARM_TIMER_HZ") ;;
+amd64*) qemu=(qemu-system-x86_64 -M q35 -cpu Westmere) console=ttyS0 ;;
 esac
+[[ $arch != arm64 ]] || qemu+=(-M "virt,gic-version=3,dtb-randomness=off") console=ttyAMA0
+qemu+=(-accel "tcg,thread=multi,tb-size=1024" -smp "$cpus" -m 5G -nodefaults -nic none -display none -no-reboot)
 PATH=$PATH:/usr/sbin:/sbin
-for tool in "${qemu[0]}" cpio depmod mke2fs xz; do
-    have "$tool" || fail "$tool is not on PATH; install qemu-system-arm, qemu-system-x86, cpio, kmod, e2fsprogs and xz-utils"
+for tool in "${qemu[0]}" cpio depmod fdtput mke2fs xz; do
+    have "$tool" || fail "$tool is not on PATH; install qemu-system-arm, qemu-system-x86, cpio, kmod, device-tree-compiler, e2fsprogs and xz-utils"
 done
 guests=$(realpath -m "$cache/guests")
 mkdir -p "$guests"
@@ -137,6 +147,8 @@ for stream in 0:stdin 1:stdout 2:stderr; do ln -s "fd/${stream%:*}" "/dev/${stre
 busybox hostname guest
 busybox ip link set lo up
 END
+    # The tests expect upstream's default, and a kernel that does not throttle counters because emulation is slow.
+    [[ $arch != arm64 ]] || echo "sysctl -q kernel.perf_event_paranoid=2 kernel.perf_cpu_time_max_percent=0"
     local folder name
     mount_shared "$guests/$kernel/usr/lib/modules" /usr/lib/modules
     mount_shared "$PWD"
@@ -148,7 +160,7 @@ END
         printf 'export %s=%q\n' "$name" "${!name}"
     done
     # A shell ignores SIGINT and SIGQUIT in the commands that it runs in the background, so this one is not.
-    printf 'cd %q && %s </dev/null > >(cat >/guest/output) 2>&1\n' "$PWD" "${*@Q}"
+    printf 'cd %q || cd %q; %s </dev/null > >(cat >/guest/output) 2>&1\n' "$caller" "$PWD" "${*@Q}"
     echo 'echo $? >/guest/status; pkill -9 -v -x "cat|bash"; wait $!; sync; busybox poweroff -f'
 }
 
@@ -157,11 +169,15 @@ once "$guests/$kernel" make_kernel
 once "$root" make_root
 
 make_scratch
+if [[ $arch == arm64 ]]; then
+    "${qemu[@]}" -M "dumpdtb=$scratch/machine.dtb" 2>/dev/null
+    fdtput --type u "$scratch/machine.dtb" /timer clock-frequency $((ARM_TIMER_HZ * ARM_SLOWDOWN))
+    qemu+=(-dtb "$scratch/machine.dtb")
+fi
 share job "$scratch"
 print_init "$@" >"$scratch/init.sh"
 touch "$scratch/output"
-TMPDIR=$scratch "${qemu[@]}" -accel "tcg,thread=multi,tb-size=1024" -smp "$cpus" -m 5G -nodefaults -nic none -display none -no-reboot \
-    -serial "file:$scratch/console" -device virtio-rng-pci -drive "file=$root,format=raw,if=virtio,snapshot=on" \
+TMPDIR=$scratch "${qemu[@]}" -serial "file:$scratch/console" -device virtio-rng-pci -drive "file=$root,format=raw,if=virtio,snapshot=on" \
     -kernel "$guests/$kernel/vmlinuz" -initrd "$guests/$kernel/initrd" \
     -append "console=$console quiet panic=-1 mitigations=off init_on_alloc=0" &
 emulator=$!

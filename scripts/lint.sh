@@ -15,6 +15,10 @@ if needs rustup "the check of the launcher for macOS"; then
     rustup --quiet target add aarch64-apple-darwin
     cargo clippy --package jvmprof --target aarch64-apple-darwin -- -D warnings
 fi
+if needs aarch64-linux-gnu-gcc "the linter for aarch64"; then
+    prepare_arm_target
+    cargo clippy --package jvmprof-sampler --lib --tests --target "$arm_target" -- -D warnings
+fi
 cargo fmt --manifest-path crates/sampler/gate/Cargo.toml --check
 cargo clippy --manifest-path crates/sampler/gate/Cargo.toml --release --target-dir "$target/gate" -- -D warnings
 cargo fmt --manifest-path crates/views/fuzz/Cargo.toml --check

@@ -42,7 +42,7 @@ profiles() {
     has_samples run.collapsed
 }
 
-if [[ -d $cache/sysroot ]] || needs micromamba "the tarball"; then
+if [[ -d $cache/sysroot-x64 ]] || needs micromamba "the tarball"; then
     echo "== The tarball"
     mkdir unpacked
     tarball=$("$checkout/scripts/package.sh" "$scratch")
@@ -66,7 +66,7 @@ if git -C "$checkout" rev-parse HEAD >/dev/null 2>&1; then
     echo "== cargo install"
     # In the folder of the tarball's build, the launcher's dependencies are compiled already.
     cargo install --quiet --locked --git "file://$checkout" --rev "$(git -C "$checkout" rev-parse HEAD)" \
-        --root installed --target-dir "$CARGO_TARGET_DIR/package" jvmprof
+        --root installed --target "$(rustc -vV | sed -n 's/^host: //p')" --target-dir "$CARGO_TARGET_DIR/package" jvmprof
     mv installed/bin/jvmprof alone
     profiles "$scratch/alone"
 else

@@ -62,14 +62,14 @@ lint() {
 
 build_as_shipped() {
     step "The agent's release build"
-    build_library
+    build_library host
     step "The agent is built"
 }
 
 # The tests get the agent as it ships. The launcher is left unoptimised, which saves minutes.
 build_the_rest() {
     step "Test build"
-    build_library
+    build_library host
     export JVMPROF_AGENT=$library
     cargo build --workspace --all-targets
     if [[ -z ${JVMPROF_BUILD:-} ]]; then
@@ -117,6 +117,12 @@ soak_slice() {
     "$target/debug/soak" --slice
 }
 
+test_arm() {
+    step "aarch64, in a guest"
+    needs qemu-system-aarch64 "the tests on aarch64" && needs aarch64-linux-gnu-gcc "the tests on aarch64" || return 0
+    scripts/test-arm.sh --slice
+}
+
 test_installing() {
     [[ $mode == thorough ]] || return 0
     step "Installing"
@@ -124,6 +130,7 @@ test_installing() {
 }
 
 run_checks() {
+    ! have aarch64-linux-gnu-gcc || prepare_arm_target
     side_by_side lint build_as_shipped
     build_the_rest
     [[ $mode != thorough ]] || JVMPROF_JDKS=${JVMPROF_JDKS:-$(scripts/jdks.sh --thorough)}
@@ -134,7 +141,7 @@ run_checks() {
     if [[ $mode == quick ]]; then
         run_quick_tests
     else
-        in_turn run_tests test_report test_interop soak_slice test_installing
+        in_turn run_tests test_report test_interop soak_slice test_arm test_installing
     fi
 }
 
@@ -150,7 +157,7 @@ report_what_was_left_out() {
     if [[ $mode == quick ]]; then
         passed=$(awk '/^test result: / { sum += $4 } END { print sum + 0 }' "$log")
         echo "--quick ran $passed Rust tests. It left out $(($(count_tests all-tests) - left_to_thorough - passed))," \
-            "the linters other than rustfmt, the report's tests, other projects' readers and the soak."
+            "the linters other than rustfmt, the report's tests, other projects' readers, the soak and aarch64."
     fi
     echo "Left to --thorough: $left_to_thorough tests, the OpenTelemetry Collector and the installations."
 }

@@ -59,7 +59,9 @@ pub fn on_vm_init(vm: &Vm, env: &mut JNIEnv, stubs: &Stubs) -> Result<()> {
         let continuations = vm.hotspot.continuations(&memory, layout, env, stubs);
         layout.continuations = vm.support.check(Structures::Continuations, continuations).flatten();
     }
-    jvm.map(publish);
+    if let Some(jvm) = jvm {
+        publish(jvm);
+    }
     vm.has_final_layout.store(true, Ordering::Release);
     Ok(())
 }

@@ -35,7 +35,7 @@ pub fn java(folder: &Path, release: u32, class_path: &[PathBuf]) -> Result<PathB
         javac.arg("-cp").arg(std::env::join_paths(class_path)?);
     }
     javac.args(&sources);
-    cached(javac, &sources)
+    cached(javac, jdk.version, &sources)
 }
 
 /// The class path of the workloads that need virtual threads, to be used beside [`workloads`].
@@ -61,7 +61,7 @@ pub fn java_agent(class: &str) -> Result<PathBuf> {
     fs::write(&manifest, format!("Premain-Class: {class}\nCan-Redefine-Classes: true\n"))?;
     let mut jar = Command::new(Jdk::newest().tool("jar"));
     jar.args(["cfm", "agent.jar"]).arg(&manifest);
-    Ok(cached(jar, &[manifest])?.join("agent.jar"))
+    Ok(cached(jar, (), &[manifest])?.join("agent.jar"))
 }
 
 /// Builds the Spring Boot service with Maven, as a `jar` or a `war`, and returns the archive's path.
@@ -76,7 +76,7 @@ pub fn spring_service(archive: &str) -> Result<PathBuf> {
     mvn.args(["--batch-mode", "--quiet", "package", "-Doutput=${user.dir}", "--file"])
         .arg(project.join("pom.xml"));
     mvn.arg(format!("-Darchive={archive}")).arg(format!("-Dmaven.repo.local={}", repository.display()));
-    Ok(cached(mvn, &sources)?.join(format!("shop.{archive}")))
+    Ok(cached(mvn, (), &sources)?.join(format!("shop.{archive}")))
 }
 
 /// The ELF section that holds the unwind information of a library without frame pointers.
@@ -112,14 +112,14 @@ fn native_with(source: &str, flags: &[&str]) -> Result<PathBuf> {
     cc.args(["-Wall", "-Wextra", "-Werror", "-shared", "-fPIC", "-pthread", "-g", "-o", &library]);
     cc.args(flags).arg("-I").arg(include.join("linux")).arg("-I").arg(include);
     cc.arg(folder.join(source)).arg("-ldl");
-    Ok(cached(cc, &[folder.join(source), folder.join("burn.h")])?.join(library))
+    Ok(cached(cc, std::env::consts::ARCH, &[folder.join(source), folder.join("burn.h")])?.join(library))
 }
 
-/// Runs `compiler` in a cache folder and returns that folder. The result is reused if the command and
-/// `sources` are unchanged, also across processes.
-fn cached(mut compiler: Command, sources: &[PathBuf]) -> Result<PathBuf> {
+/// Runs `compiler` in a cache folder and returns that folder. The result is reused if the arguments, the
+/// compiler's `flavour` and `sources` are unchanged, also across processes. A guest thus finds the host's classes.
+fn cached(mut compiler: Command, flavour: impl Hash, sources: &[PathBuf]) -> Result<PathBuf> {
     let mut key = DefaultHasher::new();
-    format!("{compiler:?}").hash(&mut key);
+    (flavour, compiler.get_args().collect::<Vec<_>>()).hash(&mut key);
     for source in sources {
         fs::read(source).with_context(|| format!("cannot read {}", source.display()))?.hash(&mut key);
     }

@@ -10,6 +10,9 @@ use anyhow::{Context, Result};
 use crate::paths;
 use crate::tool::run_tool;
 
+/// The folder in `jre/lib` that holds the native libraries of JDK 8.
+pub const JDK_8_ARCH: &str = if cfg!(target_arch = "aarch64") { "aarch64" } else { "amd64" };
+
 #[derive(Debug)]
 pub struct Jdk {
     pub home: PathBuf,

@@ -28,6 +28,6 @@ public final class Occurrences {
 
     /** The JDK clears a new buffer. */
     static void faults() {
-        Cpu.sink = ByteBuffer.allocateDirect(16_384 * 4096).capacity();
+        Cpu.sink = ByteBuffer.allocateDirect(16_384 * Integer.getInteger("page", 4096)).capacity();
     }
 }

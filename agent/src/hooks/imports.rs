@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use jvmprof_sampler::arch::PAGE;
+use jvmprof_sampler::arch::page_size;
 use jvmprof_symbols::loaded::Image;
 
 pub struct ImportHook {
@@ -37,12 +37,12 @@ fn patch_got_entry(image: &Image, address: u64, hook: &ImportHook) -> bool {
         // is left alone.
         return value > u32::MAX.into();
     }
-    let page = address & !(PAGE as u64 - 1);
+    let page = address & !(page_size() as u64 - 1);
     let is_relro = image
         .segment(libc::PT_GNU_RELRO)
-        .is_some_and(|relro| relro.contains(&address) && page + PAGE as u64 <= relro.end);
+        .is_some_and(|relro| relro.contains(&address) && page + page_size() as u64 <= relro.end);
     // SAFETY: the page is the library's, and only its protection changes.
-    let protect = |protection| unsafe { libc::mprotect(page as *mut _, PAGE, protection) == 0 };
+    let protect = |protection| unsafe { libc::mprotect(page as *mut _, page_size(), protection) == 0 };
     match (is_relro, is_writable(address)) {
         (false, true) => slot.store(hook.to as u64, Ordering::Relaxed),
         // The loader has not made the RELRO page read-only yet, so it may still be writing there.

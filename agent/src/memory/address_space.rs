@@ -8,17 +8,14 @@ use std::ptr::null_mut;
 
 use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit};
 
+use jvmprof_sampler::arch::page_size;
+
 /// A multiple of every page size.
 pub const GRANULE: usize = 64 << 10;
 /// When a reservation is used up, the next one has at least this size.
 const MIN_GROWTH: usize = 4 << 20;
 /// Under `ulimit -v`, the agent leaves the application this much address space for its threads and its `malloc`.
 pub const HEADROOM: usize = 32 << 20;
-
-fn page_size() -> usize {
-    // SAFETY: the call takes and returns plain numbers.
-    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
-}
 
 /// The process's limit on address space, if it has one.
 pub fn limit() -> Option<usize> {

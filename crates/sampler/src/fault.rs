@@ -13,7 +13,7 @@ use core::sync::atomic::{
 };
 
 use crate::arch;
-use crate::arch::safe_fetch::SafeFetch;
+use crate::arch::safe_fetch::{SafeFetch, callable};
 use crate::disposition::{self, Sigaction};
 use crate::memory::{GuardedMemory, JAVA_LOAD, OTHER_LOAD, checked_load};
 use crate::syscall::Errno;
@@ -44,8 +44,10 @@ fn use_safe_fetch(address: u64, works_on_any_thread: bool) {
     SAFE_FETCH_WORKS_ON_ANY_THREAD.store(works_on_any_thread, Relaxed);
     // The handler must know the address before any thread loads through it. The fault orders the thread's reads.
     SAFE_FETCH.store(address, Relaxed);
-    JAVA_LOAD.store(address as *mut (), Release);
-    OTHER_LOAD.store(address as *mut (), Release);
+    // Generated code needs no landing pad.
+    let load = if works_on_any_thread { callable(address) } else { address };
+    JAVA_LOAD.store(load as *mut (), Release);
+    OTHER_LOAD.store(load as *mut (), Release);
 }
 
 /// The address of `JVM_handle_linux_signal`.

@@ -73,7 +73,7 @@ impl SharedKeyLocation {
     #[inline]
     pub fn get(&self) -> Option<KeyLocation> {
         let [block, value, sequence] = self.0.each_ref().map(|field| field.load(Relaxed));
-        // Every descriptor starts with a pointer to itself.
+        // No descriptor has the pointer to a block at the thread pointer itself.
         (block != 0).then_some(KeyLocation { block, value, sequence })
     }
 }

@@ -3,7 +3,7 @@
 use core::ptr;
 
 use crate::Errno;
-use crate::arch::PAGE;
+use crate::arch::page_size;
 use crate::pages::{Pages, discard};
 use crate::sync::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, Ordering};
 pub use crate::tid::{ThreadKey, Tid};
@@ -117,10 +117,10 @@ impl ThreadTable {
     }
 
     pub fn remove(&self, tid: Tid) {
-        const PER_PAGE: usize = PAGE / size_of::<usize>();
+        let per_page = page_size() / size_of::<usize>();
         let index = tid.0 as usize;
-        let Some(page) = self.by_tid.as_chunks::<PER_PAGE>().0.get(index / PER_PAGE) else { return };
-        page[index % PER_PAGE].store(ptr::null_mut(), Ordering::Relaxed);
+        let Some(page) = self.by_tid.chunks(per_page).nth(index / per_page) else { return };
+        page[index % per_page].store(ptr::null_mut(), Ordering::Relaxed);
         if page.iter().all(|entry| entry.load(Ordering::Relaxed).is_null()) {
             // SAFETY: the page is ours and all zeroes, which is how it reads afterwards too.
             unsafe { discard(page) };

@@ -8,8 +8,8 @@ use super::kallsyms_dictionary::{NameId, Names, NamesBuilder};
 use super::table::{MAX_ALIASES, preferred_alias};
 
 const PATH: &str = "/proc/kallsyms";
-/// On x86-64 the kernel, its modules and its BPF programs all lie in the last 2 GiB.
-const KERNEL_TEXT_BASE: u64 = 0xffff_ffff_8000_0000;
+/// The kernel's modules lie within this distance of its first function, on either side.
+const REACH: u64 = 1 << 31;
 const NAME_COLUMN: usize = 19;
 
 /// The kernel's symbols, which are read on first use. Reading takes 40 to 50 ms, so another thread may call
@@ -39,42 +39,48 @@ impl KernelSymbols {
 /// Each function extends to the start of the next. An empty name marks the end of the code.
 #[derive(Default)]
 pub(super) struct KernelTable {
-    /// The offset from [`KERNEL_TEXT_BASE`] and the name of each function, sorted by offset.
+    base: u64,
+    /// The offset from `base` and the name of each function, sorted by offset.
     functions: Vec<(u32, NameId)>,
     names: Names,
 }
 
 impl KernelTable {
     pub fn name_at(&self, address: u64) -> Option<String> {
-        let offset = address.checked_sub(KERNEL_TEXT_BASE)? as u32;
+        let offset = u32::try_from(address.checked_sub(self.base)?).ok()?;
         let before = &self.functions[..self.functions.partition_point(|&(start, _)| start <= offset)];
         let aliases = before.chunk_by(|a, b| a.0 == b.0).next_back()?;
         preferred_alias(aliases.iter().take(MAX_ALIASES).map(|&(_, name)| self.names.get(name)))
     }
 }
 
-/// Parses a line such as `ffffffff81000000 T _stext\t[module]` into an offset from [`KERNEL_TEXT_BASE`] and a name.
-fn parse(line: &[u8]) -> Option<(u32, &[u8])> {
-    let (low_half, rest) = line.strip_prefix(b"ffffffff")?.split_first_chunk::<8>()?;
+/// Parses a line such as `ffffffff81000000 T _stext\t[module]` into an address and a name.
+fn parse(line: &[u8]) -> Option<(u64, &[u8])> {
+    let (address, rest) = line.split_first_chunk::<16>()?;
     let [b' ', b't' | b'T' | b'w' | b'W', b' ', rest @ ..] = rest.trim_ascii_end() else { return None };
     let name = if rest.ends_with(b"]") { rest.split(|&byte| byte == b'\t').next()? } else { rest };
-    let low_half = u32::from_str_radix(str::from_utf8(low_half).ok()?, 16).ok()?;
-    Some((low_half.checked_sub(KERNEL_TEXT_BASE as u32)?, name))
+    let address = u64::from_str_radix(str::from_utf8(address).ok()?, 16).ok()?;
+    (address != 0).then_some((address, name))
 }
 
 fn read(mut lines: impl BufRead) -> KernelTable {
     let (mut functions, mut names, mut line) = (Vec::new(), NamesBuilder::default(), Vec::new());
+    let mut base = None;
     while lines.read_until(b'\n', &mut line).is_ok_and(|len| len > 0) {
         // `__pfx_` names the padding before a function, which never runs. It is half of all symbols.
         let is_padding = line.get(NAME_COLUMN..).is_some_and(|name| name.starts_with(b"__pfx_"));
-        if !is_padding && let Some((start, name)) = parse(&line) {
+        if !is_padding
+            && let Some((address, name)) = parse(&line)
+            && let Ok(start) =
+                u32::try_from(address.wrapping_sub(*base.get_or_insert(address.saturating_sub(REACH))))
+        {
             let is_end = matches!(name, b"_etext" | b"_einittext");
             functions.push((start, names.add(if is_end { b"" } else { name })));
         }
         line.clear();
     }
     functions.sort_unstable_by_key(|&(start, _)| start);
-    KernelTable { functions, names: names.finish() }
+    KernelTable { base: base.unwrap_or(0), functions, names: names.finish() }
 }
 
 fn read_symbols() -> KernelTable {
@@ -101,5 +107,17 @@ mod tests {
         let names =
             [0x10, 0xffffffff81000150, 0xffffffff81000300, 0xffffffffc0000008].map(|at| table.name_at(at));
         assert_eq!(names, [None, Some("first".into()), None, Some("in_module".into())]);
+    }
+
+    #[test]
+    fn an_arm_kernel_has_its_modules_below_it() {
+        let table = super::read(
+            &b"ffffb2c410010000 T _stext
+ffffb2c3a0000000 t in_module	[xfs]
+ffff800080001000 t far_away	[bpf]
+"[..],
+        );
+        let names = [0xffffb2c410010004, 0xffffb2c3a0000008, 0xffff800080001000].map(|at| table.name_at(at));
+        assert_eq!(names, [Some("_stext".into()), Some("in_module".into()), None]);
     }
 }

@@ -100,7 +100,7 @@ fn jdk_8_without_symbols_says_what_it_needs() -> Result<()> {
     // The library finds its JDK by its own place.
     let copy = tempfile::tempdir()?;
     run_tool(Command::new("cp").arg("-rL").arg(jdk.home.join("jre")).arg(copy.path()))?;
-    let folder = copy.path().join("jre/lib/amd64/server");
+    let folder = copy.path().join("jre/lib").join(jvm_tests::jdk::JDK_8_ARCH).join("server");
     run_tool(Command::new("strip").args(["-R", ".gnu_debuglink"]).arg(folder.join("libjvm.so")))?;
     let run =
         Jvm::new(jdk, "Hello").flag(format!("-XXaltjvm={}", folder.display())).agent("start,alloc").run()?;

@@ -5,7 +5,7 @@ use jvm_tests::{Frame, FrameKind, Jdk, Recording, Stack, on_every_jdk};
 
 use crate::support::bytecode::Bytecode;
 use crate::support::census::{Census, all_of, sketch_of};
-use crate::support::walking::{call_graph, is_failure, is_whole};
+use crate::support::walking::{THREAD_FUNCTIONS, call_graph, is_failure, is_whole};
 
 on_every_jdk!(every_call_in_a_stack_exists);
 
@@ -54,7 +54,11 @@ fn calls_exist(recording: &Recording) -> Result<()> {
 fn stacks_are_whole(recording: &Recording) -> Result<()> {
     let mut census = Census::default();
     for sample in &recording.samples {
-        census.add_stack(&sample.stack, is_whole(&sample.stack, "java.lang.Thread.run"));
+        let stack = &sample.stack;
+        let is_outside_java = THREAD_FUNCTIONS.iter().any(|function| stack.has(function));
+        let is_in_java =
+            ["java.lang.Thread.run", "java.lang.Thread.exit"].iter().any(|entry| is_whole(stack, entry));
+        census.add_stack(stack, is_outside_java || is_in_java);
     }
     census.at_most(0.01)
 }

@@ -10,7 +10,9 @@ use crate::support::privileges::{as_user, have_perf_events, have_user_only_perf_
 use crate::support::{Showing, only_message};
 
 fn workload() -> Jvm {
-    Jvm::new(Jdk::newest(), "Occurrences").without_huge_pages()
+    // SAFETY: the call only returns a number.
+    let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) };
+    Jvm::new(Jdk::newest(), "Occurrences").flag(format!("-Dpage={page}")).without_huge_pages()
 }
 
 /// In a mount namespace of its own.
@@ -88,6 +90,33 @@ fn a_breakpoint_counts_calls_or_their_bytes() -> Result<()> {
         "{profile}"
     );
     Ok(())
+}
+
+#[test]
+#[cfg(target_arch = "aarch64")]
+fn a_watchpoint_is_refused() -> Result<()> {
+    is_refused(workload(), "mem:environ", &["would hang"]).map(drop)
+}
+
+/// The three methods run the same loop, so their cycles are split as their CPU time is.
+#[test]
+#[cfg(target_arch = "aarch64")]
+fn the_cycle_counter_follows_a_known_split() -> Result<()> {
+    if !Path::new("/sys/bus/event_source/devices/armv8_pmuv3").exists() {
+        skip("this machine has no Arm cycle counter");
+        return Ok(());
+    }
+    let jvm =
+        Jvm::new(Jdk::newest(), "Split").agent("start,event=cycles,interval=3000000,file=out.collapsed");
+    let run = jvm.arg("1000").run()?;
+    let profile = run.collapsed("out.collapsed")?;
+    let total = profile.count_in("Cpu.burn");
+    ensure!(total >= 200, "{run}\n{profile}");
+    ["large", "medium", "small"].into_iter().try_for_each(|method| {
+        let truth = run.cpu_time(method)?.div_duration_f64(run.cpu_time("total")?);
+        let count = profile.count(|line| line.has_calls(&[&format!("Split.{method}"), "Cpu.burn"]));
+        tolerance::share(count, total, truth).context(method).showing(&profile)
+    })
 }
 
 #[test]

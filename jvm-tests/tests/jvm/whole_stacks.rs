@@ -5,7 +5,7 @@ use jvm_tests::collapsed::Line;
 use jvm_tests::{Collapsed, Jdk, Jvm, on_every_jdk, tolerance};
 
 use crate::support::census::{Census, all_of};
-use crate::support::walking::{has_failure, javac, lines_of};
+use crate::support::walking::{THREAD_FUNCTIONS, has_failure, javac, lines_of};
 
 on_every_jdk!(ends: every_kind_of_code_has_whole_stacks);
 on_every_jdk!(newest:
@@ -33,7 +33,10 @@ const PHASES: [(&str, &str); 12] = [
 ];
 
 fn broken(profile: &Collapsed, thread: &str) -> Census {
-    let starts_at_entry = |line: &Line| line.frames[1].split("_[").next() == Some("Thread.run");
+    let starts_at_entry = |line: &Line| {
+        matches!(line.frames[1].split("_[").next(), Some("Thread.run" | "Thread.exit"))
+            || THREAD_FUNCTIONS.iter().any(|function| line.has(function))
+    };
     Census::of_lines(lines_of(profile, thread), |line| starts_at_entry(line) && !has_failure(line))
 }
 

@@ -99,7 +99,9 @@ fn a_process_that_is_no_jvm_lives() -> Result<()> {
 fn a_process_that_has_only_loaded_the_jvms_library_lives() -> Result<()> {
     // The newest JDK may need a newer C library than the shell has.
     let home = &Jdk::all().iter().find(|jdk| jdk.version > 8).unwrap_or(Jdk::newest()).home;
-    let libraries = ["lib/server/libjvm.so", "jre/lib/amd64/server/libjvm.so"].map(|path| home.join(path));
+    let libraries =
+        ["lib/server/libjvm.so", &format!("jre/lib/{}/server/libjvm.so", jvm_tests::jdk::JDK_8_ARCH)]
+            .map(|path| home.join(path));
     let library = libraries.iter().find(|path| path.exists()).context("the JDK has no libjvm.so")?;
     let process = shell("trap 'exit 9' QUIT").env("LD_PRELOAD", library).spawn()?;
 

@@ -7,7 +7,16 @@
 /* Leaves no frame pointer of a caller in the register. */
 WHOLE static long leaf(long x) {
     for (int i = 0; i < 200; i++) {
+#ifdef __aarch64__
+        /* The compiler does not save this register for an `asm` statement that overwrites it. */
+        __asm__ volatile("str x29, [sp, #-16]!; .cfi_adjust_cfa_offset 16; .cfi_rel_offset x29, 0\n"
+                         "mov x29, %0; cbz x29, 1f; 1: cbz x29, 2f\n"
+                         "2: ldr x29, [sp], #16; .cfi_adjust_cfa_offset -16; .cfi_restore x29"
+                         :
+                         : "r"(x));
+#else
         __asm__ volatile("mov %0, %%rbp" : : "r"(x) : "rbp");
+#endif
         x = x * 31 + 7;
     }
     return x;
@@ -19,7 +28,7 @@ WHOLE static long large_frame(long x) {
     return leaf(x) + room[x & 511];
 }
 
-/* Its frame is found through rbp, which `leaf` has saved and overwritten. */
+/* Its frame is found through the frame pointer, which `leaf` has saved and overwritten. */
 WHOLE static long variable_frame(long x) {
     volatile long room[(x & 15) + 1];
     room[0] = x;

@@ -67,10 +67,10 @@ long leave_mappings(long room) {
     fclose(file);
 
     /* Neighbouring pages with different protections cannot share a mapping. */
-    long pages = limit - room - used;
-    char *start = mmap(NULL, pages * 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    long pages = limit - room - used, size = sysconf(_SC_PAGESIZE);
+    char *start = mmap(NULL, pages * size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     for (long page = 1; page < pages; page += 2) {
-        if (mprotect(start + page * 4096, 4096, PROT_READ) != 0) {
+        if (mprotect(start + page * size, size, PROT_READ) != 0) {
             _exit(98);
         }
     }

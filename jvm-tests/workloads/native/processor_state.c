@@ -1,11 +1,40 @@
 /* Computes with the processor in states that compiled code does not expect. */
-#include <asm/prctl.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/syscall.h>
-#include <xmmintrin.h>
 
 #include "burn.h"
+
+#ifdef __aarch64__
+
+/* Returns the CPU time used, and aborts if these bits of the floating-point control register were lost meanwhile. */
+static long burn_with_flags(long nanos, long flags) {
+    unsigned before = __builtin_aarch64_get_fpcr();
+    __builtin_aarch64_set_fpcr(before | flags);
+    long used = burn(nanos);
+    if ((__builtin_aarch64_get_fpcr() & flags) != flags) {
+        __builtin_abort();
+    }
+    __builtin_aarch64_set_fpcr(before);
+    return used;
+}
+
+long flush_to_zero(long nanos) {
+    return burn_with_flags(nanos, 1L << 24);
+}
+
+long round_to_zero(long nanos) {
+    return burn_with_flags(nanos, 3L << 22);
+}
+
+__attribute__((always_inline)) static inline void set_thread_pointer(long address) {
+    __asm__ volatile("msr tpidr_el0, %0" : : "r"(address) : "memory");
+}
+
+#else
+
+#include <asm/prctl.h>
+#include <sys/syscall.h>
+#include <xmmintrin.h>
 
 #define DIRECTION (1L << 10)
 #define ALIGNMENT_CHECK (1L << 18)
@@ -51,10 +80,11 @@ __attribute__((always_inline)) static inline void set_thread_pointer(long addres
     __asm__ volatile("syscall" : "+a"(number) : "D"(ARCH_SET_FS), "S"(address) : "rcx", "r11", "memory");
 }
 
+#endif
+
 /* Computes without the C library's thread pointer, as emulators and some language runtimes do. */
 long drop_thread_pointer(long nanos) {
-    long start = cpu_now(), own;
-    __asm__("mov %%fs:0, %0" : "=r"(own));
+    long start = cpu_now(), own = (long)__builtin_thread_pointer();
     while (cpu_now() - start < nanos) {
         set_thread_pointer(0);
         for (volatile long round = 0; round < 2000000; round++) {

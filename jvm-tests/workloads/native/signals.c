@@ -27,9 +27,16 @@ long install_crash_reporter(void) {
 /* Has no unwind table, and keeps an unmapped address where a stack walker looks for its return address. */
 __asm__(".text\n"
         ".type mislead, @function\n"
+#ifdef __aarch64__
+        "mislead: mov x9, x30; mov x30, #0x123400000000\n"
+        "1: subs x0, x0, #1; b.ne 1b\n"
+        /* The walker looks ahead only so far for the return. */
+        ".rept 40; nop; .endr; ret x9\n"
+#else
         "mislead: movabs $0x123456780000, %rax; push %rax\n"
         "1: dec %rdi; jnz 1b\n"
         "pop %rax; ret\n"
+#endif
         ".size mislead, . - mislead\n");
 void mislead(long rounds);
 

@@ -2,10 +2,10 @@
 
 use std::sync::{Arc, OnceLock};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use jni::JNIEnv;
 use jvmprof_model::{Metric, SampleKind, Unit};
-use jvmprof_sampler::arch::{self, BREAKPOINT, EMULATED_INSTRUCTION, PAGE, WORD};
+use jvmprof_sampler::arch::{self, BREAKPOINT, DisplacedInstruction, Instruction, WORD, page_size};
 use jvmprof_sampler::jvm::Jvm;
 use jvmprof_sampler::memory::{GuardedMemory, Memory};
 use jvmprof_sampler::payload::{Object, Payload};
@@ -67,7 +67,7 @@ fn current_interval() -> Option<u64> {
 
 #[derive(Clone, Copy)]
 struct Hooks {
-    functions: [u64; 2],
+    functions: [DisplacedInstruction; 2],
     /// Since 8u262 the object's address comes between its class and the sizes.
     takes_object: bool,
     tlab_size_offset: Option<u64>,
@@ -86,16 +86,12 @@ impl Hooks {
         let ((inside, symbol), (outside, _)) = inside.zip(outside).context(
             "cannot sample allocations, because on JDK 8 that needs the symbols of libjvm.so; install its debug package, such as openjdk-8-dbg",
         )?;
-        let functions = [inside, outside];
-        // SAFETY: these are addresses in the JVM's code.
-        let has_known_prologue =
-            functions.iter().all(|&function| unsafe { *(function as *const u8) } == EMULATED_INSTRUCTION);
-        ensure!(
-            has_known_prologue,
+        // SAFETY: these are functions of the JVM.
+        let (inside, outside) = unsafe { DisplacedInstruction::of(inside).zip(DisplacedInstruction::of(outside)) }.context(
             "cannot sample allocations, because this JVM's allocation code is not recognised; stop any other profiler that has patched it, or use JDK 11 or later"
-        );
+        )?;
         Ok(*HOOKS.get_or_init(|| Self {
-            functions,
+            functions: [inside, outside],
             takes_object: symbol.contains("HeapWord"),
             tlab_size_offset: vm.hotspot.tlab_size_offset(),
         }))
@@ -103,8 +99,8 @@ impl Hooks {
 
     fn insert(&self, vm: &Vm) -> Result<()> {
         trap::install(vm.sigaction).map_err(os_error)?;
-        let [inside, outside] = self.functions;
-        // SAFETY: only `find` makes a `Hooks`, from two functions of the JVM that start with `DIVERTIBLE`. Each
+        let [inside, outside] = self.functions.map(|first| first.function);
+        // SAFETY: only `find` makes a `Hooks`, from two functions of the JVM. Each
         // replacement takes its function's arguments and ends by calling it.
         let outcome = unsafe {
             trap::redirect(0, inside, in_new_tlab as *const () as u64);
@@ -115,25 +111,24 @@ impl Hooks {
     }
 
     fn remove(&self) {
-        // SAFETY: this restores the byte that `find` saw at the start of each function.
-        self.functions.iter().for_each(|&function| _ = unsafe { patch(function, EMULATED_INSTRUCTION) });
+        // SAFETY: this restores the instruction that `find` saw at the start of each function.
+        self.functions.iter().for_each(|first| _ = unsafe { patch(first.function, first.instruction) });
     }
 }
 
-/// Replaces one byte of code. The change is atomic for every thread, and the page stays executable throughout.
+/// Replaces one instruction. The change is atomic for every thread, and the page stays executable throughout.
 ///
 /// # Safety
-/// `address` must be that of a one-byte instruction in read-only code, and `byte` an instruction that may run in its
-/// place.
-unsafe fn patch(address: u64, byte: u8) -> std::io::Result<()> {
-    let page = (address & !(PAGE as u64 - 1)) as *mut libc::c_void;
+/// `address` must be in read-only code, and `instruction` must be fit to run there.
+unsafe fn patch(address: u64, instruction: Instruction) -> std::io::Result<()> {
+    let page = (address & !(page_size() as u64 - 1)) as *mut libc::c_void;
     // SAFETY: promised by the caller.
     unsafe {
-        if libc::mprotect(page, PAGE, libc::PROT_READ | libc::PROT_WRITE | libc::PROT_EXEC) != 0 {
+        if libc::mprotect(page, page_size(), libc::PROT_READ | libc::PROT_WRITE | libc::PROT_EXEC) != 0 {
             return Err(std::io::Error::last_os_error());
         }
-        (address as *mut u8).write_volatile(byte);
-        libc::mprotect(page, PAGE, libc::PROT_READ | libc::PROT_EXEC);
+        arch::write_instruction(address, instruction);
+        libc::mprotect(page, page_size(), libc::PROT_READ | libc::PROT_EXEC);
     }
     Ok(())
 }
@@ -147,7 +142,7 @@ unsafe extern "C" fn in_new_tlab(class: u64, b: u64, c: u64, d: u64, e: u64) {
     // SAFETY: the offset is from the JVM's own tables, and the thread is inside the allocator.
     catch_panic(|| unsafe { shorten_next_tlab(hooks.tlab_size_offset?) });
     // SAFETY: these are the arguments that the JVM passed to the original function.
-    unsafe { arch::call_past_breakpoint(class, b, c, d, e, hooks.functions[0]) }
+    unsafe { hooks.functions[0].call([class, b, c, d, e]) }
 }
 
 /// # Safety
@@ -157,7 +152,7 @@ unsafe extern "C" fn outside_tlab(class: u64, b: u64, c: u64, d: u64, e: u64) {
     let size = if hooks.takes_object { c } else { b };
     catch_panic(|| record(class, size, size));
     // SAFETY: these are the arguments that the JVM passed to the original function.
-    unsafe { arch::call_past_breakpoint(class, b, c, d, e, hooks.functions[1]) }
+    unsafe { hooks.functions[1].call([class, b, c, d, e]) }
 }
 
 /// Makes the thread's next TLAB about one interval long, with a random size. Otherwise a TLAB of many megabytes would

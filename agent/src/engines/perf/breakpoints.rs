@@ -1,6 +1,7 @@
 //! Hardware breakpoints: `target[+offset][/length][:rwx][{argument}]`.
 
 use std::ffi::CString;
+use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use jvmprof_symbols as symbols;
@@ -9,6 +10,7 @@ use perf_event_open_sys::bindings::{
 };
 
 use super::parsed_event::{ParsedEvent, number};
+use super::sysfs;
 
 /// For well-known functions, the position of the argument that holds a size in bytes, counted from 1.
 const SIZE_ARGUMENTS: [(&[&str], u8); 3] = [
@@ -64,4 +66,25 @@ pub(super) fn parse(mut text: &str, is_function: bool) -> Result<ParsedEvent> {
     (spec.event.config, spec.event.breakpoint_access) =
         ([0, address_of(text)?.wrapping_add(offset), length], access);
     Ok(spec)
+}
+
+/// Turns a breakpoint on execution into a uprobe, for processors whose breakpoints cannot raise a signal.
+pub(super) fn as_uprobe(breakpoint: &ParsedEvent, sys: &Path) -> Result<ParsedEvent> {
+    ensure!(
+        breakpoint.event.breakpoint_access == HW_BREAKPOINT_X,
+        "on this processor a watchpoint would hang the thread that hits it; sample a function instead"
+    );
+    let (address, maps) = (breakpoint.event.config[1], std::fs::read("/proc/self/maps")?);
+    let maps = String::from_utf8_lossy(&maps);
+    let place = maps.lines().find_map(|line| {
+        let hex = |digits| u64::from_str_radix(digits, 16).ok();
+        let mut fields = line.split(' ');
+        let ((start, end), offset) = (fields.next()?.split_once('-')?, hex(fields.nth(1)?)?);
+        (hex(start)?..hex(end)?).contains(&address).then_some(())?;
+        Some(format!("{}+{}", &line[line.find('/')?..], address - hex(start)? + offset))
+    });
+    let place = place.with_context(|| {
+        format!("on this processor a breakpoint must be in a library, and {address:#x} is not")
+    })?;
+    Ok(ParsedEvent { argument: breakpoint.argument, ..sysfs::probe("uprobe", &place, sys)? })
 }

@@ -13,10 +13,10 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, ensure};
 use jvmprof_options::Options;
 use jvmprof_sampler::trigger::{self, CounterScope, Denial, EventSampling};
-use jvmprof_sampler::{Errno, handler};
+use jvmprof_sampler::{Errno, arch, handler};
 use perf_event_open_sys::bindings::{
-    PERF_TYPE_HARDWARE, PERF_TYPE_HW_CACHE, PERF_TYPE_MAX, PERF_TYPE_RAW, PERF_TYPE_SOFTWARE,
-    PERF_TYPE_TRACEPOINT,
+    PERF_TYPE_BREAKPOINT, PERF_TYPE_HARDWARE, PERF_TYPE_HW_CACHE, PERF_TYPE_MAX, PERF_TYPE_RAW,
+    PERF_TYPE_SOFTWARE, PERF_TYPE_TRACEPOINT,
 };
 
 use super::denial::explain_denial;
@@ -51,6 +51,13 @@ impl ParsedEvent {
                 anyhow!("no event has this name, and {error}; {}", generic_events::suggestion(name))
             }),
         }
+    }
+
+    /// Like [`Self::parse`], but gives an event that this processor can sample.
+    fn resolve(name: &str, sys: &Path) -> Result<Self> {
+        let spec = Self::parse(name, sys)?;
+        let needs_uprobe = spec.event.kind == PERF_TYPE_BREAKPOINT && !arch::BREAKPOINTS_CAN_SIGNAL;
+        if needs_uprobe { breakpoints::as_uprobe(&spec, sys) } else { Ok(spec) }
     }
 
     /// Returns the widest scope in which the event opens.
@@ -95,7 +102,7 @@ pub fn open(
     options: &Options,
 ) -> Result<(CounterScope, EventSampling, Option<CString>)> {
     let open = || {
-        let spec = ParsedEvent::parse(name, Path::new("/sys"))?;
+        let spec = ParsedEvent::resolve(name, Path::new("/sys"))?;
         let scope = spec.scope(options.user_only, needs_kernel(name, &spec))?;
         let period = options.events.period.unwrap_or(spec.period);
         handler::install(vm.sigaction, options.signal).map_err(os_error)?;
@@ -122,7 +129,7 @@ pub fn open(
 pub fn available() -> Vec<String> {
     let (sys, own_code) = (Path::new("/sys"), available as *const () as u64);
     let opens = |name: &str| {
-        ParsedEvent::parse(name, sys).is_ok_and(|spec| spec.scope(false, needs_kernel(name, &spec)).is_ok())
+        ParsedEvent::resolve(name, sys).is_ok_and(|spec| spec.scope(false, needs_kernel(name, &spec)).is_ok())
     };
     let examples = [
         ("rNNN", "r3c".into()),

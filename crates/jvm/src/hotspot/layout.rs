@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use jvmprof_sampler::arch::WORD;
-use jvmprof_sampler::arch::frames::MethodEntry;
+use jvmprof_sampler::arch::frames::{CALL_WRAPPER, MethodEntry};
 use jvmprof_sampler::hotspot::code::{CodeCacheLayout, CodeHeap};
 use jvmprof_sampler::hotspot::method::MethodLayout;
 use jvmprof_sampler::hotspot::thread::ThreadLayout;
@@ -191,7 +191,9 @@ fn threads(structs: &VmStructs) -> Result<ThreadLayout> {
         anchor_sp: field("JavaFrameAnchor::_last_Java_sp")?,
         anchor_pc: field("JavaFrameAnchor::_last_Java_pc")?,
         anchor_fp: field("JavaFrameAnchor::_last_Java_fp")?,
-        call_wrapper: structs.constant("frame::entry_frame_call_wrapper_offset")? * WORD as i64,
+        call_wrapper: structs
+            .constant("frame::entry_frame_call_wrapper_offset")
+            .map_or(-(CALL_WRAPPER as i64), |slot| slot * WORD as i64),
         call_wrapper_anchor: field("JavaCallWrapper::_anchor")?,
         deoptimization: path([
             "JavaThread::_vframe_array_head",

@@ -1,19 +1,28 @@
-//! Everything that is specific to x86-64.
+//! Everything that is specific to a processor. `x86_64` and `aarch64` offer the same items.
 
-pub(crate) mod calls;
-pub(crate) mod code;
-mod detour;
-pub mod frames;
-mod registers;
+#[cfg(target_arch = "aarch64")]
+mod aarch64;
+mod common;
 pub(crate) mod safe_fetch;
-mod sizes;
+#[cfg(target_arch = "x86_64")]
+mod x86_64;
 
-pub(crate) use calls::{guarded_load, recover_load, signal_entry, syscall, syscall_in_child, thread_pointer};
-pub(crate) use detour::redirect_from_breakpoint;
-pub use detour::{BREAKPOINT, EMULATED_INSTRUCTION, IMPORT_RELOCATIONS, Jump, call_past_breakpoint};
-pub use registers::Registers;
-pub(crate) use registers::{Register, SavedRegisters, argument};
-pub use sizes::{PAGE, WORD};
+#[cfg(target_arch = "aarch64")]
+use aarch64 as processor;
+pub(crate) use common::{Call, CompiledFrame, EntryFrame};
+pub use common::{Jump, Registers, WORD};
+pub(crate) use processor::calls::{
+    guarded_load, recover_load, signal_entry, syscall, syscall_in_child, thread_pointer,
+};
+pub(crate) use processor::detour::redirect_from_breakpoint;
+pub use processor::detour::{
+    BREAKPOINT, DisplacedInstruction, IMPORT_RELOCATIONS, Instruction, write_instruction,
+};
+pub(crate) use processor::registers::{Register, SavedRegisters, argument, strip_signature};
+pub use processor::{BREAKPOINTS_CAN_SIGNAL, frames, page_size};
+pub(crate) use processor::{HAS_LINK_REGISTER, code, uncolour};
+#[cfg(target_arch = "x86_64")]
+use x86_64 as processor;
 
-#[cfg(not(all(target_arch = "x86_64", target_os = "linux")))]
-compile_error!("jvmprof supports only Linux on x86-64");
+#[cfg(not(all(any(target_arch = "x86_64", target_arch = "aarch64"), target_os = "linux")))]
+compile_error!("jvmprof profiles only on Linux, on x86-64 and aarch64");

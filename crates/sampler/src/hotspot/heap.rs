@@ -3,7 +3,7 @@
 use core::ops::Range;
 
 use super::thread::JavaThread;
-use crate::arch::WORD;
+use crate::arch::{self, WORD};
 use crate::memory::Memory;
 use crate::record::RecordBuilder;
 
@@ -25,7 +25,7 @@ pub enum Relocation {
     Direct,
     /// Shenandoah: the header of a moved object holds its new address, with both low bits set.
     ForwardingPointer,
-    /// Generational ZGC: one of bits 12 to 15 is the reference's colour, and the address starts after that bit.
+    /// Generational ZGC: the low bits of a reference are its colour.
     ColouredPointer,
 }
 
@@ -61,7 +61,7 @@ impl HeapLayout {
                 .word(reference)
                 .filter(|header| header & 3 == 3)
                 .map_or(reference, |header| header & !3),
-            Relocation::ColouredPointer => reference >> (13 + ((reference >> 12) as u8 | 8).trailing_zeros()),
+            Relocation::ColouredPointer => arch::uncolour(reference),
         }
     }
 

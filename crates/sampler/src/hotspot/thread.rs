@@ -2,7 +2,7 @@
 
 use core::ops::Range;
 
-use crate::arch::{Registers, WORD};
+use crate::arch::{Registers, WORD, frames, strip_signature};
 use crate::memory::Memory;
 
 /// The address of HotSpot's `JavaThread`.
@@ -44,7 +44,7 @@ impl ThreadLayout {
     pub(crate) fn last_java_frame(&self, memory: &impl Memory, anchor: u64) -> Option<Registers> {
         let sp = memory.pointer(anchor + self.anchor_sp)?;
         let pc = memory.pointer(anchor + self.anchor_pc).or_else(|| memory.word(sp - WORD));
-        Some(Registers { pc: pc.unwrap_or(0), sp, fp: memory.word(anchor + self.anchor_fp)? })
+        Some(Registers { pc: pc.map_or(0, strip_signature), sp, fp: memory.word(anchor + self.anchor_fp)? })
     }
 
     /// During deoptimisation, the pc of the compiled frame that is being replaced, and that frame's caller.
@@ -55,13 +55,12 @@ impl ThreadLayout {
     ) -> Option<(u64, Registers)> {
         let [array, original, caller] = self.deoptimization?;
         let array = memory.pointer(thread.0 + array)?;
-        // HotSpot's `frame` has the pc in its second word, and ends with the frame pointer and the unextended stack
-        // pointer.
-        let end = array + caller + (caller - original);
+        let fp = array + caller + frames::fp_in_frame_object(caller - original);
+        // HotSpot's `frame` has the pc in its second word.
         let pc = |frame| memory.word(array + frame + WORD);
         Some((
             pc(original)?,
-            Registers { pc: pc(caller)?, sp: memory.word(end - WORD)?, fp: memory.word(end - 2 * WORD)? },
+            Registers { pc: pc(caller)?, sp: memory.word(fp + WORD)?, fp: memory.word(fp)? },
         ))
     }
 

@@ -137,7 +137,7 @@ pub fn events_per_signal(spec: PerfEventSpec, scope: CounterScope, signal: i32) 
 
 /// A counter that signals its thread at each overflow.
 pub(super) struct Counter {
-    buffer: NonNull<PerfBuffer>,
+    buffer: NonNull<u64>,
     /// The number of the counter's descriptor, now closed, which its signals still carry as `si_fd`.
     pub fd: i32,
     /// The kernel stops the counter after this many overflows.
@@ -168,23 +168,21 @@ impl Counter {
         let Delivery { tid, signal, max_overflows } = delivery;
         let event = PerfEvent::open(permit, tid, scope, spec, period)?;
         let fd = event.0.0 as i32;
-        let buffer = pages::map(size_of::<PerfBuffer>(), libc::MAP_SHARED, fd)?.cast();
+        let buffer = pages::map(PerfBuffer::size(), libc::MAP_SHARED, fd)?.cast();
         let counter = Self { buffer, fd, max_overflows, _reservation: MappingReservation::take() };
         event.direct_signals(tid, signal)?;
         event.enable(max_overflows).map(|()| counter)
     }
 
     pub fn buffer(&self) -> &PerfBuffer {
-        // SAFETY: the mapping has that size and lives as long as `self`, and any bytes are valid atomics.
-        unsafe { self.buffer.as_ref() }
+        // SAFETY: the mapping has that size and lives as long as `self`.
+        unsafe { PerfBuffer::at(self.buffer) }
     }
 }
 
 impl Drop for Counter {
     fn drop(&mut self) {
         // SAFETY: this value owns the mapping, which holds the last reference to the event.
-        _ = unsafe {
-            syscall(libc::SYS_munmap, [self.buffer.as_ptr() as u64, size_of::<PerfBuffer>() as u64])
-        };
+        _ = unsafe { syscall(libc::SYS_munmap, [self.buffer.as_ptr() as u64, PerfBuffer::size() as u64]) };
     }
 }

@@ -1,16 +1,17 @@
 //! Reads the records that the kernel writes into a counter's ring buffer.
 
+use core::ptr::NonNull;
 use core::sync::atomic::{AtomicU64, Ordering};
 
 use super::perf_abi::*;
-use crate::arch::PAGE;
+use crate::arch::page_size;
 
 /// The size of a record with the longest call chain that the kernel gives by default.
 const MAX_RECORD_BYTES: u64 = (2 + 128) * 8;
 
 /// The memory that a counter shares with the kernel: a `perf_event_mmap_page`, then one page of records.
 #[repr(transparent)]
-pub(crate) struct PerfBuffer([AtomicU64; 2 * PAGE / 8]);
+pub(crate) struct PerfBuffer([AtomicU64]);
 
 /// For how many nanoseconds a counter has been enabled, and for how many of them it had a hardware counter.
 #[derive(Clone, Copy, Debug, Default)]
@@ -20,12 +21,32 @@ pub(super) struct RunTimes {
 }
 
 impl PerfBuffer {
+    /// The size of the mapping, in bytes.
+    pub(super) fn size() -> usize {
+        2 * page_size()
+    }
+
+    /// # Safety
+    /// `start` must point to [`Self::size`] bytes that live for `'a`.
+    pub(super) unsafe fn at<'a>(start: NonNull<u64>) -> &'a Self {
+        let words = core::ptr::slice_from_raw_parts(start.as_ptr(), Self::size() / 8);
+        // SAFETY: promised by the caller, and any bytes are valid atomics.
+        unsafe { &*(words as *const Self) }
+    }
+
+    /// The word at `offset`, modulo the page size, in one of the two pages.
+    fn word(&self, page: usize, offset: usize) -> &AtomicU64 {
+        let words_per_page = self.0.len() / 2;
+        // SAFETY: `at` has made the slice two pages long, and a page size is a power of two.
+        unsafe { self.0.get_unchecked(page.min(1) * words_per_page + ((offset / 8) & (words_per_page - 1))) }
+    }
+
     fn field(&self, offset: usize) -> &AtomicU64 {
-        &self.0[offset % PAGE / 8]
+        self.word(0, offset)
     }
 
     fn data(&self, position: u64) -> u64 {
-        self.0[(PAGE + position as usize % PAGE) / 8].load(Ordering::Relaxed)
+        self.word(1, position as usize).load(Ordering::Relaxed)
     }
 
     /// The records that have not been consumed.
@@ -70,7 +91,7 @@ impl<'a> Records<'a> {
 
     /// Whether the page got so full that the kernel may have left records out.
     pub fn may_be_incomplete(&self) -> bool {
-        self.end.wrapping_sub(self.position) > PAGE as u64 - MAX_RECORD_BYTES
+        self.end.wrapping_sub(self.position) > page_size() as u64 - MAX_RECORD_BYTES
     }
 
     /// Gives the space of all these records back to the kernel.
@@ -128,15 +149,16 @@ impl Iterator for CallChain<'_> {
 /// Lets tests write records as the kernel would.
 #[cfg(test)]
 impl PerfBuffer {
-    pub(super) fn new() -> Box<Self> {
-        Box::new(Self([const { AtomicU64::new(0) }; 2 * PAGE / 8]))
+    pub(super) fn new() -> &'static Self {
+        // SAFETY: the memory has that size, and is never freed.
+        unsafe { Self::at(NonNull::from(vec![0u64; Self::size() / 8].leak()).cast()) }
     }
 
     pub(super) fn write(&self, kind: u32, body: &[u64]) {
         let header = u64::from(kind) | (8 + 8 * body.len() as u64) << HEADER_SIZE_SHIFT;
         for &word in [header].iter().chain(body) {
             let position = self.field(PAGE_DATA_HEAD).fetch_add(8, Ordering::Relaxed) as usize;
-            self.0[(PAGE + position % PAGE) / 8].store(word, Ordering::Relaxed);
+            self.word(1, position).store(word, Ordering::Relaxed);
         }
     }
 }

@@ -11,6 +11,7 @@ pub(crate) mod rule;
 mod tests;
 
 use crate::Errno;
+use crate::arch::code;
 use crate::memory::Memory;
 use crate::pages::Pages;
 use debug_frames::DebugFrames;
@@ -77,6 +78,9 @@ pub(crate) fn function_start(
 #[inline(never)]
 fn find(memory: &impl Memory, loader: &LinkMap, supplied: &DebugFrames, pc: u64) -> Rule {
     let Some(library) = loader.library_at(memory, pc) else { return Rule::NoCode };
+    if code::is_signal_trampoline(memory, pc) {
+        return Rule::SignalFrame;
+    }
     let function = function_in(memory, &library, supplied, pc);
     function.and_then(|function| program::rule(memory, &function, pc)).unwrap_or(Rule::Missing)
 }

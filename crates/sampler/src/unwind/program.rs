@@ -1,19 +1,24 @@
-//! Interprets a function's call frame instructions up to an address, tracking only the CFA and the frame pointer.
+//! Interprets a function's call frame instructions up to an address, tracking only the CFA, the frame pointer and
+//! the return address.
 
 use super::entries::Function;
 use super::reader::Reader;
-use super::rule::{Cfa, FpRule, Rule};
-use crate::arch::{Register, WORD, code};
+use super::rule::{Cfa, FrameRule, Location, Rule};
+use crate::arch::{HAS_LINK_REGISTER, Register, WORD, code};
 use crate::memory::Memory;
 
 /// At most this many call frame instructions are run. The largest real functions have a tenth as many bytes of them.
 const MAX_INSTRUCTIONS: u64 = 1 << 18;
 
+const RETURN_ADDRESS_AT_ENTRY: Location =
+    if HAS_LINK_REGISTER { Location::Unchanged } else { Location::AtCfa(-(WORD as i32)) };
+
 #[derive(Clone, Copy)]
 struct Row {
     /// `None` if the CFA is computed by an unsupported expression.
     cfa: Option<Cfa>,
-    link: FpRule,
+    fp: Location,
+    return_address: Location,
     has_caller: bool,
 }
 
@@ -32,7 +37,8 @@ pub(super) fn rule(memory: &impl Memory, function: &Function, pc: u64) -> Option
     if function.is_signal_frame {
         return Some(Rule::SignalFrame);
     }
-    let row = Row { cfa: None, link: FpRule::Unchanged, has_caller: true };
+    let row =
+        Row { cfa: None, fp: Location::Unchanged, return_address: RETURN_ADDRESS_AT_ENTRY, has_caller: true };
     let (reader, location) = (Reader { memory, at: 0 }, function.code.start);
     let mut interpreter =
         CfiInterpreter { reader, function, pc, location, row, remembered: [row; 4], depth: 0 };
@@ -45,8 +51,8 @@ pub(super) fn rule(memory: &impl Memory, function: &Function, pc: u64) -> Option
             interpreter.step()?;
         }
     }
-    let Row { cfa, link, has_caller } = interpreter.row;
-    Some(if has_caller { Rule::Frame(cfa?, link) } else { Rule::Root })
+    let Row { cfa, fp, return_address, has_caller } = interpreter.row;
+    Some(if has_caller { Rule::Frame(FrameRule { cfa: cfa?, fp, return_address }) } else { Rule::Root })
 }
 
 impl<M: Memory> CfiInterpreter<'_, M> {
@@ -54,12 +60,12 @@ impl<M: Memory> CfiInterpreter<'_, M> {
         let (instruction, factor) = (self.reader.byte()?, self.function.data_factor);
         let (reader, low) = (&mut self.reader, u64::from(instruction & 0x3f));
         let mut advance = |steps: u64| self.location += steps * self.function.code_factor;
-        let at_cfa = |offset: i64| FpRule::AtCfa((offset * factor) as i32);
+        let at_cfa = |offset: i64| Location::AtCfa((offset * factor) as i32);
         let mut saved = None;
         match instruction {
             0x40..=0x7f => advance(low),
             0x80..=0xbf => saved = Some((low, at_cfa(reader.unsigned()? as i64))),
-            0xc0..=0xff => saved = Some((low, FpRule::Unchanged)),
+            0xc0..=0xff => saved = Some((low, Location::Unchanged)),
             // nop
             0x00 => {}
             // advance_loc1, 2 and 4
@@ -68,7 +74,7 @@ impl<M: Memory> CfiInterpreter<'_, M> {
             0x05 => saved = Some((reader.unsigned()?, at_cfa(reader.unsigned()? as i64))),
             0x11 => saved = Some((reader.unsigned()?, at_cfa(reader.signed()?))),
             // restore_extended, same_value
-            0x06 | 0x08 => saved = Some((reader.unsigned()?, FpRule::Unchanged)),
+            0x06 | 0x08 => saved = Some((reader.unsigned()?, Location::Unchanged)),
             // undefined
             0x07 => self.row.has_caller &= reader.unsigned()? != Register::DWARF_RETURN,
             // register, val_offset and its signed form
@@ -102,16 +108,22 @@ impl<M: Memory> CfiInterpreter<'_, M> {
                 let register = reader.unsigned()?;
                 let place =
                     self.expression()?.filter(|place| place.base == Register::FP && place.load.is_none());
-                saved = place.map(|place| (register, FpRule::AtFp(place.offset)));
+                saved = place.map(|place| (register, Location::AtFp(place.offset)));
             }
+            // AARCH64_negate_ra_state. Return addresses are stripped whether or not they are signed.
+            0x2d => {}
             // GNU_args_size
             0x2e => _ = reader.unsigned()?,
             _ => return None,
         }
-        if let Some((_, link)) =
-            saved.filter(|&(register, _)| Register::in_dwarf(register) == Some(Register::FP))
-        {
-            self.row.link = link;
+        match saved {
+            Some((Register::DWARF_RETURN, location)) if HAS_LINK_REGISTER => {
+                self.row.return_address = location
+            }
+            Some((register, location)) if Register::in_dwarf(register) == Some(Register::FP) => {
+                self.row.fp = location
+            }
+            _ => {}
         }
         Some(())
     }

@@ -2,14 +2,15 @@
 
 use std::sync::LazyLock;
 
-use gimli::{BaseAddresses, CfaRule, CieOrFde, EhFrame, RegisterRule, UnwindContext, UnwindSection, X86_64};
+use gimli::{BaseAddresses, CfaRule, CieOrFde, EhFrame, RegisterRule, UnwindContext, UnwindSection};
 use object::{Object, ObjectSection};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::entries::{self, Section};
 use super::program;
-use super::rule::{Cfa, FpRule, Rule};
+use super::rule::{Cfa, FrameRule, Location, Rule};
+use crate::arch::{HAS_LINK_REGISTER, Register};
 use crate::memory::Image;
 
 /// The `.eh_frame` of the C library, which has hand-written entries besides the compiler's.
@@ -23,9 +24,12 @@ static SECTION: LazyLock<Vec<u8>> = LazyLock::new(|| {
 
 #[test]
 fn every_row_of_the_c_library_is_read_as_gimli_reads_it() {
-    let (image, section) = (Image::of_bytes(&SECTION), EhFrame::new(&SECTION, gimli::LittleEndian));
+    let (image, mut section) = (Image::of_bytes(&SECTION), EhFrame::new(&SECTION, gimli::LittleEndian));
+    section.set_vendor(gimli::Vendor::AArch64);
     let (bases, mut context, mut compared) =
         (BaseAddresses::default().set_eh_frame(0), UnwindContext::new(), 0);
+    let fp_number = (0..32).find(|&number| Register::in_dwarf(number.into()) == Some(Register::FP)).unwrap();
+    let return_number = Register::DWARF_RETURN as u16;
     let mut entries = section.entries(&bases);
     while let Some(entry) = entries.next().unwrap() {
         let CieOrFde::Fde(fde) = entry else { continue };
@@ -37,14 +41,21 @@ fn every_row_of_the_c_library_is_read_as_gimli_reads_it() {
             let CfaRule::RegisterAndOffset { register, offset } = *row.cfa() else { continue };
             let rule_of =
                 |wanted| row.registers().find(|(register, _)| *register == wanted).map(|(_, rule)| rule);
-            let link = match rule_of(X86_64::RBP) {
-                Some(&RegisterRule::Offset(offset)) => FpRule::AtCfa(offset as i32),
-                None => FpRule::Unchanged,
-                Some(_) => continue,
+            let location_of = |register| match rule_of(gimli::Register(register)) {
+                Some(&RegisterRule::Offset(offset)) => Some(Location::AtCfa(offset as i32)),
+                None => Some(Location::Unchanged),
+                Some(_) => None,
             };
-            let expected = match rule_of(X86_64::RA) {
-                None | Some(RegisterRule::Undefined) => Rule::Root,
-                Some(_) => Rule::Frame(Cfa::sum(register.0.into(), offset).unwrap(), link),
+            let Some(fp) = location_of(fp_number) else { continue };
+            let cfa = Cfa::sum(register.0.into(), offset).unwrap();
+            let expected = match (rule_of(gimli::Register(return_number)), location_of(return_number)) {
+                (Some(RegisterRule::Undefined), _) => Rule::Root,
+                (None, _) if !HAS_LINK_REGISTER => Rule::Root,
+                (_, Some(return_address)) if HAS_LINK_REGISTER => {
+                    Rule::Frame(FrameRule { cfa, fp, return_address })
+                }
+                _ if HAS_LINK_REGISTER => continue,
+                _ => Rule::Frame(FrameRule { cfa, fp, return_address: Location::AtCfa(-8) }),
             };
             for pc in (row.start_address()..row.end_address())
                 .take(1)

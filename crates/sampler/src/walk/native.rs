@@ -2,9 +2,8 @@
 
 use super::settings::NativeFrames;
 use super::state::Walk;
-use crate::arch::code::{self, Call, FrameState};
 use crate::arch::frames::LINKAGE;
-use crate::arch::{PAGE, Registers, SavedRegisters, frames};
+use crate::arch::{Call, HAS_LINK_REGISTER, Registers, SavedRegisters, code, frames};
 use crate::memory::Memory;
 use crate::record::{Gap, RawFrame};
 use crate::unwind::{self, rule::Rule};
@@ -13,6 +12,8 @@ use crate::unwind::{self, rule::Rule};
 const MAX_FRAME_BYTES: u64 = 1 << 20;
 /// How many bytes are searched for a saved frame pointer. The JDK's libraries keep 64 KiB buffers on the stack.
 const MAX_SCAN_BYTES: u64 = 72 << 10;
+/// With stack probes, a prologue allocates this many bytes at a time.
+const STACK_PROBE_BYTES: u64 = 4096;
 const TYPICAL_FRAME_BYTES: u64 = 512;
 /// Above its local variables, a frame has saved registers, padding, the frame pointer and the return address.
 const MAX_SAVED_BYTES: u64 = 96;
@@ -106,10 +107,10 @@ impl<M: Memory> Walk<'_, '_, M> {
         let memory = self.memory;
         let start = unwind::function_start(memory, &self.settings.loader, self.debug_frames, at.pc - 1)?;
         let locals = code::locals_size(memory, start, at.pc);
-        // With stack probes, a prologue allocates one page at a time, so the frame may be larger.
-        let linkage_reach = if locals == PAGE as u64 { 0 } else { MAX_SAVED_BYTES };
+        // A frame that is allocated in probed steps may be larger than its first step.
+        let linkage_reach = if locals == STACK_PROBE_BYTES { 0 } else { MAX_SAVED_BYTES };
         let passes = [(TYPICAL_FRAME_BYTES, true), (linkage_reach, false), (MAX_SCAN_BYTES, true)];
-        passes.into_iter().find_map(|(reach, needs_call)| {
+        let caller = passes.into_iter().find_map(|(reach, needs_call)| {
             let mut callers = (1..=reach / LINKAGE)
                 .map_while(|pair| frames::caller_at(memory, at.sp + (locals / LINKAGE + pair) * LINKAGE));
             callers.find(|caller| {
@@ -119,30 +120,46 @@ impl<M: Memory> Walk<'_, '_, M> {
                     && self.is_return_address(caller.pc)
                     && (!needs_call || code::call_before(memory, caller.pc) == Some(Call::To(start)))
             })
-        })
+        })?;
+        match code::call_before(memory, caller.pc) {
+            // A leaf function's return address is only in the link register, so this is its caller's frame record. The
+            // call names that caller, and the next step reads the record again.
+            Some(Call::To(function)) if HAS_LINK_REGISTER && function != start => {
+                Some(Registers { pc: function + 1, sp: at.sp, fp: caller.sp - LINKAGE })
+            }
+            _ => Some(self.with_exact_sp(caller)),
+        }
+    }
+
+    /// Corrects the stack pointer of a caller that was read from a frame record. With a link register, a function may
+    /// put its record anywhere in its frame, so the end of the frame follows only from the caller's own unwind rule.
+    fn with_exact_sp(&mut self, caller: Registers) -> Registers {
+        let sp = HAS_LINK_REGISTER.then(|| self.rule_at(caller.pc - 1).sp_from_fp(caller.fp)).flatten();
+        Registers { sp: sp.filter(|sp| sp - caller.sp < MAX_FRAME_BYTES).unwrap_or(caller.sp), ..caller }
     }
 
     fn native_caller(&mut self, Cursor { at, saved }: Cursor, rule: Rule) -> Option<Cursor> {
         let memory = self.memory;
-        let linked = || frames::caller_by_fp(memory, at, MAX_FRAME_BYTES);
+        let linked = |this: &mut Self| {
+            frames::caller_by_fp(memory, at, MAX_FRAME_BYTES).map(|caller| this.with_exact_sp(caller))
+        };
         let caller = match rule {
-            Rule::Frame(cfa, link) if at.fp == Registers::UNKNOWN_FP => {
-                cfa.caller(link, memory, at, saved).or_else(|| self.scan_for_caller(at))
+            Rule::Frame(frame) if at.fp == Registers::UNKNOWN_FP => {
+                frame.caller(memory, at, saved).or_else(|| self.scan_for_caller(at))
             }
             Rule::Root => return None,
             Rule::SignalFrame => {
-                let saved = SavedRegisters::in_context(at.sp);
+                let saved = SavedRegisters::in_signal_frame(at.sp);
                 return Some(Cursor { at: saved.registers(memory)?, saved: Some(saved) });
             }
-            Rule::Frame(cfa, link) => cfa.caller(link, memory, at, saved).or_else(linked),
-            // Code without unwind tables is mostly leaf code, such as the end of `clone`.
+            Rule::Frame(frame) => frame.caller(memory, at, saved).or_else(|| linked(self)),
             Rule::Missing => saved
-                .and_then(|_| frames::caller(memory, at, FrameState::ReturnAddress, 0))
+                .and_then(|saved| frames::caller_without_table(memory, at, saved))
                 .filter(|caller| self.is_return_address(caller.pc))
-                .or_else(linked),
-            Rule::NoCode => linked(),
+                .or_else(|| linked(self)),
+            Rule::NoCode => linked(self),
         };
-        // `vfork` keeps its return address in a register, and so has a frame of no size.
+        // A function that keeps its return address in a register may have a frame of no size.
         caller.filter(|caller| caller.sp >= at.sp && *caller != at).map(Cursor::returning_to)
     }
 }

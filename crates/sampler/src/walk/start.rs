@@ -5,7 +5,6 @@ use super::java::JavaWalk;
 use super::native::{Cursor, NativeWalkEnd};
 use super::settings::NativeFrames;
 use super::state::Walk;
-use crate::arch::code::FrameState;
 use crate::arch::{Registers, frames};
 use crate::hotspot::Layout;
 use crate::hotspot::code::{Blob, Site};
@@ -125,10 +124,10 @@ impl<'a, M: Memory> Walk<'a, '_, M> {
     }
 
     /// Steps over a stub that the JVM's native code has called, for example to flush the instruction cache.
-    fn past_stub_of_native_code(&mut self, Cursor { at, .. }: Cursor) -> Option<Cursor> {
+    fn past_stub_of_native_code(&mut self, Cursor { at, saved }: Cursor) -> Option<Cursor> {
         (self.code_cache.contains(&at.pc) && self.settings.native != NativeFrames::ByFramePointer)
             .then_some(())?;
-        let caller = frames::caller(self.memory, at, FrameState::ReturnAddress, 0);
+        let caller = frames::caller_of_leaf(self.memory, at, saved);
         let mut callers =
             [caller, frames::caller_by_fp(self.memory, at, MAX_STUB_FRAME_BYTES)].into_iter().flatten();
         let caller = callers.find(|caller| self.returns_to_native(caller.pc))?;

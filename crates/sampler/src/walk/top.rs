@@ -5,9 +5,8 @@
 
 use super::java::{Evidence, JavaWalk};
 use super::native::{Cursor, NativeWalkEnd};
-use crate::arch::code::{self, Call, FrameState};
 use crate::arch::frames::{self, LINKAGE, METHOD, MethodEntry, SENDER_SP};
-use crate::arch::{Register, Registers, WORD};
+use crate::arch::{CompiledFrame, EntryFrame, HAS_LINK_REGISTER, Register, Registers, WORD, code};
 use crate::hotspot::code::{Blob, Site};
 use crate::memory::Memory;
 use crate::record::{CodeKind, RawFrame};
@@ -16,13 +15,11 @@ use crate::record::{CodeKind, RawFrame};
 const MAX_SPILL_WORDS: u64 = 384;
 /// All of the call stub's code lies within this many bytes of its return address.
 const CALL_STUB_BYTES: u64 = 400;
-/// The code with which an adapter patches its caller spans at most this many bytes on either side.
-const PATCHING_CODE_BYTES: u64 = 144;
 /// Call sites are verified for this many bytes of stack, which is a few frames, above the start of a guess.
 const VERIFIED_STACK_BYTES: u64 = 512;
 /// A return address whose call does not target the running code is accepted only within this many words of the top.
 const NEAR_TOP_WORDS: u64 = 6;
-const MAX_NMETHOD_STUB_BYTES: u64 = 24;
+const MAX_DEOPT_HANDLER_BYTES: u64 = 24;
 
 impl<M: Memory> JavaWalk<'_, '_, '_, M> {
     /// Walks from generated code that was interrupted, or that called native code without setting the frame anchor.
@@ -75,24 +72,27 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
             return Some(());
         }
         let is_return = cursor.saved.is_some() || code::call_before(memory, at.pc).is_some();
-        (is_return && !self.is_committed).then_some(())?;
+        is_return.then(|| self.compiled_without_call_site(cursor, blob, is_sure))?
+    }
+
+    /// Walks from a compiled method at an address for which the JVM has recorded no call.
+    fn compiled_without_call_site(&mut self, cursor: Cursor, blob: Blob, is_sure: bool) -> Option<()> {
+        let (memory, at) = (self.memory, cursor.at);
+        (!self.is_committed).then_some(())?;
         if self.is_entry_of_virtual_thread(at.sp) {
             return Some(());
         }
-        let state = if cursor.saved.is_some() {
-            code::compiled_frame_state(memory, at)
-        } else {
-            FrameState::Complete
-        };
-        let expected = frames::caller(memory, at, state, blob.frame_size);
-        if state == FrameState::ReturnAddress
+        let is_in_prologue = || self.layout.code.is_past_prologue(memory, blob, at.pc) == Some(false);
+        let (state, expected) =
+            frames::caller_of_compiled(memory, at, cursor.saved, blob.frame_size, is_in_prologue);
+        if state == CompiledFrame::Absent
             && expected.is_some_and(|caller| self.is_nmethod_stub(at.pc, caller, blob))
         {
             return self.follow(expected?);
         }
         self.push_compiled(blob, cursor.address(), Site::Instruction)?;
         let is_likely = expected.is_some_and(|caller| self.evidence(caller.pc, blob) != Evidence::Against);
-        if state != FrameState::Complete {
+        if state != CompiledFrame::Complete {
             self.verify_calls_near(expected.map_or(0, |caller| caller.sp));
         }
         if self.try_caller(expected.filter(|_| is_likely)).is_some() {
@@ -114,38 +114,21 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
     /// the interpreter, or the deoptimisation handler.
     fn is_nmethod_stub(&self, pc: u64, caller: Registers, blob: Blob) -> bool {
         let (memory, cache) = (self.memory, &self.layout.code);
-        let is_called = |start: u64| pc - start < MAX_NMETHOD_STUB_BYTES && caller.pc < start;
         cache.blob_at(memory, caller.pc) == Some(blob)
-            && (matches!(code::call_before(memory, caller.pc), Some(Call::To(start)) if is_called(start))
-                || pc - caller.pc < MAX_NMETHOD_STUB_BYTES
+            && (code::is_in_called_stub(memory, caller.pc, pc)
+                || pc - caller.pc < MAX_DEOPT_HANDLER_BYTES
                     && cache.deoptimized_pc(memory, blob, caller.pc, caller.sp).is_some())
-    }
-
-    /// The caller of an adapter that is patching its call site. The stack between the two holds stale frames.
-    fn caller_being_patched(&self, cursor: Cursor) -> Option<Registers> {
-        let (memory, at) = (self.memory, cursor.at);
-        if cursor.saved.is_none() {
-            return frames::caller_being_patched(memory, at.sp + code::saved_fpu_state(memory, at.pc)?);
-        }
-        let sp = self
-            .register(cursor, frames::SENDER_SP_REGISTER)
-            .filter(|sp| sp - at.sp < MAX_SPILL_WORDS * WORD)?;
-        let caller = frames::caller(memory, Registers { sp, ..at }, FrameState::ReturnAddress, 0)?;
-        let mut around = at.pc - PATCHING_CODE_BYTES..at.pc + PATCHING_CODE_BYTES;
-        (self.walk.code_cache.contains(&caller.pc)
-            && around.any(|pc| code::saved_fpu_state(memory, pc).is_some()))
-        .then_some(caller)
     }
 
     fn stub(&mut self, cursor: Cursor, blob: Blob) -> Option<()> {
         let (memory, at) = (self.memory, cursor.at);
         self.push_receiver(cursor, blob);
         self.walk.frames.push(RawFrame::Generated(cursor.address()));
-        let frame_state = cursor.saved.and_then(|_| code::frame_state(memory, at.pc));
+        let guess = frames::caller_of_stub(memory, at, cursor.saved, blob.frame_size);
         let is_whole =
             blob.frame_size > 0 && self.layout.code.is_past_prologue(memory, blob, at.pc) == Some(true);
-        let described = frame_state.or(is_whole.then_some(FrameState::Complete));
-        let described = described.and_then(|state| frames::caller(memory, at, state, blob.frame_size));
+        let if_whole = || is_whole.then(|| frames::caller_at(memory, at.sp + blob.frame_size))?;
+        let described = guess.map(|guess| guess.caller).or_else(if_whole);
         let linked = frames::caller_by_fp(memory, at, MAX_SPILL_WORDS * WORD);
 
         if at.pc.abs_diff(self.layout.call_stub_return) < CALL_STUB_BYTES || self.is_upcall(blob) {
@@ -160,16 +143,34 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
         }
         // A stub that saves registers pushes the frame pointer first and pops it last.
         let within_frame = linked.filter(|caller| caller.sp - at.sp <= blob.frame_size);
-        for caller in [described.filter(|_| is_whole), self.caller_being_patched(cursor), within_frame] {
+        let is_certain = is_whole || guess.is_some_and(|guess| guess.is_certain);
+        let patched = frames::caller_being_patched(
+            memory,
+            at,
+            cursor.saved,
+            &self.walk.code_cache,
+            MAX_SPILL_WORDS * WORD,
+        );
+        for caller in [described.filter(|_| is_certain), patched, within_frame] {
             if self.try_caller(caller).is_some() {
                 return Some(());
             }
         }
-        let on_top = frames::caller(memory, at, FrameState::ReturnAddress, 0);
+        // C1 enters some stubs with a jump, after putting the address to go on at in the link register.
+        if let Some(caller) = guess.filter(|guess| guess.is_certain).map(|guess| guess.caller)
+            && let Some(method) =
+                self.layout.code.blob_at(memory, caller.pc).filter(|blob| blob.is_compiled_method)
+            && self
+                .attempt(|this| this.compiled_without_call_site(Cursor::returning_to(caller), method, false))
+                .is_some()
+        {
+            return Some(());
+        }
+        let as_leaf = frames::caller_of_leaf(memory, at, cursor.saved);
         // The nmethod entry barrier pushes a word before it saves the frame pointer.
         let past_word = linked
             .and_then(|link| Some(Registers { fp: link.fp, ..frames::caller_at(memory, link.sp + WORD)? }));
-        for caller in [described, linked, past_word, on_top].into_iter().flatten() {
+        for caller in [described, linked, past_word, as_leaf].into_iter().flatten() {
             let is_caller =
                 self.walk.code_cache.contains(&caller.pc) && self.evidence(caller.pc, blob) == Evidence::For;
             if is_caller
@@ -181,13 +182,14 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
             }
         }
         if blob.frame_size > 0
-            && frame_state.is_none()
+            && guess.is_none()
             && linked.is_some_and(|caller| caller.sp - at.sp <= blob.frame_size)
         {
             // The stub's return address is not valid at this point, and its frame is full of stale data.
             return None;
         }
-        self.frameless(cursor, frames::SENDER_SP_REGISTER).or_else(|| self.search(at, Some(blob)))
+        self.frameless(cursor, frames::sender_sp_of_adapter(memory, at.pc))
+            .or_else(|| self.search(at, Some(blob)))
     }
 
     fn is_upcall(&self, blob: Blob) -> bool {
@@ -207,14 +209,13 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
 
     /// Walks from code that has no frame. Its return address is on top of the stack or in a register. While it moves
     /// arguments, the caller's stack pointer is in `sender_sp`.
-    fn frameless(&mut self, cursor: Cursor, sender_sp: Register) -> Option<()> {
+    fn frameless(&mut self, cursor: Cursor, sender_sp: Option<Register>) -> Option<()> {
         let at = cursor.at;
         self.verify_calls_near(at.sp);
-        let moved = self.register(cursor, sender_sp).filter(|sp| (at.sp..self.stack_base).contains(sp));
-        let held =
-            frames::RETURN_REGISTERS.map(|register| self.register(cursor, register).map(|pc| (pc, at.sp)));
-        let on_top = self.memory.word(at.sp).map(|pc| (pc, at.sp + WORD));
-        on_top.into_iter().chain(held.into_iter().flatten()).find_map(|(pc, sp)| {
+        let moved = sender_sp
+            .and_then(|register| self.register(cursor, register))
+            .filter(|sp| (at.sp..self.stack_base).contains(sp));
+        frames::frameless_returns(self.memory, at, cursor.saved).into_iter().flatten().find_map(|(pc, sp)| {
             moved
                 .into_iter()
                 .chain([sp])
@@ -252,14 +253,17 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
     /// Walks from one of the interpreter's method entry points.
     fn walk_from_method_entry(&mut self, cursor: Cursor, entry: &MethodEntry) -> Option<()> {
         let (memory, at) = (self.memory, cursor.at);
-        let state = entry.frame_state(at.pc);
-        let has = |slot: u64| state == FrameState::Complete && at.fp - slot >= at.sp;
-        if state == FrameState::Complete
-            && (cursor.saved.is_none() || code::interpreter_exit(memory, at.pc).is_some())
-        {
-            return self.walk_from_interpreter(cursor);
-        }
-        let method = if has(METHOD) {
+        let (state, sender_sp) = (entry.frame(at), entry.sender_sp_register());
+        let (has_method, has_sender_sp) = match state {
+            EntryFrame::Linked { .. }
+                if cursor.saved.is_none() || frames::interpreter_exit(memory, at, cursor.saved).is_some() =>
+            {
+                return self.walk_from_interpreter(cursor);
+            }
+            EntryFrame::Linked { has_method, has_sender_sp } => (has_method, has_sender_sp),
+            EntryFrame::Absent | EntryFrame::Unlinked => (false, false),
+        };
+        let method = if has_method {
             memory.word(at.fp - METHOD)
         } else {
             self.register(cursor, frames::METHOD_REGISTER)
@@ -267,32 +271,33 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
         // Intrinsics use the register for other things.
         method
             .and_then(|method| self.walk.push_method(&self.layout.methods, method, 0, CodeKind::Interpreter));
-        let sp = if has(SENDER_SP) {
-            memory.word(at.fp - SENDER_SP)
-        } else {
-            self.register(cursor, frames::SENDER_SP_REGISTER)
-        };
         let caller = match state {
-            FrameState::ReturnAddress => {
-                return self.frameless(cursor, frames::SENDER_SP_REGISTER).or_else(|| self.search(at, None));
-            }
-            FrameState::Complete => frames::caller_at(memory, at.fp + LINKAGE),
-            _ => frames::caller(memory, at, state, 0),
+            EntryFrame::Absent => return self.walk_from_frameless_entry(cursor, sender_sp),
+            EntryFrame::Unlinked => frames::caller_at(memory, at.sp + LINKAGE),
+            EntryFrame::Linked { .. } => frames::caller_at(memory, at.fp + LINKAGE),
         };
+        let sp =
+            if has_sender_sp { memory.word(at.fp - SENDER_SP) } else { self.register(cursor, sender_sp?) };
         self.follow(Registers { sp: sp?, ..caller? })
     }
 
+    fn walk_from_frameless_entry(&mut self, cursor: Cursor, sender_sp: Option<Register>) -> Option<()> {
+        // While an intrinsic calls a function, it moves the link register to another register. Compiled code has
+        // intrinsics of its own, so the caller is an interpreter frame.
+        let by_fp =
+            |this: &mut Self| this.interpreted(cursor.at, None).and_then(|caller| this.follow(caller));
+        self.frameless(cursor, sender_sp)
+            .or_else(|| HAS_LINK_REGISTER.then(|| self.attempt(by_fp))?)
+            .or_else(|| self.search(cursor.at, None))
+    }
+
     fn walk_from_interpreter(&mut self, cursor: Cursor) -> Option<()> {
-        let (memory, at) = (self.memory, cursor.at);
+        let at = cursor.at;
         // After `leave`, the frame pointer may belong to an older interpreter frame, with compiled frames in between.
-        if let Some(exit) = code::interpreter_exit(memory, at.pc) {
-            let pc =
-                exit.return_address.map_or(memory.word(at.sp), |register| self.register(cursor, register));
-            let caller =
-                pc.zip(self.register(cursor, exit.sender_sp)).map(|(pc, sp)| Registers { pc, sp, fp: at.fp });
+        if let Some((caller, sender_sp)) = frames::interpreter_exit(self.memory, at, cursor.saved) {
             return self
                 .try_caller(caller)
-                .or_else(|| self.frameless(cursor, exit.sender_sp))
+                .or_else(|| self.frameless(cursor, sender_sp))
                 .or_else(|| self.search(at, None));
         }
         let caller = self.interpreted(at, self.register(cursor, frames::BYTECODE_REGISTER))?;

@@ -24,7 +24,9 @@ use jvmprof_sampler::{Errno, memory, record};
 
 mod arch {
     /// A page holds two entries of the thread table.
-    pub const PAGE: usize = 16;
+    pub fn page_size() -> usize {
+        16
+    }
 }
 
 mod tid {

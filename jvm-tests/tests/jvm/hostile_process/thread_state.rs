@@ -16,6 +16,13 @@ on_every_jdk!(newest:
 );
 on_every_jdk!(ends: a_sample_inside_pthread_setspecific_leaves_the_value_alone);
 
+/// The functions of `processor_state.c` that compute with odd flags.
+const ODD_STATES: &[&str] = if cfg!(target_arch = "aarch64") {
+    &["flush_to_zero", "round_to_zero"]
+} else {
+    &["run_backwards", "check_alignment", "unmask_float_exceptions"]
+};
+
 /// Runs each of `functions` for 300 ms, and checks that it got the samples for that.
 fn are_sampled(jdk: &'static Jdk, functions: &[&str]) -> Result<()> {
     let calls: Vec<_> = functions.iter().map(|function| format!("{function}=300000000")).collect();
@@ -28,7 +35,7 @@ fn are_sampled(jdk: &'static Jdk, functions: &[&str]) -> Result<()> {
 }
 
 fn code_is_sampled_whatever_state_it_leaves_the_processor_in(jdk: &'static Jdk) -> Result<()> {
-    are_sampled(jdk, &["check_alignment", "run_backwards", "unmask_float_exceptions"])
+    are_sampled(jdk, ODD_STATES)
 }
 
 fn code_without_a_thread_pointer_is_sampled(jdk: &'static Jdk) -> Result<()> {
@@ -37,13 +44,13 @@ fn code_without_a_thread_pointer_is_sampled(jdk: &'static Jdk) -> Result<()> {
 
 fn a_sample_does_not_overflow_a_small_signal_stack(jdk: &'static Jdk) -> Result<()> {
     // This is too little for a stack walk.
-    let room = 1536;
-    let calls = format!("use_signal_stack={room} run_backwards=300000000 bytes_overwritten={room}");
+    let (room, burn) = (1536, ODD_STATES[0]);
+    let calls = format!("use_signal_stack={room} {burn}=300000000 bytes_overwritten={room}");
     let run = steps(jdk, "processor_state.c", &calls)?;
     let run = run.agent(JFR).run()?;
     ensure!(run.reported("use_signal_stack")? == 0 && run.reported("bytes_overwritten")? == 0, "{run}");
     let recording = run.recording("out.jfr")?;
-    tolerance::due_samples(recording.count_in("burn_with_flags"), run.cpu_time("run_backwards")?, MILLISECOND)
+    tolerance::due_samples(recording.count_in("burn_with_flags"), run.cpu_time(burn)?, MILLISECOND)
         .showing(&recording)
 }
 
@@ -59,8 +66,10 @@ fn offsets_after_stores() -> Result<Vec<u64>> {
     let range = [format!("--start-address={start}"), format!("--stop-address={}", start + size)];
     let code = output(Command::new("objdump").args(["-d", "--no-show-raw-insn"]).args(range))?;
     let lines: Vec<_> = code.lines().filter_map(|line| line.trim().split_once(":\t")).collect();
-    let is_store =
-        |text: &str| text.starts_with("mov    %r") && text.ends_with(')') && !text.contains("%rsp");
+    let is_store = |text: &str| {
+        (text.starts_with("mov    %r") && text.ends_with(')') || text.starts_with("stp\tx"))
+            && !text.contains("sp")
+    };
     let after_stores = lines.windows(2).filter(|pair| is_store(pair[0].1));
     after_stores.map(|pair| Ok(u64::from_str_radix(pair[1].0, 16)? - start)).collect()
 }

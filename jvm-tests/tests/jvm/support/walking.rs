@@ -21,6 +21,9 @@ pub fn is_whole(stack: &Stack, entry: &str) -> bool {
         && !stack.frames.iter().any(|frame| is_failure(&frame.method))
 }
 
+/// HotSpot's function that starts and ends a thread. A walk reaches it only while the thread has no Java frame.
+pub const THREAD_FUNCTIONS: [&str; 2] = ["thread_native_entry", "java_start"];
+
 /// The lines of one thread, in a profile made with `threads`.
 pub fn lines_of<'a>(profile: &'a Collapsed, thread: &'a str) -> impl Iterator<Item = &'a Line> {
     profile.lines.iter().filter(move |line| line.thread() == Some(thread))

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use crate::live::target::{PerfData, Process};
 
-/// The unit of times in `/proc`, which is the same on every kernel for x86-64.
+/// The unit of times in `/proc`, which is the same on every kernel for x86-64 and aarch64.
 const TICKS_PER_SECOND: f64 = 100.0;
 
 pub struct Thread {

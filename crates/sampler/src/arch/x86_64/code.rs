@@ -1,6 +1,7 @@
 //! Decodes the instructions around an address to find the state of the frame there.
 
-use super::{Register, Registers, WORD};
+use super::registers::Register;
+use crate::arch::common::{Call, Registers, WORD};
 use crate::memory::Memory;
 
 const PUSH_RBP: u8 = 0x55;
@@ -10,13 +11,6 @@ const LEAVE: u8 = 0xc9;
 const RET: u8 = 0xc3;
 /// `push rbp; mov rbp, rsp`, as HotSpot encodes it.
 pub(super) const ENTER: [u8; 4] = [PUSH_RBP, 0x48, 0x8b, 0xec];
-
-/// The instruction that ends at a return address.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Call {
-    To(u64),
-    Indirect,
-}
 
 pub fn call_before(memory: &impl Memory, pc: u64) -> Option<Call> {
     // The JIT compilers emit `mov r10, target; call r10` for targets that may be far away.
@@ -29,6 +23,17 @@ pub fn call_before(memory: &impl Memory, pc: u64) -> Option<Call> {
     // An indirect call is `ff /2`. Each length that its operand can have is tried.
     let is_call = |len: &u64| memory.u16(pc - len).is_some_and(|start| start & 0x38ff == 0x10ff);
     [2, 3, 4, 6, 7].iter().any(is_call).then_some(Call::Indirect)
+}
+
+/// Whether `pc` is in the stub at the end of a compiled method that the call before `return_address` leads to.
+pub fn is_in_called_stub(memory: &impl Memory, return_address: u64, pc: u64) -> bool {
+    const MAX_STUB_BYTES: u64 = 24;
+    matches!(call_before(memory, return_address), Some(Call::To(start)) if pc - start < MAX_STUB_BYTES && return_address < start)
+}
+
+/// The C library's unwind table marks the code to which signal handlers return, so it needs no recognising.
+pub fn is_signal_trampoline(_: &impl Memory, _: u64) -> bool {
+    false
 }
 
 /// The size of the local variables of the native function at `start`, from the first `sub rsp, size` before `pc`.

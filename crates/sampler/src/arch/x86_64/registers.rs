@@ -1,20 +1,9 @@
 //! The general registers, as a signal saves them and as instructions and unwind tables number them.
 
-use super::WORD;
+use crate::arch::common::{Registers, WORD};
 use crate::memory::Memory;
 
-/// The registers that a stack walk follows.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Registers {
-    pub pc: u64,
-    pub sp: u64,
-    pub fp: u64,
-}
-
 impl Registers {
-    /// Stands for a frame pointer that is not known. Nothing can be read there.
-    pub const UNKNOWN_FP: u64 = 0x1000;
-
     /// The registers of the code that a signal interrupted.
     pub fn of(context: &libc::ucontext_t) -> Self {
         let saved = &context.uc_mcontext.gregs;
@@ -39,6 +28,8 @@ impl Register {
     pub const FP: Self = Self(libc::REG_RBP);
     /// The number of the return address in unwind tables.
     pub const DWARF_RETURN: u64 = 16;
+    /// There is no register in which a call leaves its return address.
+    pub const LINK: Option<Self> = None;
 
     /// The first eight registers have an order of their own in each numbering; `r8` to `r15` follow.
     fn numbered(number: u64, first: [i32; 8]) -> Option<Self> {
@@ -58,9 +49,14 @@ impl Register {
 }
 
 impl SavedRegisters {
-    /// `context` is the address of a `ucontext_t`, which is also what a signal's frame starts with.
+    /// `context` is the address of a `ucontext_t`.
     pub fn in_context(context: u64) -> Self {
         Self(context + core::mem::offset_of!(libc::ucontext_t, uc_mcontext.gregs) as u64)
+    }
+
+    /// `sp` is the stack pointer with which a signal handler returns.
+    pub fn in_signal_frame(sp: u64) -> Self {
+        Self::in_context(sp)
     }
 
     pub fn get(self, memory: &impl Memory, register: Register) -> Option<u64> {
@@ -71,6 +67,12 @@ impl SavedRegisters {
         let get = |register| self.get(memory, register);
         Some(Registers { pc: get(Register(libc::REG_RIP))?, sp: get(Register::SP)?, fp: get(Register::FP)? })
     }
+}
+
+/// Return addresses are not signed on this processor.
+#[inline(always)]
+pub(crate) fn strip_signature(address: u64) -> u64 {
+    address
 }
 
 /// Integer argument `number`, counted from 1, of the function at whose first instruction `context` stopped.

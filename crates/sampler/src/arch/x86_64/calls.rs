@@ -96,9 +96,6 @@ pub(crate) fn recover_load(context: &mut libc::ucontext_t, safe_fetch: u64) -> b
     is_guarded
 }
 
-/// The alignment-check flag of `rflags`. While it is set, every unaligned access raises SIGBUS.
-pub(crate) const ALIGNMENT_CHECK: u32 = 1 << 18;
-
 /// Defines the signal handler `$name`, which puts the processor in the state that compiled code expects and then
 /// jumps to `$body`. Returning from the signal restores the interrupted code's state.
 ///
@@ -134,7 +131,8 @@ macro_rules! signal_entry {
                 ".cfi_adjust_cfa_offset -8",
                 "jmp {body}",
                 ".cfi_endproc",
-                flag = const $crate::arch::calls::ALIGNMENT_CHECK,
+                // The alignment-check flag of `rflags`. While it is set, every unaligned access raises SIGBUS.
+                flag = const 1 << 18,
                 body = sym $body,
             )
         }
