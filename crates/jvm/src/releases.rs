@@ -53,8 +53,12 @@ impl Release {
 }
 
 /// The names under which JVMTI reports the continuations' return barrier. From JDK 27, VMStructs has its address.
-pub(crate) const RETURN_BARRIER_STUBS: &[&str] =
-    &["Cont thaw return barrier", "cont_returnBarrier", "Stub Generator cont_returnBarrier_stub"];
+pub(crate) const RETURN_BARRIER_STUBS: &[&str] = &[
+    "Cont thaw return barrier",
+    "cont return barrier",
+    "cont_returnBarrier",
+    "Stub Generator cont_returnBarrier_stub",
+];
 
 pub(crate) const OBJECT_CLASS: &str = "vmClasses::_klasses[static_cast<int>(vmClassID::Object_klass_knum)]";
 
