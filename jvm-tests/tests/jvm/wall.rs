@@ -52,6 +52,10 @@ fn waits_are_sampled_and_undisturbed(jdk: &'static Jdk) -> Result<()> {
     let in_poll = recording.amount(|seen| seen.thread == "select" && is_in_poll(seen));
     let of_vm_thread = recording.amount(|seen| seen.stack.has("VMThread::run"));
     ensure!(in_poll > 600 && of_vm_thread > 600 && recording.samples.is_empty(), "{recording}");
+    // This thread has slept since before the JVM finished starting.
+    let of_finalizer =
+        recording.amount(|seen| is_whole(&seen.stack, "java.lang.ref.Finalizer$FinalizerThread.run"));
+    ensure!(of_finalizer > 600, "{recording}");
     ensure!(recording.observations.iter().all(|seen| !seen.thread.starts_with("jvmprof")), "{recording}");
     Ok(())
 }

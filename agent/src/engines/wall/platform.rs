@@ -27,6 +27,8 @@ struct SleepBatch {
     mounted: Box<[u64]>,
     labels: Box<[u64]>,
     definition_epoch: u64,
+    /// The walk has no Java frames if this was 0. The JVM's first threads go to sleep before the agent learns it.
+    java_thread: u64,
     /// The number of samples that are not written yet. `times` has the times of the first and the last.
     count: u32,
     times: [Duration; 2],
@@ -125,11 +127,12 @@ impl SampledThread {
         let (tid, cpu) = (self.key.tid, clock::thread_cpu(self.key.tid)?);
         let earlier = self.cpu.replace(cpu);
         let has_run = earlier != Some(cpu);
-        if let Some(sleep) = self
-            .sleep
-            .as_mut()
-            .filter(|sleep| !has_run && sleep.definition_epoch == writer.walker.definition_epoch())
-        {
+        let java_thread = self.slot.java_thread.load(Ordering::Relaxed);
+        if let Some(sleep) = self.sleep.as_mut().filter(|sleep| {
+            !has_run
+                && (sleep.definition_epoch, sleep.java_thread)
+                    == (writer.walker.definition_epoch(), java_thread)
+        }) {
             sleep.times = [if sleep.count == 0 { now } else { sleep.times[0] }, now];
             sleep.count = sleep.count.saturating_add(ticks);
             return (now - sleep.times[0] >= BATCH_PERIOD).then(|| self.flush(writer));
@@ -164,6 +167,7 @@ impl SampledThread {
                     mounted,
                     labels,
                     definition_epoch,
+                    java_thread,
                     count: ticks,
                     times: [now; 2],
                 });
