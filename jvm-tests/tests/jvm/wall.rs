@@ -44,9 +44,9 @@ fn waits_are_sampled_and_undisturbed(jdk: &'static Jdk) -> Result<()> {
     .showing(&recording)?;
     has_its_time("busy", "STATE_RUNNABLE").showing(&recording)?;
 
-    // A newer C library makes the system call in functions of its own below `epoll_wait`.
+    // A newer C library makes the system call in functions of its own below `epoll_wait`, or in `epoll_pwait`.
     let is_in_poll = |seen: &Observation| {
-        let depth = seen.stack.depth_of("epoll_wait");
+        let depth = seen.stack.depth_of("epoll_pwait").or(seen.stack.depth_of("epoll_wait"));
         depth.is_some_and(|depth| seen.stack.frames[..depth].iter().all(|frame| frame.is("[libc.so.6]")))
     };
     let in_poll = recording.amount(|seen| seen.thread == "select" && is_in_poll(seen));
