@@ -46,13 +46,16 @@ arm64-16k) qemu=(qemu-system-aarch64 -cpu "max,pauth-impdef=on,sve=off,sme=off,c
 amd64*) qemu=(qemu-system-x86_64 -M q35 -cpu Westmere) console=ttyS0 ;;
 esac
 [[ $arch != arm64 ]] || qemu+=(-M "virt,gic-version=3,dtb-randomness=off") console=ttyAMA0
-qemu+=(-accel "tcg,thread=multi,tb-size=1024" -smp "$cpus" -m 5G -nodefaults -nic none -display none -no-reboot)
+qemu+=(-accel "tcg,tb-size=1024" -smp "$cpus" -m 5G -nodefaults -nic none -display none -no-reboot)
 PATH=$PATH:/usr/sbin:/sbin
 for tool in "${qemu[0]}" cpio depmod fdtput mke2fs xz; do
     have "$tool" || fail "$tool is not on PATH; install qemu-system-arm, qemu-system-x86, cpio, kmod, device-tree-compiler, e2fsprogs and xz-utils"
 done
 guests=$(realpath -m "$cache/guests")
 mkdir -p "$guests"
+# The clock of an x86-64 guest with one processor counts instructions, one a nanosecond, so the host's load does not
+# show in it. Before QEMU 8.1, that mode starves every processor but the first.
+[[ $arch != amd64 || $cpus != 1 ]] || qemu+=(-icount shift=0)
 
 # once PATH FUNCTION: makes PATH with FUNCTION unless it exists. An interrupted attempt leaves nothing at PATH.
 once() (
@@ -179,7 +182,7 @@ print_init "$@" >"$scratch/init.sh"
 touch "$scratch/output"
 TMPDIR=$scratch "${qemu[@]}" -serial "file:$scratch/console" -device virtio-rng-pci -drive "file=$root,format=raw,if=virtio,snapshot=on" \
     -kernel "$guests/$kernel/vmlinuz" -initrd "$guests/$kernel/initrd" \
-    -append "console=$console quiet panic=-1 mitigations=off init_on_alloc=0" &
+    -append "console=$console quiet no_timer_check panic=-1 mitigations=off init_on_alloc=0" &
 emulator=$!
 trap 'kill "$emulator"' INT TERM
 tail --pid="$emulator" --sleep-interval=0.2 --lines=+1 --follow "$scratch/output" &

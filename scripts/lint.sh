@@ -11,6 +11,7 @@ echo "== Rust"
 cargo fmt --all --check
 # The launcher only carries the agent, so any file can stand in for it here.
 JVMPROF_AGENT=$PWD/LICENSE cargo clippy --workspace --all-targets -- -D warnings
+JVMPROF_AGENT=$PWD/LICENSE cargo clippy --workspace --test guest -- -D warnings
 if needs rustup "the check of the launcher for macOS"; then
     rustup --quiet target add aarch64-apple-darwin
     cargo clippy --package jvmprof --target aarch64-apple-darwin -- -D warnings

@@ -2,8 +2,8 @@
 # Usage: scripts/test.sh [--no-skip] [--quick | --thorough]
 # Runs every kind of check, and lists those that could not run here. With --no-skip, any of those is a failure.
 # The central tests run on six JDKs and the rest on one or two. --thorough runs all on ten, and adds the slowest
-# tests, an OpenTelemetry Collector and the ways of installing. --quick runs the unit tests, the guards of the
-# released interface and of the imports, and a selection of the other Rust tests on the newest JDK.
+# tests, an OpenTelemetry Collector, the ways of installing, and other kernels. --quick runs the unit tests, the guards
+# of the released interface and of the imports, and a selection of the other Rust tests on the newest JDK.
 
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
@@ -129,6 +129,12 @@ test_installing() {
     scripts/test-install.sh
 }
 
+test_kernels() {
+    [[ $mode == thorough ]] || return 0
+    step "Kernels and containers"
+    scripts/test-kernels.sh
+}
+
 run_checks() {
     ! have aarch64-linux-gnu-gcc || prepare_arm_target
     side_by_side lint build_as_shipped
@@ -141,7 +147,7 @@ run_checks() {
     if [[ $mode == quick ]]; then
         run_quick_tests
     else
-        in_turn run_tests test_report test_interop soak_slice test_arm test_installing
+        in_turn run_tests test_report test_interop soak_slice test_arm test_installing test_kernels
     fi
 }
 
@@ -159,7 +165,7 @@ report_what_was_left_out() {
         echo "--quick ran $passed Rust tests. It left out $(($(count_tests all-tests) - left_to_thorough - passed))," \
             "the linters other than rustfmt, the report's tests, other projects' readers, the soak and aarch64."
     fi
-    echo "Left to --thorough: $left_to_thorough tests, the OpenTelemetry Collector and the installations."
+    echo "Left to --thorough: $left_to_thorough tests, the OpenTelemetry Collector, the installations, kernels and containers."
 }
 
 mkdir -p "$cache"

@@ -74,7 +74,8 @@ impl Execution {
                 if KernelSymbols::are_visible() {
                     info(full, format!("CPU time {every} with perf_events, with kernel stacks"))
                 } else {
-                    let fix = "for kernel symbols, run sysctl kernel.kptr_restrict=0";
+                    let fix =
+                        "for kernel symbols, run sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1";
                     warn(
                         full,
                         format!("CPU time {every} with perf_events, with unnamed kernel stacks; {fix}"),
