@@ -282,13 +282,15 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
     }
 
     fn walk_from_frameless_entry(&mut self, cursor: Cursor, sender_sp: Option<Register>) -> Option<()> {
-        // While an intrinsic calls a function, it moves the link register to another register. Compiled code has
-        // intrinsics of its own, so the caller is an interpreter frame.
+        // While an intrinsic calls a function, it moves the link register to another register, or on JDK 8 saves all
+        // registers on top of its return address. Compiled code has intrinsics of its own, so the caller is an
+        // interpreter frame.
         let by_fp =
             |this: &mut Self| this.interpreted(cursor.at, None).and_then(|caller| this.follow(caller));
         self.frameless(cursor, sender_sp)
             .or_else(|| HAS_LINK_REGISTER.then(|| self.attempt(by_fp))?)
             .or_else(|| self.search(cursor.at, None))
+            .or_else(|| (!HAS_LINK_REGISTER).then(|| self.attempt(by_fp))?)
     }
 
     fn walk_from_interpreter(&mut self, cursor: Cursor) -> Option<()> {
