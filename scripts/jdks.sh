@@ -47,8 +47,9 @@ install_from_debian() (
     mkdir -p "$folder"
     root=$(mktemp -d "$folder/.unpacking.XXXXXX")
     trap 'rm -rf "$root"' EXIT
-    debian_unpack sid "$arch" "$root" "openjdk-$1"-{jre,jdk}-headless libc6 libstdc++6 libgcc-s1 zlib1g
+    debian_unpack sid "$arch" "$root" "openjdk-$1"-{{jre,jdk}-headless,source} libc6 libstdc++6 libgcc-s1 zlib1g
     unpacked=$root/usr/lib/jvm/java-$1-openjdk-$arch
+    cp --remove-destination "$(realpath "$unpacked/lib/src.zip")" "$unpacked/lib/src.zip"
     # The configuration files are links into /etc.
     find "$unpacked" -type l -lname '/*' | while read -r link; do
         file=$root$(readlink "$link")

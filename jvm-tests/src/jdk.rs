@@ -48,6 +48,14 @@ impl Jdk {
         self.home.join("bin").join(name)
     }
 
+    /// The C library that this JDK's programs run on. A JDK from Debian sid has its own.
+    pub fn libc(&self) -> Result<PathBuf> {
+        let listing = run_tool(Command::new("ldd").arg(self.tool("java")))?.stdout;
+        let words = String::from_utf8(listing)?;
+        let path = words.split_whitespace().find(|word| word.ends_with("/libc.so.6")).context("no glibc")?;
+        Ok(Path::new(path).canonicalize()?)
+    }
+
     /// The flags that choose a garbage collector, such as `Z` or `G1`, if this build of the JDK has it.
     pub fn collector(&self, name: &str) -> Result<Option<[String; 2]>> {
         let flags = ["-XX:+UnlockExperimentalVMOptions".to_owned(), format!("-XX:+Use{name}GC")];

@@ -135,9 +135,8 @@ fn a_uprobe_counts_calls() -> Result<()> {
         skip("this kernel has no uprobes");
         return Ok(());
     }
-    let maps = std::fs::read_to_string("/proc/self/maps")?;
-    let libc = maps.split_whitespace().find(|word| word.contains("/libc.so")).context("no libc")?;
-    let bytes = std::fs::read(libc)?;
+    let libc = Jdk::newest().libc()?.display().to_string();
+    let bytes = std::fs::read(&libc)?;
     let write = object::File::parse(&*bytes)?
         .dynamic_symbols()
         .find(|symbol| symbol.name() == Ok("write"))

@@ -42,7 +42,10 @@ fn broken(profile: &Collapsed, thread: &str) -> Census {
 
 fn every_kind_of_code_has_whole_stacks(jdk: &'static Jdk) -> Result<()> {
     // -Xbatch only makes the time until compilation independent of the machine's load.
-    let run = Jvm::new(jdk, "Kinds").agent(OPTIONS).flag("-Xbatch").arg("250").run()?;
+    let jvm = Jvm::new(jdk, "Kinds").agent(OPTIONS).flag("-Xbatch").arg("250");
+    // Before JDK 23, a megamorphic call goes through the InlineCacheBuffer until the next safepoint, and that stub gets
+    // the samples that the phase is meant to put in the vtable stub.
+    let run = jvm.flags(["-XX:+UnlockDiagnosticVMOptions", "-XX:GuaranteedSafepointInterval=10"]).run()?;
     let profile = run.collapsed("out.collapsed")?;
     let check = |phase, sign: &str| {
         let census = broken(&profile, phase);

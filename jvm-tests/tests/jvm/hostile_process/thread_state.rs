@@ -55,9 +55,8 @@ fn a_sample_does_not_overflow_a_small_signal_stack(jdk: &'static Jdk) -> Result<
 }
 
 /// The offsets of the instructions of glibc's `pthread_setspecific` that follow a store of a register.
-fn offsets_after_stores() -> Result<Vec<u64>> {
-    let maps = std::fs::read_to_string("/proc/self/maps")?;
-    let libc = maps.split_whitespace().find(|word| word.ends_with("/libc.so.6")).context("no glibc")?;
+fn offsets_after_stores(jdk: &Jdk) -> Result<Vec<u64>> {
+    let libc = &jdk.libc()?;
     let output = |command: &mut Command| anyhow::Ok(String::from_utf8(command.arg(libc).output()?.stdout)?);
     let symbols = output(Command::new("nm").args(["-D", "-S"]))?;
     let symbol = symbols.lines().find(|line| line.contains(" pthread_setspecific@"));
@@ -77,7 +76,7 @@ fn offsets_after_stores() -> Result<Vec<u64>> {
 /// The function stores the value and then its sequence number, and `pthread_getspecific` erases a value whose number
 /// is wrong. A hardware breakpoint puts a sample between the two stores, as HotSpot registers each new thread.
 fn a_sample_inside_pthread_setspecific_leaves_the_value_alone(jdk: &'static Jdk) -> Result<()> {
-    let offset = match offsets_after_stores().and_then(|all| all.first().copied().context("no store")) {
+    let offset = match offsets_after_stores(jdk).and_then(|all| all.first().copied().context("no store")) {
         Ok(offset) if have_perf_events() => offset,
         outcome => {
             outcome.inspect_err(|error| skip(&format!("cannot disassemble glibc: {error}"))).ok();
