@@ -110,15 +110,14 @@ describe("a CPU profile", () => {
   }
 
   it("filters by picked threads", async () => {
-    const page = await show("split.html");
+    record("interval=1ms,file=kinds.jfr,file=kinds.html", "Kinds", "100", "math", "zip");
+    const page = await show("kinds.html");
     await page.click("#threads");
-    await page.fill("details input[type=search]", "compiler");
+    await page.fill("details input[type=search]", "ZIP");
     await page.click("text=Select these");
     await page.keyboard.press("Escape");
-    assert.equal(
-      await totalOf(page),
-      collapsed("split.jfr", "--threads")((frames) => frames[0].includes("Compiler")),
-    );
+    const ofThread = collapsed("kinds.jfr", "--threads")((frames) => frames[0].startsWith("[zip "));
+    assert.equal(await totalOf(page), ofThread);
   });
 
   it("shows hot lines beside their source, from a folder or a ZIP file", async () => {
