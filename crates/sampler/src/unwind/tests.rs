@@ -36,6 +36,10 @@ fn every_row_of_the_c_library_is_read_as_gimli_reads_it() {
         let fde = fde.parse(EhFrame::cie_from_offset).unwrap();
         let function = Section::EhFrame.function(&image, fde.offset() as u64).unwrap();
         assert_eq!(function.code, fde.initial_address()..fde.end_address());
+        // A row has no rule both for a register that is undefined and for one that is unchanged.
+        let mut instructions = fde.instructions(&section, &bases);
+        let undefined = gimli::CallFrameInstruction::Undefined { register: gimli::Register(return_number) };
+        let is_root = std::iter::from_fn(|| instructions.next().unwrap()).any(|it| it == undefined);
         let mut rows = fde.rows(&section, &bases, &mut context).unwrap();
         while let Some(row) = rows.next_row().unwrap() {
             let CfaRule::RegisterAndOffset { register, offset } = *row.cfa() else { continue };
@@ -49,8 +53,7 @@ fn every_row_of_the_c_library_is_read_as_gimli_reads_it() {
             let Some(fp) = location_of(fp_number) else { continue };
             let cfa = Cfa::sum(register.0.into(), offset).unwrap();
             let expected = match (rule_of(gimli::Register(return_number)), location_of(return_number)) {
-                (Some(RegisterRule::Undefined), _) => Rule::Root,
-                (None, _) if !HAS_LINK_REGISTER => Rule::Root,
+                (None, _) if is_root || !HAS_LINK_REGISTER => Rule::Root,
                 (_, Some(return_address)) if HAS_LINK_REGISTER => {
                     Rule::Frame(FrameRule { cfa, fp, return_address })
                 }
