@@ -99,9 +99,14 @@ fn jdk_8_without_symbols_says_what_it_needs() -> Result<()> {
     };
     // The library finds its JDK by its own place.
     let copy = tempfile::tempdir()?;
-    run_tool(Command::new("cp").arg("-rL").arg(jdk.home.join("jre")).arg(copy.path()))?;
+    run_tool(Command::new("cp").arg("-rs").arg(jdk.home.join("jre")).arg(copy.path()))?;
     let folder = copy.path().join("jre/lib").join(jvm_tests::jdk::JDK_8_ARCH).join("server");
-    run_tool(Command::new("strip").args(["-R", ".gnu_debuglink"]).arg(folder.join("libjvm.so")))?;
+    let stripped = folder.join("libjvm.so");
+    let original = stripped.canonicalize()?;
+    std::fs::remove_file(&stripped)?;
+    // Either section leads to the symbols in a debug package.
+    let sections = ["-R", ".gnu_debuglink", "-R", ".note.gnu.build-id"];
+    run_tool(Command::new("strip").args(sections).arg(original).arg("-o").arg(stripped))?;
     let run =
         Jvm::new(jdk, "Hello").flag(format!("-XXaltjvm={}", folder.display())).agent("start,alloc").run()?;
     ensure!(run.stdout == "hello\n", "{run}");
