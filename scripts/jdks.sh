@@ -49,7 +49,8 @@ install_from_debian() (
     trap 'rm -rf "$root"' EXIT
     debian_unpack sid "$arch" "$root" "openjdk-$1"-{{jre,jdk}-headless,source} libc6 libstdc++6 libgcc-s1 zlib1g
     unpacked=$root/usr/lib/jvm/java-$1-openjdk-$arch
-    cp --remove-destination "$(realpath "$unpacked/lib/src.zip")" "$unpacked/lib/src.zip"
+    # The JDK's own src.zip is a link, which may dangle.
+    cp --remove-destination "$(find "$root/usr/lib/jvm" -type f -name src.zip)" "$unpacked/lib/src.zip"
     # The configuration files are links into /etc.
     find "$unpacked" -type l -lname '/*' | while read -r link; do
         file=$root$(readlink "$link")
