@@ -15,7 +15,8 @@ public final class Inlining {
         return inner(x); // middle
     }
 
+    /** It has branches, because an emulator delivers an interrupt only after one. */
     static long inner(long x) {
-        return (((((x * x + 3) * x + 5) * x + 7) * x + 11) * x + 13) * x + 17; // inner
+        return x % 61 == 0 || x % 67 == 0 || x % 71 == 0 || x % 73 == 0 || x % 79 == 0 ? x * x : x * 31 + 7; // inner
     }
 }

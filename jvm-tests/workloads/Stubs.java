@@ -7,14 +7,22 @@ public final class Stubs {
     private static final LongSupplier[] FOUR_KINDS = {() -> 1, () -> 2, () -> 3, () -> 4};
 
     public static void main(String[] args) throws Exception {
+        // Only compiled code calls the stub.
+        for (int i = 0; i < 30_000; i++) {
+            copy(i % 64);
+        }
         Cpu.repeat(400 * Cpu.MILLISECOND, Stubs::copy);
         Cpu.repeat(400 * Cpu.MILLISECOND, Stubs::dispatch);
     }
 
     static void copy() {
         for (int i = 0; i < 1000; i++) {
-            System.arraycopy(FROM, 0, TO, 0, FROM.length - i);
+            copy(FROM.length - i);
         }
+    }
+
+    static void copy(int length) {
+        System.arraycopy(FROM, 0, TO, 0, length);
     }
 
     static void dispatch() {
