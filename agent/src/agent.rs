@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Error, Result};
 use jvmprof_control::{Message, Severity};
-use jvmprof_options::{FileName, Options};
+use jvmprof_options::{FileName, LogLevel, Options};
 use jvmprof_output::{Host, OutputFile, open_without_blocking, spawn_task};
 
 use crate::controller::{self, Console, Controller, Exit, Timeouts};
@@ -14,11 +14,11 @@ use crate::hooks::exit;
 use crate::host::AgentHost;
 use crate::log::{Log, failure};
 use crate::memory::ALLOCATOR;
+use crate::profiled_jvm::ThisProcess;
 use crate::spawn::spawn;
 use crate::vm::Vm;
 
 pub struct Agent {
-    pub vm: &'static Vm,
     pub controller: Controller,
     pub log: Arc<Log>,
     host: Arc<dyn Host>,
@@ -32,24 +32,23 @@ impl Agent {
         AGENT.get()
     }
 
-    /// The JVM makes the calls that lead here one at a time, and only the first of them gets here.
-    pub fn init(vm: &'static Vm, log: Arc<Log>) -> &'static Self {
-        let agent = AGENT.get_or_init(|| {
+    pub fn get_or_init(log: &Arc<Log>) -> &'static Self {
+        AGENT.get_or_init(|| {
+            let finish = || _ = Self::get().map(|agent| agent.on_exit(Exit::Abrupt));
+            if let Err(error) = exit::watch(|work| spawn("jvmprof-exit", work), finish).context(
+                "cannot register an exit handler, so only JFR files will be written if the JVM exits abruptly",
+            ) {
+                log.write(&Message { severity: Severity::Warning, ..failure(&error) });
+            }
             let host: Arc<dyn Host> = Arc::new(AgentHost(log.clone()));
-            Self { vm, controller: Controller::new(Box::new(vm), host.clone(), Timeouts::DEFAULT), log, host }
-        });
-        let watched = exit::watch(|work| spawn("jvmprof-exit", work), || agent.on_exit(Exit::Abrupt));
-        if let Err(error) = watched.context(
-            "cannot register an exit handler, so only JFR files will be written if the JVM exits abruptly",
-        ) {
-            agent.log.write(&Message { severity: Severity::Warning, ..failure(&error) });
-        }
-        agent
+            let controller = Controller::new(Box::new(ThisProcess), host.clone(), Timeouts::DEFAULT);
+            Self { controller, log: log.clone(), host }
+        })
     }
 
     /// Applies a command's `log=` and its log level.
-    pub fn configure_log(&self, options: &Options) {
-        self.log.set_level(options.effective_log_level());
+    pub fn configure_log(&self, options: &Options, level: LogLevel) {
+        self.log.set_level(level);
         let open = |pattern: FileName| {
             let path = pattern.expand(std::process::id(), 0).map_err(Error::msg)?;
             let file = open_without_blocking(&path, "log", File::options().create(true).append(true))?;
@@ -82,10 +81,7 @@ impl Agent {
     }
 
     pub fn on_exit(&self, exit: Exit) {
-        match exit {
-            Exit::Orderly => self.vm.on_vm_death(),
-            Exit::Abrupt => self.vm.forbid_calls(),
-        }
+        Vm::get().map(if exit == Exit::Orderly { Vm::on_vm_death } else { Vm::forbid_calls });
         self.controller.on_exit(exit);
         if ALLOCATOR.take_shortage() {
             let text =
@@ -95,7 +91,7 @@ impl Agent {
         self.log.flush();
         if exit == Exit::Orderly {
             exit::stop_watching();
-            self.vm.await_detached();
+            Vm::get().map(Vm::await_detached);
         }
     }
 }

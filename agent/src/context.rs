@@ -14,14 +14,12 @@ use jvmprof_symbols::LibraryUnload;
 
 use crate::probes::Probes;
 use crate::threads::ThreadTracker;
-use crate::vm::Vm;
 use crate::walk_policy::WalkPolicy;
 use crate::warnings::Warnings;
 
 /// The state of one run that callbacks and hooks can reach. Any thread may drop the last reference, inside any
 /// callback, so the drop never calls the JVM. The run releases everything that needs such a call when it stops.
 pub struct RunContext {
-    pub vm: &'static Vm,
     pub session: Arc<Session>,
     pub walk_policy: WalkPolicy,
     pub threads: Arc<ThreadTracker>,
@@ -83,8 +81,10 @@ pub trait Engine: Any + Send + Sync {
         Ok(())
     }
 
-    /// Called after `start`, as soon as the JVM has started.
-    fn on_vm_init(&self, run: &Arc<RunContext>, env: &mut JNIEnv) -> Result<()>;
+    /// Called after `start`, as soon as the JVM has started. That is never in a process without one.
+    fn on_vm_init(&self, run: &Arc<RunContext>, env: &mut JNIEnv) -> Result<()> {
+        Ok(())
+    }
 
     fn flush(&self, run: &RunContext, collector: &mut Collector, reason: FlushReason) {}
 

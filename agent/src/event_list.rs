@@ -9,10 +9,13 @@ use crate::support::{Feature, Status};
 use crate::vm::Vm;
 
 /// Lists each event, and how this JVM would sample it.
-pub fn list_events(vm: &'static Vm) -> String {
+pub fn list_events() -> String {
     // If the check cannot run, neither can the engines, whose rows then give the error.
-    _ = self_check::before_choosing_engines(vm);
-    let limit = |feature| match vm.support.status(feature) {
+    Vm::get().map(self_check::before_choosing_engines);
+    let status = |feature: Option<Feature>| {
+        Vm::get().zip(feature).map_or(Status::Works, |(vm, it)| vm.support.status(it))
+    };
+    let limit = |feature| match status(feature) {
         Status::Limited(limit) => format!(", {limit}"),
         Status::Works | Status::Fails => String::new(),
     };
@@ -20,24 +23,27 @@ pub fn list_events(vm: &'static Vm) -> String {
         let text = Options::parse("")
             .map(|options| Execution::for_cpu_time(&event, &options).1.text)
             .unwrap_or_default();
-        format!("  {name:8}sampling {text}{}\n", limit(Feature::Cpu))
+        format!("  {name:8}sampling {text}{}\n", limit(Some(Feature::Cpu)))
     });
-    let others = [("alloc", Feature::Alloc), ("lock", Feature::Lock), ("wall", Feature::Wall)].map(
-        |(name, feature)| {
-            if vm.support.fails(feature) {
-                return format!("  {name:8}not working in this JVM\n");
+    let of_jvm = [("alloc", Some(Feature::Alloc)), ("lock", Some(Feature::Lock))]
+        .into_iter()
+        .filter(|_| Vm::get().is_some());
+    let others = of_jvm
+        .chain([("wall", Some(Feature::Wall)), ("nativemem", None), ("nativelock", None)])
+        .map(|(name, feature)| {
+            if status(feature) == Status::Fails {
+                return format!("  {name:7} not working in this JVM\n");
             }
             let options = Options::parse(name).map_err(Into::into);
             let text = options
-                .and_then(|options| EngineSet::prepare(vm, &options))
+                .and_then(|options| EngineSet::prepare(&options, None))
                 .map_or_else(|error| format!("{error:#}"), |engines| engines.message.text.clone());
-            format!("  {name:8}{text}{}\n", limit(feature))
-        },
-    );
+            format!("  {name:7} {text}{}\n", limit(feature))
+        });
     let of_kernel: String = perf::available().iter().map(|name| format!("  {name}\n")).collect();
     format!(
         "Basic events:\n{}{}Java method calls:\n  ClassName.methodName\nPerf events:\n{of_kernel}",
         of_cpu.concat(),
-        others.concat()
+        others.collect::<String>()
     )
 }

@@ -23,8 +23,8 @@ fn for_each_engine(mut event: impl FnMut(&dyn Engine)) {
 
 impl Listener for AgentListener {
     fn vm_init(&self, env: &mut JNIEnv) {
-        if let Some(agent) = Agent::get() {
-            agent.vm.on_vm_init(env);
+        if let Some((agent, vm)) = Agent::get().zip(Vm::get()) {
+            vm.on_vm_init(env);
             agent.on_vm_init(sampling::on_vm_init(env));
         }
     }
@@ -65,7 +65,7 @@ impl Listener for AgentListener {
         if let Some(run) = current_run::get() {
             run.stubs.add(name, code);
             if name == "Interpreter" {
-                self_check::on_interpreter_generated(run.vm);
+                Vm::get().map(self_check::on_interpreter_generated);
             }
         }
     }

@@ -1,4 +1,4 @@
-//! Presents the real JVM and its engines to the controller.
+//! Presents this process, its JVM and its engines to the controller.
 
 use std::io;
 use std::sync::Arc;
@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use jvmprof_collector::Collector;
 use jvmprof_control::Message;
+use jvmprof_control::fdtransfer::CounterSource;
 use jvmprof_jfr::Writer;
 use jvmprof_model::Metric;
 use jvmprof_options::{Options, StackMode};
@@ -23,32 +24,47 @@ use crate::sampling::Sampling;
 use crate::spawn::spawn;
 use crate::vm::Vm;
 
-impl ProfiledJvm for &'static Vm {
-    fn is_live(&self) -> bool {
-        self.live().is_some()
+pub struct ThisProcess;
+
+impl ProfiledJvm for ThisProcess {
+    fn has_jvm(&self) -> bool {
+        Vm::get().is_some()
     }
 
-    fn prepare(&self, options: &Options) -> Result<Box<dyn Sampler>> {
+    fn is_live(&self) -> bool {
+        Vm::get().and_then(Vm::live).is_some()
+    }
+
+    fn prepare(&self, options: &Options, mut source: Option<CounterSource>) -> Result<Box<dyn Sampler>> {
         memory::ensure_headroom()?;
-        let sampling = Sampling::prepare(self, options)?;
+        let kernel = source
+            .as_mut()
+            .and_then(|source| source.kallsyms.take())
+            .map(|file| KernelSymbols::from_file(&file));
+        let sampling = Sampling::prepare(options, source)?;
         // The ring buffers have been mapped since the first check.
         memory::ensure_headroom()?;
         memory::reserve_for_run(options.memory_limit);
-        Ok(Box::new(JvmSampler { sampling, vm: self }))
+        Ok(Box::new(JvmSampler { sampling, kernel: kernel.unwrap_or_default() }))
     }
 
     fn start_jdk_recorder(&self, options: &Options) -> Result<Option<JdkRecording>> {
         let Some(settings) = &options.jdk_recorder else { return Ok(None) };
-        let recorder = JdkRecorder::start(self, settings, &options.events)?;
-        Ok(Some(JdkRecording { has_gc_events: recorder.has_gc_events, chunks: Box::new(recorder) }))
+        let vm = Vm::require()?;
+        let recorder = JdkRecorder::start(vm, settings, &options.events)?;
+        Ok(Some(JdkRecording {
+            has_long_settings: vm.jvmti.release().has_long_settings(),
+            has_gc_events: recorder.has_gc_events,
+            chunks: Box::new(recorder),
+        }))
     }
 
     fn list_events(&self) -> String {
-        list_events(self)
+        list_events()
     }
 
     fn limitations(&self) -> Option<String> {
-        self.support.limitations()
+        Vm::get()?.support.limitations()
     }
 
     fn spawn_collector(&self, work: Box<dyn FnOnce() + Send>) -> io::Result<()> {
@@ -69,7 +85,7 @@ impl ChunkSource for JdkRecorder {
 
 struct JvmSampler {
     sampling: Sampling,
-    vm: &'static Vm,
+    kernel: KernelSymbols,
 }
 
 impl Sampler for JvmSampler {
@@ -94,11 +110,11 @@ impl Sampler for JvmSampler {
     }
 
     fn has_approximate_lines(&self) -> bool {
-        self.vm.has_approximate_lines
+        Vm::get().is_some_and(|vm| vm.has_approximate_lines)
     }
 
     fn limitations(&self) -> Option<String> {
-        self.vm.support.limitations()
+        ThisProcess.limitations()
     }
 
     fn session(&self) -> &Arc<Session> {
@@ -106,8 +122,8 @@ impl Sampler for JvmSampler {
     }
 
     fn resolvers(&self) -> (Box<dyn jvmprof_collector::NameResolver>, Symbols) {
-        let kernel = KernelSymbols::default();
-        if self.sampling.has_kernel_frames() && self.vm.live().is_some() {
+        let kernel = self.kernel.clone();
+        if self.sampling.has_kernel_frames() && ThisProcess.is_live() {
             // Only the caller waits for this. If the collector did, classes could be unloaded unresolved meanwhile.
             kernel.load();
         } else if self.sampling.has_kernel_frames() {

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use jvmprof_collector::{JavaMethod, ThreadRename};
+use jvmprof_collector::{JavaMethod, Reference, ThreadRename};
 use jvmprof_jvm::java::Weak;
 use jvmprof_jvm::stubs::Stubs;
 use jvmprof_model::Thread;
@@ -11,12 +11,12 @@ use jvmprof_sampler::payload::LockOwner;
 use jvmprof_sampler::threads::ThreadKey;
 use jvmprof_symbols::LibraryUnload;
 
+use crate::native_blocks::BLOCKS;
 use crate::sync::lock;
 use crate::threads::ThreadTracker;
 use crate::vm::Vm;
 
 pub struct Resolver {
-    vm: &'static Vm,
     threads: Arc<ThreadTracker>,
     stubs: Arc<Stubs>,
     unloaded_libraries: Arc<Mutex<Vec<LibraryUnload>>>,
@@ -26,26 +26,19 @@ pub struct Resolver {
 
 impl Resolver {
     pub fn new(
-        vm: &'static Vm,
         threads: Arc<ThreadTracker>,
         stubs: Arc<Stubs>,
         unloaded_libraries: Arc<Mutex<Vec<LibraryUnload>>>,
     ) -> Self {
-        Self {
-            vm,
-            threads,
-            stubs,
-            unloaded_libraries,
-            method_id_retry: (Instant::now(), Duration::from_secs(1)),
-        }
+        Self { threads, stubs, unloaded_libraries, method_id_retry: (Instant::now(), Duration::from_secs(1)) }
     }
 
     /// Redefining a class can add methods without an id, and no event reports that. Obsolete methods that are still
     /// running never get an id, so the retries back off exponentially.
-    fn create_missing_method_ids(&mut self) {
+    fn create_missing_method_ids(&mut self, vm: &Vm) {
         let (last, backoff) = self.method_id_retry;
         if last.elapsed() > backoff {
-            self.vm.with_attached(|env| self.vm.create_all_method_ids(env));
+            vm.with_attached(|env| vm.create_all_method_ids(env));
             self.method_id_retry = (Instant::now(), backoff * 2);
         }
     }
@@ -53,12 +46,13 @@ impl Resolver {
 
 impl jvmprof_collector::NameResolver for Resolver {
     fn method(&mut self, id: u64) -> Option<JavaMethod> {
+        let vm = Vm::get()?;
         if id == 0 {
-            self.create_missing_method_ids();
+            self.create_missing_method_ids(vm);
             return None;
         }
         // SAFETY: the id came from `AsyncGetCallTrace`.
-        self.vm.with_attached(|env| unsafe { self.vm.jvmti.method(env, id as _) }.ok())?
+        vm.with_attached(|env| unsafe { vm.jvmti.method(env, id as _) }.ok())?
     }
 
     fn stub(&mut self, address: u64) -> Option<String> {
@@ -73,23 +67,34 @@ impl jvmprof_collector::NameResolver for Resolver {
         self.threads.key_of(owner)
     }
 
-    fn release(&mut self, reference: u64) {
-        // SAFETY: the collector releases each reference of a sample once.
-        self.vm.with_attached(|_| drop(unsafe { Weak::from_word(&self.vm.java, reference) }));
+    fn release(&mut self, reference: Reference) {
+        match (reference, Vm::get()) {
+            (Reference::Block(reference), _) => BLOCKS.release(reference),
+            (Reference::Object(word), Some(vm)) => {
+                // SAFETY: the collector releases each reference of a sample once.
+                _ = vm.with_attached(|_| drop(unsafe { Weak::from_word(&vm.java, word) }))
+            }
+            (Reference::Object(_), None) => {}
+        }
     }
 
-    fn release_if_collected(&mut self, reference: u64) -> bool {
+    fn release_if_freed(&mut self, reference: Reference) -> bool {
+        let (reference, vm) = match (reference, Vm::get()) {
+            (Reference::Block(reference), _) => return !BLOCKS.has(reference),
+            (Reference::Object(word), Some(vm)) => (word, vm),
+            (Reference::Object(_), None) => return true,
+        };
         let release = |env: &mut jni::JNIEnv| {
             // SAFETY: the collector passes no reference that it has released, and keeps this one unless the object has
             // been collected.
-            let weak = unsafe { Weak::from_word(&self.vm.java, reference) };
+            let weak = unsafe { Weak::from_word(&vm.java, reference) };
             let is_collected = weak.is_collected(env);
             if !is_collected {
                 weak.into_word();
             }
             is_collected
         };
-        self.vm.with_attached(release) == Some(true)
+        vm.with_attached(release) == Some(true)
     }
 
     fn take_renames(&mut self) -> Vec<ThreadRename> {

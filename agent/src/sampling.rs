@@ -6,10 +6,12 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use jni::JNIEnv;
 use jvmprof_collector::Collector;
+use jvmprof_control::fdtransfer::CounterSource;
 use jvmprof_control::{Message, Severity};
 use jvmprof_jvm::jvmti::Event::{self, *};
 use jvmprof_model::Metric;
 use jvmprof_options::{Events, Options, StackMode};
+use jvmprof_sampler::scope::Scheduling;
 use jvmprof_sampler::session::{RingSizing, Session};
 use jvmprof_sampler::trigger::{self, SamplingPlan};
 use jvmprof_sampler::{clock, handler};
@@ -19,12 +21,13 @@ use crate::context::{Engine, RunContext, VmInitStep};
 use crate::engines::EngineSet;
 use crate::engines::execution::{self, Execution};
 use crate::probes::Probes;
+use crate::process::{self, os_error};
 pub use crate::resolver::Resolver;
 use crate::spawn::spawn;
 use crate::support::Feature;
 use crate::sync::{catch_panic, lock, wait_until};
 use crate::threads::{Scanner, Slots, ThreadTracker};
-use crate::vm::{Vm, os_error};
+use crate::vm::Vm;
 use crate::walk_policy::{METHOD_ID_EVENTS, WalkPolicy};
 use crate::warnings::Warnings;
 use crate::{current_run, hooks, labels, self_check};
@@ -68,14 +71,17 @@ fn expected_sample_interval(events: &Events) -> Duration {
     let intervals = [
         events.wall,
         events.allocation.map(|_| Duration::from_millis(1)),
-        events.lock.map(|_| Duration::from_micros(500)),
+        events.lock.or(events.native_lock).map(|_| Duration::from_micros(500)),
+        // This is the interval at 1 GB of allocations a second.
+        events.native_memory.map(|bytes| Duration::from_nanos(bytes.max(1))),
         has_counts.then_some(Duration::from_micros(50)),
     ];
     intervals.into_iter().flatten().fold(events.interval, Duration::min)
 }
 
 /// Leaves out the engines that cannot work in this JVM. It is an error if that leaves none.
-fn without_what_fails(vm: &Vm, requested: &Options) -> Result<Options> {
+fn without_what_fails(requested: &Options) -> Result<Options> {
+    let Some(vm) = Vm::get() else { return Ok(requested.clone()) };
     self_check::before_choosing_engines(vm)?;
     let (support, mut options) = (&vm.support, requested.clone());
     let events = &mut options.events;
@@ -84,8 +90,8 @@ fn without_what_fails(vm: &Vm, requested: &Options) -> Result<Options> {
         | (requested.jit && support.fails(Feature::Jit));
     options.jit &= !support.fails(Feature::Jit);
     let has_some = events.execution.is_some()
-        || events.wall.or(events.lock).is_some()
-        || events.allocation.is_some()
+        || events.wall.or(events.lock).or(events.native_lock).is_some()
+        || events.allocation.or(events.native_memory).is_some()
         || !events.traces.is_empty()
         || options.jit;
     ensure!(
@@ -98,10 +104,10 @@ fn without_what_fails(vm: &Vm, requested: &Options) -> Result<Options> {
 
 impl Sampling {
     /// Chooses the engines and allocates the session. Nothing is sampled yet.
-    pub fn prepare(vm: &'static Vm, options: &Options) -> Result<Self> {
-        let options = &without_what_fails(vm, options)?;
-        let engines = EngineSet::prepare(vm, options)?;
-        let ((walk_policy, settings), events) = (WalkPolicy::new(vm, options), &options.events);
+    pub fn prepare(options: &Options, source: Option<CounterSource>) -> Result<Self> {
+        let options = &without_what_fails(options)?;
+        let engines = EngineSet::prepare(options, source)?;
+        let ((walk_policy, settings), events) = (WalkPolicy::new(options), &options.events);
         // SAFETY: the call takes and returns plain numbers.
         let processors = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }.max(1) as usize;
         let (memory, remote_walkers) = (options.memory_limit / 2, events.wall.map_or(0, |_| 2));
@@ -113,15 +119,17 @@ impl Sampling {
             .map_err(os_error)
             .context("cannot allocate the sample buffers")?;
         session.wall_interval = events.wall.map_or(0, clock::nanos);
+        let Options { records_policy, records_cpu, target_cpu, ref window, .. } = *options;
+        session.scheduling = Scheduling { records_policy, records_cpu, target_cpu };
+        session.gate.set_open(window.begin.is_none() || window.samples_outside);
         let (session, warnings) = (Arc::new(session), Arc::new(Warnings::default()));
         let run = Arc::new(RunContext {
-            vm,
-            threads: Arc::new(ThreadTracker::new(vm, slots, session.clone(), warnings.clone())),
+            threads: Arc::new(ThreadTracker::new(slots, session.clone(), warnings.clone())),
             session,
             walk_policy,
             stubs: Arc::default(),
             unloaded_libraries: Arc::default(),
-            probes: Probes::new(vm, warnings.clone()),
+            probes: Probes::new(warnings.clone()),
             warnings,
             engines: engines.engines.clone(),
             vm_init: Mutex::new(VmInitStep::NotDue),
@@ -172,7 +180,7 @@ impl Sampling {
     /// Returns what the collector resolves this run's methods, stubs and threads with.
     pub fn resolver(&self) -> Resolver {
         let run = &self.run;
-        Resolver::new(run.vm, run.threads.clone(), run.stubs.clone(), run.unloaded_libraries.clone())
+        Resolver::new(run.threads.clone(), run.stubs.clone(), run.unloaded_libraries.clone())
     }
 
     fn signals(&self) -> impl Iterator<Item = i32> {
@@ -186,10 +194,9 @@ impl Sampling {
 
     /// Starts sampling. After an error, sampling is off again and `self` is only good for dropping.
     pub fn start(&mut self) -> Result<()> {
-        let vm = self.run.vm;
-        vm.guarded_memory()?;
+        process::guarded_memory()?;
         for signal in self.signals() {
-            handler::install(vm.sigaction, signal)
+            handler::install(process::sigaction(), signal)
                 .map_err(os_error)
                 .with_context(|| format!("cannot install a handler for signal {signal}"))?;
             ensure!(
@@ -197,7 +204,7 @@ impl Sampling {
                 "other code in the JVM has taken signal {signal}; choose another with signal="
             );
         }
-        labels::announce_to_java_api(vm);
+        Vm::get().map(labels::announce_to_java_api);
         ensure!(
             self.state == State::Prepared && current_run::claim(&self.run),
             "the previous run has not finished stopping; try again"
@@ -207,13 +214,13 @@ impl Sampling {
     }
 
     fn enable(&mut self) -> Result<()> {
-        let (run, vm, execution) = (&self.run, self.run.vm, self.engines.execution());
-        let is_launching = vm.live().is_none();
-        vm.set_events(EVENTS, true)?;
+        let (run, vm, execution) = (&self.run, Vm::get(), self.engines.execution());
+        let is_launching = vm.is_some_and(|vm| vm.live().is_none());
+        vm.map_or(Ok(()), |vm| vm.set_events(EVENTS, true))?;
 
         // The kernel's first perf_event_open takes 15-25 ms. So that a starting JVM does not wait for it, its threads
         // have CPU timers until a background thread has made that call.
-        let plan = execution.and_then(|execution| execution.plan(&self.options));
+        let plan = execution.and_then(|execution| execution.first_plan(&self.options));
         let needs_warm_up = matches!(execution, Some(Execution::Counters(_)));
         let deferred = plan.filter(|_| needs_warm_up && is_launching);
         plan.filter(|_| needs_warm_up && deferred.is_none())
@@ -227,9 +234,7 @@ impl Sampling {
         }
         hooks::patch_new_libraries();
         let if_live = |step: fn(&Arc<RunContext>, &mut JNIEnv) -> Result<()>| {
-            if is_launching {
-                return Ok(());
-            }
+            let Some(vm) = vm.filter(|_| !is_launching) else { return Ok(()) };
             vm.with_attached(|env| step(run, env)).context("cannot attach a thread to the JVM")?
         };
         if_live(inspect_live_vm)?;
@@ -308,8 +313,11 @@ impl Sampling {
     /// rings for the last time, takes the warnings, and drops `self`.
     pub fn stop(&mut self, collector: &mut Collector) {
         // A short run may have had no poll.
-        self_check::poll(self.run.vm);
+        Vm::get().map(self_check::poll);
         self.disable(Some(collector));
+        if let dropped @ 1.. = self.run.session.dropped_markers() {
+            self.run.warnings.push(format!("{dropped} frees, spans or other events without a stack were dropped, because the ring buffers were full; raise memlimit="));
+        }
     }
 
     fn disable(&mut self, mut collector: Option<&mut Collector>) {
@@ -348,13 +356,22 @@ impl Drop for Sampling {
         self.disable(None);
         if self.state == State::Stopped {
             let run = &self.run;
-            _ = run.vm.set_events(&[EVENTS, METHOD_ID_EVENTS].concat(), false);
+            Vm::get().map(|vm| vm.set_events(&[EVENTS, METHOD_ID_EVENTS].concat(), false));
             run.threads.close();
             run.probes.sites.close();
             run.stubs.clear();
             current_run::release(run);
         }
     }
+}
+
+/// Adds the JVM that has just loaded the agent to the current run, if there is one.
+pub fn on_vm_load(vm: &Vm) -> Result<()> {
+    let Some(run) = current_run::get() else { return Ok(()) };
+    process::guarded_memory()?;
+    vm.set_events(EVENTS, true)?;
+    *lock(&run.vm_init) = VmInitStep::Due;
+    vm.live().and_then(|_| vm.with_attached(on_vm_init)).unwrap_or(Ok(()))
 }
 
 /// Finishes starting the current run, if it began before the JVM had started.
@@ -374,10 +391,10 @@ pub fn on_vm_init(env: &mut JNIEnv) -> Result<()> {
 
 /// Reads the stubs, the layout and the Java threads of a JVM that has started.
 fn inspect_live_vm(run: &Arc<RunContext>, env: &mut JNIEnv) -> Result<()> {
-    let memory = run.vm.guarded_memory()?;
-    run.vm.jvmti.replay_stubs()?;
-    run.walk_policy.on_vm_init(env, &run.stubs)?;
-    run.threads.link_all(env, &memory);
+    let (vm, memory) = (Vm::require()?, process::guarded_memory()?);
+    vm.jvmti.replay_stubs()?;
+    run.walk_policy.on_vm_init(vm, env, &run.stubs)?;
+    run.threads.link_all(vm, env, &memory);
     Ok(())
 }
 

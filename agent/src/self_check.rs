@@ -13,6 +13,7 @@ use jvmprof_sampler::hotspot::Layout;
 use jvmprof_sampler::jvm::{JavaThread, Jvm};
 use jvmprof_sampler::memory::GuardedMemory;
 
+use crate::process;
 use crate::support::Structures;
 use crate::vm::Vm;
 
@@ -28,7 +29,7 @@ fn thread_of(jvm: &Jvm, env: &JNIEnv) -> JavaThread {
 /// layout cannot be checked yet, but a wrong one would only make walks fail.
 pub fn on_interpreter_generated(vm: &Vm) -> Option<()> {
     (Jvm::published().is_none() && !vm.support.lacks(Structures::Stacks)).then_some(())?;
-    let memory = vm.guarded_memory().ok()?;
+    let memory = process::guarded_memory().ok()?;
     let env = vm.java.env()?;
     // `AsyncGetCallTrace` gives nothing until the JVM has started.
     let jvm = vm.hotspot.for_handlers(&memory, env.get_raw() as u64).ok()?;
@@ -40,7 +41,7 @@ pub fn on_interpreter_generated(vm: &Vm) -> Option<()> {
 /// Checks a JVM that has started, unless a run has done so, and publishes nothing. Engines are chosen after this.
 pub fn before_choosing_engines(vm: &Vm) -> Result<()> {
     if vm.live().is_some() && !vm.has_final_layout.load(Ordering::Acquire) {
-        let memory = vm.guarded_memory()?;
+        let memory = process::guarded_memory()?;
         vm.with_attached(|env| check(vm, &memory, env)).context("cannot attach a thread to the JVM")?;
     }
     Ok(())
@@ -51,7 +52,7 @@ pub fn on_vm_init(vm: &Vm, env: &mut JNIEnv, stubs: &Stubs) -> Result<()> {
     if vm.has_final_layout.load(Ordering::Acquire) {
         return Ok(());
     }
-    let memory = vm.guarded_memory()?;
+    let memory = process::guarded_memory()?;
     let mut jvm = check(vm, &memory, env);
     if let Some(Jvm { layout: Some(layout), .. }) = &mut jvm
         && !vm.support.lacks(Structures::Continuations)
@@ -97,6 +98,6 @@ pub fn poll(vm: &Vm) -> Option<()> {
         vm.has_final_layout.load(Ordering::Acquire) && !vm.has_verified_compiled_code.load(Ordering::Acquire);
     let jvm = Jvm::published().filter(|_| is_due)?;
     let layout = jvm.layout.as_ref()?;
-    (!check_compiled(vm, &vm.guarded_memory().ok()?, layout))
+    (!check_compiled(vm, &process::guarded_memory().ok()?, layout))
         .then(|| publish(Jvm { layout: None, code_cache: jvm.code_cache.clone(), ..*jvm }))
 }

@@ -6,12 +6,14 @@
 use std::fs::{self, File};
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Read};
+use std::os::fd::OwnedFd;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use jvmprof_control::fdtransfer::CounterSource;
 use jvmprof_control::{self as control, Greeting, Message, Reply, Request, Severity};
 use jvmprof_options::{Action, Options};
 use jvmprof_output::OutputFile;
@@ -21,13 +23,14 @@ use crate::controller::{Command, CommandId, Console, EndCallback};
 use crate::log::failure;
 use crate::spawn::spawn;
 use crate::sync::wait_until;
+use crate::vm::Vm;
 
 /// How long a launcher may keep a thread of ours waiting in the middle of a request.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long a request waits for the JVM to finish starting. The launcher gives up after as long.
 const VM_INIT_TIMEOUT: Duration = Duration::from_secs(60);
 
-pub fn start(agent: &'static Agent) -> io::Result<()> {
+pub fn start(agent: &'static Agent, vm: &'static Vm) -> io::Result<()> {
     let prefix = control::socket_prefix(fs::metadata("/proc/self/ns/pid")?.ino(), std::process::id());
     let name = format!("{prefix}{:016x}", RandomState::new().hash_one(()));
     let listener = UnixListener::bind_addr(&SocketAddr::from_abstract_name(&name)?)?;
@@ -35,7 +38,7 @@ pub fn start(agent: &'static Agent) -> io::Result<()> {
         // A program that closes descriptors it does not own may have given this number to a socket of its own.
         while listener.local_addr().is_ok_and(|address| address.as_abstract_name() == Some(name.as_bytes())) {
             match listener.accept() {
-                Ok((socket, _)) => admit(agent, socket),
+                Ok((socket, _)) => admit(agent, vm, socket),
                 Err(_) => std::thread::sleep(Duration::from_millis(100)),
             }
         }
@@ -43,24 +46,24 @@ pub fn start(agent: &'static Agent) -> io::Result<()> {
     })
 }
 
-fn admit(agent: &'static Agent, socket: UnixStream) {
+fn admit(agent: &'static Agent, vm: &'static Vm, socket: UnixStream) {
     match control::peer::authorize(&socket) {
-        Ok(()) => _ = spawn("jvmprof-command", move || drop(serve(agent, &socket))),
+        Ok(()) => _ = spawn("jvmprof-command", move || drop(serve(agent, vm, &socket))),
         Err(refusal) => _ = control::send(&socket, &refusal, &[]),
     }
 }
 
-fn serve(agent: &Agent, mut socket: &UnixStream) -> io::Result<()> {
+fn serve(agent: &Agent, vm: &Vm, mut socket: &UnixStream) -> io::Result<()> {
     socket.set_read_timeout(Some(REQUEST_TIMEOUT))?;
     socket.set_write_timeout(Some(REQUEST_TIMEOUT))?;
-    if !wait_until(VM_INIT_TIMEOUT, Duration::from_millis(5), || agent.vm.live().is_some()) {
+    if !wait_until(VM_INIT_TIMEOUT, Duration::from_millis(5), || vm.live().is_some()) {
         return Ok(());
     }
     let (controller, version) = (&agent.controller, env!("CARGO_PKG_VERSION").into());
     let greeting =
         Greeting::Welcome { version, runs: controller.next_sequence(), running: controller.is_running() };
     control::send(socket, &greeting, &[])?;
-    let command = match control::receive_request(socket) {
+    let command = match control::receive_with_files(socket) {
         Ok(None) => return Ok(()),
         Ok(Some((request, files))) => command(agent, request, files, socket),
         Err(error) => Err(error).context("the JVM cannot receive the request"),
@@ -70,7 +73,7 @@ fn serve(agent: &Agent, mut socket: &UnixStream) -> io::Result<()> {
         |error| (vec![failure(&error)], CommandId::default()),
         |command| controller.execute(command),
     );
-    agent.vm.detach();
+    vm.detach();
     let has_started = stays_connected && messages.iter().all(|message| message.severity != Severity::Error);
     let replied = control::send(socket, &Reply { messages }, &[]);
     if has_started {
@@ -89,8 +92,13 @@ fn reply_at_end(socket: UnixStream) -> EndCallback {
     })
 }
 
-fn command(agent: &Agent, request: Request, files: Vec<File>, socket: &UnixStream) -> Result<Command> {
-    let options = Options::from_items(request.options.iter().map(String::as_str))?;
+fn command(agent: &Agent, request: Request, mut files: Vec<File>, socket: &UnixStream) -> Result<Command> {
+    let mut options = Options::from_items(request.options.iter().map(String::as_str))?;
+    options.tracepoint_id = request.tracepoint_id;
+    let counter_source = request.transferred_period.and_then(|default_period| {
+        let (kallsyms, socket) = (files.pop(), OwnedFd::from(files.pop()?).into());
+        Some(CounterSource { socket, kallsyms, default_period })
+    });
     let opens_files =
         options.makes_own_files() && matches!(options.action, Some(Action::Start | Action::Resume));
     let targets = if opens_files { Vec::new() } else { options.targets()? };
@@ -115,6 +123,7 @@ fn command(agent: &Agent, request: Request, files: Vec<File>, socket: &UnixStrea
         console_outlives_run: request.ends_on_disconnect,
         on_end: request.ends_on_disconnect.then(|| socket.try_clone()).transpose()?.map(reply_at_end),
         is_live_view: request.is_live_view,
+        counter_source,
         ..Command::new(options, outputs, console)
     })
 }

@@ -7,6 +7,7 @@ use nix::sys::signal::{SigSet, Signal};
 
 use crate::hooks::thread_lifetime;
 use crate::memory::{ALLOCATOR, Role};
+use crate::process::OWN_THREADS;
 use crate::sync::lock;
 use crate::vm::Vm;
 
@@ -32,26 +33,23 @@ fn spawn_as(role: Role, name: &str, work: impl FnOnce() + Send + 'static) -> io:
 }
 
 /// Marks the calling thread as ours, so that wall-clock profiles leave it out.
-struct OwnThread(Option<&'static Vm>);
+struct OwnThread;
 
 impl OwnThread {
     fn enter() -> Self {
         Role::Agent.assume();
-        Self(Vm::get().inspect(|vm| {
-            lock(&vm.own_threads).insert(Tid::current());
-            thread_lifetime::on_start();
-        }))
+        lock(&OWN_THREADS).insert(Tid::current());
+        thread_lifetime::on_start();
+        Self
     }
 }
 
 impl Drop for OwnThread {
     fn drop(&mut self) {
         Role::Agent.assume();
-        if let Some(vm) = self.0 {
-            vm.detach();
-            thread_lifetime::on_exit();
-            lock(&vm.own_threads).remove(&Tid::current());
-        }
+        Vm::get().map(Vm::detach);
+        thread_lifetime::on_exit();
+        lock(&OWN_THREADS).remove(&Tid::current());
         ALLOCATOR.trim();
     }
 }

@@ -1,23 +1,19 @@
 //! The JVM that the agent is loaded into.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use jni::JNIEnv;
 use jni::objects::GlobalRef;
-use jvmprof_jvm::hotspot::{HotSpot, Library};
+use jvmprof_jvm::hotspot::HotSpot;
 use jvmprof_jvm::java::{BootClass, JavaVm, LongField};
 use jvmprof_jvm::jvmti::events::{self, Listener};
 use jvmprof_jvm::jvmti::{self, Event, Jvmti};
 use jvmprof_jvm::sys::JavaVM;
-use jvmprof_sampler::memory::GuardedMemory;
-use jvmprof_sampler::signal::Sigaction;
-use jvmprof_sampler::threads::Tid;
-use jvmprof_sampler::{Errno, fault};
 
 use crate::support::Support;
 use crate::sync::{lock, wait_until};
@@ -29,14 +25,12 @@ pub struct Vm {
     /// [`Self::with_jvmti`].
     pub jvmti: Jvmti,
     pub hotspot: HotSpot,
-    pub sigaction: Sigaction,
     /// Whether some code has been or will be compiled without `DebugNonSafepoints`.
     pub has_approximate_lines: bool,
     pub support: Support,
     /// The first run that sees the JVM in its live phase sets this, when it has checked and published the layout.
     pub has_final_layout: AtomicBool,
     pub has_verified_compiled_code: AtomicBool,
-    pub own_threads: Mutex<BTreeSet<Tid>>,
     /// Whether the agent was attached to a running JVM. The Java API may then have concluded that there is no agent.
     pub was_attached_late: AtomicBool,
     /// How many prepared engines need the heap sampler, which the JVM gives to only one agent.
@@ -61,13 +55,14 @@ pub struct LivePhase {
 /// This is a static because the JVM's entry points and callbacks take no argument of ours.
 static VM: OnceLock<Vm> = OnceLock::new();
 
-pub fn os_error(errno: Errno) -> std::io::Error {
-    std::io::Error::from_raw_os_error(errno.0)
-}
-
 impl Vm {
+    /// Returns `None` in a process that has no JVM, or whose JVM has yet to load the agent.
     pub fn get() -> Option<&'static Self> {
         VM.get()
+    }
+
+    pub fn require() -> Result<&'static Self> {
+        VM.get().context("this process has no JVM")
     }
 
     /// # Safety
@@ -81,12 +76,6 @@ impl Vm {
         let jvmti = Jvmti::new(&java).context("this JVM has no JVMTI 1.2")?;
         let hotspot = HotSpot::find(table as u64, jvmti.release())
             .context("this JVM is not HotSpot, the only one that jvmprof supports")?;
-        let libc =
-            Library::containing(libc::getpid as *const () as u64).and_then(|libc| libc.symbol("sigaction"));
-        // SAFETY: that is the function's signature.
-        let sigaction = libc.map_or(libc::sigaction as Sigaction, |address| unsafe {
-            std::mem::transmute::<u64, Sigaction>(address)
-        });
         events::subscribe(jvmti, listener).context("cannot register JVMTI callbacks")?;
         let has_approximate_lines = !hotspot.enable_debug_non_safepoints(jvmti.is_live());
         let vm = VM.get_or_init(|| Self {
@@ -94,11 +83,9 @@ impl Vm {
             jvmti,
             support: Support::from_tables(&hotspot, jvmti.release()),
             hotspot,
-            sigaction,
             has_approximate_lines,
             has_final_layout: AtomicBool::new(false),
             has_verified_compiled_code: AtomicBool::new(false),
-            own_threads: Mutex::default(),
             was_attached_late: AtomicBool::new(false),
             heap_sampler_users: Mutex::new(0),
             live: OnceLock::new(),
@@ -179,16 +166,6 @@ impl Vm {
         if self.java.detach() {
             self.attached_threads.fetch_sub(1, Ordering::AcqRel);
         }
-    }
-
-    /// Installs the fault handlers, and returns a reader for which a bad address is harmless.
-    pub fn guarded_memory(&self) -> Result<GuardedMemory> {
-        fault::install(self.sigaction).map_err(|errno| {
-            anyhow!("cannot install the handlers for SIGSEGV and SIGBUS: {}", os_error(errno))
-        })?;
-        // SAFETY: the handlers have just been installed. The JVM's threads do not block faults, nor do the threads that
-        // they start.
-        Ok(unsafe { GuardedMemory::new() })
     }
 
     /// Attaches the calling agent thread if necessary, and runs `work`. The thread stays attached. Returns `None`

@@ -17,7 +17,6 @@ pub const METHOD_ID_EVENTS: &[Event] = &[JVMTI_EVENT_CLASS_LOAD, JVMTI_EVENT_CLA
 
 /// How one run walks stacks.
 pub struct WalkPolicy {
-    vm: &'static Vm,
     requested: StackMode,
     /// Whether the run uses `AsyncGetCallTrace` even if our own walker supports the JVM.
     wants_asgct: bool,
@@ -25,24 +24,24 @@ pub struct WalkPolicy {
 
 impl WalkPolicy {
     /// Returns the policy, and the walker settings for the run's session.
-    pub fn new(vm: &'static Vm, options: &Options) -> (Self, WalkSettings) {
+    pub fn new(options: &Options) -> (Self, WalkSettings) {
         let has = |feature| options.features.contains(&feature);
         let requested = match options.stack_mode.unwrap_or(StackMode::Vm) {
             StackMode::Vm if has(Feature::Interleaved) => StackMode::Interleaved,
             mode => mode,
         };
-        let walk_policy = Self { vm, requested, wants_asgct: false };
+        let walk_policy = Self { requested, wants_asgct: false };
         let mode = walk_policy.mode();
         let settings = WalkSettings {
             depth: options.depth,
             truncated_depth: options.kept_depth,
             native: match mode {
-                StackMode::Vm | StackMode::Dwarf => NativeFrames::OnTop,
+                StackMode::Vm | StackMode::AsyncGetCallTrace => NativeFrames::OnTop,
                 StackMode::Interleaved => NativeFrames::Everywhere,
                 StackMode::FramePointer => NativeFrames::ByFramePointer,
                 StackMode::JavaOnly => NativeFrames::None,
             },
-            uses_vm_structs: !matches!(mode, StackMode::FramePointer | StackMode::Dwarf),
+            uses_vm_structs: !matches!(mode, StackMode::FramePointer | StackMode::AsyncGetCallTrace),
             features: WalkFeatures {
                 receivers: has(Feature::Receivers),
                 compilations: has(Feature::Compilations),
@@ -55,13 +54,13 @@ impl WalkPolicy {
     }
 
     fn is_supported(&self) -> bool {
-        !self.vm.support.lacks(Structures::Stacks)
+        Vm::get().is_none_or(|vm| !vm.support.lacks(Structures::Stacks))
     }
 
     /// The mode in effect, which changes if the self-check fails.
     pub fn mode(&self) -> StackMode {
         match self.requested {
-            StackMode::Vm | StackMode::Interleaved if !self.is_supported() => StackMode::Dwarf,
+            StackMode::Vm | StackMode::Interleaved if !self.is_supported() => StackMode::AsyncGetCallTrace,
             mode => mode,
         }
     }
@@ -72,20 +71,21 @@ impl WalkPolicy {
     }
 
     /// The JVM must have reported its `stubs`.
-    pub fn on_vm_init(&self, env: &mut JNIEnv, stubs: &Stubs) -> Result<()> {
-        self_check::on_vm_init(self.vm, env, stubs)?;
-        if self.uses_method_ids() { self.create_method_ids(env) } else { Ok(()) }
+    pub fn on_vm_init(&self, vm: &Vm, env: &mut JNIEnv, stubs: &Stubs) -> Result<()> {
+        self_check::on_vm_init(vm, env, stubs)?;
+        if self.uses_method_ids() { create_method_ids(vm, env) } else { Ok(()) }
     }
 
     /// Continues the self-check, and changes to `AsyncGetCallTrace` if that fails.
     pub fn poll(&self) -> Result<()> {
-        let fall_back = |()| self.vm.with_attached(|env| self.create_method_ids(env));
-        self_check::poll(self.vm).and_then(fall_back).unwrap_or(Ok(()))
+        let check =
+            |vm| self_check::poll(vm).and_then(|()| vm.with_attached(|env| create_method_ids(vm, env)));
+        Vm::get().and_then(check).unwrap_or(Ok(()))
     }
+}
 
-    fn create_method_ids(&self, env: &mut JNIEnv) -> Result<()> {
-        self.vm.set_events(METHOD_ID_EVENTS, true)?;
-        self.vm.create_all_method_ids(env);
-        Ok(())
-    }
+fn create_method_ids(vm: &Vm, env: &mut JNIEnv) -> Result<()> {
+    vm.set_events(METHOD_ID_EVENTS, true)?;
+    vm.create_all_method_ids(env);
+    Ok(())
 }

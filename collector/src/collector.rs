@@ -14,6 +14,7 @@ use jvmprof_symbols::Symbols;
 use crate::java_methods::NameResolver;
 use crate::labels::LabelTable;
 use crate::live::LiveObjects;
+use crate::rate_limit::RateLimit;
 use crate::stacks::StackTable;
 use crate::threads::ThreadNames;
 
@@ -38,6 +39,13 @@ pub struct Collector {
     pub(crate) threads: ThreadNames,
     pub(crate) labels: LabelTable,
     pub(crate) live: LiveObjects,
+    pub(crate) native_blocks: LiveObjects,
+    /// How many native allocations have been dropped since the run began, before they could be tracked.
+    pub(crate) dropped_native_blocks: u64,
+    pub(crate) rate_limits: [Option<RateLimit>; SampleKind::COUNT],
+    pub(crate) span_limit: Option<RateLimit>,
+    /// How many spans the rate limit has dropped.
+    pub dropped_spans: u64,
     /// The accounting since the last flush, for each kind of sample that the run takes.
     pub(crate) accounting: [Option<Accounting>; SampleKind::COUNT],
     /// Each chunk repeats these, so that it can be read alone.
@@ -58,8 +66,8 @@ impl Collector {
     ) -> Self {
         let (mut accounting, mut batch) = ([None; SampleKind::COUNT], Batch::default());
         batch.accept(Event::Start(now));
-        // Live objects are accounted for only while a snapshot of them is reported.
-        for metric in metrics.iter().filter(|metric| metric.kind != SampleKind::Live) {
+        // A snapshot is accounted for only while it is reported.
+        for metric in metrics.iter().filter(|metric| !metric.kind.is_snapshot()) {
             accounting[metric.kind as usize] = Some(Accounting::default());
         }
         Self {
@@ -71,12 +79,24 @@ impl Collector {
             threads: ThreadNames::default(),
             labels: LabelTable::default(),
             live: LiveObjects::new(limits.memory / 4),
+            native_blocks: LiveObjects::new(limits.memory / 4),
+            dropped_native_blocks: 0,
+            rate_limits: Default::default(),
+            span_limit: None,
+            dropped_spans: 0,
             accounting,
             application_hints: None,
             flushed: now,
             process_cpu_at_flush: clock::process_cpu(),
             chunk_start: now,
         }
+    }
+
+    /// Keeps at most so many samples in a second of the kind with this name, or else so many spans.
+    pub fn limit_rate(&mut self, event: &str, per_second: u32) {
+        let limit = SampleKind::named(event)
+            .map_or(&mut self.span_limit, |kind| &mut self.rate_limits[kind as usize]);
+        *limit = Some(RateLimit::new(per_second, self.flushed));
     }
 
     /// Drains the ring buffers, and flushes if that is due.
@@ -112,6 +132,11 @@ impl Collector {
         }
         self.threads.renames.extend(self.resolver.take_renames());
         self.stacks.symbols.supply(&session.debug_frames);
+        self.rate_limits
+            .iter_mut()
+            .chain([&mut self.span_limit])
+            .flatten()
+            .for_each(|limit| limit.begin_round(now));
         for (ring, end) in session.rings().zip(ends) {
             ring.drain(end, |words| {
                 Record::parse(words).into_iter().for_each(|record| self.add_record(record, now))
@@ -120,12 +145,15 @@ impl Collector {
         self.threads.end_round(now);
         for kind in SampleKind::ALL {
             if let Some(accounting) = &mut self.accounting[kind as usize] {
-                accounting.dropped += session.take_dropped(kind);
+                let dropped = session.take_dropped(kind);
+                accounting.dropped += dropped;
+                self.dropped_native_blocks += if kind == SampleKind::NativeMemory { dropped } else { 0 };
             }
         }
         if self.stacks.java.trim(self.limits.memory / 4) {
             session.start_definition_epoch();
-            self.stacks.retain_methods(self.live.frames(), &mut *self.resolver);
+            self.stacks
+                .retain_methods(self.live.frames().chain(self.native_blocks.frames()), &mut *self.resolver);
         }
     }
 
@@ -155,7 +183,7 @@ impl Collector {
         self.flushed = clock::now();
         for kind in SampleKind::ALL {
             if let Some(accounting) = self.accounting[kind as usize].as_mut().map(mem::take) {
-                let process_cpu_time = if kind == SampleKind::Live { Duration::ZERO } else { elapsed_cpu };
+                let process_cpu_time = if kind.is_snapshot() { Duration::ZERO } else { elapsed_cpu };
                 self.batch.accept(Event::Accounting(
                     self.flushed,
                     kind,

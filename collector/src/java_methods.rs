@@ -13,6 +13,15 @@ use jvmprof_symbols::LibraryUnload;
 
 use crate::renames::ThreadRename;
 
+/// How the agent knows a sampled allocation that it tracks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reference {
+    /// A JNI weak reference.
+    Object(u64),
+    /// An entry in the table of native blocks.
+    Block(u64),
+}
+
 pub trait NameResolver: Send {
     /// The method with this JVMTI id, or `None` if its class is gone.
     fn method(&mut self, id: u64) -> Option<JavaMethod>;
@@ -21,10 +30,10 @@ pub trait NameResolver: Send {
     fn thread(&mut self, key: ThreadKey) -> Thread;
     /// The key of a lock's owner, unless the owner has ended or is a virtual thread.
     fn key_of(&mut self, owner: LockOwner) -> Option<ThreadKey>;
-    /// Deletes a weak reference.
-    fn release(&mut self, reference: u64);
-    /// Deletes a weak reference if its object has been collected, and returns whether it did.
-    fn release_if_collected(&mut self, reference: u64) -> bool;
+    /// Deletes a reference.
+    fn release(&mut self, reference: Reference);
+    /// Deletes a reference if its object has been collected or its block freed, and returns whether it did.
+    fn release_if_freed(&mut self, reference: Reference) -> bool;
     /// The libraries that have been unloaded since the last call.
     fn take_unloads(&mut self) -> Vec<LibraryUnload>;
     /// The renames of threads since the last call, oldest first.

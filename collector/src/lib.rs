@@ -8,12 +8,14 @@ mod collector;
 mod java_methods;
 mod labels;
 mod live;
+mod rate_limit;
 mod records;
 mod renames;
+mod snapshots;
 mod stacks;
 mod threads;
 
 pub use collector::{Collector, Limits};
-pub use java_methods::{JavaMethod, NameResolver};
-pub use records::LiveSnapshot;
+pub use java_methods::{JavaMethod, NameResolver, Reference};
 pub use renames::ThreadRename;
+pub use snapshots::LiveSnapshot;

@@ -1,4 +1,4 @@
-//! Tracks the sampled objects that have not been garbage collected, in bounded memory.
+//! Tracks the sampled Java objects or native blocks that have not been freed, in bounded memory.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,31 +7,35 @@ use foldhash::HashSet;
 use jvmprof_model::Thread;
 use jvmprof_sampler::record::PackedFrame;
 
-use crate::NameResolver;
+use crate::{NameResolver, Reference};
 
 /// Each tracked object has a weak reference, which adds to the work of every garbage collection.
 const MAX_OBJECTS: usize = 1 << 15;
 const FIRST_PURGE: usize = 1024;
 
 pub(crate) struct LiveObject {
-    pub reference: u64,
+    pub reference: Reference,
     pub allocated: Duration,
     pub size: u64,
     pub weight: u64,
+    /// The class of a Java object.
     pub class: Box<[u8]>,
+    /// The address of a native block.
+    pub address: u64,
     pub thread: Thread,
     pub labels: Box<[u8]>,
     pub frames: Arc<[PackedFrame]>,
 }
 
+#[derive(Default)]
 pub(crate) struct LiveObjects {
     objects: Vec<LiveObject>,
     stacks: HashSet<Arc<[PackedFrame]>>,
     bytes: usize,
     memory_limit: usize,
-    /// How often the table has dropped a random half of its objects and doubled the weight of the rest. A new object is
-    /// tracked with a probability of 1 in 2 to this power.
-    halvings: u32,
+    /// An object of less weight than this is tracked by chance, and then has this weight. Totals thus stay unbiased, and
+    /// a large object is never lost among small ones.
+    min_weight: u64,
     next_purge: usize,
     /// The allocation time of the youngest object that is known to have been collected.
     last_collected: Duration,
@@ -42,28 +46,24 @@ impl LiveObject {
     fn footprint(&self) -> usize {
         2 * size_of::<Self>() + self.class.len() + self.labels.len() + self.thread.text_len()
     }
+
+    /// Raises the object's weight to `min_weight`, or returns false if the object is not to be tracked.
+    fn is_drawn(&mut self, min_weight: u64, random: &mut fastrand::Rng) -> bool {
+        let weight = std::mem::replace(&mut self.weight, min_weight);
+        self.weight = self.weight.max(weight);
+        weight >= min_weight || random.u64(..min_weight) < weight
+    }
 }
 
 impl LiveObjects {
     pub fn new(memory_limit: usize) -> Self {
-        let (objects, stacks, last_collected, random) = Default::default();
-        Self {
-            objects,
-            stacks,
-            bytes: 0,
-            memory_limit,
-            halvings: 0,
-            next_purge: FIRST_PURGE,
-            last_collected,
-            random,
-        }
+        Self { memory_limit, next_purge: FIRST_PURGE, ..Self::default() }
     }
 
     pub fn add(&mut self, mut object: LiveObject, resolver: &mut dyn NameResolver) {
-        if self.random.u64(..1 << self.halvings) != 0 {
+        if !object.is_drawn(self.min_weight, &mut self.random) {
             return resolver.release(object.reference);
         }
-        object.weight <<= self.halvings;
         match self.stacks.get(&object.frames) {
             Some(known) => object.frames = known.clone(),
             None => {
@@ -79,9 +79,9 @@ impl LiveObjects {
         }
     }
 
-    /// Stops tracking the objects that have been collected.
+    /// Stops tracking the objects that have been freed.
     pub fn purge(&mut self, resolver: &mut dyn NameResolver) {
-        for object in self.objects.extract_if(.., |object| resolver.release_if_collected(object.reference)) {
+        for object in self.objects.extract_if(.., |object| resolver.release_if_freed(object.reference)) {
             self.last_collected = self.last_collected.max(object.allocated);
         }
         self.recount();
@@ -94,25 +94,32 @@ impl LiveObjects {
         self.next_purge = (2 * self.objects.len()).clamp(FIRST_PURGE, MAX_OBJECTS);
     }
 
-    /// Adjusts the subsampling rate to how full the table is. Each object has its own weight, so totals stay unbiased.
+    fn fullness(&self) -> f64 {
+        (self.objects.len() as f64 / MAX_OBJECTS as f64).max(self.bytes as f64 / self.memory_limit as f64)
+    }
+
+    /// Adjusts the subsampling to how full the table is.
     fn adapt(&mut self, resolver: &mut dyn NameResolver) {
-        let fullness = (self.objects.len() as f64 / MAX_OBJECTS as f64)
-            .max(self.bytes as f64 / self.memory_limit as f64);
-        if fullness > 0.75 {
-            self.halvings += 1;
-            self.objects
-                .extract_if(.., |_| self.random.bool())
-                .for_each(|object| resolver.release(object.reference));
-            self.objects.iter_mut().for_each(|object| object.weight *= 2);
+        if self.fullness() < 0.25 {
+            self.min_weight /= 2;
+        }
+        while self.fullness() > 0.75 {
+            let mut weights: Vec<_> = self.objects.iter().map(|object| object.weight).collect();
+            let median = *weights.select_nth_unstable(self.objects.len() / 2).1;
+            self.min_weight = median.max(1).saturating_mul(2);
+            let dropped =
+                self.objects.extract_if(.., |object| !object.is_drawn(self.min_weight, &mut self.random));
+            dropped.for_each(|object| resolver.release(object.reference));
             self.recount();
-        } else if fullness < 0.25 {
-            self.halvings = self.halvings.saturating_sub(1);
+            if self.min_weight == u64::MAX {
+                return;
+            }
         }
     }
 
-    /// The objects that have survived a garbage collection. Right after a full collection, that is all of them.
-    pub fn survivors(&self, is_just_collected: bool) -> impl Iterator<Item = &LiveObject> {
-        self.objects.iter().filter(move |object| is_just_collected || object.allocated < self.last_collected)
+    /// The objects that have survived a garbage collection. With `is_exact`, that is all of them.
+    pub fn survivors(&self, is_exact: bool) -> impl Iterator<Item = &LiveObject> {
+        self.objects.iter().filter(move |object| is_exact || object.allocated < self.last_collected)
     }
 
     pub fn frames(&self) -> impl Iterator<Item = PackedFrame> {

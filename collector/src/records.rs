@@ -5,17 +5,17 @@ use std::time::Duration;
 use jvmprof_model::idle;
 use jvmprof_model::jit::{self, JitEvent};
 use jvmprof_model::{
-    Accounting, Event, GcEvent, Method, MethodId, Payload, Sample, SampleKind, Sink, Thread, ThreadId,
-    Timing, VirtualThread, Wait,
+    Accounting, Event, GcEvent, Marker, MarkerKind, Method, MethodId, Payload, ProcessSample, Sample,
+    SampleKind, Sink, Thread, ThreadId, Timing, VirtualThread, Wait,
 };
 use jvmprof_sampler::clock;
 use jvmprof_sampler::payload::{self as raw, LockOwner};
-use jvmprof_sampler::record::{RawSample, Record, SampleHeader};
+use jvmprof_sampler::record::{self, MarkerHeader, PackedBytes, RawSample, Record, SampleHeader};
 
-use crate::Collector;
-use crate::live::{LiveObject, LiveObjects};
+use crate::live::LiveObject;
 use crate::stacks::InternedStack;
 use crate::threads::{NAME_TTL, SLEEPING_NAME_TTL};
+use crate::{Collector, Reference};
 
 fn accounting_of(sample: &Sample, stack: InternedStack) -> Accounting {
     let recorded = sample.count;
@@ -28,25 +28,46 @@ fn accounting_of(sample: &Sample, stack: InternedStack) -> Accounting {
     }
 }
 
-/// Describes one snapshot of the live objects.
-#[derive(Clone, Copy)]
-pub struct LiveSnapshot {
-    /// Whether a full collection has just run.
-    pub is_exact: bool,
-    /// A recording cannot replace a snapshot that it has written, so it gets only the one that ends its file.
-    pub ends_file: bool,
-    pub is_last: bool,
-}
-
 impl Collector {
     pub(crate) fn add_record(&mut self, record: Record, now: Duration) {
         match record {
             Record::Sample(sample) => _ = self.add_raw_sample(sample, now),
+            Record::Marker(header, text) => self.add_marker(header, text, now),
             Record::Definition(definition) => {
                 _ = self.stacks.java.get(definition.key, || Some(definition.into()))
             }
         }
         self.make_room();
+    }
+
+    fn add_marker(
+        &mut self,
+        MarkerHeader { kind, time, thread, value }: MarkerHeader,
+        text: PackedBytes,
+        now: Duration,
+    ) {
+        let (mut text, duration): (Vec<u8>, _) = (text.iter().collect(), Duration::from_nanos(value));
+        let string = |bytes: &[u8]| String::from_utf8_lossy(bytes).into();
+        let kind = match kind {
+            record::MarkerKind::Free => MarkerKind::Free { address: value },
+            record::MarkerKind::Window => MarkerKind::Window { duration },
+            record::MarkerKind::TimeToSafepoint => MarkerKind::TimeToSafepoint { duration },
+            record::MarkerKind::UntaggedSpan => MarkerKind::Span { duration, tag: None },
+            record::MarkerKind::Span => MarkerKind::Span { duration, tag: Some(string(&text)) },
+            record::MarkerKind::User => {
+                let data = text.split_off(text.len().min(value as usize)).into();
+                MarkerKind::User { name: string(&text), data }
+            }
+        };
+        if matches!(kind, MarkerKind::Span { .. })
+            && self.span_limit.as_mut().is_some_and(|limit| !limit.admits(1))
+        {
+            self.dropped_spans += 1;
+            return;
+        }
+        let times = [time, now.saturating_sub(NAME_TTL), now];
+        let thread = self.threads.id(thread, None, times, &mut *self.resolver, &mut self.batch);
+        self.batch.accept(Event::Marker(&Marker { time, thread, kind }));
     }
 
     fn add_raw_sample(&mut self, raw: RawSample, now: Duration) -> Option<()> {
@@ -69,6 +90,12 @@ impl Collector {
             &mut self.batch,
         );
 
+        self.track(&raw);
+        if self.rate_limits[kind as usize].as_mut().is_some_and(|limit| !limit.admits(count)) {
+            self.accounting[kind as usize].as_mut()?.dropped += u64::from(count);
+            return None;
+        }
+
         let sample = Sample {
             time,
             thread,
@@ -82,9 +109,37 @@ impl Collector {
         Some(())
     }
 
-    fn add_sample(&mut self, sample: Sample, stack: InternedStack) {
+    /// Begins to track the object or the native block of an allocation sample, if the agent has made a reference to it.
+    fn track(&mut self, sample: &RawSample) {
+        let (table, reference, address, size) = match sample.header.payload {
+            raw::Payload::Allocation { size, class: raw::Object { weak_reference: word @ 1.. } } => {
+                (&mut self.live, Reference::Object(word), 0, size)
+            }
+            raw::Payload::NativeAllocation { block, reference: word @ 1.. } => {
+                (&mut self.native_blocks, Reference::Block(word), block.address, block.size)
+            }
+            _ => return,
+        };
+        let SampleHeader { time: allocated, thread, weight, .. } = sample.header;
+        let object = LiveObject {
+            reference,
+            allocated,
+            size,
+            weight,
+            class: sample.class.iter().collect(),
+            address,
+            thread: self.threads.describe(thread, sample.mounted),
+            labels: sample.labels.iter().collect(),
+            frames: sample.frames.into(),
+        };
+        table.add(object, &mut *self.resolver);
+    }
+
+    pub(crate) fn add_sample(&mut self, sample: Sample, stack: InternedStack) {
         self.batch.accept(Event::Sample(sample));
-        if let Some(accounting) = &mut self.accounting[sample.payload.kind() as usize] {
+        let counts = !matches!(sample.payload, Payload::NativeLeak { is_in_tail: true, .. });
+        if let Some(accounting) = self.accounting[sample.payload.kind() as usize].as_mut().filter(|_| counts)
+        {
             *accounting += accounting_of(&sample, stack);
         }
     }
@@ -111,26 +166,14 @@ impl Collector {
             raw::Payload::Live { size, allocated, .. } => {
                 Payload::Live { class: self.stacks.class(&class, &mut self.batch), size, allocated }
             }
-            raw::Payload::Allocation { size, class: raw::Object { weak_reference: reference } } => {
-                let payload = Payload::Allocation { class: self.stacks.class(&class, &mut self.batch), size };
-                if reference != 0 {
-                    let SampleHeader { time: allocated, thread, weight, .. } = sample.header;
-                    let (thread, frames) =
-                        (self.threads.describe(thread, sample.mounted), sample.frames.into());
-                    let object = LiveObject {
-                        reference,
-                        allocated,
-                        size,
-                        weight,
-                        class: class.into(),
-                        thread,
-                        labels: sample.labels.iter().collect(),
-                        frames,
-                    };
-                    self.live.add(object, &mut *self.resolver);
-                }
-                payload
+            raw::Payload::Allocation { size, .. } => {
+                Payload::Allocation { class: self.stacks.class(&class, &mut self.batch), size }
             }
+            raw::Payload::NativeAllocation { block, .. } => Payload::NativeAllocation { block, reference: 0 },
+            raw::Payload::NativeLeak { block, allocated, is_in_tail } => {
+                Payload::NativeLeak { block, allocated, is_in_tail }
+            }
+            raw::Payload::NativeLock { address, duration } => Payload::NativeLock { address, duration },
         }
     }
 
@@ -148,31 +191,9 @@ impl Collector {
         }
     }
 
-    /// Sends a snapshot of the sampled objects that are still alive, which replaces any earlier snapshot.
-    pub fn report_live(&mut self, LiveSnapshot { is_exact, ends_file, is_last }: LiveSnapshot) {
-        let mut live = std::mem::replace(&mut self.live, LiveObjects::new(0));
-        live.purge(&mut *self.resolver);
-        self.flush(false);
-        (self.batch.begins_live_snapshot, self.batch.has_interim_live_objects) = (true, !ends_file);
-        self.accounting[SampleKind::Live as usize] = Some(Accounting::default());
-        let time = clock::now();
-        for object in live.survivors(is_exact) {
-            let stack = self.stacks.intern(&object.frames, &mut *self.resolver, &mut self.batch);
-            let class = self.stacks.class(&object.class, &mut self.batch);
-            let payload = Payload::Live { class, size: object.size, allocated: object.allocated };
-            let thread = self.threads.intern_without_key(&object.thread, &mut self.batch);
-            let labels = self.labels.id(&object.labels, &mut self.batch);
-            let sample =
-                Sample { time, thread, stack: stack.id, labels, weight: object.weight, count: 1, payload };
-            self.add_sample(sample, stack);
-            self.make_room();
-        }
-        self.flush(false);
-        (self.accounting[SampleKind::Live as usize], self.batch.has_interim_live_objects) = (None, false);
-        if is_last {
-            live.release_all(&mut *self.resolver);
-        }
-        self.live = live;
+    pub fn report_process(&mut self, process: &ProcessSample) {
+        self.batch.accept(Event::Process(process));
+        self.make_room();
     }
 
     pub fn report_gc(&mut self, event: &GcEvent) {

@@ -13,6 +13,9 @@ use crate::NameResolver;
 use crate::java_methods::{self, JavaMethods};
 use jvmprof_symbols::Symbols;
 
+/// Linux's scheduling policies, by their numbers.
+const POLICIES: [&str; 8] = ["OTHER", "FIFO", "RR", "BATCH", "ISO", "IDLE", "DEADLINE", "EXT"];
+
 /// The tables hold 128-bit hashes in place of their keys. Among a billion keys, the chance of a collision is 10^-21.
 type Digest = [u64; 2];
 
@@ -223,6 +226,11 @@ impl StackTable {
             RawFrame::Class(key) => Method::class(&self.java.get(key, || None)?.method.owner),
             RawFrame::Address(address) => Method::bare(MethodKind::Stub, &format!("{address:#018x}")),
             RawFrame::CrossCheckSeparator => label("[AsyncGetCallTrace]"),
+            RawFrame::Hook(function) => Method::bare(MethodKind::Native, function.frame_name()),
+            RawFrame::Policy(policy) => {
+                label(&format!("[SCHED_{}]", POLICIES.get(policy as usize).unwrap_or(&"UNKNOWN")))
+            }
+            RawFrame::Cpu(cpu) => label(&format!("[CPU-{cpu}]")),
             RawFrame::Gap(Gap::UnknownNative) => label("[unknown_native]"),
             RawFrame::Gap(Gap::SignalBlocked) => label("[signal_blocked]"),
             RawFrame::Gap(Gap::UnknownJava | Gap::Truncated) => label("[unknown_Java]"),

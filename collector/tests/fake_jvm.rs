@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use jvmprof_collector::{Collector, JavaMethod, Limits, LiveSnapshot, NameResolver};
+use jvmprof_collector::{Collector, JavaMethod, Limits, LiveSnapshot, NameResolver, Reference};
 use jvmprof_model::{Batch, BatchSink, Event, Method, MethodKind, Metric, SampleKind, Thread};
 use jvmprof_sampler::clock;
 use jvmprof_sampler::memory::GuardedMemory;
@@ -41,12 +41,14 @@ impl NameResolver for FakeJvm {
         None
     }
 
-    fn release(&mut self, reference: u64) {
+    fn release(&mut self, (Reference::Object(reference) | Reference::Block(reference)): Reference) {
         self.0.lock().unwrap().push(reference);
     }
 
-    fn release_if_collected(&mut self, reference: u64) -> bool {
-        (reference % 2 == 1).then(|| self.release(reference)).is_some()
+    fn release_if_freed(&mut self, reference: Reference) -> bool {
+        matches!(reference, Reference::Object(word) | Reference::Block(word) if word % 2 == 1)
+            .then(|| self.release(reference))
+            .is_some()
     }
 
     fn take_unloads(&mut self) -> Vec<LibraryUnload> {

@@ -175,6 +175,12 @@ impl CollectorThread {
         let session = self.sampler.session().clone();
         self.report_warnings();
         self.collector.end_chunk(&session);
+        if let dropped @ 1.. = self.collector.dropped_spans {
+            self.diagnostics.report(Message {
+                severity: Severity::Warning,
+                text: format!("ratelimit has dropped {dropped} spans"),
+            });
+        }
         if options.features.contains(&Feature::Statistics) {
             let (walks, time) = session.walks();
             let text =

@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use anyhow::{Result, anyhow};
 use jvmprof_control::Message;
+use jvmprof_control::fdtransfer::CounterSource;
 use jvmprof_options::{Action, Format, Options, Target};
 use jvmprof_output::{Failure, Host, OutputFile, spawn_task};
 
@@ -24,11 +25,21 @@ pub struct Command {
     pub on_end: Option<EndCallback>,
     /// Whether the command's one output is for a live view, which needs a run of its own only if none is on.
     pub is_live_view: bool,
+    /// Where the run gets its counters from, with `fdtransfer`.
+    pub counter_source: Option<CounterSource>,
 }
 
 impl Command {
     pub fn new(options: Options, outputs: Vec<OutputFile>, console: Console) -> Self {
-        Self { options, outputs, console, console_outlives_run: false, on_end: None, is_live_view: false }
+        Self {
+            options,
+            outputs,
+            console,
+            console_outlives_run: false,
+            on_end: None,
+            is_live_view: false,
+            counter_source: None,
+        }
     }
 }
 

@@ -124,9 +124,12 @@ impl Controller {
             _ => bail!(control::ALREADY_RUNNING),
         }
         // The JDK's recorder is Java code, and our file needs its clock from the first byte on.
-        if command.options.jdk_recorder.is_some() && !self.environment.jvm.is_live() {
+        let (jvm, options) = (&self.environment.jvm, &command.options);
+        let lacks_jvm = options.needs_jvm() && !jvm.has_jvm();
+        if lacks_jvm || options.jdk_recorder.is_some() && !jvm.is_live() {
             shared.state = State::Deferred(Box::new(command));
-            return Ok(Vec::new());
+            let text = "some of these events exist only in a JVM, so profiling begins when the process has created one".into();
+            return Ok(Vec::from_iter(lacks_jvm.then_some(Message { severity: Severity::Warning, text })));
         }
         shared.state = State::Starting;
         let resumed = shared.last.clone().filter(|_| command.options.action == Some(Action::Resume));
@@ -222,11 +225,16 @@ impl Controller {
     }
 
     fn stop_or_dump(&self, mut command: Command, stops: bool) -> Result<Vec<Message>> {
-        let shared = self.lock_settled()?;
+        let mut shared = self.lock_settled()?;
+        if stops && matches!(shared.state, State::Deferred(_)) {
+            shared.state = State::Idle;
+            bail!("profiling never began, because no JVM has started");
+        }
         let (run, last) = (shared.running(), shared.last.clone());
         drop(shared);
         let Some(run) = run else {
-            let last = last.filter(|_| !stops).context(control::NOT_RUNNING)?;
+            let last =
+                last.filter(|_| !stops || command.options.names_output()).context(control::NOT_RUNNING)?;
             let view_options = complete_request(
                 &mut command,
                 &last.defaults,
@@ -279,6 +287,11 @@ impl Controller {
         let counts = run.counts()?;
         let running = (is_on && run.is_sampling()).then(|| (run.started.elapsed(), run.engine_names.clone()));
         Ok(Status { running, counts })
+    }
+
+    /// The number of samples that the current run, or else the last one, has taken.
+    pub fn sample_count(&self) -> Result<u64> {
+        Ok(self.status()?.counts.accounting.taken())
     }
 
     /// `doctor` takes the JVM's limitations from the warning in this answer.

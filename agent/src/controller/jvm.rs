@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use jvmprof_collector::Collector;
 use jvmprof_control::Message;
+use jvmprof_control::fdtransfer::CounterSource;
 use jvmprof_model::Metric;
 use jvmprof_options::{Options, StackMode};
 use jvmprof_output::ChunkSource;
@@ -19,14 +20,18 @@ use crate::context::FlushReason;
 pub struct JdkRecording {
     pub chunks: Box<dyn ChunkSource>,
     pub has_gc_events: bool,
+    pub has_long_settings: bool,
 }
 
 pub trait ProfiledJvm: Send + Sync {
+    /// False in a process that has not created a JVM.
+    fn has_jvm(&self) -> bool;
+
     /// Whether the JVM has finished starting.
     fn is_live(&self) -> bool;
 
     /// Chooses the engines for `options`, without sampling anything yet.
-    fn prepare(&self, options: &Options) -> Result<Box<dyn Sampler>>;
+    fn prepare(&self, options: &Options, source: Option<CounterSource>) -> Result<Box<dyn Sampler>>;
 
     /// Starts the JDK's recorder, if the options ask for it.
     fn start_jdk_recorder(&self, options: &Options) -> Result<Option<JdkRecording>>;

@@ -106,14 +106,18 @@ impl Run {
     ) -> Result<(Self, Vec<Message>)> {
         let defaults = plan_outputs(command)?;
         let (options, jvm) = (&command.options, &environment.jvm);
-        let mut sampler = jvm.prepare(options)?;
+        let has_counter_source = command.counter_source.is_some();
+        let mut sampler = jvm.prepare(options, command.counter_source.take())?;
         let mut description = settings::describe(options, &*sampler);
         let jdk = jvm.start_jdk_recorder(options)?;
         if let Some(jdk) = &jdk {
             description.jdk_clock =
                 Some(jdk.chunks.clock().context("cannot read the clock of the JDK's Flight Recorder")?);
-            description.omits_gc_events = jdk.has_gc_events;
+            (description.omits_gc_events, description.has_long_settings) =
+                (jdk.has_gc_events, jdk.has_long_settings);
         }
+        let is_tsc = description.jdk_clock.is_some_and(|clock| clock.ticks_per_second != 1_000_000_000);
+        description.settings.push(("clock", if is_tsc { "tsc" } else { "monotonic" }.into()));
         let (diagnostics, mailbox) =
             (Diagnostics::new(environment.host.clone()), Arc::new(Mailbox::new(sampler.session())));
         let ((resumed_profile, resumed_files), waker) = (resumed.unzip(), mailbox.clone());
@@ -140,10 +144,12 @@ impl Run {
 
         let (mut message, engine_names) = (sampler.start_message(), settings::engine_names(&*sampler));
         outputs.receiver.iter().for_each(|receiver| message.text += &format!("; pushing to {receiver}"));
-        let mut messages: Vec<_> = [message].into_iter().chain(settings::option_warnings(options)).collect();
+        let mut messages: Vec<_> =
+            [message].into_iter().chain(settings::option_warnings(options, has_counter_source)).collect();
         let limits = Limits { memory: options.memory_limit, chunk_time: Outputs::chunk_time(options) };
         let (names, symbols) = sampler.resolvers();
-        let collector = Collector::new(names, symbols, outputs.clone(), limits, sampler.metrics(), now);
+        let mut collector = Collector::new(names, symbols, outputs.clone(), limits, sampler.metrics(), now);
+        options.rate_limits.iter().for_each(|&(event, per_second)| collector.limit_rate(event, per_second));
         let abandon = |_: &anyhow::Error| outputs.abandon(Instant::now() + environment.timeouts.open);
         catch_panic(|| sampler.start()).inspect_err(abandon)?;
         messages.extend(settings::new_limitations(&*sampler, &outputs));

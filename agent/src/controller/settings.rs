@@ -2,7 +2,7 @@
 
 use jvmprof_control::{Message, Severity};
 use jvmprof_model::{Metric, SampleKind};
-use jvmprof_options::{Options, StackMode, name_of};
+use jvmprof_options::Options;
 use jvmprof_output::Outputs;
 use jvmprof_recording::Description;
 
@@ -12,7 +12,7 @@ use super::jvm::Sampler;
 pub const STACK_MODE: &str = "cstack";
 
 pub fn stack_mode(sampler: &dyn Sampler) -> &'static str {
-    name_of(&StackMode::ALL, sampler.stack_mode())
+    sampler.stack_mode().name()
 }
 
 /// Passes the JVM's limitations to the outputs, and returns a warning unless the outputs already had the same line.
@@ -35,7 +35,7 @@ pub fn describe(options: &Options, sampler: &dyn Sampler) -> Description {
         settings.extend([("event", first.name.to_string()), ("interval", first.interval.to_string())]);
     }
     settings.extend(sampler.metrics().iter().filter_map(|metric| match metric.kind {
-        SampleKind::Execution | SampleKind::Trace => None,
+        SampleKind::Execution | SampleKind::Trace | SampleKind::NativeLeak => None,
         SampleKind::Live => Some((metric.kind.name(), "true".into())),
         kind => Some((kind.name(), metric.interval.to_string())),
     }));
@@ -43,6 +43,9 @@ pub fn describe(options: &Options, sampler: &dyn Sampler) -> Description {
     settings.extend(
         traces.map(|trace| ("trace", format!("{}:{}", trace.methods.text, trace.threshold.as_nanos()))),
     );
+    let window = [("begin", &options.window.begin), ("end", &options.window.end)];
+    settings.extend(window.into_iter().filter_map(|(name, function)| Some((name, function.clone()?))));
+    settings.extend(options.events.leak_tail.map(|tail| ("tail", tail.to_string())));
     settings.extend(options.jdk_recorder.as_ref().map(|_| ("jfrsync", "true".into())));
     settings.extend(sampler.has_approximate_lines().then(|| ("approximateLines", "true".into())));
     Description {
@@ -75,14 +78,17 @@ pub fn engine_names(sampler: &dyn Sampler) -> String {
 }
 
 /// Warns of options that are valid, but probably not what the user meant.
-pub fn option_warnings(options: &Options) -> impl Iterator<Item = Message> {
+pub fn option_warnings(options: &Options, has_counter_source: bool) -> impl Iterator<Item = Message> {
     let fixed_names =
         options.files.iter().filter(|name| !name.varies() && !name.as_typed().starts_with("/dev/"));
-    fixed_names.filter(|_| options.rotation.is_some()).map(|name| Message {
-        severity: Severity::Warning,
-        text: format!(
+    let overwritten = fixed_names.filter(|_| options.rotation.is_some()).map(|name| {
+        format!(
             "each loop period overwrites {}; put %t or %n in the file name to keep every period",
             name.as_typed()
-        ),
-    })
+        )
+    });
+    let without_launcher = (options.fdtransfer && !has_counter_source)
+        .then(|| "fdtransfer has no effect, because it needs a launcher that attaches to the JVM".into());
+    let texts = options.warnings.iter().cloned().chain(overwritten).chain(without_launcher);
+    texts.map(|text| Message { severity: Severity::Warning, text })
 }

@@ -42,7 +42,7 @@ struct Scanner {
 /// Only the collector thread takes the lock.
 struct ApplicationFinder(Mutex<Scanner>);
 
-pub(super) fn prepare(_: &'static Vm, _: &Options) -> Result<Option<Arc<dyn Engine>>> {
+pub(super) fn prepare(_: &Options) -> Result<Option<Arc<dyn Engine>>> {
     let (hints, main_location, examined_packages, last_scan, scan_time) = Default::default();
     let scanner =
         Scanner { hints, main_location, examined_packages, last_scan, scan_time, period: FIRST_PERIOD / 2 };
@@ -107,13 +107,11 @@ impl Scanner {
 }
 
 impl Engine for ApplicationFinder {
-    fn on_vm_init(&self, _: &Arc<RunContext>, _: &mut JNIEnv) -> Result<()> {
-        Ok(())
-    }
-
-    fn flush(&self, run: &RunContext, collector: &mut Collector, reason: FlushReason) {
+    fn flush(&self, _: &RunContext, collector: &mut Collector, reason: FlushReason) {
         let (mut scanner, start) = (lock(&self.0), Instant::now());
-        if scanner.is_due(reason) && run.vm.with_attached(|env| scanner.scan(run.vm.jvmti, env)).is_some() {
+        if scanner.is_due(reason)
+            && Vm::get().and_then(|vm| vm.with_attached(|env| scanner.scan(vm.jvmti, env))).is_some()
+        {
             (scanner.last_scan, scanner.scan_time) = (Some(Instant::now()), start.elapsed());
             scanner.period = (scanner.period * 2).min(MAX_PERIOD);
             collector.report_application(&scanner.hints);

@@ -2,7 +2,7 @@
 
 use jvmprof_sampler::trigger::Denial;
 
-use crate::vm::os_error;
+use crate::process::os_error;
 
 pub const PARANOID_FIX: &str = "run sysctl kernel.perf_event_paranoid=1";
 

@@ -3,6 +3,7 @@
 use std::ffi::CString;
 
 use anyhow::Result;
+use jvmprof_control::fdtransfer::CounterSource;
 use jvmprof_control::{Message, Severity};
 use jvmprof_model::{Metric, SampleKind, Unit};
 use jvmprof_options::{Event, Options};
@@ -13,7 +14,8 @@ use jvmprof_symbols::KernelSymbols;
 
 use super::denial::{PARANOID_FIX, explain_denial};
 use super::perf;
-use crate::vm::{Vm, os_error};
+use crate::process::os_error;
+use crate::vm::Vm;
 
 const TIMER_LIMITS: &str = "no kernel stacks, and the resolution is one scheduler tick";
 
@@ -24,6 +26,8 @@ pub enum Execution {
     ProcessTimer,
     /// perf_events counters of any event other than CPU time.
     EventSampling(CounterScope, EventSampling),
+    /// Counters that the launcher opens, of CPU time or of another event.
+    Transferred(Option<EventSampling>),
 }
 
 /// The counters or timers that a run has chosen.
@@ -37,24 +41,39 @@ pub struct PreparedExecution {
 
 impl Execution {
     /// Returns `None` if the run has no counters or timers.
-    pub fn choose(vm: &Vm, options: &Options) -> Result<Option<PreparedExecution>> {
+    pub fn choose(options: &Options, source: Option<&CounterSource>) -> Result<Option<PreparedExecution>> {
         let mut probe_target = None;
-        let mut choice = match &options.events.execution {
-            None | Some(Event::Calls(_)) => None,
-            Some(Event::Perf(name)) => {
-                let (scope, event_sampling, target) = perf::open(vm, name, options)?;
+        let mut choice = match (&options.events.execution, source) {
+            (None | Some(Event::Calls(_)), _) => None,
+            (Some(event), Some(source)) => Some(Self::transferred(event, options, source.default_period)),
+            (Some(Event::Perf(name)), None) => {
+                let (scope, event_sampling, target) = perf::open(name, options)?;
                 probe_target = target;
                 let place = if scope == CounterScope::User { " in user mode" } else { "" };
                 let text = format!("{name}{place} (interval {})", event_sampling.period);
                 Some((Self::EventSampling(scope, event_sampling), Message { severity: Severity::Info, text }))
             }
-            Some(event) => Some(Self::for_cpu_time(event, options)),
+            (Some(event), None) => Some(Self::for_cpu_time(event, options)),
         };
-        if let Some((_, message)) = choice.as_mut().filter(|_| displaces_jdk_sampler(vm, options)) {
+        if let Some((_, message)) =
+            choice.as_mut().filter(|_| Vm::get().is_some_and(|vm| displaces_jdk_sampler(vm, options)))
+        {
             message.severity = Severity::Warning;
             message.text += ". The JDK records no jdk.CPUTimeSample while jvmprof uses SIGPROF; use signal=26 to get both";
         }
         Ok(choice.map(|(engine, message)| PreparedExecution { engine, message, _probe_target: probe_target }))
+    }
+
+    fn transferred(event: &Event, options: &Options, default_period: u64) -> (Self, Message) {
+        let period = options.events.period.unwrap_or(default_period);
+        let events =
+            EventSampling { event: Default::default(), period, is_randomized: false, argument: None };
+        let (events, what) = match event {
+            Event::Perf(name) => (Some(events), format!("{name} (interval {period})")),
+            _ => (None, format!("CPU time every {:?}", options.events.interval)),
+        };
+        let text = format!("{what} with perf_events from the launcher, with kernel stacks");
+        (Self::Transferred(events), Message { severity: Severity::Info, text })
     }
 
     /// Returns the best source of CPU time samples that `options` allow and the kernel permits.
@@ -105,7 +124,8 @@ impl Execution {
     pub fn name(self) -> &'static str {
         match self {
             Self::Counters(CounterScope::UserAndKernel)
-            | Self::EventSampling(CounterScope::UserAndKernel, _) => "perf_events",
+            | Self::EventSampling(CounterScope::UserAndKernel, _)
+            | Self::Transferred(_) => "perf_events",
             Self::Counters(CounterScope::User) | Self::EventSampling(CounterScope::User, _) => {
                 "perf_events_user"
             }
@@ -117,25 +137,38 @@ impl Execution {
     pub fn has_kernel_frames(self) -> bool {
         matches!(
             self,
-            Self::Counters(CounterScope::UserAndKernel) | Self::EventSampling(CounterScope::UserAndKernel, _)
+            Self::Counters(CounterScope::UserAndKernel)
+                | Self::EventSampling(CounterScope::UserAndKernel, _)
+                | Self::Transferred(_)
         )
     }
 
     pub fn metric(self, options: &Options) -> Metric {
         let (name, unit, interval) = match (self, &options.events.execution) {
-            (Self::EventSampling(_, event_sampling), Some(event)) => {
-                (event.name(), Unit::Events, event_sampling.period)
-            }
+            (
+                Self::EventSampling(_, event_sampling) | Self::Transferred(Some(event_sampling)),
+                Some(event),
+            ) => (event.name(), Unit::Events, event_sampling.period),
             _ => ("cpu", Unit::Nanoseconds, nanos(options.events.interval)),
         };
         Metric { kind: SampleKind::Execution, name: name.into(), unit, interval }
     }
 
-    /// Returns the counter or timer to arm on each thread, or `None` for the process-wide timer.
+    /// Returns the counter or timer to arm on each thread as it starts, if any.
+    pub fn first_plan(self, options: &Options) -> Option<SamplingPlan> {
+        match self {
+            Self::Transferred(None) => Self::ThreadTimers.plan(options),
+            Self::Transferred(Some(_)) => None,
+            _ => self.plan(options),
+        }
+    }
+
+    /// Returns the counter or timer that each thread is to have, or `None` for the process-wide timer.
     pub fn plan(self, options: &Options) -> Option<SamplingPlan> {
         let (counters, event_sampling) = match self {
             Self::Counters(scope) => (Some(scope), None),
             Self::EventSampling(scope, event_sampling) => (Some(scope), Some(event_sampling)),
+            Self::Transferred(event_sampling) => (Some(CounterScope::UserAndKernel), event_sampling),
             Self::ThreadTimers => (None, None),
             Self::ProcessTimer => return None,
         };

@@ -14,6 +14,7 @@ use jvmprof_sampler::clock;
 use jvmprof_sampler::memory::GuardedMemory;
 
 use crate::context::{Engine, FlushReason, RunContext};
+use crate::process;
 use crate::sync::lock;
 use crate::vm::Vm;
 
@@ -35,13 +36,13 @@ struct GcPauses {
     log: Mutex<PauseLog>,
 }
 
-pub(super) fn prepare(_: &'static Vm, _: &Options) -> Result<Option<Arc<dyn Engine>>> {
+pub(super) fn prepare(_: &Options) -> Result<Option<Arc<dyn Engine>>> {
     Ok(Some(Arc::new(GcPauses::default())))
 }
 
 impl Engine for GcPauses {
-    fn on_vm_init(&self, run: &Arc<RunContext>, _: &mut JNIEnv) -> Result<()> {
-        let (vm, memory) = (run.vm, run.vm.guarded_memory()?);
+    fn on_vm_init(&self, _: &Arc<RunContext>, _: &mut JNIEnv) -> Result<()> {
+        let (vm, memory) = (Vm::require()?, process::guarded_memory()?);
         self.heap.get_or_init(|| (HeapUsage::of(&vm.hotspot, &memory), memory));
         let outcome = vm
             .jvmti
@@ -55,8 +56,8 @@ impl Engine for GcPauses {
         finished.iter().for_each(|collection| collector.report_gc(collection));
     }
 
-    fn stop(&self, run: &RunContext) {
-        _ = run.vm.set_events(EVENTS, false);
+    fn stop(&self, _: &RunContext) {
+        Vm::get().map(|vm| vm.set_events(EVENTS, false));
     }
 
     fn on_gc_start(&self) {

@@ -32,9 +32,13 @@ struct ReportedTotals {
 }
 
 pub(super) fn prepare(vm: &'static Vm, options: &Options) -> Result<Option<Arc<dyn Engine>>> {
-    let traces = options.events.traces.iter();
+    let (events, traces) = (&options.events, options.events.traces.iter());
+    let one_in = events.period.filter(|_| events.execution.is_none()).unwrap_or(1);
     let mut rules: Vec<_> = traces
-        .map(|trace| Rule { methods: trace.methods.clone(), action: ProbeAction::Trace(trace.threshold) })
+        .map(|trace| Rule {
+            methods: trace.methods.clone(),
+            action: ProbeAction::Trace(trace.threshold, one_in),
+        })
         .collect();
     if let Some(Event::Calls(methods)) = &options.events.execution {
         rules.insert(
@@ -62,7 +66,12 @@ impl Engine for MethodTimer {
     fn describe(&self) -> Option<String> {
         let describe = |Rule { methods, action }: &Rule| match action {
             ProbeAction::Sample(period) => format!("one in {period} calls of {}", methods.text),
-            ProbeAction::Trace(threshold) => format!("calls of {} (threshold {threshold:?})", methods.text),
+            ProbeAction::Trace(threshold, 1) => {
+                format!("calls of {} (threshold {threshold:?})", methods.text)
+            }
+            ProbeAction::Trace(threshold, period) => {
+                format!("one in {period} calls of {} (threshold {threshold:?})", methods.text)
+            }
             ProbeAction::Notify(_) => String::new(),
         };
         Some(self.rules.iter().map(describe).collect::<Vec<_>>().join("; "))
@@ -76,7 +85,7 @@ impl Engine for MethodTimer {
                 unit: Unit::Calls,
                 interval,
             }),
-            ProbeAction::Trace(threshold) => Some(Metric {
+            ProbeAction::Trace(threshold, _) => Some(Metric {
                 kind: SampleKind::Trace,
                 name: "trace".into(),
                 unit: Unit::Nanoseconds,

@@ -4,17 +4,24 @@ mod allocation;
 mod application;
 mod denial;
 pub mod execution;
+mod fdtransfer;
 mod gc_pauses;
 mod jit;
 mod locks;
 mod methods;
+mod native_locks;
+mod native_memory;
 pub mod perf;
+mod processes;
+pub mod spans;
 mod thread_renames;
-mod wall;
+pub mod wall;
+mod window;
 
 use std::sync::Arc;
 
 use anyhow::Result;
+use jvmprof_control::fdtransfer::CounterSource;
 use jvmprof_control::{Message, Severity};
 use jvmprof_model::Metric;
 use jvmprof_options::Options;
@@ -22,21 +29,34 @@ use jvmprof_options::Options;
 use crate::context::Engine;
 use crate::sync::catch_panic;
 use crate::vm::Vm;
+use Prepare::{Anywhere, InJvm};
 use execution::{Execution, PreparedExecution};
 
-/// Returns an engine if the options ask for one, or an error if that engine cannot run. Nothing is sampled yet.
-type Prepare = fn(&'static Vm, &Options) -> Result<Option<Arc<dyn Engine>>>;
+/// An engine if the options ask for one, or an error if that engine cannot run. Nothing is sampled yet.
+type Prepared = Result<Option<Arc<dyn Engine>>>;
+
+#[derive(Clone, Copy)]
+enum Prepare {
+    Anywhere(fn(&Options) -> Prepared),
+    /// The engine is left out in a process that has no JVM yet.
+    InJvm(fn(&'static Vm, &Options) -> Prepared),
+}
 
 const ALL: &[Prepare] = &[
-    wall::prepare,
-    allocation::prepare,
-    locks::monitors::prepare,
-    locks::parks::prepare,
-    methods::prepare,
-    jit::prepare,
-    gc_pauses::prepare,
-    application::prepare,
-    thread_renames::prepare,
+    Anywhere(wall::prepare),
+    InJvm(allocation::prepare),
+    InJvm(locks::monitors::prepare),
+    InJvm(locks::parks::prepare),
+    InJvm(methods::prepare),
+    InJvm(jit::prepare),
+    Anywhere(native_memory::prepare),
+    Anywhere(native_locks::prepare),
+    Anywhere(processes::prepare),
+    Anywhere(window::prepare),
+    Anywhere(gc_pauses::prepare),
+    Anywhere(application::prepare),
+    Anywhere(thread_renames::prepare),
+    Anywhere(spans::prepare),
 ];
 
 /// The engines of one run. Dropping the set releases them, which may call the JVM.
@@ -49,8 +69,8 @@ pub struct EngineSet {
 }
 
 impl EngineSet {
-    pub fn prepare(vm: &'static Vm, options: &Options) -> Result<Self> {
-        let execution = Execution::choose(vm, options)?;
+    pub fn prepare(options: &Options, source: Option<CounterSource>) -> Result<Self> {
+        let execution = Execution::choose(options, source.as_ref())?;
         let first = execution.as_ref().map(|execution| execution.message.clone());
         let mut set = Self {
             metrics: execution.iter().map(|execution| execution.engine.metric(options)).collect(),
@@ -61,8 +81,17 @@ impl EngineSet {
                 text: String::new(),
             },
         };
-        for prepare in ALL {
-            set.engines.extend(prepare(vm, options)?);
+        if let Some((source, plan)) =
+            source.zip(set.execution().and_then(|execution| execution.plan(options)))
+        {
+            set.engines.push(Arc::new(fdtransfer::CounterTransfer::new(source, plan)));
+        }
+        for &prepare in ALL {
+            set.engines.extend(match (prepare, Vm::get()) {
+                (Anywhere(prepare), _) => prepare(options)?,
+                (InJvm(prepare), Some(vm)) => prepare(vm, options)?,
+                (InJvm(_), None) => None,
+            });
         }
         set.metrics.extend(set.engines.iter().flat_map(|engine| engine.metrics()));
         set.metrics.sort_by_key(|metric| metric.kind as u8);

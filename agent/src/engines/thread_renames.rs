@@ -30,7 +30,7 @@ struct ThreadRenames {
     is_wrapped: AtomicBool,
 }
 
-pub(super) fn prepare(_: &'static Vm, _: &Options) -> Result<Option<Arc<dyn Engine>>> {
+pub(super) fn prepare(_: &Options) -> Result<Option<Arc<dyn Engine>>> {
     Ok(Some(Arc::new(ThreadRenames::default())))
 }
 
@@ -57,14 +57,16 @@ fn original() -> Option<SetNativeName> {
 
 impl Engine for ThreadRenames {
     /// The run goes on without the wrapper, since the collector also reads names several times a second.
-    fn on_vm_init(&self, run: &Arc<RunContext>, env: &mut JNIEnv) -> Result<()> {
-        self.is_wrapped.store(wrap(run.vm, env).is_some(), Ordering::Release);
+    fn on_vm_init(&self, _: &Arc<RunContext>, env: &mut JNIEnv) -> Result<()> {
+        self.is_wrapped.store(wrap(Vm::require()?, env).is_some(), Ordering::Release);
         Ok(())
     }
 
-    fn stop(&self, run: &RunContext) {
-        if self.is_wrapped.swap(false, Ordering::AcqRel) && !run.vm.is_exiting() {
-            run.vm.with_attached(|env| bind(run.vm, env, original()?));
+    fn stop(&self, _: &RunContext) {
+        if let Some(vm) =
+            Vm::get().filter(|vm| self.is_wrapped.swap(false, Ordering::AcqRel) && !vm.is_exiting())
+        {
+            vm.with_attached(|env| bind(vm, env, original()?));
         }
     }
 }

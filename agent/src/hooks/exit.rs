@@ -1,6 +1,7 @@
 //! Finishing the run when the process ends without VMDeath.
 //!
 //! HotSpot sends no VMDeath under `-XX:+ExitOnOutOfMemoryError` or in a crash, nor does native code that calls `exit`.
+//! An `exec` ends the run too, since the new program would be killed by a profiling signal that is still pending.
 //! Such an end may come from a signal handler, or from a thread that holds any lock. So the hooks here only wake a
 //! thread of ours and wait for it, with system calls alone.
 
@@ -113,4 +114,12 @@ hooks! {
     _Exit: c_exit_hook, before_c_exit;
     quick_exit: quick_exit_hook, before_quick_exit;
     abort: abort_hook, before_abort;
+    execve: execve_hook, before_execve;
+    execv: execv_hook, before_execv;
+    execvp: execvp_hook, before_execvp;
+    execvpe: execvpe_hook, before_execvpe;
+    execl: execl_hook, before_execl;
+    execle: execle_hook, before_execle;
+    execlp: execlp_hook, before_execlp;
+    fexecve: fexecve_hook, before_fexecve;
 }

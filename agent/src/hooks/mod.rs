@@ -5,11 +5,14 @@
 //! library. `dlopen` is not hooked, because it searches the paths of its caller. When several libraries use one address
 //! in turn, the time of a `dlclose` tells which of them a sample was in.
 
+pub mod engine_hooks;
 pub mod exit;
 mod imports;
+pub mod jvm_creation;
+pub mod sample;
 pub mod thread_lifetime;
 
-use std::ffi::{c_int, c_void};
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use jvmprof_sampler::arch::Jump;
@@ -17,8 +20,10 @@ use jvmprof_sampler::{clock, detour};
 use jvmprof_symbols::{LibraryUnload, loaded};
 
 use crate::current_run;
+use crate::process::preserving_errno;
 use crate::sync::{catch_panic, lock};
-use imports::ImportHook;
+use crate::vm::Vm;
+pub use imports::ImportHook;
 
 /// The loader's count of library loads when all libraries were last patched. This is a static because the hooks outlive
 /// runs.
@@ -27,18 +32,21 @@ static PATCHED_LOADS: AtomicU64 = AtomicU64::new(0);
 /// Hooks the libraries that have been loaded since the last call, and keeps their symbols within reach. The hooks stay,
 /// idle, after a run.
 pub fn patch_new_libraries() {
-    let always = [
-        ImportHook { name: c"pthread_create", from: libc::pthread_create as _, to: pthread_create_hook as _ },
-        ImportHook { name: c"dlsym", from: libc::dlsym as _, to: dlsym_hook as _ },
-        ImportHook { name: c"dlclose", from: libc::dlclose as _, to: dlclose_hook as _ },
+    let always: [(_, *const (), *const ()); 3] = [
+        (c"pthread_create", libc::pthread_create as _, pthread_create_hook as _),
+        (c"dlsym", libc::dlsym as _, dlsym_hook as _),
+        (c"dlclose", libc::dlclose as _, dlclose_hook as _),
     ];
-    let of_exits = exit::hooks().map(|(name, from, to)| ImportHook { name, from, to });
-    let hooks: Vec<_> = always.into_iter().chain(of_exits).collect();
+    let hook = |(name, from, to)| ImportHook { name, from: from as u64, to: to as u64 };
+    let mut hooks: Vec<_> = always.into_iter().chain(exit::hooks()).map(hook).collect();
+    if Vm::get().is_none() && loaded::generation().loads != PATCHED_LOADS.load(Ordering::Acquire) {
+        hooks.extend(jvm_creation::jvm_function(jvm_creation::NAME).map(jvm_creation::hook));
+    }
     let mut complete = true;
     let hooked = PATCHED_LOADS.load(Ordering::Acquire);
     let mut new_libraries = Vec::new();
     let loads = loaded::for_each_since(hooked, |image| {
-        complete &= imports::patch_imports(image, &hooks);
+        complete &= imports::patch_imports(image, &hooks) & engine_hooks::patch(image);
         // The first call visits the libraries that were there all along, which nobody is about to delete.
         new_libraries.extend(image.identity().filter(|_| hooked > 0));
     });
@@ -68,22 +76,40 @@ unsafe extern "C" fn dlclose_hook(handle: *mut c_void) -> c_int {
     result
 }
 
-fn preserving_errno(work: impl FnOnce()) {
-    // SAFETY: the C library returns the calling thread's own `errno`.
-    unsafe {
-        let errno = *libc::__errno_location();
-        catch_panic(work);
-        *libc::__errno_location() = errno;
+detour!(dlsym_hook, before_dlsym);
+
+unsafe extern "C" fn before_dlsym(handle: *mut c_void, name: *const c_char) -> Jump {
+    extern "C" fn identity(value: usize) -> usize {
+        value
+    }
+    let mut substitute = None;
+    if current_run::exists() || Vm::get().is_none() {
+        preserving_errno(|| {
+            patch_new_libraries();
+            // SAFETY: these are the arguments of `dlsym`.
+            substitute = unsafe { hook_in_place_of(handle, name) };
+        });
+    }
+    match substitute {
+        Some(hook) => Jump { target: identity as *const () as usize, argument: hook as usize },
+        None => Jump { target: libc::dlsym as *const () as usize, argument: handle as usize },
     }
 }
 
-detour!(dlsym_hook, before_dlsym);
-
-extern "C" fn before_dlsym(handle: usize) -> Jump {
-    if current_run::exists() {
-        preserving_errno(patch_new_libraries);
+/// Returns the hook for a function that is being looked up, if it has one. Java's foreign function API finds `free` that way.
+///
+/// # Safety
+/// The arguments must be valid for `dlsym`.
+unsafe fn hook_in_place_of(handle: *mut c_void, name: *const c_char) -> Option<u64> {
+    // A caller of `RTLD_NEXT` wraps the function itself, and the hook would call that wrapper again.
+    // SAFETY: promised by the caller.
+    let name = (!name.is_null() && handle != libc::RTLD_NEXT).then(|| unsafe { CStr::from_ptr(name) })?;
+    // SAFETY: promised by the caller.
+    let found = || Some(unsafe { libc::dlsym(handle, name.as_ptr()) } as u64).filter(|&address| address != 0);
+    match name == jvm_creation::NAME {
+        true => Some(jvm_creation::hook(found()?).to),
+        false => engine_hooks::find(name).filter(|hook| Some(hook.from) == found()).map(|hook| hook.to),
     }
-    Jump { target: libc::dlsym as *const () as usize, argument: handle }
 }
 
 type StartRoutine = extern "C" fn(*mut c_void) -> *mut c_void;

@@ -17,6 +17,7 @@ use jvmprof_jvm::java::{BootClass, ClearException};
 use jvmprof_jvm::jvmti::Event::JVMTI_EVENT_CLASS_PREPARE;
 
 use super::sites;
+use crate::process;
 use crate::sync::{catch_panic, lock, try_lock_for};
 use crate::vm::Vm;
 
@@ -112,7 +113,7 @@ pub fn on_class_prepare(env: &mut JNIEnv, prepared: &JObject) {
 pub fn bound_function(vm: &Vm, env: &mut JNIEnv, class: BootClass, method: (&str, &str)) -> Option<u64> {
     let (natives, class) =
         (NativeMethods::of(&vm.hotspot).ok()?, env.auto_local(env.new_local_ref(class).ok()?));
-    natives.function(&vm.guarded_memory().ok()?, &class, method)
+    natives.function(&process::guarded_memory().ok()?, &class, method)
 }
 
 /// # Safety

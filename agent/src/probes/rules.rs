@@ -26,7 +26,6 @@ pub struct Rule {
 /// The probes of one run. Each retransformation applies the current rules to the class's original bytes, so inserting
 /// and removing may overlap, and no lock is held while the JVM works.
 pub struct Probes {
-    vm: &'static Vm,
     /// This is `None` once the probes have been removed.
     rules: Mutex<Option<Vec<Rule>>>,
     pub sites: Sites,
@@ -34,20 +33,21 @@ pub struct Probes {
 }
 
 impl Probes {
-    pub fn new(vm: &'static Vm, warnings: Arc<Warnings>) -> Self {
-        Self { vm, rules: Mutex::new(Some(Vec::new())), sites: Sites::new(warnings.clone()), warnings }
+    pub fn new(warnings: Arc<Warnings>) -> Self {
+        Self { rules: Mutex::new(Some(Vec::new())), sites: Sites::new(warnings.clone()), warnings }
     }
 
     /// Does nothing once the run has removed its probes. The rules may match any class, unless `only_class` is given.
     pub fn insert(&self, env: &mut JNIEnv, rules: &[Rule], only_class: Option<JObject>) -> Result<()> {
-        probe_class::define(self.vm, env)?;
-        self.vm.jvmti.add_capability(Capability::RetransformClasses)?;
+        let vm = Vm::require()?;
+        probe_class::define(vm, env)?;
+        vm.jvmti.add_capability(Capability::RetransformClasses)?;
         let is_added = lock(&self.rules).as_mut().map(|all| all.extend_from_slice(rules)).is_some();
         if is_added {
-            self.vm.jvmti.set_events(&[JVMTI_EVENT_CLASS_FILE_LOAD_HOOK], true)?;
+            vm.jvmti.set_events(&[JVMTI_EVENT_CLASS_FILE_LOAD_HOOK], true)?;
             match only_class {
-                Some(class) => self.retransform(rules, vec![class]),
-                None => self.retransform(rules, self.loaded_classes(env)),
+                Some(class) => self.retransform(vm, rules, vec![class]),
+                None => self.retransform(vm, rules, vm.jvmti.loaded_classes(env).unwrap_or_default()),
             }
         }
         Ok(())
@@ -56,20 +56,17 @@ impl Probes {
     /// Restores the original bytecode. Calls that are under way finish in the instrumented code.
     pub fn remove_all(&self) {
         let removed = lock(&self.rules).take().unwrap_or_default();
-        if !removed.is_empty() && !self.vm.is_exiting() {
+        if let Some(vm) = Vm::get().filter(|vm| !removed.is_empty() && !vm.is_exiting()) {
             // With the hook still on, the JVM starts from the bytes that it kept.
-            self.vm.with_attached(|env| self.retransform(&removed, self.loaded_classes(env)));
-            _ = self.vm.set_events(&[JVMTI_EVENT_CLASS_FILE_LOAD_HOOK], false);
+            vm.with_attached(|env| {
+                self.retransform(vm, &removed, vm.jvmti.loaded_classes(env).unwrap_or_default())
+            });
+            _ = vm.set_events(&[JVMTI_EVENT_CLASS_FILE_LOAD_HOOK], false);
         }
     }
 
-    fn loaded_classes<'local>(&self, env: &JNIEnv<'local>) -> Vec<JObject<'local>> {
-        self.vm.jvmti.loaded_classes(env).unwrap_or_default()
-    }
-
     /// Retransforms those of `classes` that `rules` match.
-    fn retransform(&self, rules: &[Rule], mut classes: Vec<JObject>) {
-        let vm = self.vm;
+    fn retransform(&self, vm: &Vm, rules: &[Rule], mut classes: Vec<JObject>) {
         let name = |class: &JObject| {
             vm.jvmti.with_class_name(class, |name| java_text(name).into_owned()).unwrap_or_default()
         };

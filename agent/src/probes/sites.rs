@@ -32,7 +32,7 @@ pub enum ProbeAction {
     /// Times each call, and samples one call in this many at its entry.
     Sample(u64),
     /// Times each call, and records the calls that take at least this long.
-    Trace(Duration),
+    Trace(Duration, u64),
     /// Notifies an engine of each call.
     Notify(&'static Callbacks),
 }
@@ -60,6 +60,9 @@ struct Site {
     id: AtomicI32,
     period: AtomicU64,
     threshold: AtomicU64,
+    /// Of the calls that reach the threshold, every one in this many is recorded.
+    slow_period: AtomicU64,
+    slow_calls: AtomicU64,
     /// Counts the runs that have used the site.
     generation: AtomicU16,
     /// This is null or a `&'static Callbacks`.
@@ -96,11 +99,13 @@ impl Sites {
     }
 
     pub(super) fn probe_for(&self, method: &MethodInfo, actions: &[ProbeAction]) -> Option<Probe> {
-        let (mut period, mut threshold, mut callbacks) = (NEVER, NEVER, std::ptr::null());
+        let (mut period, mut threshold, mut slow_period, mut callbacks) = (NEVER, NEVER, 1, std::ptr::null());
         for action in actions {
             match *action {
                 ProbeAction::Sample(one_in) => period = one_in,
-                ProbeAction::Trace(minimum) => threshold = threshold.min(nanos(minimum)),
+                ProbeAction::Trace(minimum, one_in) => {
+                    (threshold, slow_period) = (threshold.min(nanos(minimum)), one_in)
+                }
                 ProbeAction::Notify(requested) => callbacks = std::ptr::from_ref(requested),
             }
         }
@@ -117,6 +122,7 @@ impl Sites {
         };
         let probed = methods.entry(key).or_insert_with(|| {
             site.generation.fetch_add(1, Relaxed);
+            site.slow_calls.store(0, Relaxed);
             for totals in &site.totals {
                 [&totals.calls, &totals.total, &totals.longest].iter().for_each(|sum| sum.store(0, Relaxed));
                 totals.shortest.store(NEVER, Relaxed);
@@ -126,6 +132,7 @@ impl Sites {
         probed.is_timed |= period != NEVER || threshold != NEVER;
         site.period.store(period, Relaxed);
         site.threshold.store(threshold, Relaxed);
+        site.slow_period.store(slow_period, Relaxed);
         site.callbacks.store(callbacks.cast_mut(), Relaxed);
         let id = i32::from(site.generation.load(Relaxed)) * MAX_METHODS as i32 + index as i32;
         site.id.store(id, Release);
@@ -204,7 +211,8 @@ pub(super) extern "C" fn exit(mut env: JNIEnv, _: JClass, start: jlong, id: jint
     if duration > totals.longest.load(Relaxed) {
         totals.longest.fetch_max(duration, Relaxed);
     }
-    if duration >= site.threshold.load(Relaxed) {
+    let is_due = |period| period == 1 || (site.slow_calls.fetch_add(1, Relaxed) + 1).is_multiple_of(period);
+    if duration >= site.threshold.load(Relaxed) && is_due(site.slow_period.load(Relaxed)) {
         record(Payload::Call(Object::default()), Duration::from_nanos(start as u64), duration);
     }
     if let Some(callbacks) = site.callbacks() {

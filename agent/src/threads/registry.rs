@@ -145,6 +145,22 @@ impl Registry {
         Ok(())
     }
 
+    pub fn adopt_counter(
+        &mut self,
+        tid: Tid,
+        plan: SamplingPlan,
+        fd: i32,
+        period: u64,
+    ) -> Result<(), TriggerBusy> {
+        if !self.is_stopping
+            && let Some(outcome) = self.with_trigger(tid, |trigger| trigger.adopt(tid, plan, fd, period))?
+        {
+            let count = |undelivered| self.session.count_dropped(SampleKind::Execution, undelivered);
+            self.session.record_error(outcome.map(count));
+        }
+        Ok(())
+    }
+
     pub fn disarm(&mut self, tid: Tid) -> Result<(), TriggerBusy> {
         let undelivered = self.with_trigger(tid, Trigger::disarm)?;
         if let Some(entry) = self.threads.get(&tid) {

@@ -1,6 +1,7 @@
 //! Guards a run's thread registry, and links each `java.lang.Thread` to the kernel thread that runs it.
 
 use std::fs;
+use std::os::fd::AsRawFd;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -19,6 +20,7 @@ use jvmprof_sampler::trigger::SamplingPlan;
 
 use super::registry::{Registry, ThreadName, TriggerBusy};
 use super::slots::Slots;
+use crate::process::OWN_THREADS;
 use crate::sync::{lock, wait_until};
 use crate::vm::Vm;
 use crate::warnings::Warnings;
@@ -28,7 +30,6 @@ pub const TASK_DIRECTORY: &str = "/proc/self/task";
 const TRIGGER_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub struct ThreadTracker {
-    vm: &'static Vm,
     /// This is `None` once the run has closed. Never enter the JVM under this lock: the JVM starts GC threads inside
     /// safepoints, and those threads need the lock.
     registry: Mutex<Option<Registry>>,
@@ -43,13 +44,8 @@ fn current_os_name() -> String {
 
 impl ThreadTracker {
     /// Only the current run may add threads, since all runs share `slots`.
-    pub fn new(
-        vm: &'static Vm,
-        slots: &'static Slots,
-        session: Arc<Session>,
-        warnings: Arc<Warnings>,
-    ) -> Self {
-        Self { vm, registry: Mutex::new(Some(Registry::new(slots, session, warnings))) }
+    pub fn new(slots: &'static Slots, session: Arc<Session>, warnings: Arc<Warnings>) -> Self {
+        Self { registry: Mutex::new(Some(Registry::new(slots, session, warnings))) }
     }
 
     /// The result of `work` is dropped outside the lock, since dropping a weak reference enters the JVM.
@@ -101,6 +97,11 @@ impl ThreadTracker {
         }
     }
 
+    /// Gives a thread a counter that the launcher has opened.
+    pub fn adopt_counter(&self, tid: Tid, plan: SamplingPlan, counter: &fs::File, period: u64) {
+        self.change_trigger(tid, |registry| registry.adopt_counter(tid, plan, counter.as_raw_fd(), period));
+    }
+
     /// Disarms every trigger for the rest of the run. Thread names can still be resolved.
     pub fn disarm_all(&self) {
         for tid in self.with_registry(Registry::stop_arming).unwrap_or_default() {
@@ -117,7 +118,7 @@ impl ThreadTracker {
     /// Returns the application's threads if the set has changed since `version`, and updates `version`.
     pub fn changed_since(&self, version: &mut u64) -> Option<Vec<(ThreadKey, &'static ThreadSlot)>> {
         let mut threads = self.with_registry(|registry| registry.changed_since(version))??;
-        let ours = lock(&self.vm.own_threads);
+        let ours = lock(&OWN_THREADS);
         threads.retain(|(key, _)| !ours.contains(&key.tid));
         Some(threads)
     }
@@ -136,13 +137,12 @@ impl ThreadTracker {
         let tid = key.tid.0;
         let known = match self.with_registry(|registry| registry.name_of(key)).flatten() {
             Some(ThreadName::Known(thread)) => Some(thread),
-            Some(ThreadName::InJava(weak)) => self
-                .vm
-                .with_attached(|env| {
+            Some(ThreadName::InJava(weak)) => Vm::get().and_then(|vm| {
+                vm.with_attached(|env| {
                     let thread = weak.upgrade(env)?;
                     self.describe_java(env, &thread, key.tid)
-                })
-                .flatten(),
+                })?
+            }),
             None => None,
         };
         known.unwrap_or_else(|| {
@@ -157,17 +157,17 @@ impl ThreadTracker {
     }
 
     fn describe_java(&self, env: &mut JNIEnv, thread: &JObject, tid: Tid) -> Option<Thread> {
-        let java_id = Some(self.vm.live()?.thread_id.get(env, thread));
-        Some(Thread::new(tid.0, &self.vm.jvmti.thread_name(thread).ok()?, java_id))
+        let java_id = Some(Vm::get()?.live()?.thread_id.get(env, thread));
+        Some(Thread::new(tid.0, &Vm::get()?.jvmti.thread_name(thread).ok()?, java_id))
     }
 
     fn java_name(&self, thread: &JObject) -> Option<Arc<str>> {
-        self.vm.jvmti.thread_name(thread).ok().map(Into::into)
+        Vm::get()?.jvmti.thread_name(thread).ok().map(Into::into)
     }
 
     /// Records that `Thread.setName` has just changed the name of `thread`.
     pub fn on_rename(&self, env: &mut JNIEnv, thread: &JObject) -> Option<()> {
-        let (java_id, name) = (self.vm.live()?.thread_id.get(env, thread), self.java_name(thread)?);
+        let (java_id, name) = (Vm::get()?.live()?.thread_id.get(env, thread), self.java_name(thread)?);
         self.with_registry(|registry| registry.rename(java_id, name))?
     }
 
@@ -176,7 +176,8 @@ impl ThreadTracker {
     }
 
     fn link(&self, env: &mut JNIEnv, thread: &JObject, tid: Tid) {
-        if let Some((weak, live)) = Weak::new(&self.vm.java, env, thread).map(Arc::new).zip(self.vm.live()) {
+        let Some(vm) = Vm::get() else { return };
+        if let Some((weak, live)) = Weak::new(&vm.java, env, thread).map(Arc::new).zip(vm.live()) {
             let (address, java_id) = (live.java_thread.get(env, thread), live.thread_id.get(env, thread));
             let name = self.java_name(thread);
             self.add_if_unknown(tid);
@@ -204,14 +205,14 @@ impl ThreadTracker {
     }
 
     /// Links the Java threads that started before ThreadStart was enabled.
-    pub fn link_all(&self, env: &mut JNIEnv, memory: &impl Memory) {
-        let Some(live) = self.vm.live() else { return };
-        let threads = self.vm.jvmti.all_threads(env).unwrap_or_default();
+    pub fn link_all(&self, vm: &Vm, env: &mut JNIEnv, memory: &impl Memory) {
+        let Some(live) = vm.live() else { return };
+        let threads = vm.jvmti.all_threads(env).unwrap_or_default();
         for thread in &threads {
             let address = live.java_thread.get(env, thread);
             // A thread clears `eetop` before it frees its `JavaThread`, so the read was valid if the field is still
             // set.
-            let tid = self.vm.hotspot.tid_of(memory, JavaThread(address));
+            let tid = vm.hotspot.tid_of(memory, JavaThread(address));
             if let Some(tid) = tid.filter(|_| live.java_thread.get(env, thread) == address) {
                 self.link(env, thread, tid);
             }

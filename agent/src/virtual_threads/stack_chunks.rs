@@ -9,6 +9,7 @@ use jvmprof_sampler::memory::GuardedMemory;
 use jvmprof_sampler::record::{Gap, PackedFrame, RawFrame, RecordBuilder, SampleBody};
 use jvmprof_sampler::threads::{ThreadKey, Tid};
 
+use crate::process;
 use crate::vm::Vm;
 
 /// The platform thread in the samples of a virtual thread that has no carrier.
@@ -67,7 +68,7 @@ impl StackChunkReader {
             continuation: field(virtual_thread, "cont", "Ljdk/internal/vm/Continuation;")?,
             tail: field(c"jdk/internal/vm/Continuation", "tail", chunk)?,
             parent: field(c"jdk/internal/vm/StackChunk", "parent", chunk)?,
-            memory: vm.guarded_memory()?,
+            memory: process::guarded_memory()?,
         })
     }
 

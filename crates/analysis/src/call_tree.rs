@@ -131,7 +131,7 @@ impl<'a> CallTree<'a> {
         path.extend(
             stack.thread.into_iter().rev().flatten().map(|name| self.location(name, 0, FrameMode::Thread)),
         );
-        path.extend(stack.group.map(|name| self.location(name, 0, FrameMode::Group)));
+        path.extend(stack.groups.into_iter().flatten().map(|name| self.location(name, 0, FrameMode::Group)));
         let class = trace.class.map(|class| self.location_of(Frame::of(class)));
         let node = path
             .into_iter()

@@ -11,6 +11,7 @@
 
 pub mod application;
 pub mod call_tree;
+mod categories;
 pub mod diff;
 pub mod flat;
 pub mod gc;

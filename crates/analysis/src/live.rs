@@ -29,7 +29,8 @@ pub struct Samples {
 }
 
 /// The stacks of each account of a profile, without those of idle threads. A wall-clock stack starts at its innermost
-/// Java frame, because every wait ends in the same few native frames.
+/// Java frame, because every wait ends in the same few native frames. For the same reason, a native allocation or lock
+/// starts at its site.
 pub fn samples_of(profile: &Profile, application: &Application) -> Vec<Samples> {
     let view_options = ViewOptions { dotted: true, normalize: true, ..ViewOptions::default() };
     let (mut named, mut texts) = (NamedStacks::new(profile, (&view_options).into()), HashMap::new());
@@ -45,7 +46,15 @@ pub fn samples_of(profile: &Profile, application: &Application) -> Vec<Samples> 
         {
             let first_java =
                 profile.frames(trace).position(|frame| profile.method(frame).kind == MethodKind::Java);
-            let skipped = first_java.filter(|_| account.metric.kind == SampleKind::Wall).unwrap_or(0);
+            let skipped = match account.metric.kind {
+                SampleKind::Wall => first_java,
+                SampleKind::NativeMemory | SampleKind::NativeLock => {
+                    let site = roles::native_site(profile, trace);
+                    profile.frames(trace).position(|frame| Some(frame) == site)
+                }
+                _ => None,
+            };
+            let skipped = skipped.unwrap_or(0);
             let frames = || profile.frames(trace).skip(skipped);
             let own_frame = frames().enumerate().find(|&(_, frame)| application.owns(profile.method(frame)));
             let own_frame = own_frame.map(|(index, frame)| (index, frame.line));

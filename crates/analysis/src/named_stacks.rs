@@ -8,6 +8,7 @@ use indexmap::IndexMap;
 use jvmprof_model::{Frame, Method, frame_format};
 use jvmprof_options::Pattern;
 
+use crate::categories;
 use crate::profile::{Account, Amount, Profile, Trace};
 use crate::tree::{ROOT, Tree};
 use crate::view::View;
@@ -47,8 +48,8 @@ pub struct NamedStack {
     class: Option<NameId>,
     /// The pseudo-frames of the thread, root first.
     pub(crate) thread: [Option<NameId>; 2],
-    /// The frame for the labels that stacks are grouped by. It comes before the thread.
-    pub(crate) group: Option<NameId>,
+    /// The frames for the labels that stacks are grouped by, and for the category. They come before the thread.
+    pub(crate) groups: [Option<NameId>; 2],
     /// The sample's label set, if the view keeps all labels.
     pub labels: Option<u32>,
 }
@@ -156,11 +157,21 @@ impl<'a> NamedStacks<'a> {
         let class = trace.class.map(|class| self.name_of(Frame::of(class)));
         let thread = self.names_of_thread(trace).unwrap_or_default();
         let group = (!self.view.options.groups.is_empty()).then(|| self.name_of_group(trace.labels));
-        let others =
-            thread.into_iter().chain([class, group]).flatten().map(|name| self.names[name as usize].matches);
+        let category =
+            self.view.options.classify.then(|| self.intern(categories::of(self.profile, trace).into(), None));
+        let others = thread
+            .into_iter()
+            .chain([class, group, category])
+            .flatten()
+            .map(|name| self.names[name as usize].matches);
         let (is_included, is_excluded) = others.fold(matches, either);
-        let stack =
-            NamedStack { path, class, thread, group, labels: trace.labels.filter(|_| self.keeps_labels) };
+        let stack = NamedStack {
+            path,
+            class,
+            thread,
+            groups: [group, category],
+            labels: trace.labels.filter(|_| self.keeps_labels),
+        };
         ((is_included || self.view.options.include.is_empty())
             && !is_excluded
             && self.names(stack).next().is_some())
@@ -174,7 +185,7 @@ impl<'a> NamedStacks<'a> {
             .into_iter()
             .chain(self.paths.path(stack.path))
             .chain(stack.thread.into_iter().rev().flatten())
-            .chain(stack.group)
+            .chain(stack.groups.into_iter().flatten())
     }
 
     /// The stacks that pass the filters, heaviest first.

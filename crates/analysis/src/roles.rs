@@ -60,6 +60,23 @@ const WAIT_CLASSES: [&str; 4] = [
     "java/lang/ref/ReferenceQueue",
     "java/lang/ref/NativeReferenceQueue",
 ];
+/// The native functions that only pass an allocation or a lock on, by the start of their names.
+const NATIVE_WRAPPERS: [&str; 14] = [
+    "operator new",
+    "os::malloc",
+    "os::realloc",
+    "permit_forbidden_function::",
+    "AllocateHeap",
+    "ReallocateHeap",
+    "Arena::grow",
+    "Chunk",
+    "std::",
+    "__gnu_cxx::",
+    "__gthread_",
+    "Mutex::lock",
+    "Monitor::lock",
+    "PlatformMutex::",
+];
 const BOX_CLASSES: [&str; 8] =
     ["Integer", "Long", "Double", "Float", "Short", "Byte", "Character", "Boolean"];
 
@@ -98,6 +115,13 @@ impl Role {
             Self::Kernel => "kernel",
         }
     }
+}
+
+/// The function that has asked for native memory or for a native lock. The leaf is always the profiler's hook.
+pub(crate) fn native_site(profile: &Profile, trace: Trace) -> Option<Frame> {
+    let is_wrapper =
+        |frame: &Frame| NATIVE_WRAPPERS.iter().any(|start| profile.method(*frame).name.starts_with(start));
+    profile.frames(trace).skip(1).find(|frame| !is_wrapper(frame)).or_else(|| profile.frames(trace).next())
 }
 
 pub(crate) fn is_box(class: &Method) -> bool {

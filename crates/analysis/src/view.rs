@@ -1,6 +1,9 @@
 //! The view options, with the two callbacks that only the launcher supplies.
 
+use jvmprof_model::SampleKind;
 use jvmprof_options::ViewOptions;
+
+use crate::profile::{Account, Profile};
 
 /// Says whether a frame's name matches an include pattern, and whether it matches an exclude pattern.
 pub type Matcher<'a> = &'a dyn Fn(&str) -> (bool, bool);
@@ -15,6 +18,24 @@ pub struct View<'a> {
     /// Replaces the matching of the options' glob patterns, which then only say whether there is a filter.
     pub matcher: Option<Matcher<'a>>,
     pub sources: Option<Sources<'a>>,
+}
+
+impl View<'_> {
+    /// The accounts to show. Whoever asks for leaks does not want all native allocations beside them.
+    pub fn accounts<'p>(&self, profile: &'p Profile) -> Vec<&'p Account> {
+        let is_hidden =
+            |account: &&Account| self.options.leaks && account.metric.kind == SampleKind::NativeMemory;
+        profile.accounts().iter().filter(|account| !is_hidden(account)).collect()
+    }
+
+    /// As [`Self::accounts`], for the formats that scripts read. These have native allocations or leaks, never both.
+    pub fn accounts_for_scripts<'p>(&self, profile: &'p Profile) -> Vec<&'p Account> {
+        let mut accounts = self.accounts(profile);
+        if accounts.iter().any(|account| account.metric.kind == SampleKind::NativeMemory) {
+            accounts.retain(|account| account.metric.kind != SampleKind::NativeLeak);
+        }
+        accounts
+    }
 }
 
 impl From<&ViewOptions> for View<'_> {

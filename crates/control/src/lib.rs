@@ -8,6 +8,7 @@
 //! defaults; none may change its meaning.
 
 pub mod counters;
+pub mod fdtransfer;
 mod files;
 pub mod peer;
 mod protocol;
@@ -15,4 +16,4 @@ mod transport;
 
 pub use files::{claim, disclaim, spool};
 pub use protocol::*;
-pub use transport::{MAX_FILES, receive, receive_request, send};
+pub use transport::{MAX_FILES, receive, receive_with_files, send};

@@ -35,7 +35,7 @@ pub enum Greeting {
 /// A command for the agent. The first descriptor that comes with it stands for the launcher's standard output. The
 /// others are the files that the options name, in order, because the agent opens no path for a launcher. The exception
 /// is a run that creates files as it goes, which the JVM opens with its own permissions.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Request {
     pub options: Vec<String>,
     /// The name that messages use for each of the files.
@@ -49,6 +49,13 @@ pub struct Request {
     #[serde(default)]
     #[serde(rename = "watches")]
     pub is_live_view: bool,
+    /// For `fdtransfer`, the event's default period. Two more descriptors then follow the files: the socket on which the
+    /// agent asks for counters, and `/proc/kallsyms`.
+    #[serde(default)]
+    pub transferred_period: Option<u64>,
+    /// The id of the tracepoint that `event=` names, which only root can usually read.
+    #[serde(default)]
+    pub tracepoint_id: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -9,15 +9,13 @@ use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags, recvmsg, s
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::protocol::Request;
-
 /// A longer message is refused.
 const MAX_MESSAGE_BYTES: u64 = 1 << 20;
 
 /// The most descriptors that one request may carry.
 pub const MAX_FILES: usize = 32;
 
-/// Sends one message. The two sides alternate, except for the second reply to a request that is [`Request::ends_on_disconnect`].
+/// Sends one message. The two sides alternate, except for the second reply to a request that is [`crate::Request::ends_on_disconnect`].
 pub fn send(mut socket: &UnixStream, message: &impl Serialize, files: &[&File]) -> io::Result<()> {
     let mut line = serde_json::to_vec(message)?;
     line.push(b'\n');
@@ -50,10 +48,10 @@ pub fn receive<T: DeserializeOwned>(from: &mut impl BufRead) -> io::Result<Optio
     Ok(if line.is_empty() { None } else { Some(serde_json::from_slice(&line)?) })
 }
 
-/// Receives a request and the descriptors that come with it.
-pub fn receive_request(socket: &UnixStream) -> io::Result<Option<(Request, Vec<File>)>> {
+/// Receives a message and the descriptors that come with it.
+pub fn receive_with_files<T: DeserializeOwned>(socket: &UnixStream) -> io::Result<Option<(T, Vec<File>)>> {
     let (mut first, mut files) = ([0u8], Vec::new());
-    let mut space = nix::cmsg_space!([RawFd; MAX_FILES + 1]);
+    let mut space = nix::cmsg_space!([RawFd; MAX_FILES + 3]);
     let len = retry_on_eintr(|| {
         let mut buffers = [IoSliceMut::new(&mut first)];
         let received =

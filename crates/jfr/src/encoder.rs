@@ -3,6 +3,7 @@
 const NULL_STRING: u8 = 0;
 const EMPTY_STRING: u8 = 1;
 const UTF8_STRING: u8 = 3;
+const LATIN1_STRING: u8 = 5;
 
 #[derive(Default)]
 pub struct Encoder(pub(crate) Vec<u8>);
@@ -27,7 +28,22 @@ impl Encoder {
     }
 
     pub fn boolean(&mut self, value: bool) -> &mut Self {
-        self.0.push(value.into());
+        self.byte(value.into())
+    }
+
+    pub fn byte(&mut self, value: u8) -> &mut Self {
+        self.0.push(value);
+        self
+    }
+
+    pub fn float(&mut self, value: f32) -> &mut Self {
+        self.0.extend(value.to_be_bytes());
+        self
+    }
+
+    /// Writes any bytes as a string, with one character for each.
+    pub fn latin1(&mut self, bytes: &[u8]) -> &mut Self {
+        self.byte(LATIN1_STRING).long(bytes.len() as u64).0.extend(bytes);
         self
     }
 

@@ -25,6 +25,11 @@ impl Release {
         self.0 >= 11
     }
 
+    /// Whether the Flight Recorder's `jdk.ActiveSetting` has a duration, a thread and a stack.
+    pub fn has_long_settings(self) -> bool {
+        self.0 < 22
+    }
+
     pub fn has_virtual_threads(self) -> bool {
         self.0 >= 21
     }

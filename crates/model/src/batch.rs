@@ -10,7 +10,9 @@ use crate::ids::{MethodId, StackId, ThreadId};
 use crate::jit;
 use crate::kind::SampleKind;
 use crate::labels::{Labels, LabelsId};
+use crate::marker::Marker;
 use crate::method::Method;
+use crate::process::ProcessSample;
 use crate::sample::Metric;
 use crate::stack::Stack;
 use crate::thread::Thread;
@@ -24,6 +26,8 @@ enum OwnedEvent {
     Thread(ThreadId, Thread),
     Labels(LabelsId, Labels),
     Metric(Metric),
+    Marker(Marker),
+    Process(Box<ProcessSample>),
     Application(Box<ApplicationHints>),
     Gc(Box<GcEvent>),
     Jit(jit::Source, Box<jit::JitEvent>),
@@ -38,8 +42,6 @@ pub struct Batch {
     pub time: Duration,
     /// Whether [`Event::EndChunk`] follows the batch. That event is not among the batch's own.
     pub ends_chunk: bool,
-    /// Whether the batch begins a snapshot of live objects, which replaces the snapshot before.
-    pub begins_live_snapshot: bool,
     /// Whether a later snapshot will replace the batch's live objects. A JFR file, which cannot, leaves them out.
     pub has_interim_live_objects: bool,
 }
@@ -53,6 +55,8 @@ impl Batch {
             OwnedEvent::Thread(id, thread) => Event::Thread(*id, thread),
             OwnedEvent::Labels(id, labels) => Event::Labels(*id, labels),
             OwnedEvent::Metric(metric) => Event::Metric(metric),
+            OwnedEvent::Marker(marker) => Event::Marker(marker),
+            OwnedEvent::Process(process) => Event::Process(process),
             OwnedEvent::Application(hints) => Event::Application(hints),
             OwnedEvent::Gc(gc) => Event::Gc(gc),
             OwnedEvent::Jit(source, event) => Event::Jit(*source, event),
@@ -95,6 +99,12 @@ impl Sink for Batch {
             Event::Jit(source, event) => {
                 (OwnedEvent::Jit(source, Box::new(event.clone())), size_of_val(event) + NAME_OVERHEAD)
             }
+            Event::Marker(marker) => (OwnedEvent::Marker(marker.clone()), marker.text_len()),
+            Event::Process(process) => (
+                OwnedEvent::Process(Box::new(process.clone())),
+                size_of_val(process) + process.command_line.len(),
+            ),
+            Event::Snapshot(time, kind) => plain(Event::Snapshot(time, kind)),
             Event::Start(time) => plain(Event::Start(time)),
             Event::Sample(sample) => plain(Event::Sample(sample)),
             Event::Accounting(time, kind, accounting) => plain(Event::Accounting(time, kind, accounting)),

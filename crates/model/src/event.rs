@@ -12,7 +12,9 @@ use crate::ids::{MethodId, StackId, ThreadId};
 use crate::jit::{JitEvent, Source};
 use crate::kind::SampleKind;
 use crate::labels::{Labels, LabelsId};
+use crate::marker::Marker;
 use crate::method::Method;
+use crate::process::ProcessSample;
 use crate::sample::{Accounting, Metric, Sample, Timing};
 use crate::stack::Stack;
 use crate::thread::Thread;
@@ -28,6 +30,10 @@ pub enum Event<'a> {
     /// Says what the samples of the metric's kind measure from now on.
     Metric(&'a Metric),
     Sample(Sample),
+    /// Begins a snapshot of this kind of sample, which replaces the snapshot before.
+    Snapshot(Duration, SampleKind),
+    Marker(&'a Marker),
+    Process(&'a ProcessSample),
     /// Adds to what is known about the application's own classes.
     Application(&'a ApplicationHints),
     Gc(&'a GcEvent),

@@ -12,12 +12,25 @@ pub enum SampleKind {
     Live,
     Lock,
     Trace,
+    NativeMemory,
+    /// The sampled blocks of native memory that have not been freed.
+    NativeLeak,
+    NativeLock,
 }
 
 impl SampleKind {
     /// Every kind, at the index that its discriminant gives.
-    pub const ALL: [Self; 6] =
-        [Self::Execution, Self::Wall, Self::Allocation, Self::Live, Self::Lock, Self::Trace];
+    pub const ALL: [Self; 9] = [
+        Self::Execution,
+        Self::Wall,
+        Self::Allocation,
+        Self::Live,
+        Self::Lock,
+        Self::Trace,
+        Self::NativeMemory,
+        Self::NativeLeak,
+        Self::NativeLock,
+    ];
     pub const COUNT: usize = Self::ALL.len();
 
     /// The one table of what differs between kinds. A new kind whose payload is [`Payload::Plain`] needs only a
@@ -30,6 +43,9 @@ impl SampleKind {
             Self::Live => ("live", "Live objects", Unit::Bytes, "profiler.LiveObject"),
             Self::Lock => ("lock", "Locks", Unit::Nanoseconds, "jdk.JavaMonitorEnter"),
             Self::Trace => ("trace", "Traced calls", Unit::Nanoseconds, "jdk.MethodTrace"),
+            Self::NativeMemory => ("nativemem", "Native memory", Unit::Bytes, "profiler.Malloc"),
+            Self::NativeLeak => ("nativeleak", "Native leaks", Unit::Bytes, "jvmprof.NativeLeak"),
+            Self::NativeLock => ("nativelock", "Native locks", Unit::Nanoseconds, "profiler.NativeLock"),
         };
         Row { name, title, unit, jfr_event }
     }
@@ -61,7 +77,12 @@ impl SampleKind {
 
     /// Whether the interval of this kind is a threshold, above which every occurrence is recorded.
     pub const fn has_threshold(self) -> bool {
-        matches!(self, Self::Lock | Self::Trace)
+        matches!(self, Self::Lock | Self::Trace | Self::NativeLock)
+    }
+
+    /// Whether samples of this kind come in snapshots, each of which replaces the one before.
+    pub const fn is_snapshot(self) -> bool {
+        matches!(self, Self::Live | Self::NativeLeak)
     }
 }
 
@@ -106,6 +127,13 @@ pub struct Wait<Class, Owner> {
     pub address: u64,
 }
 
+/// A block of native memory.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct NativeBlock {
+    pub address: u64,
+    pub size: u64,
+}
+
 /// When a parked thread would have woken up by itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ParkLimit {
@@ -143,6 +171,22 @@ pub enum Payload<Class, Owner> {
     Park(Wait<Class, Owner>, ParkLimit),
     /// A call of this method, which took as long as the sample's weight.
     Call(Class),
+    /// While the agent tracks the block, it knows it by `reference`. Otherwise that is 0.
+    NativeAllocation {
+        block: NativeBlock,
+        reference: u64,
+    },
+    /// With `is_in_tail`, the block is too young to count as a leak. Only recordings keep such samples.
+    NativeLeak {
+        block: NativeBlock,
+        allocated: Duration,
+        is_in_tail: bool,
+    },
+    /// A wait for the pthread mutex or read-write lock at this address.
+    NativeLock {
+        address: u64,
+        duration: Duration,
+    },
 }
 
 impl<Class, Owner> Payload<Class, Owner> {
@@ -156,6 +200,9 @@ impl<Class, Owner> Payload<Class, Owner> {
             Self::Live { .. } => SampleKind::Live,
             Self::Monitor(_) | Self::Park(..) => SampleKind::Lock,
             Self::Call(_) => SampleKind::Trace,
+            Self::NativeAllocation { .. } => SampleKind::NativeMemory,
+            Self::NativeLeak { .. } => SampleKind::NativeLeak,
+            Self::NativeLock { .. } => SampleKind::NativeLock,
         }
     }
 
@@ -164,7 +211,7 @@ impl<Class, Owner> Payload<Class, Owner> {
         match self {
             Self::Allocation { class, .. } | Self::Live { class, .. } => Some(class),
             Self::Monitor(wait) | Self::Park(wait, _) => Some(wait.class),
-            Self::Plain(_) | Self::Wall { .. } | Self::Call(_) => None,
+            _ => None,
         }
     }
 }

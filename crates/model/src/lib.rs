@@ -29,7 +29,11 @@ mod kind;
 #[cfg(feature = "std")]
 mod labels;
 #[cfg(feature = "std")]
+mod marker;
+#[cfg(feature = "std")]
 mod method;
+#[cfg(feature = "std")]
+mod process;
 #[cfg(feature = "std")]
 mod sample;
 #[cfg(feature = "std")]
@@ -41,6 +45,6 @@ pub use kind::*;
 
 #[cfg(feature = "std")]
 pub use {
-    application::*, batch::*, event::*, frame_format::printable, gc::*, ids::*, labels::*, method::*,
-    sample::*, stack::*, thread::*,
+    application::*, batch::*, event::*, frame_format::printable, gc::*, ids::*, labels::*, marker::*,
+    method::*, process::*, sample::*, stack::*, thread::*,
 };

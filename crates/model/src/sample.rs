@@ -19,6 +19,11 @@ pub struct Metric {
 }
 
 impl Metric {
+    /// The metric that has the name and the unit of its kind.
+    pub fn of(kind: SampleKind, interval: u64) -> Self {
+        Self { kind, name: kind.name().into(), unit: kind.unit(), interval }
+    }
+
     pub fn is_cpu_time(&self) -> bool {
         (self.kind, self.unit) == (SampleKind::Execution, Unit::Nanoseconds)
     }

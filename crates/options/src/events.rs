@@ -10,6 +10,9 @@ const CPU_INTERVAL: Duration = Duration::from_millis(10);
 const WALL_INTERVAL: Duration = Duration::from_millis(50);
 const ALLOCATION_INTERVAL: u64 = 512 << 10;
 const LOCK_THRESHOLD: Duration = Duration::from_micros(10);
+/// Below this interval, handling the signals would leave a thread little time to run.
+const MIN_INTERVAL: Duration = Duration::from_micros(50);
+pub const DEFAULT_LEAK_TAIL: f64 = 0.1;
 
 /// The event that makes a running thread sample itself. A run has at most one.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -81,22 +84,29 @@ pub struct Trace {
     pub threshold: Duration,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Events {
     pub execution: Option<Event>,
     /// The sampling interval, if `execution` measures CPU time.
     pub interval: Duration,
-    /// For a perf event or a method call, the number of events between samples, if the user has set it.
+    /// For a perf event or method calls, the number of events between samples, if the user has set it.
     pub period: Option<u64>,
     pub wall: Option<Duration>,
-    /// The ids of the threads that wall-clock sampling covers. If there are none, it covers all threads.
-    pub filter: Vec<RangeInclusive<u32>>,
+    /// If set, wall-clock sampling covers only the threads with these ids, and those that the application has added.
+    pub filter: Option<Vec<RangeInclusive<u32>>>,
     /// The mean number of bytes between samples.
     pub allocation: Option<u64>,
     pub live: bool,
     /// The lock threshold. Waits of at least this length are all recorded, and shorter ones are sampled.
     pub lock: Option<Duration>,
     pub traces: Vec<Trace>,
+    /// The mean number of bytes between samples of native allocations. With 0, every allocation is a sample.
+    pub native_memory: Option<u64>,
+    pub tracks_frees: bool,
+    /// The share of the run, at its end, whose native allocations do not count as leaks.
+    pub leak_tail: Option<f64>,
+    /// As `lock`, for pthread locks.
+    pub native_lock: Option<Duration>,
     /// Whether `all` chose the events, in which case an unavailable event is not an error.
     pub is_all: bool,
 }
@@ -110,6 +120,9 @@ pub(crate) struct RequestedEvents {
     pub wall: Option<Option<Duration>>,
     pub allocation: Option<Option<u64>>,
     pub lock: Option<Option<Duration>>,
+    pub native_memory: Option<Option<u64>>,
+    pub native_lock: Option<Option<Duration>>,
+    pub ignores_frees: bool,
 }
 
 /// Splits at commas, but not at those in `pmu/a=1,b=2/`.
@@ -138,8 +151,9 @@ impl RequestedEvents {
             "wall" => return Ok(_ = self.wall.get_or_insert_default()),
             "alloc" => return Ok(_ = self.allocation.get_or_insert_default()),
             "lock" => return Ok(_ = self.lock.get_or_insert_default()),
+            "nativemem" => return Ok(_ = self.native_memory.get_or_insert_default()),
+            "nativelock" => return Ok(_ = self.native_lock.get_or_insert_default()),
             "" => return Err("an event needs a name".into()),
-            "nativemem" | "nativelock" => return Err("this event is not supported".into()),
             "cpu" | "cpu-clock" => Event::Cpu,
             "ctimer" => Event::ThreadTimer,
             "itimer" => Event::ProcessTimer,
@@ -149,58 +163,69 @@ impl RequestedEvents {
         match self.execution.get_or_insert_with(|| event.clone()) {
             earlier if *earlier == event => Ok(()),
             earlier => Err(format!(
-                "this event cannot run beside {}; only wall, alloc, lock and trace can be combined with it",
+                "this event cannot run beside {}; only wall, alloc, lock, trace, nativemem and nativelock can be combined with it",
                 earlier.name()
             )),
         }
     }
 
-    /// Fills in `events`. The `interval` option applies to the first of these that is on: the execution event, wall,
-    /// alloc, lock.
-    pub fn resolve(mut self, events: &mut Events) -> Result<(), Error> {
+    /// Fills in `events`.
+    pub fn resolve(mut self, events: &mut Events, warnings: &mut Vec<String>) -> Result<(), Error> {
         if events.is_all {
             events.live = true;
             self.wall.get_or_insert_default();
             self.lock.get_or_insert_default();
+            self.native_lock.get_or_insert_default();
+            self.native_memory.get_or_insert(Some(ALLOCATION_INTERVAL));
         }
         if events.live {
             self.allocation.get_or_insert_default();
         }
-        let has_other = self.wall.is_some() || self.allocation.is_some() || self.lock.is_some();
+        let has_other = self.wall.or(self.lock).or(self.native_lock).is_some()
+            || self.allocation.or(self.native_memory).is_some();
         if events.is_all || !has_other && events.traces.is_empty() {
             self.execution.get_or_insert(Event::Cpu);
         }
         events.interval = CPU_INTERVAL;
         if let Some(text) = self.interval.take() {
             let outcome = self.apply_interval(&text, events);
-            outcome.map_err(|problem| Error::BadValue { option: format!("interval={text}"), problem })?;
+            if !outcome.map_err(|problem| Error::BadValue { option: format!("interval={text}"), problem })? {
+                warnings.push("interval has no effect, because every chosen event has its own".into());
+            }
         }
         events.execution = self.execution;
         events.wall = self.wall.map(|interval| interval.unwrap_or(WALL_INTERVAL));
+        for interval in events.wall.iter_mut().chain([&mut events.interval]).filter(|it| **it < MIN_INTERVAL)
+        {
+            warnings
+                .push(format!("an interval of {interval:?} is too short, so jvmprof uses {MIN_INTERVAL:?}"));
+            *interval = MIN_INTERVAL;
+        }
         events.allocation =
             self.allocation.map(|bytes| bytes.filter(|&bytes| bytes > 0).unwrap_or(ALLOCATION_INTERVAL));
         events.lock = self.lock.map(|threshold| threshold.unwrap_or(LOCK_THRESHOLD));
-        if events.wall.is_none() && !events.filter.is_empty() {
-            return Err(Error::Conflict("filter works only with wall-clock sampling; add wall"));
-        }
+        events.native_lock = self.native_lock.map(|threshold| threshold.unwrap_or(LOCK_THRESHOLD));
+        (events.native_memory, events.tracks_frees) =
+            (self.native_memory.map(Option::unwrap_or_default), !self.ignores_frees);
         Ok(())
     }
 
-    fn apply_interval(&mut self, text: &str, events: &mut Events) -> Parsed<()> {
-        match (&self.execution, &mut self.wall, &mut self.allocation, &mut self.lock) {
-            (Some(event), ..) if event.is_cpu_time() => events.interval = values::interval(text)?,
-            (Some(_), ..) => events.period = Some(values::period(text)?),
-            (_, Some(wall @ None), ..) => *wall = Some(values::interval(text)?),
-            (_, _, Some(bytes @ None), _) => *bytes = Some(values::allocation_interval(text)?),
-            (.., Some(threshold @ None)) => *threshold = Some(values::threshold(text)?),
-            _ => {
-                return Err(
-                    "every chosen event already has its own interval, or takes none; leave out interval"
-                        .into(),
-                );
+    /// Gives `interval=` to the first event that can take it, and returns false if there is none.
+    fn apply_interval(&mut self, text: &str, events: &mut Events) -> Parsed<bool> {
+        match self {
+            Self { execution: Some(event), .. } if event.is_cpu_time() => {
+                events.interval = values::interval(text)?
             }
+            Self { execution: Some(_), .. } => events.period = Some(values::period(text)?),
+            Self { wall: Some(wall @ None), .. } => *wall = Some(values::interval(text)?),
+            Self { allocation: Some(bytes @ None), .. } => *bytes = Some(values::interval_in_bytes(text)?),
+            Self { lock: Some(threshold @ None), .. } => *threshold = Some(values::threshold(text)?),
+            Self { native_memory: Some(bytes @ None), .. } => *bytes = Some(values::interval_in_bytes(text)?),
+            Self { native_lock: Some(threshold @ None), .. } => *threshold = Some(values::threshold(text)?),
+            _ if !events.traces.is_empty() => events.period = Some(values::period(text)?),
+            _ => return Ok(false),
         }
-        Ok(())
+        Ok(true)
     }
 }
 
@@ -215,6 +240,6 @@ pub(crate) fn thread_ids(list: &str) -> Parsed<Vec<RangeInclusive<u32>>> {
         let (first, last) = text.split_once('-').unwrap_or((text, text));
         Some(first.trim().parse().ok()?..=last.trim().parse().ok()?).filter(|range| !range.is_empty())
     };
-    let ranges: Option<_> = list.split([',', ';', '+']).map(range).collect();
+    let ranges: Option<_> = list.split_terminator([',', ';', '+']).map(range).collect();
     ranges.ok_or_else(|| "expected thread ids and ranges of them, such as 120-127,132".into())
 }

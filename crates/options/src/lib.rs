@@ -6,6 +6,7 @@
 
 #![forbid(unsafe_code)]
 
+mod combinations;
 mod error;
 mod events;
 mod file_name;
@@ -19,9 +20,10 @@ mod spec;
 mod table;
 mod values;
 mod view;
+mod window;
 
 pub use error::Error;
-pub use events::{Event, Events, Methods, Trace};
+pub use events::{DEFAULT_LEAK_TAIL, Event, Events, Methods, Trace};
 pub use file_name::{FileName, Substitutions};
 pub use format::Format;
 pub use long_runs::{JdkSettings, Receiver, Retention, When};
@@ -30,5 +32,6 @@ pub use pattern::Pattern;
 pub use settings::*;
 pub use spec::{Offline, Spec, Value, ViewGroup};
 pub use table::{agent_options, offline_options};
-pub use values::{seconds, share};
+pub use values::{ratio, seconds, share};
 pub use view::ViewOptions;
+pub use window::Window;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{Error, FileName, Format, Options, When};
+use crate::{Action, Error, FileName, Format, Options, When};
 
 const MIN_LOOP_PERIOD: Duration = Duration::from_millis(100);
 
@@ -37,8 +37,14 @@ impl Options {
         }
         for format in left {
             match format {
+                // The run's own recording is meant, which every dump and stop brings up to date.
+                Format::Jfr
+                    if self.returns_bytes && matches!(self.action, Some(Action::Dump | Action::Stop)) =>
+                {
+                    continue;
+                }
                 Format::Jfr => return Err(Error::Conflict("jfr needs a file; add file=NAME.jfr")),
-                Format::Pprof | Format::Otlp => {
+                Format::Pprof | Format::Otlp if !self.returns_bytes => {
                     return Err(Error::Conflict("pprof and otlp need a file; add file=NAME"));
                 }
                 _ => {}

@@ -1,12 +1,26 @@
 //! Parses an agent string, or the launcher's list of options, into [`Options`].
 
-use crate::table::UNSUPPORTED;
-use crate::values::{SIGPROF, nearest};
-use crate::{Error, Event, Feature, Options, StackMode, Value, agent_options};
+use crate::values::nearest;
+use crate::{Action, Error, Options, Value, agent_options};
 
 impl Options {
     /// Parses `key,key=value,...`.
     pub fn parse(text: &str) -> Result<Self, Error> {
+        Self::default().with_text(text)
+    }
+
+    /// Parses a command of async-profiler's Java or C API. There an output without an action means `dump`, and the caller
+    /// takes binary formats too.
+    pub fn parse_api_command(text: &str) -> Result<Self, Error> {
+        let options = Self { returns_bytes: true, ..Self::default() }.with_text(text)?;
+        Ok(Self { action: options.action.or(options.names_output().then_some(Action::Dump)), ..options })
+    }
+
+    pub fn names_output(&self) -> bool {
+        !self.formats.is_empty() || !self.files.is_empty()
+    }
+
+    fn with_text(self, text: &str) -> Result<Self, Error> {
         let mut items: Vec<String> = Vec::new();
         for item in text.split(',').map(str::trim).filter(|item| !item.is_empty()) {
             match items.last_mut() {
@@ -19,47 +33,26 @@ impl Options {
                 _ => items.push(item.into()),
             }
         }
-        Self::from_items(items.iter().map(String::as_str))
+        self.with_items(items.iter().map(String::as_str))
     }
 
     /// Parses items of the form `key` or `key=value`, in which a value may hold commas.
     pub fn from_items<'a>(items: impl IntoIterator<Item = &'a str>) -> Result<Self, Error> {
-        let mut options = Self::default();
-        items.into_iter().try_for_each(|item| options.apply(item))?;
-        options.check_outputs()?;
-        std::mem::take(&mut options.requested).resolve(&mut options.events)?;
-        if options.events.execution == Some(Event::ProcessTimer) && options.signal != SIGPROF {
-            return Err(Error::Conflict(
-                "event=itimer always uses SIGPROF; leave out signal=, or use event=ctimer",
-            ));
-        }
-        if options.user_only && !matches!(options.events.execution, Some(Event::Cpu | Event::Perf(_))) {
-            return Err(Error::Conflict(
-                "alluser needs event=cpu or a perf event, because only perf_events can leave out kernel time",
-            ));
-        }
-        let needs_own_walker = [Feature::Receivers, Feature::CrossCheck, Feature::Interleaved];
-        if matches!(options.stack_mode, Some(StackMode::FramePointer | StackMode::Dwarf))
-            && options.features.iter().any(|feature| needs_own_walker.contains(feature))
-        {
-            return Err(Error::Conflict(
-                "the features vtable, crosscheck and mixed need the default stack walker; leave out cstack=",
-            ));
-        }
-        Ok(options)
+        Self::default().with_items(items)
+    }
+
+    fn with_items<'a>(mut self, items: impl IntoIterator<Item = &'a str>) -> Result<Self, Error> {
+        items.into_iter().try_for_each(|item| self.apply(item))?;
+        self.check_outputs()?;
+        std::mem::take(&mut self.requested).resolve(&mut self.events, &mut self.warnings)?;
+        self.check_combinations().map(|()| self)
     }
 
     fn apply(&mut self, item: &str) -> Result<(), Error> {
         let (key, value) = item.split_once('=').map_or((item, None), |(key, value)| (key, Some(value)));
         let Some(spec) = agent_options().find(|spec| spec.key.eq_ignore_ascii_case(key)) else {
-            return Err(if UNSUPPORTED.iter().any(|known| known.eq_ignore_ascii_case(key)) {
-                Error::Unsupported(key.into())
-            } else {
-                Error::Unknown {
-                    key: key.into(),
-                    nearest: nearest(key, agent_options().map(|spec| spec.key)),
-                }
-            });
+            let nearest = nearest(key, agent_options().map(|spec| spec.key));
+            return Err(Error::Unknown { key: key.into(), nearest });
         };
         let outcome = match (spec.value, value) {
             (Value::No, Some(_)) => Err("it takes no value".into()),

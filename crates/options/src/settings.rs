@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::events::RequestedEvents;
 use crate::values::{SIGPROF, SIGVTALRM};
-use crate::{Events, FileName, Format, JdkSettings, Receiver, Retention, ViewOptions, When};
+use crate::{Event, Events, FileName, Format, JdkSettings, Receiver, Retention, ViewOptions, When, Window};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
@@ -28,19 +28,26 @@ pub enum StackMode {
     /// `AsyncGetCallTrace`, and native frames by frame pointer.
     FramePointer,
     /// `AsyncGetCallTrace`, and native frames by unwind tables.
-    Dwarf,
+    AsyncGetCallTrace,
     /// Our own walker, with no native frames.
     JavaOnly,
 }
 
 impl StackMode {
-    pub const ALL: [(&str, Self); 5] = [
+    /// The values of `cstack`.
+    pub const ALL: [(&str, Self); 6] = [
         ("vm", Self::Vm),
         ("vmx", Self::Interleaved),
         ("fp", Self::FramePointer),
-        ("dwarf", Self::Dwarf),
         ("no", Self::JavaOnly),
+        ("dwarf", Self::Vm),
+        ("lbr", Self::Vm),
     ];
+
+    /// The name under which a recording states the mode.
+    pub fn name(self) -> &'static str {
+        Self::ALL.iter().find(|&&(_, mode)| mode == self).map_or("agct", |(name, _)| name)
+    }
 }
 
 /// An addition to stack walking.
@@ -53,16 +60,22 @@ pub enum Feature {
     CrossCheck,
     /// The same as [`StackMode::Interleaved`].
     Interleaved,
+    /// The same as [`StackMode::AsyncGetCallTrace`].
+    AsyncGetCallTrace,
+    /// Finds a thread's `JNIEnv` without calling the JVM, which jvmprof always does.
+    JniEnv,
 }
 
 impl Feature {
-    pub const ALL: [(&str, Self); 6] = [
+    pub const ALL: [(&str, Self); 8] = [
         ("vtable", Self::Receivers),
         ("comptask", Self::Compilations),
         ("pcaddr", Self::Addresses),
         ("stats", Self::Statistics),
         ("crosscheck", Self::CrossCheck),
         ("mixed", Self::Interleaved),
+        ("agct", Self::AsyncGetCallTrace),
+        ("jnienv", Self::JniEnv),
     ];
 }
 
@@ -86,11 +99,6 @@ impl LogLevel {
     ];
 }
 
-/// The name that `choice` has in its list of choices.
-pub fn name_of<T: PartialEq>(choices: &[(&'static str, T)], choice: T) -> &'static str {
-    choices.iter().find(|(_, candidate)| *candidate == choice).map_or("", |(name, _)| name)
-}
-
 #[derive(Clone, Debug, PartialEq)]
 pub struct Options {
     pub action: Option<Action>,
@@ -102,6 +110,21 @@ pub struct Options {
     /// Whether the work of the JIT compilers is recorded.
     pub jit: bool,
     pub user_only: bool,
+    /// Whether the launcher opens the perf_event counters, with its own privileges.
+    pub fdtransfer: bool,
+    /// The id of the tracepoint that `event=` names, if the launcher has looked it up for the JVM.
+    pub tracepoint_id: Option<u64>,
+    /// Whether stacks get a root frame for their thread's scheduling policy.
+    pub records_policy: bool,
+    /// Whether execution samples get a root frame for their processor.
+    pub records_cpu: bool,
+    /// The only processor whose execution samples are kept.
+    pub target_cpu: Option<u32>,
+    pub window: Window,
+    /// The most samples to keep in a second, by the name of the event.
+    pub rate_limits: Vec<(&'static str, u32)>,
+    /// How often the machine's processes are sampled.
+    pub process_interval: Option<Duration>,
     pub signal: i32,
     pub wall_signal: i32,
     pub depth: usize,
@@ -123,8 +146,12 @@ pub struct Options {
     pub jdk_recorder: Option<JdkSettings>,
     pub push: Option<Receiver>,
     pub log: Option<FileName>,
-    pub log_level: LogLevel,
+    pub log_level: Option<LogLevel>,
     pub quiet: bool,
+    /// Whether the caller takes binary formats in place of a file.
+    pub(crate) returns_bytes: bool,
+    /// What the user should know about options that were adjusted or have no effect.
+    pub warnings: Vec<String>,
 }
 
 impl Options {
@@ -133,8 +160,32 @@ impl Options {
         self.rotation.is_some() || self.retention.is_set()
     }
 
+    /// The log level of a command that the user has typed.
     pub fn effective_log_level(&self) -> LogLevel {
-        self.log_level.max(if self.quiet { LogLevel::Warn } else { LogLevel::Debug })
+        self.log_level_or(LogLevel::Info)
+    }
+
+    /// The log level of an agent string or an API call. Scripts take any line on the application's standard error for a
+    /// failure, so by default only warnings and errors go there.
+    pub fn embedded_log_level(&self) -> LogLevel {
+        let wants_info = self.log.is_some() || self.features.contains(&Feature::Statistics);
+        self.log_level_or(if wants_info { LogLevel::Info } else { LogLevel::Warn })
+    }
+
+    fn log_level_or(&self, default: LogLevel) -> LogLevel {
+        self.log_level.unwrap_or(default).max(if self.quiet { LogLevel::Warn } else { LogLevel::Debug })
+    }
+
+    /// Whether some of the events that were asked for by name exist only in a JVM.
+    pub fn needs_jvm(&self) -> bool {
+        let events = &self.events;
+        let has_java_event = events.allocation.is_some() || events.lock.is_some();
+        has_java_event && !events.is_all
+            || matches!(events.execution, Some(Event::Calls(_)))
+            || !events.traces.is_empty()
+            || self.jit
+            || self.jdk_recorder.is_some()
+            || self.window.is_time_to_safepoint()
     }
 }
 
@@ -147,6 +198,14 @@ impl Default for Options {
             unbatched: false,
             jit: false,
             user_only: false,
+            fdtransfer: false,
+            tracepoint_id: None,
+            records_policy: false,
+            records_cpu: false,
+            target_cpu: None,
+            window: Window::default(),
+            rate_limits: Vec::new(),
+            process_interval: None,
             signal: SIGPROF,
             wall_signal: SIGVTALRM,
             depth: 2048,
@@ -165,8 +224,10 @@ impl Default for Options {
             jdk_recorder: None,
             push: None,
             log: None,
-            log_level: LogLevel::Info,
+            log_level: None,
             quiet: false,
+            returns_bytes: false,
+            warnings: Vec::new(),
         }
     }
 }

@@ -1,10 +1,13 @@
 //! Every option: its key in the agent string, its flags in the launcher, its help and its effect.
 
+use std::time::Duration;
+
 use crate::spec::Value::{No, Optional, Required};
 use crate::spec::{Offline, Spec, ViewGroup};
-use crate::values::{self, Parsed, choice};
+use crate::values::{self, Parsed, choice, unless_zero};
 use crate::{
-    Action, Feature, FileName, Format, JdkSettings, LogLevel, Pattern, Receiver, StackMode, When, events,
+    Action, Feature, FileName, Format, JdkSettings, LogLevel, Pattern, Receiver, StackMode, When, Window,
+    events,
 };
 
 /// A row is the key, the flags, the value, the help and the effect. A view option also says, after `offline`, how the
@@ -26,6 +29,10 @@ macro_rules! table {
         }),*]
     };
 }
+
+const PROCESS_INTERVAL: Duration = Duration::from_secs(30);
+/// A time that no run reaches.
+const FOREVER: Duration = Duration::from_secs(3650 * 86400);
 
 const FILTER: Offline = Offline::of(ViewGroup::Filter);
 const STACKS: Offline = Offline::of(ViewGroup::Stacks);
@@ -52,20 +59,20 @@ const TABLE: &[Spec] = table! {
     "version" [] No, "Print the agent's version", |o, _| o.action = Some(Action::Version);
 
     "event" ["-e", "--event"] Required("EVENT"),
-        "What to sample: cpu (default), wall, alloc, lock, a perf event or Class.method; separate several with commas",
+        "What to sample: cpu (default), wall, alloc, lock, nativemem, nativelock, a perf event or Class.method; separate several with commas",
         |o, text| o.requested.add_events(text)?;
     "cpu" [] Optional("TIME"), "Short for event=cpu, with an interval", |o, text| {
         o.requested.add_events("cpu")?;
-        if optional(text, values::interval)?.is_some() {
+        if unless_zero(text, values::interval)?.is_some() {
             o.requested.interval = Some(text.into());
         }
     };
     "interval" ["-i", "--interval"] Required("N"), "Sampling interval: a time, or a number of events (default 10ms)",
         |o, text| o.requested.interval = Some(text.into());
     "wall" ["--wall"] Optional("TIME"), "Wall-clock profiling: sample every thread at this interval, running or not (default 50ms)",
-        |o, text| o.requested.wall = Some(optional(text, values::interval)?.or(o.requested.wall.flatten()));
-    "filter" ["--filter"] Required("IDS"), "With wall, sample only the threads with these ids, such as 120-127,132",
-        |o, text| o.events.filter.extend(events::thread_ids(text)?);
+        |o, text| o.requested.wall = Some(unless_zero(text, values::interval)?.or(o.requested.wall.flatten()));
+    "filter" ["--filter"] Optional("IDS"), "With wall, sample only the threads with these ids, such as 120-127,132, and those added through the API",
+        |o, text| o.events.filter.get_or_insert_default().extend(events::thread_ids(text)?);
     "nobatch" ["--nobatch"] No, "In JFR, write each wall-clock sample as a jdk.ExecutionSample",
         |o, _| o.unbatched = true;
     "alloc" ["--alloc"] Optional("SIZE"), "Allocation profiling: take one sample per SIZE bytes allocated (default 512k)",
@@ -75,16 +82,41 @@ const TABLE: &[Spec] = table! {
         |o, text| o.requested.lock = Some(optional(text, values::threshold)?.or(o.requested.lock.flatten()));
     "trace" ["--trace"] Required("METHOD[:TIME]"), "Time every call of Class.method, and record the stacks of calls that take TIME or longer; may be repeated",
         |o, text| o.events.traces.push(events::trace(text)?);
-    "all" ["--all"] No, "Short for cpu, wall, alloc, live and lock", |o, _| o.events.is_all = true;
+    "nativemem" ["--nativemem"] Optional("SIZE"), "Native memory profiling: take one sample per SIZE bytes of malloc, new and mmap (default 0: every call)",
+        |o, text| o.requested.native_memory = Some(optional(text, values::allocation_interval)?.or(o.requested.native_memory.flatten()));
+    "nofree" ["--nofree"] No, "With nativemem, do not track which blocks are freed", |o, _| o.requested.ignores_frees = true;
+    "leak" ["--leak"] No, "Find native memory leaks: show only the sampled blocks that have not been freed", |o, _| {
+        o.view.leaks = true;
+        o.requested.add_events("nativemem")?;
+    };
+    "tail" ["--tail"] Required("SHARE"), "Blocks from this last share of the run are too young to count as leaks (default 10%)",
+        |o, text| o.events.leak_tail = Some(values::ratio(text)?);
+    "nativelock" ["--nativelock"] Optional("TIME"), "Native lock profiling: as lock, for pthread mutexes and read-write locks (default 10us)",
+        |o, text| o.requested.native_lock = Some(optional(text, values::threshold)?.or(o.requested.native_lock.flatten()));
+    "all" ["--all"] No, "Short for cpu, wall, alloc, live, lock, nativemem=512k and nativelock", |o, _| o.events.is_all = true;
+    "ttsp" ["--ttsp"] No, "Time to safepoint: sample only while the JVM waits for threads to reach a safepoint",
+        |o, _| [o.window.begin, o.window.end] = Window::SAFEPOINT.map(|name| Some(name.into()));
+    "begin" ["--begin"] Required("FUNCTION"), "Sample only from each call of this native function on", |o, text| o.window.begin = Some(text.into());
+    "end" ["--end"] Required("FUNCTION"), "Sample only until the next call of this native function", |o, text| o.window.end = Some(text.into());
+    "nostop" ["--nostop"] No, "With ttsp, begin or end, record the windows and sample outside them too", |o, _| o.window.samples_outside = true;
+    "proc" ["--proc"] Optional("TIME"), "Also record the machine's busy processes at this interval (default 30s)",
+        |o, text| o.process_interval = if text.is_empty() { Some(PROCESS_INTERVAL) } else { unless_zero(text, values::seconds)? };
+    "ratelimit" ["--ratelimit"] Required("EVENT:N;..."), "Keep at most N samples of each event in a second, and count the rest as dropped",
+        |o, text| o.rate_limits.extend(values::rate_limits(text)?);
     "jit" ["--jit"] No, "Also record JIT compilations and deoptimisations", |o, _| o.jit = true;
     "alluser" ["--all-user"] No, "Sample only user mode, and leave out time in the kernel", |o, _| o.user_only = true;
+    "fdtransfer" ["--fdtransfer"] No, "Open the perf_event counters in the launcher, so that an unprivileged JVM gets kernel stacks", |o, _| o.fdtransfer = true;
+    "sched" ["--sched"] No, "Group stacks by their thread's scheduling policy", |o, _| o.records_policy = true;
+    "record-cpu" ["--record-cpu"] No, "Group stacks by the processor that they ran on", |o, _| o.records_cpu = true;
+    "target-cpu" ["--target-cpu"] Required("N"), "Keep only the samples from processor N",
+        |o, text| o.target_cpu = (text != "-1").then(|| values::count(text, 0..=65535)).transpose()?.map(|cpu| cpu as u32);
     "signal" ["--signal"] Required("N[/M]"), "Use signal N for CPU samples and M for wall-clock samples (default 27/26)",
         |o, text| (o.signal, o.wall_signal) = values::signal(text)?;
     "jstackdepth" ["-j", "--jstackdepth"] Required("N[/M]"), "Maximum stack depth (default 2048); a deeper stack keeps its top M frames (default N)",
         |o, text| (o.depth, o.kept_depth) = values::depths(text)?;
-    "cstack" ["--cstack"] Required("MODE"), "Stack walking mode: vm (default), vmx, fp, dwarf or no",
+    "cstack" ["--cstack"] Required("MODE"), "Stack walking mode: vm (default), vmx, fp or no",
         |o, text| o.stack_mode = Some(choice(text, &StackMode::ALL)?);
-    "features" ["-F", "--features"] Required("LIST"), "Extra stack walking features, joined by +: vtable, comptask, pcaddr, stats, crosscheck, mixed",
+    "features" ["-F", "--features"] Required("LIST"), "Extra stack walking features, joined by +: vtable, comptask, pcaddr, stats, crosscheck, mixed, agct",
         |o, text| for name in text.split(['+', ',']) {
             o.features.push(choice(name, &Feature::ALL)?);
         };
@@ -119,6 +151,8 @@ const TABLE: &[Spec] = table! {
     "bci" ["--bci"] No, "Show bytecode indices", offline STACKS.only(), |o, _| o.view.bcis = true;
     "skip" ["--skip"] Required("N"), "Leave out N frames at the root of each stack",
         offline STACKS.only(), |o, text| o.view.skip = values::count(text, 0..=u16::MAX.into())? as u16;
+    "classify" ["--classify"] No, "Group stacks by the kind of code that they end in, such as GC, JIT or interpreter",
+        offline STACKS.only(), |o, _| o.view.classify = true;
     "samples" ["--samples"] No, "Count samples (default)", |o, _| o.view.total = false;
     "total" ["--total"] No, "Count nanoseconds, bytes or events instead of samples",
         offline STACKS, |o, _| o.view.total = true;
@@ -146,9 +180,9 @@ const TABLE: &[Spec] = table! {
         offline FILTER, |o, text| o.view.top = Some(values::rows(text)?);
 
     "timeout" ["--timeout"] Required("TIME"), "Stop and write the profile after this long, or at hh:mm:ss",
-        |o, text| o.timeout = Some(When::parse(text)?);
+        |o, text| o.timeout = unless_zero(text, When::parse)?;
     "loop" ["--loop"] Required("TIME"), "Continuous profiling: start new output files at this interval, or at hh:mm:ss",
-        |o, text| o.rotation = Some(When::parse(text)?);
+        |o, text| o.rotation = unless_zero(text, When::parse)?;
     "maxage" ["--maxage"] Required("TIME"), "Rolling buffer: discard data that is older than TIME",
         |o, text| o.retention.age = Some(values::seconds(text)?);
     "maxsize" ["--maxsize"] Required("SIZE"), "Rolling buffer: discard the oldest data beyond SIZE",
@@ -157,47 +191,35 @@ const TABLE: &[Spec] = table! {
         |o, text| (o.jdk_recorder, o.unbatched) = (Some(JdkSettings::parse(text)), true);
     "push" ["--push"] Optional("URL"), "Send a profile to this OTLP endpoint after each loop period (default 60s)",
         |o, text| o.push = Some(Receiver::parse(text)?);
-    "chunksize" ["--chunksize"] Required("SIZE"), "Start a new JFR chunk at this size (default 100m)",
-        |o, text| o.chunk_size = values::size(text, 1)?;
-    "chunktime" ["--chunktime"] Required("TIME"), "Start a new JFR chunk after this long (default 1h)",
-        |o, text| o.chunk_time = values::seconds(text)?;
+    "chunksize" ["--chunksize"] Required("SIZE"), "Start a new JFR chunk at this size (default 100m; 0 for no limit)",
+        |o, text| o.chunk_size = unless_zero(text, |text| values::size(text, 1))?.unwrap_or(1 << 40);
+    "chunktime" ["--chunktime"] Required("TIME"), "Start a new JFR chunk after this long (default 1h; 0 for no limit)",
+        |o, text| o.chunk_time = unless_zero(text, values::seconds)?.unwrap_or(FOREVER);
     "memlimit" ["--memlimit"] Required("SIZE"), "Memory limit for stacks and names (default 64m)",
         |o, text| o.memory_limit = values::size(text, 10 << 10)? as usize;
 
     "log" [] Required("FILE"), "Write messages here instead of to standard error",
         |o, text| o.log = Some(FileName::parse(text)?);
-    "loglevel" ["-L", "--loglevel"] Required("LEVEL"), "Log level: debug, info (default), warn, error or none",
-        |o, text| o.log_level = choice(text, &LogLevel::ALL)?;
+    "loglevel" ["-L", "--loglevel"] Required("LEVEL"), "Log level: debug, info, warn, error or none. The default is info in the launcher, and warn in an agent string",
+        |o, text| o.log_level = Some(choice(text, &LogLevel::ALL)?);
     "quiet" [] No, "Print only warnings and errors", |o, _| o.quiet = true;
 
     "mcache" [] Optional("AGE"), "Ignored; accepted for compatibility with async-profiler", |_, _| ();
     "jfropts" ["--jfropts"] Required("OPTIONS"), "Ignored; accepted for compatibility with async-profiler", |_, _| ();
     "clock" ["--clock"] Required("SOURCE"), "Ignored; accepted for compatibility with async-profiler", |_, _| ();
     "tlab" ["--tlab"] No, "Ignored; accepted for compatibility with async-profiler", |_, _| ();
+    "width" ["--width"] Required("N"), "Ignored; accepted for compatibility with async-profiler", |_, _| ();
+    "height" ["--height"] Required("N"), "Ignored; accepted for compatibility with async-profiler", |_, _| ();
+    "framebuf" [] Required("N"), "Ignored; accepted for compatibility with async-profiler", |_, _| ();
+    "allkernel" [] No, "Ignored with a warning; accepted for compatibility with async-profiler", |o, _| o.ignore("allkernel");
+    "safemode" [] Optional("N"), "Ignored with a warning; accepted for compatibility with async-profiler", |o, _| o.ignore("safemode");
+    "server" [] Required("ADDRESS"), "Ignored with a warning; accepted for compatibility with async-profiler", |o, _| o.ignore("server");
 };
-
-/// The options of async-profiler that jvmprof lacks. They are refused as unsupported, not as misspellings.
-pub(crate) const UNSUPPORTED: &[&str] = &[
-    "begin",
-    "end",
-    "fdtransfer",
-    "nativelock",
-    "nativemem",
-    "nofree",
-    "nostop",
-    "proc",
-    "ratelimit",
-    "record-cpu",
-    "sched",
-    "server",
-    "target-cpu",
-    "ttsp",
-];
 
 fn optional<T>(text: &str, parse: fn(&str) -> Parsed<T>) -> Parsed<Option<T>> {
     (!text.is_empty()).then(|| parse(text)).transpose()
 }
 
 fn rows(text: &str) -> Parsed<usize> {
-    if text.is_empty() { Ok(usize::MAX) } else { values::count(text, 1..=u32::MAX as usize) }
+    Ok(unless_zero(text, |text| values::count(text, 1..=u32::MAX as usize))?.unwrap_or(usize::MAX))
 }

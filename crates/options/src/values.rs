@@ -42,9 +42,28 @@ const BYTES: [(&str, u64); 8] = [
     ("gb", 1 << 30),
 ];
 
-/// Parses a sampling interval. Below the minimum, handling the signals would leave a thread little time to run.
+const SECONDS: [(&str, u64); 6] = [
+    ("", SECOND),
+    ("ms", 1_000_000),
+    ("s", SECOND),
+    ("m", 60 * SECOND),
+    ("h", 3600 * SECOND),
+    ("d", 86400 * SECOND),
+];
+
+/// Whether the text is a number, with or without one of the units that any option takes.
+pub(crate) fn is_quantity(text: &str) -> bool {
+    [&NANOSECONDS[..], &BYTES, &SECONDS].iter().any(|units| quantity(text, units, 0..=u64::MAX).is_some())
+}
+
+/// Returns `None` for a value that is absent or 0, which many options take for their default.
+pub(crate) fn unless_zero<T>(text: &str, parse: impl FnOnce(&str) -> Parsed<T>) -> Parsed<Option<T>> {
+    (!["", "0"].contains(&text)).then(|| parse(text)).transpose()
+}
+
+/// Parses a sampling interval.
 pub(crate) fn interval(text: &str) -> Parsed<Duration> {
-    quantity(text, &NANOSECONDS, 50_000..=3600 * SECOND).map(Duration::from_nanos).ok_or_else(|| {
+    quantity(text, &NANOSECONDS, 1000..=3600 * SECOND).map(Duration::from_nanos).ok_or_else(|| {
         "expected a time from 50us to 3600s, such as 10ms; a bare number is in nanoseconds".into()
     })
 }
@@ -66,17 +85,14 @@ pub(crate) fn allocation_interval(text: &str) -> Parsed<u64> {
     quantity(text, &BYTES, 0..=1 << 30).ok_or_else(|| "expected a size up to 1g, such as 512k".into())
 }
 
+/// Parses `interval=` as a size. A time stands for as many bytes as it has nanoseconds, as in async-profiler.
+pub(crate) fn interval_in_bytes(text: &str) -> Parsed<u64> {
+    allocation_interval(text).or_else(|problem| quantity(text, &NANOSECONDS, 0..=1 << 30).ok_or(problem))
+}
+
 /// Parses a duration, whose default unit is seconds.
 pub fn seconds(text: &str) -> Result<Duration, String> {
-    const UNITS: [(&str, u64); 6] = [
-        ("", SECOND),
-        ("ms", 1_000_000),
-        ("s", SECOND),
-        ("m", 60 * SECOND),
-        ("h", 3600 * SECOND),
-        ("d", 86400 * SECOND),
-    ];
-    quantity(text, &UNITS, 1_000_000..=3650 * 86400 * SECOND)
+    quantity(text, &SECONDS, 1_000_000..=3650 * 86400 * SECOND)
         .map(Duration::from_nanos)
         .ok_or_else(|| "expected a time from 1ms to 3650d, such as 30s, 5m, 2h or 1d".into())
 }
@@ -143,6 +159,25 @@ pub fn share(text: &str) -> Parsed<f64> {
     let percent =
         text.trim().trim_end_matches('%').trim().parse().ok().filter(|percent| (0.0..=1e6).contains(percent));
     percent.map(|percent: f64| percent / 100.0).ok_or_else(|| "expected a percentage, such as 5%".into())
+}
+
+/// Parses a fraction from 0 to 1, or a percentage with `%`.
+pub fn ratio(text: &str) -> Parsed<f64> {
+    let ratio = if text.trim().ends_with('%') { share(text).ok() } else { text.trim().parse().ok() };
+    ratio
+        .filter(|ratio| (0.0..=1.0).contains(ratio))
+        .ok_or_else(|| "expected a share such as 20% or 0.2".into())
+}
+
+/// Parses a list such as `cpu:1000;alloc:200`.
+pub(crate) fn rate_limits(text: &str) -> Parsed<Vec<(&'static str, u32)>> {
+    let events = ["cpu", "wall", "alloc", "lock", "trace", "nativemem", "nativelock", "span"];
+    let limit = |pair: &str| {
+        let (event, limit) = pair.split_once(':').ok_or("expected EVENT:N, such as cpu:1000;alloc:200")?;
+        let event = choice(event.trim(), &events.map(|name| (name, name)))?;
+        Ok((event, period(limit.trim())?.min(u32::MAX.into()) as u32))
+    };
+    text.split([';', ',', '+']).map(limit).collect()
 }
 
 /// Parses packages or classes, separated by commas, into dotted names. Each may end in `.*`, and a dot alone is the

@@ -18,6 +18,10 @@ pub struct ViewOptions {
     pub skip: u16,
     /// Whether weights are counted instead of samples.
     pub total: bool,
+    /// Whether native memory that has not been freed is shown in place of all native allocations.
+    pub leaks: bool,
+    /// Whether each stack gets a root frame for the kind of code that it ends in.
+    pub classify: bool,
     pub reverse: bool,
     pub inverted: bool,
     pub title: Option<String>,

@@ -36,13 +36,15 @@ fn bad_values_are_refused_by_name() {
         "interval=10xs",
         "interval=",
         "interval",
-        "interval=49us",
         "interval=1e9",
         &huge,
         "cstack=bogus",
         "alloc=abc",
         "alloc=2g",
-        "wall=0",
+        "wall=soon",
+        "nativemem=lots",
+        "tail=101%",
+        "ratelimit=cpu",
         "lock=-1",
         "trace=main",
         "trace=A.b:soon",
@@ -61,10 +63,31 @@ fn bad_values_are_refused_by_name() {
 }
 
 #[test]
-fn a_misspelling_gets_the_nearest_option_and_a_missing_feature_is_called_that() {
+fn a_misspelling_gets_the_nearest_option() {
     assert_eq!(error("intreval=1ms"), "unknown option 'intreval'; the nearest is 'interval'");
     assert!(error("cstack=dwarv").ends_with("the nearest is dwarf"));
-    assert_eq!(error("nativemem=1k"), "option 'nativemem' is not supported");
+}
+
+#[test]
+fn an_option_that_cannot_apply_gets_a_warning() {
+    for (text, warning) in [
+        ("wall=1ms,interval=2ms", "interval has no effect"),
+        ("filter=1", "filter has no effect"),
+        ("event=ctimer,alluser", "alluser has no effect"),
+        ("nostop", "nostop has no effect"),
+        ("interval=49us", "too short, so jvmprof uses 50µs"),
+        ("safemode=1", "ignores async-profiler's option safemode"),
+    ] {
+        let warnings = Options::parse(text).unwrap().warnings;
+        assert!(matches!(&warnings[..], [only] if only.contains(warning)), "{text}: {warnings:?}");
+    }
+}
+
+#[test]
+fn only_unknown_words_are_typos() {
+    let is_typo = |text: &str| Options::parse(text).unwrap_err().is_typo();
+    assert_eq!(["intreval=1ms", "interval=10xs", "cstack=bogus"].map(is_typo), [true; 3]);
+    assert_eq!(["alloc=2g", "signal=11", "event=itimer,signal=40"].map(is_typo), [false; 3]);
 }
 
 fn events(items: &str) -> Events {
@@ -91,16 +114,15 @@ fn the_interval_is_in_the_unit_of_its_event() {
     assert_eq!(events("interval=2m event=cycles wall").period, Some(2_000_000));
     assert_eq!(events("interval=2m event=lock").lock, Some(Duration::from_millis(2)));
     assert!(error("event=cycles,interval=1ms").contains("a number of events"));
-    assert!(error("wall=1ms,interval=2ms").contains("its own interval"));
+    assert_eq!(events("interval=2m event=nativemem").native_memory, Some(2 << 20));
 }
 
 #[test]
 fn a_filter_keeps_its_commas() {
     assert_eq!(
         Options::parse("wall,filter=120-127,132,threads").unwrap().events.filter,
-        [120..=127, 132..=132]
+        Some(vec![120..=127, 132..=132])
     );
-    assert!(error("filter=1").contains("add wall"));
 }
 
 #[test]

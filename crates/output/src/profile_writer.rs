@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use jvmprof_analysis::Profile;
-use jvmprof_model::{Accounting, Batch, Event, SampleKind, Sink};
+use jvmprof_model::{Accounting, Batch, Event, Sink};
 use jvmprof_options::ViewOptions;
 
 use crate::feed::BatchWriter;
@@ -52,10 +52,9 @@ pub(crate) struct ProfileWriter {
 }
 
 fn add_batch(profile: &mut Profile, batch: &Batch, elapsed: Duration, keeps_samples: bool) {
-    if batch.begins_live_snapshot {
-        profile.clear(SampleKind::Live);
-    }
-    let wanted = batch.events().filter(|event| keeps_samples || matches!(event, Event::Accounting(..)));
+    let wanted = batch
+        .events()
+        .filter(|event| keeps_samples || matches!(event, Event::Accounting(..) | Event::Snapshot(..)));
     wanted.chain(batch.ends_chunk.then_some(Event::EndChunk)).for_each(|event| profile.accept(event));
     profile.origin.duration += elapsed;
 }

@@ -1,7 +1,6 @@
 //! Makes one export request, and interprets the response as the OTLP specification says.
 
 use std::io::Write;
-use std::net::IpAddr;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
@@ -96,15 +95,16 @@ fn retry_after(text: &str) -> Option<Duration> {
 
 impl Client {
     pub fn new(settings: Settings) -> Result<Self> {
-        let host = settings.url.host().unwrap_or_default().trim_matches(['[', ']']);
-        let is_local = host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback());
+        let proxy = settings.proxy.as_ref().map(|(name, address)| {
+            Proxy::new(address).map_err(|_| anyhow::anyhow!("{name} is not the address of a proxy"))
+        });
         let config = Agent::config_builder()
             .http_status_as_error(false)
             // A redirect could take the headers to another host.
             .max_redirects(0)
             // A receiver that has closed an idle connection would cost a retry.
             .max_idle_connections(0)
-            .proxy(Proxy::try_from_env().filter(|_| !is_local))
+            .proxy(proxy.transpose()?)
             .timeout_global(Some(settings.timeout))
             .user_agent(concat!("jvmprof/", env!("CARGO_PKG_VERSION")))
             .tls_config(tls(&settings.pem_files)?);
@@ -155,7 +155,10 @@ impl Client {
                 ),
             };
         }
-        let cause = format!("{status}{}", self.redacted(&Status::decode(&*answer).unwrap_or_default().text));
+        // Some receivers, such as Pyroscope, give the reason as plain text.
+        let reason = Status::decode(&*answer).ok().map(|status| status.text).filter(|text| !text.is_empty());
+        let reason = reason.unwrap_or_else(|| String::from_utf8_lossy(&answer).trim().into());
+        let cause = format!("{status}{}", self.redacted(&reason));
         let wait =
             response.headers().get(header::RETRY_AFTER).and_then(|value| retry_after(value.to_str().ok()?));
         if RETRYABLE.contains(&status.as_u16()) {

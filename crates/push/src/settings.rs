@@ -1,6 +1,7 @@
 //! The address, and what the standard `OTEL_*` variables say. No error repeats a value: any may be a secret.
 
 use std::collections::BTreeMap;
+use std::net::IpAddr;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -13,6 +14,8 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Settings {
     pub(crate) url: Uri,
+    /// The variable that names the proxy, and its value.
+    pub(crate) proxy: Option<(String, String)>,
     pub(crate) headers: HeaderMap,
     pub(crate) is_gzipped: bool,
     pub(crate) timeout: Duration,
@@ -47,6 +50,19 @@ impl Environment<'_> {
         }
         Ok(if name.contains("PROFILES") { url } else { format!("{}/{PATH}", url.trim_end_matches('/')) })
     }
+
+    /// The variable that names the proxy for `url`, and its value. The rules are curl's.
+    fn proxy(&self, url: &Uri) -> Option<(String, String)> {
+        let get = |name: &str| self.get(&name.to_lowercase()).or_else(|| self.get(&name.to_uppercase()));
+        let host = url.host()?.trim_matches(['[', ']']).to_lowercase();
+        let is_local = host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback());
+        let covers_host = |entry: &str| {
+            let domain = entry.trim().trim_start_matches('*').trim_start_matches('.').to_lowercase();
+            entry.trim() == "*" || !domain.is_empty() && format!(".{host}").ends_with(&format!(".{domain}"))
+        };
+        let is_exempt = is_local || get("no_proxy").is_some_and(|(_, list)| list.split(',').any(covers_host));
+        get(&format!("{}_proxy", url.scheme_str()?)).or_else(|| get("all_proxy")).filter(|_| !is_exempt)
+    }
 }
 
 fn decoded(text: &str) -> String {
@@ -63,14 +79,15 @@ fn pairs(variable: Option<(String, String)>) -> Result<Vec<(String, String)>> {
     pairs.collect::<Option<_>>().with_context(|| format!("{name} is not a list of key=value"))
 }
 
-/// Parses an address, and adds the default path if it has none. Any `user:password` is returned separately.
-fn parse_url(text: &str) -> Option<(Uri, Option<String>)> {
+/// Parses an address, and adds `default_path` if it has no path. Any `user:password` is returned separately.
+fn parse_url(text: &str, default_path: &str) -> Option<(Uri, Option<String>)> {
     let url: Uri = text.parse().ok()?;
     let scheme = url.scheme_str().filter(|scheme| ["http", "https"].contains(scheme))?;
     let authority = url.authority()?.as_str();
     let (user, host) =
         authority.rsplit_once('@').map_or((None, authority), |(user, host)| (Some(decoded(user)), host));
-    let path = Some(url.path().trim_start_matches('/')).filter(|path| !path.is_empty()).unwrap_or(PATH);
+    let path =
+        Some(url.path().trim_start_matches('/')).filter(|path| !path.is_empty()).unwrap_or(default_path);
     let query = url.query().map_or(String::new(), |query| format!("?{query}"));
     let has_good_port = url.port().is_some() || Some(host) == url.host();
     format!("{scheme}://{host}/{path}{query}").parse().ok().filter(|_| has_good_port).map(|url| (url, user))
@@ -85,9 +102,11 @@ impl Settings {
         variable: &dyn Fn(&str) -> Option<String>,
     ) -> Result<Self> {
         let environment = Environment(variable);
+        // The specification has the endpoint of one signal used as it is.
+        let default_path = if url.is_some() { PATH } else { "" };
         let url = url.map_or_else(|| environment.endpoint(), |url| Ok(url.into()))?;
-        let (url, user) =
-            parse_url(&url).context("the address for push is not an http:// or https:// URL")?;
+        let (url, user) = parse_url(&url, default_path)
+            .context("the address for push is not an http:// or https:// URL")?;
         let login = user.map(|user| base64::prelude::BASE64_STANDARD.encode(user));
 
         let listed = environment.of_exporter("HEADERS");
@@ -118,6 +137,7 @@ impl Settings {
             anyhow::Ok(Duration::from_millis(if millis == 0 { u32::MAX } else { millis }.into()))
         });
         Ok(Self {
+            proxy: environment.proxy(&url),
             url,
             headers,
             is_gzipped: compression != "none",
@@ -160,8 +180,26 @@ mod tests {
             (Some("https://u:p@a/own?k=v"), &[("ENDPOINT", "http://b")], "https://a/own?k=v"),
             (None, &[("ENDPOINT", "http://[::1]:2/base/")], "http://[::1]:2/base/v1development/profiles"),
             (None, &[("ENDPOINT", "http://b"), ("PROFILES_ENDPOINT", "http://c/own")], "http://c/own"),
+            (None, &[("PROFILES_ENDPOINT", "http://c:1")], "http://c:1/"),
         ] {
             assert_eq!(settings(url, variables).unwrap().url.to_string(), expected);
+        }
+    }
+
+    #[test]
+    fn a_proxy_serves_its_own_scheme_and_no_exempt_domain() {
+        let [secure, plain, exempt] =
+            [("HTTPS_PROXY", "s"), ("HTTP_PROXY", "p"), ("NO_PROXY", "other, cluster.local")];
+        for (url, variables, expected) in [
+            ("http://a.example", &[secure][..], None),
+            ("https://a.example", &[secure, plain], Some("s")),
+            ("http://a.example", &[secure, plain, exempt], Some("p")),
+            ("http://otel.svc.Cluster.local:4318", &[plain, exempt], None),
+            ("http://mycluster.local", &[plain, exempt], Some("p")),
+            ("http://[::1]:4318", &[plain], None),
+        ] {
+            let proxy = settings(Some(url), variables).unwrap().proxy;
+            assert_eq!(proxy.as_ref().map(|(_, address)| &**address), expected, "{url}");
         }
     }
 

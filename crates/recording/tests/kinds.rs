@@ -22,13 +22,16 @@ impl Sink for Samples {
 }
 
 fn payload(kind: SampleKind, class: MethodId) -> Payload<MethodId, Option<ThreadId>> {
-    let duration = Duration::from_nanos(WEIGHT);
+    let (duration, block) = (Duration::from_nanos(WEIGHT), NativeBlock { address: 8, size: WEIGHT });
     match kind {
         SampleKind::Wall => Payload::Wall { is_running: true, is_of_subset: false, span: Duration::ZERO },
         SampleKind::Allocation => Payload::Allocation { class, size: 16 },
         SampleKind::Live => Payload::Live { class, size: 16, allocated: Duration::ZERO },
         SampleKind::Lock => Payload::Monitor(Wait { class, duration, owner: None, address: 8 }),
         SampleKind::Trace => Payload::Call(class),
+        SampleKind::NativeMemory => Payload::NativeAllocation { block, reference: 0 },
+        SampleKind::NativeLeak => Payload::NativeLeak { block, allocated: Duration::ZERO, is_in_tail: false },
+        SampleKind::NativeLock => Payload::NativeLock { address: 8, duration },
         _ => Payload::Plain(kind),
     }
 }
@@ -44,6 +47,9 @@ fn a_sample_of_each_kind_keeps_its_kind_and_weight() {
     recording.accept(Event::Thread(thread, &Thread::new(7, "main", Some(1))));
     recording.accept(Event::Stack(stack, &Stack { frames: vec![Frame::of(class)], truncated: false }));
     for payload in SampleKind::ALL.map(|kind| payload(kind, class)) {
+        if payload.kind() == SampleKind::NativeLeak {
+            recording.accept(Event::Snapshot(time, SampleKind::NativeLeak));
+        }
         recording.accept(Event::Sample(Sample {
             time,
             thread,
@@ -58,7 +64,10 @@ fn a_sample_of_each_kind_keeps_its_kind_and_weight() {
 
     file.rewind().unwrap();
     let (chunk, mut samples) = (Reader::new(file).next_chunk().unwrap().unwrap(), Samples::default());
-    Importer::default().add(&chunk, &mut samples);
+    let mut importer = Importer::default();
+    importer.add(&chunk, &mut samples);
+    importer.finish(&mut samples);
+    samples.0.sort_by_key(|&(kind, _)| SampleKind::ALL.iter().position(|&known| known == kind));
     assert_eq!(samples.0, SampleKind::ALL.map(|kind| (kind, WEIGHT)));
     let event_types: Vec<_> = chunk.events().map(|event| &*event.fields.kind.name).collect();
     assert!(SampleKind::ALL.iter().all(|kind| event_types.contains(&kind.jfr_event())), "{event_types:?}");

@@ -111,6 +111,24 @@ pub(crate) fn install(
     Ok(())
 }
 
+/// Gives `signal` back to its previous handler, if `handler` still has it. It can then be taken over again.
+pub(crate) fn uninstall(sigaction: Sigaction, signal: c_int, handler: Handler) {
+    let Some(previous) = PREVIOUS.get(signal as usize).filter(|_| is_installed(signal, handler)) else {
+        return;
+    };
+    // SAFETY: zeroes are a valid `sigaction`, and the previous handler gets the flags that it had.
+    unsafe {
+        let mut action: libc::sigaction = mem::zeroed();
+        sigaction(signal, ptr::null(), &mut action);
+        action.sa_sigaction = previous.function.load(Ordering::Acquire);
+        if !previous.takes_info.load(Ordering::Acquire) {
+            action.sa_flags &= !libc::SA_SIGINFO;
+        }
+        sigaction(signal, &action, ptr::null_mut());
+    }
+    previous.is_replaced.store(false, Ordering::Release);
+}
+
 /// The disposition that `signal` had before: `SIG_DFL`, `SIG_IGN` or the address of a handler.
 pub(crate) fn previous(signal: c_int) -> libc::sighandler_t {
     PREVIOUS.get(signal as usize).map_or(libc::SIG_DFL, |previous| previous.function.load(Ordering::Acquire))
@@ -142,4 +160,12 @@ pub(crate) fn was_blocked(context: &libc::ucontext_t, signal: c_int) -> bool {
     // SAFETY: the first word of a `sigset_t` holds signals 1 to 64.
     let mask = unsafe { *ptr::from_ref(&context.uc_sigmask).cast::<u64>() };
     mask.wrapping_shr(signal as u32 - 1) & 1 != 0
+}
+
+/// Whether the calling thread blocks one of `signals`.
+pub(crate) fn blocks_any(signals: [c_int; 2]) -> bool {
+    let mut mask = 0u64;
+    // SAFETY: `mask` has room for the kernel's signal set, and no new mask is given.
+    _ = unsafe { syscall(libc::SYS_rt_sigprocmask, [0, 0, output(&mut mask), 8]) };
+    signals.into_iter().any(|signal| mask.wrapping_shr(signal as u32 - 1) & 1 != 0)
 }

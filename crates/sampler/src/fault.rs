@@ -23,6 +23,7 @@ pub(crate) const FAULT_SIGNALS: [c_int; 2] = [libc::SIGSEGV, libc::SIGBUS];
 /// The address of `SafeFetchN`, or 0.
 static SAFE_FETCH: AtomicU64 = AtomicU64::new(0);
 static SAFE_FETCH_WORKS_ON_ANY_THREAD: AtomicBool = AtomicBool::new(false);
+static IS_SUSPENDED: AtomicBool = AtomicBool::new(false);
 
 /// Installs the fault handlers in front of HotSpot's, with their flags and mask. Older JVMs generate `SafeFetchN`
 /// while they start, so this must be called again once the JVM is up.
@@ -30,7 +31,7 @@ pub fn install(sigaction: Sigaction) -> Result<(), Errno> {
     FAULT_SIGNALS
         .into_iter()
         .try_for_each(|fault| disposition::install(sigaction, fault, on_fault, |_| ()))?;
-    if SAFE_FETCH.load(Relaxed) == 0 {
+    if IS_SUSPENDED.swap(false, Relaxed) || SAFE_FETCH.load(Relaxed) == 0 {
         // SAFETY: the handlers have just been installed. Only `libjvm.so` and its stubs are read, which stay mapped.
         let memory = unsafe { GuardedMemory::checked() };
         if let Some(found) = hotspot_handler().and_then(|handler| SafeFetch::find(&memory, handler)) {
@@ -38,6 +39,18 @@ pub fn install(sigaction: Sigaction) -> Result<(), Errno> {
         }
     }
     Ok(())
+}
+
+/// Removes the fault handlers until the next [`install`], for a JVM that is about to install its own. HotSpot would pass
+/// each real crash on to a handler that it finds in place, and write no `hs_err` file. `pause` must outlast a stack walk.
+pub fn suspend(sigaction: Sigaction, pause: impl Fn()) {
+    IS_SUSPENDED.store(true, Relaxed);
+    // The second round undoes the work of a `poll` that was under way during the first.
+    for _ in 0..2 {
+        poll();
+        pause();
+    }
+    FAULT_SIGNALS.into_iter().for_each(|fault| disposition::uninstall(sigaction, fault, on_fault));
 }
 
 fn use_safe_fetch(address: u64, works_on_any_thread: bool) {
@@ -63,6 +76,11 @@ fn hotspot_handler() -> Option<u64> {
 
 /// Switches the reads that HotSpot would not recover to [`checked_load`] while a foreign fault handler is installed.
 pub(crate) fn poll() {
+    if IS_SUSPENDED.load(Relaxed) {
+        return [&JAVA_LOAD, &OTHER_LOAD]
+            .iter()
+            .for_each(|load| load.store(checked_load as *mut (), Release));
+    }
     if SAFE_FETCH_WORKS_ON_ANY_THREAD.load(Relaxed) {
         return;
     }

@@ -12,7 +12,7 @@ use crate::session::{Scratch, Session};
 use crate::threads::{ThreadKey, Tid};
 use crate::trigger::{CallChain, DueSamples, Trigger};
 use crate::walk::{NativeFrames, WalkResult};
-use crate::{Errno, arch, clock};
+use crate::{Errno, arch, clock, last_sample};
 
 /// Installs the handler for the life of the process, so that a signal that is still pending after a session does not
 /// kill the JVM.
@@ -157,13 +157,16 @@ fn record(
     time: Duration,
     context: &libc::ucontext_t,
 ) {
-    if due.count == 0 {
+    let is_execution = payload == Payload::EXECUTION;
+    if due.count == 0 || !session.gate.is_open() || is_execution && !session.scheduling.is_on_target() {
         return;
     }
+    last_sample::note(thread.tid, time);
     let Some((shard, mut scratch)) = session.claim(thread.tid) else {
         return session.count_dropped(payload.kind(), due.count);
     };
-    let Scratch { kernel, walk, .. } = &mut *scratch;
+    let Scratch { kernel, walk, root, .. } = &mut *scratch;
+    let root = session.scheduling.root_frames(thread.tid, is_execution, root);
     let WalkResult { frames: user, mounted, labels, needs_collector, is_ring_full } =
         walk.walk(&session.walk_context(shard, session.threads.java_id(thread.tid)), context);
     shard.count_walk(clock::now().saturating_sub(time));
@@ -171,7 +174,7 @@ fn record(
         let header = SampleHeader { time, thread, weight: due.weight, count, payload };
         if count > 0
             && (is_ring_full
-                || !header.write(&shard.ring, SampleBody { class: &[], mounted, labels, kernel, user }))
+                || !header.write(&shard.ring, SampleBody { class: &[], mounted, labels, kernel, user, root }))
         {
             session.count_dropped(payload.kind(), count);
         }

@@ -2,7 +2,7 @@
 
 use core::time::Duration;
 
-pub use jvmprof_model::{ParkLimit, SampleKind};
+pub use jvmprof_model::{NativeBlock, ParkLimit, SampleKind};
 
 use crate::clock::nanos;
 use crate::threads::Tid;
@@ -49,6 +49,11 @@ pub(crate) fn pack(payload: Payload) -> (u8, [u64; 4]) {
         Payload::Park(waited, ParkLimit::None) => (6, wait(waited, 0)),
         Payload::Park(waited, ParkLimit::After(timeout)) => (7, wait(waited, nanos(timeout))),
         Payload::Park(waited, ParkLimit::At(deadline)) => (8, wait(waited, deadline.as_millis() as u64)),
+        Payload::NativeAllocation { block, reference } => (9, [block.address, block.size, reference, 0]),
+        Payload::NativeLeak { block, allocated, is_in_tail } => {
+            (10, [block.address, block.size, nanos(allocated), is_in_tail.into()])
+        }
+        Payload::NativeLock { address, duration } => (11, [address, nanos(duration), 0, 0]),
     }
 }
 
@@ -59,7 +64,7 @@ pub(crate) fn unpack(tag: u8, [a, b, c, d]: [u64; 4]) -> Payload {
         _ => LockOwner::JavaThread(b >> 1),
     };
     let wait = Wait { class: Object::default(), duration: Duration::from_nanos(a), owner, address: c };
-    let class = Object { weak_reference: b };
+    let (class, block) = (Object { weak_reference: b }, NativeBlock { address: a, size: b });
     match tag {
         1 => Payload::Wall { is_running: a != 0, is_of_subset: b != 0, span: Duration::from_nanos(c) },
         2 => Payload::Allocation { class, size: a },
@@ -69,6 +74,9 @@ pub(crate) fn unpack(tag: u8, [a, b, c, d]: [u64; 4]) -> Payload {
         6 => Payload::Park(wait, ParkLimit::None),
         7 => Payload::Park(wait, ParkLimit::After(Duration::from_nanos(d))),
         8 => Payload::Park(wait, ParkLimit::At(Duration::from_millis(d))),
+        9 => Payload::NativeAllocation { block, reference: c },
+        10 => Payload::NativeLeak { block, allocated: Duration::from_nanos(c), is_in_tail: d != 0 },
+        11 => Payload::NativeLock { address: a, duration: Duration::from_nanos(b) },
         _ => SampleKind::ALL.get(a as usize).copied().map_or(Payload::EXECUTION, Payload::Plain),
     }
 }

@@ -78,7 +78,9 @@ impl<'a> RemoteWalker<'a> {
 
     /// Writes a sample, and returns whether the ring had room.
     pub fn write(&self, header: &SampleHeader, body: SampleBody) -> bool {
-        let is_written = header.write(&self.shard.ring, body);
+        let mut buffer = Default::default();
+        let root = self.session.scheduling.root_frames(header.thread.tid, false, &mut buffer);
+        let is_written = header.write(&self.shard.ring, SampleBody { root, ..body });
         if !is_written || self.shard.ring.is_above_watermark() {
             self.session.wake_collector();
         }

@@ -13,6 +13,7 @@ use crate::pages::Pages;
 use crate::payload::SampleKind;
 use crate::record::PackedFrame;
 use crate::ring::Ring;
+use crate::scope::{Gate, RootFrames, Scheduling};
 use crate::syscall::{Errno, syscall};
 use crate::threads::{ThreadTable, Tid};
 use crate::trigger::{ArmError, ERROR_KINDS, ErrorLog, Trigger, quota};
@@ -63,6 +64,7 @@ impl RingSizing {
 pub(crate) struct Scratch {
     pub kernel: Pages<PackedFrame>,
     pub class: Pages<u64>,
+    pub root: RootFrames,
     pub walk: Walker,
 }
 
@@ -77,7 +79,8 @@ pub(crate) struct Shard {
 impl Shard {
     fn new(walk: &walk::WalkSettings, words: usize) -> Result<Self, Errno> {
         let (kernel, class) = (Pages::new(MAX_KERNEL_FRAMES)?, Pages::new(1 + MAX_CLASS_NAME_BYTES / 8)?);
-        let scratch = TryLock::new(Scratch { kernel, class, walk: Walker::new(walk)? });
+        let scratch =
+            TryLock::new(Scratch { kernel, class, root: Default::default(), walk: Walker::new(walk)? });
         Ok(Self { ring: Ring::new(words)?, scratch, walks: Default::default() })
     }
 
@@ -100,11 +103,14 @@ pub struct Session {
     pub(crate) remote_walkers: [Option<Shard>; 2],
     /// The weight of a wall-clock sample, in nanoseconds.
     pub wall_interval: u64,
+    pub gate: Gate,
+    pub scheduling: Scheduling,
     /// The period of the process-wide timer, or 0 if threads have their own triggers.
     process_period: u64,
     /// The CPU time of the process that this timer's samples have accounted for so far.
     process_sampled: AtomicU64,
     dropped: [AtomicU64; SampleKind::ALL.len()],
+    pub(crate) dropped_markers: AtomicU64,
     errors: ErrorLog,
     /// The futex on which the collector sleeps. It is 1 once a wakeup has been requested.
     wakeup: AtomicU32,
@@ -132,6 +138,9 @@ impl Session {
             errors: ErrorLog::default(),
             remote_walkers: [const { None }; 2],
             wall_interval: 0,
+            gate: Gate::default(),
+            scheduling: Scheduling::default(),
+            dropped_markers: AtomicU64::new(0),
             wakeup: AtomicU32::new(0),
         };
         let words = load.ring_words(walk.depth);
@@ -219,6 +228,11 @@ impl Session {
     /// The samples dropped since the last call.
     pub fn take_dropped(&self, source: SampleKind) -> u64 {
         self.dropped[source as usize].swap(0, Ordering::Relaxed)
+    }
+
+    /// How many markers have found no room in a ring so far.
+    pub fn dropped_markers(&self) -> u64 {
+        self.dropped_markers.load(Ordering::Relaxed)
     }
 
     /// Records the error in `outcome`, if any, for [`Self::poll_errors`] to report.

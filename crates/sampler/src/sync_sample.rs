@@ -1,13 +1,20 @@
-//! Synchronous samples, which a Java thread takes of itself in a JVM callback, without a signal.
+//! Synchronous samples and markers, which a thread writes in a JVM callback or in a hook, without a signal.
 
+use core::sync::atomic::Ordering;
 use core::time::Duration;
 
+use crate::arch::Registers;
+use crate::fault::FAULT_SIGNALS;
 use crate::memory::GuardedMemory;
 use crate::payload::{Payload, SampleKind};
-use crate::record::{PackedFrame, RawFrame, RecordBuilder, SampleBody, SampleHeader};
-use crate::session::{MAX_CLASS_NAME_BYTES, Scratch, Session};
+use crate::record::{
+    HookedFunction, MarkerHeader, MarkerKind, PackedFrame, RawFrame, RecordBuilder, SampleBody, SampleHeader,
+};
+use crate::session::{MAX_CLASS_NAME_BYTES, Scratch, Session, Shard};
 use crate::threads::Tid;
+use crate::try_lock::TryLockGuard;
 use crate::walk::WalkStart;
+use crate::{disposition, last_sample};
 
 /// How often a thread yields while all shards are locked. A holder may have been preempted, and outside a signal
 /// handler it is safe to let it run.
@@ -23,11 +30,25 @@ pub struct SampleRequest<'a> {
     pub agent_frames: usize,
 }
 
-/// Records a sample of the calling thread, and returns whether it was written. During a session, a sample that was not
-/// written is counted as dropped. The stack is walked here, unless the caller has its `frames`, leaf first.
-pub fn record(request: &SampleRequest, frames: Option<&[PackedFrame]>) -> bool {
+/// Where the stack of a synchronous sample comes from.
+#[derive(Clone, Copy)]
+pub enum StackSource<'a> {
+    /// The Java frames of the calling thread, which is in a JVM callback or a native method.
+    Java,
+    /// These frames, leaf first.
+    Frames(&'a [PackedFrame]),
+    /// The native and Java frames of the code that has called a hook. The registers are from the hook's own frame.
+    Hook(HookedFunction, &'a Registers),
+}
+
+/// Records a sample of the calling thread, and returns whether it was written. While the session's gate is open, a
+/// sample that was not written is counted as dropped.
+pub fn record(request: &SampleRequest, source: StackSource) -> bool {
     let outcome = Session::with_active(|session| {
-        let is_written = write(session, request, frames).is_some();
+        if !session.gate.is_open() {
+            return false;
+        }
+        let is_written = write(session, request, source).is_some();
         if !is_written {
             session.count_dropped(request.payload.kind(), 1);
         }
@@ -46,29 +67,83 @@ pub fn count_dropped(source: SampleKind) {
     Session::with_active(|session| session.count_dropped(source, 1));
 }
 
+/// Writes a marker of the calling thread. Past 8 KiB, the `text` is cut short.
+pub fn mark(kind: MarkerKind, time: Duration, value: u64, text: &[u8]) {
+    write_marker(kind, time, value, text, MAX_YIELDS);
+}
+
+/// As [`mark`], for a signal handler.
+pub(crate) fn mark_without_waiting(kind: MarkerKind, time: Duration, value: u64) {
+    write_marker(kind, time, value, &[], 0);
+}
+
+#[inline(always)]
+fn write_marker(kind: MarkerKind, time: Duration, value: u64, text: &[u8], yields: u32) {
+    Session::with_active(|session| {
+        let thread = session.threads.key(Tid::current());
+        let is_written = claim(session, thread.tid, yields).is_some_and(|(shard, mut scratch)| {
+            let mut words = RecordBuilder::new(&mut scratch.class);
+            words.bytes(text.get(..MAX_CLASS_NAME_BYTES).unwrap_or(text));
+            let is_written = MarkerHeader { kind, time, thread, value }.write(&shard.ring, words.finish());
+            if shard.ring.is_above_watermark() {
+                session.wake_collector();
+            }
+            is_written
+        });
+        if !is_written {
+            session.dropped_markers.fetch_add(1, Ordering::Relaxed);
+        }
+    });
+}
+
+fn claim(session: &Session, tid: Tid, yields: u32) -> Option<(&Shard, TryLockGuard<'_, Scratch>)> {
+    session.claim(tid).or_else(|| {
+        (0..yields).find_map(|_| {
+            // SAFETY: the call has no arguments.
+            _ = unsafe { crate::syscall::syscall(libc::SYS_sched_yield, []) };
+            session.claim(tid)
+        })
+    })
+}
+
+/// A hook runs on any thread. One that blocks faults would be killed by a bad read, so its reads are checked first.
+fn memory_for_hook(is_java_thread: bool) -> GuardedMemory {
+    // SAFETY: the fault handlers are installed before any session starts.
+    unsafe {
+        match disposition::blocks_any(FAULT_SIGNALS) {
+            true => GuardedMemory::checked(),
+            false if is_java_thread => GuardedMemory::on_java_thread(),
+            false => GuardedMemory::new(),
+        }
+    }
+}
+
 fn write(
     session: &Session,
     &SampleRequest { payload, time, weight, class, agent_frames }: &SampleRequest,
-    frames: Option<&[PackedFrame]>,
+    source: StackSource,
 ) -> Option<()> {
     let thread = session.threads.key(Tid::current());
-    let (shard, mut scratch) = session.claim(thread.tid).or_else(|| {
-        (0..MAX_YIELDS).find_map(|_| {
-            // SAFETY: the call has no arguments.
-            unsafe { libc::sched_yield() };
-            session.claim(thread.tid)
-        })
-    })?;
-    let Scratch { class: name, walk, .. } = &mut *scratch;
+    last_sample::note(thread.tid, time);
+    let (shard, mut scratch) = claim(session, thread.tid, MAX_YIELDS)?;
+    let Scratch { class: name, walk, root, .. } = &mut *scratch;
     let mut name = RecordBuilder::new(name);
     name.bytes(class.get(..MAX_CLASS_NAME_BYTES).unwrap_or(class))?;
     let walk_context = session.walk_context(shard, session.threads.java_id(thread.tid));
     // SAFETY: the fault handlers are installed before any session starts, and Java threads never block faults.
     let memory = unsafe { GuardedMemory::on_java_thread() };
-    let walked = match frames {
-        Some(frames) => walk
-            .walk_in(&memory, &walk_context, None, None, WalkStart::LastJavaFrame, |all| all.extend(frames)),
-        None => walk.walk_java(&memory, &walk_context),
+    let walked = match source {
+        StackSource::Frames(frames) => {
+            walk.walk_in(&memory, &walk_context, None, None, WalkStart::LastJavaFrame, |all| {
+                all.extend(frames)
+            })
+        }
+        StackSource::Java => walk.walk_own(&memory, &walk_context, WalkStart::LastJavaFrame),
+        StackSource::Hook(function, &at) => walk.walk_own(
+            &memory_for_hook(walk_context.java_id != 0),
+            &walk_context,
+            WalkStart::Hook(function, at),
+        ),
     };
     // The runtime stub through which compiled code called the JVM adds nothing to the sample's kind, so it is skipped.
     let is_stub = |frame: &&PackedFrame| matches!(RawFrame::unpack(**frame), RawFrame::Generated(_));
@@ -80,10 +155,11 @@ fn write(
         labels: walked.labels,
         kernel: &[],
         user,
+        root: session.scheduling.root_frames(thread.tid, false, root),
     };
     let is_written = !walked.is_ring_full
         && SampleHeader { time, thread, weight, count: 1, payload }.write(&shard.ring, body);
-    if shard.ring.is_above_watermark() {
+    if walked.needs_collector || shard.ring.is_above_watermark() {
         session.wake_collector();
     }
     is_written.then_some(())

@@ -6,9 +6,9 @@ use std::path::PathBuf;
 /// Distinguishes a loaded library from any other, and its file from a file that has replaced it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Identity {
-    pub(crate) path: PathBuf,
+    pub path: PathBuf,
     pub(crate) bias: u64,
-    pub(crate) code: Range<u64>,
+    pub code: Range<u64>,
     /// The checksum and the length of the library's first bytes, which hold the headers and usually the build id.
     pub(crate) head: (u32, usize),
 }

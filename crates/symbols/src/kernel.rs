@@ -18,6 +18,11 @@ const NAME_COLUMN: usize = 19;
 pub struct KernelSymbols(Arc<OnceLock<KernelTable>>);
 
 impl KernelSymbols {
+    /// The symbols in a `/proc/kallsyms` that a privileged process has opened.
+    pub fn from_file(file: &File) -> Self {
+        Self(Arc::new(read(BufReader::new(file)).into()))
+    }
+
     pub fn load(&self) {
         self.table();
     }

@@ -38,6 +38,16 @@ pub struct Generation {
 /// A loaded library, which cannot be unmapped while this is borrowed. The loader may not have relocated it yet.
 pub struct Image<'a>(&'a libc::dl_phdr_info);
 
+/// A symbol that a library refers to through a pointer which the loader fills.
+pub struct Import<'a> {
+    pub name: &'a CStr,
+    /// The address of the pointer.
+    pub slot: u64,
+    pub is_defined_here: bool,
+    /// Whether the loader may fill the pointer only at the first call.
+    pub is_lazy: bool,
+}
+
 /// Visits the libraries until `visit` returns a value. The loader's list is locked meanwhile, so `visit` must be quick.
 pub fn find_map<R, F: FnMut(&Image) -> Option<R>>(visit: F) -> Option<R> {
     unsafe extern "C" fn each<R, F: FnMut(&Image) -> Option<R>>(
@@ -194,8 +204,14 @@ impl<'a> Image<'a> {
         table().unwrap_or_default()
     }
 
-    /// Calls `visit` with the name of each imported symbol and the address of the slot that points to it.
-    pub fn imports(&self, mut visit: impl FnMut(&CStr, u64)) -> Option<()> {
+    /// Whether the library refers to this symbol without defining it.
+    pub fn lacks(&self, name: &CStr) -> bool {
+        let mut lacks = false;
+        self.imports(|import| lacks |= import.name == name && !import.is_defined_here);
+        lacks
+    }
+
+    pub fn imports(&self, mut visit: impl FnMut(Import)) -> Option<()> {
         let (symbols, names) = (self.table::<Sym64<NativeEndian>>(DT_SYMTAB)?, self.dynamic_names()?);
         let relocations = |table, size| {
             let count = self.dynamic(size)? as usize / size_of::<Rela64<NativeEndian>>();
@@ -207,10 +223,14 @@ impl<'a> Image<'a> {
         for relocation in of_data.iter().chain(relocations(DT_JMPREL, DT_PLTRELSZ).unwrap_or_default()) {
             let info = relocation.r_info.get(NativeEndian);
             if jvmprof_sampler::arch::IMPORT_RELOCATIONS.contains(&(info as u32)) {
-                let name =
-                    names.get(symbols.get((info >> 32) as usize)?.st_name.get(NativeEndian) as usize..)?;
-                let slot = self.0.dlpi_addr.wrapping_add(relocation.r_offset.get(NativeEndian));
-                visit(CStr::from_bytes_until_nul(name).ok()?, slot);
+                let symbol = symbols.get((info >> 32) as usize)?;
+                visit(Import {
+                    name: CStr::from_bytes_until_nul(names.get(symbol.st_name.get(NativeEndian) as usize..)?)
+                        .ok()?,
+                    slot: self.0.dlpi_addr.wrapping_add(relocation.r_offset.get(NativeEndian)),
+                    is_defined_here: symbol.st_shndx.get(NativeEndian) != object::elf::SHN_UNDEF,
+                    is_lazy: info as u32 == jvmprof_sampler::arch::IMPORT_RELOCATIONS[2],
+                });
             }
         }
         Some(())

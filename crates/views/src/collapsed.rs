@@ -50,10 +50,11 @@ impl<'a> Lines<'a> {
 }
 
 pub fn write_collapsed(profile: &Profile, view: View, out: &mut impl Write) -> io::Result<()> {
+    let accounts = view.accounts_for_scripts(profile);
     let mut lines = Lines::new(profile, view);
-    for account in profile.accounts() {
+    for account in &accounts {
         // Counts of different events do not add up, so each event is a tree of its own.
-        let root = match profile.accounts() {
+        let root = match accounts[..] {
             [_] => String::new(),
             _ => frame_format::escape(&format!("[event={}]", account.metric.name)) + ";",
         };

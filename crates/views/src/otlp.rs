@@ -2,7 +2,7 @@
 
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
-use jvmprof_analysis::{Profile, View};
+use jvmprof_analysis::{Account, Profile, View};
 use jvmprof_model::Labels;
 use opentelemetry_proto::tonic::common::v1::any_value::Value;
 use opentelemetry_proto::tonic::common::v1::{AnyValue, InstrumentationScope, KeyValue};
@@ -38,13 +38,48 @@ fn table<T: Default>(entries: impl IntoIterator<Item = T>) -> Vec<T> {
     [T::default()].into_iter().chain(entries).collect()
 }
 
-/// Encodes one OTLP profile for each event, with the weights as its values. An export request has the same encoding.
+/// How the values of one event are named and counted.
+struct ValueTypes {
+    sample_type: [usize; 2],
+    period_type: [usize; 2],
+    period: i64,
+    /// How much weight a value of 1 stands for.
+    unit: i64,
+}
+
+impl ValueTypes {
+    /// Back ends are stricter than viewers. Pyroscope refuses a period of 0 and a hyphen in a type, and knows CPU time
+    /// only as a count of samples with a period, which is how OpenTelemetry's own profiler sends it.
+    fn of(account: &Account, tables: &mut ProtoTables, is_pushed: bool) -> Self {
+        let (weights, period) = (tables.value_type(account), account.metric.interval as i64);
+        if !is_pushed {
+            return Self { sample_type: weights, period_type: weights, period, unit: 1 };
+        }
+        let name = account.metric.name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+        let (period_type, period) = ([tables.string(&name), weights[1]], period.max(1));
+        match account.metric.is_cpu_time() {
+            true => Self {
+                sample_type: ["samples", "count"].map(|text| tables.string(text)),
+                period_type,
+                period,
+                unit: period,
+            },
+            false => Self { sample_type: period_type, period_type, period, unit: 1 },
+        }
+    }
+}
+
+/// Encodes one OTLP profile for each event, with the weights as its values. With a `resource`, it is an export request.
 pub fn encode(profile: &Profile, view: View, resource: Option<&Resource>) -> Vec<u8> {
-    let mut tables = ProtoTables::new(profile, view);
+    let (accounts, mut tables) = (view.accounts(profile), ProtoTables::new(profile, view));
     let mut stacks: IndexSet<Vec<u32>, RandomState> = [Vec::new()].into_iter().collect();
     let mut attributes = IndexSet::<_, RandomState>::default();
     let of_account = |account| {
-        let [type_strindex, unit_strindex] = tables.value_type(account).map(|index| index as i32);
+        let ValueTypes { sample_type, period_type, period, unit } =
+            ValueTypes::of(account, &mut tables, resource.is_some());
+        let value_type = |[name, unit]: [usize; 2]| {
+            Some(otlp::ValueType { type_strindex: name as i32, unit_strindex: unit as i32 })
+        };
         let sample = |SampleRow { stack, labels, values: [_, weight] }| otlp::Sample {
             attribute_indices: labels
                 .into_iter()
@@ -52,20 +87,20 @@ pub fn encode(profile: &Profile, view: View, resource: Option<&Resource>) -> Vec
                 .map(|pair| attributes.insert_full(pair).0 as i32 + 1)
                 .collect(),
             stack_index: stacks.insert_full(stack).0 as i32,
-            values: vec![weight],
+            values: vec![weight.saturating_add(unit / 2) / unit],
             ..Default::default()
         };
         otlp::Profile {
-            sample_type: Some(otlp::ValueType { type_strindex, unit_strindex }),
+            sample_type: value_type(sample_type),
             samples: tables.samples(account).into_iter().map(sample).collect(),
             time_unix_nano: profile.origin.start.unwrap_or_default().as_nanos() as u64,
             duration_nano: profile.origin.duration.as_nanos() as u64,
-            period_type: Some(otlp::ValueType { type_strindex, unit_strindex }),
-            period: account.metric.interval as i64,
+            period_type: value_type(period_type),
+            period,
             ..Default::default()
         }
     };
-    let profiles = profile.accounts().iter().map(of_account).collect();
+    let profiles = accounts.into_iter().map(of_account).collect();
 
     let attribute = |(key, value): (&str, &str)| otlp::KeyValueAndUnit {
         key_strindex: tables.string(key) as i32,
@@ -85,7 +120,7 @@ pub fn encode(profile: &Profile, view: View, resource: Option<&Resource>) -> Vec
         location_table: table(tables.locations().into_iter().map(location)),
         function_table: table(tables.functions.iter().map(function)),
         mapping_table: table([]),
-        link_table: table([]),
+        link_table: vec![otlp::Link { trace_id: vec![0; 16], span_id: vec![0; 8] }],
         string_table: tables.strings.into_iter().collect(),
         stack_table: stacks.into_iter().map(stack).collect(),
     };

@@ -82,8 +82,8 @@ struct Function {
 
 /// Encodes a profile in which every sample has two values for each event: the number of samples, and their weight.
 pub(super) fn encode(profile: &Profile, view: View) -> Vec<u8> {
-    let (mut tables, mut out, accounts) =
-        (ProtoTables::new(profile, view), Pprof::default(), profile.accounts());
+    let (accounts, mut tables, mut out) =
+        (view.accounts(profile), ProtoTables::new(profile, view), Pprof::default());
     for (index, account) in accounts.iter().enumerate() {
         let count = if index == 0 { "samples".into() } else { format!("{}_samples", account.metric.name) };
         let types = [[&*count, "count"].map(|text| tables.string(text)), tables.value_type(account)];

@@ -16,13 +16,13 @@ pub fn write_text(
     out: &mut impl Write,
 ) -> io::Result<()> {
     view.options.dotted = true;
-    let view_options = view.options.clone();
+    let (view_options, accounts) = (view.options.clone(), view.accounts_for_scripts(profile));
     let mut named = NamedStacks::new(profile, view);
-    for (index, account) in profile.accounts().iter().enumerate() {
+    for (index, account) in accounts.iter().enumerate() {
         if index > 0 {
             writeln!(out)?;
         }
-        write_totals(account, profile.accounts().len() > 1 || !account.metric.is_cpu_time(), out)?;
+        write_totals(account, accounts.len() > 1 || !account.metric.is_cpu_time(), out)?;
         let (flat_profile, unit) = (FlatProfile::of(&mut named, account), account.metric.unit.symbol());
         let percent = |amount| flat_profile.percent(amount);
 

@@ -45,12 +45,7 @@ fn ask_to_start(target: &Target, uid: u32) -> Result<Greeting> {
     };
     let (socket, greeting) = std::thread::spawn(connect).join().expect("connecting does not panic")?;
     let mut reader = BufReader::new(&socket);
-    let request = Request {
-        options: vec!["start".into()],
-        file_names: Vec::new(),
-        ends_on_disconnect: false,
-        is_live_view: false,
-    };
+    let request = Request { options: vec!["start".into()], ..Request::default() };
     if control::send(&socket, &request, &[&tempfile::tempfile()?]).is_ok() {
         control::receive::<Reply>(&mut reader)?;
     }

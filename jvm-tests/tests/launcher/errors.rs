@@ -20,9 +20,9 @@ fn bad_options_are_refused_before_attaching() -> Result<()> {
         ("-d -1", &["-d -1"]),
         ("-o colapsed", &["colapsed", "collapsed"]),
         ("-o jfr", &["needs a file"]),
-        ("--nativemem 1k", &["'nativemem' is not supported"]),
-        ("--ttsp", &["'ttsp' is not supported"]),
-        ("-e alloc,nativemem", &["nativemem", "not supported"]),
+        ("--nativemem lots", &["lots"]),
+        ("--leak --nofree", &["leave out nofree"]),
+        ("-e wall --record-cpu", &["record-cpu", "need event=cpu"]),
         ("-e cpu,cycles", &["cpu,cycles", "beside cpu"]),
     ];
     for (line, words) in refusals {

@@ -194,6 +194,6 @@ fn a_moved_field_is_caught_when_the_first_methods_are_compiled_late() -> Result<
     let run = target.finish()?;
     let recording = run.recording("out.jfr")?;
     ensure!(recording.settings.get("limitations").map(String::as_str) == Some(the_one_line(&run)?), "{run}");
-    ensure!(recording.settings.get("cstack").is_some_and(|mode| mode == "dwarf"), "{:?}", recording.settings);
+    ensure!(recording.settings.get("cstack").is_some_and(|mode| mode == "agct"), "{:?}", recording.settings);
     tolerance::share_at_least(recording.count_in("Service.second"), burned.as_millis() as u64, 0.7)
 }

@@ -2,7 +2,6 @@
 
 use clap::error::{ContextKind, ErrorKind};
 use clap::{Arg, Command};
-use jvmprof_options::Options;
 
 pub enum Error {
     Clap(clap::Error),
@@ -23,9 +22,6 @@ pub(super) fn explain_unknown_flag(error: clap::Error, command: Option<&Command>
     }
     let flag = typed.split('=').next().unwrap_or_default();
     let key = flag.trim_start_matches('-');
-    if let Err(unsupported @ jvmprof_options::Error::Unsupported(_)) = Options::from_items([key]) {
-        return unsupported.into();
-    }
     let similarity = |long: &&str| strsim::normalized_damerau_levenshtein(&key.to_lowercase(), long);
     let known = command.into_iter().flat_map(Command::get_arguments).filter_map(Arg::get_long);
     let nearest = known.max_by(|a, b| similarity(a).total_cmp(&similarity(b))).unwrap_or("help");

@@ -9,6 +9,16 @@ use super::flags::{APPLICATION, ViewFlags, flag};
 
 const TARGET_HELP: &str = "The JVM: its pid, its main class or jar, or jps if only one JVM is running";
 
+/// The commands that pass an operation of HotSpot's attach protocol on, as asprof's do.
+pub const ATTACH_OPERATIONS: [(&str, &str); 4] = [
+    ("threaddump", "Print the stacks of all threads, as jstack does"),
+    ("dumpheap", "Write a heap dump to a path in the JVM's file system"),
+    ("inspectheap", "Print a histogram of the heap, as jmap -histo does"),
+    ("load", "Load any agent library: its name or path, true for a path, and its options"),
+];
+/// The command of the process that a launcher starts for `fdtransfer`.
+pub const SERVE_COUNTERS: &str = "serve-counters";
+
 fn option_flags() -> Vec<Arg> {
     let from_table = agent_options().filter(|spec| !spec.flags.is_empty());
     let from_table =
@@ -16,6 +26,7 @@ fn option_flags() -> Vec<Arg> {
     let output = Arg::new("output").short('o').long("output").value_name("FORMAT").action(ArgAction::Append);
     let output =
         output.help("Output format: jfr, flamegraph, tree, collapsed, summary, flat[=N], traces[=N], pprof or otlp; by default the file's extension decides");
+    let from_table = from_table.map(|arg| if arg.get_id() == "loglevel" { arg.alias("log") } else { arg });
     [output].into_iter().chain(from_table).collect()
 }
 
@@ -56,6 +67,14 @@ pub fn command() -> Command {
             target().required(true),
             Arg::new("words").value_name("COMMAND").num_args(1..).trailing_var_arg(true).allow_hyphen_values(true).default_value("help"),
         ]))
+        .subcommands(ATTACH_OPERATIONS.map(|(name, help)| Command::new(name).about(help).args([
+            target().required(true),
+            Arg::new("words").value_name("ARGUMENT").num_args(1..=3).trailing_var_arg(true).allow_hyphen_values(true),
+        ])))
+        .subcommand(Command::new(SERVE_COUNTERS).hide(true).args([
+            Arg::new("pid").required(true).value_parser(value_parser!(i32)),
+            Arg::new("event").required(true),
+        ]))
         .subcommand(ViewFlags::<APPLICATION>::augment_args(Command::new("top")).about("Watch hot methods, threads, heap, GC and JIT as they change").args([library.clone(), target().required(true)]))
         .subcommand(Command::new("ps").about("List JVMs, those in containers too").arg(json()))
         .subcommand(Command::new("doctor").about("Check what profiling needs on this machine, and show how to fix what is missing").args([json(), target()]))
@@ -94,7 +113,9 @@ pub fn command_first(mut args: Vec<OsString>, root: &Command) -> Vec<OsString> {
             continue;
         }
         let is_flag = |flag: &&&Arg| match arg.strip_prefix("--") {
-            Some(long) => flag.get_long() == Some(long),
+            Some(long) => {
+                flag.get_long() == Some(long) || flag.get_all_aliases().is_some_and(|all| all.contains(&long))
+            }
             None => arg.len() == 2 && flag.get_short() == arg.chars().last(),
         };
         index +=
@@ -117,6 +138,7 @@ pub fn manual(root: Command, out: &mut Vec<u8>) -> std::io::Result<()> {
         root.find_subcommand("collect").into_iter().flat_map(Command::get_arguments).cloned().collect();
     let commands = root
         .get_subcommands()
+        .filter(|command| !command.is_hide_set())
         .map(|command| format!("{}: {}", command.get_name(), command.get_about().unwrap_or_default()));
     let about = format!(
         "A sampling profiler for the JVM. The commands:\n\n{}",

@@ -15,8 +15,8 @@ pub use error::Error;
 use error::explain_unknown_flag;
 use flags::{APPLICATION, ViewFlags};
 pub use flags::{glob_as_regex, whole_frame_regex};
-pub use grammar::similar_command;
-use grammar::{command, command_first, manual};
+use grammar::{ATTACH_OPERATIONS, command, command_first, manual};
+pub use grammar::{SERVE_COUNTERS, similar_command};
 
 const DEFAULT_DURATION: Duration = Duration::from_secs(60);
 
@@ -32,13 +32,45 @@ pub struct Request {
 /// A command that needs Linux, because it deals with running JVMs or with the agent.
 #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
 pub enum Live {
-    Collect { target: String, request: Request, duration: Duration },
-    Control { target: String, request: Request },
-    Run { command: Vec<OsString>, request: Request },
-    Jcmd { target: String, words: Vec<String> },
-    Top { target: String, library: Option<String>, view_options: ViewOptions },
-    Ps { json: bool },
-    Doctor { target: Option<String>, json: bool },
+    Collect {
+        target: String,
+        request: Request,
+        duration: Duration,
+    },
+    Control {
+        target: String,
+        request: Request,
+    },
+    Run {
+        command: Vec<OsString>,
+        request: Request,
+    },
+    Jcmd {
+        target: String,
+        words: Vec<String>,
+    },
+    /// An operation of HotSpot's attach protocol, and its arguments.
+    Attach {
+        target: String,
+        words: Vec<String>,
+    },
+    /// Serves the counters of `fdtransfer` on standard input.
+    ServeCounters {
+        pid: i32,
+        event: String,
+    },
+    Top {
+        target: String,
+        library: Option<String>,
+        view_options: ViewOptions,
+    },
+    Ps {
+        json: bool,
+    },
+    Doctor {
+        target: Option<String>,
+        json: bool,
+    },
     AgentPath,
 }
 
@@ -60,9 +92,6 @@ fn request(
     let formats: Vec<_> = agent_options().filter(|spec| spec.is_format()).map(|spec| spec.key).collect();
     let mut items = vec![action.to_owned()];
     for format in values("output").flat_map(|list| list.split(',')) {
-        if let Err(unsupported @ jvmprof_options::Error::Unsupported(_)) = Options::from_items([format]) {
-            return Err(unsupported.into());
-        }
         if !formats
             .iter()
             .any(|name| format.split('=').next().is_some_and(|key| key.eq_ignore_ascii_case(name)))
@@ -154,6 +183,17 @@ pub fn parse(args: Vec<OsString>) -> Result<Invocation, Error> {
             target: target(),
             words: matches.get_many("words").into_iter().flatten().cloned().collect(),
         },
+        operation if ATTACH_OPERATIONS.iter().any(|(name, _)| *name == operation) => {
+            let arguments = matches.get_many::<String>("words").into_iter().flatten().cloned();
+            Live::Attach {
+                target: target(),
+                words: [operation.to_owned()].into_iter().chain(arguments).collect(),
+            }
+        }
+        SERVE_COUNTERS => Live::ServeCounters {
+            pid: matches.get_one("pid").copied().unwrap_or_default(),
+            event: one("event").cloned().unwrap_or_default(),
+        },
         "ps" => Live::Ps { json: matches.get_flag("json") },
         "doctor" => Live::Doctor { target: one("target").cloned(), json: matches.get_flag("json") },
         "agent-path" => Live::AgentPath,
@@ -212,16 +252,6 @@ mod tests {
             assert_ne!(convert.view.0, Default::default(), "{line}");
             let in_agent = Options::parse(&format!("{}{value}", spec.key)).ok().map(|options| options.view);
             assert_eq!(in_agent, (!offline.is_exclusive).then_some(convert.view.0), "{line}");
-        }
-    }
-
-    #[test]
-    fn flags_of_asprof_that_we_lack_are_called_unsupported() {
-        for line in ["jvmprof --nativemem 1k 12", "jvmprof start --ttsp 12"] {
-            assert!(
-                matches!(parsed(line), Err(Error::Options(problem)) if problem.ends_with("is not supported")),
-                "{line}"
-            );
         }
     }
 }

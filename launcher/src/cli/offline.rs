@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::{Args, Subcommand, ValueEnum};
 use jvmprof_model::SampleKind;
-use jvmprof_options::{Format, Options, Pattern, share};
+use jvmprof_options::{Format, Options, Pattern, ratio, share};
 
 use super::error::Error;
 use super::flags::{APPLICATION, FILTER, REPORT, STACKS, ViewFlags};
@@ -102,6 +102,9 @@ pub struct Convert {
     /// Compare two inputs: as a report, as collapsed stacks with both counts, or as text
     #[arg(long)]
     pub diff: bool,
+    /// Round each stack's count to a multiple of N, which leaves out most small stacks and keeps the total
+    #[arg(long, value_name = "N", conflicts_with = "diff", value_parser = clap::value_parser!(u64).range(1..))]
+    pub grain: Option<u64>,
     #[command(flatten)]
     pub filter: SampleFilter,
     #[command(flatten)]
@@ -133,7 +136,7 @@ pub struct SampleFilter {
     #[arg(long, group = "which")]
     alloc: bool,
     /// Only live objects
-    #[arg(long, conflicts_with_all = ["event", "cpu", "cpu_time", "wall", "lock", "trace"])]
+    #[arg(long, conflicts_with_all = ["event", "cpu", "cpu_time", "wall", "lock", "trace", "nativemem", "nativelock"])]
     live: bool,
     /// Only lock contention
     #[arg(long, group = "which")]
@@ -141,6 +144,18 @@ pub struct SampleFilter {
     /// Only traced calls
     #[arg(long, group = "which")]
     trace: bool,
+    /// Only native allocations
+    #[arg(long, group = "which")]
+    nativemem: bool,
+    /// Only the native allocations that were not freed
+    #[arg(long, conflicts_with_all = ["event", "cpu", "cpu_time", "wall", "alloc", "live", "lock", "trace", "nativelock"])]
+    leak: bool,
+    /// Blocks from this last share of the recording are too young to count as leaks (default 10%)
+    #[arg(long, value_name = "SHARE", value_parser = ratio)]
+    pub tail: Option<f64>,
+    /// Only waits for native locks
+    #[arg(long, group = "which")]
+    nativelock: bool,
     /// Only threads in these states: runnable, sleeping or default (a CPU sample); a prefix is enough
     #[arg(short, long, value_name = "LIST", value_delimiter = ',', value_parser = state)]
     pub state: Vec<String>,
@@ -151,7 +166,7 @@ pub struct SampleFilter {
     /// Only samples before this time, in any form that --from takes
     #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
     pub to: Option<TimeBound>,
-    /// Only samples within traced calls that took at least this long, such as 30ms; a bare number is in milliseconds
+    /// Only samples within traced calls or spans that took at least this long, such as 30ms; a bare number is in milliseconds
     #[arg(long, value_name = "TIME", value_parser = millis)]
     pub latency: Option<Duration>,
     /// Only samples with this label; * stands for any text. May be repeated
@@ -246,6 +261,9 @@ impl SampleFilter {
     pub fn event(&self) -> Option<String> {
         let flags = [
             (self.live, SampleKind::Live.name()),
+            (self.leak, SampleKind::NativeLeak.name()),
+            (self.nativemem, SampleKind::NativeMemory.name()),
+            (self.nativelock, SampleKind::NativeLock.name()),
             (self.cpu, SampleKind::Execution.name()),
             (self.cpu_time, "cpu-time"),
             (self.wall, SampleKind::Wall.name()),

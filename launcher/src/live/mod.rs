@@ -4,6 +4,7 @@ mod agent_file;
 mod attach;
 mod client;
 mod commands;
+mod fdtransfer;
 mod log;
 mod output_files;
 mod signals;
@@ -25,6 +26,8 @@ pub fn run(command: Live) -> Result<ExitCode> {
         Live::Control { target, request } => commands::control(&target, &request),
         Live::Run { command, request } => commands::run(&command, request),
         Live::Jcmd { target, words } => commands::jcmd(&target, &words),
+        Live::Attach { target, words } => commands::attach_operation(&target, &words),
+        Live::ServeCounters { pid, event } => fdtransfer::serve(pid, &event),
         Live::Top { target, library, view_options } => top::run(&target, library.as_deref(), &view_options),
         Live::Ps { json } => commands::ps(json),
         Live::Doctor { target, json } => commands::doctor(target.as_deref(), json),

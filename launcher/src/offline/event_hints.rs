@@ -35,6 +35,7 @@ pub fn suggest_event<'a>(typed: &str, present: impl Iterator<Item = &'a String>)
     let flag = match SampleKind::named(meant) {
         _ if nearest.is_some_and(|name| name == meant) => return Some(format!("{purpose}, use -e {meant}")),
         Some(SampleKind::Live) => "--live".into(),
+        Some(SampleKind::NativeLeak) => "-e nativemem, and without --nofree".into(),
         Some(SampleKind::Trace) => "--trace Class.method".into(),
         Some(kind) => format!("-e {}", kind.name()),
         None => {

@@ -48,6 +48,7 @@ impl<'a> Loader<'a> {
             tiers: detail.tiers,
             jit: detail.times,
             labels: filter.label.clone(),
+            leak_tail: filter.tail,
             ..Selection::default()
         };
         Self {
@@ -142,7 +143,7 @@ impl<'a> Loader<'a> {
                 Ok(())
             })?;
             importer.origin.flaws.extend(flaws);
-            importer.finish(profile);
+            importer.end_file(profile);
             return Ok(());
         }
         let needs_recording = filter.from.is_some()
@@ -195,6 +196,7 @@ impl<'a> Loader<'a> {
                 self.read_one(input)?;
             }
         }
+        self.importer.finish(&mut self.profile);
         self.profile.origin = self.importer.origin.clone();
         self.profile.sort();
         Ok(())
@@ -242,7 +244,7 @@ impl<'a> Loader<'a> {
             self.name
         );
         ensure!(
-            self.has_samples() || self.importer.sample_counts.is_empty(),
+            self.has_samples() || sample_counts.is_empty() || selection.names(SampleKind::NativeLeak.name()),
             "no sample in {} passes the filters --from, --to, --latency, --state and --label; {}",
             self.name,
             self.describe_counts()

@@ -69,7 +69,7 @@ fn summary(
 }
 
 fn convert(
-    Convert { format, is_gzipped, diff, filter, view, sources, files, .. }: &Convert,
+    Convert { format, is_gzipped, diff, grain, filter, view, sources, files, .. }: &Convert,
 ) -> Result<ExitCode> {
     let (format, (output, inputs)) =
         (format.unwrap_or(Format::Collapsed), (&files[files.len() - 1], &files[..files.len() - 1]));
@@ -83,6 +83,7 @@ fn convert(
     if matches!(format, Format::Collapsed | Format::Text { .. }) {
         loader.keep_first_event()?;
     }
+    grain.iter().for_each(|&grain| loader.profile.round_to_grain(grain, view.0.total));
     let name = if *is_gzipped { ".gz".into() } else { output.to_string_lossy() };
     context.with_view(|view| out.write(|file| views::write_file(&loader.profile, format, view, &name, file)))
 }

@@ -9,7 +9,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use jvmprof_analysis::{Detail, Profile};
-use jvmprof_collector::{Collector, JavaMethod};
+use jvmprof_collector::{Collector, JavaMethod, Reference};
+use jvmprof_control::fdtransfer::CounterSource;
 use jvmprof_control::{Message, Severity};
 use jvmprof_model::{Method, MethodKind, Metric, SampleKind, Thread};
 use jvmprof_options::{Options, StackMode};
@@ -113,7 +114,11 @@ impl ProfiledJvm for FakeJvm {
         true
     }
 
-    fn prepare(&self, _: &Options) -> Result<Box<dyn Sampler>> {
+    fn has_jvm(&self) -> bool {
+        true
+    }
+
+    fn prepare(&self, _: &Options, _: Option<CounterSource>) -> Result<Box<dyn Sampler>> {
         let (native, features, loader) = (NativeFrames::None, Default::default(), Default::default());
         let settings =
             WalkSettings { depth: 64, truncated_depth: 64, native, uses_vm_structs: true, features, loader };
@@ -242,9 +247,9 @@ impl jvmprof_collector::NameResolver for FakeNames {
         None
     }
 
-    fn release(&mut self, _: u64) {}
+    fn release(&mut self, _: Reference) {}
 
-    fn release_if_collected(&mut self, _: u64) -> bool {
+    fn release_if_freed(&mut self, _: Reference) -> bool {
         true
     }
 

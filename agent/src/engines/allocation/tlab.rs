@@ -9,16 +9,17 @@ use jvmprof_sampler::arch::{self, BREAKPOINT, DisplacedInstruction, Instruction,
 use jvmprof_sampler::jvm::Jvm;
 use jvmprof_sampler::memory::{GuardedMemory, Memory};
 use jvmprof_sampler::payload::{Object, Payload};
-use jvmprof_sampler::sync_sample::{self, SampleRequest};
+use jvmprof_sampler::sync_sample::{self, SampleRequest, StackSource};
 use jvmprof_sampler::{clock, trap};
 use jvmprof_symbols as symbols;
 
 use crate::bernoulli::bernoulli_trial;
 use crate::context::{Engine, RunContext};
 use crate::current_run;
+use crate::process::{self, os_error};
 use crate::support::Feature;
 use crate::sync::catch_panic;
-use crate::vm::{Vm, os_error};
+use crate::vm::Vm;
 
 const FUNCTIONS: [&str; 2] =
     ["AllocTracer::send_allocation_in_new_tlab_event", "AllocTracer::send_allocation_outside_tlab_event"];
@@ -48,11 +49,11 @@ impl Engine for TlabSampler {
         vec![Metric { kind: SampleKind::Allocation, name: "alloc".into(), unit: Unit::Bytes, interval }]
     }
 
-    fn on_vm_init(&self, run: &Arc<RunContext>, _: &mut JNIEnv) -> Result<()> {
-        if run.vm.support.fails(Feature::Alloc) {
+    fn on_vm_init(&self, _: &Arc<RunContext>, _: &mut JNIEnv) -> Result<()> {
+        if Vm::require()?.support.fails(Feature::Alloc) {
             return Ok(());
         }
-        self.hooks.insert(run.vm).context("cannot sample allocations")
+        self.hooks.insert().context("cannot sample allocations")
     }
 
     fn stop(&self, _: &RunContext) {
@@ -97,8 +98,8 @@ impl Hooks {
         }))
     }
 
-    fn insert(&self, vm: &Vm) -> Result<()> {
-        trap::install(vm.sigaction).map_err(os_error)?;
+    fn insert(&self) -> Result<()> {
+        trap::install(process::sigaction()).map_err(os_error)?;
         let [inside, outside] = self.functions.map(|first| first.function);
         // SAFETY: only `find` makes a `Hooks`, from two functions of the JVM. Each
         // replacement takes its function's arguments and ends by calling it.
@@ -184,7 +185,7 @@ fn record(class: u64, size: u64, bytes: u64) -> Option<()> {
     let payload = Payload::Allocation { class: Object::default(), size };
     sync_sample::record(
         &SampleRequest { payload, time, weight: bytes.max(interval), class: &name, agent_frames: 0 },
-        None,
+        StackSource::Java,
     )
     .then_some(())
 }

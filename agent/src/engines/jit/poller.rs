@@ -15,6 +15,7 @@ use jvmprof_sampler::memory::{GuardedMemory, Memory};
 
 use super::nmethod_tracker::{CodeChange, NmethodTracker};
 use super::tasks::CompileTasks;
+use crate::process;
 use crate::vm::Vm;
 
 const BUSY_POLL_INTERVAL: Duration = Duration::from_millis(1);
@@ -77,7 +78,7 @@ impl CompilerPoller {
     pub fn new(vm: &'static Vm) -> Result<Self> {
         Ok(Self {
             vm,
-            memory: vm.guarded_memory()?,
+            memory: process::guarded_memory()?,
             compilers: Compilers::of(&vm.hotspot)?,
             threads: Vec::new(),
             nmethods: NmethodTracker::new(NmethodReader::of(&vm.hotspot)?),

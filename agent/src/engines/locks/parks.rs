@@ -167,8 +167,9 @@ fn is_carrier(vm: &Vm, env: &mut JNIEnv) -> Option<bool> {
 
 /// This runs on an application thread, so it names the one class to retransform instead of searching all of them.
 fn probe_virtual_parks(run: &RunContext, env: &mut JNIEnv) -> Result<()> {
-    let secrets =
-        run.vm.boot_class(env, c"jdk/internal/access/SharedSecrets").context("there is no SharedSecrets")?;
+    let secrets = Vm::require()?
+        .boot_class(env, c"jdk/internal/access/SharedSecrets")
+        .context("there is no SharedSecrets")?;
     let access = env.get_static_field(secrets, "javaLangAccess", "Ljdk/internal/access/JavaLangAccess;");
     let access = access.or_clear(env)?.l()?;
     let rule = Rule {

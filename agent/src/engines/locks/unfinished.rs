@@ -27,7 +27,7 @@ const SHARD_TIMEOUT: Duration = Duration::from_millis(100);
 /// Records the waits with their time so far. Those that cannot be walked count as dropped.
 pub fn record_all(waits: &Waits, run: &RunContext, collector: &mut Collector) {
     let (waiting, mut walker) = (waits.close(), None);
-    if !waiting.is_empty() && !run.vm.support.lacks(Structures::Stacks) {
+    if !waiting.is_empty() && !waits.vm.support.lacks(Structures::Stacks) {
         wait_until(SHARD_TIMEOUT, Duration::from_millis(1), || {
             walker = RemoteWalker::borrow_from_handlers(&run.session, waits.memory);
             walker.is_some()
@@ -43,7 +43,7 @@ pub fn record_all(waits: &Waits, run: &RunContext, collector: &mut Collector) {
             }
         }
         if has_virtual_threads
-            && let Some(Err(error)) = run.vm.with_attached(|env| recorder.record_virtual(env))
+            && let Some(Err(error)) = waits.vm.with_attached(|env| recorder.record_virtual(env))
         {
             run.warnings.push(format!(
                 "the lock waits that virtual threads had not finished count as dropped: {error:#}"
@@ -76,7 +76,7 @@ impl Recorder<'_> {
     }
 
     fn record_virtual(&mut self, env: &mut JNIEnv) -> Result<()> {
-        let vm = self.run.vm;
+        let vm = self.waits.vm;
         if vm.virtual_threads_in_use().is_none() {
             return Ok(());
         }

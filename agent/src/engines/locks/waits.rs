@@ -16,6 +16,7 @@ use jvmprof_sampler::sync_sample::SampleRequest;
 
 use crate::bernoulli::bernoulli_trial;
 use crate::own_stack;
+use crate::process;
 use crate::sync::lock;
 use crate::vm::Vm;
 
@@ -48,7 +49,7 @@ struct Shard {
 
 /// The table of pending waits. The thread that removes a wait from the table records it, so no wait is recorded twice.
 pub struct Waits {
-    vm: &'static Vm,
+    pub vm: &'static Vm,
     pub threshold: Duration,
     pub memory: GuardedMemory,
     is_closed: AtomicBool,
@@ -58,7 +59,13 @@ pub struct Waits {
 impl Waits {
     pub fn new(vm: &'static Vm, threshold: Duration) -> Result<Self> {
         let shards = std::iter::repeat_with(Mutex::default).take(SHARDS).collect();
-        Ok(Self { vm, threshold, memory: vm.guarded_memory()?, is_closed: AtomicBool::new(false), shards })
+        Ok(Self {
+            vm,
+            threshold,
+            memory: process::guarded_memory()?,
+            is_closed: AtomicBool::new(false),
+            shards,
+        })
     }
 
     fn shard(&self, thread: u64) -> &Mutex<Shard> {

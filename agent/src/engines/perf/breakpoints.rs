@@ -4,13 +4,11 @@ use std::ffi::CString;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
+use jvmprof_perf_events::{ParsedEvent, number, sysfs};
 use jvmprof_symbols as symbols;
 use perf_event_open_sys::bindings::{
     HW_BREAKPOINT_RW, HW_BREAKPOINT_W, HW_BREAKPOINT_X, PERF_TYPE_BREAKPOINT,
 };
-
-use super::parsed_event::{ParsedEvent, number};
-use super::sysfs;
 
 /// For well-known functions, the position of the argument that holds a size in bytes, counted from 1.
 const SIZE_ARGUMENTS: [(&[&str], u8); 3] = [

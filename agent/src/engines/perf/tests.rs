@@ -27,7 +27,7 @@ fn parse(name: &str) -> Result<ParsedEvent> {
         std::fs::create_dir_all(path.parent().unwrap())?;
         std::fs::write(path, format!("{text}\n"))?;
     }
-    ParsedEvent::parse(name, sys.path())
+    super::parse(name, sys.path())
 }
 
 fn attributes(name: &str) -> (u32, [u64; 3]) {

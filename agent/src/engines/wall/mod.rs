@@ -3,6 +3,7 @@
 mod platform;
 mod procfs;
 mod sampler_thread;
+pub mod thread_filter;
 mod unmounted;
 
 use std::ops::RangeInclusive;
@@ -18,9 +19,10 @@ use jvmprof_sampler::clock::nanos;
 use jvmprof_sampler::handler;
 
 use crate::context::{Engine, FlushReason, RunContext};
+use crate::process::{self, os_error};
 use crate::support::Feature;
 use crate::sync::lock;
-use crate::vm::{Vm, os_error};
+use crate::vm::Vm;
 use sampler_thread::SamplerHandle;
 
 /// How long the collector waits for the sampler threads to write their batched samples.
@@ -29,14 +31,14 @@ const FLUSH_TIMEOUT: Duration = Duration::from_secs(5);
 struct WallClock {
     interval: Duration,
     signal: i32,
-    filter: Vec<RangeInclusive<u32>>,
+    filter: Option<Vec<RangeInclusive<u32>>>,
     samplers: Mutex<Vec<Arc<SamplerHandle>>>,
 }
 
-pub(super) fn prepare(vm: &'static Vm, options: &Options) -> Result<Option<Arc<dyn Engine>>> {
+pub(super) fn prepare(options: &Options) -> Result<Option<Arc<dyn Engine>>> {
     let Some(interval) = options.events.wall else { return Ok(None) };
     let (signal, filter) = (options.wall_signal, options.events.filter.clone());
-    handler::install(vm.sigaction, signal)
+    handler::install(process::sigaction(), signal)
         .map_err(os_error)
         .with_context(|| format!("cannot install a handler for signal {signal}"))?;
     ensure!(
@@ -48,8 +50,8 @@ pub(super) fn prepare(vm: &'static Vm, options: &Options) -> Result<Option<Arc<d
 
 impl WallClock {
     /// The self-check may fail after the run has begun. The line with the JVM's limitations tells the user.
-    fn stop_if_failing(&self, run: &RunContext) {
-        if run.vm.support.fails(Feature::Wall) {
+    fn stop_if_failing(&self) {
+        if Vm::get().is_some_and(|vm| vm.support.fails(Feature::Wall)) {
             lock(&self.samplers).drain(..).for_each(|sampler| sampler.request_stop());
         }
     }
@@ -77,13 +79,14 @@ impl Engine for WallClock {
     }
 
     fn on_vm_init(&self, run: &Arc<RunContext>, _: &mut JNIEnv) -> Result<()> {
-        self.stop_if_failing(run);
+        self.stop_if_failing();
+        let vm = Vm::require()?;
         // A filter lists kernel thread ids, which virtual threads do not have.
-        if run.vm.may_have_virtual_threads()
-            && !run.vm.support.fails(Feature::VirtualThreads)
-            && self.filter.is_empty()
+        if vm.may_have_virtual_threads()
+            && !vm.support.fails(Feature::VirtualThreads)
+            && self.filter.is_none()
         {
-            let sampler = unmounted::UnmountedSampler::new(run.vm);
+            let sampler = unmounted::UnmountedSampler::new(vm);
             let handle = sampler_thread::spawn("jvmprof-virtual", run, self.interval, sampler)?;
             lock(&self.samplers).push(handle);
         }
@@ -92,7 +95,7 @@ impl Engine for WallClock {
 
     fn flush(&self, run: &RunContext, collector: &mut Collector, reason: FlushReason) {
         if reason == FlushReason::Poll {
-            return self.stop_if_failing(run);
+            return self.stop_if_failing();
         }
         let samplers = lock(&self.samplers).clone();
         samplers.iter().for_each(|sampler| sampler.request_flush());

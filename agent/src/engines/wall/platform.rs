@@ -12,10 +12,11 @@ use foldhash::HashMap;
 use jvmprof_sampler::payload::Payload;
 use jvmprof_sampler::record::{Gap, PackedFrame, RawFrame, SampleBody, SampleHeader};
 use jvmprof_sampler::threads::{ThreadKey, ThreadSlot};
-use jvmprof_sampler::{clock, signal};
+use jvmprof_sampler::{clock, last_sample, signal};
 
 use super::procfs::{self, ThreadState};
 use super::sampler_thread::{PeriodicSampler, SampleWriter};
+use super::thread_filter;
 
 /// A sleeping thread's samples are written together, about this often.
 const BATCH_PERIOD: Duration = Duration::from_millis(400);
@@ -45,21 +46,18 @@ struct SampledThread {
 pub(super) struct PlatformSampler {
     pid: u32,
     signal: i32,
-    filter: Vec<RangeInclusive<u32>>,
+    filter: Option<Vec<RangeInclusive<u32>>>,
     version: u64,
     sampled: Vec<SampledThread>,
 }
 
 impl PlatformSampler {
-    pub fn new(signal: i32, filter: Vec<RangeInclusive<u32>>) -> Self {
+    pub fn new(signal: i32, filter: Option<Vec<RangeInclusive<u32>>>) -> Self {
         Self { pid: std::process::id(), signal, filter, version: 0, sampled: Vec::new() }
     }
 
     fn refresh(&mut self, writer: &mut SampleWriter) {
-        let Some(mut current) = writer.run.threads.changed_since(&mut self.version) else { return };
-        current.retain(|(key, _)| {
-            self.filter.is_empty() || self.filter.iter().any(|range| range.contains(&key.tid.0))
-        });
+        let Some(current) = writer.run.threads.changed_since(&mut self.version) else { return };
         let mut earlier: HashMap<_, _> =
             self.sampled.drain(..).map(|sampled| (sampled.key, sampled)).collect();
         let track =
@@ -76,7 +74,16 @@ impl PeriodicSampler for PlatformSampler {
         self.refresh(writer);
         let now = clock::now();
         for sampled in &mut self.sampled {
-            sampled.sample(writer, ticks, now, self.pid, self.signal);
+            if self
+                .filter
+                .as_ref()
+                .is_none_or(|ids| thread_filter::covers(ids, sampled.key.tid, sampled.slot))
+            {
+                last_sample::note(sampled.key.tid, now);
+                sampled.sample(writer, ticks, now, self.pid, self.signal);
+            } else {
+                sampled.flush(writer);
+            }
         }
     }
 

@@ -11,6 +11,7 @@ use jvmprof_sampler::remote_walker::RemoteWalker;
 use jvmprof_sampler::threads::Tid;
 
 use crate::context::RunContext;
+use crate::process;
 use crate::spawn;
 use crate::sync::{self, lock};
 
@@ -122,7 +123,9 @@ fn run_ticks<S: PeriodicSampler>(
         let ticks = ((now - origin) / interval).saturating_sub(done).max(u64::from(now >= next));
         if ticks > 0 {
             let before = own_cpu();
-            sampler.sample(writer, ticks.min(u32::MAX.into()) as u32);
+            if writer.run.session.gate.is_open() {
+                sampler.sample(writer, ticks.min(u32::MAX.into()) as u32);
+            }
             // The cheaper of the last two passes sets the backoff, so that one slow pass, such as the first, causes
             // none.
             let cost = own_cpu() - before;
@@ -147,7 +150,7 @@ pub(super) fn spawn(
     interval: Duration,
     mut sampler: impl PeriodicSampler,
 ) -> Result<Arc<SamplerHandle>> {
-    let (handle, run, memory) = (Arc::new(SamplerHandle::default()), run.clone(), run.vm.guarded_memory()?);
+    let (handle, run, memory) = (Arc::new(SamplerHandle::default()), run.clone(), process::guarded_memory()?);
     let own = handle.clone();
     let work = move || {
         sync::catch_panic(|| {

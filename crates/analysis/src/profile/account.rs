@@ -66,6 +66,21 @@ impl Account {
         Some(index)
     }
 
+    /// Each remainder is carried on to the next trace. The total thus stays within one grain, and most small traces go.
+    pub(super) fn round_to_grain(&mut self, grain: u64, by_weight: bool) {
+        let mut carried = grain / 2;
+        self.cells.clear();
+        self.amounts.retain(|_, amount| {
+            let exact = if by_weight { amount.weight } else { amount.samples };
+            let sum = carried.saturating_add(exact);
+            carried = sum % grain;
+            let scaled =
+                |part: u64| (u128::from(part) * u128::from(sum - carried) / u128::from(exact.max(1))) as u64;
+            *amount = Amount { samples: scaled(amount.samples), weight: scaled(amount.weight) };
+            sum >= grain
+        });
+    }
+
     pub(super) fn add_accounting(&mut self, accounting: Accounting) {
         self.accounting += accounting;
         let weight = self.metric.interval.saturating_mul(accounting.dropped);

@@ -12,9 +12,11 @@ use jvmprof_model::{
 use super::account::{Account, Trace};
 use super::amount::Amount;
 use super::detail::Detail;
+use super::durations::Durations;
 use super::intern::{IndexSet, intern, set_footprint};
 use super::jit_log::JitLog;
 use super::label_sets::LabelSets;
+use super::markers::MarkerTotals;
 use super::stack_table::StackTable;
 use super::timeline::Timeline;
 use super::timings::MethodTimings;
@@ -31,14 +33,6 @@ struct StreamIds {
     labels: HashMap<LabelsId, u32>,
 }
 
-/// The totals of the garbage collector's pauses.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Pauses {
-    pub count: u64,
-    pub total: Duration,
-    pub longest: Duration,
-}
-
 /// A sink that adds samples up by stack. What exceeds its memory limit is counted as dropped.
 #[derive(Clone)]
 pub struct Profile {
@@ -52,7 +46,9 @@ pub struct Profile {
     accounts: Vec<Account>,
     timings: MethodTimings,
     ids: StreamIds,
-    pub(crate) pauses: Pauses,
+    /// The garbage collector's pauses.
+    pub(crate) pauses: Durations,
+    pub(crate) markers: MarkerTotals,
     pub origin: Origin,
     pub(crate) application_hints: ApplicationHints,
     /// The JIT events, which are kept only with [`Detail::times`].
@@ -73,7 +69,8 @@ impl Profile {
             accounts: Vec::new(),
             timings: MethodTimings::default(),
             ids: StreamIds::default(),
-            pauses: Pauses::default(),
+            pauses: Durations::default(),
+            markers: MarkerTotals::default(),
             origin: Origin::default(),
             application_hints: ApplicationHints::default(),
             jit: JitLog::default(),
@@ -117,6 +114,11 @@ impl Profile {
         self.accounts.retain(is_wanted);
     }
 
+    /// Rounds each stack's count, or its weight with `by_weight`, to a multiple of `grain`. The timeline is lost.
+    pub fn round_to_grain(&mut self, grain: u64, by_weight: bool) {
+        self.accounts.iter_mut().for_each(|account| account.round_to_grain(grain, by_weight));
+    }
+
     /// Sorts the accounts by their kind of sample.
     pub fn sort(&mut self) {
         self.accounts.sort_by_key(|account| account.metric.kind as u8);
@@ -131,7 +133,7 @@ impl Profile {
     }
 
     /// Empties the open account of a kind whose samples are a snapshot, such as live objects.
-    pub fn clear(&mut self, kind: SampleKind) {
+    fn clear(&mut self, kind: SampleKind) {
         if let Some(account) = self.open_account(kind) {
             *account = Account::new(account.metric.clone());
         }
@@ -201,11 +203,12 @@ impl Profile {
 
     /// The frames of a trace, leaf first.
     pub fn frames(&self, trace: Trace) -> impl Iterator<Item = Frame> {
-        trace
-            .class
-            .map(Frame::of)
-            .into_iter()
-            .chain(self.stacks.calls.path(trace.leaf).map(|index| self.frame(index)))
+        trace.class.map(Frame::of).into_iter().chain(self.frames_from(trace.leaf))
+    }
+
+    /// The frames from a node in the tree of calls to its root.
+    pub(crate) fn frames_from(&self, leaf: u32) -> impl Iterator<Item = Frame> {
+        self.stacks.calls.path(leaf).map(|index| self.frame(index))
     }
 
     pub(crate) fn calls(&self) -> &Tree {
@@ -247,6 +250,11 @@ impl Profile {
         let (trace, has_room) = (self.trace_of(sample), self.has_room());
         let amount = Amount { samples: sample.count, weight: sample.weight.saturating_mul(sample.count) };
         let kind = sample.payload.kind();
+        let is_running =
+            matches!(sample.payload, Payload::EXECUTION | Payload::Wall { is_running: true, .. });
+        if let Some(trace) = trace.filter(|_| self.detail.safepoints && is_running) {
+            self.markers.safepoints.add_sample(sample.time, trace.leaf, self.memory_limit);
+        }
         let trace = self.open_account(kind)?.add(trace, amount, has_room).filter(|_| self.detail.times)?;
         let max_spare_cells = (self.memory_limit / 512).min(MAX_SPARE_CELLS);
         while self
@@ -259,6 +267,7 @@ impl Profile {
         let (span, is_one_period) = match sample.payload {
             Payload::Wall { span, .. } => (span, false),
             Payload::Monitor(wait) | Payload::Park(wait, _) => (wait.duration, true),
+            Payload::NativeLock { duration, .. } => (duration, true),
             Payload::Call(_) => (Duration::from_nanos(sample.weight), true),
             _ => (Duration::ZERO, false),
         };
@@ -295,12 +304,7 @@ impl Profile {
     }
 
     fn add_pause(&mut self, Pause { start, duration }: Pause) {
-        let Pauses { count, total, longest } = self.pauses;
-        self.pauses = Pauses {
-            count: count + 1,
-            total: total.saturating_add(duration),
-            longest: longest.max(duration),
-        };
+        self.pauses.add(duration);
         if self.detail.times {
             for (slot, weight) in self.spread(start, duration, duration.as_nanos() as u64) {
                 *self.timeline.pauses.entry((slot, 0)).or_default() += Amount { samples: 1, weight };
@@ -328,6 +332,10 @@ impl Sink for Profile {
                 let leaf = self.stacks.add_stack(stack, self.detail, self.has_room());
                 self.ids.stacks.extend(leaf.map(|leaf| (id, leaf)));
             }
+            Event::Sample(Sample { payload: Payload::NativeLeak { is_in_tail: true, .. }, .. }) => {}
+            Event::Snapshot(_, kind) => self.clear(kind),
+            Event::Marker(marker) => self.markers.add(marker),
+            Event::Process(process) => self.markers.add_process(process),
             Event::Sample(sample) => _ = self.add_sample(&sample),
             Event::Accounting(_, kind, accounting) => {
                 self.open_account(kind).into_iter().for_each(|account| account.add_accounting(accounting));

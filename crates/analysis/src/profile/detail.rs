@@ -10,6 +10,8 @@ pub struct Detail {
     pub tiers: bool,
     pub times: bool,
     pub labels: bool,
+    /// Whether samples are matched with times to safepoint.
+    pub safepoints: bool,
 }
 
 impl Detail {
@@ -19,15 +21,22 @@ impl Detail {
             threads: view_options.threads,
             lines: view_options.lines,
             bcis: view_options.bcis,
-            tiers: view_options.annotate,
+            tiers: view_options.annotate || view_options.classify,
             times: false,
+            safepoints: false,
             labels: !view_options.groups.is_empty(),
         };
         formats.into_iter().fold(asked, |detail, format| match format {
-            Format::Summary => Self { lines: true, labels: true, ..detail },
-            Format::Report { .. } => {
-                Self { threads: true, lines: true, tiers: true, times: true, labels: true, ..detail }
-            }
+            Format::Summary => Self { lines: true, labels: true, safepoints: true, ..detail },
+            Format::Report { .. } => Self {
+                threads: true,
+                lines: true,
+                tiers: true,
+                times: true,
+                labels: true,
+                safepoints: true,
+                ..detail
+            },
             Format::Pprof | Format::Otlp => Self { lines: true, labels: true, ..detail },
             Format::Jfr | Format::Collapsed | Format::Text { .. } => detail,
         })

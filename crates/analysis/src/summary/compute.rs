@@ -8,7 +8,7 @@ use jvmprof_options::ViewOptions;
 
 use super::attribution::Attributor;
 use super::figures::{EventSummary, PauseSummary, Site, Summary, TOP, TimedMethod};
-use super::{hot_methods, labels};
+use super::{hot_methods, labels, markers};
 use crate::application::{Application, CalleeRole, callee_roles};
 use crate::flat::timed_methods;
 use crate::named_stacks::NamedStacks;
@@ -55,6 +55,9 @@ impl Summariser<'_> {
             SampleKind::Wall if !trace.is_asleep => (Some("running"), application_frame()),
             _ if roles::is_idle_wait(profile, account, trace) => (Some("idle"), None),
             SampleKind::Wall | SampleKind::Lock => (Some("waiting"), application_frame()),
+            SampleKind::NativeMemory | SampleKind::NativeLeak | SampleKind::NativeLock => {
+                (None, roles::native_site(profile, trace))
+            }
             _ => (None, None),
         }
     }
@@ -104,10 +107,7 @@ impl Summariser<'_> {
 
         let (metric, accounting) = (&account.metric, account.accounting());
         // These kinds are ranked by site instead.
-        let ranks_methods = !matches!(
-            metric.kind,
-            SampleKind::Wall | SampleKind::Allocation | SampleKind::Live | SampleKind::Lock
-        );
+        let ranks_methods = matches!(metric.kind, SampleKind::Execution | SampleKind::Trace);
         let [by_self, by_total, application_by_total] = if ranks_methods {
             hot_methods::rank(&mut self.named, account, lines, self.is_own, self.max_rows)
         } else {
@@ -146,6 +146,7 @@ impl Summary {
         let is_own = &Vec::from_iter(profile.methods().map(|method| application.owns(method)));
         let callee_roles = &callee_roles(profile);
         let top = view_options.top.map(usize::from);
+        let accounts = view.accounts(profile);
         let (named, max_rows) = (NamedStacks::new(profile, view), top.unwrap_or(TOP));
         let mut summariser = Summariser { profile, view_options, named, is_own, callee_roles, max_rows };
         let nanos = |time: std::time::Duration| time.as_nanos() as u64;
@@ -165,13 +166,19 @@ impl Summary {
             application,
             approximate_lines: origin.has_approximate_lines,
             limitations: origin.limitations.iter().cloned().collect(),
-            events: profile.accounts().iter().map(|account| summariser.event(account)).collect(),
+            events: accounts.into_iter().map(|account| summariser.event(account)).collect(),
             gc: PauseSummary {
                 pauses: pauses.count,
                 total_ns: nanos(pauses.total),
                 longest_ns: nanos(pauses.longest),
             },
             timed_methods,
+            safepoints: markers::safepoints(profile, is_own, max_rows, |frame| {
+                summariser.format_frame(frame, true)
+            }),
+            windows: Some(profile.markers.windows).filter(|windows| windows.count > 0).map(Into::into),
+            spans: markers::spans(profile, max_rows),
+            processes: markers::processes(profile, max_rows),
             top,
             is_grouped: !summariser.view_options.groups.is_empty(),
         }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use jvmprof_model::{SampleKind, Unit};
 use serde::Serialize;
 
+use super::markers::{DurationSummary, ProcessSummary, SafepointSummary, SpanSummary};
 use crate::application::Application;
 
 /// Each ranking has at most this many rows, unless `--top` asks for more.
@@ -26,6 +27,15 @@ pub struct Summary {
     pub events: Vec<EventSummary>,
     pub gc: PauseSummary,
     pub timed_methods: Vec<TimedMethod>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub safepoints: Option<SafepointSummary>,
+    /// The windows between the functions `begin` and `end`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub windows: Option<DurationSummary>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub spans: Vec<SpanSummary>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub processes: Vec<ProcessSummary>,
     /// Whether the user asked for the split by labels, which is then shown in full.
     #[serde(skip)]
     pub is_grouped: bool,
@@ -152,7 +162,9 @@ impl EventSummary {
 
     /// Whether the event is sampled, and has too few samples for its shares to be reliable.
     pub fn has_few_samples(&self) -> bool {
-        let is_sampled = !self.kind.has_threshold() && self.unit != Unit::Calls;
+        let is_native_memory = matches!(self.kind, SampleKind::NativeMemory | SampleKind::NativeLeak);
+        let is_exact = self.unit == Unit::Calls || is_native_memory && self.interval <= 1;
+        let is_sampled = !self.kind.has_threshold() && !is_exact;
         is_sampled && self.samples < FEW_SAMPLES
     }
 }

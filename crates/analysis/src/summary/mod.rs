@@ -5,7 +5,9 @@ mod compute;
 mod figures;
 mod hot_methods;
 mod labels;
+mod markers;
 
 pub use figures::{
     Attribution, EventSummary, HotMethod, LabelSummary, LabelValue, PauseSummary, Site, Summary, TimedMethod,
 };
+pub use markers::{DurationSummary, ProcessSummary, SafepointSummary, SpanSummary, TimeToSafepoint};

@@ -25,10 +25,15 @@ impl PerfData {
         words.flat_map(u64::to_ne_bytes).collect()
     }
 
-    pub fn number(self, memory: &impl Memory, wanted: &str) -> Option<u64> {
+    /// The address of a counter's value.
+    pub fn address(self, memory: &impl Memory, wanted: &str) -> Option<u64> {
         let counters = self.copy(memory);
         let (_, value) =
             jvmprof_control::counters::all(&counters)?.find(|(name, _)| *name == wanted.as_bytes())?;
-        value.first_chunk().copied().map(u64::from_ne_bytes)
+        Some(memory.word(self.0[0])? + (value.as_ptr() as u64 - counters.as_ptr() as u64))
+    }
+
+    pub fn number(self, memory: &impl Memory, wanted: &str) -> Option<u64> {
+        memory.word(self.address(memory, wanted)?)
     }
 }

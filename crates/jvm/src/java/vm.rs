@@ -55,12 +55,20 @@ impl JavaVm {
 
     /// Makes the calling thread a daemon thread of `group`, and says whether that worked.
     pub fn attach(&self, name: &CStr, group: &GlobalRef) -> bool {
+        self.attach_to(name, group.as_raw())
+    }
+
+    /// Attaches the calling thread to the main thread group for as long as `work` takes.
+    pub fn while_attached<R>(&self, work: impl FnOnce() -> R) -> Option<R> {
+        let result = self.attach_to(c"jvmprof", null_mut()).then(work);
+        self.detach();
+        result
+    }
+
+    fn attach_to(&self, name: &CStr, group: sys::jobject) -> bool {
         let vm = self.vm.get_java_vm_pointer();
-        let mut arguments = JavaVMAttachArgs {
-            version: JNI_VERSION_1_6,
-            name: name.as_ptr().cast_mut(),
-            group: group.as_raw(),
-        };
+        let mut arguments =
+            JavaVMAttachArgs { version: JNI_VERSION_1_6, name: name.as_ptr().cast_mut(), group };
         // SAFETY: the arguments are valid for the call.
         let attach = || unsafe {
             Some((**vm).AttachCurrentThreadAsDaemon?(vm, &mut null_mut(), (&raw mut arguments).cast()))

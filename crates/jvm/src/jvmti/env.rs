@@ -237,6 +237,24 @@ impl Jvmti {
         Ok(frames.into_iter().map(|frame| (frame.method as u64, frame.location as i32)))
     }
 
+    /// Returns the classes of the calling thread's frames, leaf first.
+    pub fn classes_on_own_stack<'local>(
+        self,
+        _frame: &JNIEnv<'local>,
+        max_frames: usize,
+    ) -> Vec<JObject<'local>> {
+        let class_of = |(method, _)| {
+            let mut class = null_mut();
+            // SAFETY: the method is on the stack, so its class is loaded. The reference goes with the caller's frame.
+            unsafe {
+                call!(self, GetMethodDeclaringClass, method as jmethodID, &raw mut class)
+                    .map(|()| JObject::from_raw(class))
+                    .ok()
+            }
+        };
+        self.own_stack(max_frames).into_iter().flatten().filter_map(class_of).collect()
+    }
+
     pub fn thread_name(self, thread: &JObject) -> Result<String> {
         let mut info = jvmti_sys::jvmtiThreadInfo::default();
         // SAFETY: `thread` is a live reference; the local references in `info` go with its frame.

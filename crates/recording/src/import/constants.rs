@@ -87,6 +87,9 @@ fn method_of(method: Object, frame_type: FrameType) -> Method {
         (NATIVE_DESCRIPTOR, FrameType::Java(Execution::InlinedAtAnyTier)) => MethodKind::Class,
         (NATIVE_DESCRIPTOR, FrameType::Cpp) => MethodKind::Mangled,
         (NATIVE_DESCRIPTOR, _) if name.starts_with('[') => MethodKind::Label,
+        (NATIVE_DESCRIPTOR, _) if name.starts_with("CPU-") => {
+            return Method::bare(MethodKind::Label, &format!("[{name}]"));
+        }
         (NATIVE_DESCRIPTOR, _) => MethodKind::Native,
         _ if owner.is_empty() => MethodKind::Native,
         _ => {

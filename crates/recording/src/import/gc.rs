@@ -25,7 +25,7 @@ pub struct GcAssembler {
 
 /// A chunk that starts further than this from the end of the previous one belongs to another recording, whose ids start
 /// over.
-const MAX_CHUNK_GAP_NANOS: u64 = 1_000_000_000;
+pub(super) const MAX_CHUNK_GAP_NANOS: u64 = 1_000_000_000;
 
 impl Pending {
     fn add(&mut self, event: Object) {

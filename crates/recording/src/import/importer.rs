@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use jvmprof_jfr::read::Chunk;
-use jvmprof_model::{Event, Origin, Sink};
+use jvmprof_model::{Event, Origin, SampleKind, Sink};
 
 use super::gc::GcAssembler;
 use super::jit::JitImporter;
+use super::leaks::LeakAssembler;
 use super::producer::{Producer, Recorder};
 use super::samples;
 use super::selection::Selection;
@@ -32,11 +33,18 @@ pub struct Importer {
     covered_until: Duration,
     collections: GcAssembler,
     jit: JitImporter,
+    leaks: LeakAssembler,
 }
 
 impl Importer {
     pub fn add(&mut self, chunk: &Chunk, sink: &mut impl Sink) {
         let producer = Producer::of(chunk, self.producer.take());
+        if self.selection.wants_leaks() {
+            if self.leaks.is_of_other_recording(chunk, &producer) {
+                self.emit_leaks(sink);
+            }
+            self.leaks.add(chunk, &producer, &self.selection);
+        }
         self.has_datadog_chunk |= producer.recorder == Recorder::Datadog;
         sink.accept(Event::Start(to_duration(chunk.header.start)));
         sink.accept(Event::Application(&producer.application_hints));
@@ -78,8 +86,20 @@ impl Importer {
         sink.accept(Event::EndChunk);
     }
 
-    /// Ends a file, and emits the garbage collections that were held back.
+    /// Ends the last file, and emits all that was held back.
     pub fn finish(&mut self, sink: &mut impl Sink) {
+        self.end_file(sink);
+        self.emit_leaks(sink);
+    }
+
+    fn emit_leaks(&mut self, sink: &mut impl Sink) {
+        if let Some(count) = self.leaks.finish(&self.selection, sink) {
+            *self.sample_counts.entry(SampleKind::NativeLeak.name().into()).or_default() += count;
+        }
+    }
+
+    /// Ends a file. The leaks are still held back, because the next file may continue the same run.
+    pub fn end_file(&mut self, sink: &mut impl Sink) {
         (self.producer, self.jit, self.has_datadog_chunk, self.covered_until) = Default::default();
         let rest = self.collections.finish();
         self.emit_collections(rest, sink);

@@ -9,6 +9,8 @@ mod importer;
 mod interner;
 mod jit;
 mod labels;
+mod leaks;
+mod markers;
 mod producer;
 mod samples;
 mod selection;

@@ -7,6 +7,7 @@ use jvmprof_jfr::read::{Chunk, Object};
 
 use super::datadog;
 use jvmprof_model::{ApplicationHints, Metric, SampleKind, Unit};
+use jvmprof_options::Window;
 
 const DEFAULT_CPU_INTERVAL: u64 = 10_000_000;
 const DEFAULT_WALL_INTERVAL: u64 = 50_000_000;
@@ -36,6 +37,9 @@ pub(super) struct Producer {
     /// For a JDK chunk that `jfrsync` added after one of jvmprof's, the kinds of sample that jvmprof's chunk already
     /// has.
     pub synced_kinds: Option<Vec<SampleKind>>,
+    /// Whether this is such a chunk, and jvmprof's has the times to safepoint.
+    pub follows_ttsp: bool,
+    has_native_allocations: bool,
     pub application_hints: ApplicationHints,
     /// The shortest period of the chunk's `jdk.CPUTimeSample` events, which is what a lost one stands for.
     pub cpu_time_period: Option<u64>,
@@ -85,6 +89,8 @@ impl Producer {
                     kind.short_name(),
                     "ActiveSetting"
                         | "ObjectAllocationInNewTLAB"
+                        | "Malloc"
+                        | "Free"
                         | "Application"
                         | "JVMInformation"
                         | "CPUTimeSample"
@@ -93,12 +99,17 @@ impl Producer {
             })
             .collect();
         let (mut settings, mut has_tlab_events) = (HashMap::default(), false);
+        let mut has_native_allocations = false;
         let (mut application_hints, mut cpu_time_period) = (ApplicationHints::default(), None);
         for event in chunk.events().map(|event| event.fields).filter(|event| is_of_interest[event.kind.index])
         {
             match event.kind.short_name() {
                 "ActiveSetting" => {}
                 "ObjectAllocationInNewTLAB" => has_tlab_events = true,
+                "Malloc" | "Free" => {
+                    has_native_allocations = true;
+                    continue;
+                }
                 "CPUTimeSample" => {
                     let period = event.span("samplingPeriod").filter(|&period| period > 0);
                     cpu_time_period =
@@ -120,6 +131,10 @@ impl Producer {
         }
         let synced_kinds =
             earlier.as_ref().filter(|_| recorder == Recorder::Jdk).and_then(Self::synced_kinds_for_next);
+        let follows_ttsp = synced_kinds.is_some()
+            && earlier
+                .as_ref()
+                .is_some_and(|it| it.follows_ttsp || it.setting("begin") == Window::SAFEPOINT[0]);
         if settings.is_empty() {
             settings = earlier
                 .filter(|earlier| earlier.recorder == recorder)
@@ -139,6 +154,8 @@ impl Producer {
             marks_cpu_samples,
             has_tlab_events,
             synced_kinds,
+            follows_ttsp,
+            has_native_allocations,
             application_hints,
             cpu_time_period,
         }
@@ -155,6 +172,11 @@ impl Producer {
         let kinds =
             settings.into_iter().filter(|(name, _)| self.settings.contains_key(*name)).map(|(_, kind)| kind);
         self.synced_kinds.clone().or(self.settings.contains_key("jfrsync").then(|| kinds.collect()))
+    }
+
+    pub fn samples_native_memory(&self) -> bool {
+        self.has_native_allocations
+            || self.recorder == Recorder::Jvmprof && self.settings.contains_key("nativemem")
     }
 
     pub fn setting(&self, name: &str) -> &str {
@@ -195,6 +217,7 @@ impl Producer {
             }
             // Live objects are the survivors of the allocation samples.
             SampleKind::Live => of_kind(self.number(SampleKind::Allocation.name()).unwrap_or(0)),
+            SampleKind::NativeLeak => of_kind(self.number(SampleKind::NativeMemory.name()).unwrap_or(0)),
             SampleKind::Trace => of_kind(0),
             _ => of_kind(self.number(kind.name()).unwrap_or(0)),
         };

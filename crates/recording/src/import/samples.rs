@@ -9,13 +9,14 @@ use jvmprof_jfr::read::{Chunk, Object, ValueType};
 use super::constants::Constants;
 use super::datadog;
 use super::labels::ThreadLabels;
+use super::markers;
 use super::producer::{Producer, Recorder};
 use super::selection::Selection;
 use super::slow_calls::SlowCalls;
 use super::time::to_duration;
 use jvmprof_model::{
-    Accounting, Event, MethodId, Metric, ParkLimit, Payload, Sample, SampleKind, Sink, ThreadId, Timing,
-    Unit, Wait,
+    Accounting, Event, Marker, MethodId, Metric, NativeBlock, ParkLimit, Payload, Sample, SampleKind, Sink,
+    ThreadId, Timing, Unit, Wait,
 };
 
 /// The name of the metric of `jdk.CPUTimeSample` events.
@@ -35,6 +36,10 @@ enum EventRole {
     Monitor,
     Park,
     Call,
+    NativeAllocation,
+    NativeLock,
+    Marker,
+    Process,
     /// A sample of a metric that this event type has to itself, with the index of that metric.
     Separate(usize),
     Datadog(SampleKind),
@@ -54,6 +59,10 @@ impl EventRole {
             SampleKind::Live => Self::Live,
             SampleKind::Lock => Self::Monitor,
             SampleKind::Trace => Self::Call,
+            SampleKind::NativeMemory => Self::NativeAllocation,
+            SampleKind::NativeLock => Self::NativeLock,
+            // The `LeakAssembler` reads these.
+            SampleKind::NativeLeak => Self::None,
             _ => Self::Plain(kind),
         }
     }
@@ -65,6 +74,8 @@ impl EventRole {
             Self::Live => Some(SampleKind::Live),
             Self::Monitor | Self::Park => Some(SampleKind::Lock),
             Self::Call => Some(SampleKind::Trace),
+            Self::NativeAllocation => Some(SampleKind::NativeMemory),
+            Self::NativeLock => Some(SampleKind::NativeLock),
             _ => None,
         }
     }
@@ -202,6 +213,8 @@ impl<'a, S: Sink> ChunkImporter<'a, S> {
             "SampleWeight" => EventRole::Weight,
             "Labels" => EventRole::Labels,
             "Accounting" => EventRole::Accounting,
+            "ProcessSample" => EventRole::Process,
+            name if markers::TYPES.contains(&name) => EventRole::Marker,
             name => {
                 let is_its_event = |kind: &SampleKind| kind.jfr_event().rsplit('.').next() == Some(name);
                 SampleKind::ALL.into_iter().find(is_its_event).map_or(EventRole::None, EventRole::of_event)
@@ -231,7 +244,8 @@ impl<'a, S: Sink> ChunkImporter<'a, S> {
 
     /// The accounting of the metric with this name, if the selection keeps that metric at this time.
     fn accounting_of(&mut self, name: &str, time: i64) -> Option<&mut Accounting> {
-        let index = self.metrics.iter().position(|(metric, _)| *metric.name == *name)?;
+        let is_named = |metric: &Metric| *metric.name == *name && metric.kind != SampleKind::NativeLeak;
+        let index = self.metrics.iter().position(|(metric, _)| is_named(metric))?;
         let is_wanted = self.is_wanted(index) && self.selection.window.contains(&time);
         is_wanted.then(|| self.accounting[index].get_or_insert_default())
     }
@@ -266,6 +280,15 @@ impl<'a, S: Sink> ChunkImporter<'a, S> {
                     method,
                     Timing { calls, total, shortest, longest },
                 ));
+            }
+            EventRole::Marker | EventRole::Process if !self.selection.window.contains(&time) => {}
+            EventRole::Marker => {
+                let (kind, thread) =
+                    (markers::kind_of(event, self.producer)?, self.thread(event.get("eventThread").object()));
+                self.sink.accept(Event::Marker(&Marker { time: to_duration(time), thread, kind }));
+            }
+            EventRole::Process => {
+                self.sink.accept(Event::Process(&markers::process(event, to_duration(time))?))
             }
             _ => self.sample(event, role, time)?,
         }
@@ -368,7 +391,21 @@ impl<'a, S: Sink> ChunkImporter<'a, S> {
             event.key(thread_field(event)).and_then(|thread| self.weights.get(&(thread, kind))).copied();
         let mut class = |field| self.constants.class(event.get(field).object(), self.sink);
         let size = amount(event.integer("allocationSize"));
+        // In jvmprof's recordings, a sample of an amount below the interval stands for a whole interval.
+        let min_weight = if self.producer.recorder == Recorder::Jvmprof { interval } else { 0 };
+        let address = || amount(event.integer("address"));
         match role {
+            EventRole::NativeAllocation => {
+                let block = NativeBlock { address: address(), size: amount(event.integer("size")) };
+                (block.size.max(min_weight), Payload::NativeAllocation { block, reference: 0 })
+            }
+            EventRole::NativeLock => {
+                let nanos = amount(event.span("duration"));
+                (
+                    nanos.max(min_weight),
+                    Payload::NativeLock { address: address(), duration: Duration::from_nanos(nanos) },
+                )
+            }
             EventRole::Allocation(field) => {
                 let weight = Some(amount(event.integer(field))).filter(|&weight| weight > 0).unwrap_or(size);
                 (weight, Payload::Allocation { class: class("objectClass"), size })
@@ -387,21 +424,13 @@ impl<'a, S: Sink> ChunkImporter<'a, S> {
                     amount(event.span("duration")),
                 );
                 let owner = event.get("previousOwner").object().map(|owner| self.thread(Some(owner)));
-                let wait = Wait {
-                    class,
-                    duration: Duration::from_nanos(nanos),
-                    owner,
-                    address: amount(event.integer("address")),
-                };
+                let wait = Wait { class, duration: Duration::from_nanos(nanos), owner, address: address() };
                 let payload = if role == EventRole::Park {
                     Payload::Park(wait, ParkLimit::None)
                 } else {
                     Payload::Monitor(wait)
                 };
-                (
-                    if self.producer.recorder == Recorder::Jvmprof { nanos.max(interval) } else { nanos },
-                    payload,
-                )
+                (nanos.max(min_weight), payload)
             }
             EventRole::Separate(_) if self.metrics[index].0.unit == Unit::Events => (1, Payload::EXECUTION),
             _ => (

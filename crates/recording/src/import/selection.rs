@@ -24,11 +24,21 @@ pub struct Selection {
     pub jit: bool,
     /// Keeps only samples that have these labels; see [`jvmprof_model::Labels::match_all`].
     pub labels: Vec<(String, Pattern)>,
+    /// The share of a recording, at its end, whose blocks do not count as leaks. By default the recording decides.
+    pub leak_tail: Option<f64>,
     /// For a chunk that has grown since it was last added, the number of its events that were imported then.
     pub events_seen: usize,
 }
 
 impl Selection {
+    /// Leaks have no thread state, and belong to no call.
+    pub(super) fn wants_leaks(&self) -> bool {
+        (self.metric.is_none() || self.names(SampleKind::NativeLeak.name()))
+            && self.event_types.is_empty()
+            && self.states.is_empty()
+            && self.latency.is_none()
+    }
+
     /// Whether [`Self::metric`] names this metric or event type. A type's package may be left out, unless the rest is
     /// the name of a kind of sample.
     pub fn names(&self, name: &str) -> bool {
@@ -52,6 +62,7 @@ impl Default for Selection {
             tiers: false,
             jit: false,
             labels: Vec::new(),
+            leak_tail: None,
             events_seen: 0,
         }
     }

@@ -1,4 +1,4 @@
-//! The stretches of time that each thread spent in slow traced calls, for `--latency`.
+//! The stretches of time that each thread spent in slow traced calls or spans, for `--latency`.
 
 use std::ops::Range;
 use std::time::Duration;
@@ -14,8 +14,10 @@ pub(super) struct SlowCalls(HashMap<u64, Vec<Range<i64>>>);
 impl SlowCalls {
     pub fn of(chunk: &Chunk, min_duration: Duration) -> Self {
         let mut calls = HashMap::<u64, Vec<Range<i64>>>::default();
-        for event in
-            chunk.events().map(|event| event.fields).filter(|event| event.kind.short_name() == "MethodTrace")
+        for event in chunk
+            .events()
+            .map(|event| event.fields)
+            .filter(|event| matches!(event.kind.short_name(), "MethodTrace" | "Span"))
         {
             let duration = event.span("duration").filter(|&duration| to_duration(duration) >= min_duration);
             if let Some(((start, duration), thread)) =

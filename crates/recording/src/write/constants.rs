@@ -3,7 +3,7 @@
 use std::mem;
 
 use foldhash::HashMap;
-use jvmprof_jfr::Writer;
+use jvmprof_jfr::{TypeId, Writer};
 
 use super::schema::{self, FrameType};
 use jvmprof_model::footprint::{self, NAME_OVERHEAD};
@@ -22,6 +22,8 @@ pub(super) struct Constants {
     /// Symbol, class and package ids go on counting from chunk to chunk.
     last_id: u64,
     symbols: HashMap<Box<str>, u64>,
+    /// The ids of span tags and of user events' names, by their type and the symbol of their text.
+    texts: HashMap<(u64, u64), u64>,
     symbol_bytes: usize,
     /// The ids of classes and packages, by the symbol of their name.
     classes: HashMap<u64, u64>,
@@ -54,6 +56,7 @@ impl Constants {
 
     pub fn footprint(&self) -> usize {
         footprint::of_map(&self.symbols)
+            + footprint::of_map(&self.texts)
             + footprint::of_map(&self.classes)
             + footprint::of_map(&self.kinds)
             + footprint::of_map(&self.object_classes)
@@ -74,6 +77,16 @@ impl Constants {
             self.symbols.insert(text.into(), id);
             self.symbol_bytes += text.len() + NAME_OVERHEAD / 3;
             id
+        })
+    }
+
+    /// The id of a constant of type `kind` that consists of this text.
+    pub fn text(&mut self, writer: &mut Writer, kind: TypeId, text: &str) -> u64 {
+        let key = (kind.0, self.symbol(writer, text));
+        self.texts.get(&key).copied().unwrap_or_else(|| {
+            let id = self.next_id();
+            writer.constant(kind, id).string(text);
+            *self.texts.entry(key).or_insert(id)
         })
     }
 
@@ -108,7 +121,10 @@ impl Constants {
             _ => (NATIVE_DESCRIPTOR, ACC_NATIVE),
         };
         let class = self.class(writer, &method.owner);
-        let [name, descriptor] = [&method.name, descriptor].map(|text| self.symbol(writer, text));
+        // jfrconv expects a processor's frame without its brackets.
+        let is_processor = method.kind == MethodKind::Label && method.name.starts_with("[CPU-");
+        let name = if is_processor { method.name.trim_matches(['[', ']']) } else { &method.name };
+        let [name, descriptor] = [name, descriptor].map(|text| self.symbol(writer, text));
         let fields = writer.constant(schema::METHOD, id.0.into());
         fields.long(class).long(name).long(descriptor).int(modifiers.into()).boolean(false);
         self.kinds.insert(id, method.kind);

@@ -15,6 +15,8 @@ pub struct Description {
     pub jdk_clock: Option<JdkClock>,
     /// Whether garbage collections are left out, because the JDK's chunks have them.
     pub omits_gc_events: bool,
+    /// Whether the settings in the JDK's chunks have a duration, a thread and a stack, so that ours need them too.
+    pub has_long_settings: bool,
 }
 
 impl Description {

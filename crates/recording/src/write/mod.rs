@@ -5,6 +5,7 @@ mod constants;
 mod description;
 mod gc;
 mod jit;
+mod markers;
 mod recording;
 mod samples;
 mod schema;

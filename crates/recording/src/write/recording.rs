@@ -10,10 +10,10 @@ use jvmprof_model::{
 };
 
 use super::clock::{JdkClock, TickClock, nanos};
-use super::constants::Constants;
+use super::constants::{Constants, NULL};
 use super::description::Description;
 use super::samples::{SampleWriter, ThreadStates};
-use super::{gc, jit, schema};
+use super::{gc, jit, markers, schema};
 
 /// A sink that writes the event stream to a JFR file, which is valid after each flush.
 pub struct Recording {
@@ -34,6 +34,12 @@ impl Recording {
         let omitted = [schema::GARBAGE_COLLECTION, schema::HEAP_SUMMARY];
         let mut types = schema::all_types();
         types.retain(|kind| !description.omits_gc_events || !omitted.contains(&kind.id));
+        // It keeps the events of only one layout for each name.
+        for kind in
+            types.iter_mut().filter(|kind| description.has_long_settings && kind.id == schema::ACTIVE_SETTING)
+        {
+            kind.fields = schema::LONG_SETTING;
+        }
         let writer = Writer::new(file, &types, clock.clock(now))?;
         let mut recording = Self {
             writer,
@@ -69,6 +75,9 @@ impl Recording {
     fn write_setting(&mut self, index: usize) {
         let (name, value) = &self.description.settings[index];
         self.writer.event(schema::ACTIVE_SETTING, self.ticks(self.flushed), |fields| {
+            if self.description.has_long_settings {
+                fields.long(0).long(NULL).long(NULL);
+            }
             fields.long(schema::EXECUTION_SAMPLE.0).string(name).string(value);
         });
     }
@@ -156,7 +165,14 @@ impl Sink for Recording {
             Event::Gc(_) if self.description.omits_gc_events => {}
             Event::Gc(collection) => gc::write(&mut self.writer, &self.clock, collection),
             Event::Jit(_, jit_event) => jit::write(&mut self.writer, &self.clock, jit_event),
-            Event::Start(_) | Event::Metric(_) => {}
+            Event::Marker(marker) => {
+                markers::write(&mut self.writer, &self.clock, &mut self.constants, marker)
+            }
+            Event::Process(process) => markers::write_process(&mut self.writer, &self.clock, process),
+            Event::Snapshot(time, SampleKind::NativeLeak) => {
+                self.writer.event(schema::NATIVE_LEAK_SNAPSHOT, self.ticks(time), |_| ())
+            }
+            Event::Start(_) | Event::Metric(_) | Event::Snapshot(..) => {}
             Event::EndChunk => {
                 self.writer.start_chunk(self.clock.clock(self.flushed));
                 self.fill_new_chunk();

@@ -135,6 +135,16 @@ impl SampleWriter<'_> {
                 let values = [ticks(wait.duration), thread, stack, class, timeout, until, wait.address];
                 self.longs(schema::THREAD_PARK, time, &values);
             }
+            Payload::NativeAllocation { block, .. } => {
+                self.longs(schema::MALLOC, time, &[thread, stack, block.address, block.size])
+            }
+            Payload::NativeLeak { block, allocated, .. } => {
+                let values = [thread, stack, block.address, block.size, weight, self.clock.ticks(allocated)];
+                self.longs(schema::NATIVE_LEAK, time, &values);
+            }
+            Payload::NativeLock { address, duration } => {
+                self.longs(schema::NATIVE_LOCK, time, &[ticks(duration), thread, stack, address])
+            }
             Payload::Call(method) => self.longs(
                 schema::METHOD_TRACE,
                 time,

@@ -43,6 +43,10 @@ const STATE: Field = Field::pooled("state", THREAD_STATE);
 const OBJECT_CLASS: Field = Field::pooled("objectClass", CLASS);
 const ALLOCATION_SIZE: Field = Field::new("allocationSize", LONG).with(BYTES);
 const ADDRESS: Field = Field::new("address", LONG).with(&[annotation!(MEMORY_ADDRESS)]);
+const SIZE: Field = Field::new("size", LONG).with(BYTES);
+const ALLOCATION_TIME: Field =
+    Field::new("allocationTime", LONG).with(&[annotation!(TIMESTAMP "value" = "TICKS")]);
+const SETTING: [Field; 3] = [Field::new("id", LONG), Field::new("name", STRING), Field::new("value", STRING)];
 const TICKS: &[Annotation] = &[annotation!(TIMESPAN "value" = "TICKS")];
 const BYTES: &[Annotation] = &[annotation!(DATA_AMOUNT "value" = "BYTES")];
 const APPLICATION: Annotation = annotation!(CATEGORY "value-0" = "Java Application");
@@ -98,6 +102,7 @@ types! {
     ] [];
     PACKAGE = 29 Plain "jdk.types.Package" [Field::pooled("name", SYMBOL)] [];
     SYMBOL = 30 Simple "jdk.types.Symbol" [Field::new("string", STRING)] [];
+    USER_EVENT_TYPE = 31 Simple "profiler.types.UserEventType" [Field::new("name", STRING)] [];
 
     LABEL = 50 Annotation "jdk.jfr.Label" [Field::new("value", STRING)] [];
     CATEGORY = 51 Annotation "jdk.jfr.Category" [Field::array("value", STRING)] [];
@@ -106,14 +111,10 @@ types! {
     TIMESPAN = 54 Annotation "jdk.jfr.Timespan" [Field::new("value", STRING)] [annotation!(CONTENT_TYPE)];
     DATA_AMOUNT = 55 Annotation "jdk.jfr.DataAmount" [Field::new("value", STRING)] [annotation!(CONTENT_TYPE)];
     MEMORY_ADDRESS = 56 Annotation "jdk.jfr.MemoryAddress" [] [annotation!(CONTENT_TYPE)];
+    PERCENTAGE = 57 Annotation "jdk.jfr.Percentage" [] [annotation!(CONTENT_TYPE)];
 
     EXECUTION_SAMPLE = 101 Event (Execution) [START_TIME, SAMPLED_THREAD, STACK, STATE] [annotation!(LABEL "value" = "Method Profiling Sample"), PROFILING];
-    ACTIVE_SETTING = 102 Event "jdk.ActiveSetting" [
-        START_TIME,
-        Field::new("id", LONG),
-        Field::new("name", STRING),
-        Field::new("value", STRING),
-    ] [annotation!(LABEL "value" = "Recording Setting"), annotation!(CATEGORY "value-0" = "Flight Recorder")];
+    ACTIVE_SETTING = 102 Event "jdk.ActiveSetting" [START_TIME, SETTING[0], SETTING[1], SETTING[2]] [annotation!(LABEL "value" = "Recording Setting"), annotation!(CATEGORY "value-0" = "Flight Recorder")];
     WALL_CLOCK_SAMPLE = 103 Event (Wall) [
         START_TIME,
         SAMPLED_THREAD,
@@ -136,7 +137,7 @@ types! {
         STACK,
         OBJECT_CLASS,
         ALLOCATION_SIZE,
-        Field::new("allocationTime", LONG).with(&[annotation!(TIMESTAMP "value" = "TICKS")]),
+        ALLOCATION_TIME,
     ] [annotation!(LABEL "value" = "Live Object"), APPLICATION];
     MONITOR_ENTER = 106 Event (Lock) [
         START_TIME,
@@ -253,7 +254,61 @@ types! {
         Field::new("mainClass", STRING),
         Field::new("packages", STRING),
     ] [annotation!(LABEL "value" = "Main Class and Own Packages"), OWN_CATEGORY];
+    MALLOC = 123 Event (NativeMemory) [START_TIME, EVENT_THREAD, STACK, ADDRESS, SIZE]
+        [annotation!(LABEL "value" = "Native Allocation"), PROFILING];
+    FREE = 124 Event "profiler.Free" [START_TIME, EVENT_THREAD, STACK, ADDRESS]
+        [annotation!(LABEL "value" = "Native Free"), PROFILING];
+    NATIVE_LOCK = 125 Event (NativeLock) [START_TIME, DURATION, EVENT_THREAD, STACK, ADDRESS]
+        [annotation!(LABEL "value" = "Native Lock Wait"), PROFILING];
+    WINDOW = 126 Event "profiler.Window" [START_TIME, DURATION, EVENT_THREAD]
+        [annotation!(LABEL "value" = "Window between Two Functions"), PROFILING];
+    SPAN = 127 Event "profiler.Span" [START_TIME, DURATION, EVENT_THREAD, Field::pooled("tag", STRING)]
+        [annotation!(LABEL "value" = "Span"), APPLICATION];
+    USER_EVENT = 128 Event "profiler.UserEvent" [
+        START_TIME,
+        EVENT_THREAD,
+        Field::pooled("type", USER_EVENT_TYPE),
+        Field::new("data", STRING),
+    ] [annotation!(LABEL "value" = "Application Event"), APPLICATION];
+    PROCESS_SAMPLE = 129 Event "profiler.ProcessSample" [
+        START_TIME,
+        Field::new("pid", INT),
+        Field::new("ppid", INT),
+        Field::new("name", STRING),
+        Field::new("cmdLine", STRING),
+        Field::new("uid", INT),
+        Field::new("state", BYTE),
+        Field::new("processStartTime", LONG).with(&[annotation!(TIMESTAMP "value" = "MILLISECONDS_SINCE_EPOCH")]),
+        Field::new("cpuUser", FLOAT),
+        Field::new("cpuSystem", FLOAT),
+        Field::new("cpuPercent", FLOAT).with(&[annotation!(PERCENTAGE)]),
+        Field::new("threads", INT),
+        Field::new("vmSize", LONG).with(BYTES),
+        Field::new("vmRss", LONG).with(BYTES),
+        Field::new("rssAnon", LONG).with(BYTES),
+        Field::new("rssFiles", LONG).with(BYTES),
+        Field::new("rssShmem", LONG).with(BYTES),
+        Field::new("minorFaults", LONG),
+        Field::new("majorFaults", LONG),
+        Field::new("ioRead", LONG).with(BYTES),
+        Field::new("ioWrite", LONG).with(BYTES),
+    ] [annotation!(LABEL "value" = "Process Sample"), PROFILING];
+    NATIVE_LEAK = 130 Event (NativeLeak) [
+        START_TIME,
+        EVENT_THREAD,
+        STACK,
+        ADDRESS,
+        SIZE,
+        Field::new("weight", LONG).with(BYTES),
+        ALLOCATION_TIME,
+    ] [annotation!(LABEL "value" = "Native Block that Has Not Been Freed"), OWN_CATEGORY];
+    NATIVE_LEAK_SNAPSHOT = 131 Event "jvmprof.NativeLeakSnapshot" [START_TIME]
+        [annotation!(LABEL "value" = "Start of a Snapshot of Native Blocks"), OWN_CATEGORY];
 }
+
+/// The fields of a setting in the JDKs in which every event has a duration, a thread and a stack.
+pub(super) const LONG_SETTING: &[Field] =
+    &[START_TIME, DURATION, EVENT_THREAD, STACK, SETTING[0], SETTING[1], SETTING[2]];
 
 /// The ids from this one on are for the kinds of sample that have no type above.
 const FIRST_DERIVED_ID: u64 = 200;

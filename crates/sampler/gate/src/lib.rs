@@ -44,6 +44,8 @@ pub unsafe extern "C" fn handlers(
         jvmprof_sampler::session::Session::activate(&*state.cast());
         jvmprof_sampler::jvm::Jvm::publish(&*state.cast());
         jvmprof_sampler::labels::LabelTable::publish(&*state.cast());
+        jvmprof_sampler::last_sample::LastSampleTimes::publish(&*state.cast());
+        jvmprof_sampler::window::insert(&*state.cast(), *state.cast());
         handler::on_signal(signal, info.cast(), context);
         fault::on_fault(signal, info.cast(), context);
         trap::redirect(signal as usize % 2, state as u64, info as u64);

@@ -16,6 +16,41 @@ pub enum Gap {
     SignalBlocked,
 }
 
+/// A function of the C library whose calls the agent samples. Its frame has the name that async-profiler gives it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HookedFunction {
+    Malloc,
+    Calloc,
+    Realloc,
+    PosixMemalign,
+    AlignedAlloc,
+    New,
+    Mmap,
+    MutexLock,
+    ReadLock,
+    WriteLock,
+}
+
+impl HookedFunction {
+    /// The frames' names, at the index that each discriminant gives.
+    const NAMES: [(Self, &str); 10] = [
+        (Self::Malloc, "malloc_hook"),
+        (Self::Calloc, "calloc_hook"),
+        (Self::Realloc, "realloc_hook"),
+        (Self::PosixMemalign, "posix_memalign_hook"),
+        (Self::AlignedAlloc, "aligned_alloc_hook"),
+        (Self::New, "new_hook"),
+        (Self::Mmap, "mmap_hook"),
+        (Self::MutexLock, "pthread_mutex_lock_hook"),
+        (Self::ReadLock, "pthread_rwlock_rdlock_hook"),
+        (Self::WriteLock, "pthread_rwlock_wrlock_hook"),
+    ];
+
+    pub fn frame_name(self) -> &'static str {
+        Self::NAMES[self as usize].1
+    }
+}
+
 /// A frame before symbolisation. A code address lies inside its instruction, so return addresses are stored less one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RawFrame {
@@ -40,6 +75,11 @@ pub enum RawFrame {
     Address(u64),
     /// A separator. The frames after it are those that `AsyncGetCallTrace` returned for the same sample.
     CrossCheckSeparator,
+    Hook(HookedFunction),
+    /// A root frame for the thread's scheduling policy, such as `SCHED_BATCH`.
+    Policy(i32),
+    /// A root frame for the processor.
+    Cpu(u32),
     Gap(Gap),
 }
 
@@ -79,6 +119,9 @@ impl RawFrame {
             Self::Class(key) => [11, key],
             Self::Address(address) => [12, address],
             Self::CrossCheckSeparator => [13, 0],
+            Self::Hook(function) => [14, function as u64],
+            Self::Policy(policy) => [15, policy as u64],
+            Self::Cpu(cpu) => [16, cpu.into()],
         }
     }
 
@@ -98,6 +141,11 @@ impl RawFrame {
             11 => Self::Class(value),
             12 => Self::Address(value),
             13 => Self::CrossCheckSeparator,
+            14 => HookedFunction::NAMES
+                .get(value as usize)
+                .map_or(Self::Gap(Gap::UnknownNative), |&(function, _)| Self::Hook(function)),
+            15 => Self::Policy(value as i32),
+            16 => Self::Cpu(value as u32),
             _ => Self::Gap(Gap::UnknownJava),
         }
     }

@@ -1,6 +1,8 @@
 //! The records that handlers write into a ring, and their parser for the collector.
 
+mod bytes;
 mod frame;
+mod marker;
 
 use core::time::Duration;
 
@@ -9,7 +11,10 @@ use crate::memory::Memory;
 use crate::payload::{self, Payload};
 use crate::ring::Ring;
 use crate::threads::{ThreadKey, Tid};
-pub use frame::{CodeKind, Gap, PackedFrame, RawFrame};
+pub use bytes::PackedBytes;
+pub use frame::{CodeKind, Gap, HookedFunction, PackedFrame, RawFrame};
+use marker::MARKER;
+pub use marker::{MarkerHeader, MarkerKind};
 
 /// The fixed-size part of a sample.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,6 +28,7 @@ pub struct SampleHeader {
     pub payload: Payload,
 }
 
+// The first byte of a record is one of these, or `MARKER`.
 const SAMPLE: u8 = 0;
 const DEFINITION: u8 = 1;
 
@@ -37,6 +43,8 @@ pub struct SampleBody<'a> {
     pub labels: &'a [u64],
     pub kernel: &'a [PackedFrame],
     pub user: &'a [PackedFrame],
+    /// The frames below the thread's first frame, by which stacks are grouped.
+    pub root: &'a [PackedFrame],
 }
 
 impl SampleHeader {
@@ -44,7 +52,7 @@ impl SampleHeader {
     pub(crate) fn write(
         &self,
         ring: &Ring,
-        SampleBody { class, mounted, labels, kernel, user }: SampleBody,
+        SampleBody { class, mounted, labels, kernel, user, root }: SampleBody,
     ) -> bool {
         let (tag, details) = payload::pack(self.payload);
         let header = [
@@ -62,25 +70,8 @@ impl SampleHeader {
             (_, []) => [&details, &[0]],
             _ => [&details, class],
         };
-        ring.push(&[&header, details, class, mounted, labels, kernel.as_flattened(), user.as_flattened()])
-    }
-}
-
-/// A byte string in a record: its length, then the bytes, padded to whole words.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct PackedBytes<'a> {
-    len: usize,
-    words: &'a [u64],
-}
-
-impl<'a> PackedBytes<'a> {
-    fn take(words: &mut &'a [u64]) -> Option<Self> {
-        let len = *words.split_off_first()? as usize;
-        Some(Self { len, words: words.split_off(..len.div_ceil(8))? })
-    }
-
-    pub fn iter(self) -> impl Iterator<Item = u8> + 'a {
-        self.words.iter().flat_map(|word| word.to_le_bytes()).take(self.len)
+        let [kernel, user, root] = [kernel.as_flattened(), user.as_flattened(), root.as_flattened()];
+        ring.push(&[&header, details, class, mounted, labels, kernel, user, root])
     }
 }
 
@@ -178,6 +169,7 @@ pub struct RawSample<'a> {
 pub enum Record<'a> {
     Sample(RawSample<'a>),
     Definition(MethodDefinition<'a>),
+    Marker(MarkerHeader, PackedBytes<'a>),
 }
 
 impl<'a> Record<'a> {
@@ -217,6 +209,9 @@ impl<'a> Record<'a> {
                     names,
                     lines: rest,
                 }))
+            }
+            [kind, ..] if kind as u8 == MARKER => {
+                MarkerHeader::parse(words).map(|(header, text)| Self::Marker(header, text))
             }
             _ => None,
         }

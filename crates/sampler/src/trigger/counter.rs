@@ -119,6 +119,13 @@ pub fn try_open(spec: PerfEventSpec, scope: CounterScope) -> Result<(), Denial> 
     Ok(PerfEvent::open(Permit::after_probe()?, Tid(0), scope, spec, NEVER).map(drop)?)
 }
 
+/// Opens a disabled counter of another process's thread, with kernel stacks, and returns its descriptor. This is for a
+/// process of jvmprof's own, which nothing but the kernel's permission check restricts.
+pub fn open_for_transfer(tid: Tid, spec: PerfEventSpec, period: u64) -> Result<i32, Errno> {
+    let event = PerfEvent::open(Permit(()), tid, CounterScope::UserAndKernel, spec, period)?;
+    Ok(core::mem::ManuallyDrop::new(event).0.0 as i32)
+}
+
 /// Measures how many events the delivery of one `signal` causes. The profiling handler must be installed.
 pub fn events_per_signal(spec: PerfEventSpec, scope: CounterScope, signal: i32) -> Result<u64, Denial> {
     let event = PerfEvent::open(Permit::get()?, Tid(0), scope, spec, NEVER)?;
@@ -165,8 +172,15 @@ impl Counter {
         period: u64,
         delivery: Delivery,
     ) -> Result<Self, Errno> {
-        let Delivery { tid, signal, max_overflows } = delivery;
-        let event = PerfEvent::open(permit, tid, scope, spec, period)?;
+        Self::enable(&PerfEvent::open(permit, delivery.tid, scope, spec, period)?, delivery)
+    }
+
+    /// Starts a counter that [`open_for_transfer`] has opened. The descriptor stays the caller's.
+    pub fn adopt(fd: i32, delivery: Delivery) -> Result<Self, Errno> {
+        Self::enable(&core::mem::ManuallyDrop::new(PerfEvent(OwnedFd(fd as u64))), delivery)
+    }
+
+    fn enable(event: &PerfEvent, Delivery { tid, signal, max_overflows }: Delivery) -> Result<Self, Errno> {
         let fd = event.0.0 as i32;
         let buffer = pages::map(PerfBuffer::size(), libc::MAP_SHARED, fd)?.cast();
         let counter = Self { buffer, fd, max_overflows, _reservation: MappingReservation::take() };

@@ -3,6 +3,7 @@
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicI32, AtomicU32};
 
+use super::plan::SamplingPlan;
 use crate::syscall::Errno;
 
 /// Why a counter or a timer was not created.
@@ -71,6 +72,13 @@ pub(crate) struct ErrorLog {
     kinds: AtomicU32,
     /// The latest error numbers behind `TimerFallback` and `NotSampled`.
     errnos: [AtomicI32; 2],
+}
+
+impl ArmError {
+    /// The error of a thread that was denied the counter of `plan`. Only CPU time can be sampled with a timer instead.
+    pub fn without_counter(plan: SamplingPlan, denial: Denial) -> Self {
+        if plan.event_sampling.is_some() { Self::NotSampled(denial) } else { Self::TimerFallback(denial) }
+    }
 }
 
 impl ErrorLog {

@@ -14,7 +14,7 @@ mod stats;
 mod thread_trigger;
 mod timer;
 
-pub use counter::{check_permission, events_per_signal, try_open, warm_up};
+pub use counter::{check_permission, events_per_signal, open_for_transfer, try_open, warm_up};
 pub(crate) use error::ErrorLog;
 pub use error::{ArmError, Denial, ERROR_KINDS};
 pub(crate) use perf_buffer::CallChain;

@@ -38,6 +38,8 @@ enum State {
     /// A counter on the short, random period that leads to the first sample.
     First(Counter),
     Steady(Counter),
+    /// A counter that the launcher has opened. It keeps its period, because a handler cannot ask for another.
+    Transferred(Counter),
 }
 
 /// One thread's counter or timer. Times are nanoseconds of that thread's CPU clock.
@@ -146,10 +148,33 @@ impl Trigger {
         self.restart(now, first_period, permit)
     }
 
+    /// Whether a sample has fallen due since the counter or timer was started.
+    pub fn has_fired(&self) -> bool {
+        self.samples > 0
+    }
+
+    pub fn is_transferred(&self) -> bool {
+        matches!(self.state, State::Transferred(_))
+    }
+
+    /// Goes on with the transferred counter `fd`, which overflows after each `period`. If that fails, the thread keeps its
+    /// timer. Returns the number of samples that were due but never reached the handler.
+    pub fn adopt(&mut self, tid: Tid, plan: SamplingPlan, fd: i32, period: u64) -> Result<u32, ArmError> {
+        let delivery = Delivery { tid, signal: plan.signal, max_overflows: None };
+        let counter = quota::check_mappings().and_then(|()| Ok(Counter::adopt(fd, delivery)?));
+        let (counter, undelivered) =
+            (counter.map_err(|denial| ArmError::without_counter(plan, denial))?, self.disarm());
+        (self.tid, self.plan, self.period, self.self_triggered) = (tid, plan, period, 0);
+        (self.state, self.stats, self.started) =
+            (State::Transferred(counter), OverflowStats::EMPTY, self.cpu_time());
+        self.due = self.started + period;
+        Ok(undelivered)
+    }
+
     /// Stops sampling, and returns how many samples were due but never reached the handler.
     pub fn disarm(&mut self) -> u32 {
         let DueSamples { count, missed, .. } = self.due();
-        self.state = State::Idle;
+        (self.state, self.samples) = (State::Idle, 0);
         count + missed
     }
 
@@ -172,7 +197,7 @@ impl Trigger {
     }
 
     /// The period in nanoseconds, if CPU time is what is counted.
-    pub(crate) fn period_in_time(&self) -> Option<u64> {
+    pub fn period_in_time(&self) -> Option<u64> {
         self.plan.event_sampling.is_none().then_some(self.period)
     }
 
@@ -182,7 +207,7 @@ impl Trigger {
 
     fn counter(&self) -> Option<&Counter> {
         match &self.state {
-            State::First(counter) | State::Steady(counter) => Some(counter),
+            State::First(counter) | State::Steady(counter) | State::Transferred(counter) => Some(counter),
             State::Idle | State::Timer { .. } => None,
         }
     }
@@ -325,7 +350,7 @@ impl Trigger {
 
     /// Discards the overflows that this handler has caused.
     fn discard_own_events(&mut self) -> Result<(), ArmError> {
-        let State::Steady(counter) = &self.state else { return Ok(()) };
+        let (State::Steady(counter) | State::Transferred(counter)) = &self.state else { return Ok(()) };
         let (records, before) = (counter.buffer().records(), self.stats.recorded);
         records.consume();
         self.stats.add(records);
@@ -350,7 +375,7 @@ impl Trigger {
         let is_randomized =
             self.plan.event_sampling.is_none_or(|event_sampling| event_sampling.is_randomized);
         let must_replace = match &self.state {
-            State::Idle | State::Timer { .. } => return Ok(()),
+            State::Idle | State::Timer { .. } | State::Transferred(_) => return Ok(()),
             State::First(_) => samples > 0,
             State::Steady(counter) => counter
                 .max_overflows

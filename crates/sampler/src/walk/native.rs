@@ -5,7 +5,7 @@ use super::state::Walk;
 use crate::arch::frames::LINKAGE;
 use crate::arch::{Call, HAS_LINK_REGISTER, Registers, SavedRegisters, code, frames};
 use crate::memory::Memory;
-use crate::record::{Gap, RawFrame};
+use crate::record::{Gap, HookedFunction, RawFrame};
 use crate::unwind::{self, rule::Rule};
 
 /// A frame pointer further than this above the stack pointer is taken to be some other value.
@@ -95,6 +95,15 @@ impl<M: Memory> Walk<'_, '_, M> {
             self.frames.push(RawFrame::Gap(Gap::UnknownNative));
         }
         NativeWalkEnd::Lost
+    }
+
+    /// Unwinds from the frame of a hook, which has an unwind table but may lack a frame pointer.
+    #[inline(never)]
+    pub(super) fn native_from_hook(&mut self, function: HookedFunction, at: Registers) -> NativeWalkEnd {
+        self.frames.push(RawFrame::Hook(function));
+        let rule = self.rule_at(at.pc - 1);
+        let caller = self.native_caller(Cursor::returning_to(at), rule);
+        caller.map_or(NativeWalkEnd::Lost, |caller| self.native(caller, self.shows_native()))
     }
 
     /// Scans the stack for the caller of a frame whose frame pointer is unknown.

@@ -10,7 +10,7 @@ use crate::hotspot::Layout;
 use crate::hotspot::code::{Blob, Site};
 use crate::jvm::JavaThread;
 use crate::memory::Memory;
-use crate::record::{CodeKind, Gap, RawFrame};
+use crate::record::{CodeKind, Gap, HookedFunction, RawFrame};
 
 /// The stubs that native code calls have small frames.
 const MAX_STUB_FRAME_BYTES: u64 = 1024;
@@ -26,6 +26,8 @@ pub(crate) enum WalkStart<'a> {
         pc: u64,
         sp: u64,
     },
+    /// The frame of a hook, which the calling thread is in.
+    Hook(HookedFunction, Registers),
     LastJavaFrame,
     /// The stack chunks of an unmounted virtual thread, youngest first.
     Frozen(&'a [u64]),
@@ -50,6 +52,7 @@ impl<'a, M: Memory> Walk<'a, '_, M> {
                 Cursor::returning_to(Registers { pc, sp, fp: Registers::UNKNOWN_FP }),
                 self.shows_native(),
             ),
+            WalkStart::Hook(function, at) => self.native_from_hook(function, at),
             WalkStart::LastJavaFrame | WalkStart::Frozen(_) => NativeWalkEnd::End,
         };
         let Some((layout, thread)) = own else {

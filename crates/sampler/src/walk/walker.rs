@@ -146,13 +146,18 @@ impl Walker {
         )
     }
 
-    /// Walks the calling thread from its last Java frame.
-    pub fn walk_java(&mut self, memory: &GuardedMemory, walk_context: &WalkContext) -> WalkResult<'_> {
+    /// Walks the calling thread, outside a signal handler.
+    pub fn walk_own(
+        &mut self,
+        memory: &GuardedMemory,
+        walk_context: &WalkContext,
+        start: WalkStart,
+    ) -> WalkResult<'_> {
         let jvm = Jvm::published();
         let thread = jvm.and_then(|jvm| jvm.current_thread(memory));
         // SAFETY: `thread` is the calling thread, and the result stays in this function.
         let memory = &unsafe { memory.with_own_stack(stack_of(jvm, thread, memory)) };
-        self.walk_in(memory, walk_context, jvm, thread, WalkStart::LastJavaFrame, |frames| {
+        self.walk_in(memory, walk_context, jvm, thread, start, |frames| {
             // SAFETY: zeroes are a valid context. The JVM does not look at it for a thread that is out of Java code.
             let context = unsafe { core::mem::zeroed() };
             jvm.zip(thread).inspect(|&(jvm, thread)| call_trace::walk(memory, jvm, thread, &context, frames));

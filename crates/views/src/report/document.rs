@@ -11,7 +11,9 @@ use serde_json::{Value, json};
 
 use super::page::{self, Columns};
 use super::{calls, jit, sources};
-use crate::summary::{APPROXIMATE_LINES, describe_application, description, pauses, quality, title};
+use crate::summary::{
+    APPROXIMATE_LINES, describe_application, description, pauses, quality, safepoint_sentence, title,
+};
 
 /// A cell as the page reads it: the key, the slot and two amounts. Those are the weight and the samples or, in a
 /// comparison, the base's weight and the new weight.
@@ -123,9 +125,10 @@ fn write_with(
     out: &mut impl Write,
 ) -> io::Result<()> {
     let (summary, is_timed) = (Summary::of(profile, view.clone()), profile.is_fully_timed());
+    let accounts = view.accounts(profile);
     let mut report = Report { jit, ..Report::new(profile, view) };
     let mut tabs = Vec::new();
-    for (account, event) in profile.accounts().iter().zip(&summary.events) {
+    for (account, event) in accounts.into_iter().zip(&summary.events) {
         let cells = report.calls.add_account(account, is_timed).into_iter();
         let cells = report.store(
             cells.map(|Cell { key, slot, amount }| (key, slot, [amount.weight, amount.samples])).collect(),
@@ -135,10 +138,11 @@ fn write_with(
             "cells": cells, "quality": quality(event), "isDoubtful": account.has_many_drops(),
         }));
     }
+    let pauses = [pauses(&summary), safepoint_sentence(&summary)].into_iter().flatten();
     let data = json!({
         "description": description(&summary),
         "startMillis": summary.start_unix_ns.map(|nanos| nanos / 1_000_000),
-        "pauses": pauses(&summary),
+        "pauses": pauses.reduce(|a, b| format!("{a}. {b}")),
         "timeline": is_timed.then(|| report.timeline()),
         "tabs": tabs,
     });

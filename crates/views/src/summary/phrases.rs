@@ -57,7 +57,7 @@ pub(crate) fn quality(event: &EventSummary) -> String {
 /// The line that says what was recorded, for how long and by which profiler.
 pub(crate) fn description(summary: &Summary) -> String {
     let with_interval = |event: &EventSummary| match (event.kind, event.interval) {
-        (kind, 2..) if kind != SampleKind::Live => {
+        (kind, 2..) if !kind.is_snapshot() => {
             let threshold = if kind.has_threshold() { "threshold " } else { "" };
             format!("{} ({threshold}{})", event.event, amount(event.interval as f64, event.unit))
         }

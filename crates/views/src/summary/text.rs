@@ -5,6 +5,7 @@ use std::fmt::{self, Formatter};
 use jvmprof_analysis::summary::{Attribution, EventSummary, HotMethod, Summary};
 use jvmprof_model::{SampleKind, printable};
 
+use super::markers;
 use super::phrases::{self, APPROXIMATE_LINES, description, headline, pauses, quality, title};
 use crate::units::{amount, percent, time};
 
@@ -67,6 +68,8 @@ fn write_sites(event: &EventSummary, out: &mut Formatter, rows: usize) -> fmt::R
         let heading = match event.kind {
             SampleKind::Wall => "Where threads run and wait",
             SampleKind::Lock => "Locks and where threads wait for them",
+            SampleKind::NativeMemory | SampleKind::NativeLeak => "Native functions that allocate",
+            SampleKind::NativeLock => "Native functions that wait",
             _ => "Classes and their allocation sites",
         };
         write_heading(event, out, heading)?;
@@ -160,6 +163,10 @@ impl fmt::Display for SummaryText<'_> {
         {
             writeln!(out, "No sample is in the application's code, so the tables show all methods")?;
         }
+        let has_notable_wait = markers::has_notable_wait(summary);
+        if has_notable_wait {
+            markers::write_safepoints(summary, out, summary.top.unwrap_or(ROWS_OF_FURTHER_TABLES))?;
+        }
         if !is_only_event {
             write_findings(summary, out)?;
         }
@@ -172,6 +179,10 @@ impl fmt::Display for SummaryText<'_> {
             write_labels(event, out, keys, summary.top.unwrap_or(values))?;
         }
         write_timed_methods(summary, out, rows.first)?;
+        markers::write_others(summary, out, rows.first)?;
+        if !has_notable_wait {
+            markers::write_safepoints(summary, out, 0)?;
+        }
         pauses(summary).iter().try_for_each(|pauses| writeln!(out, "\n{pauses}"))?;
         writeln!(out)?;
         summary.events.iter().try_for_each(|event| writeln!(out, "{}", quality(event)))?;

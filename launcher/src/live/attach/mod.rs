@@ -27,7 +27,7 @@ pub struct Response {
 }
 
 /// Sends an operation with up to three arguments, and reads the status of the response.
-fn send_command(process: &Process, words: &[&str], timeout: Option<Duration>) -> Result<Response> {
+pub fn send_command(process: &Process, words: &[&str], timeout: Option<Duration>) -> Result<Response> {
     ensure!(
         words.iter().all(|word| word.len() <= MAX_ARGUMENT_BYTES),
         "the command is too long, since a JVM accepts at most {MAX_ARGUMENT_BYTES} bytes; shorten it"

@@ -184,12 +184,7 @@ fn jvm_check(process: &Process) -> Result<Check> {
     const NAME: &str = "JVM support";
     const FIX: &str = "use a newer jvmprof, or keep to the events that work";
     if let Some(mut client) = Client::find(process)? {
-        let request = Request {
-            options: vec!["list".into()],
-            file_names: Vec::new(),
-            ends_on_disconnect: false,
-            is_live_view: false,
-        };
+        let request = Request { options: vec!["list".into()], ..Request::default() };
         let messages = client.request(&request, &[&tempfile::tempfile()?])?;
         return Ok(match messages.into_iter().max_by_key(|message| message.severity) {
             Some(Message { severity: Severity::Warning, text }) => fail(NAME, text, FIX),

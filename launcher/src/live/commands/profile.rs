@@ -11,6 +11,7 @@ use jvmprof_options::Action;
 use crate::cli::{self, Request};
 use crate::console;
 use crate::live::client::{self, Client};
+use crate::live::fdtransfer::{self, Transfer};
 use crate::live::log::{Log, exit_code};
 use crate::live::output_files::OutputFiles;
 use crate::live::signals::{Signals, WakeReason};
@@ -52,6 +53,13 @@ fn items_for(process: &Process, request: &Request, log: Log) -> Result<Vec<Strin
     Ok(items)
 }
 
+/// This too happens before the agent is loaded, since the launcher may lack the right to open counters.
+fn start_transfer(process: &Process, request: &Request) -> Result<Option<Transfer>> {
+    (starts(request) && request.options.fdtransfer)
+        .then(|| Transfer::start(process, &request.options))
+        .transpose()
+}
+
 fn connect(process: &Process, request: &Request, found: Option<Client>, log: Log) -> Result<Client> {
     found.map_or_else(|| Client::find_or_load(process, request.library.as_deref(), log), Ok)
 }
@@ -59,6 +67,7 @@ fn connect(process: &Process, request: &Request, found: Option<Client>, log: Log
 /// Sends a request, shows the agent's messages, and returns whether the request succeeded.
 fn send(
     client: &mut Client,
+    (parsed, transfer): (&Request, Option<Transfer>),
     options: &[String],
     files: &OutputFiles,
     ends_on_disconnect: bool,
@@ -69,8 +78,12 @@ fn send(
         file_names: files.names(),
         ends_on_disconnect,
         is_live_view: false,
+        transferred_period: transfer.as_ref().map(|transfer| transfer.default_period),
+        tracepoint_id: fdtransfer::tracepoint_id(&parsed.options),
     };
-    Ok(log.relay(&client.request(&request, &files.descriptors()?)?))
+    let mut descriptors = files.descriptors()?;
+    descriptors.extend(transfer.iter().flat_map(|transfer| &transfer.files));
+    Ok(log.relay(&client.request(&request, &descriptors)?))
 }
 
 fn log_written(files: &OutputFiles, log: Log) {
@@ -92,7 +105,9 @@ pub fn control(target: &str, request: &Request) -> Result<ExitCode> {
         files.require_regular_files()?;
     }
     let items = items_for(&process, request, log)?;
-    let succeeded = send(&mut connect(&process, request, found, log)?, &items, &files, false, log)?;
+    let transfer = start_transfer(&process, request)?;
+    let succeeded =
+        send(&mut connect(&process, request, found, log)?, (request, transfer), &items, &files, false, log)?;
     files.deliver()?;
     if succeeded {
         files.keep();
@@ -119,13 +134,14 @@ pub fn collect(target: &str, request: &Request, duration: Duration) -> Result<Ex
     let log = Log(request.options.effective_log_level());
     let found = Client::find(&process)?;
     let mut files = open_outputs(&process, request, found.as_ref())?;
+    let transfer = start_transfer(&process, request)?;
     let mut client = connect(&process, request, found, log)?;
     let signals = Signals::hold(&[])?;
     let timeout = format!("timeout={}ms", (duration + TIMEOUT_GRACE).as_millis());
     // A time that is too long for the agent's timeout needs none.
     let timeout = jvmprof_options::Options::from_items([&*timeout]).is_ok().then_some(timeout);
     let options: Vec<_> = items_for(&process, request, log)?.into_iter().chain(timeout).collect();
-    if !send(&mut client, &options, &files, true, log)? {
+    if !send(&mut client, (request, transfer), &options, &files, true, log)? {
         return Ok(ExitCode::FAILURE);
     }
     log.write(

@@ -112,6 +112,10 @@ impl App {
             KeyCode::Char('c') => self.switch(SampleKind::Execution),
             KeyCode::Char('a') => self.switch(SampleKind::Allocation),
             KeyCode::Char('w') => self.switch(SampleKind::Wall),
+            KeyCode::Char('n') if self.kind == SampleKind::NativeMemory => {
+                self.switch(SampleKind::NativeLock)
+            }
+            KeyCode::Char('n') => self.switch(SampleKind::NativeMemory),
             KeyCode::Char('l') => {
                 self.switch(SampleKind::Lock);
                 if std::mem::take(&mut self.can_add_locks) && !self.has_ended {

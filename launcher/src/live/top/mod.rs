@@ -55,6 +55,7 @@ fn connect(
             file_names: vec!["the live view's file".into()],
             ends_on_disconnect: true,
             is_live_view: true,
+            ..control::Request::default()
         };
         let messages = client.request(&request, &[&control::spool()?, &feed.file])?;
         if count == 1 || messages.iter().all(|message| message.severity != Severity::Error) {

@@ -14,9 +14,9 @@ use super::app::App;
 use super::histogram::Class;
 use super::jvm_stats::JvmStats;
 
-const KEYS: &str = "c CPU  a alloc  w wall  l locks  o own/all code  t sort  Enter callers  Esc back  h heap  s save  q quit";
+const KEYS: &str = "c CPU  a alloc  w wall  l locks  n native  o own/all code  t sort  Enter callers  Esc back  h heap  s save  q quit";
 /// The keys for a terminal of 80 columns.
-const SHORT_KEYS: &str = "c CPU a alloc w wall l locks o own/all t sort ↵ callers h heap s save q quit";
+const SHORT_KEYS: &str = "c CPU a alloc w wall l locks n native o own t sort ↵ open h heap s save q quit";
 const NUMBER_WIDTH: u16 = 9;
 
 /// Shortens a name to `width` by cutting its start, because the end of a name says the most. A name with a remark

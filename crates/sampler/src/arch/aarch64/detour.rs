@@ -4,8 +4,8 @@ use core::arch::asm;
 
 use super::instruction::Operation;
 
-/// The ELF relocations that fill a slot with an imported function's address: `GLOB_DAT` and `JUMP_SLOT`.
-pub const IMPORT_RELOCATIONS: [u32; 2] = [1025, 1026];
+/// The ELF relocations that fill a slot with an imported function's address: `ABS64`, `GLOB_DAT` and `JUMP_SLOT`.
+pub const IMPORT_RELOCATIONS: [u32; 3] = [257, 1025, 1026];
 
 /// The unit in which code is patched.
 pub type Instruction = u32;
@@ -84,8 +84,8 @@ impl DisplacedInstruction {
     }
 }
 
-/// Defines the function `$name`, which calls `$before(first argument) -> Jump` and then performs that jump, with the
-/// second argument and the return address unchanged. It leaves no frame, so the target sees the original caller.
+/// Defines the function `$name`, which calls `$before(arguments) -> Jump` and then performs that jump, with the other
+/// integer arguments and the return address unchanged. It leaves no frame, so the target sees the original caller.
 /// `dlsym` depends on that, and `pthread_exit` has no frame of the agent's to unwind.
 #[macro_export]
 macro_rules! detour {
@@ -94,18 +94,24 @@ macro_rules! detour {
         unsafe extern "C" fn $name() {
             ::core::arch::naked_asm!(
                 ".cfi_startproc",
-                "stp x29, x30, [sp, #-32]!",
-                ".cfi_def_cfa_offset 32",
-                ".cfi_offset x29, -32",
-                ".cfi_offset x30, -24",
+                "stp x29, x30, [sp, #-80]!",
+                ".cfi_def_cfa_offset 80",
+                ".cfi_offset x29, -80",
+                ".cfi_offset x30, -72",
                 "mov x29, sp",
-                "str x1, [sp, #16]",
+                "stp x1, x2, [sp, #16]",
+                "stp x3, x4, [sp, #32]",
+                "stp x5, x6, [sp, #48]",
+                "str x7, [sp, #64]",
                 "bl {before}",
                 // A jump through `x16` may land where a call may.
                 "mov x16, x0",
                 "mov x0, x1",
-                "ldr x1, [sp, #16]",
-                "ldp x29, x30, [sp], #32",
+                "ldp x1, x2, [sp, #16]",
+                "ldp x3, x4, [sp, #32]",
+                "ldp x5, x6, [sp, #48]",
+                "ldr x7, [sp, #64]",
+                "ldp x29, x30, [sp], #80",
                 ".cfi_restore x29",
                 ".cfi_restore x30",
                 ".cfi_def_cfa_offset 0",

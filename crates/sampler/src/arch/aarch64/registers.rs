@@ -7,6 +7,17 @@ use crate::arch::common::{Registers, WORD};
 use crate::memory::Memory;
 
 impl Registers {
+    /// The registers of the calling function, with `pc` just past an instruction of it.
+    #[inline(always)]
+    pub fn here() -> Self {
+        let (pc, sp, fp);
+        // SAFETY: the instructions only copy registers. Naming the link register makes the function save it first.
+        unsafe {
+            asm!("mov {}, x29", "mov {}, sp", "adr {}, . + 4", out(reg) fp, out(reg) sp, out(reg) pc, out("x30") _, options(nomem, preserves_flags))
+        };
+        Self { pc, sp, fp }
+    }
+
     /// The registers of the code that a signal interrupted.
     pub fn of(context: &libc::ucontext_t) -> Self {
         let saved = &context.uc_mcontext;

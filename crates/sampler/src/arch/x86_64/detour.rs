@@ -2,8 +2,8 @@
 
 use core::arch::naked_asm;
 
-/// The ELF relocations that fill a slot with an imported function's address: `GLOB_DAT` and `JUMP_SLOT`.
-pub const IMPORT_RELOCATIONS: [u32; 2] = [6, 7];
+/// The ELF relocations that fill a slot with an imported function's address: `64`, `GLOB_DAT` and `JUMP_SLOT`.
+pub const IMPORT_RELOCATIONS: [u32; 3] = [1, 6, 7];
 
 /// The unit in which code is patched.
 pub type Instruction = u8;
@@ -63,8 +63,8 @@ unsafe extern "C" fn call_past_push(a: u64, b: u64, c: u64, d: u64, e: u64, func
     naked_asm!("push rbp", "inc r9", "jmp r9")
 }
 
-/// Defines the function `$name`, which calls `$before(first argument) -> Jump` and then performs that jump, with the
-/// second argument and the return address unchanged. It leaves no frame, so the target sees the original caller.
+/// Defines the function `$name`, which calls `$before(arguments) -> Jump` and then performs that jump, with the other
+/// integer arguments and the return address unchanged. It leaves no frame, so the target sees the original caller.
 /// `dlsym` depends on that, and `pthread_exit` has no frame of the agent's to unwind.
 #[macro_export]
 macro_rules! detour {
@@ -73,13 +73,20 @@ macro_rules! detour {
         unsafe extern "C" fn $name() {
             ::core::arch::naked_asm!(
                 ".cfi_startproc",
-                "push rsi",
+                ".irp register, rsi, rdx, rcx, r8, r9",
+                "push \\register",
                 ".cfi_adjust_cfa_offset 8",
+                ".endr",
                 "call {before}",
-                "pop rsi",
-                ".cfi_adjust_cfa_offset -8",
+                "mov r11, rax",
                 "mov rdi, rdx",
-                "jmp rax",
+                ".irp register, r9, r8, rcx, rdx, rsi",
+                "pop \\register",
+                ".cfi_adjust_cfa_offset -8",
+                ".endr",
+                // A variadic function takes the number of its floating-point arguments here.
+                "xor eax, eax",
+                "jmp r11",
                 ".cfi_endproc",
                 before = sym $before,
             )

@@ -4,6 +4,17 @@ use crate::arch::common::{Registers, WORD};
 use crate::memory::Memory;
 
 impl Registers {
+    /// The registers of the calling function, with `pc` just past an instruction of it.
+    #[inline(always)]
+    pub fn here() -> Self {
+        let (pc, sp, fp);
+        // SAFETY: the instructions only copy registers.
+        unsafe {
+            core::arch::asm!("mov {}, rbp", "mov {}, rsp", "lea {}, [rip]", out(reg) fp, out(reg) sp, out(reg) pc, options(nomem, preserves_flags))
+        };
+        Self { pc, sp, fp }
+    }
+
     /// The registers of the code that a signal interrupted.
     pub fn of(context: &libc::ucontext_t) -> Self {
         let saved = &context.uc_mcontext.gregs;

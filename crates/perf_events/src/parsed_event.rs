@@ -4,6 +4,7 @@ use std::ffi::CString;
 
 use anyhow::{Context, Result};
 use jvmprof_sampler::trigger::PerfEventSpec;
+use perf_event_open_sys::bindings::PERF_TYPE_TRACEPOINT;
 
 #[derive(Debug, PartialEq)]
 pub struct ParsedEvent {
@@ -23,6 +24,15 @@ impl ParsedEvent {
             probe_target: None,
         }
     }
+
+    /// A signal wakes a sleeping thread, which then switches out once more, so only every second switch can be a sample.
+    pub fn tracepoint(name: &str, id: u64) -> Self {
+        Self::new(PERF_TYPE_TRACEPOINT, id, if is_context_switch(name) { 2 } else { 1 })
+    }
+}
+
+pub fn is_context_switch(name: &str) -> bool {
+    name.eq_ignore_ascii_case("context-switches") || name == "sched:sched_switch"
 }
 
 /// Parses a decimal number, or a hexadecimal one after `0x`.

@@ -3,7 +3,7 @@
 use jvmprof_options::Event;
 use perf_event_open_sys::bindings::*;
 
-use super::parsed_event::ParsedEvent;
+use crate::parsed_event::{ParsedEvent, is_context_switch};
 
 const FREQUENT_PERIOD: u64 = 1_000_000;
 const RARE_PERIOD: u64 = 1000;
@@ -45,7 +45,7 @@ const OPERATIONS: [(&str, u32, u32); 6] = [
     ("prefetch-misses", PERF_COUNT_HW_CACHE_OP_PREFETCH, PERF_COUNT_HW_CACHE_RESULT_MISS),
 ];
 
-pub(super) fn all() -> impl Iterator<Item = (String, ParsedEvent)> {
+pub fn all() -> impl Iterator<Item = (String, ParsedEvent)> {
     let cache_events = CACHES.into_iter().flat_map(|(cache_name, cache)| {
         OPERATIONS.map(|(operation_name, operation, result)| {
             let is_rare = result == PERF_COUNT_HW_CACHE_RESULT_MISS && !cache_name.starts_with("L1");
@@ -64,20 +64,16 @@ pub(super) fn all() -> impl Iterator<Item = (String, ParsedEvent)> {
         .chain(cache_events)
 }
 
-pub(super) fn find(name: &str) -> Option<ParsedEvent> {
+pub fn find(name: &str) -> Option<ParsedEvent> {
     all().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, spec)| spec)
 }
 
-pub(super) fn is_context_switch(name: &str) -> bool {
-    name.eq_ignore_ascii_case("context-switches") || name == "sched:sched_switch"
-}
-
-pub(super) fn is_scheduler_event(name: &str) -> bool {
+pub fn is_scheduler_event(name: &str) -> bool {
     is_context_switch(name) || name.eq_ignore_ascii_case("cpu-migrations")
 }
 
 /// Says what to use in place of an unknown event: the option for what it may mean, or else the most similar event.
-pub(super) fn suggestion(name: &str) -> String {
+pub fn suggestion(name: &str) -> String {
     let advice = match name.to_lowercase().as_str() {
         "leak" | "leaks" | "live" | "heap" | "retained" => {
             "to find a memory leak, use -e alloc --live (event=alloc,live)"

@@ -5,16 +5,14 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use perf_event_open_sys::bindings::PERF_TYPE_TRACEPOINT;
 
-use super::generic_events;
-use super::parsed_event::{ParsedEvent, number};
+use crate::parsed_event::{ParsedEvent, number};
 
 fn read(path: &Path) -> std::io::Result<String> {
     fs::read_to_string(path).map(|text| text.trim().into())
 }
 
-pub(super) fn tracepoint(group: &str, event: &str, sys: &Path) -> Result<ParsedEvent> {
+pub fn tracepoint(group: &str, event: &str, sys: &Path) -> Result<ParsedEvent> {
     let folders = ["kernel/tracing/events", "kernel/debug/tracing/events"].map(|folder| sys.join(folder));
     let folder = folders.iter().find(|folder| folder.is_dir());
     let folder = folder.context(
@@ -22,11 +20,7 @@ pub(super) fn tracepoint(group: &str, event: &str, sys: &Path) -> Result<ParsedE
     )?;
     let path = folder.join(group).join(event).join("id");
     let id = read(&path).with_context(|| format!("cannot read {}", path.display()))?;
-    Ok(ParsedEvent::new(
-        PERF_TYPE_TRACEPOINT,
-        number(&id)?,
-        if generic_events::is_context_switch(&format!("{group}:{event}")) { 2 } else { 1 },
-    ))
+    Ok(ParsedEvent::tracepoint(&format!("{group}:{event}"), number(&id)?))
 }
 
 struct Pmu(PathBuf);
@@ -83,7 +77,7 @@ impl Pmu {
 }
 
 /// Parses a descriptor of the form `pmu/terms/`.
-pub(super) fn descriptor(text: &str, sys: &Path) -> Result<ParsedEvent> {
+pub fn descriptor(text: &str, sys: &Path) -> Result<ParsedEvent> {
     let parts = text.strip_suffix('/').and_then(|text| text.split_once('/'));
     let (name, terms) = parts.context("expected a descriptor such as cpu/event=0xd3:umask=1/")?;
     let (pmu, mut spec) = Pmu::open(name, 1000, sys)?;
@@ -91,7 +85,7 @@ pub(super) fn descriptor(text: &str, sys: &Path) -> Result<ParsedEvent> {
 }
 
 /// `target` is a kernel function or a file, and may end in `+offset`.
-pub(super) fn probe(kind: &str, target: &str, sys: &Path) -> Result<ParsedEvent> {
+pub fn probe(kind: &str, target: &str, sys: &Path) -> Result<ParsedEvent> {
     let (pmu, mut spec) = Pmu::open(&kind.replace("ret", ""), 1, sys)?;
     if kind.contains("ret") {
         pmu.set("retprobe", 1, &mut spec)?;
