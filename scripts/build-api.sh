@@ -1,24 +1,24 @@
 #!/usr/bin/env bash
-# Usage: scripts/build-api.sh [FOLDER]
-# Makes jvmprof.jar, the Java API, in FOLDER or else in target, and prints its path. Any JDK from 8 on will do.
+# Usage: scripts/build-api.sh [FOLDER [LIBRARY...]]
+# Makes jvmprof.jar, the Java API, in FOLDER or else in target, and prints its path. It needs Maven. The jar carries each
+# LIBRARY, which is a libprofiler.so for x86-64 or for aarch64, so that Profiler.load() needs no path.
 
-out=${1:+$(realpath -m "$1")}
+mapfile -t paths < <((($# == 0)) || realpath -m -- "$@")
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
 
-(($# <= 1)) || fail "usage: scripts/build-api.sh [FOLDER]"
-out=${out:-$target}
-jdk=$(installed_jdk)
-if [[ -n ${JVMPROF_JDKS:-} || -z $jdk ]]; then
-    find_jdks
-    jdk=$newest_jdk
-fi
+out=${paths[0]:-$target}
+have mvn || fail "mvn is not on PATH; install Maven"
 make_scratch
 
-release=(--release 8)
-(($(jdk_version "$jdk") > 8)) || release=()
-mkdir -p "$scratch/classes" "$out"
-strict_javac "$jdk" "${release[@]}" -Xlint:-options -g -d "$scratch/classes" api/jvmprof/*.java
-echo "Automatic-Module-Name: jvmprof" >"$scratch/manifest"
-"$jdk/bin/jar" cfm "$out/jvmprof.jar" "$scratch/manifest" -C "$scratch/classes" jvmprof
+for library in "${paths[@]:1}"; do
+    case $(LC_ALL=C readelf --file-header "$library") in
+    *X86-64*) arch=x64 ;;
+    *AArch64*) arch=arm64 ;;
+    *) fail "$library is not a library for x86-64 or aarch64" ;;
+    esac
+    install -D "$library" "$scratch/libraries/linux-$arch/libprofiler.so"
+done
+mvn --batch-mode --quiet --file api/pom.xml "-Dmaven.repo.local=$cache/maven" "-Doutput=$scratch" package >&2
+install -D -m 644 -t "$out" "$scratch/jvmprof.jar"
 echo "$out/jvmprof.jar"

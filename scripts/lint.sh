@@ -33,12 +33,12 @@ fi
 # interop.sh lints its own Java, which needs jars.
 echo "== Java"
 while read -r folder; do
-    strict_javac "$newest_jdk" -sourcepath api:jvm-tests/workloads:jvm-tests/bench -d "$scratch" "$folder"/*.java
+    strict_javac "$newest_jdk" -sourcepath api/src/main/java:jvm-tests/workloads:jvm-tests/bench -d "$scratch" "$folder"/*.java
 done < <(find api examples jvm-tests/bench jvm-tests/workloads -name '*.java' -printf '%h\n' | sort -u)
 
 echo "== C and C++"
 while read -r file; do
-    cc -Wall -Wextra -Werror -fsyntax-only -I "$newest_jdk/include" -I "$newest_jdk/include/linux" "$file"
+    cc -Wall -Wextra -Werror -fsyntax-only -I api/include -I "$newest_jdk/include" -I "$newest_jdk/include/linux" "$file"
 done < <(find jvm-tests -name '*.c' -o -name '*.cpp')
 
 echo "== TypeScript"

@@ -58,7 +58,8 @@ tree=$scratch/$name
 install -D -t "$tree/bin" "$built/jvmprof" scripts/setup-kernel.sh
 install -D -t "$tree/lib" "$agent"
 install -D -m 644 -t "$tree/share/doc/jvmprof" LICENSE docs/*
-scripts/build-api.sh "$tree/share/java" >/dev/null
+install -D -m 644 -t "$tree/include" api/include/asprof.h
+scripts/build-api.sh "$tree/share/java" "$agent" >/dev/null
 
 # generate FILE ARGS...: keeps what the launcher prints.
 generate() {

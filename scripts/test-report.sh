@@ -13,7 +13,7 @@ find_jdks
 build_agent
 install_node_modules
 make_scratch
-"$newest_jdk/bin/javac" -encoding UTF-8 -g -d "$scratch" api/jvmprof/*.java jvm-tests/workloads/{,api/}*.java
+"$newest_jdk/bin/javac" -encoding UTF-8 -g -d "$scratch" api/src/main/java/jvmprof/*.java jvm-tests/workloads/{,api/}*.java
 for browser in "${browsers[@]}"; do
     echo "The report in $browser"
     REPORT_BROWSER=$browser JAVA=$newest_jdk/bin/java WORKLOADS=$scratch npm test --silent --prefix report

@@ -13,7 +13,7 @@ declare -A home_of
 for jdk in "${jdks[@]}"; do
     home_of[$(jdk_version "$jdk")]=$jdk
 done
-strict_javac "${home_of[8]}" -g -d "$scratch" api/jvmprof/*.java jvm-tests/workloads/{Cpu,released/EveryEvent}.java
+strict_javac "${home_of[8]}" -g -d "$scratch" api/src/main/java/jvmprof/*.java jvm-tests/workloads/{Cpu,released/EveryEvent}.java
 mkdir -p "$folder"
 cd "$scratch"
 

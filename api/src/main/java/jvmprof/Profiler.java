@@ -1,6 +1,11 @@
 package jvmprof;
 
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.UncheckedIOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Locale;
 
 /**
  * Controls the profiler of this JVM.
@@ -14,6 +19,35 @@ public final class Profiler {
     /** Whether this JVM has the agent. */
     public static boolean isLoaded() {
         return Agent.look();
+    }
+
+    /**
+     * Loads the {@code libprofiler.so} that this jar carries, unless the JVM has the agent already. The library is
+     * briefly copied to {@code java.io.tmpdir}.
+     */
+    public static synchronized void load() {
+        if (isLoaded()) {
+            return;
+        }
+        String platform = System.getProperty("os.name").toLowerCase(Locale.ROOT) + "-"
+                + System.getProperty("os.arch").replace("amd64", "x64").replace("aarch64", "arm64");
+        try (InputStream carried = Profiler.class.getResourceAsStream(platform + "/libprofiler.so")) {
+            if (carried == null) {
+                throw new IllegalStateException(
+                        "this jar carries no libprofiler.so for " + platform + "; pass its path to Profiler.load");
+            }
+            // Only this user can write to the new folder.
+            Path copy = Files.createTempDirectory("jvmprof").resolve("libprofiler.so");
+            try {
+                Files.copy(carried, copy);
+                load(copy);
+            } finally {
+                Files.deleteIfExists(copy);
+                Files.delete(copy.getParent());
+            }
+        } catch (IOException failure) {
+            throw new UncheckedIOException("cannot copy libprofiler.so to java.io.tmpdir", failure);
+        }
     }
 
     /** Loads {@code libprofiler.so}, unless the JVM has the agent already. */

@@ -1,0 +1,54 @@
+<!-- The Java API. scripts/build-api.sh builds it, and `mvn install` puts it into a local repository. -->
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>jvmprof</groupId>
+  <artifactId>jvmprof</artifactId>
+  <version>0.1.0</version>
+  <description>Labels samples and controls jvmprof from Java code.</description>
+  <licenses>
+    <license>
+      <name>Apache-2.0</name>
+    </license>
+  </licenses>
+  <properties>
+    <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
+    <maven.compiler.source>8</maven.compiler.source>
+    <maven.compiler.target>8</maven.compiler.target>
+    <output>${project.basedir}/../target/api</output>
+    <!-- The jar carries linux-x64/libprofiler.so and linux-arm64/libprofiler.so, if this folder has them. -->
+    <libraries>${output}/libraries</libraries>
+  </properties>
+  <build>
+    <directory>${output}</directory>
+    <finalName>jvmprof</finalName>
+    <resources>
+      <resource>
+        <directory>${libraries}</directory>
+        <targetPath>jvmprof</targetPath>
+        <includes>
+          <include>linux-*/libprofiler.so</include>
+        </includes>
+      </resource>
+    </resources>
+    <plugins>
+      <plugin>
+        <artifactId>maven-compiler-plugin</artifactId>
+        <version>3.13.0</version>
+        <configuration>
+          <release>8</release>
+        </configuration>
+      </plugin>
+      <plugin>
+        <artifactId>maven-jar-plugin</artifactId>
+        <version>3.4.2</version>
+        <configuration>
+          <archive>
+            <manifestEntries>
+              <Automatic-Module-Name>jvmprof</Automatic-Module-Name>
+            </manifestEntries>
+          </archive>
+        </configuration>
+      </plugin>
+    </plugins>
+  </build>
+</project>
