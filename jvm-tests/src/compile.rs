@@ -45,7 +45,7 @@ pub fn virtual_thread_workloads() -> Result<PathBuf> {
 
 /// The class path of the Java API.
 pub fn api() -> Result<PathBuf> {
-    java(&paths::workspace().join("api/jvmprof"), 8, &[])
+    java(&paths::workspace().join("api/src/main/java/jvmprof"), 8, &[])
 }
 
 /// The class path of the benchmark's workloads.
@@ -64,10 +64,10 @@ pub fn java_agent(class: &str) -> Result<PathBuf> {
     Ok(cached(jar, (), &[manifest])?.join("agent.jar"))
 }
 
-/// Builds the Spring Boot service with Maven, as a `jar` or a `war`, and returns the archive's path.
-pub fn spring_service(archive: &str) -> Result<PathBuf> {
+/// Packages one of the Maven projects in `jvm-tests` with this property, and returns the folder of its output.
+fn maven(project: &str, property: &str) -> Result<PathBuf> {
     let (project, repository) =
-        (paths::workspace().join("jvm-tests/spring"), paths::workspace().join(".cache/maven"));
+        (paths::workspace().join("jvm-tests").join(project), paths::workspace().join(".cache/maven"));
     let mut sources: Vec<PathBuf> =
         fs::read_dir(project.join("src"))?.flatten().map(|entry| entry.path()).collect();
     sources.push(project.join("pom.xml"));
@@ -75,8 +75,18 @@ pub fn spring_service(archive: &str) -> Result<PathBuf> {
     let mut mvn = Command::new("mvn");
     mvn.args(["--batch-mode", "--quiet", "package", "-Doutput=${user.dir}", "--file"])
         .arg(project.join("pom.xml"));
-    mvn.arg(format!("-Darchive={archive}")).arg(format!("-Dmaven.repo.local={}", repository.display()));
-    Ok(cached(mvn, (), &sources)?.join(format!("shop.{archive}")))
+    mvn.arg(format!("-D{property}")).arg(format!("-Dmaven.repo.local={}", repository.display()));
+    cached(mvn, (), &sources)
+}
+
+/// Builds the Spring Boot service as a `jar` or a `war`, and returns the archive's path.
+pub fn spring_service(archive: &str) -> Result<PathBuf> {
+    Ok(maven("spring", &format!("archive={archive}"))?.join(format!("shop.{archive}")))
+}
+
+/// Builds a jar of the programs that use async-profiler, whose classes it has in `package`.
+pub fn embedders(package: &str) -> Result<PathBuf> {
+    Ok(maven("embedders", &format!("shaded={package}"))?.join("embedders.jar"))
 }
 
 /// The ELF section that holds the unwind information of a library without frame pointers.
@@ -102,17 +112,25 @@ pub fn frameless(source: &str, table: UnwindTable) -> Result<PathBuf> {
     native_with(source, &["-O2", "-fomit-frame-pointer", "-fno-optimize-sibling-calls", table])
 }
 
+/// Like [`native`], for a source that has a `main` function and uses the C API.
+pub fn native_program(source: &str) -> Result<PathBuf> {
+    link(source, "program", &["-O0", "-I", &paths::workspace().join("api/include").to_string_lossy()])
+}
+
 fn native_with(source: &str, flags: &[&str]) -> Result<PathBuf> {
-    let (stem, extension) = source.split_once('.').context("a source file has an extension")?;
-    let library = format!("lib{stem}.so");
+    let (stem, _) = source.split_once('.').context("a source file has an extension")?;
+    link(source, &format!("lib{stem}.so"), &[flags, &["-shared"]].concat())
+}
+
+fn link(source: &str, output: &str, flags: &[&str]) -> Result<PathBuf> {
     let include = Jdk::newest().home.join("include");
     let folder = paths::workloads().join("native");
 
-    let mut cc = Command::new(if extension == "c" { "cc" } else { "c++" });
-    cc.args(["-Wall", "-Wextra", "-Werror", "-shared", "-fPIC", "-pthread", "-g", "-o", &library]);
+    let mut cc = Command::new(if source.ends_with(".c") { "cc" } else { "c++" });
+    cc.args(["-Wall", "-Wextra", "-Werror", "-fPIC", "-pthread", "-g", "-o", output]);
     cc.args(flags).arg("-I").arg(include.join("linux")).arg("-I").arg(include);
     cc.arg(folder.join(source)).arg("-ldl");
-    Ok(cached(cc, std::env::consts::ARCH, &[folder.join(source), folder.join("burn.h")])?.join(library))
+    Ok(cached(cc, std::env::consts::ARCH, &[folder.join(source), folder.join("burn.h")])?.join(output))
 }
 
 /// Runs `compiler` in a cache folder and returns that folder. The result is reused if the arguments, the

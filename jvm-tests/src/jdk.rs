@@ -44,6 +44,11 @@ impl Jdk {
     }
 
     /// A program of this JDK, such as `java`, `javac` or `jfr`.
+    pub fn libjvm(&self) -> PathBuf {
+        let folder = if self.version == 8 { format!("jre/lib/{JDK_8_ARCH}") } else { "lib".into() };
+        self.home.join(folder).join("server/libjvm.so")
+    }
+
     pub fn tool(&self, name: &str) -> PathBuf {
         self.home.join("bin").join(name)
     }

@@ -52,6 +52,12 @@ impl Jvm {
             .class_path(compile::virtual_thread_workloads()?))
     }
 
+    /// Runs one of the workloads that use `Plugin.java`.
+    pub fn with_plugin(jdk: &'static Jdk, main_class: &str) -> Result<Self> {
+        let plugin = format!("-Dplugin={}", compile::native("plugin.c")?.display());
+        Ok(Self::new(jdk, main_class).flag(plugin).flags(jdk.native_access()))
+    }
+
     /// Runs one of the workloads that use the Java API.
     pub fn with_api(jdk: &'static Jdk, main_class: &str) -> Result<Self> {
         let used = [compile::workloads()?, compile::api()?];
@@ -59,8 +65,12 @@ impl Jvm {
         Ok(used.into_iter().chain([own]).fold(Self::new(jdk, main_class), Self::class_path))
     }
 
-    /// Loads our agent with these options.
+    /// Loads our agent with these options. It announces each run, unless they set another log level.
     pub fn agent(self, options: &str) -> Self {
+        self.agent_exactly(&format!("loglevel=info,{options}"))
+    }
+
+    pub fn agent_exactly(self, options: &str) -> Self {
         self.flag(format!("-agentpath:{}={options}", paths::agent().display()))
     }
 

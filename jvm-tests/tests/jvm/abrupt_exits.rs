@@ -6,14 +6,14 @@ use std::os::unix::process::ExitStatusExt;
 use anyhow::{Result, ensure};
 use jvm_tests::{Finished, Jdk, Jvm, compile, on_every_jdk, tolerance};
 
-use crate::support::{EVERY_FORMAT, MILLISECOND, Showing, with_plugin};
+use crate::support::{EVERY_FORMAT, MILLISECOND, Showing};
 
 on_every_jdk!(exit_on_out_of_memory_error_leaves_every_output);
 on_every_jdk!(ends: crash_on_out_of_memory_error_leaves_every_output);
 on_every_jdk!(newest: an_exit_from_native_code_leaves_every_output, the_exit_of_a_forked_child_leaves_the_run_on);
 
 fn ending_with(jdk: &'static Jdk, way: &str) -> Result<Jvm> {
-    let jvm = with_plugin(jdk, "AbruptExit")?.under(["prlimit", "--core=0"]).flag("-Xmx32m");
+    let jvm = Jvm::with_plugin(jdk, "AbruptExit")?.under(["prlimit", "--core=0"]).flag("-Xmx32m");
     Ok(jvm.agent(EVERY_FORMAT).arg(compile::native("exits.c")?).arg(way))
 }
 

@@ -1,14 +1,11 @@
 //! Allocations add up to the bytes that were allocated, and `live` to those that stay.
 
-use std::process::Command;
-
 use anyhow::{Result, ensure};
-use jvm_tests::process::run_tool;
 use jvm_tests::{Jdk, Jvm, Recording, on_every_jdk, skip, tolerance};
 
 use crate::support::census::all_of;
 use crate::support::walking::is_whole;
-use crate::support::{Showing, only_message};
+use crate::support::{Showing, only_message, stripped_libjvm};
 
 on_every_jdk!(ends: small_and_large_arrays_get_their_bytes);
 on_every_jdk!(newest: live_finds_a_planted_leak);
@@ -97,18 +94,8 @@ fn jdk_8_without_symbols_says_what_it_needs() -> Result<()> {
         skip("JDK 8 is not installed");
         return Ok(());
     };
-    // The library finds its JDK by its own place.
-    let copy = tempfile::tempdir()?;
-    run_tool(Command::new("cp").arg("-rs").arg(jdk.home.join("jre")).arg(copy.path()))?;
-    let folder = copy.path().join("jre/lib").join(jvm_tests::jdk::JDK_8_ARCH).join("server");
-    let stripped = folder.join("libjvm.so");
-    let original = stripped.canonicalize()?;
-    std::fs::remove_file(&stripped)?;
-    // Either section leads to the symbols in a debug package.
-    let sections = ["-R", ".gnu_debuglink", "-R", ".note.gnu.build-id"];
-    run_tool(Command::new("strip").args(sections).arg(original).arg("-o").arg(stripped))?;
-    let run =
-        Jvm::new(jdk, "Hello").flag(format!("-XXaltjvm={}", folder.display())).agent("start,alloc").run()?;
+    let (_copy, flag) = stripped_libjvm(jdk)?;
+    let run = Jvm::new(jdk, "Hello").flag(flag).agent("start,alloc").run()?;
     ensure!(run.stdout == "hello\n", "{run}");
     only_message(&run, &["needs the symbols", "debug package"]).map(drop)
 }

@@ -11,7 +11,7 @@ use jvm_tests::{Finished, Jdk, Jvm, Running, compile, on_every_jdk, tolerance};
 use nix::sys::signal::Signal;
 
 use crate::support::privileges::have_root;
-use crate::support::{EVERY_FORMAT, JFR, MILLISECOND, Showing, with_plugin};
+use crate::support::{EVERY_FORMAT, JFR, MILLISECOND, Showing};
 
 on_every_jdk!(ends: a_recording_without_samples_is_valid, kill_9_loses_at_most_the_last_second);
 on_every_jdk!(newest:
@@ -51,7 +51,7 @@ fn kill_9_loses_at_most_the_last_second(jdk: &'static Jdk) -> Result<()> {
 
 fn a_crash_loses_at_most_the_last_second(jdk: &'static Jdk) -> Result<()> {
     let doomed =
-        with_plugin(jdk, "Spinner")?.under(["prlimit", "--core=0"]).arg(compile::native("hazards.c")?);
+        Jvm::with_plugin(jdk, "Spinner")?.under(["prlimit", "--core=0"]).arg(compile::native("hazards.c")?);
     let mut jvm = doomed.agent("start,file=out.jfr").spawn()?;
     let end = spin_for_a_random_time(&mut jvm)?;
     let run = jvm.wait_even_for_a_crash()?;

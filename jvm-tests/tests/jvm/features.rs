@@ -8,9 +8,9 @@ use jvm_tests::compile::{self, UnwindTable};
 use jvm_tests::process::run_tool;
 use jvm_tests::{Jdk, Jvm, on_every_jdk};
 
+use crate::support::COLLAPSED;
 use crate::support::census::{Census, all_of};
 use crate::support::walking::compile_only;
-use crate::support::{COLLAPSED, with_plugin};
 
 on_every_jdk!(ends: vtable_names_the_receiver_of_a_dispatch);
 on_every_jdk!(newest: comptask_names_the_method_being_compiled);
@@ -99,7 +99,7 @@ fn pcaddr_gives_the_interrupted_address() -> Result<()> {
     let (start, size) = place.with_context(|| format!("no leaf in {symbols}"))?;
     let (start, size) = (u64::from_str_radix(start, 16)?, u64::from_str_radix(size, 16)?);
 
-    let jvm = with_plugin(Jdk::newest(), "NativeCall")?.agent(&format!("{OPTIONS},features=pcaddr"));
+    let jvm = Jvm::with_plugin(Jdk::newest(), "NativeCall")?.agent(&format!("{OPTIONS},features=pcaddr"));
     let profile = jvm.arg("load").arg(library).args(["chain", "200"]).run()?.collapsed("out.collapsed")?;
     // A library is loaded at a multiple of the page size.
     let is_in_leaf = |line: &Line| {

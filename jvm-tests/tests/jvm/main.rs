@@ -2,6 +2,7 @@
 
 mod abrupt_exits;
 mod allocation;
+mod c_api;
 mod call_graph;
 mod cross_check;
 mod durability;
@@ -16,9 +17,13 @@ mod memory;
 mod methods;
 mod mixes;
 mod native_frames;
+mod native_locks;
+mod native_memory;
 mod options;
 mod perf_events;
+mod safepoints;
 mod safety;
+mod scheduling;
 mod support;
 mod threads;
 mod tiers;

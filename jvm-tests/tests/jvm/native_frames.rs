@@ -6,11 +6,11 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use jvm_tests::process::run_tool;
-use jvm_tests::{Collapsed, Finished, FrameKind, Jdk, compile, on_every_jdk, tolerance};
+use jvm_tests::{Collapsed, Finished, FrameKind, Jdk, Jvm, compile, on_every_jdk, tolerance};
 use nix::unistd::Uid;
 use tempfile::TempDir;
 
-use crate::support::{COLLAPSED, JFR, MILLISECOND, Showing, privileges, total_is_sampled, with_plugin};
+use crate::support::{COLLAPSED, JFR, MILLISECOND, Showing, privileges, total_is_sampled};
 
 on_every_jdk!(newest:
     native_frames_sit_on_the_java_frames_that_called_them,
@@ -19,7 +19,12 @@ on_every_jdk!(newest:
 
 /// Spends 300 ms in a function of `library`.
 fn call(jdk: &'static Jdk, options: &str, loading: &str, library: &Path, function: &str) -> Result<Finished> {
-    with_plugin(jdk, "NativeCall")?.agent(options).arg(loading).arg(library).args([function, "300"]).run()
+    Jvm::with_plugin(jdk, "NativeCall")?
+        .agent(options)
+        .arg(loading)
+        .arg(library)
+        .args([function, "300"])
+        .run()
 }
 
 /// Checks that all of a call's time is under `frame`.
@@ -94,7 +99,7 @@ fn a_library_deleted_after_loading_keeps_its_names() -> Result<()> {
 fn a_deleted_library_keeps_the_names_of_its_static_functions_without_privileges() -> Result<()> {
     let folder = TempDir::new()?;
     let library = copy_of_symbols(&folder, "libgone.so")?;
-    let jvm = with_plugin(Jdk::newest(), "NativeCall")?.agent(&format!("{COLLAPSED},event=ctimer"));
+    let jvm = Jvm::with_plugin(Jdk::newest(), "NativeCall")?.agent(&format!("{COLLAPSED},event=ctimer"));
     let jvm = if Uid::effective().is_root() { privileges::as_user(jvm, 61_001) } else { jvm };
     let run = jvm.arg("load-and-delete").arg(&library).args(["call_private", "300"]).run()?;
     ensure!(!library.exists(), "the library is still there");
@@ -122,7 +127,7 @@ fn cstack_no_leaves_out_the_native_frames() -> Result<()> {
 
 fn libraries_that_come_and_go_are_not_mistaken_for_each_other(jdk: &'static Jdk) -> Result<()> {
     let folder = TempDir::new()?;
-    let mut jvm = with_plugin(jdk, "LibraryChurn")?.agent(JFR);
+    let mut jvm = Jvm::with_plugin(jdk, "LibraryChurn")?.agent(JFR);
     for name in ["libstay.so", "libfirst.so", "libsecond.so"] {
         jvm = jvm.arg(copy_of_symbols(&folder, name)?);
     }

@@ -28,11 +28,8 @@ fn an_unknown_option_stops_the_jvm_and_names_the_nearest(jdk: &'static Jdk) -> R
 
 #[test]
 fn bad_values_are_refused_by_name() -> Result<()> {
-    let thirty_digits = format!("interval={}", "9".repeat(30));
-    let intervals =
-        ["interval=0", "interval=-1", "interval=10xs", "interval=", "interval=49us", &thirty_digits];
-    let others =
-        ["cstack=bogus", "alloc=abc", "jstackdepth=0", "signal=9", "memlimit=1", "flat=x", "loglevel=loud"];
+    let intervals = ["interval=-1", "interval=10xs", "interval="];
+    let others = ["cstack=bogus", "alloc=abc", "flat=x", "loglevel=loud"];
     for option in intervals.into_iter().chain(others) {
         is_refused(Jdk::newest(), option, &[option.split('=').next().unwrap_or(option)])?;
     }
@@ -40,8 +37,45 @@ fn bad_values_are_refused_by_name() -> Result<()> {
 }
 
 #[test]
-fn an_async_profiler_option_that_we_lack_is_refused_as_such() -> Result<()> {
-    is_refused(Jdk::newest(), "nativemem", &["nativemem", "not supported"])
+fn a_number_out_of_range_leaves_the_application_unprofiled() -> Result<()> {
+    let thirty_digits = format!("interval={}", "9".repeat(30));
+    for option in ["interval=0", &thirty_digits, "jstackdepth=0", "signal=9", "memlimit=1"] {
+        let run = hello(Jdk::newest(), &format!("start,file=out.jfr,{option}"))?;
+        only_message(&run, &[option])?;
+        ensure!(
+            run.stdout
+                == "hello
+" && !run.path("out.jfr").exists(),
+            "{run}"
+        );
+    }
+    Ok(())
+}
+
+#[test]
+fn what_async_profiler_accepts_starts_a_run_without_a_word() -> Result<()> {
+    for (options, warnings) in [
+        ("event=cpu", 0),
+        ("event=alloc,interval=10ms", 0),
+        ("chunksize=0,chunktime=0", 0),
+        ("wall=0", 0),
+        ("wall,filter", 0),
+        ("features=agct", 0),
+        ("trace=Hello.main:100ms,interval=2", 0),
+        ("event=ctimer,alluser", 1),
+        ("filter", 1),
+    ] {
+        let run =
+            Jvm::new(Jdk::newest(), "Hello").agent_exactly(&format!("start,file=out.jfr,{options}")).run()?;
+        ensure!(
+            run.stdout
+                == "hello
+" && run.stderr.lines().count() == warnings,
+            "{run}"
+        );
+        ensure!(run.recording("out.jfr")?.chunks == 1, "{run}");
+    }
+    Ok(())
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use jvm_tests::{Jdk, Jvm, compile, on_every_jdk};
 
-use crate::support::{COLLAPSED, with_plugin};
+use crate::support::COLLAPSED;
 
 on_every_jdk!(ends: stack_overflows_on_the_smallest_stack_do_not_crash);
 on_every_jdk!(newest:
@@ -24,7 +24,8 @@ fn stack_overflows_on_the_smallest_stack_do_not_crash(jdk: &'static Jdk) -> Resu
 }
 
 fn threads_in_malloc_and_dlopen_meet_no_allocating_handler(jdk: &'static Jdk) -> Result<()> {
-    let watched = with_plugin(jdk, "MallocAndDlopen")?.env("LD_PRELOAD", compile::native("watch_malloc.c")?);
+    let watched =
+        Jvm::with_plugin(jdk, "MallocAndDlopen")?.env("LD_PRELOAD", compile::native("watch_malloc.c")?);
     let run = watched
         .agent(COLLAPSED)
         .args([compile::native("hazards.c")?, compile::native("threads.c")?])
@@ -39,7 +40,7 @@ fn threads_in_malloc_and_dlopen_meet_no_allocating_handler(jdk: &'static Jdk) ->
 #[test]
 fn the_malloc_watcher_notices_an_allocating_handler() -> Result<()> {
     let watcher = compile::native("watch_malloc.c")?;
-    let watched = with_plugin(Jdk::newest(), "NativeCall")?.env("LD_PRELOAD", &watcher);
+    let watched = Jvm::with_plugin(Jdk::newest(), "NativeCall")?.env("LD_PRELOAD", &watcher);
     let run = watched.arg("dlopen").arg(watcher).args(["allocate_in_a_handler", "0"]).run()?;
     ensure!(run.reported("handlers")? == 1 && run.reported("allocations")? > 0, "{run}");
     Ok(())

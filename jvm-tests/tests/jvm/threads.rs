@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use jvm_tests::{Jdk, Jvm, compile, on_every_jdk, tolerance};
 
-use crate::support::{JFR, MILLISECOND, Showing, is_burning, procfs, total_is_sampled, with_plugin};
+use crate::support::{JFR, MILLISECOND, Showing, is_burning, procfs, total_is_sampled};
 
 on_every_jdk!(a_sample_has_the_name_that_its_thread_had_at_the_time);
 on_every_jdk!(newest:
@@ -53,7 +53,7 @@ fn brief_threads_of_a_library_that_the_jvm_never_sees_get_their_samples(jdk: &'s
 }
 
 fn native_threads_get_their_samples(jdk: &'static Jdk, loading: &str) -> Result<()> {
-    let jvm = with_plugin(jdk, "NativeCall")?.agent("start,interval=4ms,file=out.jfr");
+    let jvm = Jvm::with_plugin(jdk, "NativeCall")?.agent("start,interval=4ms,file=out.jfr");
     let run = jvm.arg(loading).arg(compile::native("threads.c")?).args(["run_brief_threads", "800"]).run()?;
     total_is_sampled(&run, 4 * MILLISECOND, |sample| {
         sample.stack.has("brief_thread") && !sample.thread.is_java
@@ -103,7 +103,7 @@ fn five_thousand_threads_take_no_descriptors(jdk: &'static Jdk) -> Result<()> {
 /// 2,200 threads come and go between the two measurements, so a leak of one thing in twenty shows.
 fn thread_churn_leaves_nothing_behind(jdk: &'static Jdk) -> Result<()> {
     for engine in ["cpu", "ctimer"] {
-        let jvm = with_plugin(jdk, "ThreadChurn")?.agent(&format!("{JFR},event={engine}"));
+        let jvm = Jvm::with_plugin(jdk, "ThreadChurn")?.agent(&format!("{JFR},event={engine}"));
         let steady = jvm.flags(["-Xint", "-XX:+UseSerialGC", "-Xms16m", "-Xmx16m", "-XX:+AlwaysPreTouch"]);
         let mut jvm = steady.arg(compile::native("threads.c")?).env("MALLOC_ARENA_MAX", "1").spawn()?;
         let mut measure = |stage| -> Result<_> {

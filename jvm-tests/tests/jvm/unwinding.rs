@@ -7,14 +7,16 @@ use jvm_tests::{Collapsed, Jdk, Jvm, on_every_jdk, tolerance};
 
 use crate::support::census::{Census, all_of};
 use crate::support::walking::{compile_only, has_failure, lines_of, with_upcall};
-use crate::support::{JFR, Showing, with_plugin};
+use crate::support::{JFR, Showing};
 
-on_every_jdk!(our_walker_is_the_default, async_get_call_trace_walks_the_java_frames_of_fp_and_dwarf);
+on_every_jdk!(our_walker_is_the_default, async_get_call_trace_walks_the_java_frames_of_fp_and_agct);
 on_every_jdk!(newest:
     vmx_shows_the_native_frames_between_and_below_java_frames,
     compiler_threads_have_their_whole_native_stack,
 );
 
+/// A value for `cstack=` that selects `AsyncGetCallTrace` with unwind tables.
+const AGCT: &str = "vm,features=agct";
 /// Kernel frames would only make the leaves vary.
 const OPTIONS: &str = "start,interval=100us,alluser,file=out.collapsed";
 
@@ -26,7 +28,7 @@ const CHAIN: [&str; 4] = ["chain", "variable_frame", "large_frame", "leaf"];
 
 /// Spends 300 ms in a function of `frameless.c`. More options may follow the mode.
 fn call(jdk: &'static Jdk, cstack: &str, table: UnwindTable, function: &str) -> Result<Collapsed> {
-    let jvm = with_plugin(jdk, "NativeCall")?.agent(&format!("{OPTIONS},cstack={cstack}"));
+    let jvm = Jvm::with_plugin(jdk, "NativeCall")?.agent(&format!("{OPTIONS},cstack={cstack}"));
     let jvm = jvm.arg("load").arg(compile::frameless("frameless.c", table)?).args([function, "300"]);
     jvm.run()?.collapsed("out.collapsed")
 }
@@ -54,7 +56,8 @@ fn eh_frame_unwinds_code_without_frame_pointers() -> Result<()> {
 fn debug_frame_unwinds_code_without_frame_pointers() -> Result<()> {
     let check = |mode| {
         let library = compile::frameless("frameless.c", UnwindTable::DebugFrame)?;
-        let jvm = with_plugin(Jdk::newest(), "NativeCall")?.arg("load").arg(library).args(["chain", "300"]);
+        let jvm =
+            Jvm::with_plugin(Jdk::newest(), "NativeCall")?.arg("load").arg(library).args(["chain", "300"]);
         let run = jvm.agent(&format!("start,interval=100us,alluser,cstack={mode},file=out.jfr")).run()?;
         let mut samples = run.recording("out.jfr")?.samples;
         samples.sort_by_key(|sample| sample.time);
@@ -67,7 +70,7 @@ fn debug_frame_unwinds_code_without_frame_pointers() -> Result<()> {
         }
         census.at_most(LIMIT)
     };
-    all_of(["vm", "dwarf"].map(|mode| (mode, check(mode))))
+    all_of(["vm", AGCT].map(|mode| (mode, check(mode))))
 }
 
 #[test]
@@ -116,17 +119,17 @@ fn an_unfamiliar_jvm_is_left_to_async_get_call_trace() -> Result<()> {
     let run = Jvm::new(Jdk::newest(), "Deep").flag(hider).agent(JFR).arg("10").run()?;
     let recording = run.recording("out.jfr")?;
     let mode = recording.settings.get("cstack").map(String::as_str);
-    ensure!(matches!(mode, Some("fp" | "dwarf")), "cstack is {mode:?}\n{run}");
+    ensure!(mode == Some("agct"), "cstack is {mode:?}\n{run}");
     let whole = recording.count(|sample| sample.stack.has("Deep.main") && sample.stack.has("Cpu.burn"));
     tolerance::share_at_least(whole, 400, 0.7).showing(&recording)
 }
 
 #[test]
 fn a_recording_states_its_mode() -> Result<()> {
-    for mode in ["vmx", "fp", "dwarf"] {
+    for (mode, expected) in [("vmx", "vmx"), ("fp", "fp"), ("dwarf", "vm"), (AGCT, "agct")] {
         let run = Jvm::new(Jdk::newest(), "Hello").agent(&format!("{JFR},cstack={mode}")).run()?;
         let settings = run.recording("out.jfr")?.settings;
-        ensure!(settings.get("cstack").is_some_and(|stated| stated == mode), "{mode}: {settings:?}");
+        ensure!(settings.get("cstack").is_some_and(|stated| stated == expected), "{mode}: {settings:?}");
     }
     Ok(())
 }
@@ -194,10 +197,10 @@ fn compiler_threads_have_their_whole_native_stack(jdk: &'static Jdk) -> Result<(
     Census::of_lines(lines, |line| reaches_native_start(line) && !has_failure(line)).at_most(LIMIT)
 }
 
-fn async_get_call_trace_walks_the_java_frames_of_fp_and_dwarf(jdk: &'static Jdk) -> Result<()> {
-    for mode in ["fp", "dwarf"] {
+fn async_get_call_trace_walks_the_java_frames_of_fp_and_agct(jdk: &'static Jdk) -> Result<()> {
+    for mode in ["fp", AGCT] {
         let jvm = with_upcall(jdk, "Upcall")?.flag("-Xbatch");
         behind_upcalls(jvm, mode, has_java_frames_alone)?.at_most(LIMIT).context(mode)?;
     }
-    chains_are_whole(jdk, "dwarf", UnwindTable::EhFrame)
+    chains_are_whole(jdk, AGCT, UnwindTable::EhFrame)
 }

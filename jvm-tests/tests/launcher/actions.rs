@@ -152,3 +152,25 @@ fn jcmd_relays_the_answer_and_its_status(jdk: &'static Jdk) -> Result<()> {
     ensure!(target.agents()?.is_empty(), "jcmd has loaded an agent");
     target.finish().map(drop)
 }
+
+#[test]
+fn stop_writes_the_profile_of_a_run_that_has_ended() -> Result<()> {
+    let mut target = Target::start(service())?;
+    let (_, burned) = target.collect_turn(target.jvmprof(""))?;
+    has_turn(&target.jvmprof("stop -o collapsed").run()?.stacks()?, "first", burned)?;
+    target.finish().map(drop)
+}
+
+#[test]
+fn the_operations_of_the_attach_protocol_are_passed_on() -> Result<()> {
+    let target = Target::start(service())?;
+    ensure!(target.jvmprof("threaddump").run()?.stdout.contains("at Service.serve"));
+    ensure!(target.jvmprof("inspectheap").run()?.stdout.contains("java.lang.String"));
+    let dump = target.jvm.path("heap.hprof");
+    target.jvmprof("dumpheap").arg(&dump).run()?;
+    ensure!(std::fs::read(dump)?.starts_with(b"JAVA PROFILE"));
+    target.jvmprof("load").arg(jvm_tests::paths::agent()).args(["true", "start"]).run()?;
+    ensure!(target.is_running()?);
+    target.jvmprof("stop").run()?;
+    target.finish().map(drop)
+}

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Result, ensure};
-use jvm_tests::launcher::jvmprof;
-use jvm_tests::{Collapsed, Finished, Jdk, Jvm, on_every_jdk, on_recent_jdks, paths, tolerance};
+use jvm_tests::launcher::{Program, jvmprof};
+use jvm_tests::{Collapsed, Finished, Jdk, Jvm, compile, on_every_jdk, on_recent_jdks, paths, tolerance};
 
 use crate::support::{MILLISECOND, Target, says};
 
@@ -119,6 +119,7 @@ fn a_program_profiles_itself(jdk: &'static Jdk) -> Result<()> {
     let run = Jvm::with_api(jdk, "Control")?.arg(paths::agent()).run()?;
     for line in [
         "loaded false",
+        "IllegalStateException: this jar carries no libprofiler.so for linux-",
         "IllegalStateException: the jvmprof agent is not loaded",
         "IllegalArgumentException: unknown option 'intervall'",
         "IllegalStateException: the profiler is already running",
@@ -143,5 +144,24 @@ fn a_program_profiles_itself(jdk: &'static Jdk) -> Result<()> {
         tolerance::due_samples(count, run.cpu_time(method)?, MILLISECOND)
             .map_err(|error| error.context(method))?;
     }
+    Ok(())
+}
+
+#[test]
+fn the_jar_can_carry_the_library() -> Result<()> {
+    if std::process::Command::new("mvn").arg("--version").output().is_err() {
+        jvm_tests::skip("mvn is not on PATH");
+        return Ok(());
+    }
+    let script = Program::new(paths::workspace().join("scripts/build-api.sh"));
+    let (built, temporary) = (script.arg(".").arg(paths::agent()).run()?, tempfile::tempdir()?);
+    let jvm =
+        Jvm::new(Jdk::newest(), "Control").flag(format!("-Djava.io.tmpdir={}", temporary.path().display()));
+    let (workloads, api) = (compile::workloads()?, compile::api()?);
+    let own = compile::java(&paths::workloads().join("api"), 8, &[workloads.clone(), api])?;
+    let run = [built.path("jvmprof.jar"), workloads, own].into_iter().fold(jvm, Jvm::class_path).run()?;
+    let samples = run.recording("out.jfr")?.count_in("Control.first");
+    tolerance::due_samples(samples, run.cpu_time("first")?, MILLISECOND)?;
+    ensure!(std::fs::read_dir(&temporary)?.count() == 0, "the copy of the library was left behind");
     Ok(())
 }

@@ -13,6 +13,7 @@ const OF_INTELLIJ: &str =
     "jfr,event=wall,interval=10ms,jfrsync=profile,cstack=no,file=out.jfr,log=agent.log,logLevel=DEBUG";
 
 on_every_jdk!(ends: the_options_of_intellij_give_one_file_on_one_clock);
+on_every_jdk!(a_setting_has_the_same_fields_in_every_chunk);
 
 fn turns(jdk: &'static Jdk) -> Jvm {
     Jvm::new(jdk, "Turns").flag("-XX:+UseSerialGC")
@@ -50,6 +51,7 @@ fn the_options_of_intellij_give_one_file_on_one_clock(jdk: &'static Jdk) -> Resu
     );
     let recording = run.recording("out.jfr")?;
     has_one_clock(&recording)?;
+    ensure!(["monotonic", "tsc"].contains(&&*recording.settings["clock"]));
     ensure!(
         !recording.counts.contains_key("profiler.WallClockSample")
             && recording.counts.contains_key("jdk.JVMInformation")
@@ -157,5 +159,19 @@ fn a_halted_jvm_keeps_our_samples_and_says_what_is_missing() -> Result<()> {
             && run.recording("out.jfr")?.samples.len() > 50,
         "{run}"
     );
+    Ok(())
+}
+
+/// Mission Control keeps the events of only one layout for each type.
+fn a_setting_has_the_same_fields_in_every_chunk(jdk: &'static Jdk) -> Result<()> {
+    let run = Jvm::new(jdk, "Hello").agent("start,jfrsync=+jdk.ActiveSetting,file=out.jfr").run()?;
+    let (mut reader, mut layouts) =
+        (jvmprof_jfr::read::Reader::new(fs::File::open(run.path("out.jfr"))?), Vec::new());
+    while let Some(chunk) = reader.next_chunk()? {
+        let settings = chunk.types().iter().filter(|kind| kind.name == "jdk.ActiveSetting");
+        layouts
+            .extend(settings.map(|kind| Vec::from_iter(kind.fields.iter().map(|field| field.name.clone()))));
+    }
+    ensure!(layouts.len() > 1 && layouts.iter().all(|layout| *layout == layouts[0]), "{layouts:?}");
     Ok(())
 }

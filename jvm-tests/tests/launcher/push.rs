@@ -151,3 +151,37 @@ fn a_request_that_stalls_is_given_up_and_every_lost_sample_is_counted() -> Resul
     ensure!(says(&run, "timeout") && says(&run, "dropped with 500 samples"), "{run}");
     Ok(())
 }
+
+#[test]
+fn an_export_keeps_the_rules_of_strict_back_ends() -> Result<()> {
+    let receiver = Receiver::start(&[Answer::Http(400, String::new(), b"label is invalid".into())])?;
+    let push = |events: &str| {
+        let options = format!("start,{events},push={}", receiver.url);
+        Jvm::new(Jdk::newest(), "Split").agent(&options).arg("100").run()
+    };
+    let run = push("cpu=1ms,lock=0,nativemem=64k")?;
+    ensure!(says(&run, "label is invalid"), "{run}");
+    push("event=page-faults")?;
+
+    let mut types = Vec::new();
+    for request in receiver.requests() {
+        let dictionary = request.export().dictionary.unwrap_or_default();
+        let text = |index: i32| &*dictionary.string_table[index as usize];
+        for profile in request.profiles() {
+            let [values, period] = [profile.sample_type, profile.period_type].map(Option::unwrap_or_default);
+            let names = [values.type_strindex, period.type_strindex, period.unit_strindex].map(text);
+            types.push(format!("{} {}", names.join(" "), profile.period));
+        }
+        let link = &dictionary.link_table[0];
+        ensure!(link.trace_id == [0; 16] && link.span_id == [0; 8]);
+    }
+    for expected in [
+        "samples cpu nanoseconds 1000000",
+        "nativemem nativemem bytes 65536",
+        "page_faults page_faults count 1",
+    ] {
+        ensure!(types.contains(&expected.into()), "no {expected} in {types:?}");
+    }
+    ensure!(types.iter().all(|names| !names.ends_with(" 0") && !names.contains('-')), "{types:?}");
+    Ok(())
+}

@@ -5,7 +5,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use jvm_tests::launcher::Program;
 use jvm_tests::process::run_tool;
-use jvm_tests::{Jdk, Jvm, Running, on_every_jdk, paths, skip};
+use jvm_tests::{Jdk, Jvm, Running, compile, on_every_jdk, paths, skip};
 
 use crate::support::{Target, files_in, has_turn, procfs, service, until};
 
@@ -91,6 +91,20 @@ fn top_shows_what_a_jvm_does(jdk: &'static Jdk) -> Result<()> {
     ensure!(["Shop.checkout", "Shop.restock", r#""event":"wall""#].iter().all(|text| report.contains(text)));
     ensure!(!target.is_running()?);
     target.finish().map(drop)
+}
+
+#[test]
+fn top_shows_native_memory_and_native_locks() -> Result<()> {
+    let jvm = Jvm::with_plugin(Jdk::newest(), "NativeCalls")?.arg(compile::native("allocators.cpp")?);
+    let mut target = Target::start_paused(jvm.args(["pause", "keep_calloc=100000000", "pause"]))?;
+    target.jvmprof("start -e cpu --nativemem 64m --nativelock 1ms").run()?;
+    let Some(mut terminal) = Terminal::open(&target)? else { return Ok(()) };
+    terminal.expect(&[], &[&["CPU, last"]])?;
+    terminal.expect(&["n"], &[&["Native memory"]])?;
+    target.jvm.proceed()?;
+    terminal.expect(&[], &[&["95.4 MiB", "Plugin.call"]])?;
+    terminal.expect(&["n"], &[&["Native locks"]])?;
+    terminal.expect(&["q"], &[&["ended with 0"]]).map(drop)
 }
 
 #[test]

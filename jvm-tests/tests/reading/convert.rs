@@ -175,3 +175,33 @@ fn no_input_is_written_over() -> Result<()> {
     ensure!(before == [fs::read(run.path("out.jfr"))?, fs::read(run.path("out.collapsed"))?]);
     Ok(())
 }
+
+#[test]
+fn classify_groups_stacks_by_their_kind_of_code() -> Result<()> {
+    let run = record("Syscalls", &["300"], "")?;
+    let (all, classified) =
+        (convert("", &run.path("out.jfr"))?, convert("--classify", &run.path("out.jfr"))?);
+    ensure!(classified.total() == all.total(), "{classified}");
+    let under = |roots: &[&str], frame: &str| {
+        classified.count(|line| roots.contains(&&*line.frames[0]) && line.has(frame))
+    };
+    ensure!(under(&["[c1_comp]", "[c2_comp]"], "Cpu.spin") * 2 > all.count_in("Cpu.spin"), "{classified}");
+    ensure!(
+        under(&["[native]"], "Syscalls.readZeros") * 2 > all.count_in("Syscalls.readZeros"),
+        "{classified}"
+    );
+    ensure!(under(&["[jit]"], "CompileBroker::invoke_compiler_on_method") > 0, "{classified}");
+    Ok(())
+}
+
+#[test]
+fn grain_leaves_out_small_stacks_and_keeps_the_total() -> Result<()> {
+    let file = tempfile::NamedTempFile::new()?;
+    fs::write(
+        &file,
+        (0..1000).map(|index| format!("main;small{index} 1\n")).collect::<String>() + "main;large 500\n",
+    )?;
+    let coarse = convert("--grain 10", file.path())?;
+    ensure!((coarse.total(), coarse.count_in("large"), coarse.lines.len()) == (1500, 500, 101), "{coarse}");
+    Ok(())
+}

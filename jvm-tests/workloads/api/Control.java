@@ -4,14 +4,19 @@ import java.util.Map;
 import jvmprof.Labels;
 import jvmprof.Profiler;
 
-/** Profiles itself, with the library that its argument names, and uses labels in careless ways. */
+/** Profiles itself, with the library that its argument names or else the API carries, and uses labels in careless ways. */
 @SuppressWarnings("try")
 public final class Control {
     public static void main(String[] args) throws Exception {
         Cpu.burn(Cpu.MILLISECOND);
         System.out.println("loaded " + Profiler.isLoaded());
         attempt(Profiler::stop);
-        Profiler.load(Paths.get(args[0]));
+        if (args.length > 0) {
+            attempt(Profiler::load);
+            Profiler.load(Paths.get(args[0]));
+        } else {
+            Profiler.load();
+        }
         attempt(() -> Profiler.start("intervall=1ms"));
 
         Labels before = Labels.set("opened", "before", null, "nothing");

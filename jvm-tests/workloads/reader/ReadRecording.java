@@ -94,6 +94,12 @@ public final class ReadRecording {
                     observation(event, "eventThread", event.getClass("parkedClass").getName(), event.getDuration().toNanos());
                 }
                 break;
+            case "profiler.Malloc":
+                observation(event, "eventThread", "", event.getLong("size"));
+                break;
+            case "profiler.NativeLock":
+                observation(event, "eventThread", "", event.getDuration().toNanos());
+                break;
             case "jdk.MethodTrace":
                 observation(event, "eventThread", methodName(event.getValue("method")), event.getDuration().toNanos());
                 break;

@@ -1,6 +1,7 @@
 //! Measures the CPU time that each engine other than `cpu` adds to a workload that stresses the engine.
 
 use anyhow::{Result, ensure};
+use jvm_tests::{Jvm, compile};
 
 use crate::profiler::{Profiler, RECORDING, has_recording};
 use crate::statistics::{Estimate, added};
@@ -9,9 +10,12 @@ use crate::{Bench, table};
 
 const DEFAULT_ROUNDS: u16 = 5;
 const TARGET: f64 = 1.0;
+/// The native function that calls `malloc` and `free`.
+const CHURN: &str = "churn";
 
-/// Each case is a workload of `EngineCost.java`, and the options that both agents get.
-const CASES: [(&str, &str); 6] = [
+/// Each case is a workload, and the options that both agents get. All workloads but `churn` are in `EngineCost.java`.
+const CASES: [(&str, &str); 7] = [
+    (CHURN, "nativemem=1g"),
     ("allocate", "alloc=16k"),
     ("idle", "wall=50ms"),
     ("handoff", "lock=0"),
@@ -23,9 +27,20 @@ const CASES: [(&str, &str); 6] = [
 /// The workload's CPU time under a profiler, in milliseconds.
 fn cpu_time(bench: &Bench, profiler: Profiler, work: &str, options: &str) -> Result<f64> {
     let options = format!("start,{options},file={RECORDING}");
-    let jvm = bench.jvm("EngineCost").without_huge_pages();
-    let jvm =
-        jvm.flags(["-Xms256m", "-Xmx256m", "-XX:+AlwaysPreTouch", "-XX:+UseSerialGC", "-Xbatch"]).arg(work);
+    let (jvm, figure) = match work {
+        CHURN => {
+            let jvm = Jvm::with_plugin(bench.jdk, "NativeCalls")?.arg(compile::native("allocators.cpp")?);
+            (jvm.arg(format!("{CHURN}=20000000")), CHURN)
+        }
+        _ => (bench.jvm("EngineCost").arg(work), "cpu"),
+    };
+    let jvm = jvm.without_huge_pages().flags([
+        "-Xms256m",
+        "-Xmx256m",
+        "-XX:+AlwaysPreTouch",
+        "-XX:+UseSerialGC",
+        "-Xbatch",
+    ]);
     let run = match profiler {
         Profiler::Jvmprof => jvm.agent(&options),
         Profiler::AsyncProfiler => {
@@ -43,7 +58,7 @@ fn cpu_time(bench: &Bench, profiler: Profiler, work: &str, options: &str) -> Res
             "{options}: {accounts:?}"
         );
     }
-    Ok(run.reported("cpu")? as f64 / 1e6)
+    Ok(run.reported(figure)? as f64 / 1e6)
 }
 
 pub fn measure(bench: &Bench) -> Result<Vec<Verdict>> {

@@ -9,11 +9,9 @@ mod throttling;
 use anyhow::{Result, ensure};
 use jvm_tests::{Finished, Jdk, Jvm, compile};
 
-use crate::support::with_plugin;
-
 /// A JVM that runs `steps`, separated by spaces, of `Steps.java` and of the native library built from `source`.
 fn steps(jdk: &'static Jdk, source: &str, steps: &str) -> Result<Jvm> {
-    Ok(with_plugin(jdk, "Steps")?.arg(compile::native(source)?).args(steps.split(' ')))
+    Ok(Jvm::with_plugin(jdk, "Steps")?.arg(compile::native(source)?).args(steps.split(' ')))
 }
 
 /// Checks that one of the agent's messages contains all of `words`.

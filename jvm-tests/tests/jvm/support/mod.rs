@@ -9,11 +9,14 @@ pub mod text;
 pub mod walking;
 
 use std::fmt::Display;
+use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 pub use jvm_tests::paths::marked_line;
-use jvm_tests::{Finished, Jdk, Jvm, Recording, Sample, compile, tolerance};
+use jvm_tests::process::run_tool;
+use jvm_tests::{Finished, Jdk, Recording, Sample, tolerance};
+use tempfile::TempDir;
 
 pub const MILLISECOND: Duration = Duration::from_millis(1);
 
@@ -37,10 +40,17 @@ impl Showing for Result<()> {
     }
 }
 
-/// A JVM whose workload uses `Plugin.java`.
-pub fn with_plugin(jdk: &'static Jdk, main_class: &str) -> Result<Jvm> {
-    let jvm = Jvm::new(jdk, main_class).flag(format!("-Dplugin={}", compile::native("plugin.c")?.display()));
-    Ok(jvm.flags(jdk.native_access()))
+/// Makes a copy of the JDK whose `libjvm.so` has no symbols, and returns it with the flag that selects it.
+pub fn stripped_libjvm(jdk: &Jdk) -> Result<(TempDir, String)> {
+    // The library finds its JDK by its own place.
+    let copy = tempfile::tempdir()?;
+    run_tool(Command::new("cp").arg("-rs").arg(jdk.home.join(".")).arg(copy.path()))?;
+    let stripped = copy.path().join(jdk.libjvm().strip_prefix(&jdk.home)?);
+    std::fs::remove_file(&stripped)?;
+    // Either section leads to the symbols in a debug package.
+    let sections = ["-R", ".gnu_debuglink", "-R", ".note.gnu.build-id"];
+    run_tool(Command::new("strip").args(sections).arg(jdk.libjvm()).arg("-o").arg(&stripped))?;
+    Ok((copy, format!("-XXaltjvm={}", stripped.with_file_name("").display())))
 }
 
 /// The agent's only message, which must contain each of `words`.

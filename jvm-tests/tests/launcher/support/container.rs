@@ -18,7 +18,7 @@ const BUILD_ROOT: &str = r#"
     for top in bin sbin lib lib64 usr etc; do
         if [ -L /$top ]; then cp -P /$top .; elif [ -d /$top ]; then mkdir $top; mount -o bind,ro /$top $top; fi
     done
-    for device in null random urandom; do touch dev/$device; mount --bind /dev/$device dev/$device; done
+    for device in null random urandom zero; do touch dev/$device; mount --bind /dev/$device dev/$device; done
     while [ "$1" != -- ]; do mkdir -p ".$1"; mount -o bind,ro "$1" ".$1"; shift; done; shift
     mount -t proc proc proc
     PATH=$PATH:/usr/sbin:/sbin pivot_root . old; umount -l /old; cd /work

@@ -7,25 +7,8 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use anyhow::Result;
+use opentelemetry_proto::tonic::profiles::v1development::{Profile, ProfilesData};
 use prost::Message;
-
-/// Enough of an export request to add up its values: the messages that lead to them, by their field numbers.
-macro_rules! path {
-    ($($name:ident $tag:literal $inner:ident;)*) => {$(
-        #[derive(Message)]
-        struct $name {
-            #[prost(message, repeated, tag = $tag)]
-            all: Vec<$inner>,
-        }
-    )*};
-}
-path! { Export "1" Resource; Resource "2" Scope; Scope "2" Profile; Profile "2" Sample; }
-
-#[derive(Message)]
-struct Sample {
-    #[prost(uint64, repeated, tag = "4")]
-    values: Vec<u64>,
-}
 
 #[derive(Clone)]
 pub enum Answer {
@@ -63,10 +46,19 @@ impl Request {
         Ok(Self { time: Instant::now(), line: head.first().cloned().unwrap_or_default(), headers, body })
     }
 
+    /// An export request has the same encoding as this message.
+    pub fn export(&self) -> ProfilesData {
+        ProfilesData::decode(&*self.body).expect("the body is a protobuf message")
+    }
+
+    pub fn profiles(&self) -> Vec<Profile> {
+        let scopes = self.export().resource_profiles.into_iter().flat_map(|resource| resource.scope_profiles);
+        scopes.flat_map(|scope| scope.profiles).collect()
+    }
+
     pub fn total(&self) -> u64 {
-        let export = Export::decode(&*self.body).expect("the body is a protobuf message");
-        let profiles = export.all.iter().flat_map(|resource| &resource.all).flat_map(|scope| &scope.all);
-        profiles.flat_map(|profile| &profile.all).flat_map(|sample| &sample.values).sum()
+        let samples = self.profiles().into_iter().flat_map(|profile| profile.samples);
+        samples.flat_map(|sample| sample.values).sum::<i64>() as u64
     }
 
     pub fn has(&self, text: &str) -> bool {
