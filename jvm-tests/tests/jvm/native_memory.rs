@@ -126,17 +126,19 @@ fn blocks_far_smaller_than_the_interval_get_their_bytes() -> Result<()> {
 
 #[test]
 fn more_leaks_than_can_be_tracked_are_thinned_fairly() -> Result<()> {
-    let run = leaking(Jdk::newest(), 25_000)?
-        .flag("-Xmx256m")
-        .agent("start,nativemem=8k,leak,tail=0,total,file=leaks.collapsed")
-        .run()?;
-    let leaks = run.collapsed("leaks.collapsed")?;
-    tolerance::near(
-        leaks.count_in("NativeLeaks.throughJni") + leaks.dropped / 80,
-        run.reported("leaked")?,
-        0.1,
-    )
-    .showing(&leaks)
+    const MAX_TRACKED: u64 = 1 << 15;
+    let jvm = Jvm::with_plugin(Jdk::newest(), "NativeCalls")?.arg(compile::native("allocators.cpp")?);
+    let jvm = jvm.args(["keep_malloc=50000000", "keep_many=100000"]);
+    let run = jvm.agent("start,nativemem=1k,leak,tail=0,total,file=out.jfr,file=leaks.collapsed").run()?;
+    let (recording, leaks) = (run.recording("out.jfr")?, run.collapsed("leaks.collapsed")?);
+    let allocated = recording.amount(|seen| seen.stack.has("keep_many"));
+    ensure!(
+        allocated > 1024 * MAX_TRACKED && recording.counts["jvmprof.NativeLeak"] <= MAX_TRACKED,
+        "{recording}"
+    );
+    // A large block is never thinned out.
+    ensure!(leaks.count_in("keep_malloc") == 50_000_000, "{leaks}");
+    tolerance::near(leaks.count_in("keep_many"), allocated, 0.05).showing(&leaks)
 }
 
 #[test]

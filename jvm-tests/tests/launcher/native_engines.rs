@@ -22,7 +22,7 @@ fn record(library: &str, flags: &str, calls: &[&str]) -> Result<Finished> {
 /// Checks that every view of the chosen event shows `function`, and that `diff` finds it to be new.
 fn is_in_every_view(before: &Finished, after: &Finished, event: &str, function: &str) -> Result<()> {
     let (before, after) = (before.path("out.jfr"), after.path("out.jfr"));
-    let summary = jvmprof(&format!("summary {event}")).arg(&after).run()?;
+    let summary = jvmprof(&format!("summary --top 1 {event}")).arg(&after).run()?;
     ensure!(summary.stdout.lines().take(10).any(|line| line.contains(function)), "{summary}");
     for file in ["out.html", "out.collapsed", "out.pb.gz", "out.otlp"] {
         let written =

@@ -1,6 +1,7 @@
 // Allocates in every way that native memory profiling knows. For each WAY, keep_WAY leaks its block and drop_WAY frees it.
 #include <malloc.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <cstdlib>
@@ -49,6 +50,17 @@ extern "C" long keep_through_failures(long size) {
         return 1;
     }
     return 0;
+}
+
+// Leaks this many blocks of 1 KiB, slowly enough for each to be recorded.
+extern "C" long keep_many(long count) {
+    for (long i = 0; i < count; i++) {
+        sink = malloc(1024);
+        if (i % 100 == 0) {
+            usleep(1000);
+        }
+    }
+    return count;
 }
 
 // Allocates and frees this many small blocks, and returns the CPU time of that.
