@@ -170,7 +170,7 @@ compare_pushed() {
     cat "$folder"/part-*.jfr >"$folder/out.jfr"
     compare "$whole"
     pid=$(<"$folder/pid")
-    "$JVMPROF_BUILD/jvmprof" convert --total --dot --by endpoint "$folder/out.jfr" - |
+    "$JVMPROF_BUILD/jvmprof" convert --dot --by endpoint "$folder/out.jfr" - |
         sed -E "s/^\[no endpoint\];//; s/^\[(endpoint=[^]]*)\]/\1/; s/^/host.name=$HOSTNAME;process.pid=$pid;service.name=shop;/" |
         add_up >"$folder/expected"
     add_up <"$scratch/received" | cmp -s - "$folder/expected" || problem "the Collector has got other stacks"

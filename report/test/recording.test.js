@@ -180,7 +180,11 @@ it("has a tab for each event, and hides idle waits", async () => {
     trace: "Traced calls",
     wall: "Wall clock",
   };
-  assert.equal(await page.locator("header nav button").count(), 6);
+  assert.equal(await page.locator("header nav button").count(), 9);
+  for (const [event, title] of Object.entries({ nativemem: "Native memory", leak: "Native leaks" })) {
+    await page.click(`nav >> text=${title}`);
+    assert.equal(await totalOf(page), collapsed("all.jfr", `--${event}`)(), event);
+  }
   for (const [event, title] of Object.entries(tabs)) {
     await page.click(`nav >> text=${title}`);
     assert.equal(await totalOf(page), collapsed("all.jfr", `--${event}`)(), event);

@@ -13,7 +13,7 @@ it("has the summary's figures in every tab", async () => {
   const lines = jvmprof("summary", "all.jfr").split("\n");
   assert.ok((await page.textContent("header .faint")).startsWith(lines[0]));
   const { events } = JSON.parse(jvmprof("summary", "--json", "all.jfr"));
-  assert.equal(events.length, 6);
+  assert.equal(events.length, 9);
   for (const [index, { event }] of events.entries()) {
     await page.click(`#tab-${index}`);
     await assertFindingsAgree(page, "-e", event, "all.jfr");

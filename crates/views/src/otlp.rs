@@ -43,8 +43,8 @@ struct ValueTypes {
     sample_type: [usize; 2],
     period_type: [usize; 2],
     period: i64,
-    /// How much weight a value of 1 stands for.
-    unit: i64,
+    /// Whether a value is a number of samples. Otherwise it is their weight.
+    counts_samples: bool,
 }
 
 impl ValueTypes {
@@ -53,7 +53,7 @@ impl ValueTypes {
     fn of(account: &Account, tables: &mut ProtoTables, is_pushed: bool) -> Self {
         let (weights, period) = (tables.value_type(account), account.metric.interval as i64);
         if !is_pushed {
-            return Self { sample_type: weights, period_type: weights, period, unit: 1 };
+            return Self { sample_type: weights, period_type: weights, period, counts_samples: false };
         }
         let name = account.metric.name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
         let (period_type, period) = ([tables.string(&name), weights[1]], period.max(1));
@@ -62,9 +62,9 @@ impl ValueTypes {
                 sample_type: ["samples", "count"].map(|text| tables.string(text)),
                 period_type,
                 period,
-                unit: period,
+                counts_samples: true,
             },
-            false => Self { sample_type: period_type, period_type, period, unit: 1 },
+            false => Self { sample_type: period_type, period_type, period, counts_samples: false },
         }
     }
 }
@@ -75,19 +75,19 @@ pub fn encode(profile: &Profile, view: View, resource: Option<&Resource>) -> Vec
     let mut stacks: IndexSet<Vec<u32>, RandomState> = [Vec::new()].into_iter().collect();
     let mut attributes = IndexSet::<_, RandomState>::default();
     let of_account = |account| {
-        let ValueTypes { sample_type, period_type, period, unit } =
+        let ValueTypes { sample_type, period_type, period, counts_samples } =
             ValueTypes::of(account, &mut tables, resource.is_some());
         let value_type = |[name, unit]: [usize; 2]| {
             Some(otlp::ValueType { type_strindex: name as i32, unit_strindex: unit as i32 })
         };
-        let sample = |SampleRow { stack, labels, values: [_, weight] }| otlp::Sample {
+        let sample = |SampleRow { stack, labels, values: [samples, weight] }| otlp::Sample {
             attribute_indices: labels
                 .into_iter()
                 .flat_map(Labels::iter)
                 .map(|pair| attributes.insert_full(pair).0 as i32 + 1)
                 .collect(),
             stack_index: stacks.insert_full(stack).0 as i32,
-            values: vec![weight.saturating_add(unit / 2) / unit],
+            values: vec![if counts_samples { samples } else { weight }],
             ..Default::default()
         };
         otlp::Profile {

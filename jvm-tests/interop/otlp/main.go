@@ -24,9 +24,12 @@ func main() {
 	tables := data.Dictionary
 	require(tables.StringTable[0] == "", "the first string is not empty")
 	for _, first := range []proto.Message{tables.MappingTable[0], tables.LocationTable[0], tables.FunctionTable[0],
-		tables.LinkTable[0], tables.AttributeTable[0], tables.StackTable[0]} {
+		tables.AttributeTable[0], tables.StackTable[0]} {
 		require(proto.Size(first) == 0, "a table does not start with its zero value")
 	}
+	link := tables.LinkTable[0]
+	require(slices.Equal(link.TraceId, make([]byte, 16)) && slices.Equal(link.SpanId, make([]byte, 8)),
+		"the first link lacks its zeroed ids")
 	profile := data.ResourceProfiles[0].ScopeProfiles[0].Profiles[0]
 	kind := tables.StringTable[profile.SampleType.TypeStrindex] + " " + tables.StringTable[profile.SampleType.UnitStrindex]
 	require(kind == "cpu nanoseconds", kind)

@@ -15,7 +15,9 @@ const CONF: &str = "/etc/sysctl.d/99-jvmprof.conf";
 /// Checks that the agent's message, its profile and `doctor` all show this engine to an ordinary user.
 fn ordinary_user_gets(engine: Engine) -> Result<()> {
     let file = format!("{PROFILES}/out.collapsed");
-    let java = User::Ordinary.program(JAVA).arg(format!("-agentpath:{AGENT}=start,interval=1ms,file={file}"));
+    let java = User::Ordinary
+        .program(JAVA)
+        .arg(format!("-agentpath:{AGENT}=start,loglevel=info,interval=1ms,file={file}"));
     let run = java.args(["-cp", CLASSES, "Syscalls", "150"]).run()?;
     engine.is_announced_by(&run)?;
     engine.has_sampled_syscalls(&run, &Collapsed::parse(&fs::read_to_string(file)?)?)?;

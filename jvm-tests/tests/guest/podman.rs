@@ -179,7 +179,7 @@ fn a_seccomp_profile_that_allows_perf_events_gives_kernel_stacks() -> Result<()>
         machine.set(Settings { perf_event_paranoid, kptr_restrict: 0 })?;
         let name = format!("{owner:?}.collapsed");
         let flags = format!("--security-opt seccomp=/opt/seccomp.json {capabilities} {RECIPE}");
-        let flags = flags.replace("maxage=10m", "interval=1ms").replace("app.jfr", &name);
+        let flags = flags.replace("maxage=10m", "loglevel=info,interval=1ms").replace("app.jfr", &name);
         let run = Podman::of(owner, &machine)?.java(&flags, "Syscalls 150").run()?;
         Engine::NamedKernelStacks.is_announced_by(&run)?;
         let profile = Collapsed::parse(&fs::read_to_string(Path::new(PROFILES).join(name))?)?;
