@@ -14,7 +14,9 @@ it("has the summary's figures in every tab", async () => {
   assert.ok((await page.textContent("header .faint")).startsWith(lines[0]));
   const { events } = JSON.parse(jvmprof("summary", "--json", "all.jfr"));
   assert.equal(events.length, 9);
-  for (const [index, { event }] of events.entries()) {
+  for (const [index, { event, samples }] of events.entries()) {
+    // The JVM's own native locks are contended only by chance, and `summary -e` refuses an event without samples.
+    if (event === "nativelock" && samples === 0) continue;
     await page.click(`#tab-${index}`);
     await assertFindingsAgree(page, "-e", event, "all.jfr");
     assert.ok(lines.includes(await page.textContent("#quality")), event);
