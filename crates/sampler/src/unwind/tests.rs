@@ -2,7 +2,10 @@
 
 use std::sync::LazyLock;
 
-use gimli::{BaseAddresses, CfaRule, CieOrFde, EhFrame, RegisterRule, UnwindContext, UnwindSection};
+use gimli::{
+    BaseAddresses, CallFrameInstruction, CfaRule, CieOrFde, EhFrame, RegisterRule, UnwindContext,
+    UnwindSection,
+};
 use object::{Object, ObjectSection};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -38,8 +41,18 @@ fn every_row_of_the_c_library_is_read_as_gimli_reads_it() {
         assert_eq!(function.code, fde.initial_address()..fde.end_address());
         // A row has no rule both for a register that is undefined and for one that is unchanged.
         let mut instructions = fde.instructions(&section, &bases);
-        let undefined = gimli::CallFrameInstruction::Undefined { register: gimli::Register(return_number) };
-        let is_root = std::iter::from_fn(|| instructions.next().unwrap()).any(|it| it == undefined);
+        let (mut address, mut undefined_from) = (fde.initial_address(), u64::MAX);
+        while let Some(instruction) = instructions.next().unwrap() {
+            match instruction {
+                CallFrameInstruction::AdvanceLoc { delta } => {
+                    address += u64::from(delta) * fde.cie().code_alignment_factor()
+                }
+                CallFrameInstruction::Undefined { register } if register.0 == return_number => {
+                    undefined_from = address
+                }
+                _ => {}
+            }
+        }
         let mut rows = fde.rows(&section, &bases, &mut context).unwrap();
         while let Some(row) = rows.next_row().unwrap() {
             let CfaRule::RegisterAndOffset { register, offset } = *row.cfa() else { continue };
@@ -53,7 +66,7 @@ fn every_row_of_the_c_library_is_read_as_gimli_reads_it() {
             let Some(fp) = location_of(fp_number) else { continue };
             let cfa = Cfa::sum(register.0.into(), offset).unwrap();
             let expected = match (rule_of(gimli::Register(return_number)), location_of(return_number)) {
-                (None, _) if is_root || !HAS_LINK_REGISTER => Rule::Root,
+                (None, _) if row.start_address() >= undefined_from || !HAS_LINK_REGISTER => Rule::Root,
                 (_, Some(return_address)) if HAS_LINK_REGISTER => {
                     Rule::Frame(FrameRule { cfa, fp, return_address })
                 }
