@@ -10,6 +10,8 @@
 #include "burn.h"
 
 static void *volatile sink;
+// The compiler turns a realloc of a constant null pointer into a malloc.
+static void *volatile no_block;
 
 static void *aligned_by_posix(size_t size) {
     void *block = nullptr;
@@ -29,7 +31,7 @@ static void *aligned_by_posix(size_t size) {
 
 WAY(malloc, malloc(size), free(block))
 WAY(calloc, calloc(size / 8, 8), free(block))
-WAY(realloc, realloc(sink = nullptr, size), free(block))
+WAY(realloc, realloc(no_block, size), free(block))
 WAY(aligned_alloc, aligned_alloc(64, size), free(block))
 WAY(posix_memalign, aligned_by_posix(size), free(block))
 WAY(new, operator new(size), operator delete(block))
