@@ -3,16 +3,29 @@
 use std::collections::HashMap;
 use std::fmt;
 use std::path::Path;
+use std::process::Command;
+use std::sync::LazyLock;
 use std::sync::OnceLock;
 
 use anyhow::{Result, anyhow, ensure};
 use clap::ValueEnum;
+use jvm_tests::process::run_tool;
 use jvm_tests::{Finished, Jdk, Jvm, compile, paths};
 
 use crate::trial::Trial;
 
-/// Debian's build of the H2 database, which needs Java 11.
+/// Debian's build of the H2 database.
 const H2: &str = "/usr/share/java/h2.jar";
+
+/// The Java release that H2 was compiled for, which differs between Debian's suites.
+static H2_RELEASE: LazyLock<u32> = LazyLock::new(|| {
+    let listing =
+        run_tool(Command::new(Jdk::newest().tool("javap")).args(["-v", "-cp", H2, "org.h2.Driver"]));
+    let listing = String::from_utf8_lossy(&listing.expect("javap reads H2").stdout).into_owned();
+    let major =
+        listing.lines().find_map(|line| line.trim().strip_prefix("major version: ")?.parse::<u32>().ok());
+    major.expect("javap prints the class file's version") - 44
+});
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, ValueEnum)]
 pub enum Workload {
@@ -39,7 +52,7 @@ impl Workload {
 
     pub fn runs_on(self, jdk: &Jdk) -> bool {
         match self {
-            Self::H2 => jdk.version >= 11,
+            Self::H2 => jdk.version >= *H2_RELEASE,
             Self::VirtualThreads => jdk.version >= 21,
             _ => true,
         }
