@@ -34,9 +34,10 @@ fn inlined_methods_and_their_lines_need_no_jvm_flags(jdk: &'static Jdk) -> Resul
 fn stubs_have_their_names(jdk: &'static Jdk) -> Result<()> {
     let run = Jvm::new(jdk, "Stubs").agent(COLLAPSED).flag("-Xbatch").run()?;
     let profile = run.collapsed("out.collapsed")?;
-    // Each stub has a phase of 400 samples. How much of it is in the stub depends on the CPU.
+    // Each stub has a phase of 400 samples. How much of it is in the stub depends on the CPU. On aarch64 the copy's stub
+    // calls one more.
     for stub in ["jlong_disjoint_arraycopy", "itable stub"] {
-        let count = profile.count(|line| line.frames.last().is_some_and(|leaf| leaf.contains(stub)));
+        let count = profile.count(|line| line.frames.iter().rev().take(2).any(|frame| frame.contains(stub)));
         tolerance::share_at_least(count, 400, 0.15).context(stub).showing(&profile)?;
     }
     Ok(())
