@@ -49,7 +49,7 @@ case ${1:-} in
     cargo_test --package jvmprof-sampler --lib -- arch:: unwind:: thread_specific::
     cargo_test --workspace --test jvm -- every_kind_of_code_has_whole_stacks::newest
     ;;
---soak) "${guest[@]}" "$target/$arm_target/debug/soak" --samples 1000000 ;;
+--soak) "${guest[@]}" "$target/$arm_target/debug/soak" --slice --samples 1000000 ;;
 # The gate needs Cargo. It covers both processors when it runs outside the guest.
 "") cargo_test --workspace --tests -- --skip the_gate ;;
 *) cargo_test --workspace "$@" ;;

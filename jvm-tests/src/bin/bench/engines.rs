@@ -15,7 +15,8 @@ const CHURN: &str = "churn";
 
 /// Each case is a workload, and the options that both agents get. All workloads but `churn` are in `EngineCost.java`.
 const CASES: [(&str, &str); 7] = [
-    (CHURN, "nativemem=1g"),
+    // Without `nofree`, async-profiler records every `free`. Our hook on `free` does the same work either way.
+    (CHURN, "nativemem=1g,nofree"),
     ("allocate", "alloc=16k"),
     ("idle", "wall=50ms"),
     ("handoff", "lock=0"),
@@ -29,7 +30,9 @@ fn cpu_time(bench: &Bench, profiler: Profiler, work: &str, options: &str) -> Res
     let options = format!("start,{options},file={RECORDING}");
     let (jvm, figure) = match work {
         CHURN => {
-            let jvm = Jvm::with_plugin(bench.jdk, "NativeCalls")?.arg(compile::native("allocators.cpp")?);
+            // async-profiler does not hook a library that the plugin opens, unless it is already loaded.
+            let library = compile::native("allocators.cpp")?;
+            let jvm = Jvm::with_plugin(bench.jdk, "NativeCalls")?.env("LD_PRELOAD", &library).arg(library);
             (jvm.arg(format!("{CHURN}=20000000")), CHURN)
         }
         _ => (bench.jvm("EngineCost").arg(work), "cpu"),
