@@ -103,7 +103,10 @@ __attribute__((constructor)) static void take_sigprof(void) {
     }
 }
 
-/* Has a pipe announce this many writes with SIGPROF, and returns how many signals reached the handler. */
+/*
+ * Has a pipe announce this many writes with SIGPROF, and returns how many of them reached the handler. The handler may also
+ * get a counter's signal that carries the pipe's number, because the agent forwards a signal when in doubt.
+ */
 long signal_input(long writes) {
     int ends[2];
     if (pipe(ends) != 0) {
@@ -114,15 +117,20 @@ long signal_input(long writes) {
     fcntl(pipe_end, F_SETSIG, SIGPROF);
     fcntl(pipe_end, F_SETFL, O_ASYNC);
     char byte = 0;
-    for (long sent = 0; from_pipe == sent && sent < writes && write(ends[1], &byte, 1) == 1; sent++) {
-        for (int tries = 0; from_pipe == sent && tries < 5000; tries++) {
+    long announced = 0;
+    for (; announced < writes; announced++) {
+        long before = from_pipe;
+        if (write(ends[1], &byte, 1) != 1) {
+            break;
+        }
+        for (int tries = 0; from_pipe == before && tries < 5000; tries++) {
             usleep(1000);
         }
-        if (read(pipe_end, &byte, 1) != 1) {
+        if (from_pipe == before || read(pipe_end, &byte, 1) != 1) {
             break;
         }
     }
-    return from_pipe;
+    return announced;
 }
 
 long stray_signals(void) { return from_elsewhere; }
