@@ -5,7 +5,7 @@
 //! [`named_stacks`] names, filters and merges the profile's stacks. The other modules compute one result each from those:
 //! the [`summary`], the [`diff`] of two accounts, the [`jit`] findings, the [`flat`] rankings, the report's
 //! [`call_tree`] and the [`live`] ranking. [`gc`] works on garbage collections alone, and [`application`] tells
-//! the application's own methods from the JDK's and from libraries'.
+//! the application's own methods from the JDK's and from libraries'. [`heap`] has the figures of a heap dump.
 
 #![forbid(unsafe_code)]
 
@@ -15,6 +15,7 @@ mod categories;
 pub mod diff;
 pub mod flat;
 pub mod gc;
+pub mod heap;
 pub mod jit;
 pub mod live;
 pub mod named_stacks;

@@ -124,6 +124,13 @@ pub(crate) fn native_site(profile: &Profile, trace: Trace) -> Option<Frame> {
     profile.frames(trace).skip(1).find(|frame| !is_wrapper(frame)).or_else(|| profile.frames(trace).next())
 }
 
+/// The nearest frame of the application, or else of a library, or else of the JDK. `is_own` is indexed by method id.
+pub(crate) fn application_frame(profile: &Profile, trace: Trace, is_own: &[bool]) -> Option<Frame> {
+    let java = || profile.frames(trace).filter(|&frame| profile.method(frame).kind == MethodKind::Java);
+    let own = java().find(|frame| is_own[frame.method.0 as usize]);
+    own.or_else(|| java().find(|&frame| !profile.method(frame).is_in_jdk())).or_else(|| java().next())
+}
+
 pub(crate) fn is_box(class: &Method) -> bool {
     class.name.strip_prefix("java.lang.").is_some_and(|name| BOX_CLASSES.contains(&name))
 }

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use jvmprof_model::footprint::NAME_OVERHEAD;
 use jvmprof_model::{
     ApplicationHints, Event, Frame, Labels, LabelsId, Method, Metric, Origin, Pause, Payload, Sample,
-    SampleKind, Sink, StackId, Thread, ThreadId, Timing,
+    SampleKind, Sink, StackId, Thread, ThreadId, Timing, Unit,
 };
 
 use super::account::{Account, Trace};
@@ -119,9 +119,11 @@ impl Profile {
         self.accounts.iter_mut().for_each(|account| account.round_to_grain(grain, by_weight));
     }
 
-    /// Sorts the accounts by their kind of sample.
+    /// Sorts the accounts by their kind of sample. The JDK's few old objects come last, so that they are never the default.
     pub fn sort(&mut self) {
-        self.accounts.sort_by_key(|account| account.metric.kind as u8);
+        let is_of_old_objects =
+            |metric: &Metric| (metric.kind, metric.unit) == (SampleKind::Live, Unit::Counts);
+        self.accounts.sort_by_key(|account| (is_of_old_objects(&account.metric), account.metric.kind as u8));
     }
 
     pub fn accounts(&self) -> &[Account] {

@@ -40,10 +40,7 @@ impl Summariser<'_> {
         let (profile, stack) = (self.profile, Trace { class: None, ..trace });
         let class = trace.class.map(|class| profile.method(Frame::of(class)));
         let java = || profile.frames(stack).filter(|&frame| profile.method(frame).kind == MethodKind::Java);
-        let application_frame = || {
-            let own = java().find(|frame| self.is_own[frame.method.0 as usize]);
-            own.or_else(|| java().find(|&frame| !profile.method(frame).is_in_jdk())).or_else(|| java().next())
-        };
+        let application_frame = || roles::application_frame(profile, stack, self.is_own);
         match account.metric.kind {
             SampleKind::Execution => {
                 (Some(Role::of(profile.frames(stack).map(|frame| profile.method(frame))).name()), None)
