@@ -5,13 +5,15 @@ import type { FrameKind } from "./data";
 import type { Model } from "./model";
 
 type DiffKind = "more" | "new" | "less" | "gone" | "same";
+type HeapKind = "own" | "jdk" | "root";
+type Kind = FrameKind | DiffKind | HeapKind;
 
 export const FRAME_TEXT_COLOUR = "#14171a";
 
 /** The colour of the line under an application frame. */
 export const APPLICATION_MARK_COLOUR = "#5b2a86";
 
-export const COLOURS: Record<FrameKind | DiffKind, [colour: string, legend: string]> = {
+export const COLOURS: Record<Kind, [colour: string, legend: string]> = {
   interpreted: ["#f5ec7a", "interpreted"],
   c1: ["#7cc4ee", "C1"],
   c2: ["#3fbf9a", "C2"],
@@ -27,11 +29,22 @@ export const COLOURS: Record<FrameKind | DiffKind, [colour: string, legend: stri
   less: ["#a5d5f3", "▼ less"],
   gone: ["#5aa5dc", "▼ gone"],
   same: ["#d5d9df", "within noise"],
+  own: ["#3fbf9a", "application and libraries"],
+  jdk: ["#a5d5f3", "JDK and primitive arrays"],
+  root: ["#c9ced5", "classes, threads and other roots"],
 };
 
 export const DIFF_KINDS: DiffKind[] = ["more", "new", "less", "gone", "same"];
 
-const kindCache = new WeakMap<Box, FrameKind | DiffKind>();
+export const HEAP_KINDS: HeapKind[] = ["own", "jdk", "root"];
+
+const kindCache = new WeakMap<Box, Kind>();
+
+/** A heap's frame starts with its class, unless it is a root: a class, a thread, a stack frame or a heading. */
+function heapKindOf(name: string): HeapKind {
+  if (/^(all$|\[|class |thread |native code$|\S+:\d+$)/.test(name)) return "root";
+  return /^((java|javax|jdk|sun)\.|[a-z]+\[\])/.test(name) ? "jdk" : "own";
+}
 
 function diffKindOf(model: Model, box: Box): DiffKind {
   const { base, new: now, change, margin } = model.estimate(box.total);
@@ -52,7 +65,8 @@ function dominantKind(model: Model, box: Box): FrameKind {
   return dominant;
 }
 
-export function kindOf(model: Model, box: Box): FrameKind | DiffKind {
+export function kindOf(model: Model, box: Box): Kind {
+  if (model.report.heap) return heapKindOf(model.nameOf(box.name));
   const kind = kindCache.get(box) ?? (model.report.diff ? diffKindOf(model, box) : dominantKind(model, box));
   kindCache.set(box, kind);
   return kind;

@@ -92,6 +92,29 @@ interface ReportData {
   };
 }
 
+export interface ClassRow {
+  name: string;
+  count: number;
+  shallow: number;
+  retained: number;
+  change?: { shallow: number };
+}
+
+export interface HeapSection {
+  heading: string;
+  findings: { text: string; details: string[] }[];
+}
+
+/** The findings about a heap dump, in the words of `jvmprof heap`. */
+export interface Heap {
+  suspects: HeapSection;
+  sections: HeapSection[];
+  totals: string;
+  /** The largest classes by each column, out of `classCount`. */
+  classes: ClassRow[];
+  classCount: number;
+}
+
 export interface SourceExcerpts {
   files: Record<number, string>[];
   names: Record<number, number | undefined>;
@@ -110,6 +133,7 @@ export interface Report extends ReportData {
   nodes: CallNodes;
   excerpts: SourceExcerpts;
   jit: PackedRun[];
+  heap: Heap | null;
   /** The `NameRole` of each frame name. */
   roles: Uint8Array;
   /** The `CalleeRole` of each frame name. */
@@ -205,10 +229,10 @@ function readNames(
 export async function loadReport(): Promise<Report> {
   const [bytes, bulk] = [
     decompress("columns").arrayBuffer(),
-    decompress("bulk").json() as Promise<[SourceExcerpts, PackedRun[]]>,
+    decompress("bulk").json() as Promise<[SourceExcerpts, PackedRun[], Heap | null]>,
   ];
   const data = JSON.parse(textOf("data")) as ReportData;
   const columns = readColumns(new Uint8Array(await bytes));
-  const [excerpts, jit] = await bulk;
-  return { ...data, ...readNames(data, columns), columns, nodes: readNodes(data, columns), excerpts, jit };
+  const [excerpts, jit, heap] = await bulk;
+  return { ...data, ...readNames(data, columns), columns, nodes: readNodes(data, columns), excerpts, jit, heap };
 }

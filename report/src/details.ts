@@ -91,13 +91,13 @@ export function renderDetails(model: Model, update: Update): void {
   setChildren(
     element,
     heading,
-    [`total ${model.formatPair(total)}`, `self ${model.formatPair(self)}`].map((line) => make("div", {}, line)),
+    model.describeAmounts({ total, self }).map((line) => make("div", {}, line)),
     make("button", { id: "hide", onclick: () => update(model.stateHiding(method)) }, "Hide this frame"),
     " ",
     make("button", { id: "close", onclick: () => update({ method: ROOT_NAME }) }, "Close"),
     lineSections(model, lines),
-    section(model, "callers", "Callers", callers, methodLinks("caller", callers)),
-    section(model, "callees", "Callees", callees, methodLinks("callee", callees)),
+    section(model, "callers", model.report.heap ? "Held by" : "Callers", callers, methodLinks("caller", callers)),
+    section(model, "callees", model.report.heap ? "Holds" : "Callees", callees, methodLinks("callee", callees)),
   );
   model.memoize("details scroll", ["method"], () => element.scrollTo(0, 0));
 }

@@ -163,7 +163,7 @@ export class FlameGraph {
     if (folded) {
       const names = folded.slice(0, 25).map((box) => model.nameOf(box.name));
       return [
-        `${folded.length} frames in a chain of calls with almost no branches; click to expand`,
+        `${folded.length} frames in a chain of ${model.report.heap ? "references" : "calls"} with almost no branches; click to expand`,
         ...names,
         ...(folded.length > 25 ? ["…"] : []),
       ];
@@ -176,13 +176,10 @@ export class FlameGraph {
       .map(([width, mode]) => `${model.report.calls.modes[mode].words} ${formatPercent(width, box.width)}`);
     const { change, margin } = model.estimate(box.total);
     const verdict = `${model.formatChange(change)} ± ${model.formatAmount(margin)}: ${COLOURS[kindOf(model, box)][1]}`;
-    const last = model.report.diff ? verdict : box.name !== model.report.outsideName && modes.join(" · ");
-    return [
-      model.nameOf(box.name),
-      `total ${model.formatPair(box.total)}`,
-      `self ${model.formatPair(box.self)}`,
-      last || "",
-    ].filter(Boolean);
+    const last = model.report.diff
+      ? verdict
+      : box.name !== model.report.outsideName && !model.report.heap && modes.join(" · ");
+    return [model.nameOf(box.name), ...model.describeAmounts(box), last || ""].filter(Boolean);
   }
 
   private showFrameInfo(rect?: Rect, pointer?: MouseEvent): void {

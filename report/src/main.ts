@@ -7,6 +7,7 @@ import { renderFindings } from "./findings";
 import { FlameGraph } from "./flame-graph";
 import { keepingFocus } from "./focus";
 import { renderHeader } from "./header";
+import { renderHeap } from "./heap";
 import { JitTab } from "./jit/tab";
 import { Model, type Update } from "./model";
 import { fromFragment, initialState, toFragment } from "./state";
@@ -19,7 +20,7 @@ const NO_SAMPLES =
   "There are no samples. Record for longer or while the application is busy, and check the filters of the command.";
 
 function samplesView(model: Model, update: Update): () => void {
-  const { timeline } = model.report;
+  const { timeline, heap } = model.report;
   byId("timeline").hidden = !timeline;
   const components = [
     new Toolbar(model, update),
@@ -27,13 +28,18 @@ function samplesView(model: Model, update: Update): () => void {
     new FlameGraph(model, update),
   ];
   return () => {
-    renderFindings(model, update);
+    if (heap) renderHeap(model, heap, update);
+    else [renderFindings, renderTable].forEach((render) => render(model, update));
     const isEmpty = model.root.total.every((amount) => amount === 0);
     const hasSamples = model.report.columns[model.tab.cells.nodeSteps].length > 0;
     byId("empty").hidden = !isEmpty;
-    byId("empty").textContent = hasSamples ? "The selection has no samples. “Reset” clears it." : NO_SAMPLES;
+    byId("empty").textContent = hasSamples
+      ? "The selection has no samples. “Reset” clears it."
+      : heap
+        ? "Nothing has grown."
+        : NO_SAMPLES;
     components.forEach((part) => part?.render());
-    [renderTree, renderTable, renderDetails].forEach((render) => render(model, update));
+    [renderTree, renderDetails].forEach((render) => render(model, update));
     scrollToSelectedRow(model);
   };
 }
@@ -80,7 +86,8 @@ function start(report: Report): void {
   });
   addEventListener("click", ignoreSecondClick, { capture: true });
   matchMedia("(prefers-color-scheme: dark)").onchange = render;
-  const flaws = report.flaws.map((flaw) => `The recording is incomplete, so samples may be missing. ${flaw}.`);
+  const lack = report.heap ? "The dump is incomplete, so objects" : "The recording is incomplete, so samples";
+  const flaws = report.flaws.map((flaw) => `${lack} may be missing. ${flaw}.`);
   showProblems(renderSamples || report.jit.length > 0 ? flaws : [...flaws, NO_SAMPLES]);
   render();
   document.body.dataset.ready = "";

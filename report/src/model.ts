@@ -314,14 +314,21 @@ export class Model {
     ];
   }
 
+  /** The lines for a frame's total and self amounts. */
+  describeAmounts({ total, self }: { total: Pair; self: Pair }): string[] {
+    const [all, own] = this.report.heap ? ["retained", "shallow"] : ["total", "self"];
+    return [`${all} ${this.formatPair(total)}`, `${own} ${this.formatPair(self)}`];
+  }
+
   formatPair(pair: Pair): string {
     const [first, second] = this.formatColumns(pair);
     if (this.report.diff) return `${first} → ${second}`;
     // A wait that began before the selected range has weight in the range, but no sample.
+    const noun = this.report.heap ? "object" : "sample";
     const samples =
       this.tab.unit === "counts" || (pair[0] > 0 && pair[1] === 0)
         ? ""
-        : `, ${pair[1]} sample${pair[1] === 1 ? "" : "s"}`;
+        : `, ${pair[1]} ${noun}${pair[1] === 1 ? "" : "s"}`;
     return `${first} (${second})${samples}`;
   }
 }

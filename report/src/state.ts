@@ -22,7 +22,7 @@ export interface ViewState {
   method: number;
   search: string;
   regex: boolean;
-  /** Whether the table ranks all methods, and not the application's alone. */
+  /** Whether the table ranks all methods, and not the application's alone. For a heap, it lists the findings then. */
   allMethods: boolean;
   kind: string;
   sort: string;

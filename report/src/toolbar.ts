@@ -1,7 +1,7 @@
 // The search, the filters, the switches and the legend.
 
 import { isKeptByFold } from "./call-tree";
-import { APPLICATION_MARK_COLOUR, DIFF_KINDS, COLOURS } from "./colours";
+import { APPLICATION_MARK_COLOUR, DIFF_KINDS, COLOURS, HEAP_KINDS } from "./colours";
 import { byId, type Child, setChildren, linkButton, make, swatch, toggleButton } from "./dom";
 import type { Model, Update } from "./model";
 import { Picker } from "./picker";
@@ -84,7 +84,9 @@ export class Toolbar {
       const key = linkButton(`kind-${kind}`, label, onclick, "Highlight these frames");
       return Object.assign(key, { ariaPressed: String(state.kind === kind) });
     };
-    const present = new Set<string>(report.diff ? DIFF_KINDS : report.calls.modes.map((mode) => mode.kind));
+    const present = new Set<string>(
+      report.diff ? DIFF_KINDS : report.heap ? HEAP_KINDS : report.calls.modes.map((mode) => mode.kind),
+    );
     const entries = Object.entries(COLOURS).filter(([kind]) => present.has(kind));
     const own = make("span", { className: "own" }, "application code");
     own.style.borderBottom = `2px solid light-dark(${APPLICATION_MARK_COLOUR}, var(--text))`;
@@ -132,9 +134,16 @@ export class Toolbar {
           "Fold JDK, library and native frames into the application frame that called them",
         ),
       model.hasIdleWaits && switchButton("hideIdle", "Hide idle waits", "Leave out threads that wait for work"),
-      switchButton("reverse", "Reverse", "Start from the leaf methods, with their callers below"),
-      switchButton("collapse", "Collapse recursion", "Merge a method's frames with its outermost one"),
-      switchButton("tree", "Call tree", "Show a call tree in place of the flame graph"),
+      report.heap
+        ? [
+            switchButton("reverse", "Reverse", "Start from the objects, with their holders below"),
+            switchButton("tree", "Tree", "Show a tree in place of the flame graph"),
+          ]
+        : [
+            switchButton("reverse", "Reverse", "Start from the leaf methods, with their callers below"),
+            switchButton("collapse", "Collapse recursion", "Merge a method's frames with its outermost one"),
+            switchButton("tree", "Call tree", "Show a call tree in place of the flame graph"),
+          ],
       !state.tree && [
         switchButton("unfold", "Expand chains", "Show every frame of long chains of calls"),
         switchButton("upwards", "Upwards", "Put the root at the bottom"),

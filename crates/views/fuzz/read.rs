@@ -1,4 +1,4 @@
-//! The target of `scripts/fuzz.sh`.
+//! The target of `scripts/fuzz.sh` for recordings, compile logs and collapsed stacks.
 
 #![no_main]
 

@@ -1,9 +1,9 @@
 //! Formats the figures of `jvmprof-analysis` as text, collapsed stacks, HTML, pprof, OTLP and JSON.
 //!
 //! [`write_file`] writes a profile in one of the output formats, under the options of a [`View`]. [`SummaryText`] and
-//! [`DiffText`] display a summary and a comparison, [`jit`] and [`gc`] format the JIT findings and the GC statistics,
-//! and [`write_comparison`] and [`write_jit_report`] write the two special kinds of HTML report. This crate computes no
-//! figures, so the text and the page cannot disagree.
+//! [`DiffText`] display a summary and a comparison, and [`jit`], [`gc`] and [`heap`] format the findings of those
+//! names. [`write_comparison`], [`write_jit_report`] and [`write_heap_report`] write the special kinds of HTML report.
+//! This crate computes no figures, so the text and the page cannot disagree.
 
 #![forbid(unsafe_code)]
 
@@ -11,6 +11,7 @@ mod collapsed;
 mod diff;
 mod file;
 pub mod gc;
+pub mod heap;
 pub mod jit;
 pub mod otlp;
 mod pprof;
@@ -25,7 +26,7 @@ pub use collapsed::write_collapsed_pair;
 pub use diff::DiffText;
 pub use file::write_file;
 pub use jvmprof_analysis::View;
-pub use report::{write_comparison, write_jit_report};
+pub use report::{write_comparison, write_heap_report, write_jit_report};
 pub use summary::{SummaryText, describe_application, without_package};
 pub use table::table;
 pub use units::{amount, bytes, percent, time};

@@ -34,3 +34,16 @@ pub fn amount(value: f64, unit: Unit) -> String {
 pub fn percent(part: u64, whole: u64) -> String {
     format!("{:.1}%", 100.0 * part as f64 / whole.max(1) as f64)
 }
+
+/// A number with a comma between its thousands.
+pub fn grouped(number: u64) -> String {
+    match number {
+        ..1000 => number.to_string(),
+        _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
+    }
+}
+
+/// A change with its sign, where `format` formats its magnitude.
+pub fn signed(change: i64, format: impl Fn(u64) -> String) -> String {
+    format!("{}{}", if change < 0 { '-' } else { '+' }, format(change.unsigned_abs()))
+}

@@ -1,16 +1,19 @@
-//! Assembles the data of a report: of one profile, of a comparison, or of JIT runs.
+//! Assembles the data of a report: of one profile, of a comparison, of JIT runs, or of a heap dump.
 
 use std::io::{self, Write};
 
 use jvmprof_analysis::application::Application;
 use jvmprof_analysis::call_tree::{CallTree, Cell, CellKey};
 use jvmprof_analysis::diff::Diff;
+use jvmprof_analysis::heap::HeapSummary;
 use jvmprof_analysis::summary::Summary;
 use jvmprof_analysis::{Account, Profile, View};
+use jvmprof_model::Metric;
+use jvmprof_options::ViewOptions;
 use serde_json::{Value, json};
 
 use super::page::{self, Columns};
-use super::{calls, jit, sources};
+use super::{calls, heap, jit, sources};
 use crate::summary::{
     APPROXIMATE_LINES, describe_application, description, pauses, quality, safepoint_sentence, title,
 };
@@ -32,6 +35,7 @@ struct Report<'a> {
     calls: CallTree<'a>,
     columns: Columns,
     jit: Vec<jit::Run>,
+    heap: Value,
 }
 
 impl<'a> Report<'a> {
@@ -43,6 +47,7 @@ impl<'a> Report<'a> {
             view,
             columns: Columns::default(),
             jit: Vec::new(),
+            heap: Value::Null,
         }
     }
 
@@ -60,6 +65,13 @@ impl<'a> Report<'a> {
             "slots": column(|cell| cell.1),
             "amounts": [column(|cell| cell.2[0]), column(|cell| cell.2[1])],
         })
+    }
+
+    fn store_account(&mut self, account: &Account, is_timed: bool) -> Value {
+        let cells = self.calls.add_account(account, is_timed).into_iter();
+        self.store(
+            cells.map(|Cell { key, slot, amount }| (key, slot, [amount.weight, amount.samples])).collect(),
+        )
     }
 
     fn timeline(&self) -> Value {
@@ -86,7 +98,7 @@ impl<'a> Report<'a> {
         data["flaws"] = json!(origin.flaws.iter().chain(&origin.limitations).collect::<Vec<_>>());
         data["approximateLines"] = json!(origin.has_approximate_lines.then_some(APPROXIMATE_LINES));
         data["calls"] = calls::encode(&self.calls, &application, view_options, &mut self.columns);
-        page::write(&data, &self.columns, &(excerpts.unwrap_or_default(), self.jit), out)
+        page::write(&data, &self.columns, &(excerpts.unwrap_or_default(), self.jit, self.heap), out)
     }
 }
 
@@ -129,10 +141,7 @@ fn write_with(
     let mut report = Report { jit, ..Report::new(profile, view) };
     let mut tabs = Vec::new();
     for (account, event) in accounts.into_iter().zip(&summary.events) {
-        let cells = report.calls.add_account(account, is_timed).into_iter();
-        let cells = report.store(
-            cells.map(|Cell { key, slot, amount }| (key, slot, [amount.weight, amount.samples])).collect(),
-        );
+        let cells = report.store_account(account, is_timed);
         tabs.push(json!({
             "event": event.event, "title": title(event), "kind": event.kind.name(), "unit": event.unit,
             "cells": cells, "quality": quality(event), "isDoubtful": account.has_many_drops(),
@@ -180,6 +189,25 @@ pub fn write_comparison(
         "description": format!("Event: {}. Base: {}. New: {}", diff.event, names[0], names[1]),
         "tabs": [tab],
         "diff": { "total": diff.total, "methods": diff.methods, "byApplication": by_application, "noise": diff.noise },
+    });
+    report.write(data, InitialView::FlameGraph, out)
+}
+
+/// Writes a report whose one tab has the dominator tree of the dump with this `name`.
+pub fn write_heap_report(summary: &HeapSummary, name: &str, out: &mut impl Write) -> io::Result<()> {
+    let profile = crate::heap::profile::of(summary, heap::FLAME_GRAPH_BYTES);
+    let mut report =
+        Report { heap: heap::encode(summary), ..Report::new(&profile, View::from(&ViewOptions::default())) };
+    let Metric { name: event, kind, unit, .. } = &profile.accounts()[0].metric;
+    let cells = report.store_account(&profile.accounts()[0], false);
+    let graph = match (summary.selection, summary.base) {
+        (Some(_), _) => "the paths to the matching classes",
+        (_, Some(_)) => "the growth of the dominator tree",
+        _ => "the dominator tree",
+    };
+    let data = json!({
+        "description": format!("{name}. The graph is {graph}, merged by class and field"),
+        "tabs": [{ "event": event, "title": "Heap", "kind": kind.name(), "unit": unit, "cells": cells, "quality": "", "isDoubtful": false }],
     });
     report.write(data, InitialView::FlameGraph, out)
 }

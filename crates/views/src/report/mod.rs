@@ -2,9 +2,10 @@
 
 mod calls;
 mod document;
+mod heap;
 mod jit;
 mod page;
 mod sources;
 
 pub(crate) use document::write;
-pub use document::{write_comparison, write_jit_report};
+pub use document::{write_comparison, write_heap_report, write_jit_report};
