@@ -7,12 +7,14 @@
 
 pub mod collapsed;
 pub mod compile;
+pub mod heap;
 pub mod jdk;
 pub mod jvm;
 pub mod launcher;
 pub mod paths;
 pub mod process;
 pub mod recording;
+pub mod shop;
 pub mod stack;
 pub mod tolerance;
 mod tool;

@@ -1,10 +1,11 @@
-//! `jvmprof`: attaches the agent to JVMs and controls it, and reads recordings.
+//! `jvmprof`: attaches the agent to JVMs and controls it, and reads recordings and heap dumps.
 
 mod allocator;
 mod cli;
 mod console;
 #[cfg_attr(not(target_os = "linux"), path = "needs_linux.rs")]
 mod live;
+mod memory;
 mod offline;
 
 use std::process::ExitCode;
@@ -27,7 +28,7 @@ fn main() -> ExitCode {
     };
     let outcome = match invocation {
         Invocation::Live(command) => live::run(command),
-        Invocation::Offline(command) => offline::run(command),
+        Invocation::Offline(command) => offline::run(command, live::take_heap_dump),
         Invocation::Print(text) => console::print(&text),
     };
     outcome.unwrap_or_else(|error| {

@@ -13,6 +13,7 @@ mod errors;
 mod fdtransfer;
 mod guards;
 mod guide;
+mod heap;
 mod java_api;
 mod jdk_recorder;
 mod long_runs;

@@ -1,12 +1,11 @@
 //! The summary puts the application's own code first.
 
-use std::io::{Read, Write};
-use std::net::TcpStream;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use jvm_tests::launcher::{Program, jvmprof};
+use jvm_tests::launcher::jvmprof;
 use jvm_tests::process::run_tool;
+use jvm_tests::shop::Shop;
 use jvm_tests::{Jdk, Jvm, compile, on_every_jdk, paths, skip};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -94,36 +93,18 @@ fn the_wall_clock_lists_running_and_waiting_methods_with_their_state() -> Result
     Ok(())
 }
 
-/// Sends `count` requests from each of three clients.
-fn load(port: u16, count: u32) -> Result<()> {
-    let client = || {
-        (0..count).try_for_each(|order| {
-            let (mut socket, mut response) = (TcpStream::connect(("127.0.0.1", port))?, String::new());
-            write!(socket, "GET /orders/{order} HTTP/1.0\r\n\r\n")?;
-            socket.read_to_string(&mut response)?;
-            ensure!(response.contains("receiptLength"), "{response}");
-            Ok(())
-        })
-    };
-    std::thread::scope(|scope| {
-        [(); 3].map(|()| scope.spawn(client)).into_iter().try_for_each(|client| client.join().unwrap())
-    })
-}
-
 fn finds_the_planted_problems(archive: &str) -> Result<()> {
     if Command::new("mvn").arg("--version").output().is_err() {
         skip("mvn is not on PATH");
         return Ok(());
     }
-    let java = Program::new(Jdk::newest().tool("java")).args(["-Xmx512m", "-XX:TieredStopAtLevel=1", "-jar"]);
-    let mut service = java.arg(compile::spring_service(archive)?).spawn()?;
-    let port = service.wait_for("port=")?.parse()?;
-    load(port, 30)?;
-    let on_service = |line: &str| jvmprof(line).arg(service.pid().to_string()).run();
+    let shop = Shop::start(Jdk::newest(), archive)?;
+    shop.load(30)?;
+    let on_service = |line: &str| jvmprof(line).arg(shop.jvm.pid().to_string()).run();
     let start = on_service("start --all -i 2ms --wall 10ms -f out.jfr")?;
-    load(port, 100)?;
+    shop.load(100)?;
     on_service("stop")?;
-    service.wait()?.successful()?;
+    shop.jvm.wait()?.successful()?;
 
     let summary = jvmprof("summary --json").arg(start.path("out.jfr")).run()?.json()?;
     let text = jvmprof("summary").arg(start.path("out.jfr")).run()?.stdout;

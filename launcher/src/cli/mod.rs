@@ -3,6 +3,7 @@
 mod error;
 mod flags;
 mod grammar;
+pub mod heap;
 pub mod offline;
 
 use std::ffi::OsString;

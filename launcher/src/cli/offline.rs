@@ -9,6 +9,7 @@ use jvmprof_options::{Format, Options, Pattern, ratio, share};
 
 use super::error::Error;
 use super::flags::{APPLICATION, FILTER, REPORT, STACKS, ViewFlags};
+use super::heap::Heap;
 use crate::offline::TimeBound;
 
 #[derive(Subcommand)]
@@ -32,6 +33,8 @@ pub enum Offline {
     Convert(Convert),
     /// Show what the JIT compilers did: compilations, tiers and deoptimisations
     Jit(Jit),
+    /// Show what fills the heap and who holds it, from a heap dump or a running JVM
+    Heap(Heap),
     /// Inspect or repair a JFR recording
     #[command(subcommand)]
     Jfr(Jfr),
@@ -316,6 +319,9 @@ impl Offline {
     pub(super) fn checked(mut self) -> Result<Self, Error> {
         if let Self::Convert(convert) = &mut self {
             convert.resolve_format().map_err(Error::Options)?;
+        }
+        if let Self::Heap(heap) = &self {
+            heap.check().map_err(|problem| Error::Options(problem.into()))?;
         }
         if let Self::Jit(Jit { samples, files, .. }) = &self
             && (files.len() > 2 || !samples.is_empty() && samples.len() != files.len())

@@ -5,6 +5,7 @@ mod attach;
 mod client;
 mod commands;
 mod fdtransfer;
+mod heap_dump;
 mod log;
 mod output_files;
 mod signals;
@@ -16,6 +17,8 @@ mod trust;
 use std::process::ExitCode;
 
 use anyhow::Result;
+
+pub use heap_dump::take_heap_dump;
 
 use crate::cli::Live;
 use crate::console;

@@ -1,4 +1,5 @@
-//! Opens an input: a file or standard input, gzipped or not, that holds a recording, a compile log or collapsed stacks.
+//! Opens an input: a file or standard input, gzipped or not, that holds a recording, a heap dump, a compile log
+//! or collapsed stacks.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
@@ -25,6 +26,7 @@ const MAX_FLAWS_REPORTED: usize = 5;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
     Recording,
+    HeapDump,
     /// The XML of `-XX:+LogCompilation`.
     CompileLog,
     /// The lines of `-XX:+PrintCompilation` or `-Xlog:jit+compilation`.
@@ -41,6 +43,7 @@ impl Kind {
             [] => Self::Empty,
             // A recording whose first disk block was lost starts with zeroes.
             _ if head.starts_with(b"FLR\0") || head.starts_with(&[0; 8]) => Self::Recording,
+            _ if head.starts_with(jvmprof_hprof::MAGIC) => Self::HeapDump,
             _ if start.starts_with("<?xml") || start.starts_with("<hotspot_log ") => Self::CompileLog,
             _ if text.lines().any(is_printed_compilation) => Self::PrintedCompilations,
             _ => Self::Collapsed,
@@ -52,7 +55,7 @@ pub struct Input {
     pub name: String,
     pub kind: Kind,
     pub bytes: Box<dyn BufRead>,
-    is_gzipped: bool,
+    pub is_gzipped: bool,
     progress: ProgressBar,
 }
 
@@ -85,7 +88,7 @@ impl Input {
             if is_gzipped {
                 (head, bytes) = peek(BufReader::with_capacity(1 << 16, MultiGzDecoder::new(bytes)))?;
             }
-            if Kind::of(&head) != Kind::Recording {
+            if !matches!(Kind::of(&head), Kind::Recording | Kind::HeapDump) {
                 let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
                 (head, bytes) = peek(BufReader::with_capacity(1 << 16, text))?;
             }

@@ -130,6 +130,11 @@ impl<'a> Loader<'a> {
     }
 
     fn read_one(&mut self, input: Input) -> Result<()> {
+        ensure!(
+            input.kind != Kind::HeapDump,
+            "{} is a heap dump, which has no samples; read it with jvmprof heap",
+            input.name
+        );
         if matches!(input.kind, Kind::CompileLog | Kind::PrintedCompilations)
             || input.kind == Kind::Collapsed && self.expects_compilations
         {
@@ -196,10 +201,19 @@ impl<'a> Loader<'a> {
                 self.read_one(input)?;
             }
         }
+        self.finish();
+        Ok(())
+    }
+
+    fn finish(&mut self) {
         self.importer.finish(&mut self.profile);
         self.profile.origin = self.importer.origin.clone();
         self.profile.sort();
-        Ok(())
+    }
+
+    /// Adds all samples of an input that is already open.
+    pub fn read_input(&mut self, input: Input) -> Result<()> {
+        self.read_one(input).map(|()| self.finish())
     }
 
     fn describe_counts(&self) -> String {

@@ -1,9 +1,10 @@
-//! The commands that read files: `summary`, `diff`, `convert`, `jit` and `jfr`.
+//! The commands that read files: `summary`, `diff`, `convert`, `jit`, `heap` and `jfr`.
 
 mod compare;
 mod event_hints;
 mod frame_patterns;
 mod gc;
+mod heap;
 mod input;
 mod inspect;
 mod jit;
@@ -25,17 +26,19 @@ use jvmprof_views::{self as views, SummaryText};
 
 use crate::cli::offline::{Convert, GcFormat, Jfr, Offline, SampleFilter};
 use crate::console;
+pub use heap::OpenDump;
 use load::Loader;
 use output::Output;
 pub use time_bound::TimeBound;
 use view_context::ViewContext;
 
-pub fn run(command: Offline) -> Result<ExitCode> {
+pub fn run(command: Offline, take_dump: heap::TakeDump) -> Result<ExitCode> {
     match command {
         Offline::Summary { filter, view, json, files } => summary(&filter, &view.0, json, &files),
         Offline::Diff(diff) => compare::diff(&diff),
         Offline::Convert(convert) => self::convert(&convert),
         Offline::Jit(jit) => jit::run(&jit),
+        Offline::Heap(heap) => heap::run(&heap, take_dump),
         Offline::Jfr(Jfr::Stats { json, file }) => stats::run(&file, json),
         Offline::Jfr(Jfr::Dump { pool, file }) => inspect::dump(&pool, &file),
         Offline::Jfr(Jfr::Flamegraph { events, view, file }) => flamegraph(events, &view.0, file),

@@ -45,6 +45,14 @@ impl Output {
         open().with_context(|| format!("cannot write {}", path.display()))
     }
 
+    /// With `is_private`, only the user will be able to read the file.
+    pub fn private_if(self, is_private: bool) -> Result<Self> {
+        if let Some(temporary) = self.temporary.as_ref().filter(|_| is_private) {
+            temporary.as_file().set_permissions(fs::Permissions::from_mode(0o600))?;
+        }
+        Ok(self)
+    }
+
     pub fn write(
         self,
         work: impl FnOnce(&mut BufWriter<Box<dyn Write + '_>>) -> io::Result<()>,

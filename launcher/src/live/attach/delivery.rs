@@ -1,16 +1,13 @@
 //! Copies the agent to where a JVM can load it and no other user can replace it.
 
-use std::fs::{self, DirBuilder};
-use std::hash::{BuildHasher, RandomState};
 use std::io::Write;
-use std::os::unix::fs::DirBuilderExt;
 
 use anyhow::{Context, Result, bail, ensure};
 use nix::fcntl::OFlag;
 use nix::sys::statvfs::FsFlags;
 
 use crate::live::agent_file::{AGENT, AGENT_NAME};
-use crate::live::target::{AsUser, Directory, Process};
+use crate::live::target::{AsUser, Directory, PrivateFolder, Process};
 use crate::live::trust;
 
 const DELIVERY_DIRECTORIES: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];
@@ -35,9 +32,7 @@ pub fn check_library(process: &Process, path: &str) -> Result<()> {
 /// A copy of the agent in a new, private directory of the JVM's user. Both are removed on drop, because a loaded
 /// library no longer needs its file.
 pub struct Delivery<'a> {
-    process: &'a Process,
-    place: Directory,
-    name: String,
+    _folder: PrivateFolder<'a>,
     path: String,
 }
 
@@ -59,30 +54,15 @@ impl<'a> Delivery<'a> {
     }
 
     fn at(process: &'a Process, root: &Directory, path: &str) -> Result<Self> {
-        let as_user = AsUser::of(process)?;
-        let place = executable_directory(process, root, path)?;
-        let name = format!(".jvmprof-{:016x}", RandomState::new().hash_one(()));
-        DirBuilder::new().mode(0o700).create(place.path(&name))?;
-        let file = place.child(&name).and_then(|folder| {
-            folder.open(AGENT_NAME, OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_WRONLY, 0o500)
-        });
-        let written = file.and_then(|mut file| file.write_all(AGENT));
-        drop(as_user);
-        let delivery = Self { process, place, path: format!("{path}/{name}/{AGENT_NAME}"), name };
-        Ok(written.map(|()| delivery)?)
+        let place = AsUser::of(process).and_then(|_as_user| executable_directory(process, root, path))?;
+        let folder = PrivateFolder::create(process, place, path)?;
+        let flags = OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_WRONLY;
+        folder.with(|folder| folder.open(AGENT_NAME, flags, 0o500)?.write_all(AGENT))?;
+        Ok(Self { path: format!("{}/{AGENT_NAME}", folder.path), _folder: folder })
     }
 
     /// The path of the copy in the JVM's file system.
     pub fn path(&self) -> &str {
         &self.path
-    }
-}
-
-impl Drop for Delivery<'_> {
-    fn drop(&mut self) {
-        if let Ok(_as_user) = AsUser::of(self.process) {
-            _ = self.place.child(&self.name).and_then(|folder| fs::remove_file(folder.path(AGENT_NAME)));
-            _ = fs::remove_dir(self.place.path(&self.name));
-        }
     }
 }

@@ -5,6 +5,7 @@ mod directory;
 mod discovery;
 mod network;
 mod perf_data;
+mod private_folder;
 mod process;
 
 pub use credentials::AsUser;
@@ -12,4 +13,5 @@ pub use directory::{Directory, path_of};
 pub use discovery::{all_jvms, choose, is_known, main_of, split_arguments, table};
 pub use network::in_network_of;
 pub use perf_data::PerfData;
+pub use private_folder::PrivateFolder;
 pub use process::Process;

@@ -45,6 +45,13 @@ impl PerfData {
         self.0.get(name)?.first_chunk().copied().map(u64::from_ne_bytes)
     }
 
+    /// The sum over the heap's spaces of the counter `used` or `capacity`.
+    pub fn heap_bytes(&self, counter: &str) -> u64 {
+        let of_space =
+            |index| self.number(&format!("sun.gc.generation.{}.space.{}.{counter}", index / 3, index % 3));
+        (0..6).filter_map(of_space).fold(0, u64::saturating_add)
+    }
+
     pub fn has_started(&self) -> bool {
         self.0.get("sun.rt.createVmEndTime").is_some_and(|time| time.iter().any(|&byte| byte != 0))
     }

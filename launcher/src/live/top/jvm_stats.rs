@@ -48,9 +48,6 @@ fn counters(process: &Process) -> Option<Counters> {
     let sum = |names: &mut dyn Iterator<Item = String>| {
         names.filter_map(|name| data.number(&name)).fold(0, u64::saturating_add)
     };
-    let of_spaces = |what: &str| {
-        sum(&mut (0..6).map(|index| format!("sun.gc.generation.{}.space.{}.{what}", index / 3, index % 3)))
-    };
     let of_collectors = |what: &str| sum(&mut (0..3).map(|index| format!("sun.gc.collector.{index}.{what}")));
     let rate = data.number("sun.os.hrt.frequency")?.max(1) as f64;
     let [young, old] =
@@ -59,8 +56,8 @@ fn counters(process: &Process) -> Option<Counters> {
     let is_divided = data.text("sun.gc.generation.0.name").is_some_and(|name| name == "new");
     Some(Counters {
         heap_limit: if is_divided { young.saturating_add(old) } else { young.max(old) },
-        heap_used: of_spaces("used"),
-        heap_committed: of_spaces("capacity"),
+        heap_used: data.heap_bytes("used"),
+        heap_committed: data.heap_bytes("capacity"),
         collections: of_collectors("invocations"),
         collecting: of_collectors("time") as f64 / rate,
         compilations: data.number("sun.ci.totalCompiles").unwrap_or(0),
