@@ -74,7 +74,7 @@ pub(super) struct Constants<'a> {
     tiers: HashMap<u32, Object<'a>>,
 }
 
-fn class_name(class: Object) -> String {
+pub(super) fn class_name(class: Object) -> String {
     // The JDK's recorder writes a hidden class with `+` and appends its hash code.
     class.text("name").unwrap_or_default().replace("+0x", ".0x")
 }
@@ -241,6 +241,23 @@ impl<'a> Constants<'a> {
             let known = self.define_stack(chunk, event.get("stackTrace").object(), callee, sink);
             *self.calls.entry(keys).or_insert(known)
         })
+    }
+
+    /// The stack of an event, with placeholder frames of these names above its root, outermost first.
+    pub fn stack_under(
+        &mut self,
+        chunk: &Chunk,
+        event: Object<'a>,
+        roots: impl DoubleEndedIterator<Item = String>,
+        sink: &mut impl Sink,
+    ) -> KnownStack {
+        let known = self.define_stack(chunk, event.get("stackTrace").object(), None, sink);
+        for name in roots.rev() {
+            let label = self.define_method(&Method::bare(MethodKind::Label, &name), sink);
+            self.stack.frames.push(Frame::of(label));
+        }
+        sink.accept(Event::Stack(known.id, &self.stack));
+        known
     }
 
     fn define_stack(

@@ -10,9 +10,9 @@ use super::gc::GcAssembler;
 use super::jit::JitImporter;
 use super::leaks::LeakAssembler;
 use super::producer::{Producer, Recorder};
-use super::samples;
 use super::selection::Selection;
 use super::time::to_duration;
+use super::{old_objects, samples};
 
 /// Turns the chunks of any number of recordings into one stream.
 #[derive(Default)]
@@ -39,7 +39,7 @@ pub struct Importer {
 impl Importer {
     pub fn add(&mut self, chunk: &Chunk, sink: &mut impl Sink) {
         let producer = Producer::of(chunk, self.producer.take());
-        if self.selection.wants_leaks() {
+        if self.selection.wants_snapshots_of(SampleKind::NativeLeak) {
             if self.leaks.is_of_other_recording(chunk, &producer) {
                 self.emit_leaks(sink);
             }
@@ -57,6 +57,14 @@ impl Importer {
             &mut self.label_keys,
             sink,
         );
+        let has_own_live_objects =
+            producer.synced_kinds.as_ref().is_some_and(|kinds| kinds.contains(&SampleKind::Live));
+        if !has_own_live_objects
+            && self.selection.event_types.is_empty()
+            && let count @ 1.. = old_objects::import(chunk, &self.selection, &mut self.label_keys, sink)
+        {
+            *self.sample_counts.entry(SampleKind::Live.name().into()).or_default() += count;
+        }
         // A chunk that `jfrsync` added covers the same time as jvmprof's own chunks, so its time does not count again.
         let is_synced = producer.synced_kinds.is_some();
         let (header, window) = (&chunk.header, &self.selection.window);

@@ -11,6 +11,7 @@ mod jit;
 mod labels;
 mod leaks;
 mod markers;
+mod old_objects;
 mod producer;
 mod samples;
 mod selection;

@@ -31,9 +31,9 @@ pub struct Selection {
 }
 
 impl Selection {
-    /// Leaks have no thread state, and belong to no call.
-    pub(super) fn wants_leaks(&self) -> bool {
-        (self.metric.is_none() || self.names(SampleKind::NativeLeak.name()))
+    /// Leaks and old objects have no thread state, and belong to no call.
+    pub(super) fn wants_snapshots_of(&self, kind: SampleKind) -> bool {
+        (self.metric.is_none() || self.names(kind.name()))
             && self.event_types.is_empty()
             && self.states.is_empty()
             && self.latency.is_none()
