@@ -104,6 +104,8 @@ pub trait Engine: Any + Send + Sync {
 
     fn on_gc_finish(&self) {}
 
+    fn on_heap_exhausted(&self, run: &RunContext) {}
+
     fn on_contended_enter(&self, env: &mut JNIEnv, thread: &JObject, object: &JObject) {}
 
     fn on_contended_entered(&self, env: &mut JNIEnv, thread: &JObject, object: &JObject) {}

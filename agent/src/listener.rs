@@ -78,6 +78,12 @@ impl Listener for AgentListener {
         for_each_engine(|engine| engine.on_gc_finish());
     }
 
+    fn heap_exhausted(&self) {
+        if let Some(run) = current_run::get() {
+            run.engines.iter().for_each(|engine| engine.on_heap_exhausted(&run));
+        }
+    }
+
     fn monitor_contended_enter(&self, env: &mut JNIEnv, thread: &JObject, object: &JObject) {
         for_each_engine(|engine| engine.on_contended_enter(env, thread, object));
     }

@@ -94,7 +94,9 @@ impl jvmprof_collector::NameResolver for Resolver {
             }
             is_collected
         };
-        vm.with_attached(release) == Some(true)
+        // At an abrupt exit the JVM cannot be called, and while its heap is full this thread cannot attach.
+        // SAFETY: the collector passes no reference that it has released.
+        vm.with_attached(release).unwrap_or_else(|| unsafe { Weak::is_cleared(reference) })
     }
 
     fn take_renames(&mut self) -> Vec<ThreadRename> {

@@ -35,6 +35,8 @@ pub struct Vm {
     pub was_attached_late: AtomicBool,
     /// How many prepared engines need the heap sampler, which the JVM gives to only one agent.
     pub heap_sampler_users: Mutex<usize>,
+    /// Whether an `OutOfMemoryError` is being recorded. No thread attaches meanwhile, since that allocates on the heap.
+    pub is_heap_exhausted: AtomicBool,
     live: OnceLock<LivePhase>,
     boot_classes: Mutex<BTreeMap<&'static CStr, BootClass>>,
     attached_threads: AtomicUsize,
@@ -88,6 +90,7 @@ impl Vm {
             has_verified_compiled_code: AtomicBool::new(false),
             was_attached_late: AtomicBool::new(false),
             heap_sampler_users: Mutex::new(0),
+            is_heap_exhausted: AtomicBool::new(false),
             live: OnceLock::new(),
             boot_classes: Mutex::default(),
             attached_threads: AtomicUsize::new(0),
@@ -174,7 +177,8 @@ impl Vm {
     /// The thread joins the system group, because some programs wait for `Thread.activeCount()` of their own group to
     /// fall.
     pub fn with_attached<R>(&self, work: impl FnOnce(&mut JNIEnv) -> R) -> Option<R> {
-        if self.java.env().is_none() && self.java.attach(c"jvmprof", &self.live()?.system_group) {
+        let may_attach = self.java.env().is_none() && !self.is_heap_exhausted.load(Ordering::Acquire);
+        if may_attach && self.java.attach(c"jvmprof", &self.live()?.system_group) {
             self.attached_threads.fetch_add(1, Ordering::AcqRel);
         }
         self.java.with_env(work)

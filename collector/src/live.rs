@@ -117,9 +117,10 @@ impl LiveObjects {
         }
     }
 
-    /// The objects that have survived a garbage collection. With `is_exact`, that is all of them.
-    pub fn survivors(&self, is_exact: bool) -> impl Iterator<Item = &LiveObject> {
-        self.objects.iter().filter(move |object| is_exact || object.allocated < self.last_collected)
+    /// The objects that have survived a garbage collection: those from before `collected_until`, and those that are older
+    /// than one that has been collected.
+    pub fn survivors(&self, collected_until: Duration) -> impl Iterator<Item = &LiveObject> {
+        self.objects.iter().filter(move |object| object.allocated < self.last_collected.max(collected_until))
     }
 
     pub fn frames(&self) -> impl Iterator<Item = PackedFrame> {

@@ -208,9 +208,10 @@ fn only_the_last_snapshot_of_live_objects_is_final_and_each_reference_is_release
         bench.take_sample(1, &[1], Payload::Allocation { class: Object { weak_reference }, size: 16 });
     }
     bench.collector.drain(&bench.session);
-    for is_last in [false, true] {
-        bench.collector.report_live(LiveSnapshot { is_exact: true, ends_file: is_last, is_last });
+    for is_for_file in [false, true] {
+        bench.collector.report_live(LiveSnapshot { collected_until: Duration::MAX, is_for_file });
     }
+    bench.collector.release_live(&bench.session);
     assert_eq!(bench.replay().0.len(), 10 + 5 + 5);
     let is_live =
         |event: &Event| matches!(event, Event::Sample(sample) if sample.payload.kind() == SampleKind::Live);

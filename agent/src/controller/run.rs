@@ -84,8 +84,8 @@ fn plan_outputs(command: &mut Command) -> Result<Defaults> {
     outputs.retain(|output| prints_at_end || !output.is_console);
     let recordings =
         outputs.iter().filter(|output| output.format == Format::Jfr).map(|output| output.id).collect();
-    // A later command may also ask for `ann` or `by`.
-    let detail = Detail { tiers: true, labels: true, ..detail };
+    // A later command may also ask for `ann` or `by`, and `heap` asks for the lines at which live objects were allocated.
+    let detail = Detail { tiers: true, labels: true, lines: detail.lines || options.events.live, ..detail };
     Ok(Defaults { formats, view_options: options.view.clone(), recordings, detail })
 }
 

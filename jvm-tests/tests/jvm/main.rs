@@ -20,6 +20,7 @@ mod native_frames;
 mod native_locks;
 mod native_memory;
 mod options;
+mod out_of_memory;
 mod perf_events;
 mod safepoints;
 mod safety;

@@ -1,4 +1,4 @@
-//! Samples allocations with JVMTI's heap sampler, and reports which of the sampled objects are still live.
+//! Samples allocations with JVMTI's heap sampler, and gives each sampled object a weak reference for `live`.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use jni::JNIEnv;
 use jni::objects::JObject;
-use jvmprof_collector::{Collector, LiveSnapshot};
+use jvmprof_collector::Collector;
 use jvmprof_jvm::java::Weak;
 use jvmprof_jvm::jvmti::{Capability, SAMPLED_OBJECT_ALLOC};
 use jvmprof_model::{Metric, SampleKind, Unit};
@@ -14,6 +14,7 @@ use jvmprof_sampler::clock;
 use jvmprof_sampler::payload::{Object, Payload};
 use jvmprof_sampler::sync_sample::SampleRequest;
 
+use super::live::LiveTracker;
 use crate::context::{Engine, FlushReason, RunContext};
 use crate::own_stack;
 use crate::sync::try_lock_for;
@@ -27,7 +28,7 @@ const DEFAULT_INTERVAL: i32 = 512 << 10;
 pub struct HeapSampler {
     vm: &'static Vm,
     interval: u64,
-    live: bool,
+    live: Option<LiveTracker>,
 }
 
 impl HeapSampler {
@@ -39,23 +40,26 @@ impl HeapSampler {
         vm.with_jvmti(|jvmti| jvmti.add_capability(Capability::GenerateSampledObjectAllocEvents))
             .context(taken)?;
         *users += 1;
-        Ok(Self { vm, interval, live })
+        Ok(Self { vm, interval, live: live.then(|| LiveTracker::new(vm)) })
     }
 }
 
 impl Engine for HeapSampler {
     fn describe(&self) -> Option<String> {
-        let what = if self.live { "live objects" } else { "allocations" };
+        let what = if self.live.is_some() { "live objects" } else { "allocations" };
         Some(format!("{what} every {} bytes", self.interval))
     }
 
     fn metrics(&self) -> Vec<Metric> {
         let metric =
             |kind, name: &str| Metric { kind, name: name.into(), unit: Unit::Bytes, interval: self.interval };
-        [Some(metric(SampleKind::Allocation, "alloc")), self.live.then(|| metric(SampleKind::Live, "live"))]
-            .into_iter()
-            .flatten()
-            .collect()
+        [
+            Some(metric(SampleKind::Allocation, "alloc")),
+            self.live.as_ref().map(|_| metric(SampleKind::Live, "live")),
+        ]
+        .into_iter()
+        .flatten()
+        .collect()
     }
 
     fn start(&self, _: &Arc<RunContext>) -> Result<()> {
@@ -64,38 +68,24 @@ impl Engine for HeapSampler {
     }
 
     fn on_vm_init(&self, _: &Arc<RunContext>, _: &mut JNIEnv) -> Result<()> {
-        self.vm.jvmti.set_event(SAMPLED_OBJECT_ALLOC, None, true).context("cannot sample allocations")
+        self.vm.jvmti.set_event(SAMPLED_OBJECT_ALLOC, None, true).context("cannot sample allocations")?;
+        self.live.iter().try_for_each(LiveTracker::start)
     }
 
     fn flush(&self, run: &RunContext, collector: &mut Collector, reason: FlushReason) {
-        if !self.live || reason == FlushReason::Poll {
-            return;
-        }
-        collector.drain(&run.session);
-        if matches!(reason, FlushReason::Rotation | FlushReason::Push) {
-            // A full collection in each period would harm the application.
-            return collector.report_live(LiveSnapshot {
-                is_exact: false,
-                ends_file: reason == FlushReason::Rotation,
-                is_last: false,
-            });
-        }
-        // At exit, the threads of these collectors may have been stopped, and a forced GC would wait for them for ever.
-        let is_too_late = self.vm.is_exiting()
-            && ["UseZGC", "UseShenandoahGC"].iter().any(|flag| self.vm.hotspot.is_on(flag));
-        let is_exact =
-            !is_too_late && self.vm.with_attached(|_| self.vm.jvmti.collect_garbage().is_ok()) == Some(true);
-        if !is_exact {
-            run.warnings.push("no garbage collection could run at exit, so the live objects are those that survived an earlier collection; for an exact result, stop profiling before the JVM exits".into());
-        }
-        collector.report_live(LiveSnapshot {
-            is_exact,
-            ends_file: reason == FlushReason::Stop,
-            is_last: reason == FlushReason::Stop,
-        });
+        self.live.iter().for_each(|live| live.flush(run, collector, reason));
+    }
+
+    fn on_gc_finish(&self) {
+        self.live.iter().for_each(LiveTracker::on_gc_finish);
+    }
+
+    fn on_heap_exhausted(&self, run: &RunContext) {
+        self.live.iter().for_each(|live| live.on_heap_exhausted(run));
     }
 
     fn stop(&self, _: &RunContext) {
+        self.live.iter().for_each(LiveTracker::stop);
         _ = self.vm.with_jvmti(|jvmti| jvmti.set_event(SAMPLED_OBJECT_ALLOC, None, false));
         _ = self.vm.with_jvmti(|jvmti| jvmti.set_heap_sampling_interval(DEFAULT_INTERVAL));
     }
@@ -115,8 +105,11 @@ impl Engine for HeapSampler {
 
     fn on_allocation(&self, env: &mut JNIEnv, object: &JObject, class: &JObject, size: u64) {
         self.vm.jvmti.with_class_name(class, |class| {
-            let reference =
-                self.live.then(|| Weak::new(&self.vm.java, env, object)).flatten().map_or(0, Weak::into_word);
+            let reference = self
+                .live
+                .as_ref()
+                .and_then(|_| Weak::new(&self.vm.java, env, object))
+                .map_or(0, Weak::into_word);
             let payload = Payload::Allocation { class: Object { weak_reference: reference }, size };
             let weight = weight(size, self.interval);
             let request = SampleRequest { payload, time: clock::now(), weight, class, agent_frames: 0 };

@@ -1,6 +1,7 @@
 //! Samples allocations: with JVMTI's heap sampler since JDK 11, and with hooks in the allocator before.
 
 mod heap_sampler;
+mod live;
 mod tlab;
 
 use std::sync::Arc;

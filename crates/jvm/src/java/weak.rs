@@ -43,6 +43,16 @@ impl Weak {
     pub fn is_collected(&self, env: &JNIEnv) -> bool {
         env.is_same_object(&self.object, JObject::null()).unwrap_or(false)
     }
+
+    /// As [`Self::is_collected`] for the result of [`Self::into_word`], without entering the JVM. A reference is the tagged
+    /// address of a slot, which the collector clears. ZGC keeps colour bits in the low 16 bits of a cleared slot.
+    ///
+    /// # Safety
+    /// `word` must come from [`Self::into_word`], and must not have been deleted since.
+    pub unsafe fn is_cleared(word: u64) -> bool {
+        // SAFETY: the JVM keeps the slot for as long as the reference exists.
+        unsafe { std::ptr::read_volatile((word & !7) as *const u64) >> 16 == 0 }
+    }
 }
 
 impl Drop for Weak {

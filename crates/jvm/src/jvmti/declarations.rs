@@ -10,6 +10,7 @@ pub enum Capability {
     GenerateMonitorEvents = 28,
     GenerateGarbageCollectionEvents = 31,
     RetransformClasses = 37,
+    GenerateResourceExhaustionHeapEvents = 39,
     GenerateSampledObjectAllocEvents = 43,
 }
 
@@ -55,6 +56,7 @@ mod tests {
             GenerateMonitorEvents,
             GenerateGarbageCollectionEvents,
             RetransformClasses,
+            GenerateResourceExhaustionHeapEvents,
             GenerateSampledObjectAllocEvents,
         ] {
             assert_eq!(bits[capability as usize], format!("{capability:?}").to_lowercase());

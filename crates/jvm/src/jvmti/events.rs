@@ -46,6 +46,9 @@ pub trait Listener: Sync {
     fn monitor_contended_entered(&self, env: &mut JNIEnv, thread: &JObject, object: &JObject) {}
 
     fn sampled_object_alloc(&self, env: &mut JNIEnv, object: &JObject, class: &JObject, size: u64) {}
+
+    /// The calling thread is about to throw an `OutOfMemoryError` because the Java heap is full.
+    fn heap_exhausted(&self) {}
 }
 
 /// This is a static because JVMTI's callbacks take no argument of ours.
@@ -68,6 +71,7 @@ pub fn subscribe(jvmti: Jvmti, listener: &'static dyn Listener) -> Result<()> {
         ClassLoad: Some(on_class_load),
         ClassPrepare: Some(on_class_prepare),
         DynamicCodeGenerated: Some(on_dynamic_code),
+        ResourceExhausted: Some(on_resource_exhausted),
         ..Default::default()
     };
     jvmti.set_callbacks(&Callbacks { older, reserved: 0, sampled_object_alloc: on_allocation })?;
@@ -118,6 +122,19 @@ extern "C" fn on_gc_start(_: *mut jvmtiEnv) {
 
 extern "C" fn on_gc_finish(_: *mut jvmtiEnv) {
     notify(|listener| listener.gc_finish());
+}
+
+extern "C" fn on_resource_exhausted(
+    _: *mut jvmtiEnv,
+    _: *mut sys::JNIEnv,
+    flags: jint,
+    _: *const c_void,
+    _: *const c_char,
+) {
+    const JAVA_HEAP: jint = 2;
+    if flags & JAVA_HEAP != 0 {
+        notify(|listener| listener.heap_exhausted());
+    }
 }
 
 /// `AsyncGetCallTrace` refuses to work unless this event has a callback.
