@@ -1,6 +1,7 @@
 //! Measures jvmprof beside async-profiler and the JDK's JFR. `docs/benchmarks.md` describes the method.
 
 mod engines;
+mod heap;
 mod html_report;
 mod javac;
 mod jit;
@@ -48,6 +49,8 @@ enum Figure {
     Report,
     /// The cost of the option jit on javac, and the memory for reading a compile log
     Jit,
+    /// Time and memory of heap, beside hprof-analyzer
+    Heap,
     /// Slow-down of javac compiling jdk.compiler (takes about 20 minutes)
     Javac,
 }
@@ -180,6 +183,7 @@ fn main() -> Result<ExitCode> {
             Figure::Reading => verdicts.extend(reading::measure(&bench)?),
             Figure::Report => verdicts.extend(html_report::measure(&bench)?),
             Figure::Jit => verdicts.push(jit::measure(&bench)?),
+            Figure::Heap => verdicts.extend(heap::measure(&bench)?),
             Figure::Javac => javac::measure(&bench)?,
         }
     }
