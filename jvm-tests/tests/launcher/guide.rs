@@ -1,4 +1,4 @@
-//! The commands in `docs/guide.md` work, and print what the guide shows.
+//! The commands in `docs/guide.md` and `docs/leaks.md` work, and print what those guides show.
 
 use anyhow::{Context, Result, ensure};
 use jvm_tests::launcher::Program;
@@ -26,9 +26,9 @@ fn leading_words(line: &str) -> Vec<&str> {
         .collect()
 }
 
-#[test]
-fn the_guide_finds_and_fixes_its_problem() -> Result<()> {
-    let guide = std::fs::read_to_string(paths::workspace().join("docs/guide.md"))?;
+/// Runs a guide's commands, checks their output against the guide, and returns each command with its output.
+fn follow(page: &str) -> Result<Vec<(String, String)>> {
+    let guide = std::fs::read_to_string(paths::workspace().join(page))?;
     let commands = commands(&guide);
     // The guide's temporary folder goes inside the test's, and its background JVM ends even if a command fails.
     let mut script =
@@ -51,9 +51,40 @@ fn the_guide_finds_and_fixes_its_problem() -> Result<()> {
             ensure!(is_printed, "the guide shows `{line}` for `{command}`, which printed{output}");
         }
     }
-    let output_of = |words: &str| {
-        commands.iter().position(|command| command.0.contains(words)).map(|index| outputs[index])
-    };
+    Ok(commands
+        .iter()
+        .zip(outputs)
+        .map(|((command, _), output)| (command.to_string(), output.into()))
+        .collect())
+}
+
+#[test]
+fn the_guide_to_leaks_finds_both_leaks() -> Result<()> {
+    let outputs = follow("docs/leaks.md")?;
+    for (words, answer) in [
+        (
+            "-f before.hprof",
+            "Logins$Session, held by static Logins.SESSIONS (a HashMap)\n      Allocated at: Logins",
+        ),
+        ("growth.html", "more Logins$Session"),
+        (
+            "--recording",
+            "Logins$Session, held by static Logins.SESSIONS (a HashMap)\n      Allocated at: Logins",
+        ),
+        ("--leak", "Logins.logIn:38, mostly in Deflater.<init>"),
+        ("--class", "Deflater, held by Logins$Session.deflater, under static Logins.SESSIONS"),
+    ] {
+        let (_, output) = outputs.iter().find(|(command, _)| command.contains(words)).context(words)?;
+        ensure!(output.contains(answer), "{output}");
+    }
+    Ok(())
+}
+
+#[test]
+fn the_guide_finds_and_fixes_its_problem() -> Result<()> {
+    let outputs = follow("docs/guide.md")?;
+    let output_of =
+        |words: &str| outputs.iter().find(|(command, _)| command.contains(words)).map(|(_, output)| output);
     let summary = output_of("summary").context("the guide has no summary")?;
     let first_row =
         summary.lines().skip_while(|line| !line.contains("Application methods")).nth(1).unwrap_or_default();
