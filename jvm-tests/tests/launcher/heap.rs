@@ -69,7 +69,7 @@ fn with_live_on_each_suspect_says_where_it_was_allocated() -> Result<()> {
 
 #[test]
 fn a_jvm_in_a_container_is_dumped_only_where_there_is_room() -> Result<()> {
-    let prepare = "mount -o remount,size=4m /tmp; mkdir /small; mount -t tmpfs -o size=4m none /small";
+    let prepare = "mount -o remount,size=4m /tmp; chmod 0777 /var/tmp; mkdir /small; mount -t tmpfs -o size=4m none /small";
     let target =
         Container::new().prepare(prepare).user(1234).start(holders(Jdk::newest(), "sessions=10000 pause"))?;
     let run = target.jvmprof("heap --json").run()?;

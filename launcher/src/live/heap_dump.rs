@@ -12,10 +12,10 @@ use jvmprof_views::bytes;
 use nix::sys::statfs::{TMPFS_MAGIC, fstatfs};
 use nix::sys::statvfs::fstatvfs;
 
+use crate::live::attach;
 use crate::live::client::Client;
 use crate::live::signals::Signals;
 use crate::live::target::{self, AsUser, Directory, PerfData, PrivateFolder, Process, path_of};
-use crate::live::{attach, trust};
 use crate::offline::OpenDump;
 use crate::{console, memory};
 
@@ -43,7 +43,8 @@ fn is_in_memory(folder: &Directory) -> bool {
     fstatfs(&folder.0).is_ok_and(|system| system.filesystem_type() == TMPFS_MAGIC)
 }
 
-/// Makes the folder for the dump. One on a disk is preferred, because a tmpfs counts towards the JVM's memory limit.
+/// Makes the folder for the dump. One on a disk is preferred, because a tmpfs counts towards the JVM's memory limit. The
+/// parent may be writable by all, as a Kubernetes volume is, since the JVM creates a new file that only its user can read.
 fn choose_folder<'a>(
     process: &'a Process,
     paths: &[&str],
@@ -56,7 +57,7 @@ fn choose_folder<'a>(
             path.starts_with('/'),
             "--dump-dir takes an absolute path in the JVM's file system, and {path} is not one"
         );
-        match AsUser::of(process).and_then(|_as_user| trust::follow(&root, path.as_ref(), &[process.uid])) {
+        match AsUser::of(process).and_then(|_as_user| Ok(root.resolve(path)?)) {
             Ok(folder) => found.push((path, folder)),
             Err(reason) => reasons.push(format!("{path}: {reason:#}")),
         }
@@ -69,7 +70,7 @@ fn choose_folder<'a>(
             require_free_space(&folder.0, needed.saturating_mul(copies))?;
             let room = if is_in_memory(&folder) { memory::available(&process.entry("")) } else { u64::MAX };
             ensure!(room >= needed, "it is a tmpfs, and only {} of memory are free", bytes(room as f64));
-            PrivateFolder::create(process, folder, path)
+            PrivateFolder::create(process, folder, path, DUMP_NAME)
         };
         match create() {
             Ok(folder) => return Ok(folder),
@@ -140,11 +141,7 @@ pub fn take_heap_dump(target: &str, folder: Option<&str>, kept: Option<&Path>) -
         "JVM {pid} will pause for a full garbage collection and a heap dump of up to {}",
         bytes(needed as f64)
     ));
-    let answer = attach::send_command(
-        &process,
-        &["dumpheap", &format!("{}/{DUMP_NAME}", folder.path), "-live"],
-        None,
-    )?;
+    let answer = attach::send_command(&process, &["dumpheap", &folder.file_path, "-live"], None)?;
     let text = io::read_to_string(answer.text.take(4096))?;
     ensure!(
         answer.succeeded && text.contains("Heap dump file created"),
@@ -152,8 +149,10 @@ pub fn take_heap_dump(target: &str, folder: Option<&str>, kept: Option<&Path>) -
         text.lines().last().unwrap_or("it gives no reason")
     );
     let file = folder.with(|folder| match folder.inspect(DUMP_NAME)? {
-        (handle, metadata) if metadata.is_file() => File::open(path_of(&handle)),
-        _ => Err(io::Error::other("it is not a regular file")),
+        (handle, metadata) if metadata.is_file() && metadata.uid() == process.uid => {
+            File::open(path_of(&handle))
+        }
+        _ => Err(io::Error::other("it is not a regular file of the JVM's user")),
     });
     let file = file.with_context(|| format!("cannot open the heap dump of JVM {pid}"))?;
     drop((folder, signals));

@@ -31,10 +31,7 @@ pub fn check_library(process: &Process, path: &str) -> Result<()> {
 
 /// A copy of the agent in a new, private directory of the JVM's user. Both are removed on drop, because a loaded
 /// library no longer needs its file.
-pub struct Delivery<'a> {
-    _folder: PrivateFolder<'a>,
-    path: String,
-}
+pub struct Delivery<'a>(PrivateFolder<'a>);
 
 impl<'a> Delivery<'a> {
     pub fn to(process: &'a Process) -> Result<Self> {
@@ -55,14 +52,14 @@ impl<'a> Delivery<'a> {
 
     fn at(process: &'a Process, root: &Directory, path: &str) -> Result<Self> {
         let place = AsUser::of(process).and_then(|_as_user| executable_directory(process, root, path))?;
-        let folder = PrivateFolder::create(process, place, path)?;
+        let folder = PrivateFolder::create(process, place, path, AGENT_NAME)?;
         let flags = OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_WRONLY;
         folder.with(|folder| folder.open(AGENT_NAME, flags, 0o500)?.write_all(AGENT))?;
-        Ok(Self { path: format!("{}/{AGENT_NAME}", folder.path), _folder: folder })
+        Ok(Self(folder))
     }
 
     /// The path of the copy in the JVM's file system.
     pub fn path(&self) -> &str {
-        &self.path
+        &self.0.file_path
     }
 }
