@@ -63,6 +63,15 @@ public final class Holders {
         static final double[] TABLE = new double[25_000];
     }
 
+    /** The first of these blocks the finalizer thread, so that the others stay in its queue. */
+    static final class Doomed {
+        @Override
+        @SuppressWarnings({"deprecation", "removal"})
+        protected void finalize() {
+            rest(new CountDownLatch(1));
+        }
+    }
+
     // A diamond with a cycle: only Top retains Bottom.
     static final class Top {
         Left left;
@@ -146,6 +155,18 @@ public final class Holders {
                 break;
             case "local":
                 inThread("hoarder-é中", ready -> hoard(count, ready));
+                break;
+            case "virtual":
+                for (int i = 0; i < count; i++) {
+                    CountDownLatch ready = new CountDownLatch(1);
+                    Runnable work = () -> hoard(20, ready);
+                    Registry.references.add(Thread.class.getMethod("startVirtualThread", Runnable.class).invoke(null, work));
+                    ready.await();
+                }
+                break;
+            case "finalizable":
+                repeat(count, Doomed::new);
+                System.gc();
                 break;
             case "thread_locals":
                 for (int i = 0; i < count; i++) {

@@ -9,12 +9,13 @@ use anyhow::{Context, Result, ensure};
 use jvm_tests::heap::{analyse, class_row, dump_javac, holders};
 use jvm_tests::process::run_tool;
 use jvm_tests::shop::Shop;
-use jvm_tests::{Jdk, Jvm, compile, on_every_jdk, paths, tolerance};
+use jvm_tests::{Jdk, Jvm, compile, on_every_jdk, on_recent_jdks, paths, tolerance};
 
 use crate::support::{list, number};
 
 on_every_jdk!(shallow_sizes_are_the_jvms_own);
-on_every_jdk!(ends: shallow_sizes_are_right_in_every_layout, only_strong_references_retain);
+on_every_jdk!(ends: shallow_sizes_are_right_in_every_layout, only_strong_references_retain, the_finalizer_queue_retains);
+on_recent_jdks!(the_stacks_of_virtual_threads_have_their_size_and_retain);
 
 /// The count and the bytes of each class in the output of `GC.class_histogram`.
 fn histogram(text: &str) -> BTreeMap<&str, [u64; 2]> {
@@ -92,6 +93,31 @@ fn only_strong_references_retain(jdk: &'static Jdk) -> Result<()> {
     let totals = &summary["totals"];
     ensure!((1_500_000..2_000_000).contains(&number(&totals["weakly_reachable"]["bytes"])?), "{totals}");
     ensure!(number(&totals["unreachable"]["bytes"])? >= 1_000_000, "{totals}");
+    Ok(())
+}
+
+fn the_finalizer_queue_retains(jdk: &'static Jdk) -> Result<()> {
+    let run = holders(jdk, "finalizable=1000 dump=a.hprof").run()?;
+    let row = class_row(&analyse(&run.path("a.hprof"), "")?, "Holders$Doomed");
+    ensure!(row.is_some_and(|[count, ..]| count == 1000), "{row:?}");
+    Ok(())
+}
+
+fn the_stacks_of_virtual_threads_have_their_size_and_retain(jdk: &'static Jdk) -> Result<()> {
+    let run = holders(jdk, "virtual=500 dump=a.hprof histogram").run()?;
+    let (summary, chunk) = (analyse(&run.path("a.hprof"), "")?, "jdk.internal.vm.StackChunk");
+    tolerance::near(
+        class_row(&summary, chunk).context("no chunks")?[1],
+        histogram(&run.stdout)[chunk][1],
+        0.05,
+    )?;
+    let arrays = class_row(&summary, "float[]").map(|[count, ..]| count);
+    ensure!(arrays.is_some_and(|count| (10_000..10_010).contains(&count)), "{arrays:?} arrays are reachable");
+    ensure!(
+        summary["flaws"].to_string().contains("virtual threads") == (jdk.version == 21),
+        "{}",
+        summary["flaws"]
+    );
     Ok(())
 }
 

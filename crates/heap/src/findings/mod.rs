@@ -61,7 +61,10 @@ impl Heap<'_> {
         let undescribed = (undescribed > 0).then(|| {
             format!("the dump does not describe the fields of {undescribed} objects, so their references are missing")
         });
-        cut.into_iter().chain(undescribed).collect()
+        let virtual_threads = (self.dump.lacks_virtual_threads && cut.is_none()).then(|| {
+            "the dump lacks the stacks of virtual threads, as those of JDK 21 do, so all that no root reaches is taken to be held by them".into()
+        });
+        [cut, undescribed, virtual_threads].into_iter().flatten().collect()
     }
 
     /// The merged dominator tree or, with a pattern, the merged paths to the objects of the matching classes.

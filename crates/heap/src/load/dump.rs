@@ -26,6 +26,8 @@ pub struct Dump<'a> {
     pub flaw: Option<Flaw>,
     /// How many objects have a class that the dump lacks, or whose fields do not fit them.
     pub undescribed_objects: u64,
+    /// Whether there are virtual threads, but their stacks are no roots, as in JDK 21 (JDK-8299426).
+    pub lacks_virtual_threads: bool,
 }
 
 /// The error for a record that is not what the first pass saw.

@@ -19,11 +19,11 @@ pub use addresses::Keyed;
 pub use dump::Dump;
 
 use crate::error::Error;
-use crate::graph::Graph;
+use crate::graph::{Graph, NULL};
 use crate::progress::Progress;
 use addresses::AddressIndex;
 use classes::Classes;
-use scan::Scan;
+use scan::{Scan, memory_for};
 use shapes::Shapes;
 
 pub fn load<'a>(
@@ -40,6 +40,13 @@ pub fn load<'a>(
     dump.undescribed_objects = undescribed;
     let (edges, referents) =
         references::read(&dump, &addresses, &decoders, &shape_ids, &mut scalars, available_memory)?;
+    // The dominator search stores each edge but the first to an object once more, in reverse.
+    let (objects, slots) = (shape_ids.len() as u64, edges.targets.len() as u64);
+    let references = edges.targets.iter().filter(|&&target| target != NULL).count() as u64;
+    let needed = memory_for(objects, slots + 2 * references.saturating_sub(objects));
+    if needed > available_memory {
+        return Err(Error::TooLargeForMemory { needed, available: available_memory });
+    }
     let mut graph = Graph {
         vocabulary,
         shapes,
@@ -52,6 +59,6 @@ pub fn load<'a>(
         layout,
         thread_names: HashMap::default(),
     };
-    roots::add(&mut graph, &dump, &metadata, &classes, &addresses)?;
+    roots::add(&mut graph, &mut dump, &metadata, &classes, &addresses)?;
     Ok((dump, graph))
 }

@@ -52,7 +52,7 @@ fn frame_name(metadata: &Metadata, trace: u32, index: u32) -> Option<String> {
     Some(format!("{class}.{}{line}", metadata.text(frame.method)))
 }
 
-/// In a dump that ends early, finds enough objects to reach all that the `known` roots do not. Those that nothing refers
+/// In a dump that lacks some roots, finds enough objects to reach all that the `known` roots do not. Those that nothing refers
 /// to are preferred.
 fn orphans(graph: &Graph, known: &[u32]) -> Vec<u32> {
     let mut is_seen = vec![false; graph.edges.node_count()];
@@ -75,7 +75,7 @@ fn orphans(graph: &Graph, known: &[u32]) -> Vec<u32> {
 
 pub fn add(
     graph: &mut Graph,
-    dump: &Dump,
+    dump: &mut Dump,
     metadata: &Metadata,
     classes: &Classes,
     addresses: &AddressIndex,
@@ -106,6 +106,11 @@ pub fn add(
     let names = threads.values().map(|thread| graph.field(thread.object?, "java.lang.Thread", "name"));
     let names = dump.texts(graph, &Vec::from_iter(names))?;
 
+    let is_virtual =
+        |thread: u32| &*graph.vocabulary.class_name(graph.shape(thread).class) == "java.lang.VirtualThread";
+    dump.lacks_virtual_threads = graph.shapes.iter().any(|shape| shape.family == Family::StackChunk)
+        && !threads.values().filter_map(|thread| thread.object).any(is_virtual);
+
     let mut nodes = RootNodes { graph, shapes: HashMap::default() };
     for (thread, name) in threads.into_values().zip(names) {
         let mut held = Vec::from_iter(thread.object);
@@ -121,7 +126,7 @@ pub fn add(
     for (heading, held) in others {
         top.push(nodes.add(Family::TransientRoot, Target::Heading(heading), held));
     }
-    if dump.flaw.is_some() {
+    if dump.flaw.is_some() || dump.lacks_virtual_threads {
         let held = orphans(nodes.graph, &top);
         top.push(nodes.add(Family::TransientRoot, Target::Heading("holder that the dump lacks"), held));
     }

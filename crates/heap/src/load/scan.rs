@@ -95,6 +95,7 @@ impl<'a> Scan<'a> {
                 time_unix_ms,
                 flaw: None,
                 undescribed_objects: 0,
+                lacks_virtual_threads: false,
             },
             metadata: Metadata { id_size: reader.position().id_size, ..Metadata::default() },
             addresses: Vec::new(),

@@ -57,6 +57,7 @@ impl Names {
         match target {
             Target::Instance(class) | Target::Frame(class) => self.class(class),
             Target::Class(class) => format!("class {}", self.class(class)),
+            Target::Thread(name) if name.is_empty() => "thread (unnamed)".into(),
             Target::Thread(name) => format!("thread \"{}\"", self.text(name)),
             Target::Heading(heading) => format!("[{heading}]"),
         }
