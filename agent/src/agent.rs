@@ -9,10 +9,10 @@ use jvmprof_control::{Message, Severity};
 use jvmprof_options::{FileName, LogLevel, Options};
 use jvmprof_output::{Host, OutputFile, open_without_blocking, spawn_task};
 
-use crate::controller::{self, Console, Controller, Exit, Timeouts};
+use crate::controller::{self, Console, Controller, Exit, Timeouts, failure};
 use crate::hooks::exit;
 use crate::host::AgentHost;
-use crate::log::{Log, failure};
+use crate::log::Log;
 use crate::memory::ALLOCATOR;
 use crate::profiled_jvm::ThisProcess;
 use crate::spawn::spawn;

@@ -13,10 +13,10 @@ use jvmprof_options::{LogLevel, Options};
 use jvmprof_output::{OutputFile, promise};
 
 use crate::agent::Agent;
-use crate::controller::{Command, Console};
+use crate::controller::{Command, Console, failure};
 use crate::hooks::{self, jvm_creation};
 use crate::listener::AgentListener;
-use crate::log::{Log, failure};
+use crate::log::Log;
 use crate::memory::ALLOCATOR;
 use crate::spawn::spawn;
 use crate::vm::Vm;

@@ -32,10 +32,6 @@ pub struct Log {
     is_being_written: AtomicBool,
 }
 
-pub fn failure(error: &anyhow::Error) -> Message {
-    Message { severity: Severity::Error, text: format!("{error:#}") }
-}
-
 impl Log {
     pub fn new() -> Arc<Self> {
         let (settings, lines) = (Mutex::new((LogLevel::Info, None)), ArrayQueue::new(MAX_QUEUED_LINES));

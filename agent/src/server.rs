@@ -19,8 +19,7 @@ use jvmprof_options::{Action, Options};
 use jvmprof_output::OutputFile;
 
 use crate::agent::Agent;
-use crate::controller::{Command, CommandId, Console, EndCallback};
-use crate::log::failure;
+use crate::controller::{Command, CommandId, Console, EndCallback, failure};
 use crate::spawn::spawn;
 use crate::sync::wait_until;
 use crate::vm::Vm;

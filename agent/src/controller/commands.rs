@@ -40,7 +40,7 @@ pub struct Controller {
     pid: u32,
 }
 
-fn failure(error: &anyhow::Error) -> Message {
+pub fn failure(error: &anyhow::Error) -> Message {
     Message { severity: Severity::Error, text: format!("{error:#}") }
 }
 

@@ -15,5 +15,5 @@ mod status;
 mod tests;
 
 pub use command::{Command, Console, EndCallback, open_outputs};
-pub use commands::{CommandId, Controller, Exit};
+pub use commands::{CommandId, Controller, Exit, failure};
 pub use jvm::{JdkRecording, ProfiledJvm, Sampler, Timeouts};

@@ -3,11 +3,11 @@
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
-use jvmprof_model::{Execution, Frame, Method, MethodKind, SampleKind, frame_format};
+use jvmprof_model::{Execution, Frame, Method, MethodKind, frame_format};
 
 use crate::named_stacks::{NameId, NamedStacks};
 use crate::profile::{Account, Amount, Profile, Trace};
-use crate::roles::{self, Role};
+use crate::roles;
 use crate::tree::{ROOT, Tree};
 use crate::view::View;
 
@@ -78,20 +78,6 @@ pub struct CallTree<'a> {
     pub parts: IndexSet<Option<&'static str>, RandomState>,
 }
 
-/// The key of the part of the summary's split that a trace belongs to.
-fn part_of(profile: &Profile, account: &Account, trace: Trace) -> Option<&'static str> {
-    let is_box = || trace.class.is_some_and(|class| roles::is_box(profile.method(Frame::of(class))));
-    let methods = profile.frames(Trace { class: None, ..trace }).map(|frame| profile.method(frame));
-    match account.metric.kind {
-        SampleKind::Execution => Some(Role::of(methods).name()),
-        SampleKind::Allocation | SampleKind::Live => Some(if is_box() { "boxing" } else { "other" }),
-        SampleKind::Wall if !trace.is_asleep => Some("running"),
-        _ if roles::is_idle_wait(profile, account, trace) => Some("idle"),
-        SampleKind::Wall | SampleKind::Lock => Some("waiting"),
-        _ => None,
-    }
-}
-
 impl<'a> CallTree<'a> {
     pub fn new(profile: &'a Profile, view: View<'a>) -> Self {
         let (tree, locations, location_of, modes) = Default::default();
@@ -144,7 +130,7 @@ impl<'a> CallTree<'a> {
         Some(CellKey {
             node: u64::from(node) + 1,
             thread: thread as u64,
-            part: self.parts.insert_full(part_of(profile, account, trace)).0 as u64,
+            part: self.parts.insert_full(roles::part_of(profile, account, trace)).0 as u64,
             labels: self.label_sets.insert_full(trace.labels).0 as u64,
         })
     }

@@ -131,7 +131,7 @@ pub(crate) fn application_frame(profile: &Profile, trace: Trace, is_own: &[bool]
     own.or_else(|| java().find(|&frame| !profile.method(frame).is_in_jdk())).or_else(|| java().next())
 }
 
-pub(crate) fn is_box(class: &Method) -> bool {
+fn is_box(class: &Method) -> bool {
     class.name.strip_prefix("java.lang.").is_some_and(|name| BOX_CLASSES.contains(&name))
 }
 
@@ -154,4 +154,18 @@ pub(crate) fn is_idle_wait(profile: &Profile, account: &Account, trace: Trace) -
         || parks_in_pool
         || java.iter().any(|method| idle::waits_for_work(method) || is_among(method, &IDLE_SERVICE_METHODS))
         || waiter.is_some_and(|method| is_among(method, &SERVICE_LOOPS))
+}
+
+/// The key of the part of the summary's split that a trace belongs to.
+pub(crate) fn part_of(profile: &Profile, account: &Account, trace: Trace) -> Option<&'static str> {
+    let is_boxing = || trace.class.is_some_and(|class| is_box(profile.method(Frame::of(class))));
+    let methods = profile.frames(Trace { class: None, ..trace }).map(|frame| profile.method(frame));
+    match account.metric.kind {
+        SampleKind::Execution => Some(Role::of(methods).name()),
+        SampleKind::Allocation | SampleKind::Live => Some(if is_boxing() { "boxing" } else { "other" }),
+        SampleKind::Wall if !trace.is_asleep => Some("running"),
+        _ if is_idle_wait(profile, account, trace) => Some("idle"),
+        SampleKind::Wall | SampleKind::Lock => Some("waiting"),
+        _ => None,
+    }
 }

@@ -13,7 +13,7 @@ use crate::application::{Application, CalleeRole, callee_roles};
 use crate::flat::timed_methods;
 use crate::named_stacks::NamedStacks;
 use crate::profile::{Account, Amount, Profile, Trace};
-use crate::roles::{self, Role};
+use crate::roles;
 use crate::view::View;
 
 struct Summariser<'a> {
@@ -37,26 +37,20 @@ impl Summariser<'_> {
 
     /// Returns the part of the split that a trace belongs to, and the frame that is its allocation or wait site.
     fn classify(&self, account: &Account, trace: Trace) -> (Option<&'static str>, Option<Frame>) {
-        let (profile, stack) = (self.profile, Trace { class: None, ..trace });
-        let class = trace.class.map(|class| profile.method(Frame::of(class)));
-        let java = || profile.frames(stack).filter(|&frame| profile.method(frame).kind == MethodKind::Java);
-        let application_frame = || roles::application_frame(profile, stack, self.is_own);
-        match account.metric.kind {
-            SampleKind::Execution => {
-                (Some(Role::of(profile.frames(stack).map(|frame| profile.method(frame))).name()), None)
+        let (profile, part) = (self.profile, roles::part_of(self.profile, account, trace));
+        let site = match (account.metric.kind, part) {
+            (_, Some("boxing" | "running" | "waiting")) => {
+                roles::application_frame(profile, trace, self.is_own)
             }
-            SampleKind::Allocation | SampleKind::Live if class.is_some_and(roles::is_box) => {
-                (Some("boxing"), application_frame())
+            (SampleKind::Allocation | SampleKind::Live, _) => {
+                profile.frames(trace).find(|&frame| profile.method(frame).kind == MethodKind::Java)
             }
-            SampleKind::Allocation | SampleKind::Live => (Some("other"), java().next()),
-            SampleKind::Wall if !trace.is_asleep => (Some("running"), application_frame()),
-            _ if roles::is_idle_wait(profile, account, trace) => (Some("idle"), None),
-            SampleKind::Wall | SampleKind::Lock => (Some("waiting"), application_frame()),
-            SampleKind::NativeMemory | SampleKind::NativeLeak | SampleKind::NativeLock => {
-                (None, roles::native_site(profile, trace))
+            (SampleKind::NativeMemory | SampleKind::NativeLeak | SampleKind::NativeLock, None) => {
+                roles::native_site(profile, trace)
             }
-            _ => (None, None),
-        }
+            _ => None,
+        };
+        (part, site)
     }
 
     fn event(&mut self, account: &Account) -> EventSummary {
