@@ -150,6 +150,11 @@ public final class Holders {
                     repeat(i == 42 ? count : 1, () -> pages.add(new long[128]));
                 }
                 break;
+            case "even_pages":
+                for (List<long[]> pages : Registry.CACHE.pages.values()) {
+                    repeat(count, () -> pages.add(new long[128]));
+                }
+                break;
             case "events":
                 repeat(count, Holders::addEvent);
                 break;

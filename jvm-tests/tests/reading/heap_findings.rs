@@ -113,6 +113,17 @@ fn the_dump_at_an_out_of_memory_error_names_the_thread_and_the_method(jdk: &'sta
 }
 
 #[test]
+fn a_map_of_evenly_filled_lists_is_one_suspect_with_the_class_of_their_elements() -> Result<()> {
+    let run = holders(Jdk::newest(), "pages=1 even_pages=49 dump=a.hprof").run()?;
+    let first = &analyse(&run.path("a.hprof"), "")?["suspects"][0];
+    ensure!(
+        first["class"] == "long[]" && first["count"] == 5000 && list(&first["path"]).len() == 4,
+        "{first:#}"
+    );
+    Ok(())
+}
+
+#[test]
 fn waste_is_charged_to_its_fields_and_no_output_has_a_value() -> Result<()> {
     let summary = analyse(&GROWING.path("after.hprof"), "")?;
     for (kind, holder, count) in [

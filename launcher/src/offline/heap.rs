@@ -130,7 +130,7 @@ pub fn run(command: &Heap, take_dump: TakeDump) -> Result<ExitCode> {
     let mut outputs = Vec::new();
     for (path, kind) in file {
         let is_private = *kind == HeapOutput::Dump || *values;
-        outputs.push((path, *kind, Output::open(path, &all_inputs)?.private_if(is_private)?));
+        outputs.push((path, *kind, Output::open_as(path, &all_inputs, is_private)?));
     }
     let kept = outputs.extract_if(.., |(_, kind, _)| *kind == HeapOutput::Dump).next();
     let recorded =
@@ -157,7 +157,12 @@ pub fn run(command: &Heap, take_dump: TakeDump) -> Result<ExitCode> {
     summary.flaws = flaws;
     // A JVM that has no sampled object alive answers with nothing.
     let tracked = dump.live_objects.take().filter(|file| file.metadata().is_ok_and(|file| file.len() > 0));
-    let tracked = tracked.and_then(|file| read_live_objects(Input::of(Ok(file), last).ok()?, &view.0).ok());
+    let tracked = tracked.and_then(|file| {
+        let profile = Input::of(Ok(file), last).and_then(|input| read_live_objects(input, &view.0));
+        profile
+            .inspect_err(|error| console::error(&format!("the allocation sites are left out: {error:#}")))
+            .ok()
+    });
     recorded.or(tracked).iter().for_each(|profile| summary.add_allocation_sites(profile, &view.0));
 
     for (path, kind, output) in outputs {

@@ -20,6 +20,11 @@ pub struct Output {
 impl Output {
     /// Prepares the output, so that a path that cannot be written fails before any input is read.
     pub fn open(path: &Path, inputs: &[PathBuf]) -> Result<Self> {
+        Self::open_as(path, inputs, false)
+    }
+
+    /// As [`Self::open`]. With `is_private`, only the user can read the file.
+    pub fn open_as(path: &Path, inputs: &[PathBuf], is_private: bool) -> Result<Self> {
         let open = || {
             let existing = fs::metadata(path).ok();
             if path == Path::new("-")
@@ -36,6 +41,7 @@ impl Output {
             ensure!(!inputs.iter().any(is_input), "it is also an input; choose another name for the output");
             let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
             let mode = existing.map_or(fs::Permissions::from_mode(0o666), |file| file.permissions());
+            let mode = if is_private { fs::Permissions::from_mode(0o600) } else { mode };
             let temporary = tempfile::Builder::new()
                 .prefix(".jvmprof-")
                 .permissions(mode)
@@ -43,14 +49,6 @@ impl Output {
             Ok(Self { temporary: Some(temporary.map_err(|error| io::Error::from(error.kind()))?), path })
         };
         open().with_context(|| format!("cannot write {}", path.display()))
-    }
-
-    /// With `is_private`, only the user will be able to read the file.
-    pub fn private_if(self, is_private: bool) -> Result<Self> {
-        if let Some(temporary) = self.temporary.as_ref().filter(|_| is_private) {
-            temporary.as_file().set_permissions(fs::Permissions::from_mode(0o600))?;
-        }
-        Ok(self)
     }
 
     pub fn write(

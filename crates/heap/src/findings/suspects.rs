@@ -5,6 +5,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use jvmprof_analysis::heap::{Suspect, Total};
 use jvmprof_model::is_jdk_class;
@@ -19,13 +20,15 @@ const MIN_FRACTION: u64 = 50;
 const FAN_OUT: u64 = 10;
 /// A group is itself the suspect if the suspects below it have less than this fraction of it.
 const DIFFUSE_FRACTION: u64 = 5;
+/// Among a collection's contents, a class from outside the JDK counts this many times.
+const OWN_CLASS_WEIGHT: u64 = 5;
 const MAX_CONTENTS: usize = 4;
 
 #[derive(Clone, Copy)]
 struct Candidate {
     /// The group whose subtree is blamed.
     holder: u32,
-    /// The group of the objects that have accumulated: the holder, or its child if the holder is a collection.
+    /// The group of the objects that have accumulated: the holder or, if that is a collection, its contents.
     objects: u32,
 }
 
@@ -45,7 +48,7 @@ impl Search<'_> {
             .map_or(Family::Root, |label| self.groups.heap.paths.family(label))
     }
 
-    fn class(&self, group: u32) -> std::sync::Arc<str> {
+    fn class(&self, group: u32) -> Arc<str> {
         let heap = self.groups.heap;
         let label = self.groups.all[group as usize].label;
         label
@@ -73,7 +76,8 @@ impl Search<'_> {
         let bytes =
             self.amounts[group as usize].own.bytes + many().map(|child| self.total(child)).sum::<u64>();
         let is_own = |class: &str| !is_jdk_class(class) && !class.ends_with("[]");
-        let weight = |&child: &u32| self.total(child) * if is_own(&self.class(child)) { 5 } else { 1 };
+        let weight =
+            |&child: &u32| self.total(child) * if is_own(&self.class(child)) { OWN_CLASS_WEIGHT } else { 1 };
         many().max_by_key(weight).filter(|_| bytes >= self.total(group) / 2)
     }
 
@@ -94,8 +98,11 @@ impl Search<'_> {
         if self.groups.all[group as usize].largest.is_none() || group == ROOT {
             return below;
         }
+        // In a map of lists, the elements of the lists say most.
+        let innermost =
+            std::iter::successors(self.contents_of(group), |&inner| self.contents_of(inner)).last();
         let (total, accumulated) =
-            (self.total(group), self.contents_of(group).or(self.has_fanned_out(group).then_some(group)));
+            (self.total(group), innermost.or(self.has_fanned_out(group).then_some(group)));
         let is_suspect = match accumulated {
             Some(_) => below.iter().all(|&candidate| self.concentration(candidate) <= total / 2),
             None => {
@@ -111,7 +118,7 @@ impl Search<'_> {
     }
 
     /// The classes in a subtree by their bytes. Collections are left out, since their bytes are mostly their nodes'.
-    fn contents(&self, group: u32) -> Vec<(std::sync::Arc<str>, u64)> {
+    fn contents(&self, group: u32) -> Vec<(Arc<str>, u64)> {
         let (mut pending, mut bytes) = (vec![group], BTreeMap::<_, u64>::new());
         while let Some(group) = pending.pop() {
             pending.extend(&self.children[group as usize]);
@@ -127,7 +134,8 @@ impl Search<'_> {
     fn describe(&self, Candidate { holder, objects }: Candidate, is_growth: bool) -> Option<Suspect> {
         let (groups, heap, class) = (self.groups, self.groups.heap, self.class(objects));
         let mut path = heap.paths.path_to(&heap.graph, groups.all[holder as usize].largest?.1);
-        path.0.extend((objects != holder).then(|| groups.step(objects)));
+        let inner: Vec<_> = groups.ancestry(objects).take_while(|&group| group != holder).collect();
+        path.0.extend(inner.into_iter().rev().map(|group| groups.step(group)));
         let mut rank = 0..;
         let mut contents = self.contents(holder);
         contents.retain(|(name, _)| rank.next() < Some(MAX_CONTENTS) || *name == class);
