@@ -18,7 +18,7 @@ if [[ ${1:-} == --slice ]]; then
     packages=openjdk-25-jdk-headless
 else
     versions=(8 17 21 25)
-    packages=binutils,g++,libh2-java,libjemalloc2,libtcmalloc-minimal4,openjdk-8-dbg,openssl,strace,tmux
+    packages=binutils,bsdutils,g++,libh2-java,libjemalloc2,libtcmalloc-minimal4,openjdk-8-dbg,openssl,strace,tmux,util-linux-extra
     for version in "${versions[@]}"; do
         packages+=,openjdk-$version-jdk-headless,openjdk-$version-source
     done

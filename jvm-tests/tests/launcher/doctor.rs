@@ -1,5 +1,7 @@
 //! `doctor` finds what is really the case, and gives a fix for each failure.
 
+use std::fs::DirEntry;
+
 use anyhow::{Context, Result, ensure};
 use jvm_tests::launcher::jvmprof;
 use jvm_tests::{Finished, paths};
@@ -31,7 +33,11 @@ fn root_has_everything_that_the_machine_has() -> Result<()> {
     let hides_symbols = crate::support::procfs::kernel_setting("kptr_restrict")? == 2;
     finds(&run, "kernel symbols", hides_symbols.then_some("kptr_restrict=0"))?;
     let devices = std::fs::read_dir("/sys/bus/event_source/devices")?;
-    let has_counters = devices.flatten().any(|device| device.path().join("events/cpu-cycles").exists());
+    // Arm's driver spells the event with an underscore.
+    let has_cycles = |device: DirEntry| {
+        ["cpu-cycles", "cpu_cycles"].iter().any(|name| device.path().join("events").join(name).exists())
+    };
+    let has_counters = devices.flatten().any(has_cycles);
     finds(&run, "hardware counters", (!has_counters).then_some("PMU"))?;
 
     let table = jvmprof("doctor").run()?;
@@ -59,7 +65,9 @@ fn a_user_is_told_which_settings_are_missing() -> Result<()> {
 
     let table = limited("doctor")?;
     let rows: Vec<_> = table.stdout.lines().collect();
-    let has_fix = |pair: &[&str]| pair[0].starts_with("FAILED    kernel stacks") && pair[1].contains("fix: ");
+    let has_fix = |pair: &[&str]| {
+        pair[0].split_whitespace().take(3).eq(["FAILED", "kernel", "stacks"]) && pair[1].contains("fix: ")
+    };
     ensure!(rows.windows(2).any(has_fix), "{table}");
     Ok(())
 }

@@ -8,6 +8,7 @@ import java.util.concurrent.locks.LockSupport;
  */
 public final class Sleeper {
     private static final int TURNS = 4;
+    private static final int MIN_ROUNDS = 1_000_000;
     private static final int DESCENTS_BETWEEN_COLLECTIONS = 16;
 
     private static volatile boolean collect;
@@ -25,7 +26,7 @@ public final class Sleeper {
             }
         }
 
-        Thread sleeper = Thread.ofVirtual().name("sleeper").start(task(descents, depth, 1_000_000, 500_000));
+        Thread sleeper = Thread.ofVirtual().name("sleeper").start(task(descents, depth, roundsPerTurn(), 500_000));
         Cpu.report("id", sleeper.threadId());
         while (sleeper.isAlive()) {
             sleeper.join(5);
@@ -34,6 +35,17 @@ public final class Sleeper {
                 System.gc();
             }
         }
+    }
+
+    /** A turn takes at least 1.2 ms of CPU time, so that a fast processor gives enough samples too. */
+    private static int roundsPerTurn() {
+        long fastest = Long.MAX_VALUE;
+        for (int i = 0; i < 4; i++) {
+            long start = Cpu.now();
+            Cpu.sink = Cpu.spin(MIN_ROUNDS);
+            fastest = Math.min(fastest, Cpu.now() - start + 1);
+        }
+        return (int) Math.max(MIN_ROUNDS, MIN_ROUNDS * 1_200_000L / fastest);
     }
 
     private static Runnable task(int descents, int depth, int rounds, long sleepNanos) {
