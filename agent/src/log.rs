@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use crossbeam_queue::ArrayQueue;
-use jvmprof_control::{Message, Severity};
+use jvmprof_control::Message;
 use jvmprof_model::printable;
 use jvmprof_options::LogLevel;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
