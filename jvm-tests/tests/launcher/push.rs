@@ -131,9 +131,8 @@ fn a_receiver_that_never_answers_holds_up_neither_the_application_nor_its_exit()
     let mut target = Target::start(busy(&receiver).env("OTEL_EXPORTER_OTLP_TIMEOUT", "0"))?;
     until(&mut target, |target| Ok(metric(target, "push_dropped_total")? > 0))?;
     target.burn()?;
-    ensure!(
-        metric(&target, "samples_dropped_total")? == 0 && metric(&target, "push_dropped_samples_total")? > 0
-    );
+    let dropped = [metric(&target, "samples_dropped_total")?, metric(&target, "push_dropped_samples_total")?];
+    ensure!(dropped[0] == 0 && dropped[1] > 0, "the sampler and the pusher have dropped {dropped:?}");
     let run = target.finish()?;
     ensure!(
         receiver.requests().len() == 1 && says(&run, "the backlog is full") && says(&run, "0 profiles sent"),
