@@ -71,7 +71,7 @@ generate fish/vendor_completions.d/jvmprof.fish completions fish
 generate man/man1/jvmprof.1 man
 
 for file in bin/jvmprof lib/libprofiler.so; do
-    newest=$({ readelf --version-info "$tree/$file" | grep -oP 'GLIBC_\K\S+' && echo "$glibc"; } | sort -V | tail -n 1)
+    newest=$({ readelf --version-info "$tree/$file" | grep -oP 'GLIBC_\K[\w.]+' && echo "$glibc"; } | sort -V | tail -n 1)
     [[ $newest == "$glibc" ]] || fail "$file needs glibc $newest"
 done
 
