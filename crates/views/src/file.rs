@@ -4,12 +4,13 @@ use std::io::{self, BufWriter, Write};
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use jvmprof_analysis::heap::HeapSummary;
 use jvmprof_analysis::summary::Summary;
 use jvmprof_analysis::{Profile, View};
-use jvmprof_options::Format;
+use jvmprof_options::{Format, ViewOptions};
 
 use crate::summary::SummaryText;
-use crate::{collapsed, otlp, pprof, report, text};
+use crate::{collapsed, heap, otlp, pprof, report, text};
 
 /// Writes a profile in `format`, gzipped if the file's `name` ends in `.gz`.
 pub fn write_file(
@@ -27,6 +28,17 @@ pub fn write_file(
         write(profile, format, view, &mut out)?;
     }
     out.flush()
+}
+
+/// Writes a heap's dominator tree as collapsed stacks, which count bytes, or for pprof.
+pub fn write_heap_tree(
+    summary: &HeapSummary,
+    format: Format,
+    name: &str,
+    file: impl Write,
+) -> io::Result<()> {
+    let view = View::from(&ViewOptions { total: true, ..ViewOptions::default() });
+    write_file(&heap::profile::of(summary, usize::MAX), format, view, name, file)
 }
 
 fn write(profile: &Profile, format: Format, view: View, out: &mut impl Write) -> io::Result<()> {

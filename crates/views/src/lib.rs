@@ -24,7 +24,7 @@ mod units;
 
 pub use collapsed::write_collapsed_pair;
 pub use diff::DiffText;
-pub use file::write_file;
+pub use file::{write_file, write_heap_tree};
 pub use jvmprof_analysis::View;
 pub use report::{write_comparison, write_heap_report, write_jit_report};
 pub use summary::{SummaryText, describe_application, without_package};

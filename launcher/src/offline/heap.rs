@@ -12,7 +12,7 @@ use jvmprof_analysis::Profile;
 use jvmprof_heap::{Progress, Request};
 use jvmprof_model::SampleKind;
 use jvmprof_options::{Format, ViewOptions};
-use jvmprof_views::{heap as views, write_heap_report};
+use jvmprof_views::{heap as views, write_heap_report, write_heap_tree};
 
 use super::input::{Input, Kind};
 use super::load::Loader;
@@ -167,7 +167,7 @@ pub fn run(command: &Heap, take_dump: TakeDump) -> Result<ExitCode> {
 
     for (path, kind, output) in outputs {
         output.write(|out| match kind {
-            HeapOutput::Tree(format) => views::write_tree(&summary, format, &path.to_string_lossy(), out),
+            HeapOutput::Tree(format) => write_heap_tree(&summary, format, &path.to_string_lossy(), out),
             _ => write_heap_report(&summary, &dump.name, out),
         })?;
     }

@@ -8,5 +8,4 @@ mod text;
 
 pub use json::json;
 pub(crate) use paths::Names;
-pub use profile::write_tree;
 pub use text::text;

@@ -1,19 +1,16 @@
 //! Turns the merged dominator tree into a profile, in which a holder is a frame and an object is a sample.
 
 use std::cmp::Reverse;
-use std::io::{self, Write};
 use std::time::Duration;
 
 use jvmprof_analysis::heap::{HeapSummary, HolderNode};
-use jvmprof_analysis::{Detail, Profile, View};
+use jvmprof_analysis::{Detail, Profile};
 use jvmprof_model::{
     Accounting, Event, Frame, Method, MethodId, MethodKind, Metric, Payload, Sample, SampleKind, Sink, Stack,
     StackId, ThreadId,
 };
-use jvmprof_options::{Format, ViewOptions};
 
 use super::paths;
-use crate::file::write_file;
 
 const KIND: SampleKind = SampleKind::Live;
 /// What a frame takes in the page beside its name, at most.
@@ -88,10 +85,4 @@ pub fn of(summary: &HeapSummary, page_budget: usize) -> Profile {
     }
     profile.accept(Event::Accounting(Duration::ZERO, KIND, accounting));
     profile
-}
-
-/// Writes the tree as collapsed stacks, which count bytes, or for pprof. `name` is the file's.
-pub fn write_tree(summary: &HeapSummary, format: Format, name: &str, out: impl Write) -> io::Result<()> {
-    let view = View::from(&ViewOptions { total: true, ..ViewOptions::default() });
-    write_file(&of(summary, usize::MAX), format, view, name, out)
 }
