@@ -11,7 +11,7 @@ const PUBLIC: u16 = 1;
 /// `CalleeRole` in `report/src/data.ts` has the same values.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum CalleeRole {
-    /// Generated code, a kernel function, a stub or a placeholder, which is never named as a callee.
+    /// Generated code, a kernel function or a placeholder, which is never named as a callee.
     Skipped,
     /// A Java method with a public overload. Its name says more than those of its internals.
     Public,
@@ -30,7 +30,8 @@ pub fn callee_roles(profile: &Profile) -> Vec<CalleeRole> {
         MethodKind::Java if method.name.starts_with("run") => CalleeRole::Runner,
         MethodKind::Java if public.contains(&(&method.owner, &method.name)) => CalleeRole::Public,
         MethodKind::Java => CalleeRole::Internal,
-        MethodKind::Native | MethodKind::Mangled => CalleeRole::Native,
+        // A recording does not tell stubs from native functions, and its summary must equal the agent's.
+        MethodKind::Native | MethodKind::Mangled | MethodKind::Stub => CalleeRole::Native,
         _ => CalleeRole::Skipped,
     };
     profile.methods().map(role).collect()
