@@ -14,6 +14,8 @@ public final class SlowSafepoints {
         Cpu.start("culprit", SlowSafepoints::culprit);
         long waited = 0;
         for (int i = 0; i < Integer.parseInt(args[0]); i++) {
+            // An agent that polls the JVM's counters must see one safepoint end before the next is requested.
+            Thread.sleep(50);
             for (int seen = loopsBegun; seen == loopsBegun; ) {
                 Thread.sleep(1);
             }

@@ -3,6 +3,9 @@
 //! HotSpot counts a safepoint when it requests it, and adds the time that it has waited once all threads have stopped. A
 //! new count without new time therefore means that it is waiting now. The lengths are exact, and the starts are at most one
 //! poll late.
+//!
+//! If both counters have moved since the last poll, they do not show whether the last request is still waiting. The gate
+//! then stays closed, because it would otherwise admit the samples of the pause itself, or of the time after it.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
