@@ -40,6 +40,36 @@ export async function doubleClick(page, x, y) {
   );
 }
 
+/** Runs in the page, and keeps the pointer's last position and the number of button releases in `window.mouseSeen`. */
+function watchMouse() {
+  const seen = (window.mouseSeen = { releases: 0 });
+  addEventListener("mousemove", ({ clientX: x, clientY: y }) => Object.assign(seen, { x, y }), { capture: true });
+  addEventListener("pointerup", () => seen.releases++, { capture: true });
+}
+
+/**
+ * Makes the mouse's methods return only once the page has handled their events. Chromium can acknowledge an event
+ * earlier, and a test would then read the state from before it.
+ */
+function waitForMouseEvents(page) {
+  const { mouse } = page;
+  const until = (predicate, argument) => page.waitForFunction(predicate, argument, { polling: 5 });
+  for (const [name, releases] of Object.entries({ up: 1, click: 1, dblclick: 2 })) {
+    const send = mouse[name].bind(mouse);
+    mouse[name] = async (...args) => {
+      const before = await page.evaluate(() => window.mouseSeen.releases);
+      await send(...args);
+      await until((expected) => window.mouseSeen.releases >= expected, before + releases);
+    };
+  }
+  const move = mouse.move.bind(mouse);
+  mouse.move = async (x, y, options) => {
+    await move(x, y, options);
+    // The page gets whole pixels.
+    await until(([x, y]) => Math.hypot(window.mouseSeen.x - x, window.mouseSeen.y - y) < 2, [x, y]);
+  };
+}
+
 /** Opens a tab. `page.problems` collects its errors, its dialogs and its requests for anything but the report. */
 export async function newPage(context) {
   const page = await context.newPage();
@@ -49,6 +79,10 @@ export async function newPage(context) {
   page.on("console", (message) => message.type() === "error" && page.problems.push(message.text()));
   page.on("dialog", (dialog) => page.problems.push(dialog.message()) && dialog.dismiss());
   page.on("request", (request) => isOwn(request.url()) || page.problems.push(request.url()));
+  if (!isFirefox) {
+    await page.addInitScript(watchMouse);
+    waitForMouseEvents(page);
+  }
   return page;
 }
 
