@@ -33,6 +33,8 @@ while [[ ${1:-} == --* ]]; do
 done
 (($# > 0)) || fail "$usage"
 
+guests=$(realpath -m "$cache/guests")
+mkdir -p "$guests"
 arch=${kernel%%-*}
 case $kernel in
 arm64 | arm64-16k | amd64) kernel_suite=sid kernel_package=linux-image-$kernel ;;
@@ -43,19 +45,22 @@ case $kernel in
 arm64) qemu=(qemu-system-aarch64 -cpu "neoverse-n1,cntfrq=$ARM_TIMER_HZ") ;;
 # This processor also signs return addresses and checks branch targets, which is slower to emulate.
 arm64-16k) qemu=(qemu-system-aarch64 -cpu "max,pauth-impdef=on,sve=off,sme=off,cntfrq=$ARM_TIMER_HZ") ;;
-amd64*) qemu=(qemu-system-x86_64 -M q35 -cpu Westmere) console=ttyS0 ;;
+# An x86-64 guest's clock counts instructions, one a nanosecond, so the host's load does not show in it. Before QEMU 8.1
+# that mode starves every processor but the first, so these guests run in sid's QEMU, with sid's libraries.
+amd64*)
+    libraries=$guests/qemu/usr/lib/x86_64-linux-gnu console=ttyS0
+    qemu=("$libraries/ld-linux-x86-64.so.2" --library-path "$libraries" "$guests/qemu/usr/bin/qemu-system-x86_64")
+    qemu+=(-L "$guests/qemu/usr/share/qemu" -L "$guests/qemu/usr/share/seabios" -M q35 -cpu Westmere -icount shift=0)
+    ;;
 esac
 [[ $arch != arm64 ]] || qemu+=(-M "virt,gic-version=3,dtb-randomness=off") console=ttyAMA0
 qemu+=(-accel "tcg,tb-size=1024" -smp "$cpus" -m 5G -nodefaults -nic none -display none -no-reboot)
 PATH=$PATH:/usr/sbin:/sbin
-for tool in "${qemu[0]}" cpio depmod fdtput mke2fs xz; do
-    have "$tool" || fail "$tool is not on PATH; install qemu-system-arm, qemu-system-x86, cpio, kmod, device-tree-compiler, e2fsprogs and xz-utils"
+tools=(cpio depmod mke2fs xz)
+[[ $arch != arm64 ]] || tools+=(qemu-system-aarch64 fdtput)
+for tool in "${tools[@]}"; do
+    have "$tool" || fail "$tool is not on PATH; install qemu-system-arm, cpio, kmod, device-tree-compiler, e2fsprogs and xz-utils"
 done
-guests=$(realpath -m "$cache/guests")
-mkdir -p "$guests"
-# The clock of an x86-64 guest with one processor counts instructions, one a nanosecond, so the host's load does not
-# show in it. Before QEMU 8.1, that mode starves every processor but the first.
-[[ $arch != amd64 || $cpus != 1 ]] || qemu+=(-icount shift=0)
 
 # once PATH FUNCTION: makes PATH with FUNCTION unless it exists. An interrupted attempt leaves nothing at PATH.
 once() (
@@ -65,6 +70,14 @@ once() (
     "$2" "$1.partial"
     mv "$1.partial" "$1"
 ) 9>"$1.lock"
+
+make_qemu() {
+    echo "fetching QEMU from Debian sid" >&2
+    local all
+    mapfile -t all < <(debian_closure sid amd64 qemu-system-x86)
+    ((${#all[@]} > 0)) || fail "Debian sid cannot install qemu-system-x86"
+    debian_unpack sid amd64 "$1" "${all[@]}"
+}
 
 # Makes a folder with the kernel, its modules, and an initramfs that mounts the root and the shared folders.
 make_kernel() {
@@ -168,6 +181,7 @@ END
 }
 
 root=$guests/root-$arch-$(printf '%s\n' "${packages[@]}" | sort -u | sha256sum | cut -c1-12)
+[[ $arch != amd64 ]] || once "$guests/qemu" make_qemu
 once "$guests/$kernel" make_kernel
 once "$root" make_root
 

@@ -18,7 +18,7 @@ if [[ $(uname -m) != x86_64 ]]; then
     skip "the tests of kernels and containers" "they run only on x86-64"
     exit
 fi
-needs qemu-system-x86_64 "the tests of kernels and containers" || exit 0
+needs dpkg-deb "the tests of kernels and containers" || exit 0
 
 build_agent
 # One JDK is enough, since it is the kernel that varies.

@@ -8,9 +8,9 @@ use jvm_tests::{Jdk, Jvm, tolerance};
 use crate::machine::Machine;
 use crate::profile::{Engine, has_samples};
 
-/// The host runs a few of the emulated processors at a time, and the others stand still while their clocks run on. The
-/// interval must be longer than twice such a halt, or the agent takes the halt for a slow stack walk and skips a sample.
-const INTERVAL: Duration = Duration::from_millis(500);
+/// The emulated processors share a billion instructions a second, so each is 64 times slower than the guest's clock assumes.
+/// The interval is longer than the default to make up for part of that.
+const INTERVAL: Duration = Duration::from_millis(50);
 
 #[test]
 fn under_a_thousandth_is_dropped_with_a_busy_thread_on_each_of_64_processors() -> Result<()> {
