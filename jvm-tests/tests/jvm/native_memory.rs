@@ -82,6 +82,17 @@ fn every_function_is_counted_once_with_tcmalloc() -> Result<()> {
     count_with_allocator("libtcmalloc_minimal.so.4")
 }
 
+/// The bytes that a method of `NativeLeaks` has asked for itself. While the JVM links that method's calls it also fills its
+/// pool of arena chunks, with up to a megabyte that it frees only some seconds later.
+fn requested_in(leaks: &Collapsed, method: &str) -> u64 {
+    let method = format!("NativeLeaks.{method}");
+    let allocates = |frame: &String| frame == "keep_calloc" || frame.contains("Unsafe.allocateMemory");
+    let is_arena = |frame: &String| frame == "Arena::grow";
+    leaks.count(|line| {
+        line.has(&method) && line.frames.iter().any(allocates) && !line.frames.iter().any(is_arena)
+    })
+}
+
 fn leaks_stand_out_from_far_larger_traffic(jdk: &'static Jdk) -> Result<()> {
     const ROUNDS: u32 = 1000;
     let run = leaking(jdk, ROUNDS)?
@@ -90,12 +101,11 @@ fn leaks_stand_out_from_far_larger_traffic(jdk: &'static Jdk) -> Result<()> {
     let (leaked, traffic) = (run.reported("leaked")?, run.reported("traffic")?);
     for leaks in [run.collapsed("leaks.collapsed")?, converted(&run, "--leak")?] {
         for way in ["throughUnsafe", "throughBuffer", "throughJni"] {
-            // The JVM allocates a little while it links these methods.
-            tolerance::near(leaks.count_in(&format!("NativeLeaks.{way}")), leaked, 0.05).showing(&leaks)?;
+            tolerance::near(requested_in(&leaks, way), leaked, 0.01).showing(&leaks)?;
         }
         // The state of zlib's inflater has about 7 KB.
         ensure!(leaks.count_in("NativeLeaks.throughInflater") > 7000 * u64::from(ROUNDS), "{leaks}");
-        ensure!(leaks.count_in("NativeLeaks.traffic") < traffic / 1000, "{leaks}");
+        ensure!(requested_in(&leaks, "traffic") < traffic / 1000, "{leaks}");
     }
     let allocated = converted(&run, "--nativemem")?;
     tolerance::near(allocated.count_in("NativeLeaks.traffic"), traffic, 0.01).showing(&allocated)?;
