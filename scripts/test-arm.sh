@@ -14,8 +14,9 @@ if [[ ${1:-} == --kernel ]]; then
 fi
 if [[ ${1:-} == --slice ]]; then
     kernel=${kernel:-arm64-16k}
-    versions=(25)
-    packages=openjdk-25-jdk-headless
+    # With JDK 8 the guest finds the workloads that the host has compiled, which saves a minute of emulated javac.
+    versions=(8 25)
+    packages=openjdk-8-jdk-headless,openjdk-25-jdk-headless
 else
     versions=(8 17 21 25)
     packages=binutils,bsdutils,g++,libh2-java,libjemalloc2,libtcmalloc-minimal4,openjdk-8-dbg,openssl,strace,tmux,util-linux-extra

@@ -60,18 +60,18 @@ lint() {
     step "Linters done"
 }
 
-build_as_shipped() {
-    step "The agent's release build"
-    build_library host
-    step "The agent is built"
-}
-
 # The tests get the agent as it ships. The launcher is left unoptimised, which saves minutes.
-build_the_rest() {
-    step "Test build"
+build() {
+    step "Build"
     build_library host
     export JVMPROF_AGENT=$library
     cargo build --workspace --all-targets
+    step "Build done"
+}
+
+# Exports JVMPROF_AGENT and JVMPROF_BUILD. The build beside the linters ran in a subshell, so it is repeated at no cost.
+select_build() {
+    build
     if [[ -z ${JVMPROF_BUILD:-} ]]; then
         export JVMPROF_BUILD=$target/tested
         mkdir -p "$JVMPROF_BUILD"
@@ -88,6 +88,17 @@ run_tests() {
     step "Tests"
     if [[ $mode == thorough ]]; then cargo_test -- --include-ignored; else cargo_test; fi
     step "Tests done"
+}
+
+# The idle scheduling policy gives the compiler only the processor time that the tests leave unused.
+cross_build_when_idle() {
+    have aarch64-linux-gnu-gcc || return 0
+    chrt --idle --pid 0 "$BASHPID"
+    build_library "$arm_target"
+}
+
+run_tests_and_cross_build() {
+    side_by_side run_tests cross_build_when_idle
 }
 
 run_quick_tests() {
@@ -137,8 +148,8 @@ test_kernels() {
 
 run_checks() {
     ! have aarch64-linux-gnu-gcc || prepare_arm_target
-    side_by_side lint build_as_shipped
-    build_the_rest
+    side_by_side lint build
+    select_build
     [[ $mode != thorough ]] || JVMPROF_JDKS=${JVMPROF_JDKS:-$(scripts/jdks.sh --thorough)}
     find_jdks
     cargo test --quiet --workspace --all-targets -- --list >"$cache/all-tests.txt"
@@ -147,7 +158,7 @@ run_checks() {
     if [[ $mode == quick ]]; then
         run_quick_tests
     else
-        in_turn run_tests test_report test_interop soak_slice test_arm test_installing test_kernels
+        in_turn run_tests_and_cross_build test_report test_interop soak_slice test_arm test_installing test_kernels
     fi
 }
 
