@@ -12,6 +12,7 @@ use jvmprof_model::Metric;
 use jvmprof_sampler::session::Session;
 use jvmprof_symbols::LibraryUnload;
 
+use crate::jvm_proxy::JvmProxy;
 use crate::probes::Probes;
 use crate::threads::ThreadTracker;
 use crate::walk_policy::WalkPolicy;
@@ -23,6 +24,7 @@ pub struct RunContext {
     pub session: Arc<Session>,
     pub walk_policy: WalkPolicy,
     pub threads: Arc<ThreadTracker>,
+    pub jvm_proxy: Arc<JvmProxy>,
     pub stubs: Arc<Stubs>,
     /// The libraries that have been unloaded since the collector last asked.
     pub unloaded_libraries: Arc<Mutex<Vec<LibraryUnload>>>,

@@ -16,6 +16,7 @@ mod event_list;
 mod hooks;
 mod host;
 mod jdk_recorder;
+mod jvm_proxy;
 mod labels;
 mod listener;
 mod log;

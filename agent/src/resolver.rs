@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use foldhash::HashMap;
 use jvmprof_collector::{JavaMethod, Reference, ThreadRename};
 use jvmprof_jvm::java::Weak;
 use jvmprof_jvm::stubs::Stubs;
@@ -11,26 +12,49 @@ use jvmprof_sampler::payload::LockOwner;
 use jvmprof_sampler::threads::ThreadKey;
 use jvmprof_symbols::LibraryUnload;
 
+use crate::context::RunContext;
+use crate::jvm_proxy::JvmProxy;
 use crate::native_blocks::BLOCKS;
 use crate::sync::lock;
 use crate::threads::ThreadTracker;
 use crate::vm::Vm;
 
+/// Weak references are deleted so many at a time, since each call wakes the proxy's thread.
+const DELETION_BATCH: usize = 256;
+
 pub struct Resolver {
     threads: Arc<ThreadTracker>,
+    proxy: Arc<JvmProxy>,
     stubs: Arc<Stubs>,
     unloaded_libraries: Arc<Mutex<Vec<LibraryUnload>>>,
+    prefetched_threads: HashMap<ThreadKey, Thread>,
+    /// The weak references that the collector has released, and that have yet to be deleted.
+    released: Vec<u64>,
     /// When method ids were last created for all classes, and how long to wait before doing so again.
     method_id_retry: (Instant, Duration),
 }
 
 impl Resolver {
-    pub fn new(
-        threads: Arc<ThreadTracker>,
-        stubs: Arc<Stubs>,
-        unloaded_libraries: Arc<Mutex<Vec<LibraryUnload>>>,
-    ) -> Self {
-        Self { threads, stubs, unloaded_libraries, method_id_retry: (Instant::now(), Duration::from_secs(1)) }
+    pub fn new(run: &RunContext) -> Self {
+        Self {
+            threads: run.threads.clone(),
+            proxy: run.jvm_proxy.clone(),
+            stubs: run.stubs.clone(),
+            unloaded_libraries: run.unloaded_libraries.clone(),
+            prefetched_threads: HashMap::default(),
+            released: Vec::new(),
+            method_id_retry: (Instant::now(), Duration::from_secs(1)),
+        }
+    }
+
+    fn delete_released(&mut self) {
+        let words = std::mem::take(&mut self.released);
+        if !words.is_empty() {
+            self.proxy.call(|vm, _| {
+                // SAFETY: the collector releases each reference of a sample once.
+                words.into_iter().for_each(|word| drop(unsafe { Weak::from_word(&vm.java, word) }))
+            });
+        }
     }
 
     /// Redefining a class can add methods without an id, and no event reports that. Obsolete methods that are still
@@ -44,7 +68,14 @@ impl Resolver {
     }
 }
 
+impl Drop for Resolver {
+    fn drop(&mut self) {
+        self.delete_released();
+    }
+}
+
 impl jvmprof_collector::NameResolver for Resolver {
+    /// This call bypasses the proxy. A detour for each new method would give its class time to be unloaded.
     fn method(&mut self, id: u64) -> Option<JavaMethod> {
         let vm = Vm::get()?;
         if id == 0 {
@@ -59,8 +90,13 @@ impl jvmprof_collector::NameResolver for Resolver {
         self.stubs.name_at(address)
     }
 
+    fn prefetch_threads(&mut self, keys: &[ThreadKey]) {
+        self.prefetched_threads = self.threads.describe(keys, &self.proxy);
+    }
+
     fn thread(&mut self, key: ThreadKey) -> Thread {
-        self.threads.describe(key)
+        let prefetched = self.prefetched_threads.remove(&key);
+        prefetched.unwrap_or_else(|| self.threads.describe(&[key], &self.proxy)[&key].clone())
     }
 
     fn key_of(&mut self, owner: LockOwner) -> Option<ThreadKey> {
@@ -68,35 +104,24 @@ impl jvmprof_collector::NameResolver for Resolver {
     }
 
     fn release(&mut self, reference: Reference) {
-        match (reference, Vm::get()) {
-            (Reference::Block(reference), _) => BLOCKS.release(reference),
-            (Reference::Object(word), Some(vm)) => {
-                // SAFETY: the collector releases each reference of a sample once.
-                _ = vm.with_attached(|_| drop(unsafe { Weak::from_word(&vm.java, word) }))
-            }
-            (Reference::Object(_), None) => {}
+        match reference {
+            Reference::Block(reference) => BLOCKS.release(reference),
+            Reference::Object(word) => self.released.push(word),
+        }
+        if self.released.len() >= DELETION_BATCH {
+            self.delete_released();
         }
     }
 
     fn release_if_freed(&mut self, reference: Reference) -> bool {
-        let (reference, vm) = match (reference, Vm::get()) {
-            (Reference::Block(reference), _) => return !BLOCKS.has(reference),
-            (Reference::Object(word), Some(vm)) => (word, vm),
-            (Reference::Object(_), None) => return true,
-        };
-        let release = |env: &mut jni::JNIEnv| {
-            // SAFETY: the collector passes no reference that it has released, and keeps this one unless the object has
-            // been collected.
-            let weak = unsafe { Weak::from_word(&vm.java, reference) };
-            let is_collected = weak.is_collected(env);
-            if !is_collected {
-                weak.into_word();
+        match reference {
+            Reference::Block(reference) => !BLOCKS.has(reference),
+            Reference::Object(word) => {
+                // SAFETY: the collector passes no reference that it has released.
+                let is_collected = unsafe { Weak::is_cleared(word) };
+                is_collected.then(|| self.release(reference)).is_some()
             }
-            is_collected
-        };
-        // At an abrupt exit the JVM cannot be called, and while its heap is full this thread cannot attach.
-        // SAFETY: the collector passes no reference that it has released.
-        vm.with_attached(release).unwrap_or_else(|| unsafe { Weak::is_cleared(reference) })
+        }
     }
 
     fn take_renames(&mut self) -> Vec<ThreadRename> {

@@ -20,6 +20,7 @@ pub use crate::context::FlushReason;
 use crate::context::{Engine, RunContext, VmInitStep};
 use crate::engines::EngineSet;
 use crate::engines::execution::{self, Execution};
+use crate::jvm_proxy::JvmProxy;
 use crate::probes::Probes;
 use crate::process::{self, os_error};
 pub use crate::resolver::Resolver;
@@ -127,6 +128,7 @@ impl Sampling {
             threads: Arc::new(ThreadTracker::new(slots, session.clone(), warnings.clone())),
             session,
             walk_policy,
+            jvm_proxy: Arc::new(JvmProxy::new(|serve| spawn("jvmprof-proxy", serve))),
             stubs: Arc::default(),
             unloaded_libraries: Arc::default(),
             probes: Probes::new(warnings.clone()),
@@ -179,8 +181,7 @@ impl Sampling {
 
     /// Returns what the collector resolves this run's methods, stubs and threads with.
     pub fn resolver(&self) -> Resolver {
-        let run = &self.run;
-        Resolver::new(run.threads.clone(), run.stubs.clone(), run.unloaded_libraries.clone())
+        Resolver::new(&self.run)
     }
 
     fn signals(&self) -> impl Iterator<Item = i32> {
@@ -306,7 +307,7 @@ impl Sampling {
 
     /// Call this after each drain of the rings, so that the names of threads that have ended can be dropped.
     pub fn end_round(&self) {
-        self.run.threads.end_round();
+        self.run.threads.end_round(&self.run.jvm_proxy);
     }
 
     /// Stops and flushes the engines, disarms the triggers and waits for signal handlers. The caller then drains the
@@ -354,6 +355,7 @@ impl Sampling {
 impl Drop for Sampling {
     fn drop(&mut self) {
         self.disable(None);
+        self.run.jvm_proxy.close();
         if self.state == State::Stopped {
             let run = &self.run;
             Vm::get().map(|vm| vm.set_events(&[EVENTS, METHOD_ID_EVENTS].concat(), false));

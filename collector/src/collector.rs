@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use jvmprof_model::{Accounting, ApplicationHints, Batch, BatchSink, Event, Metric, SampleKind, Sink};
 use jvmprof_sampler::clock;
-use jvmprof_sampler::record::Record;
 use jvmprof_sampler::ring::Ring;
 use jvmprof_sampler::session::Session;
 use jvmprof_symbols::Symbols;
@@ -16,6 +15,7 @@ use crate::labels::LabelTable;
 use crate::live::LiveObjects;
 use crate::rate_limit::RateLimit;
 use crate::stacks::StackTable;
+use crate::staging::StagedRecords;
 use crate::threads::ThreadNames;
 
 /// With the wait for a round on top, a killed JVM loses less than a second of samples.
@@ -35,6 +35,7 @@ pub struct Collector {
     /// The events since the last flush.
     pub(crate) batch: Batch,
     limits: Limits,
+    staged: StagedRecords,
     pub(crate) stacks: StackTable,
     pub(crate) threads: ThreadNames,
     pub(crate) labels: LabelTable,
@@ -75,6 +76,7 @@ impl Collector {
             sink,
             batch,
             limits,
+            staged: StagedRecords::default(),
             stacks: StackTable::new(symbols),
             threads: ThreadNames::default(),
             labels: LabelTable::default(),
@@ -137,11 +139,17 @@ impl Collector {
             .chain([&mut self.span_limit])
             .flatten()
             .for_each(|limit| limit.begin_round(now));
+        let mut staged = mem::take(&mut self.staged);
         for (ring, end) in session.rings().zip(ends) {
             ring.drain(end, |words| {
-                Record::parse(words).into_iter().for_each(|record| self.add_record(record, now))
+                staged.push(words);
+                if staged.is_full() {
+                    self.add_records(&mut staged, now);
+                }
             });
         }
+        self.add_records(&mut staged, now);
+        self.staged = staged;
         self.threads.end_round(now);
         for kind in SampleKind::ALL {
             if let Some(accounting) = &mut self.accounting[kind as usize] {

@@ -27,6 +27,8 @@ pub trait NameResolver: Send {
     fn method(&mut self, id: u64) -> Option<JavaMethod>;
     /// The name of the stub that holds `address`.
     fn stub(&mut self, address: u64) -> Option<String>;
+    /// Announces the threads that [`Self::thread`] is about to be asked for.
+    fn prefetch_threads(&mut self, _keys: &[ThreadKey]) {}
     fn thread(&mut self, key: ThreadKey) -> Thread;
     /// The key of a lock's owner, unless the owner has ended or is a virtual thread.
     fn key_of(&mut self, owner: LockOwner) -> Option<ThreadKey>;

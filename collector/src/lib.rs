@@ -13,6 +13,7 @@ mod records;
 mod renames;
 mod snapshots;
 mod stacks;
+mod staging;
 mod threads;
 
 pub use collector::{Collector, Limits};

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use foldhash::HashSet;
 use jvmprof_model::idle;
 use jvmprof_model::jit::{self, JitEvent};
 use jvmprof_model::{
@@ -14,6 +15,7 @@ use jvmprof_sampler::record::{self, MarkerHeader, PackedBytes, RawSample, Record
 
 use crate::live::LiveObject;
 use crate::stacks::InternedStack;
+use crate::staging::StagedRecords;
 use crate::threads::{NAME_TTL, SLEEPING_NAME_TTL};
 use crate::{Collector, Reference};
 
@@ -28,8 +30,32 @@ fn accounting_of(sample: &Sample, stack: InternedStack) -> Accounting {
     }
 }
 
+fn is_asleep(payload: raw::Payload) -> bool {
+    matches!(payload, raw::Payload::Wall { is_running: false, .. })
+}
+
+fn name_ttl(payload: raw::Payload) -> Duration {
+    if is_asleep(payload) { SLEEPING_NAME_TTL } else { NAME_TTL }
+}
+
 impl Collector {
-    pub(crate) fn add_record(&mut self, record: Record, now: Duration) {
+    /// Moves the staged records into the current batch.
+    pub(crate) fn add_records(&mut self, staged: &mut StagedRecords, now: Duration) {
+        let stale_thread = |record| {
+            let (key, ttl) = match record {
+                Record::Sample(RawSample { header, .. }) => (header.thread, name_ttl(header.payload)),
+                Record::Marker(header, _) => (header.thread, NAME_TTL),
+                Record::Definition(_) => return None,
+            };
+            self.threads.is_stale(key, now.saturating_sub(ttl)).then_some(key)
+        };
+        let stale: HashSet<_> = staged.iter().filter_map(stale_thread).collect();
+        self.resolver.prefetch_threads(&Vec::from_iter(stale));
+        staged.iter().for_each(|record| self.add_record(record, now));
+        staged.clear();
+    }
+
+    fn add_record(&mut self, record: Record, now: Duration) {
         match record {
             Record::Sample(sample) => _ = self.add_raw_sample(sample, now),
             Record::Marker(header, text) => self.add_marker(header, text, now),
@@ -74,14 +100,13 @@ impl Collector {
         let SampleHeader { time, weight, count, payload, .. } = raw.header;
         // A JVM callback that began during an earlier run may write a kind of sample that this run does not take.
         let kind = Some(payload.kind()).filter(|&kind| self.accounting[kind as usize].is_some())?;
-        let is_asleep = matches!(payload, raw::Payload::Wall { is_running: false, .. });
-        if self.stacks.symbols.travel(if is_asleep { now } else { time }) {
+        if self.stacks.symbols.travel(if is_asleep(payload) { now } else { time }) {
             self.stacks.clear_address_caches();
         }
         let stack = self.stacks.intern(raw.frames, &mut *self.resolver, &mut self.batch);
         (kind != SampleKind::Lock || !stack.is_idle && !raw.class.iter().eq(idle::POOL.bytes()))
             .then_some(())?;
-        let stale_before = now.saturating_sub(if is_asleep { SLEEPING_NAME_TTL } else { NAME_TTL });
+        let stale_before = now.saturating_sub(name_ttl(payload));
         let thread = self.threads.id(
             raw.header.thread,
             raw.mounted,

@@ -69,6 +69,11 @@ impl ThreadNames {
         known.unwrap_or_else(|| self.intern(key, thread, now, sink))
     }
 
+    /// Whether [`Self::id`] would read the thread's name.
+    pub fn is_stale(&self, key: ThreadKey, stale_before: Duration) -> bool {
+        self.known.get(&(key, None)).is_none_or(|known| known.resolved_at <= stale_before)
+    }
+
     /// Describes a thread. [`Self::id`] must have been called for it in this chunk.
     pub fn describe(&self, key: ThreadKey, mounted: Option<MountedThread>) -> Thread {
         Thread { carried: mounted.map(virtual_thread), ..self.known[&(key, None)].thread.clone() }

@@ -39,14 +39,14 @@ struct Scanner {
     period: Duration,
 }
 
-/// Only the collector thread takes the lock.
-struct ApplicationFinder(Mutex<Scanner>);
+/// The lock is free between flushes, unless a scan has been abandoned at an abrupt exit.
+struct ApplicationFinder(Arc<Mutex<Scanner>>);
 
 pub(super) fn prepare(_: &Options) -> Result<Option<Arc<dyn Engine>>> {
     let (hints, main_location, examined_packages, last_scan, scan_time) = Default::default();
     let scanner =
         Scanner { hints, main_location, examined_packages, last_scan, scan_time, period: FIRST_PERIOD / 2 };
-    Ok(Some(Arc::new(ApplicationFinder(Mutex::new(scanner)))))
+    Ok(Some(Arc::new(ApplicationFinder(Arc::new(Mutex::new(scanner))))))
 }
 
 /// Whether classes from this URL path are a project's own: a class directory, also inside a Spring Boot jar or a war; a
@@ -107,14 +107,18 @@ impl Scanner {
 }
 
 impl Engine for ApplicationFinder {
-    fn flush(&self, _: &RunContext, collector: &mut Collector, reason: FlushReason) {
-        let (mut scanner, start) = (lock(&self.0), Instant::now());
-        if scanner.is_due(reason)
-            && Vm::get().and_then(|vm| vm.with_attached(|env| scanner.scan(vm.jvmti, env))).is_some()
-        {
+    fn flush(&self, run: &RunContext, collector: &mut Collector, reason: FlushReason) {
+        let shared = self.0.clone();
+        let scan = move |vm: &Vm, env: &mut JNIEnv| {
+            let (mut scanner, start) = (lock(&shared), Instant::now());
+            scanner.scan(vm.jvmti, env);
             (scanner.last_scan, scanner.scan_time) = (Some(Instant::now()), start.elapsed());
             scanner.period = (scanner.period * 2).min(MAX_PERIOD);
-            collector.report_application(&scanner.hints);
+            scanner.hints.clone()
+        };
+        let is_due = self.0.try_lock().is_ok_and(|scanner| scanner.is_due(reason));
+        if is_due && let Some(hints) = run.jvm_proxy.call(scan) {
+            collector.report_application(&hints);
         }
     }
 }

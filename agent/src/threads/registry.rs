@@ -282,12 +282,18 @@ impl Registry {
         alive.map(|tid| self.slots.table.key(tid)).or_else(has_ended)
     }
 
+    fn alive(&self, key: ThreadKey) -> Option<&Entry> {
+        self.threads.get(&key.tid).filter(|entry| entry.slot.serial.load(Ordering::Relaxed) == key.serial)
+    }
+
+    /// A live Java thread, under its name at its start or from the last rename that was reported.
+    pub fn last_java_thread(&self, key: ThreadKey) -> Option<Thread> {
+        let entry = self.alive(key)?;
+        Some(Thread::new(key.tid.0, entry.last_name.as_ref()?, entry.java_id))
+    }
+
     pub fn name_of(&self, key: ThreadKey) -> Option<ThreadName> {
-        let alive = self
-            .threads
-            .get(&key.tid)
-            .filter(|entry| entry.slot.serial.load(Ordering::Relaxed) == key.serial);
-        alive
+        self.alive(key)
             .map_or_else(|| self.ended.iter().find_map(|ended| ended.get(&key)), |entry| entry.name.as_ref())
             .cloned()
     }

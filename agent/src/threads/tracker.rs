@@ -5,6 +5,7 @@ use std::os::fd::AsRawFd;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use foldhash::HashMap;
 use jni::JNIEnv;
 use jni::objects::JObject;
 use jvmprof_collector::ThreadRename;
@@ -20,6 +21,7 @@ use jvmprof_sampler::trigger::SamplingPlan;
 
 use super::registry::{Registry, ThreadName, TriggerBusy};
 use super::slots::Slots;
+use crate::jvm_proxy::JvmProxy;
 use crate::process::OWN_THREADS;
 use crate::sync::{lock, wait_until};
 use crate::vm::Vm;
@@ -40,6 +42,11 @@ fn current_os_name() -> String {
     // SAFETY: the kernel writes at most 16 bytes.
     unsafe { libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr()) };
     String::from_utf8_lossy(&name).trim_end_matches('\0').into()
+}
+
+fn describe_java(env: &mut JNIEnv, thread: &JObject, tid: Tid) -> Option<Thread> {
+    let java_id = Some(Vm::get()?.live()?.thread_id.get(env, thread));
+    Some(Thread::new(tid.0, &Vm::get()?.jvmti.thread_name(thread).ok()?, java_id))
 }
 
 impl ThreadTracker {
@@ -132,33 +139,45 @@ impl ThreadTracker {
         (owner != LockOwner::Unknown).then(|| self.with_registry(|registry| registry.key_of(owner)))??
     }
 
-    /// Returns a thread with its current or last name. The name is empty if the thread left without a trace.
-    pub fn describe(&self, key: ThreadKey) -> Thread {
-        let tid = key.tid.0;
-        let known = match self.with_registry(|registry| registry.name_of(key)).flatten() {
-            Some(ThreadName::Known(thread)) => Some(thread),
-            Some(ThreadName::InJava(weak)) => Vm::get().and_then(|vm| {
-                vm.with_attached(|env| {
-                    let thread = weak.upgrade(env)?;
-                    self.describe_java(env, &thread, key.tid)
-                })?
-            }),
-            None => None,
-        };
-        known.unwrap_or_else(|| {
-            let name = fs::read(format!("{TASK_DIRECTORY}/{tid}/comm")).unwrap_or_default();
-            Thread::new(tid, &String::from_utf8_lossy(name.strip_suffix(b"\n").unwrap_or(&name)), None)
+    /// Returns each thread with its current or last name. The name is empty if the thread left without a trace.
+    pub fn describe(&self, keys: &[ThreadKey], proxy: &Arc<JvmProxy>) -> HashMap<ThreadKey, Thread> {
+        let (mut described, mut in_java) = (HashMap::default(), Vec::new());
+        for &key in keys {
+            match self.with_registry(|registry| registry.name_of(key)).flatten() {
+                Some(ThreadName::Known(thread)) => _ = described.insert(key, thread),
+                Some(ThreadName::InJava(weak)) => in_java.push((key, weak)),
+                None => {}
+            }
+        }
+        if !in_java.is_empty() {
+            let read = move |_: &Vm, env: &mut JNIEnv| {
+                let read_one = |(key, weak): (ThreadKey, Arc<Weak>)| {
+                    let thread = env.auto_local(weak.upgrade(env)?);
+                    Some((key, describe_java(env, &thread, key.tid)?))
+                };
+                Vec::from_iter(in_java.into_iter().filter_map(read_one))
+            };
+            described.extend(proxy.call(read).into_iter().flatten());
+        }
+        for &key in keys {
+            described.entry(key).or_insert_with(|| self.describe_without_jvm(key));
+        }
+        described
+    }
+
+    fn describe_without_jvm(&self, key: ThreadKey) -> Thread {
+        self.with_registry(|registry| registry.last_java_thread(key)).flatten().unwrap_or_else(|| {
+            let name = fs::read(format!("{TASK_DIRECTORY}/{}/comm", key.tid.0)).unwrap_or_default();
+            Thread::new(key.tid.0, &String::from_utf8_lossy(name.strip_suffix(b"\n").unwrap_or(&name)), None)
         })
     }
 
     /// Drops the names of threads that ended before the last round, whose samples have been collected.
-    pub fn end_round(&self) {
-        self.with_registry(|registry| registry.expire_ended());
-    }
-
-    fn describe_java(&self, env: &mut JNIEnv, thread: &JObject, tid: Tid) -> Option<Thread> {
-        let java_id = Some(Vm::get()?.live()?.thread_id.get(env, thread));
-        Some(Thread::new(tid.0, &Vm::get()?.jvmti.thread_name(thread).ok()?, java_id))
+    pub fn end_round(&self, proxy: &Arc<JvmProxy>) {
+        let expired = self.with_registry(Registry::expire_ended).unwrap_or_default();
+        if expired.values().any(|name| matches!(name, ThreadName::InJava(_))) {
+            proxy.call(move |_, _| drop(expired));
+        }
     }
 
     fn java_name(&self, thread: &JObject) -> Option<Arc<str>> {
@@ -196,7 +215,7 @@ impl ThreadTracker {
     /// Records the thread's last name, for its samples that are still in the rings.
     pub fn on_java_end(&self, env: &mut JNIEnv, thread: &JObject) {
         let tid = Tid::current();
-        if let Some(described) = self.describe_java(env, thread, tid) {
+        if let Some(described) = describe_java(env, thread, tid) {
             self.with_registry(|registry| {
                 registry.set_java_thread(tid, JavaThread(0), described.java_id.unwrap_or(0));
                 registry.set_name(tid, ThreadName::Known(described))

@@ -9,7 +9,7 @@ use jvm_tests::{Finished, Jdk, Jvm, compile, on_every_jdk, tolerance};
 use crate::support::{EVERY_FORMAT, MILLISECOND, Showing};
 
 on_every_jdk!(exit_on_out_of_memory_error_leaves_every_output);
-on_every_jdk!(ends: crash_on_out_of_memory_error_leaves_every_output);
+on_every_jdk!(ends: crash_on_out_of_memory_error_leaves_every_output, an_exit_during_a_safepoint_leaves_every_output);
 on_every_jdk!(newest: an_exit_from_native_code_leaves_every_output, the_exit_of_a_forked_child_leaves_the_run_on);
 
 fn ending_with(jdk: &'static Jdk, way: &str) -> Result<Jvm> {
@@ -37,6 +37,21 @@ fn crash_on_out_of_memory_error_leaves_every_output(jdk: &'static Jdk) -> Result
     let run = jvm.spawn()?.wait_even_for_a_crash()?;
     ensure!(run.status.signal() == Some(libc::SIGABRT) && run.crash_report()?.is_some(), "{run}");
     has_every_output(&run, "total")
+}
+
+/// HotSpot runs the command inside a safepoint, and the command lasts as long as the JVM. No JNI call returns meanwhile.
+fn an_exit_during_a_safepoint_leaves_every_output(jdk: &'static Jdk) -> Result<()> {
+    let jvm = ending_with(jdk, "exit_later")?.flag("-XX:OnOutOfMemoryError=tail --pid=%p -f /dev/null");
+    let run = jvm.spawn()?.wait()?;
+    ensure!(run.status.code() == Some(7), "{run}");
+    has_every_output(&run, "total")?;
+    let recording = run.recording("out.jfr")?;
+    let on_main = recording.count(|sample| sample.stack.has("Cpu.burn") && sample.thread.name == "main");
+    ensure!(
+        on_main == recording.count_in("Cpu.burn"),
+        "some samples lack the thread's Java name\n{recording}"
+    );
+    Ok(())
 }
 
 fn an_exit_from_native_code_leaves_every_output(jdk: &'static Jdk) -> Result<()> {

@@ -39,13 +39,8 @@ impl Weak {
         env.new_local_ref(&self.object).ok().filter(|object| !object.is_null())
     }
 
-    /// Unlike [`Self::upgrade`], this does not keep the object alive.
-    pub fn is_collected(&self, env: &JNIEnv) -> bool {
-        env.is_same_object(&self.object, JObject::null()).unwrap_or(false)
-    }
-
-    /// As [`Self::is_collected`] for the result of [`Self::into_word`], without entering the JVM. A reference is the tagged
-    /// address of a slot, which the collector clears. ZGC keeps colour bits in the low 16 bits of a cleared slot.
+    /// Whether the object has been collected, without entering the JVM. A reference is the tagged address of a slot, which
+    /// the garbage collector clears. ZGC keeps colour bits in the low 16 bits of a cleared slot.
     ///
     /// # Safety
     /// `word` must come from [`Self::into_word`], and must not have been deleted since.
