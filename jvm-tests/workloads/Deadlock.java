@@ -25,6 +25,8 @@ public final class Deadlock {
         Thread[] crowd = new Thread[crowdSize];
         for (int i = 0; i < crowdSize; i++) {
             crowd[i] = start(factory, "crowd", Deadlock::acquire);
+            // The first thread initialises classes alone, so that the others have no wait but the intended one.
+            awaitState(crowd[0], Thread.State.WAITING);
         }
         for (Thread thread : crowd) {
             awaitState(thread, Thread.State.WAITING);

@@ -164,6 +164,16 @@ fn a_deadlock_of_virtual_threads_is_recorded_at_stop(jdk: &'static Jdk) -> Resul
 }
 
 #[test]
+fn a_wait_for_class_initialisation_is_not_charged_to_later_code() -> Result<()> {
+    let jvm = Jvm::with_virtual_threads(Jdk::newest(), "VirtualClassInit")?;
+    let recording = jvm.agent("start,lock=0,file=out.jfr").run()?.recording("out.jfr")?;
+    let waits_in = |method| recording.observations.iter().filter(|seen| seen.stack.has(method)).count();
+    ensure!(waits_in("java.util.concurrent.Phaser.arriveAndAwaitAdvance") > 100, "{recording}");
+    ensure!(waits_in("VirtualClassInit.rest") == 0, "{recording}");
+    Ok(())
+}
+
+#[test]
 fn unfinished_waits_of_too_many_virtual_threads_count_as_dropped() -> Result<()> {
     const CROWD: u64 = 10_000;
     let jvm = Jvm::with_virtual_threads(Jdk::newest(), "VirtualDeadlock")?;

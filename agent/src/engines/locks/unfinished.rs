@@ -13,7 +13,7 @@ use jvmprof_sampler::record::{RecordBuilder, SampleBody, SampleHeader};
 use jvmprof_sampler::remote_walker::RemoteWalker;
 use jvmprof_sampler::threads::ThreadKey;
 
-use super::waits::Waits;
+use super::waits::{WaitKind, Waits};
 use crate::context::RunContext;
 use crate::support::Structures;
 use crate::sync::wait_until;
@@ -84,8 +84,12 @@ impl Recorder<'_> {
             (StackChunkReader::find(vm, env)?, vm.live().context("the JVM has not started")?.thread_id);
         Containers::find(vm, env)?.draw(env, MAX_VIRTUAL_THREADS, |env, object, _| {
             let thread = id.get(env, object);
-            if !self.waits.is_waiting(thread) {
-                return;
+            match self.waits.kind_of(thread) {
+                None => return,
+                // JDK 27 does not always report the end of a virtual thread's wait for a class's initialisation
+                // lock, so the thread may have moved on long ago.
+                Some(WaitKind::Monitor) if !vm.jvmti.is_blocked_on_monitor(object) => return,
+                Some(_) => {}
             }
             let mut carrier = || stacks.carrier(env, object).map(|carrier| id.get(env, &carrier));
             // A thread that is not pinned may leave its carrier during the walk.

@@ -131,8 +131,8 @@ impl Waits {
         bernoulli_trial(nanos(duration), threshold, end).then_some((payload, nanos(duration).max(threshold)))
     }
 
-    pub fn is_waiting(&self, thread: u64) -> bool {
-        lock(self.shard(thread)).waits.contains_key(&thread)
+    pub fn kind_of(&self, thread: u64) -> Option<WaitKind> {
+        lock(self.shard(thread)).waits.get(&thread).map(|wait| wait.kind)
     }
 
     pub fn take(&self, thread: u64) -> Option<PendingWait> {

@@ -261,6 +261,14 @@ impl Jvmti {
         unsafe { call!(self, GetThreadInfo, thread.as_raw(), &raw mut info).map(|()| self.string(info.name)) }
     }
 
+    pub fn is_blocked_on_monitor(self, thread: &JObject) -> bool {
+        const BLOCKED_ON_MONITOR_ENTER: jint = 0x400;
+        let mut state = 0;
+        // SAFETY: `thread` is a live reference, and `state` is valid for writing.
+        let outcome = unsafe { call!(self, GetThreadState, thread.as_raw(), &raw mut state) };
+        outcome.is_ok() && state & BLOCKED_ON_MONITOR_ENTER != 0
+    }
+
     /// # Safety
     /// `method` must be an id that the JVM gave out.
     pub unsafe fn method(self, _frame: &JNIEnv, method: jmethodID) -> Result<JavaMethod> {
