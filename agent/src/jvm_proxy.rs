@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use jni::JNIEnv;
 use jvmprof_output::{Failure, promise};
 
-use crate::sync::lock;
+use crate::sync::{catch_panic, lock};
 use crate::vm::Vm;
 
 /// How often a caller checks whether the process has begun to exit abruptly.
@@ -27,7 +27,11 @@ struct Queue {
     is_closed: bool,
 }
 
-/// The thread starts at the first call, and ends at [`Self::close`].
+fn callable_vm() -> Option<&'static Vm> {
+    Vm::get().filter(|vm| vm.live().is_some() && vm.java.allows_calls())
+}
+
+/// The thread starts at the first call, and ends when it has made the calls from before [`Self::close`].
 pub struct JvmProxy {
     spawn: fn(Job) -> io::Result<()>,
     queue: Mutex<Queue>,
@@ -45,7 +49,7 @@ impl JvmProxy {
         self: &Arc<Self>,
         work: impl FnOnce(&'static Vm, &mut JNIEnv) -> R + Send + 'static,
     ) -> Option<R> {
-        let vm = Vm::get().filter(|vm| vm.live().is_some() && vm.java.allows_calls())?;
+        let vm = callable_vm()?;
         let (completer, answer) = promise();
         let job = move || {
             let outcome = catch_unwind(AssertUnwindSafe(|| vm.with_attached(|env| work(vm, env))));
@@ -58,6 +62,14 @@ impl JvmProxy {
                 Err(Failure::TimedOut) if vm.java.allows_calls() => {}
                 Err(_) => return None,
             }
+        }
+    }
+
+    /// As [`Self::call`], without waiting. Calls are made in order.
+    pub fn post(self: &Arc<Self>, work: impl FnOnce(&'static Vm) + Send + 'static) {
+        if let Some(vm) = callable_vm() {
+            let job = move || _ = catch_panic(|| vm.with_attached(|_| work(vm)));
+            self.submit(Box::new(job)).unwrap_or_else(|job| job());
         }
     }
 

@@ -50,7 +50,7 @@ impl Resolver {
     fn delete_released(&mut self) {
         let words = std::mem::take(&mut self.released);
         if !words.is_empty() {
-            self.proxy.call(|vm, _| {
+            self.proxy.post(|vm| {
                 // SAFETY: the collector releases each reference of a sample once.
                 words.into_iter().for_each(|word| drop(unsafe { Weak::from_word(&vm.java, word) }))
             });

@@ -71,7 +71,8 @@ fn expected_sample_interval(events: &Events) -> Duration {
         !events.traces.is_empty() || events.execution.as_ref().is_some_and(|event| !event.is_cpu_time());
     let intervals = [
         events.wall,
-        events.allocation.map(|_| Duration::from_millis(1)),
+        // This is the interval at 500 MB of allocations a second.
+        events.allocation.map(|bytes| Duration::from_nanos(bytes.saturating_mul(2).clamp(1, 1_000_000))),
         events.lock.or(events.native_lock).map(|_| Duration::from_micros(500)),
         // This is the interval at 1 GB of allocations a second.
         events.native_memory.map(|bytes| Duration::from_nanos(bytes.max(1))),

@@ -176,7 +176,7 @@ impl ThreadTracker {
     pub fn end_round(&self, proxy: &Arc<JvmProxy>) {
         let expired = self.with_registry(Registry::expire_ended).unwrap_or_default();
         if expired.values().any(|name| matches!(name, ThreadName::InJava(_))) {
-            proxy.call(move |_, _| drop(expired));
+            proxy.post(move |_| drop(expired));
         }
     }
 
