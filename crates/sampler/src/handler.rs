@@ -119,13 +119,12 @@ fn on_trigger(
     due.weight = trigger.weight_in_argument(context).unwrap_or(due.weight);
     let (count, period, start) = (due.count, trigger.period_in_time(), clock::now());
     let is_paused = start < trigger.paused_until;
-    if is_paused {
-        session.count_dropped(SampleKind::Execution, count);
-    } else {
+    if !is_paused {
         record(session, thread, Payload::EXECUTION, &due, start, context);
     }
-    if due.missed > 0 {
-        session.count_dropped(SampleKind::Execution, due.missed);
+    let lost = due.missed.saturating_add(if is_paused { count } else { 0 });
+    if lost > 0 && is_wanted(session, true) {
+        session.count_dropped(SampleKind::Execution, lost);
     }
     session.record_error(due.warning.map_or(Ok(()), Err));
     let handled = due.finish();
@@ -148,6 +147,12 @@ fn on_process_timer(session: &Session, context: &libc::ucontext_t) -> Option<()>
     Some(())
 }
 
+/// Whether the options ask for the calling thread's samples at this moment. Other samples do not count as dropped.
+#[inline]
+fn is_wanted(session: &Session, is_execution: bool) -> bool {
+    session.gate.is_open() && (!is_execution || session.scheduling.is_on_target())
+}
+
 /// Walks the stack once and writes every sample that is due. A sample that cannot be written is counted as dropped.
 fn record(
     session: &Session,
@@ -158,7 +163,7 @@ fn record(
     context: &libc::ucontext_t,
 ) {
     let is_execution = payload == Payload::EXECUTION;
-    if due.count == 0 || !session.gate.is_open() || is_execution && !session.scheduling.is_on_target() {
+    if due.count == 0 || !is_wanted(session, is_execution) {
         return;
     }
     last_sample::note(thread.tid, time);
