@@ -1,4 +1,4 @@
-//! The SIGSEGV and SIGBUS handlers that recover from faults in [`GuardedMemory`] reads.
+//! The SIGSEGV and SIGBUS handlers that recover from faults in [`GuardedMemory`] reads and in guarded calls.
 //!
 //! A library may later install its own handler in front of the sampler's. If that handler chains, the sampler still
 //! sees every fault. A crash reporter instead calls `JVM_handle_linux_signal`, and treats each fault that HotSpot does
@@ -15,6 +15,7 @@ use core::sync::atomic::{
 use crate::arch;
 use crate::arch::safe_fetch::{SafeFetch, callable};
 use crate::disposition::{self, Sigaction};
+use crate::guarded_call;
 use crate::memory::{GuardedMemory, JAVA_LOAD, OTHER_LOAD, checked_load};
 use crate::syscall::Errno;
 
@@ -92,7 +93,7 @@ pub(crate) fn poll() {
 }
 
 arch::signal_entry! {
-    /// Recovers from a fault in a guarded read. Every other fault belongs to HotSpot.
+    /// Recovers from a fault in a guarded read or call. Every other fault belongs to HotSpot.
     on_fault => handle_fault
 }
 
@@ -100,6 +101,7 @@ unsafe extern "C" fn handle_fault(fault: c_int, info: *mut libc::siginfo_t, cont
     // SAFETY: the kernel passes a valid context and information.
     unsafe {
         if !arch::recover_load(&mut *context.cast(), SAFE_FETCH.load(Relaxed))
+            && !guarded_call::abandon(&mut *context.cast())
             && !disposition::forward(fault, info, context)
         {
             // The instruction runs again and ends the process, as it would have without the sampler.

@@ -20,6 +20,7 @@ pub mod arch;
 pub mod clock;
 mod disposition;
 pub mod fault;
+mod guarded_call;
 pub mod handler;
 mod handover;
 pub mod hotspot;

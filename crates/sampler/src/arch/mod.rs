@@ -12,7 +12,8 @@ use aarch64 as processor;
 pub(crate) use common::{Call, CompiledFrame, EntryFrame};
 pub use common::{Jump, Registers, WORD};
 pub(crate) use processor::calls::{
-    guarded_load, recover_load, signal_entry, syscall, syscall_in_child, thread_pointer,
+    call_resumably, guarded_load, recover_load, resume_at, signal_entry, syscall, syscall_in_child,
+    thread_pointer,
 };
 pub(crate) use processor::detour::redirect_from_breakpoint;
 pub use processor::detour::{

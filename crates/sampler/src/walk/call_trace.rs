@@ -3,6 +3,7 @@
 use core::ptr;
 
 use super::frames::FrameBuffer;
+use crate::guarded_call;
 pub use crate::hotspot::call_trace::{AsyncGetCallTrace, CallTrace};
 use crate::jvm::{JavaThread, Jvm};
 use crate::memory::Memory;
@@ -27,10 +28,16 @@ pub(crate) fn walk(
             CallTrace { env: thread.0 + jvm.env_offset, frame_count: 0, frames: free.as_mut_ptr() };
         // SAFETY: this is the handler of a signal on that thread, and there is room for that many frames.
         // A Java thread has a valid `errno`, which the interrupted code may be about to read.
-        unsafe {
+        let has_returned = unsafe {
             let errno = *libc::__errno_location();
-            (jvm.call_trace)(&mut trace, free.len() as i32, ptr::from_ref(context).cast_mut().cast());
+            let arguments = [&raw mut trace as u64, free.len() as u64, ptr::from_ref(context) as u64];
+            let has_returned = guarded_call::call(jvm.call_trace as *const () as u64, arguments);
             *libc::__errno_location() = errno;
+            has_returned
+        };
+        if !has_returned {
+            failed = true;
+            return 0;
         }
         failed = FAILED_IN_JAVA.contains(&trace.frame_count)
             || trace.frame_count <= 0 && jvm.has_left_java(memory, thread);

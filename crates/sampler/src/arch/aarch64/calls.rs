@@ -1,7 +1,8 @@
-//! System calls, guarded loads and handler entries, in aarch64 assembly.
+//! System calls, guarded loads and calls, and handler entries, in aarch64 assembly.
 
 use core::arch::{asm, naked_asm};
 use core::ffi::c_long;
+use core::sync::atomic::AtomicU64;
 
 /// Makes a system call, and returns its raw result.
 ///
@@ -90,6 +91,35 @@ pub(crate) fn recover_load(context: &mut libc::ucontext_t, safe_fetch: u64) -> b
         *pc = failed_load as *const () as u64;
     }
     is_guarded
+}
+
+/// Stores in `resume_point` the stack pointer and the address with which [`resume_at`] can end the call, and calls.
+///
+/// # Safety
+/// The arguments must be valid for the C function at that address.
+pub(crate) unsafe fn call_resumably(function: u64, [a, b, c]: [u64; 3], resume_point: &[AtomicU64; 2]) {
+    // SAFETY: promised by the caller. After the label, only the stack pointer is relied on.
+    unsafe {
+        asm!(
+            "stp x19, x29, [sp, #-16]!",
+            "mov x5, sp", "adr x6, 2f",
+            "stp x5, x6, [x4]",
+            "blr x3",
+            "2:",
+            "ldp x19, x29, [sp], #16",
+            in("x0") a, in("x1") b, in("x2") c, in("x3") function, in("x4") resume_point.as_ptr(),
+            out("x20") _, out("x21") _, out("x22") _, out("x23") _, out("x24") _,
+            out("x25") _, out("x26") _, out("x27") _, out("x28") _,
+            clobber_abi("C"),
+        )
+    }
+}
+
+pub(crate) fn resume_at(context: &mut libc::ucontext_t, sp: u64, pc: u64) {
+    /// These bits are set if the fault was at the target of an indirect branch, and would demand a landing pad.
+    const BRANCH_TYPE: u64 = 3 << 10;
+    let registers = &mut context.uc_mcontext;
+    (registers.sp, registers.pc, registers.pstate) = (sp, pc, registers.pstate & !BRANCH_TYPE);
 }
 
 /// Defines the signal handler `$name`, which is `$body`. The kernel leaves the processor as compiled code expects it.

@@ -1,7 +1,8 @@
-//! System calls, guarded loads and handler entries, in x86-64 assembly.
+//! System calls, guarded loads and calls, and handler entries, in x86-64 assembly.
 
 use core::arch::{asm, naked_asm};
 use core::ffi::c_long;
+use core::sync::atomic::AtomicU64;
 
 /// Makes a system call, and returns its raw result.
 ///
@@ -94,6 +95,32 @@ pub(crate) fn recover_load(context: &mut libc::ucontext_t, safe_fetch: u64) -> b
         *pc = failed_load as *const () as i64;
     }
     is_guarded
+}
+
+/// Stores in `resume_point` the stack pointer and the address with which [`resume_at`] can end the call, and calls.
+///
+/// # Safety
+/// The arguments must be valid for the C function at that address.
+pub(crate) unsafe fn call_resumably(function: u64, [a, b, c]: [u64; 3], resume_point: &[AtomicU64; 2]) {
+    // SAFETY: promised by the caller. After the label, only the stack pointer is relied on.
+    unsafe {
+        asm!(
+            "push rbx", "push rbp",
+            "lea rax, [rip + 2f]",
+            "mov [r8 + 8], rax", "mov [r8], rsp",
+            "call rcx",
+            "2:",
+            "pop rbp", "pop rbx",
+            in("rdi") a, in("rsi") b, in("rdx") c, in("rcx") function, in("r8") resume_point.as_ptr(),
+            out("r12") _, out("r13") _, out("r14") _, out("r15") _,
+            clobber_abi("C"),
+        )
+    }
+}
+
+pub(crate) fn resume_at(context: &mut libc::ucontext_t, sp: u64, pc: u64) {
+    context.uc_mcontext.gregs[libc::REG_RSP as usize] = sp as i64;
+    context.uc_mcontext.gregs[libc::REG_RIP as usize] = pc as i64;
 }
 
 /// Defines the signal handler `$name`, which puts the processor in the state that compiled code expects and then
