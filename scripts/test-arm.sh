@@ -47,7 +47,7 @@ cargo_test() {
 
 case ${1:-} in
 --slice)
-    cargo_test --package jvmprof-sampler --lib -- arch:: unwind:: thread_specific::
+    cargo_test --package jvmprof-sampler --lib -- arch:: guarded_call:: unwind:: thread_specific::
     cargo_test --workspace --test jvm -- every_kind_of_code_has_whole_stacks::newest
     ;;
 --soak) "${guest[@]}" "$target/$arm_target/debug/soak" --slice --samples 1000000 ;;

@@ -5,7 +5,7 @@ use super::java::JavaWalk;
 use super::native::{Cursor, NativeWalkEnd};
 use super::settings::NativeFrames;
 use super::state::Walk;
-use crate::arch::{Registers, frames};
+use crate::arch::{HAS_LINK_REGISTER, Registers, frames};
 use crate::hotspot::Layout;
 use crate::hotspot::code::{Blob, Site};
 use crate::jvm::JavaThread;
@@ -130,9 +130,13 @@ impl<'a, M: Memory> Walk<'a, '_, M> {
     fn past_stub_of_native_code(&mut self, Cursor { at, saved }: Cursor) -> Option<Cursor> {
         (self.code_cache.contains(&at.pc) && self.settings.native != NativeFrames::ByFramePointer)
             .then_some(())?;
-        let caller = frames::caller_of_leaf(self.memory, at, saved);
-        let mut callers =
-            [caller, frames::caller_by_fp(self.memory, at, MAX_STUB_FRAME_BYTES)].into_iter().flatten();
+        // The link register still holds the return address after the stub has built a frame, so it proves no leaf.
+        let guess = HAS_LINK_REGISTER.then(|| frames::caller_of_stub(self.memory, at, saved, 0)).flatten();
+        let certain = guess.filter(|guess| guess.is_certain).map(|guess| guess.caller);
+        let as_leaf = frames::caller_of_leaf(self.memory, at, saved);
+        let mut callers = [certain, as_leaf, frames::caller_by_fp(self.memory, at, MAX_STUB_FRAME_BYTES)]
+            .into_iter()
+            .flatten();
         let caller = callers.find(|caller| self.returns_to_native(caller.pc))?;
         self.frames.push(RawFrame::Generated(at.pc));
         Some(Cursor::returning_to(caller))
