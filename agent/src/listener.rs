@@ -10,6 +10,7 @@ use crate::agent::Agent;
 use crate::context::Engine;
 use crate::controller::Exit;
 use crate::hooks::thread_lifetime;
+use crate::memory::Role;
 use crate::vm::Vm;
 use crate::{current_run, probes, sampling, self_check};
 
@@ -78,8 +79,12 @@ impl Listener for AgentListener {
         for_each_engine(|engine| engine.on_gc_finish());
     }
 
+    /// A thread of ours meets a full heap when it attaches. The application has had no error then, and the collector
+    /// thread may be waiting for this very thread.
     fn heap_exhausted(&self) {
-        if let Some(run) = current_run::get() {
+        if Role::current() == Role::Application
+            && let Some(run) = current_run::get()
+        {
             run.engines.iter().for_each(|engine| engine.on_heap_exhausted(&run));
         }
     }
