@@ -155,7 +155,7 @@ impl Registry {
         if !self.is_stopping
             && let Some(outcome) = self.with_trigger(tid, |trigger| trigger.adopt(tid, plan, fd, period))?
         {
-            let count = |undelivered| self.session.count_dropped(SampleKind::Execution, undelivered);
+            let count = |undelivered| self.session.count_undelivered(tid, undelivered);
             self.session.record_error(outcome.map(count));
         }
         Ok(())
@@ -164,7 +164,7 @@ impl Registry {
     pub fn disarm(&mut self, tid: Tid) -> Result<(), TriggerBusy> {
         let undelivered = self.with_trigger(tid, Trigger::disarm)?;
         if let Some(entry) = self.threads.get(&tid) {
-            self.session.count_dropped(SampleKind::Execution, undelivered.unwrap_or(0));
+            self.session.count_undelivered(tid, undelivered.unwrap_or(0));
             self.session.count_dropped(SampleKind::Wall, entry.slot.wall_due.swap(0, Ordering::Relaxed));
         }
         Ok(())

@@ -7,6 +7,9 @@ use crate::record::{PackedFrame, RawFrame};
 use crate::syscall::{output, syscall};
 use crate::tid::Tid;
 
+/// The most processors that Linux can be built for.
+const MAX_PROCESSORS: usize = 8192;
+
 /// While the gate is closed, no sample is taken, and none counts as dropped.
 #[derive(Default)]
 pub struct Gate {
@@ -61,6 +64,17 @@ impl Scheduling {
     #[inline]
     pub(crate) fn is_on_target(&self) -> bool {
         self.target_cpu.is_none_or(|cpu| cpu == current_cpu())
+    }
+
+    /// Whether the affinity of `tid` allows the target processor. A thread whose affinity is unknown may run anywhere.
+    pub(crate) fn may_run_on_target(&self, tid: Tid) -> bool {
+        self.target_cpu.is_none_or(|cpu| {
+            let mut mask = [0u64; MAX_PROCESSORS / 64];
+            let arguments = [tid.0.into(), size_of_val(&mask) as u64, output(&mut mask)];
+            // SAFETY: `mask` is valid for writing that many bytes.
+            let is_known = unsafe { syscall(libc::SYS_sched_getaffinity, arguments) }.is_ok();
+            !is_known || mask.get(cpu as usize / 64).is_some_and(|word| word >> (cpu % 64) & 1 == 1)
+        })
     }
 
     /// The frames that go below the stack of `tid`. Only the thread itself takes execution samples.

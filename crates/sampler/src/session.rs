@@ -225,6 +225,14 @@ impl Session {
         self.dropped.get(source as usize).map(|dropped| dropped.fetch_add(samples.into(), Ordering::Relaxed));
     }
 
+    /// Counts execution samples that were due in `tid` and never reached its handler. The processor of such a sample is
+    /// unknown, so it counts as dropped if the thread may run on the target processor.
+    pub fn count_undelivered(&self, tid: Tid, samples: u32) {
+        if samples > 0 && self.scheduling.may_run_on_target(tid) {
+            self.count_dropped(SampleKind::Execution, samples);
+        }
+    }
+
     /// The samples dropped since the last call.
     pub fn take_dropped(&self, source: SampleKind) -> u64 {
         self.dropped[source as usize].swap(0, Ordering::Relaxed)
@@ -246,8 +254,9 @@ impl Session {
         fault::poll();
         quota::poll_mappings();
         for slot in self.threads.slots().take_while(|_| quota::has_too_many_counters()) {
-            if let Some((dropped, outcome)) = slot.try_with(Trigger::release_mapping).flatten() {
-                self.count_dropped(SampleKind::Execution, dropped);
+            let release = |trigger: &mut Trigger| Some((trigger.tid(), trigger.release_mapping()?));
+            if let Some((tid, (undelivered, outcome))) = slot.try_with(release).flatten() {
+                self.count_undelivered(tid, undelivered);
                 self.record_error(outcome);
             }
         }

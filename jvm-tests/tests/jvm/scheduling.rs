@@ -42,8 +42,7 @@ fn samples_have_their_processor_and_can_be_confined_to_one() -> Result<()> {
     ensure!(converted.count_in(&format!("[CPU-{own}]")) == profile.total(), "{converted}");
 
     let elsewhere = pinned(format!("target-cpu={other}"))?.collapsed("out.collapsed")?;
-    // A sample that is still undelivered when its thread or the run ends has no processor, and counts as dropped.
-    ensure!(elsewhere.total() == 0 && elsewhere.dropped < grouped / 10, "{elsewhere}");
+    ensure!(elsewhere.total() + elsewhere.dropped == 0, "{elsewhere}");
     Ok(())
 }
 

@@ -1,10 +1,13 @@
 //! The life cycle of one thread's counter or timer.
 
+mod due;
+
 use core::time::Duration;
 
+pub(crate) use self::due::DueSamples;
+use self::due::HandledSamples;
 use super::counter::{Counter, Delivery, Permit};
 use super::error::{ArmError, Denial};
-use super::perf_buffer::{Records, RunTimes};
 use super::periods::PeriodGenerator;
 use super::plan::{CounterScope, EventSampling, PerfEventSpec, SamplingPlan};
 use super::quota;
@@ -20,11 +23,6 @@ use crate::tid::Tid;
 const MIN_FIRST_PERIOD: u64 = 100_000;
 /// Any fixed period can resonate with some program, so a new period is drawn after this many samples.
 const SAMPLES_PER_PERIOD: u32 = 512;
-/// A thread that runs in user mode for more nanoseconds than this without taking its signal has the signal blocked.
-const MAX_SIGNAL_DELAY: u64 = 2_000_000;
-/// For events other than CPU time, more unhandled overflows than this mean that the signal is blocked. A hardware
-/// counter may overflow a few times before its signal arrives.
-const MAX_UNHANDLED_EVENTS: u32 = 16;
 /// In a counter's first period, this many unhandled overflows mean that the signal is blocked.
 const MAX_FIRST_OVERFLOWS: u32 = 4;
 /// Sampling stops when this many consecutive handlers cause an overflow, because the thread then makes no progress.
@@ -61,49 +59,6 @@ pub struct Trigger {
     self_triggered: u32,
     /// After a walk that took over half a period, no sample is taken until this time since boot.
     pub(crate) paused_until: Duration,
-}
-
-/// The samples that one signal stands for.
-pub(crate) struct DueSamples<'a> {
-    pub count: u32,
-    /// Further samples that the kernel withheld, which count as dropped.
-    pub missed: u32,
-    /// Why samples were withheld, if the user should be told.
-    pub warning: Option<ArmError>,
-    pub weight: u64,
-    pub records: Option<Records<'a>>,
-    /// More overflows in user mode than this mean that the signal was blocked.
-    pub max_unhandled: u32,
-    /// The counter's tally with `records` added.
-    stats: OverflowStats,
-}
-
-/// The result of handling the due samples, which is passed to [`Trigger::advance`].
-pub(crate) struct HandledSamples {
-    samples: u32,
-    stats: OverflowStats,
-    was_full: bool,
-}
-
-impl DueSamples<'_> {
-    pub fn plain(count: u32, weight: u64) -> Self {
-        Self {
-            count,
-            missed: 0,
-            warning: None,
-            weight,
-            records: None,
-            max_unhandled: u32::MAX,
-            stats: OverflowStats::EMPTY,
-        }
-    }
-
-    /// Releases the records' space in the perf buffer to the kernel.
-    pub fn finish(self) -> HandledSamples {
-        let was_full =
-            self.records.inspect(Records::consume).is_some_and(|records| records.may_be_incomplete());
-        HandledSamples { samples: self.count + self.missed, stats: self.stats, was_full }
-    }
 }
 
 impl Trigger {
@@ -178,13 +133,17 @@ impl Trigger {
         count + missed
     }
 
-    /// Unmaps the counter, and falls back to a timer if the plan samples CPU time. Returns the number of dropped
+    /// Unmaps the counter, and falls back to a timer if the plan samples CPU time. Returns the number of undelivered
     /// samples and the error to report, or `None` if there is no counter.
     pub(crate) fn release_mapping(&mut self) -> Option<(u32, Result<(), ArmError>)> {
         self.counter()?;
         let (dropped, now) = (self.disarm(), self.cpu_time());
         self.due = now + self.periods.first(self.period);
         Some((dropped, self.restart(now, None, Some(Err(Denial::Mappings)))))
+    }
+
+    pub(crate) fn tid(&self) -> Tid {
+        self.tid
     }
 
     pub(crate) fn signal(&self) -> i32 {
@@ -271,83 +230,6 @@ impl Trigger {
         outcome
     }
 
-    /// The whole periods that have ended by the thread's CPU clock, and have not been handled.
-    fn periods_ended(&self) -> u32 {
-        let late = self.cpu_time().checked_sub(self.due);
-        late.and_then(|late| late.checked_div(self.period)).map_or(0, |periods| periods as u32 + 1)
-    }
-
-    /// As [`Self::periods_ended`], by the time in user mode. The kernel measures that only to a scheduler tick.
-    fn user_periods_ended(&self) -> u32 {
-        let ended = self.user_time().saturating_sub(self.started_in_user_mode).checked_div(self.period);
-        ended.unwrap_or(0).saturating_sub(self.stats.recorded + self.stats.missed) as u32
-    }
-
-    /// The samples that are due now. A counter in its steady state needs no system call for this.
-    pub(crate) fn due(&self) -> DueSamples<'_> {
-        let Some(counter) = self.counter() else {
-            let count = if matches!(self.state, State::Idle) { 0 } else { self.periods_ended() };
-            return DueSamples::plain(count, self.period);
-        };
-        let records = counter.buffer().records();
-        let mut due = DueSamples { stats: self.stats, ..DueSamples::plain(0, self.period) };
-        due.stats.add(records.clone());
-        due.warning = due.stats.was_throttled().then_some(ArmError::Throttled);
-        let has_stopped = counter.max_overflows.is_some_and(|max| due.stats.overflows() >= max.into());
-        if self.plan.event_sampling.is_some() {
-            self.count_events(counter.buffer().run_times().unwrap_or_default(), has_stopped, &mut due);
-        } else {
-            self.count_cpu_time(records.may_be_incomplete(), has_stopped, &mut due);
-        }
-        due.stats.missed += u64::from(due.missed);
-        DueSamples { records: Some(records), ..due }
-    }
-
-    /// Counts samples from the perf records, and reads the thread's CPU clock only if the records may be incomplete.
-    fn count_cpu_time(&self, is_full: bool, has_stopped: bool, due: &mut DueSamples) {
-        let recorded = (due.stats.recorded - self.stats.recorded) as u32;
-        let throttled = due.stats.throttled - self.stats.throttled;
-        let (is_first, is_user_only) =
-            (matches!(self.state, State::First(_)), self.plan.counters == Some(CounterScope::User));
-        let by_clock = || if is_user_only { self.user_periods_ended() } else { self.periods_ended() };
-        due.max_unhandled = 1 + MAX_SIGNAL_DELAY.checked_div(self.period).unwrap_or(0) as u32;
-        // The first period is shorter than the weight of a sample, so its overflows count as one sample.
-        due.count = if is_first { recorded.min(1) } else { recorded };
-        if (is_full || is_first && recorded > 0) && !is_user_only && !has_stopped {
-            // The records show whether the signal was blocked, so the extra samples by the clock get the right stack.
-            due.count = due.count.max(by_clock());
-        } else if is_full || has_stopped || is_first && recorded >= MAX_FIRST_OVERFLOWS {
-            due.missed = by_clock().saturating_sub(due.count);
-        } else if throttled > 0 {
-            let at_most = (throttled + self.period).checked_div(self.period).unwrap_or(0) as u32;
-            due.missed = by_clock().saturating_sub(due.count).min(at_most);
-        }
-    }
-
-    /// Counts samples by the records, and estimates the events that the counter could not see.
-    fn count_events(&self, mut times: RunTimes, has_stopped: bool, due: &mut DueSamples) {
-        let recorded = (due.stats.recorded - self.stats.recorded) as u32;
-        let is_first = matches!(self.state, State::First(_));
-        (due.count, due.max_unhandled) =
-            (if is_first { recorded.min(1) } else { recorded }, MAX_UNHANDLED_EVENTS);
-        let (is_multiplexed, was_throttled) =
-            (times.enabled > times.running, due.stats.throttled > self.stats.throttled);
-        if was_throttled {
-            // The kernel keeps the times up to date only for hardware counters.
-            let since = self.cpu_time().saturating_sub(self.started).saturating_sub(times.enabled);
-            times = RunTimes { enabled: times.enabled + since, running: times.running + since };
-        }
-        if !is_first && (is_multiplexed || was_throttled) {
-            due.stats.estimated = due.stats.estimated.max(due.stats.estimate_missed(times));
-        }
-        due.missed = (due.stats.lost + due.stats.estimated).saturating_sub(due.stats.missed) as u32;
-        let is_estimated = is_multiplexed && due.stats.estimated > 0;
-        due.warning = (has_stopped && !is_first)
-            .then_some(ArmError::SignalBlocked)
-            .or(due.warning)
-            .or(is_estimated.then_some(ArmError::Multiplexed));
-    }
-
     /// Discards the overflows that this handler has caused.
     fn discard_own_events(&mut self) -> Result<(), ArmError> {
         let (State::Steady(counter) | State::Transferred(counter)) = &self.state else { return Ok(()) };
@@ -405,61 +287,5 @@ impl Trigger {
         let now = self.cpu_time();
         self.due = now + self.period;
         self.restart(now, None, Some(permit))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    const PERIOD: u64 = 100_000;
-
-    /// A trigger of the calling thread, which has used the CPU time for at least `periods` samples since it started.
-    fn trigger(event_sampling: Option<EventSampling>, periods: u64) -> Trigger {
-        let plan = SamplingPlan {
-            counters: Some(CounterScope::UserAndKernel),
-            event_sampling,
-            ..Trigger::IDLE.plan
-        };
-        let mut trigger = Trigger { tid: Tid::current(), plan, period: PERIOD, ..Trigger::IDLE };
-        trigger.due = trigger.cpu_time() + PERIOD;
-        while trigger.cpu_time() < trigger.due + periods * PERIOD {}
-        trigger
-    }
-
-    fn with_records(recorded: u64, throttled: u64) -> DueSamples<'static> {
-        let mut due = DueSamples::plain(0, PERIOD);
-        (due.stats.recorded, due.stats.throttled) = (recorded, throttled);
-        due
-    }
-
-    #[test]
-    fn cpu_time_during_a_throttle_counts_as_missed() {
-        let trigger = trigger(None, 50);
-        let (mut throttled, mut unthrottled) = (with_records(1, 29 * PERIOD + 1), with_records(1, 0));
-        trigger.count_cpu_time(false, false, &mut throttled);
-        trigger.count_cpu_time(false, false, &mut unthrottled);
-        assert_eq!(
-            [(throttled.count, throttled.missed), (unthrottled.count, unthrottled.missed)],
-            [(1, 30), (1, 0)]
-        );
-    }
-
-    #[test]
-    fn events_missed_by_multiplexing_are_counted_once_and_explained() {
-        let events = EventSampling {
-            event: PerfEventSpec::default(),
-            period: PERIOD,
-            is_randomized: false,
-            argument: None,
-        };
-        let (mut trigger, mut due) = (trigger(Some(events), 0), with_records(10, 0));
-        trigger.count_events(RunTimes { enabled: 400, running: 100 }, false, &mut due);
-        assert_eq!((due.count, due.missed, due.warning), (10, 30, Some(ArmError::Multiplexed)));
-
-        (trigger.stats, due.stats.recorded) = (due.stats, 11);
-        (trigger.stats.missed, due.stats.missed) = (30, 30);
-        trigger.count_events(RunTimes { enabled: 440, running: 110 }, false, &mut due);
-        assert_eq!((due.count, due.missed), (1, 3));
     }
 }
