@@ -179,9 +179,18 @@ report_what_was_left_out() {
     echo "Left to --thorough: $left_to_thorough tests, the OpenTelemetry Collector, the installations, kernels and containers."
 }
 
+# Repeats the start of each failed Rust test's output, which the later steps have scrolled away.
+fail_with_causes() {
+    echo
+    awk '/^---- .* ----$/ { left = 25 } /^failures:$/ { left = 0 } left-- > 0 { print substr($0, 1, 400) }' "$log"
+    fail "a check has failed; the whole output is in $log"
+}
+
 mkdir -p "$cache"
 log=$cache/test.log
+trap fail_with_causes ERR
 run_checks 2>&1 | tee "$log"
+trap - ERR
 
 skipped=$(sed -nE 's/.*\bskipped (.+: .+)/  \1/p' "$log" | sort -u)
 echo
