@@ -52,13 +52,12 @@ impl JvmProxy {
         let vm = callable_vm()?;
         let (completer, answer) = promise();
         let job = move || {
-            let outcome = catch_unwind(AssertUnwindSafe(|| vm.with_attached(|env| work(vm, env))));
-            completer.complete(Arc::new(Mutex::new(Some(outcome))));
+            completer.complete(catch_unwind(AssertUnwindSafe(|| vm.with_attached(|env| work(vm, env)))));
         };
-        self.submit(Box::new(job)).unwrap_or_else(|job| job());
+        self.submit(Box::new(job));
         loop {
-            match answer.wait(Instant::now() + EXIT_CHECK_PERIOD) {
-                Ok(outcome) => return lock(&outcome).take()?.unwrap_or_else(|panic| resume_unwind(panic)),
+            match answer.take(Instant::now() + EXIT_CHECK_PERIOD) {
+                Ok(outcome) => return outcome.unwrap_or_else(|panic| resume_unwind(panic)),
                 Err(Failure::TimedOut) if vm.java.allows_calls() => {}
                 Err(_) => return None,
             }
@@ -68,25 +67,24 @@ impl JvmProxy {
     /// As [`Self::call`], without waiting. Calls are made in order.
     pub fn post(self: &Arc<Self>, work: impl FnOnce(&'static Vm) + Send + 'static) {
         if let Some(vm) = callable_vm() {
-            let job = move || _ = catch_panic(|| vm.with_attached(|_| work(vm)));
-            self.submit(Box::new(job)).unwrap_or_else(|job| job());
+            self.submit(Box::new(move || _ = catch_panic(|| vm.with_attached(|_| work(vm)))));
         }
     }
 
-    /// Gives the job back if no thread can run it.
-    fn submit(self: &Arc<Self>, job: Job) -> Result<(), Job> {
+    /// Queues the job, or runs it at once if there is no thread for it.
+    fn submit(self: &Arc<Self>, job: Job) {
         let mut queue = lock(&self.queue);
         if !queue.has_thread && !queue.is_closed {
             let proxy = self.clone();
             queue.has_thread = (self.spawn)(Box::new(move || proxy.serve())).is_ok();
         }
         if !queue.has_thread || queue.is_closed {
-            return Err(job);
+            drop(queue);
+            return job();
         }
         queue.jobs.push_back(job);
         drop(queue);
         self.changed.notify_one();
-        Ok(())
     }
 
     fn serve(&self) {

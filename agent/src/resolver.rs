@@ -75,7 +75,7 @@ impl Drop for Resolver {
 }
 
 impl jvmprof_collector::NameResolver for Resolver {
-    /// This call bypasses the proxy. A detour for each new method would give its class time to be unloaded.
+    /// This call bypasses the proxy, because waiting for that thread would give the class time to be unloaded.
     fn method(&mut self, id: u64) -> Option<JavaMethod> {
         let vm = Vm::get()?;
         if id == 0 {

@@ -1,4 +1,4 @@
-//! Holds a few records on their way out of the ring buffers, so that their threads can be named in one call of the JVM.
+//! Holds a few records on their way out of the ring buffers, so that their threads can be named in one batch.
 
 use jvmprof_sampler::record::Record;
 

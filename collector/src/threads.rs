@@ -71,7 +71,11 @@ impl ThreadNames {
 
     /// Whether [`Self::id`] would read the thread's name.
     pub fn is_stale(&self, key: ThreadKey, stale_before: Duration) -> bool {
-        self.known.get(&(key, None)).is_none_or(|known| known.resolved_at <= stale_before)
+        self.fresh_id(key, stale_before).is_none()
+    }
+
+    fn fresh_id(&self, key: ThreadKey, stale_before: Duration) -> Option<ThreadId> {
+        self.known.get(&(key, None)).filter(|known| known.resolved_at > stale_before).map(|known| known.id)
     }
 
     /// Describes a thread. [`Self::id`] must have been called for it in this chunk.
@@ -111,13 +115,13 @@ impl ThreadNames {
         resolver: &mut dyn NameResolver,
         sink: &mut impl Sink,
     ) -> ThreadId {
-        let known = self.known.get_mut(&(key, None));
-        if let Some(known) = known.as_ref().filter(|known| known.resolved_at > stale_before) {
-            return known.id;
+        if let Some(id) = self.fresh_id(key, stale_before) {
+            return id;
         }
         let thread = resolver.thread(key);
         // That name may come from a rename during this round.
         self.renames.extend(resolver.take_renames());
+        let known = self.known.get_mut(&(key, None));
         if let Some(known) = known.filter(|known| known.thread == thread || thread.name.is_empty()) {
             known.resolved_at = now;
             return known.id;

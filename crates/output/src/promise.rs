@@ -1,6 +1,6 @@
 //! A result that another thread will deliver, and that can only be waited for until a deadline.
 
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 /// Why a promise has no value.
@@ -49,11 +49,22 @@ impl<T: Clone> Promise<T> {
     }
 
     pub fn wait(&self, deadline: Instant) -> Result<T, Failure> {
+        self.outcome_at(deadline).clone().unwrap_or(Err(Failure::TimedOut))
+    }
+}
+
+impl<T> Promise<T> {
+    /// As [`Self::wait`], for a promise that has one waiter. The value is moved out.
+    pub fn take(&self, deadline: Instant) -> Result<T, Failure> {
+        self.outcome_at(deadline).take().unwrap_or(Err(Failure::TimedOut))
+    }
+
+    fn outcome_at(&self, deadline: Instant) -> MutexGuard<'_, Option<Result<T, Failure>>> {
         let (outcome, changed) = &*self.0;
         let outcome = outcome.lock().unwrap_or_else(PoisonError::into_inner);
         let timeout = deadline.saturating_duration_since(Instant::now());
         let waited = changed.wait_timeout_while(outcome, timeout, |outcome| outcome.is_none());
-        waited.unwrap_or_else(PoisonError::into_inner).0.clone().unwrap_or(Err(Failure::TimedOut))
+        waited.unwrap_or_else(PoisonError::into_inner).0
     }
 
     pub fn is_settled(&self) -> bool {

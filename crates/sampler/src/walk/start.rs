@@ -130,7 +130,7 @@ impl<'a, M: Memory> Walk<'a, '_, M> {
     fn past_stub_of_native_code(&mut self, Cursor { at, saved }: Cursor) -> Option<Cursor> {
         (self.code_cache.contains(&at.pc) && self.settings.native != NativeFrames::ByFramePointer)
             .then_some(())?;
-        // The link register still holds the return address after the stub has built a frame, so it proves no leaf.
+        // The link register keeps the return address after the stub has built a frame, so the stub may have one.
         let guess = HAS_LINK_REGISTER.then(|| frames::caller_of_stub(self.memory, at, saved, 0)).flatten();
         let certain = guess.filter(|guess| guess.is_certain).map(|guess| guess.caller);
         let as_leaf = frames::caller_of_leaf(self.memory, at, saved);
