@@ -10,6 +10,7 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
 
+const HEADER_LEN: usize = 68;
 const LONG: TypeId = TypeId(2);
 const INT: TypeId = TypeId(3);
 const STRING: TypeId = TypeId(4);
@@ -116,7 +117,7 @@ fn read(bytes: &[u8]) -> (Vec<Note>, Vec<Flaw>, Vec<u8>) {
 fn a_header_that_is_cut_off_by_the_next_recording_is_no_chunk() {
     let note = Note { time: 1, number: 2, list: vec![3], text: None, label: Some("a".into()) };
     let bytes = write(&[vec![vec![note.clone()]]]);
-    for len in 8..68 {
+    for len in 8..HEADER_LEN {
         let (notes, flaws, _) = read(&[&bytes[..len], &bytes].concat());
         assert_eq!((notes, flaws), (vec![note.clone()], vec![Flaw::Cut(len as u64)]), "{len}");
     }
@@ -130,6 +131,22 @@ proptest! {
         let (notes, flaws, repaired) = read(&write(&chunks));
         prop_assert_eq!((&notes, flaws), (&chunks.concat().concat(), Vec::new()));
         prop_assert_eq!(read(&repaired).0, notes);
+    }
+
+    #[test]
+    fn a_zeroed_block_changes_no_event(chunks in recordings(), place: Index) {
+        let (mut bytes, written) = (write(&[chunks.concat()]), chunks.concat().concat());
+        // The block is longer than any text, inside which it could not be noticed.
+        const BLOCK: usize = 1024;
+        prop_assume!(bytes.len() > HEADER_LEN + BLOCK);
+        let start = HEADER_LEN + place.index(bytes.len() - HEADER_LEN - BLOCK);
+        bytes[start..][..BLOCK].fill(0);
+        let (notes, flaws, _) = read(&bytes);
+        prop_assert!(!flaws.is_empty());
+        for note in notes {
+            let is_same = |written: &Note| note == *written || note == Note { label: None, ..written.clone() };
+            prop_assert!(written.iter().any(is_same), "{:?}", note);
+        }
     }
 
     #[test]

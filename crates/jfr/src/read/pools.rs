@@ -51,6 +51,12 @@ fn read_entries(cursor: &mut Cursor, types: &Types, entries: &mut Vec<Entry>) ->
     Some(())
 }
 
+/// Finds the start of the first lost block that touches `body`. The block may reach far beyond it.
+fn find_lost_block(bytes: &[u8], body: Range<usize>) -> Option<usize> {
+    let searched = bytes.get(body.start..bytes.len().min(body.end + LOST_BLOCK.len() - 1))?;
+    memchr::memmem::find(searched, &LOST_BLOCK).map(|at| body.start + at)
+}
+
 /// Adds the constants of the checkpoint whose fields are at `body`, which may reach past the end of `bytes`.
 /// The error is where its damage begins; what lies before that has been added.
 pub(super) fn add_checkpoint(
@@ -60,7 +66,7 @@ pub(super) fn add_checkpoint(
     types: &Types,
 ) -> Result<(), usize> {
     let there = body.start..body.end.min(bytes.len());
-    let lost = memchr::memmem::find(&bytes[there.clone()], &LOST_BLOCK).map(|at| body.start + at);
+    let lost = find_lost_block(bytes, there.clone());
     let read = |end: usize| {
         let (mut cursor, mut entries) = (Cursor::new(&bytes[..end], body.start), Vec::new());
         let is_whole = read_entries(&mut cursor, types, &mut entries).is_some() && cursor.at == body.end;
@@ -74,7 +80,8 @@ pub(super) fn add_checkpoint(
         )
     };
     let (entries, outcome) = match (read(there.end), lost) {
-        ((true, entries), _) => (entries, Ok(())),
+        // A block that begins in the last constant can leave the checkpoint looking whole.
+        ((true, entries), _) if lost.is_none_or(|_| bytes.get(body.end) != Some(&0)) => (entries, Ok(())),
         (_, Some(lost)) => (read(lost).1, Err(lost)),
         ((_, entries), None) if there != body => (entries, Err(there.end)),
         // It is unknown which of the entries are right, so none is kept.

@@ -44,6 +44,8 @@ impl Record {
             return false;
         };
         match self.kind {
+            // A run of zeroes that begins inside a record's size reads as a shorter record of metadata.
+            METADATA if bytes[self.body..].starts_with(&[0; 8]) => false,
             METADATA | CHECKPOINT => !must_fill || self.has_plausible_head(cursor),
             kind => types.by_id(kind).filter(|kind| kind.is_event).is_some_and(|kind| {
                 types.skip(&mut cursor, kind).is_some() && (!must_fill || cursor.at == self.end)

@@ -79,6 +79,15 @@ pub(super) fn class_name(class: Object) -> String {
     class.text("name").unwrap_or_default().replace("+0x", ".0x")
 }
 
+/// Whether damage has taken the method's class, name or descriptor. The rest would read as another method.
+fn is_incomplete(method: Object) -> bool {
+    let has_lost = |object: Object, field| {
+        object.key(field).is_some_and(|key| key != 0) && matches!(object.get(field), Value::Null)
+    };
+    ["type", "name", "descriptor"].into_iter().any(|field| has_lost(method, field))
+        || method.get("type").object().is_some_and(|class| has_lost(class, "name"))
+}
+
 fn method_of(method: Object, frame_type: FrameType) -> Method {
     let owner = method.get("type").object().map(class_name).unwrap_or_default();
     let [name, signature] = ["name", "descriptor"].map(|field| method.text(field).unwrap_or_default());
@@ -177,6 +186,7 @@ impl<'a> Constants<'a> {
                 let method = chunk
                     .constant(&kind.fields[of_method], row[of_method])
                     .object()
+                    .filter(|&method| chunk.is_whole || !is_incomplete(method))
                     .map(|method| method_of(method, frame_type));
                 let method = method
                     .filter(|method| !method.name.is_empty())
