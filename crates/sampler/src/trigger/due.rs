@@ -1,11 +1,15 @@
 //! Counts the samples that one signal stands for, and those that the kernel has withheld.
 
-use super::{MAX_FIRST_OVERFLOWS, State, Trigger};
-use crate::trigger::error::ArmError;
-use crate::trigger::perf_buffer::{Records, RunTimes};
-use crate::trigger::plan::CounterScope;
-use crate::trigger::stats::OverflowStats;
+use super::counter::Counter;
+use super::error::ArmError;
+use super::perf_buffer::{Records, RunTimes};
+use super::plan::{CounterScope, SamplingPlan};
+use super::stats::OverflowStats;
+use crate::clock::{self, nanos};
+use crate::tid::Tid;
 
+/// In a counter's first period, this many unhandled overflows mean that the signal is blocked.
+pub(super) const MAX_FIRST_OVERFLOWS: u32 = 4;
 /// A thread that runs in user mode for more nanoseconds than this without taking its signal has the signal blocked.
 const MAX_SIGNAL_DELAY: u64 = 2_000_000;
 /// For events other than CPU time, more unhandled overflows than this mean that the signal is blocked. A hardware
@@ -55,9 +59,48 @@ impl DueSamples<'_> {
     }
 }
 
-impl Trigger {
+#[derive(Clone, Copy, Default)]
+struct CounterState {
+    is_first: bool,
+    is_user_only: bool,
+    /// Whether the perf buffer may have had no room for some records.
+    is_full: bool,
+    /// Whether the kernel has stopped the counter at its limit of overflows.
+    has_stopped: bool,
+}
+
+/// How far a thread has come in its periods. Times are nanoseconds of that thread's CPU clock.
+pub(super) struct Progress {
+    pub tid: Tid,
+    pub period: u64,
+    /// When the next sample is due.
+    pub due: u64,
+    /// The thread's CPU time when the current counter started. A user-only counter also notes the time in user mode.
+    pub started: u64,
+    pub started_in_user_mode: u64,
+    pub stats: OverflowStats,
+}
+
+impl Progress {
+    pub const NONE: Self = Self {
+        tid: Tid(0),
+        period: 0,
+        due: 0,
+        started: 0,
+        started_in_user_mode: 0,
+        stats: OverflowStats::EMPTY,
+    };
+
+    pub fn cpu_time(&self) -> u64 {
+        clock::thread_cpu(self.tid).map_or(0, nanos)
+    }
+
+    pub fn user_time(&self) -> u64 {
+        clock::thread_user_cpu(self.tid).map_or(0, nanos)
+    }
+
     /// The whole periods that have ended by the thread's CPU clock, and have not been handled.
-    fn periods_ended(&self) -> u32 {
+    pub fn periods_ended(&self) -> u32 {
         let late = self.cpu_time().checked_sub(self.due);
         late.and_then(|late| late.checked_div(self.period)).map_or(0, |periods| periods as u32 + 1)
     }
@@ -68,32 +111,35 @@ impl Trigger {
         ended.unwrap_or(0).saturating_sub(self.stats.recorded + self.stats.missed) as u32
     }
 
-    /// The samples that are due now. A counter in its steady state needs no system call for this.
-    pub(crate) fn due(&self) -> DueSamples<'_> {
-        let Some(counter) = self.counter() else {
-            let count = if matches!(self.state, State::Idle) { 0 } else { self.periods_ended() };
-            return DueSamples::plain(count, self.period);
-        };
+    /// `is_first` says whether the counter is on the short period that leads to the first sample.
+    pub fn due_by_counter<'a>(
+        &self,
+        counter: &'a Counter,
+        plan: &SamplingPlan,
+        is_first: bool,
+    ) -> DueSamples<'a> {
         let records = counter.buffer().records();
         let mut due = DueSamples { stats: self.stats, ..DueSamples::plain(0, self.period) };
         due.stats.add(records.clone());
         due.warning = due.stats.was_throttled().then_some(ArmError::Throttled);
         let has_stopped = counter.max_overflows.is_some_and(|max| due.stats.overflows() >= max.into());
-        if self.plan.event_sampling.is_some() {
-            self.count_events(counter.buffer().run_times().unwrap_or_default(), has_stopped, &mut due);
+        let is_user_only = plan.counters == Some(CounterScope::User);
+        let state =
+            CounterState { is_first, is_user_only, has_stopped, is_full: records.may_be_incomplete() };
+        if plan.event_sampling.is_some() {
+            self.count_events(counter.buffer().run_times().unwrap_or_default(), state, &mut due);
         } else {
-            self.count_cpu_time(records.may_be_incomplete(), has_stopped, &mut due);
+            self.count_cpu_time(state, &mut due);
         }
         due.stats.missed += u64::from(due.missed);
         DueSamples { records: Some(records), ..due }
     }
 
     /// Counts samples from the perf records, and reads the thread's CPU clock only if the records may be incomplete.
-    fn count_cpu_time(&self, is_full: bool, has_stopped: bool, due: &mut DueSamples) {
+    fn count_cpu_time(&self, state: CounterState, due: &mut DueSamples) {
         let recorded = (due.stats.recorded - self.stats.recorded) as u32;
         let throttled = due.stats.throttled - self.stats.throttled;
-        let (is_first, is_user_only) =
-            (matches!(self.state, State::First(_)), self.plan.counters == Some(CounterScope::User));
+        let CounterState { is_first, is_user_only, is_full, has_stopped } = state;
         let by_clock = || if is_user_only { self.user_periods_ended() } else { self.periods_ended() };
         due.max_unhandled = 1 + MAX_SIGNAL_DELAY.checked_div(self.period).unwrap_or(0) as u32;
         // The first period is shorter than the weight of a sample, so its overflows count as one sample.
@@ -110,9 +156,9 @@ impl Trigger {
     }
 
     /// Counts samples by the records, and estimates the events that the counter could not see.
-    fn count_events(&self, mut times: RunTimes, has_stopped: bool, due: &mut DueSamples) {
+    fn count_events(&self, mut times: RunTimes, state: CounterState, due: &mut DueSamples) {
         let recorded = (due.stats.recorded - self.stats.recorded) as u32;
-        let is_first = matches!(self.state, State::First(_));
+        let CounterState { is_first, has_stopped, .. } = state;
         (due.count, due.max_unhandled) =
             (if is_first { recorded.min(1) } else { recorded }, MAX_UNHANDLED_EVENTS);
         let (is_multiplexed, was_throttled) =
@@ -137,22 +183,15 @@ impl Trigger {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::tid::Tid;
-    use crate::trigger::{EventSampling, PerfEventSpec, SamplingPlan};
 
     const PERIOD: u64 = 100_000;
 
-    /// A trigger of the calling thread, which has used the CPU time for at least `periods` samples since it started.
-    fn trigger(event_sampling: Option<EventSampling>, periods: u64) -> Trigger {
-        let plan = SamplingPlan {
-            counters: Some(CounterScope::UserAndKernel),
-            event_sampling,
-            ..Trigger::IDLE.plan
-        };
-        let mut trigger = Trigger { tid: Tid::current(), plan, period: PERIOD, ..Trigger::IDLE };
-        trigger.due = trigger.cpu_time() + PERIOD;
-        while trigger.cpu_time() < trigger.due + periods * PERIOD {}
-        trigger
+    /// The progress of the calling thread, which has used the CPU time for at least `periods` samples since it started.
+    fn progress(periods: u64) -> Progress {
+        let mut progress = Progress { tid: Tid::current(), period: PERIOD, ..Progress::NONE };
+        progress.due = progress.cpu_time() + PERIOD;
+        while progress.cpu_time() < progress.due + periods * PERIOD {}
+        progress
     }
 
     fn with_records(recorded: u64, throttled: u64) -> DueSamples<'static> {
@@ -163,10 +202,10 @@ mod tests {
 
     #[test]
     fn cpu_time_during_a_throttle_counts_as_missed() {
-        let trigger = trigger(None, 50);
+        let progress = progress(50);
         let (mut throttled, mut unthrottled) = (with_records(1, 29 * PERIOD + 1), with_records(1, 0));
-        trigger.count_cpu_time(false, false, &mut throttled);
-        trigger.count_cpu_time(false, false, &mut unthrottled);
+        progress.count_cpu_time(CounterState::default(), &mut throttled);
+        progress.count_cpu_time(CounterState::default(), &mut unthrottled);
         assert_eq!(
             [(throttled.count, throttled.missed), (unthrottled.count, unthrottled.missed)],
             [(1, 30), (1, 0)]
@@ -175,19 +214,13 @@ mod tests {
 
     #[test]
     fn events_missed_by_multiplexing_are_counted_once_and_explained() {
-        let events = EventSampling {
-            event: PerfEventSpec::default(),
-            period: PERIOD,
-            is_randomized: false,
-            argument: None,
-        };
-        let (mut trigger, mut due) = (trigger(Some(events), 0), with_records(10, 0));
-        trigger.count_events(RunTimes { enabled: 400, running: 100 }, false, &mut due);
+        let (mut progress, mut due) = (progress(0), with_records(10, 0));
+        progress.count_events(RunTimes { enabled: 400, running: 100 }, CounterState::default(), &mut due);
         assert_eq!((due.count, due.missed, due.warning), (10, 30, Some(ArmError::Multiplexed)));
 
-        (trigger.stats, due.stats.recorded) = (due.stats, 11);
-        (trigger.stats.missed, due.stats.missed) = (30, 30);
-        trigger.count_events(RunTimes { enabled: 440, running: 110 }, false, &mut due);
+        (progress.stats, due.stats.recorded) = (due.stats, 11);
+        (progress.stats.missed, due.stats.missed) = (30, 30);
+        progress.count_events(RunTimes { enabled: 440, running: 110 }, CounterState::default(), &mut due);
         assert_eq!((due.count, due.missed), (1, 3));
     }
 }

@@ -1,12 +1,9 @@
 //! The life cycle of one thread's counter or timer.
 
-mod due;
-
 use core::time::Duration;
 
-pub(crate) use self::due::DueSamples;
-use self::due::HandledSamples;
 use super::counter::{Counter, Delivery, Permit};
+use super::due::{DueSamples, HandledSamples, MAX_FIRST_OVERFLOWS, Progress};
 use super::error::{ArmError, Denial};
 use super::periods::PeriodGenerator;
 use super::plan::{CounterScope, EventSampling, PerfEventSpec, SamplingPlan};
@@ -23,8 +20,6 @@ use crate::tid::Tid;
 const MIN_FIRST_PERIOD: u64 = 100_000;
 /// Any fixed period can resonate with some program, so a new period is drawn after this many samples.
 const SAMPLES_PER_PERIOD: u32 = 512;
-/// In a counter's first period, this many unhandled overflows mean that the signal is blocked.
-const MAX_FIRST_OVERFLOWS: u32 = 4;
 /// Sampling stops when this many consecutive handlers cause an overflow, because the thread then makes no progress.
 const MAX_SELF_TRIGGERED: u32 = 200;
 
@@ -40,19 +35,12 @@ enum State {
     Transferred(Counter),
 }
 
-/// One thread's counter or timer. Times are nanoseconds of that thread's CPU clock.
+/// One thread's counter or timer.
 pub struct Trigger {
     state: State,
-    tid: Tid,
     plan: SamplingPlan,
     periods: PeriodGenerator,
-    period: u64,
-    /// When the next sample is due.
-    due: u64,
-    /// The thread's CPU time when the current counter started. A user-only counter also notes the time in user mode.
-    started: u64,
-    started_in_user_mode: u64,
-    stats: OverflowStats,
+    progress: Progress,
     /// The samples, recorded or dropped, since the period was drawn.
     samples: u32,
     /// How many handlers in a row have caused an overflow themselves.
@@ -64,14 +52,9 @@ pub struct Trigger {
 impl Trigger {
     pub(crate) const IDLE: Self = Self {
         state: State::Idle,
-        tid: Tid(0),
         plan: SamplingPlan { interval: Duration::ZERO, signal: 0, counters: None, event_sampling: None },
         periods: PeriodGenerator::new(0),
-        period: 0,
-        due: 0,
-        started: 0,
-        started_in_user_mode: 0,
-        stats: OverflowStats::EMPTY,
+        progress: Progress::NONE,
         samples: 0,
         self_triggered: 0,
         paused_until: Duration::ZERO,
@@ -85,18 +68,18 @@ impl Trigger {
         if matches!(self.state, State::Idle) {
             (self.periods, self.self_triggered) =
                 (PeriodGenerator::new(nanos(clock::now()) ^ u64::from(tid.0) << 40), 0);
-            self.period = self.periods.next(nanos(plan.interval));
-            self.due = now + self.periods.first(self.period);
+            self.progress.period = self.periods.next(nanos(plan.interval));
+            self.progress.due = now + self.periods.first(self.progress.period);
         }
-        (self.tid, self.plan) = (tid, plan);
+        (self.progress.tid, self.plan) = (tid, plan);
         let first_period = match plan.event_sampling {
-            None => Some(self.due.saturating_sub(now).max(MIN_FIRST_PERIOD)),
+            None => Some(self.progress.due.saturating_sub(now).max(MIN_FIRST_PERIOD)),
             Some(EventSampling { period, is_randomized: true, .. }) => {
-                self.period = self.periods.next(period);
+                self.progress.period = self.periods.next(period);
                 Some(self.periods.first(period).max(period / 32))
             }
             Some(EventSampling { period, .. }) => {
-                self.period = period;
+                self.progress.period = period;
                 None
             }
         };
@@ -119,10 +102,10 @@ impl Trigger {
         let counter = quota::check_mappings().and_then(|()| Ok(Counter::adopt(fd, delivery)?));
         let (counter, undelivered) =
             (counter.map_err(|denial| ArmError::without_counter(plan, denial))?, self.disarm());
-        (self.tid, self.plan, self.period, self.self_triggered) = (tid, plan, period, 0);
-        (self.state, self.stats, self.started) =
-            (State::Transferred(counter), OverflowStats::EMPTY, self.cpu_time());
-        self.due = self.started + period;
+        (self.progress.tid, self.plan, self.progress.period, self.self_triggered) = (tid, plan, period, 0);
+        (self.state, self.progress.stats, self.progress.started) =
+            (State::Transferred(counter), OverflowStats::EMPTY, self.progress.cpu_time());
+        self.progress.due = self.progress.started + period;
         Ok(undelivered)
     }
 
@@ -137,13 +120,13 @@ impl Trigger {
     /// samples and the error to report, or `None` if there is no counter.
     pub(crate) fn release_mapping(&mut self) -> Option<(u32, Result<(), ArmError>)> {
         self.counter()?;
-        let (dropped, now) = (self.disarm(), self.cpu_time());
-        self.due = now + self.periods.first(self.period);
+        let (dropped, now) = (self.disarm(), self.progress.cpu_time());
+        self.progress.due = now + self.periods.first(self.progress.period);
         Some((dropped, self.restart(now, None, Some(Err(Denial::Mappings)))))
     }
 
     pub(crate) fn tid(&self) -> Tid {
-        self.tid
+        self.progress.tid
     }
 
     pub(crate) fn signal(&self) -> i32 {
@@ -157,11 +140,11 @@ impl Trigger {
 
     /// The period in nanoseconds, if CPU time is what is counted.
     pub fn period_in_time(&self) -> Option<u64> {
-        self.plan.event_sampling.is_none().then_some(self.period)
+        self.plan.event_sampling.is_none().then_some(self.progress.period)
     }
 
     pub(crate) fn weight_in_argument(&self, context: &libc::ucontext_t) -> Option<u64> {
-        Some(arch::argument(context, self.plan.event_sampling?.argument?)? * self.period)
+        Some(arch::argument(context, self.plan.event_sampling?.argument?)? * self.progress.period)
     }
 
     fn counter(&self) -> Option<&Counter> {
@@ -169,14 +152,6 @@ impl Trigger {
             State::First(counter) | State::Steady(counter) | State::Transferred(counter) => Some(counter),
             State::Idle | State::Timer { .. } => None,
         }
-    }
-
-    fn cpu_time(&self) -> u64 {
-        clock::thread_cpu(self.tid).map_or(0, nanos)
-    }
-
-    fn user_time(&self) -> u64 {
-        clock::thread_user_cpu(self.tid).map_or(0, nanos)
     }
 
     /// The number of overflows after which the kernel stops a counter with a real-time signal. Such signals queue up
@@ -200,20 +175,21 @@ impl Trigger {
         permit: Option<Result<Permit, Denial>>,
     ) -> Result<(), ArmError> {
         // The old counter goes first, since its locked pages may be the last ones available.
-        (self.state, self.stats, self.samples, self.started) = (State::Idle, OverflowStats::EMPTY, 0, now);
-        let (tid, SamplingPlan { counters, signal, event_sampling, .. }) = (self.tid, self.plan);
+        (self.state, self.progress.stats, self.samples, self.progress.started) =
+            (State::Idle, OverflowStats::EMPTY, 0, now);
+        let (tid, SamplingPlan { counters, signal, event_sampling, .. }) = (self.progress.tid, self.plan);
         let spec = event_sampling.map_or(PerfEventSpec::CPU_CLOCK, |event_sampling| event_sampling.event);
         let counter = counters.zip(permit).map(|(scope, permit)| {
             let delivery =
                 Delivery { tid, signal, max_overflows: self.max_overflows(first_period.is_some()) };
-            Ok(Counter::start(permit?, scope, spec, first_period.unwrap_or(self.period), delivery)?)
+            Ok(Counter::start(permit?, scope, spec, first_period.unwrap_or(self.progress.period), delivery)?)
         });
         let outcome = match counter {
             Some(Ok(counter)) => {
                 self.state =
                     if first_period.is_some() { State::First(counter) } else { State::Steady(counter) };
                 if counters == Some(CounterScope::User) && event_sampling.is_none() {
-                    self.started_in_user_mode = self.user_time();
+                    self.progress.started_in_user_mode = self.progress.user_time();
                 }
                 return Ok(());
             }
@@ -222,7 +198,7 @@ impl Trigger {
             Some(Err(denial)) => Err(ArmError::TimerFallback(denial)),
             None => Ok(()),
         };
-        match Timer::start(tid, signal, self.due, self.period) {
+        match Timer::start(tid, signal, self.progress.due, self.progress.period) {
             Ok(timer) => self.state = State::Timer { _running: timer },
             Err(_) if clock::thread_cpu(tid).is_none() => return Ok(()),
             Err(denial) => return Err(ArmError::NotSampled(denial)),
@@ -230,13 +206,24 @@ impl Trigger {
         outcome
     }
 
+    /// The samples that are due now. A counter in its steady state needs no system call for this.
+    pub(crate) fn due(&self) -> DueSamples<'_> {
+        match (self.counter(), &self.state) {
+            (Some(counter), state) => {
+                self.progress.due_by_counter(counter, &self.plan, matches!(state, State::First(_)))
+            }
+            (None, State::Idle) => DueSamples::plain(0, self.progress.period),
+            (None, _) => DueSamples::plain(self.progress.periods_ended(), self.progress.period),
+        }
+    }
+
     /// Discards the overflows that this handler has caused.
     fn discard_own_events(&mut self) -> Result<(), ArmError> {
         let (State::Steady(counter) | State::Transferred(counter)) = &self.state else { return Ok(()) };
-        let (records, before) = (counter.buffer().records(), self.stats.recorded);
+        let (records, before) = (counter.buffer().records(), self.progress.stats.recorded);
         records.consume();
-        self.stats.add(records);
-        self.self_triggered = if self.stats.recorded > before { self.self_triggered + 1 } else { 0 };
+        self.progress.stats.add(records);
+        self.self_triggered = if self.progress.stats.recorded > before { self.self_triggered + 1 } else { 0 };
         if self.self_triggered < MAX_SELF_TRIGGERED {
             return Ok(());
         }
@@ -249,8 +236,8 @@ impl Trigger {
         &mut self,
         HandledSamples { samples, stats, was_full }: HandledSamples,
     ) -> Result<(), ArmError> {
-        self.due += u64::from(samples) * self.period;
-        (self.stats, self.samples) = (stats, self.samples.saturating_add(samples));
+        self.progress.due += u64::from(samples) * self.progress.period;
+        (self.progress.stats, self.samples) = (stats, self.samples.saturating_add(samples));
         if self.plan.event_sampling.is_some() {
             self.discard_own_events()?;
         }
@@ -261,7 +248,7 @@ impl Trigger {
             State::First(_) => samples > 0,
             State::Steady(counter) => counter
                 .max_overflows
-                .is_some_and(|max| was_full || self.stats.overflows() >= u64::from(max / 2)),
+                .is_some_and(|max| was_full || self.progress.stats.overflows() >= u64::from(max / 2)),
         };
         if must_replace || is_randomized && self.samples >= SAMPLES_PER_PERIOD {
             return self.replace_counter(must_replace, is_randomized);
@@ -282,10 +269,10 @@ impl Trigger {
                 .plan
                 .event_sampling
                 .map_or(nanos(self.plan.interval), |event_sampling| event_sampling.period);
-            self.period = self.periods.next(mean);
+            self.progress.period = self.periods.next(mean);
         }
-        let now = self.cpu_time();
-        self.due = now + self.period;
+        let now = self.progress.cpu_time();
+        self.progress.due = now + self.progress.period;
         self.restart(now, None, Some(permit))
     }
 }
