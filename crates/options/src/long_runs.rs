@@ -118,7 +118,8 @@ mod tests {
 
     #[test]
     fn a_time_of_day_is_the_next_one_that_fits() {
-        let now = "2026-03-01T10:20:30.5+00:00[UTC]".parse().unwrap();
+        let now =
+            "2026-03-01T10:20:30.5Z".parse::<jiff::Timestamp>().unwrap().to_zoned(jiff::tz::TimeZone::UTC);
         for (text, seconds) in
             [("10:21", 29.5), ("10:20:30", 86399.5), (":00:00", 2369.5), ("::10", 39.5), ("9:20:31", 82800.5)]
         {

@@ -37,7 +37,8 @@ fn a_gzipped_or_piped_dump_gives_the_same_result() -> Result<()> {
 }
 
 fn a_cut_dump_gives_what_is_whole(jdk: &'static Jdk) -> Result<()> {
-    let run = holders(jdk, "sessions=30000 dump=a.hprof").flag("-XX:+UseSerialGC").run()?;
+    // With no young collection before the dump, the objects stay in the order of their allocation.
+    let run = holders(jdk, "sessions=30000 dump=a.hprof").flags(["-XX:+UseSerialGC", "-Xms512m"]).run()?;
     let length = fs::metadata(run.path("a.hprof"))?.len() * 2 / 3;
     fs::File::options().write(true).open(run.path("a.hprof"))?.set_len(length)?;
     let read = jvmprof("heap --json").arg(run.path("a.hprof")).run()?;

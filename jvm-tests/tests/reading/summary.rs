@@ -74,7 +74,9 @@ fn cpu_time_is_split_as_the_thread_names_indicate(jdk: &'static Jdk) -> Result<(
         of_workers > 0 && (of_workers * 9 / 10..=(of_workers + of_vm) * 11 / 10).contains(&part("gc")),
         "{split}: {of_workers}, {of_vm}"
     );
-    ensure!(part("application") >= of_threads(&["main"]) * 7 / 10 && part("other_vm") > 0, "{split}");
+    // The application's part also has the native code that its Java code calls.
+    let in_java = recording.weight(|sample| sample.stack.frames[0].is_java()).as_nanos() as u64;
+    ensure!(in_java > 0 && part("application") >= in_java && part("other_vm") > 0, "{split}: {in_java}");
     ensure!(number(&summary["gc"]["pauses"])? >= 10, "{}", summary["gc"]);
     Ok(())
 }

@@ -5,9 +5,10 @@ public final class Text {
     private Text() {}
 
     public static long digits(int count) {
+        long first = System.nanoTime();
         long sum = 0;
         for (int i = 0; i < count; i++) {
-            sum += Long.toString(System.nanoTime()).length();
+            sum += Long.toString(first + i).length();
         }
         return sum;
     }
