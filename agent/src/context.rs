@@ -106,7 +106,7 @@ pub trait Engine: Any + Send + Sync {
 
     fn on_gc_finish(&self) {}
 
-    fn on_heap_exhausted(&self, run: &RunContext) {}
+    fn on_out_of_memory(&self, run: &RunContext, is_of_heap: bool) {}
 
     fn on_contended_enter(&self, env: &mut JNIEnv, thread: &JObject, object: &JObject) {}
 

@@ -81,11 +81,11 @@ impl Listener for AgentListener {
 
     /// A thread of ours meets a full heap when it attaches. The application has had no error then, and the collector
     /// thread may be waiting for this very thread.
-    fn heap_exhausted(&self) {
+    fn out_of_memory(&self, is_of_heap: bool) {
         if Role::current() == Role::Application
             && let Some(run) = current_run::get()
         {
-            run.engines.iter().for_each(|engine| engine.on_heap_exhausted(&run));
+            run.engines.iter().for_each(|engine| engine.on_out_of_memory(&run, is_of_heap));
         }
     }
 

@@ -10,7 +10,7 @@ use jvmprof_control::fdtransfer::CounterSource;
 use jvmprof_jfr::Writer;
 use jvmprof_model::Metric;
 use jvmprof_options::{Options, StackMode};
-use jvmprof_output::ChunkSource;
+use jvmprof_output::{Capacity, ChunkSource};
 use jvmprof_recording::JdkClock;
 use jvmprof_sampler::session::Session;
 use jvmprof_symbols::{KernelSymbols, Symbols};
@@ -65,6 +65,14 @@ impl ProfiledJvm for ThisProcess {
 
     fn limitations(&self) -> Option<String> {
         Vm::get()?.support.limitations()
+    }
+
+    fn capacity(&self) -> Capacity {
+        Capacity {
+            // This follows the affinity mask and a container's CPU limit.
+            processors: std::thread::available_parallelism().map_or(1, usize::from),
+            max_heap: Vm::get().and_then(|vm| vm.hotspot.max_heap_size()),
+        }
     }
 
     fn spawn_collector(&self, work: Box<dyn FnOnce() + Send>) -> io::Result<()> {
@@ -157,6 +165,10 @@ impl Sampler for JvmSampler {
 
     fn take_warnings(&mut self) -> Vec<Message> {
         self.sampling.take_warnings()
+    }
+
+    fn take_out_of_memory(&mut self) -> Option<&'static str> {
+        self.sampling.take_out_of_memory()
     }
 
     fn stop(&mut self, collector: &mut Collector) {

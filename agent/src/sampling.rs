@@ -20,6 +20,7 @@ pub use crate::context::FlushReason;
 use crate::context::{Engine, RunContext, VmInitStep};
 use crate::engines::EngineSet;
 use crate::engines::execution::{self, Execution};
+use crate::engines::out_of_memory::OutOfMemoryWatch;
 use crate::jvm_proxy::JvmProxy;
 use crate::probes::Probes;
 use crate::process::{self, os_error};
@@ -304,6 +305,10 @@ impl Sampling {
         self.reported.extend_from_slice(&persistent);
         let persistent = persistent.into_iter().map(|text| Message { severity: Severity::Warning, text });
         persistent.chain(run.warnings.take()).collect()
+    }
+
+    pub fn take_out_of_memory(&self) -> Option<&'static str> {
+        self.run.engine::<OutOfMemoryWatch>()?.take_dump_cause()
     }
 
     /// Call this after each drain of the rings, so that the names of threads that have ended can be dropped.

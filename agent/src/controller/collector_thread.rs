@@ -9,8 +9,10 @@ use jvmprof_collector::Collector;
 use jvmprof_control::{Message, Severity};
 use jvmprof_options::{Feature, Options, When};
 use jvmprof_output::{
-    Completer, Diagnostics, OutputFile, Outputs, Promise, Snapshot, catch_panic, lock, panic_to_error,
+    Completer, Diagnostics, OutputFile, Outputs, Promise, Readings, Snapshot, catch_panic, lock,
+    panic_to_error,
 };
+use jvmprof_sampler::clock;
 use jvmprof_sampler::session::Session;
 
 use super::jvm::Sampler;
@@ -146,10 +148,20 @@ impl CollectorThread {
                 polled = Instant::now();
                 self.sampler.poll()?;
                 self.sampler.flush(&mut self.collector, FlushReason::Poll);
+                self.dump_if_due(&session);
                 self.report_warnings();
             }
         }
         Ok(())
+    }
+
+    fn dump_if_due(&mut self, session: &Session) {
+        let readings = || Readings {
+            now: clock::now(),
+            process_cpu: clock::process_cpu(),
+            out_of_memory: self.sampler.take_out_of_memory(),
+        };
+        self.outputs.dump_if_due(readings, || _ = self.collector.end_chunk(session));
     }
 
     fn serve(&mut self, request: Request, session: &Session) {
@@ -175,6 +187,7 @@ impl CollectorThread {
         let session = self.sampler.session().clone();
         self.report_warnings();
         self.collector.end_chunk(&session);
+        self.dump_if_due(&session);
         if let dropped @ 1.. = self.collector.dropped_spans {
             self.diagnostics.report(Message {
                 severity: Severity::Warning,

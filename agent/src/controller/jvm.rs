@@ -10,7 +10,7 @@ use jvmprof_control::Message;
 use jvmprof_control::fdtransfer::CounterSource;
 use jvmprof_model::Metric;
 use jvmprof_options::{Options, StackMode};
-use jvmprof_output::ChunkSource;
+use jvmprof_output::{Capacity, ChunkSource};
 use jvmprof_sampler::session::Session;
 use jvmprof_symbols::Symbols;
 
@@ -41,6 +41,9 @@ pub trait ProfiledJvm: Send + Sync {
 
     /// The line that says what works in this JVM, if not everything does.
     fn limitations(&self) -> Option<String>;
+
+    /// The processors and the heap that the process may use.
+    fn capacity(&self) -> Capacity;
 
     /// Starts the collector thread, which may call the JVM.
     fn spawn_collector(&self, work: Box<dyn FnOnce() + Send>) -> io::Result<()>;
@@ -85,6 +88,9 @@ pub trait Sampler: Send {
     fn flush(&mut self, collector: &mut Collector, reason: FlushReason);
 
     fn take_warnings(&mut self) -> Vec<Message>;
+
+    /// Says, at most once and only under `dumpon=oom`, that the JVM has run out of memory.
+    fn take_out_of_memory(&mut self) -> Option<&'static str>;
 
     /// Stops sampling. Names can still be resolved until the sampler is dropped.
     fn stop(&mut self, collector: &mut Collector);

@@ -134,6 +134,7 @@ impl Run {
             detail: defaults.detail,
             metrics: settings::reported_metrics(options, &*sampler),
             other_recorder: jdk.map(|jdk| jdk.chunks),
+            capacity: options.dumps.is_set().then(|| jvm.capacity()),
             sequence,
             next_sequence: environment.next_sequence.clone(),
             now,
@@ -144,6 +145,9 @@ impl Run {
 
         let (mut message, engine_names) = (sampler.start_message(), settings::engine_names(&*sampler));
         outputs.receiver.iter().for_each(|receiver| message.text += &format!("; pushing to {receiver}"));
+        if options.dumps.is_set() {
+            message.text += &format!("; dumpon writes to {}", options.dumps.file.as_typed());
+        }
         let mut messages: Vec<_> =
             [message].into_iter().chain(settings::option_warnings(options, has_counter_source)).collect();
         let limits = Limits { memory: options.memory_limit, chunk_time: Outputs::chunk_time(options) };

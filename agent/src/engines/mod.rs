@@ -11,6 +11,7 @@ mod locks;
 mod methods;
 mod native_locks;
 mod native_memory;
+pub mod out_of_memory;
 pub mod perf;
 mod processes;
 pub mod spans;
@@ -45,6 +46,8 @@ enum Prepare {
 const ALL: &[Prepare] = &[
     Anywhere(wall::prepare),
     InJvm(allocation::prepare),
+    // This follows the allocation engine, so that a dump for an `OutOfMemoryError` has the live objects.
+    InJvm(out_of_memory::prepare),
     InJvm(locks::monitors::prepare),
     InJvm(locks::parks::prepare),
     InJvm(methods::prepare),

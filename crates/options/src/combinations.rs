@@ -3,7 +3,7 @@
 //! An option that cannot apply is dropped with a warning wherever async-profiler accepts the combination.
 
 use crate::values::SIGPROF;
-use crate::{Error, Event, Feature, Options, StackMode};
+use crate::{ConditionalDumps, DumpCondition, Error, Event, Feature, Options, StackMode};
 
 impl Options {
     pub(crate) fn check_combinations(&mut self) -> Result<(), Error> {
@@ -25,6 +25,19 @@ impl Options {
             (
                 self.view.leaks && !self.events.tracks_frees,
                 "leak needs to see which blocks are freed; leave out nofree",
+            ),
+            (
+                self.dumps.is_set() && self.rotation.is_some(),
+                "dumpon does not work with loop, whose files keep the past already; leave out one of them",
+            ),
+            (
+                self.dumps.is_set() && !self.retention.is_set(),
+                "dumpon writes the rolling buffer, so it needs one; add maxage=TIME, such as maxage=5m",
+            ),
+            (
+                self.dumps.conditions.iter().any(|condition| matches!(condition, DumpCondition::Call(_)))
+                    && self.events.traces.is_empty(),
+                "dumpon=call watches traced methods; add trace=Class.method",
             ),
         ];
         if let Some(&(_, problem)) = refusals.iter().find(|(applies, _)| *applies) {
@@ -51,6 +64,9 @@ impl Options {
             &mut self.window.samples_outside,
             "nostop has no effect without ttsp, begin or end",
         );
+        if !self.dumps.is_set() && self.dumps != ConditionalDumps::default() {
+            self.warnings.push("dumpfile, dumpcooldown and dumpmax have no effect without dumpon".into());
+        }
         if self.events.wall.is_none() && self.events.filter.take().is_some() {
             self.warnings.push("filter has no effect, because it applies only to wall-clock sampling".into());
         }

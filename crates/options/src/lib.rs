@@ -7,6 +7,7 @@
 #![forbid(unsafe_code)]
 
 mod combinations;
+mod dumps;
 mod error;
 mod events;
 mod file_name;
@@ -22,6 +23,7 @@ mod values;
 mod view;
 mod window;
 
+pub use dumps::{ConditionalDumps, DumpCondition, HeapLimit};
 pub use error::Error;
 pub use events::{DEFAULT_LEAK_TAIL, Event, Events, Methods, Trace};
 pub use file_name::{FileName, Substitutions};

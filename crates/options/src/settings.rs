@@ -4,7 +4,10 @@ use std::time::Duration;
 
 use crate::events::RequestedEvents;
 use crate::values::{SIGPROF, SIGVTALRM};
-use crate::{Event, Events, FileName, Format, JdkSettings, Receiver, Retention, ViewOptions, When, Window};
+use crate::{
+    ConditionalDumps, DumpCondition, Event, Events, FileName, Format, JdkSettings, Receiver, Retention,
+    ViewOptions, When, Window,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
@@ -143,6 +146,7 @@ pub struct Options {
     /// When each period of `loop` ends.
     pub rotation: Option<When>,
     pub retention: Retention,
+    pub dumps: ConditionalDumps,
     pub jdk_recorder: Option<JdkSettings>,
     pub push: Option<Receiver>,
     pub log: Option<FileName>,
@@ -184,6 +188,7 @@ impl Options {
             || matches!(events.execution, Some(Event::Calls(_)))
             || !events.traces.is_empty()
             || self.jit
+            || self.dumps.conditions.iter().any(DumpCondition::needs_jvm)
             || self.jdk_recorder.is_some()
             || self.window.is_time_to_safepoint()
     }
@@ -221,6 +226,7 @@ impl Default for Options {
             timeout: None,
             rotation: None,
             retention: Retention::default(),
+            dumps: ConditionalDumps::default(),
             jdk_recorder: None,
             push: None,
             log: None,

@@ -187,6 +187,14 @@ const TABLE: &[Spec] = table! {
         |o, text| o.retention.age = Some(values::seconds(text)?);
     "maxsize" ["--maxsize"] Required("SIZE"), "Rolling buffer: discard the oldest data beyond SIZE",
         |o, text| o.retention.size = Some(values::size(text, 64)?);
+    "dumpon" ["--dumpon"] Required("CONDITION"), "Write the rolling buffer to a new file on call:TIME, span:TIME, cpu:N%, heap:SIZE, heap:N% or oom",
+        |o, text| o.dumps.add_conditions(text)?;
+    "dumpfile" ["--dumpfile"] Required("FILE"), "The name of the files of dumpon (default jvmprof-%p-%t.jfr)",
+        |o, text| o.dumps.set_file(text)?;
+    "dumpcooldown" ["--dumpcooldown"] Required("TIME"), "The least time between two files of dumpon (default 1m)",
+        |o, text| o.dumps.cooldown = unless_zero(text, values::seconds)?.unwrap_or_default();
+    "dumpmax" ["--dumpmax"] Required("N"), "The most files that dumpon writes in a run (default 10)",
+        |o, text| o.dumps.max_files = values::count(text, 1..=100_000)?;
     "jfrsync" ["--jfrsync"] Optional("CONFIG"), "Also record the JDK's Flight Recorder events: default, profile, a .jfc file or +event+event",
         |o, text| (o.jdk_recorder, o.unbatched) = (Some(JdkSettings::parse(text)), true);
     "push" ["--push"] Optional("URL"), "Send a profile to this OTLP endpoint after each loop period (default 60s)",

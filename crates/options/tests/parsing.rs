@@ -57,6 +57,15 @@ fn bad_values_are_refused_by_name() {
         "flat=",
         "file=a%{B",
         "timeout=1.2.3",
+        "dumpon=slow",
+        "dumpon=call:500",
+        "dumpon=cpu:90",
+        "dumpon=cpu:100%",
+        "dumpon=cpu:90%/soon",
+        "dumpon=heap:90",
+        "dumpon=oom:1",
+        "dumpfile=dump.bin",
+        "dumpmax=0",
     ] {
         assert!(error(option).starts_with(&format!("bad option '{option}': ")), "{}", error(option));
     }
@@ -74,6 +83,7 @@ fn an_option_that_cannot_apply_gets_a_warning() {
         ("wall=1ms,interval=2ms", "interval has no effect"),
         ("filter=1", "filter has no effect"),
         ("event=ctimer,alluser", "alluser has no effect"),
+        ("dumpmax=3", "no effect without dumpon"),
         ("nostop", "nostop has no effect"),
         ("interval=49us", "too short, so jvmprof uses 50µs"),
         ("safemode=1", "ignores async-profiler's option safemode"),
@@ -115,6 +125,28 @@ fn the_interval_is_in_the_unit_of_its_event() {
     assert_eq!(events("interval=2m event=lock").lock, Some(Duration::from_millis(2)));
     assert!(error("event=cycles,interval=1ms").contains("a number of events"));
     assert_eq!(events("interval=2m event=nativemem").native_memory, Some(2 << 20));
+}
+
+#[test]
+fn dump_conditions_add_up_and_need_a_rolling_buffer() {
+    use jvmprof_options::DumpCondition::*;
+    use jvmprof_options::HeapLimit::{Bytes, Share};
+    let seconds = Duration::from_secs;
+    let options =
+        Options::parse("maxage=1m,trace=A.b,dumpon=CALL: 2 s;cpu:50 %/1m,dumpon=heap:2g+heap:25%/0;oom");
+    assert_eq!(
+        options.unwrap().dumps.conditions,
+        [
+            Call(seconds(2)),
+            Cpu(0.5, seconds(60)),
+            Heap(Bytes(2 << 30), seconds(10)),
+            Heap(Share(0.25), seconds(0)),
+            OutOfMemory
+        ]
+    );
+    assert!(error("dumpon=oom").contains("add maxage="));
+    assert!(error("maxage=1m,dumpon=call:1s").contains("add trace="));
+    assert!(error("maxage=1m,loop=1s,file=a-%t.jfr,dumpon=oom").contains("does not work with loop"));
 }
 
 #[test]

@@ -97,6 +97,19 @@ impl OutputFile {
         Ok(Self { pattern: Some(pattern.clone()), ..Self::open_path(host, &path, format)? })
     }
 
+    /// Opens a file that does not exist yet. If the pattern's name is taken, the name gets a number.
+    pub(crate) fn open_new(
+        host: &dyn Host,
+        pattern: &FileName,
+        format: Format,
+        sequence: usize,
+    ) -> Result<Self> {
+        let first = std::path::absolute(pattern.expand(std::process::id(), sequence).map_err(Error::msg)?)?;
+        let numbered = (1u64..).map(|number| with_number(&first, number));
+        let free = [first.clone()].into_iter().chain(numbered).find(|path| path.symlink_metadata().is_err());
+        Self::open_path(host, &free.unwrap_or(first.clone()), format)?.claim(host, true)
+    }
+
     fn open_path(host: &dyn Host, path: &Path, format: Format) -> Result<Self> {
         let name = path.display().to_string();
         host.before_io(&name).with_context(|| format!("cannot open {name}"))?;

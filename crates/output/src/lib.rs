@@ -1,4 +1,4 @@
-//! Everything that a run writes: JFR files, reports, rotation, retention and push.
+//! Everything that a run writes: JFR files, reports, rotation, retention, conditional dumps and push.
 //!
 //! [`Outputs`] takes the collector's batches and passes each one to writer threads, through bounded queues. One thread
 //! adds the batches up into the profile in memory, and every [`OutputFile`] has a thread of its own, so a file that
@@ -9,6 +9,8 @@
 #![forbid(unsafe_code)]
 
 mod diagnostics;
+mod dump_conditions;
+mod dump_writer;
 mod export;
 mod feed;
 mod file;
@@ -27,6 +29,8 @@ mod rolling_file;
 mod writer_thread;
 
 pub use diagnostics::Diagnostics;
+pub use dump_conditions::Capacity;
+pub use dump_writer::Readings;
 pub use export::{Export, Snapshot};
 pub use file::{FileId, OutputFile, open_without_blocking};
 pub use file_index::FileIndex;

@@ -11,6 +11,7 @@ use jvmprof_options::{Format, Options, When};
 use jvmprof_recording::Description;
 
 use crate::diagnostics::Diagnostics;
+use crate::dump_writer::{Dumper, Readings};
 use crate::export::{Export, Snapshot, stall_message};
 use crate::feed::Feed;
 use crate::file::{FileId, OutputFile};
@@ -31,6 +32,7 @@ pub struct Outputs {
     recordings: Vec<Feed<RecordingWriter>>,
     live_views: Mutex<Vec<(usize, Arc<Feed<RecordingWriter>>)>>,
     reports: Arc<Reports>,
+    dumper: Option<Dumper>,
     live_view_description: Mutex<Description>,
     /// The number of the collector's current chunk.
     chunk: AtomicU64,
@@ -67,6 +69,8 @@ impl Outputs {
     /// Starts the writer threads, and waits until `deadline` for each JFR file to hold a valid recording.
     pub fn start(mut plan: Plan, diagnostics: &Arc<Diagnostics>, deadline: Instant) -> Result<Self> {
         let (options, is_rolling) = (plan.options, is_rolling(plan.options));
+        let dumper = plan.capacity.map(|capacity| Dumper::start(options, capacity, diagnostics, deadline));
+        let dumper = dumper.transpose()?;
         let (mut recordings, reports): (Vec<_>, Vec<_>) =
             plan.files.drain(..).partition(|file| file.format == Format::Jfr);
         if is_rolling && recordings.is_empty() {
@@ -106,6 +110,7 @@ impl Outputs {
             recordings,
             live_views: Mutex::default(),
             reports,
+            dumper,
             live_view_description: Mutex::new(description),
             chunk: AtomicU64::new(0),
             detail: plan.detail,
@@ -143,6 +148,7 @@ impl Outputs {
         self.profile.close(|_| Ok(()));
         self.recordings.iter().for_each(|feed| feed.close(|_| Ok(())));
         self.reports.close();
+        self.dumper.iter().for_each(|dumper| dumper.thread.close(|_| Ok(())));
         self.wait_until_finished(deadline);
     }
 
@@ -252,6 +258,16 @@ impl Outputs {
         self.snapshot_of(self.profile.thread.ask(|writer| Ok(writer.profile.clone())), chunks)
     }
 
+    /// Writes the rolling buffer to a new file if a condition of `dumpon` holds. The collector then has to `end_chunk`.
+    pub fn dump_if_due(&self, readings: impl FnOnce() -> Readings, end_chunk: impl FnOnce()) {
+        if let Some(dumper) = &self.dumper {
+            dumper.poll(readings(), || {
+                end_chunk();
+                self.snapshot()
+            });
+        }
+    }
+
     /// Brings the run's own files up to `snapshot`, as a part of `export`, which itself writes those in `except`.
     pub fn refresh_files(&self, snapshot: &Snapshot, except: &[FileId], export: &mut Export) {
         export.include(
@@ -324,6 +340,7 @@ impl Outputs {
             all_chunks.push(chunks);
         }
         lock(&self.live_views).iter().for_each(|(_, feed)| feed.close(|_| Ok(())));
+        self.dumper.iter().for_each(|dumper| dumper.thread.close(|_| Ok(())));
         (self.snapshot_of(profile, all_chunks.into_iter().next()), counts)
     }
 
@@ -336,6 +353,7 @@ impl Outputs {
         };
         self.for_each_recording(|feed| wait(&feed.thread.name, &feed.thread.exited));
         self.reports.exits().for_each(|(name, exited)| wait(name, exited));
+        self.dumper.iter().for_each(|dumper| wait(&dumper.thread.name, &dumper.thread.exited));
         wait(&self.profile.thread.name, &self.profile.thread.exited);
     }
 }
@@ -350,6 +368,7 @@ impl BatchSink for Outputs {
         let (batch, diagnostics) = (Arc::new(batch), &self.shared.diagnostics);
         self.for_each_recording(|feed| feed.send(&batch, chunk, diagnostics));
         self.profile.send(&batch, chunk, diagnostics);
+        self.dumper.iter().for_each(|dumper| dumper.watch(&batch));
     }
 
     fn wants_new_chunk(&self) -> bool {

@@ -10,6 +10,7 @@ use jvmprof_model::Metric;
 use jvmprof_options::{Format, Options};
 use jvmprof_recording::Description;
 
+use crate::dump_conditions::Capacity;
 use crate::feed::{BatchWriter, Feed};
 use crate::file::{FileId, OutputFile};
 use crate::profile_writer::ProfileWriter;
@@ -36,6 +37,8 @@ pub struct Plan<'a> {
     pub detail: Detail,
     pub metrics: Vec<Metric>,
     pub other_recorder: Option<Box<dyn ChunkSource>>,
+    /// This is set if the run has `dumpon`.
+    pub capacity: Option<Capacity>,
     /// What `%n` stands for in the first period, and the counter that later periods raise.
     pub sequence: usize,
     pub next_sequence: Arc<AtomicUsize>,

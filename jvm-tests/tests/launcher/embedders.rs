@@ -6,6 +6,8 @@ use anyhow::{Context, Result, ensure};
 use jvm_tests::launcher::{Program, jvmprof};
 use jvm_tests::{Finished, Jdk, Jvm, compile, on_every_jdk, paths, tolerance};
 
+use crate::support::says;
+
 on_every_jdk!(ends: the_published_classes_work, a_shaded_copy_works);
 
 const PUBLISHED: &str = "one.profiler";
@@ -61,6 +63,14 @@ fn the_published_classes_work(jdk: &'static Jdk) -> Result<()> {
 
 fn a_shaded_copy_works(jdk: &'static Jdk) -> Result<()> {
     profiles_itself(embedder(jdk, "shaded.profiler", "embedders.SelfProfiling")?.arg(paths::agent()))
+}
+
+#[test]
+fn a_slow_span_writes_the_rolling_buffer() -> Result<()> {
+    let jvm = embedder(Jdk::newest(), PUBLISHED, "embedders.SlowSpan")?;
+    let run = jvm.agent("start,maxage=1m,dumpon=span:100ms,dumpfile=slow.jfr").run()?;
+    ensure!(says(&run, "a span took") && run.recording("slow.jfr")?.counts["profiler.Span"] == 1, "{run}");
+    Ok(())
 }
 
 /// Runs the benchmark on two threads.

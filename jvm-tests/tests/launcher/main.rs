@@ -7,6 +7,7 @@ mod containers;
 mod control_socket;
 mod cycles;
 mod doctor;
+mod dumpon;
 mod embedders;
 mod engines;
 mod errors;

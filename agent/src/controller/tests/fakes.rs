@@ -146,6 +146,10 @@ impl ProfiledJvm for FakeJvm {
         None
     }
 
+    fn capacity(&self) -> jvmprof_output::Capacity {
+        jvmprof_output::Capacity { processors: 1, max_heap: None }
+    }
+
     fn spawn_collector(&self, work: Box<dyn FnOnce() + Send>) -> io::Result<()> {
         self.0.pass("spawn").and_then(|()| self.0.spawn("collector", work))
     }
@@ -213,6 +217,10 @@ impl Sampler for FakeSampler {
 
     fn take_warnings(&mut self) -> Vec<Message> {
         Vec::new()
+    }
+
+    fn take_out_of_memory(&mut self) -> Option<&'static str> {
+        None
     }
 
     fn stop(&mut self, _: &mut Collector) {

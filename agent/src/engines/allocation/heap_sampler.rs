@@ -68,8 +68,7 @@ impl Engine for HeapSampler {
     }
 
     fn on_vm_init(&self, _: &Arc<RunContext>, _: &mut JNIEnv) -> Result<()> {
-        self.vm.jvmti.set_event(SAMPLED_OBJECT_ALLOC, None, true).context("cannot sample allocations")?;
-        self.live.iter().try_for_each(LiveTracker::start)
+        self.vm.jvmti.set_event(SAMPLED_OBJECT_ALLOC, None, true).context("cannot sample allocations")
     }
 
     fn flush(&self, run: &RunContext, collector: &mut Collector, reason: FlushReason) {
@@ -80,12 +79,11 @@ impl Engine for HeapSampler {
         self.live.iter().for_each(LiveTracker::on_gc_finish);
     }
 
-    fn on_heap_exhausted(&self, run: &RunContext) {
-        self.live.iter().for_each(|live| live.on_heap_exhausted(run));
+    fn on_out_of_memory(&self, run: &RunContext, is_of_heap: bool) {
+        self.live.iter().filter(|_| is_of_heap).for_each(|live| live.on_heap_exhausted(run));
     }
 
     fn stop(&self, _: &RunContext) {
-        self.live.iter().for_each(LiveTracker::stop);
         _ = self.vm.with_jvmti(|jvmti| jvmti.set_event(SAMPLED_OBJECT_ALLOC, None, false));
         _ = self.vm.with_jvmti(|jvmti| jvmti.set_heap_sampling_interval(DEFAULT_INTERVAL));
     }

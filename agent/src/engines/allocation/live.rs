@@ -3,10 +3,7 @@
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, Ordering};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
 use jvmprof_collector::{Collector, LiveSnapshot};
-use jvmprof_jvm::jvmti::Capability;
-use jvmprof_jvm::jvmti::Event::JVMTI_EVENT_RESOURCE_EXHAUSTED;
 use jvmprof_sampler::clock;
 
 use crate::context::{FlushReason, RunContext};
@@ -42,18 +39,6 @@ impl LiveTracker {
         }
     }
 
-    pub fn start(&self) -> Result<()> {
-        let jvmti = self.vm.jvmti;
-        let enabled = jvmti.add_capability(Capability::GenerateResourceExhaustionHeapEvents);
-        enabled
-            .and_then(|()| jvmti.set_events(&[JVMTI_EVENT_RESOURCE_EXHAUSTED], true))
-            .context("cannot watch for an OutOfMemoryError")
-    }
-
-    pub fn stop(&self) {
-        _ = self.vm.set_events(&[JVMTI_EVENT_RESOURCE_EXHAUSTED], false);
-    }
-
     pub fn on_gc_finish(&self) {
         self.last_collection.store(clock::now().as_nanos() as u64, Ordering::Relaxed);
     }
@@ -75,8 +60,6 @@ impl LiveTracker {
         }
         if is_first {
             self.vm.is_heap_exhausted.store(false, Ordering::Release);
-            // HotSpot logs a line to standard output for each event that it posts.
-            self.stop();
         }
     }
 

@@ -33,6 +33,13 @@ impl Flag {
         unsafe { read::<u8>(self.value) != 0 }
     }
 
+    /// # Safety
+    /// The flag's type must be `size_t` or `uintx`.
+    pub unsafe fn size(&self) -> u64 {
+        // SAFETY: promised by the caller.
+        unsafe { read(self.value) }
+    }
+
     /// Turns a boolean flag on, unless the user has chosen its value.
     pub fn enable_by_default(&self) {
         if self.is_default {

@@ -69,6 +69,11 @@ impl HotSpot {
         Flag::find(&self.structs, flag).is_some_and(|flag| flag.is_on())
     }
 
+    pub fn max_heap_size(&self) -> Option<u64> {
+        // SAFETY: this flag is a `uintx` in JDK 8, and a `size_t` since.
+        Flag::find(&self.structs, "MaxHeapSize").map(|flag| unsafe { flag.size() })
+    }
+
     fn find_class<'local>(&self, env: &JNIEnv<'local>, name: &CStr) -> Option<JObject<'local>> {
         // SAFETY: the name is a C string, and the result is null or a local reference.
         let class = unsafe { JObject::from_raw((self.find_boot_class)(env.get_raw(), name.as_ptr())) };

@@ -47,8 +47,8 @@ pub trait Listener: Sync {
 
     fn sampled_object_alloc(&self, env: &mut JNIEnv, object: &JObject, class: &JObject, size: u64) {}
 
-    /// The calling thread is about to throw an `OutOfMemoryError` because the Java heap is full.
-    fn heap_exhausted(&self) {}
+    /// The calling thread is about to throw an `OutOfMemoryError`: for the Java heap, or for Metaspace or a new thread.
+    fn out_of_memory(&self, _is_of_heap: bool) {}
 }
 
 /// This is a static because JVMTI's callbacks take no argument of ours.
@@ -131,9 +131,10 @@ extern "C" fn on_resource_exhausted(
     _: *const c_void,
     _: *const c_char,
 ) {
+    const OUT_OF_MEMORY_ERROR: jint = 1;
     const JAVA_HEAP: jint = 2;
-    if flags & JAVA_HEAP != 0 {
-        notify(|listener| listener.heap_exhausted());
+    if flags & OUT_OF_MEMORY_ERROR != 0 {
+        notify(|listener| listener.out_of_memory(flags & JAVA_HEAP != 0));
     }
 }
 

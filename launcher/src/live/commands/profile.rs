@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Error, Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use jvmprof_control::{self as control, Message, Severity};
-use jvmprof_options::Action;
+use jvmprof_options::{Action, Options};
 
 use crate::cli::{self, Request};
 use crate::console;
@@ -37,10 +37,12 @@ fn open_outputs(process: &Process, request: &Request, agent: Option<&Client>) ->
 /// Returns the options to send. If the JVM opens the files itself, their names are made absolute.
 fn items_for(process: &Process, request: &Request, log: Log) -> Result<Vec<String>> {
     let mut items = request.items.clone();
-    if starts(request) && request.options.makes_own_files() && !request.options.files.is_empty() {
+    let Options { files, dumps, .. } = &request.options;
+    if starts(request) && request.options.makes_own_files() && (!files.is_empty() || dumps.is_set()) {
         items.retain(|item| !item.starts_with("file="));
-        for name in &request.options.files {
-            items.push(format!("file={}", name.for_jvm(Some(process.pid as u32)).map_err(Error::msg)?));
+        let dump_file = dumps.is_set().then_some(("dumpfile", &dumps.file));
+        for (key, name) in files.iter().map(|name| ("file", name)).chain(dump_file) {
+            items.push(format!("{key}={}", name.for_jvm(Some(process.pid as u32)).map_err(Error::msg)?));
         }
         if process.uid != nix::unistd::geteuid().as_raw() || !process.shares_namespace("mnt") {
             let text = format!(

@@ -78,6 +78,10 @@ pub fn run(command: &[OsString], request: Request) -> Result<ExitCode> {
     if targets.is_empty() && request.options.push.is_none() {
         items.push(spooled(0, "txt")?);
     }
+    if request.options.dumps.is_set() {
+        let name = request.options.dumps.file.for_jvm(None).map_err(|problem| anyhow!(problem))?;
+        items.push(format!("dumpfile={name}"));
+    }
     Options::from_items(items.iter().map(String::as_str))?;
 
     let status = match start_and_wait(command, &agent, &items)? {
