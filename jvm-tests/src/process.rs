@@ -209,9 +209,9 @@ impl Finished {
         Collapsed::parse(&self.stdout)
     }
 
-    /// The agent's lines on standard error, without their prefix.
+    /// The agent's lines on standard error, without their prefix. One may begin inside a line of the application's.
     pub fn messages(&self) -> Vec<&str> {
-        self.stderr.lines().filter_map(|line| line.strip_prefix("[jvmprof] ")).collect()
+        self.stderr.lines().filter_map(|line| Some(line.split_once("[jvmprof] ")?.1)).collect()
     }
 
     /// The number that the workload printed as `name=number`.

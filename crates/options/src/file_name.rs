@@ -89,7 +89,8 @@ impl FileName {
         let format_part = |part: &Part| match part {
             Part::Pid if pid.is_none() => Ok("%p".into()),
             Part::Time => Ok("%t".into()),
-            Part::Sequence { modulus } => Ok(format!("%n{{{}}}", modulus.min(&MAX_FILES))),
+            Part::Sequence { modulus: usize::MAX } => Ok("%n".into()),
+            Part::Sequence { modulus } => Ok(format!("%n{{{modulus}}}")),
             _ => escaped(Self { parts: vec![part.clone()], ..self.clone() }.expand(pid.unwrap_or(0), 0)?),
         };
         let name: String = self.parts.iter().map(format_part).collect::<Result<_, _>>()?;
