@@ -31,7 +31,7 @@ pub(crate) struct DueSamples<'a> {
     stats: OverflowStats,
 }
 
-/// The result of handling the due samples, which is passed to [`Trigger::advance`].
+/// The result of handling the due samples, which is passed to `Trigger::advance`.
 pub(crate) struct HandledSamples {
     pub(super) samples: u32,
     pub(super) stats: OverflowStats,
