@@ -34,6 +34,11 @@ export JVMPROF_AGENT=$library JVMPROF_BUILD=$target/tested-arm64
 cargo build --workspace --bin jvmprof --bin soak --target "$arm_target"
 mkdir -p "$JVMPROF_BUILD"
 cp --remove-destination "$library" "$target/$arm_target/debug/jvmprof" "$JVMPROF_BUILD"
+if [[ ${1:-} != --slice && ${1:-} != --soak ]]; then
+    have mvn || fail "the tests need Maven on this machine, because the guest has none"
+    cargo build --workspace --bin prebuild
+    "$target/debug/prebuild"
+fi
 wait $!
 
 JVMPROF_JDKS=$(printf '/usr/lib/jvm/java-%s-openjdk-arm64:' "${versions[@]}")

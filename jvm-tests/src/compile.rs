@@ -84,6 +84,10 @@ pub fn spring_service(archive: &str) -> Result<PathBuf> {
     Ok(maven("spring", &format!("archive={archive}"))?.join(format!("shop.{archive}")))
 }
 
+/// The package of async-profiler's classes, and the one that a shaded copy has them in.
+pub const PUBLISHED_PACKAGE: &str = "one.profiler";
+pub const SHADED_PACKAGE: &str = "shaded.profiler";
+
 /// Builds a jar of the programs that use async-profiler, whose classes it has in `package`.
 pub fn embedders(package: &str) -> Result<PathBuf> {
     Ok(maven("embedders", &format!("shaded={package}"))?.join("embedders.jar"))

@@ -3,14 +3,13 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
+use jvm_tests::compile::{PUBLISHED_PACKAGE, SHADED_PACKAGE};
 use jvm_tests::launcher::{Program, jvmprof};
 use jvm_tests::{Finished, Jdk, Jvm, compile, on_every_jdk, paths, tolerance};
 
 use crate::support::says;
 
 on_every_jdk!(ends: the_published_classes_work, a_shaded_copy_works);
-
-const PUBLISHED: &str = "one.profiler";
 
 fn embedder(jdk: &'static Jdk, package: &str, main_class: &str) -> Result<Jvm> {
     Ok(Jvm::new(jdk, main_class).flags(jdk.native_access()).class_path(compile::embedders(package)?))
@@ -56,18 +55,18 @@ fn has_spans(run: &Finished) -> Result<()> {
 }
 
 fn the_published_classes_work(jdk: &'static Jdk) -> Result<()> {
-    let jvm = || embedder(jdk, PUBLISHED, "embedders.SelfProfiling");
+    let jvm = || embedder(jdk, PUBLISHED_PACKAGE, "embedders.SelfProfiling");
     profiles_itself(jvm()?.arg(paths::agent()))?;
     profiles_itself(jvm()?.agent_exactly(""))
 }
 
 fn a_shaded_copy_works(jdk: &'static Jdk) -> Result<()> {
-    profiles_itself(embedder(jdk, "shaded.profiler", "embedders.SelfProfiling")?.arg(paths::agent()))
+    profiles_itself(embedder(jdk, SHADED_PACKAGE, "embedders.SelfProfiling")?.arg(paths::agent()))
 }
 
 #[test]
 fn a_slow_span_writes_the_rolling_buffer() -> Result<()> {
-    let jvm = embedder(Jdk::newest(), PUBLISHED, "embedders.SlowSpan")?;
+    let jvm = embedder(Jdk::newest(), PUBLISHED_PACKAGE, "embedders.SlowSpan")?;
     let run = jvm.agent("start,maxage=1m,dumpon=span:100ms,dumpfile=slow.jfr").run()?;
     ensure!(says(&run, "a span took") && run.recording("slow.jfr")?.counts["profiler.Span"] == 1, "{run}");
     Ok(())
@@ -76,7 +75,8 @@ fn a_slow_span_writes_the_rolling_buffer() -> Result<()> {
 /// Runs the benchmark on two threads.
 fn jmh(settings: &str) -> Result<Finished> {
     let profiler = format!("async:libPath={};dir=.;{settings}", paths::agent().display());
-    let jvm = embedder(Jdk::newest(), PUBLISHED, "org.openjdk.jmh.Main")?.flag("-Djmh.ignoreLock=true");
+    let jvm =
+        embedder(Jdk::newest(), PUBLISHED_PACKAGE, "org.openjdk.jmh.Main")?.flag("-Djmh.ignoreLock=true");
     jvm.args("-f 1 -t 2 -wi 1 -w 200ms -i 1 -r 500ms -foe true -prof".split(' ')).arg(profiler).run()
 }
 
@@ -114,7 +114,7 @@ fn jmh_gets_each_of_its_events() -> Result<()> {
 
 #[test]
 fn async_profilers_own_recordings_are_read() -> Result<()> {
-    let (jdk, classes) = (Jdk::newest(), compile::embedders(PUBLISHED)?);
+    let (jdk, classes) = (Jdk::newest(), compile::embedders(PUBLISHED_PACKAGE)?);
     let jar =
         paths::workspace().join(".cache/maven/tools/profiler/async-profiler/4.6/async-profiler-4.6.jar");
     let entry =
