@@ -74,9 +74,14 @@ fn cpu_time_is_split_as_the_thread_names_indicate(jdk: &'static Jdk) -> Result<(
         of_workers > 0 && (of_workers * 9 / 10..=(of_workers + of_vm) * 11 / 10).contains(&part("gc")),
         "{split}: {of_workers}, {of_vm}"
     );
-    // The application's part also has the native code that its Java code calls.
-    let in_java = recording.weight(|sample| sample.stack.frames[0].is_java()).as_nanos() as u64;
-    ensure!(in_java > 0 && part("application") >= in_java && part("other_vm") > 0, "{split}: {in_java}");
+    // The application's part has all time in Java code, and none in the JVM's own code or in the kernel.
+    let weight = |wanted: &dyn Fn(&jvm_tests::Sample) -> bool| recording.weight(wanted).as_nanos() as u64;
+    let in_java = weight(&|sample| sample.stack.frames[0].is_java());
+    let outside_vm = weight(&|sample| !in_kernel(sample) && sample.stack.frames[0].class != "libjvm.so");
+    ensure!(
+        in_java > 0 && (in_java..=outside_vm).contains(&part("application")) && part("other_vm") > 0,
+        "{split}: {in_java}, {outside_vm}"
+    );
     ensure!(number(&summary["gc"]["pauses"])? >= 10, "{}", summary["gc"]);
     Ok(())
 }
