@@ -59,7 +59,8 @@ fn stop_has_threads_and_lines_unless_start_named_a_report_without_them() -> Resu
 fn the_agents_own_frames_have_names_after_an_attach() -> Result<()> {
     let jvm = if Uid::effective().is_root() { privileges::as_user(service(), OWNER) } else { service() };
     let target = Target::start(jvm.arg("busy"))?;
-    let profile = target.jvmprof("-d 1 -e ctimer -i 1ms -o collapsed").run()?.stacks()?;
+    // The wall clock keeps the agent's threads busy, so that they are certain to get CPU samples.
+    let profile = target.jvmprof("-d 1 -e ctimer -i 1ms --wall 100us -o collapsed").run()?.stacks()?;
     let own = profile.count(|line| line.frames.iter().any(|frame| frame.contains("jvmprof_")));
     ensure!(own > 0 && profile.count_in("[libprofiler.so]") < own, "{profile}");
     target.finish().map(drop)
