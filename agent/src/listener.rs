@@ -79,8 +79,8 @@ impl Listener for AgentListener {
         for_each_engine(|engine| engine.on_gc_finish());
     }
 
-    /// A thread of ours meets a full heap when it attaches. The application has had no error then, and the collector
-    /// thread may be waiting for this very thread.
+    /// Errors in the agent's own threads are ignored. Such a thread allocates when it attaches, and would deadlock if it
+    /// then waited for the collector thread, which may be waiting for it.
     fn out_of_memory(&self, is_of_heap: bool) {
         if Role::current() == Role::Application
             && let Some(run) = current_run::get()

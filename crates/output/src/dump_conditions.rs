@@ -18,13 +18,13 @@ pub struct Capacity {
 }
 
 /// A limit that a series of readings must stay above for some time.
-struct Level {
+struct SustainedThreshold {
     limit: f64,
     duration: Duration,
     above_since: Option<Duration>,
 }
 
-impl Level {
+impl SustainedThreshold {
     fn new(limit: f64, duration: Duration) -> Self {
         Self { limit, duration, above_since: None }
     }
@@ -36,7 +36,7 @@ impl Level {
         self.above_since.take_if(|since| end.saturating_sub(*since) >= self.duration).is_some()
     }
 
-    fn period(&self) -> String {
+    fn duration_clause(&self) -> String {
         if self.duration.is_zero() { String::new() } else { format!(" for {}", time_of(self.duration)) }
     }
 }
@@ -49,8 +49,8 @@ fn time_of(duration: Duration) -> String {
 pub(crate) struct ConditionWatch {
     call_limit: Option<Duration>,
     span_limit: Option<Duration>,
-    cpu_levels: Vec<Level>,
-    heap_levels: Vec<Level>,
+    cpu_thresholds: Vec<SustainedThreshold>,
+    heap_thresholds: Vec<SustainedThreshold>,
     processors: usize,
     /// The time of the last reading of the process's CPU time, and that reading.
     last_cpu_reading: Option<[Duration; 2]>,
@@ -66,14 +66,16 @@ impl ConditionWatch {
             match condition {
                 DumpCondition::Call(limit) => watch.call_limit = lower(watch.call_limit, limit),
                 DumpCondition::Span(limit) => watch.span_limit = lower(watch.span_limit, limit),
-                DumpCondition::Cpu(share, duration) => watch.cpu_levels.push(Level::new(share, duration)),
+                DumpCondition::Cpu(share, duration) => {
+                    watch.cpu_thresholds.push(SustainedThreshold::new(share, duration))
+                }
                 DumpCondition::Heap(HeapLimit::Bytes(size), duration) => {
-                    watch.heap_levels.push(Level::new(size as f64, duration))
+                    watch.heap_thresholds.push(SustainedThreshold::new(size as f64, duration))
                 }
                 DumpCondition::Heap(HeapLimit::Share(share), duration) => {
                     let max_heap =
                         max_heap.context("the JVM's maximum heap size is unknown; give dumpon a size")?;
-                    watch.heap_levels.push(Level::new(share * max_heap as f64, duration));
+                    watch.heap_thresholds.push(SustainedThreshold::new(share * max_heap as f64, duration));
                 }
                 DumpCondition::OutOfMemory => {}
             }
@@ -94,25 +96,25 @@ impl ConditionWatch {
         let processors = self.processors;
         let share =
             process_cpu.saturating_sub(cpu_at_start).div_duration_f64(now - start) / processors as f64;
-        for level in &mut self.cpu_levels {
-            if level.is_met_by(share, [start, now]) {
-                let [limit, share] = [level.limit, share].map(|share| (100.0 * share).round());
+        for threshold in &mut self.cpu_thresholds {
+            if threshold.is_met_by(share, [start, now]) {
+                let [limit, share] = [threshold.limit, share].map(|share| (100.0 * share).round());
                 let plural = if processors == 1 { "" } else { "s" };
                 self.cause.get_or_insert(format!(
                     "CPU usage has been above {limit}%{}, and is {share}% of {processors} processor{plural}",
-                    level.period()
+                    threshold.duration_clause()
                 ));
             }
         }
     }
 
     fn read_heap(&mut self, used: f64, collected_at: Duration) {
-        for level in &mut self.heap_levels {
-            if level.is_met_by(used, [collected_at; 2]) {
-                let [limit, used] = [level.limit, used].map(bytes);
-                let period = level.period();
+        for threshold in &mut self.heap_thresholds {
+            if threshold.is_met_by(used, [collected_at; 2]) {
+                let [limit, used] = [threshold.limit, used].map(bytes);
+                let duration = threshold.duration_clause();
                 self.cause.get_or_insert(format!(
-                    "the heap after GC has been above {limit}{period}, and is {used}"
+                    "the heap after GC has been above {limit}{duration}, and is {used}"
                 ));
             }
         }

@@ -1,6 +1,5 @@
 //! Writes the rolling buffer to a new file when a condition of `dumpon` holds, within the cool-down and the cap on files.
 
-use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -80,8 +79,8 @@ impl DumpWriter {
     /// The folder is checked when the run starts, because the first dump may be weeks away.
     fn check_folder(&mut self) -> Result<()> {
         let path = std::path::absolute(self.dumps.file.expand(std::process::id(), 0).map_err(Error::msg)?)?;
-        let folder = path.parent().map_or_else(PathBuf::new, Path::to_owned);
-        access(&folder, AccessFlags::W_OK).map_err(|error| {
+        let folder = path.parent().unwrap_or(&path);
+        access(folder, AccessFlags::W_OK).map_err(|error| {
             let (error, user) = (std::io::Error::from(error), nix::unistd::geteuid());
             anyhow!(
                 "cannot write dumps in {}: {error} (the JVM runs as uid {user}); choose another path with dumpfile=",
@@ -177,7 +176,7 @@ mod tests {
     }
 
     #[test]
-    fn dumps_keep_their_distance_and_their_number() {
+    fn dumps_respect_the_cooldown_and_the_cap_on_files() {
         let requests = [5, 14, 15, 16, 30].map(|second| (second, false));
         assert_eq!(
             outcomes("dumpon=cpu:50%,dumpcooldown=10,dumpmax=2", &requests),

@@ -50,7 +50,7 @@ pub fn panic_to_error(work: impl FnOnce()) -> Result<()> {
 }
 
 /// Runs `work` on a new thread.
-pub fn spawn_task<R: Clone + Send + 'static>(
+pub fn spawn_task<R: Send + 'static>(
     host: &dyn Host,
     name: &str,
     work: impl FnOnce() -> Result<R> + Send + 'static,

@@ -258,7 +258,7 @@ impl Outputs {
         self.snapshot_of(self.profile.thread.ask(|writer| Ok(writer.profile.clone())), chunks)
     }
 
-    /// Writes the rolling buffer to a new file if a condition of `dumpon` holds. The collector then has to `end_chunk`.
+    /// Writes the rolling buffer to a new file if a condition of `dumpon` holds, after calling `end_chunk`.
     pub fn dump_if_due(&self, readings: impl FnOnce() -> Readings, end_chunk: impl FnOnce()) {
         if let Some(dumper) = &self.dumper {
             dumper.poll(readings(), || {

@@ -42,18 +42,18 @@ impl<T> Clone for Promise<T> {
 }
 
 impl<T: Clone> Promise<T> {
-    pub fn settled(outcome: anyhow::Result<T>) -> Self {
-        let (completer, promise) = promise();
-        completer.settle(outcome);
-        promise
-    }
-
     pub fn wait(&self, deadline: Instant) -> Result<T, Failure> {
         self.outcome_at(deadline).clone().unwrap_or(Err(Failure::TimedOut))
     }
 }
 
 impl<T> Promise<T> {
+    pub fn settled(outcome: anyhow::Result<T>) -> Self {
+        let (completer, promise) = promise();
+        completer.settle(outcome);
+        promise
+    }
+
     /// As [`Self::wait`], for a promise that has one waiter. The value is moved out.
     pub fn take(&self, deadline: Instant) -> Result<T, Failure> {
         self.outcome_at(deadline).take().unwrap_or(Err(Failure::TimedOut))

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -13,7 +13,7 @@ use jvmprof_options::Retention;
 use tempfile::TempPath;
 
 use crate::diagnostics::Diagnostics;
-use crate::host::{lock, spawn_task};
+use crate::host::spawn_task;
 use crate::promise::{Failure, Promise};
 use crate::retained::{FileRange, is_too_little, warn_of_excess};
 
@@ -65,7 +65,7 @@ pub(crate) struct RollingFile {
     /// `None` for a temporary file, which has no name.
     path: Option<PathBuf>,
     /// Copying a large buffer takes longer than the writer's queue lasts, so another thread does it.
-    copying: Option<Promise<Arc<Mutex<Option<TrimmedCopy>>>>>,
+    copying: Option<Promise<TrimmedCopy>>,
     diagnostics: Arc<Diagnostics>,
 }
 
@@ -98,7 +98,7 @@ impl RollingFile {
     pub fn begin_trim(&mut self, file: &Arc<File>) -> io::Result<()> {
         let (kept, path) = (self.retained(file, SPARE_CHUNKS)?, self.path.clone());
         if kept.1.start > 0 && self.copying.is_none() {
-            let copy = move || Ok(Arc::new(Mutex::new(Some(TrimmedCopy::make(kept, path.as_deref())?))));
+            let copy = move || Ok(TrimmedCopy::make(kept, path.as_deref())?);
             self.copying = Some(spawn_task(&*self.diagnostics.host, "jvmprof-trim", copy));
         }
         Ok(())
@@ -111,13 +111,12 @@ impl RollingFile {
         writer: &mut Writer,
         timeout: Duration,
     ) -> Result<()> {
-        let copied = self.copying.as_ref().map(|copying| copying.wait(Instant::now() + timeout));
+        let copied = self.copying.as_ref().map(|copying| copying.take(Instant::now() + timeout));
         let Some(copied) = copied.filter(|copied| !matches!(copied, Err(Failure::TimedOut))) else {
             return Ok(());
         };
         self.copying = None;
-        let copy = lock(&*copied?).take();
-        copy.map_or(Ok(()), |copy| self.replace(file, writer, copy))
+        self.replace(file, writer, copied?)
     }
 
     /// Trims the file to the limits at the end of a run.
