@@ -88,8 +88,17 @@ fn the_wall_clock_lists_running_and_waiting_methods_with_their_state() -> Result
         "{text}"
     );
     let summary = jvmprof("summary --json").arg(run.path("out.jfr")).run()?.json()?;
-    let sites = summary["events"][0]["sites"].to_string();
-    ensure!(!["Finalizer", "Cleaner", "Reference"].iter().any(|name| sites.contains(name)), "{sites}");
+    let (sites, split) = (list(&summary["events"][0]["sites"]), &summary["events"][0]["split"]);
+    // The JDK's service threads wait for longer than `main` pauses, so even one of them would exceed this.
+    let waits_in = |prefixes: &[&str]| -> u64 {
+        let is_in = |site: &&Value| {
+            let method = site["method"].as_str().unwrap_or_default();
+            site["state"] == "waiting" && prefixes.iter().any(|prefix| method.starts_with(prefix))
+        };
+        sites.iter().filter(is_in).filter_map(|site| site["amount"].as_u64()).sum()
+    };
+    let pause = waits_in(&["Cpu.pause"]);
+    ensure!(waits_in(&["java.", "jdk."]) < pause / 2 && split["idle"].as_u64() > Some(3 * pause), "{summary}");
     Ok(())
 }
 
