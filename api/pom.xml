@@ -1,4 +1,7 @@
-<!-- The Java API. scripts/build-api.sh builds it, and `mvn install` puts it into a local repository. -->
+<!--
+  The Java API, and the extension for the OpenTelemetry agent, whose jar has the classifier opentelemetry.
+  scripts/build-api.sh builds both, and `mvn install` puts them into a local repository.
+-->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>jvmprof</groupId>
@@ -17,7 +20,29 @@
     <output>${project.basedir}/../target/api</output>
     <!-- The jar carries linux-x64/libprofiler.so and linux-arm64/libprofiler.so, if this folder has them. -->
     <libraries>${output}/libraries</libraries>
+    <extension.classes>${output}/opentelemetry-classes</extension.classes>
   </properties>
+  <!-- Only the extension uses these, and the OpenTelemetry agent supplies them. -->
+  <dependencies>
+    <dependency>
+      <groupId>io.opentelemetry</groupId>
+      <artifactId>opentelemetry-sdk-extension-autoconfigure-spi</artifactId>
+      <version>1.68.0</version>
+      <scope>provided</scope>
+    </dependency>
+    <dependency>
+      <groupId>io.opentelemetry</groupId>
+      <artifactId>opentelemetry-sdk-trace</artifactId>
+      <version>1.68.0</version>
+      <scope>provided</scope>
+    </dependency>
+    <dependency>
+      <groupId>io.opentelemetry.instrumentation</groupId>
+      <artifactId>opentelemetry-instrumentation-api</artifactId>
+      <version>2.34.0</version>
+      <scope>provided</scope>
+    </dependency>
+  </dependencies>
   <build>
     <directory>${output}</directory>
     <finalName>jvmprof</finalName>
@@ -29,6 +54,10 @@
           <include>linux-*/libprofiler.so</include>
         </includes>
       </resource>
+      <resource>
+        <directory>src/opentelemetry/resources</directory>
+        <targetPath>${extension.classes}</targetPath>
+      </resource>
     </resources>
     <plugins>
       <plugin>
@@ -37,6 +66,25 @@
         <configuration>
           <release>8</release>
         </configuration>
+        <executions>
+          <execution>
+            <id>opentelemetry</id>
+            <goals>
+              <goal>compile</goal>
+            </goals>
+            <configuration>
+              <compileSourceRoots>
+                <root>${project.basedir}/src/main/java</root>
+                <root>${project.basedir}/src/opentelemetry/java</root>
+              </compileSourceRoots>
+              <outputDirectory>${extension.classes}</outputDirectory>
+              <compilerArgs>
+                <arg>-Xlint:all,-options,-classfile</arg>
+                <arg>-Werror</arg>
+              </compilerArgs>
+            </configuration>
+          </execution>
+        </executions>
       </plugin>
       <plugin>
         <artifactId>maven-jar-plugin</artifactId>
@@ -48,6 +96,18 @@
             </manifestEntries>
           </archive>
         </configuration>
+        <executions>
+          <execution>
+            <id>opentelemetry</id>
+            <goals>
+              <goal>jar</goal>
+            </goals>
+            <configuration>
+              <classifier>opentelemetry</classifier>
+              <classesDirectory>${extension.classes}</classesDirectory>
+            </configuration>
+          </execution>
+        </executions>
       </plugin>
     </plugins>
   </build>

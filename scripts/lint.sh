@@ -30,11 +30,11 @@ if needs shellcheck "the shell linter"; then
     shellcheck --external-sources scripts/*.sh examples/*.sh jvm-tests/recordings/*.sh .ci/run
 fi
 
-# interop.sh lints its own Java, which needs jars.
+# interop.sh lints its own Java, which needs jars, and Maven lints that of its projects.
 echo "== Java"
 while read -r folder; do
     strict_javac "$newest_jdk" -sourcepath api/src/main/java:jvm-tests/workloads:jvm-tests/bench -d "$scratch" "$folder"/*.java
-done < <(find api examples jvm-tests/bench jvm-tests/workloads -name '*.java' -printf '%h\n' | sort -u)
+done < <(find api/src/main examples jvm-tests/bench jvm-tests/workloads -name '*.java' -printf '%h\n' | sort -u)
 
 echo "== C and C++"
 while read -r file; do

@@ -55,6 +55,7 @@ if [[ -d $cache/sysroot-x64 ]] || needs micromamba "the tarball"; then
     profiles "$scratch/unpacked/bin/jvmprof"
     cmp data/jvmprof/libprofiler.so unpacked/lib/libprofiler.so || fail "the launcher carries another library"
     "$newest_jdk/bin/javap" -cp unpacked/share/java/jvmprof.jar jvmprof.Labels >/dev/null
+    "$newest_jdk/bin/javap" -cp unpacked/share/java/jvmprof-opentelemetry.jar jvmprof.OpenTelemetryExtension >/dev/null
     unpacked/bin/setup-kernel.sh --help >/dev/null
     bash -c 'source unpacked/share/bash-completion/completions/jvmprof && complete -p jvmprof' >/dev/null
     for file in zsh/site-functions/_jvmprof fish/vendor_completions.d/jvmprof.fish man/man1/jvmprof.1; do

@@ -6,7 +6,9 @@
 
 mod agent;
 mod api;
+mod atomic_histogram;
 mod bernoulli;
+mod calls;
 mod context;
 mod controller;
 mod current_run;
@@ -17,6 +19,7 @@ mod hooks;
 mod host;
 mod jdk_recorder;
 mod jvm_proxy;
+mod label_buffers;
 mod labels;
 mod listener;
 mod log;

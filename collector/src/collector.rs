@@ -1,10 +1,14 @@
 //! One round of the collector's work, and when to flush a batch and to start a new chunk.
 
+use std::collections::BTreeMap;
 use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
-use jvmprof_model::{Accounting, ApplicationHints, Batch, BatchSink, Event, Metric, SampleKind, Sink};
+use jvmprof_model::{
+    Accounting, ApplicationHints, Batch, BatchSink, Event, Histogram, Metric, OperationHistogram, SampleKind,
+    Sink,
+};
 use jvmprof_sampler::clock;
 use jvmprof_sampler::ring::Ring;
 use jvmprof_sampler::session::Session;
@@ -45,6 +49,8 @@ pub struct Collector {
     pub(crate) dropped_native_blocks: u64,
     pub(crate) rate_limits: [Option<RateLimit>; SampleKind::COUNT],
     pub(crate) span_limit: Option<RateLimit>,
+    /// The durations of async-profiler's spans since the last flush, by tag, if spans have a rate limit.
+    pub(crate) limited_spans: BTreeMap<Box<str>, Histogram>,
     /// How many spans the rate limit has dropped.
     pub dropped_spans: u64,
     /// The accounting since the last flush, for each kind of sample that the run takes.
@@ -85,6 +91,7 @@ impl Collector {
             dropped_native_blocks: 0,
             rate_limits: Default::default(),
             span_limit: None,
+            limited_spans: BTreeMap::new(),
             dropped_spans: 0,
             accounting,
             application_hints: None,
@@ -189,6 +196,9 @@ impl Collector {
         let process_cpu = clock::process_cpu();
         let elapsed_cpu = process_cpu - mem::replace(&mut self.process_cpu_at_flush, process_cpu);
         self.flushed = clock::now();
+        for (operation, histogram) in mem::take(&mut self.limited_spans) {
+            self.batch.accept(Event::Histogram(self.flushed, &OperationHistogram { operation, histogram }));
+        }
         for kind in SampleKind::ALL {
             if let Some(accounting) = self.accounting[kind as usize].as_mut().map(mem::take) {
                 let process_cpu_time = if kind.is_snapshot() { Duration::ZERO } else { elapsed_cpu };

@@ -2,6 +2,7 @@
 
 use foldhash::HashMap;
 use jvmprof_model::{Event, Labels, LabelsId, Sink, footprint};
+use jvmprof_sampler::labels::PADDING;
 
 #[derive(Default)]
 pub(crate) struct LabelTable {
@@ -15,7 +16,8 @@ impl LabelTable {
     pub fn id(&mut self, text: &[u8], sink: &mut impl Sink) -> Option<LabelsId> {
         text.first()?;
         self.ids.get(text).copied().or_else(|| {
-            let mut words = text.split(|&byte| byte == 0).map(String::from_utf8_lossy);
+            let unpadded: Vec<_> = text.iter().copied().filter(|&byte| byte != PADDING).collect();
+            let mut words = unpadded.split(|&byte| byte == 0).map(String::from_utf8_lossy);
             let labels: Labels = std::iter::from_fn(|| words.next().zip(words.next())).collect();
             self.last_id = self.last_id.wrapping_add(1);
             sink.accept(Event::Labels(LabelsId(self.last_id), &labels));

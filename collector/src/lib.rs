@@ -8,6 +8,7 @@ mod collector;
 mod java_methods;
 mod labels;
 mod live;
+mod markers;
 mod rate_limit;
 mod records;
 mod renames;
@@ -18,5 +19,6 @@ mod threads;
 
 pub use collector::{Collector, Limits};
 pub use java_methods::{JavaMethod, NameResolver, Reference};
+pub use markers::CallText;
 pub use renames::ThreadRename;
 pub use snapshots::LiveSnapshot;

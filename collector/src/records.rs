@@ -6,12 +6,12 @@ use foldhash::HashSet;
 use jvmprof_model::idle;
 use jvmprof_model::jit::{self, JitEvent};
 use jvmprof_model::{
-    Accounting, Event, GcEvent, Marker, MarkerKind, Method, MethodId, Payload, ProcessSample, Sample,
-    SampleKind, Sink, Thread, ThreadId, Timing, VirtualThread, Wait,
+    Accounting, Event, GcEvent, Method, MethodId, Payload, ProcessSample, Sample, SampleKind, Sink, Thread,
+    ThreadId, Timing, VirtualThread, Wait,
 };
 use jvmprof_sampler::clock;
 use jvmprof_sampler::payload::{self as raw, LockOwner};
-use jvmprof_sampler::record::{self, MarkerHeader, PackedBytes, RawSample, Record, SampleHeader};
+use jvmprof_sampler::record::{RawSample, Record, SampleHeader};
 
 use crate::live::LiveObject;
 use crate::stacks::InternedStack;
@@ -58,7 +58,7 @@ impl Collector {
     fn add_record(&mut self, record: Record, now: Duration) {
         match record {
             Record::Sample(sample) => _ = self.add_raw_sample(sample, now),
-            Record::Marker(header, text) => self.add_marker(header, text, now),
+            Record::Marker(header, text) => _ = self.add_marker(header, text, now),
             Record::Definition(definition) => {
                 _ = self.stacks.java.get(definition.key, || Some(definition.into()))
             }
@@ -66,40 +66,13 @@ impl Collector {
         self.make_room();
     }
 
-    fn add_marker(
-        &mut self,
-        MarkerHeader { kind, time, thread, value }: MarkerHeader,
-        text: PackedBytes,
-        now: Duration,
-    ) {
-        let (mut text, duration): (Vec<u8>, _) = (text.iter().collect(), Duration::from_nanos(value));
-        let string = |bytes: &[u8]| String::from_utf8_lossy(bytes).into();
-        let kind = match kind {
-            record::MarkerKind::Free => MarkerKind::Free { address: value },
-            record::MarkerKind::Window => MarkerKind::Window { duration },
-            record::MarkerKind::TimeToSafepoint => MarkerKind::TimeToSafepoint { duration },
-            record::MarkerKind::UntaggedSpan => MarkerKind::Span { duration, tag: None },
-            record::MarkerKind::Span => MarkerKind::Span { duration, tag: Some(string(&text)) },
-            record::MarkerKind::User => {
-                let data = text.split_off(text.len().min(value as usize)).into();
-                MarkerKind::User { name: string(&text), data }
-            }
-        };
-        if matches!(kind, MarkerKind::Span { .. })
-            && self.span_limit.as_mut().is_some_and(|limit| !limit.admits(1))
-        {
-            self.dropped_spans += 1;
-            return;
-        }
-        let times = [time, now.saturating_sub(NAME_TTL), now];
-        let thread = self.threads.id(thread, None, times, &mut *self.resolver, &mut self.batch);
-        self.batch.accept(Event::Marker(&Marker { time, thread, kind }));
-    }
-
     fn add_raw_sample(&mut self, raw: RawSample, now: Duration) -> Option<()> {
         let SampleHeader { time, weight, count, payload, .. } = raw.header;
         // A JVM callback that began during an earlier run may write a kind of sample that this run does not take.
-        let kind = Some(payload.kind()).filter(|&kind| self.accounting[kind as usize].is_some())?;
+        // Runs without lock samples have snapshots of the blocked threads too.
+        let is_blocked = matches!(payload, raw::Payload::Blocked(_));
+        let kind =
+            Some(payload.kind()).filter(|&kind| is_blocked || self.accounting[kind as usize].is_some())?;
         if self.stacks.symbols.travel(if is_asleep(payload) { now } else { time }) {
             self.stacks.clear_address_caches();
         }
@@ -116,7 +89,7 @@ impl Collector {
         );
 
         self.track(&raw);
-        if self.rate_limits[kind as usize].as_mut().is_some_and(|limit| !limit.admits(count)) {
+        if self.rate_limits[kind as usize].as_mut().is_some_and(|limit| !is_blocked && !limit.admits(count)) {
             self.accounting[kind as usize].as_mut()?.dropped += u64::from(count);
             return None;
         }
@@ -187,6 +160,7 @@ impl Collector {
             }
             raw::Payload::Call(_) => Payload::Call(stack.leaf),
             raw::Payload::Monitor(waited) => Payload::Monitor(wait(waited)),
+            raw::Payload::Blocked(waited) => Payload::Blocked(wait(waited)),
             raw::Payload::Park(waited, limit) => Payload::Park(wait(waited), limit),
             raw::Payload::Live { size, allocated, .. } => {
                 Payload::Live { class: self.stacks.class(&class, &mut self.batch), size, allocated }
@@ -214,6 +188,11 @@ impl Collector {
             )),
             (None, _) => None,
         }
+    }
+
+    /// Begins a snapshot of the blocked threads. Its samples follow through the ring buffers.
+    pub fn begin_blocked_threads(&mut self) {
+        self.batch.accept(Event::Snapshot(clock::now(), SampleKind::Lock));
     }
 
     pub fn report_process(&mut self, process: &ProcessSample) {

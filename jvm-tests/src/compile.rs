@@ -84,6 +84,24 @@ pub fn spring_service(archive: &str) -> Result<PathBuf> {
     Ok(maven("spring", &format!("archive={archive}"))?.join(format!("shop.{archive}")))
 }
 
+/// Builds the Spring Boot service for the OpenTelemetry agent. The folder has `traced.jar`, and that agent as
+/// `opentelemetry-javaagent.jar`.
+pub fn traced_service() -> Result<PathBuf> {
+    maven("traced", "maven.test.skip")
+}
+
+/// Builds the Java API's Maven project, and returns the path of the extension for the OpenTelemetry agent.
+pub fn open_telemetry_extension() -> Result<PathBuf> {
+    let mut sources = vec![paths::workspace().join("api/pom.xml")];
+    for folder in ["api/src/main/java/jvmprof", "api/src/opentelemetry/java/jvmprof"] {
+        sources.extend(fs::read_dir(paths::workspace().join(folder))?.flatten().map(|entry| entry.path()));
+    }
+    sources.sort();
+    let mut script = Command::new(paths::workspace().join("scripts/build-api.sh"));
+    script.arg(".");
+    Ok(cached(script, (), &sources)?.join("jvmprof-opentelemetry.jar"))
+}
+
 /// The package of async-profiler's classes, and the one that a shaded copy has them in.
 pub const PUBLISHED_PACKAGE: &str = "one.profiler";
 pub const SHADED_PACKAGE: &str = "shaded.profiler";

@@ -33,7 +33,7 @@ public final class Waits {
             threads.add(start("read", () -> timeOut(() -> socket.getInputStream().read())));
             threads.add(start("sleep", () -> Thread.sleep(MILLIS)));
             threads.add(start("park", () -> LockSupport.parkNanos(MILLIS * Cpu.MILLISECOND)));
-            threads.add(Cpu.start("busy", () -> Cpu.report("busy", elapsed(() -> Cpu.burn(300 * Cpu.MILLISECOND)))));
+            threads.add(Cpu.start("busy", () -> Cpu.report("busy", elapsed(() -> Cpu.burn(ROUNDS * MILLIS * Cpu.MILLISECOND)))));
             for (Thread thread : threads) {
                 thread.join();
             }

@@ -1,6 +1,7 @@
 // The data that jvmprof embeds in the page. A `ColumnIndex` refers to one of the packed arrays in `Report.columns`.
 
 import type { PackedRun } from "./jit/data";
+import type { Operation } from "./latency/data";
 
 type ColumnIndex = number;
 export type Column = Int32Array | Float64Array;
@@ -27,6 +28,8 @@ export interface EventTab {
   quality: string;
   /** Whether over 1% of the samples were dropped. */
   isDoubtful: boolean;
+  /** For locks, where their holders mostly were. */
+  holder?: string | null;
   /** A cell holds the samples of one stack, thread, part, label set and time slot. Cells are sorted by their node. */
   cells: {
     nodeSteps: ColumnIndex;
@@ -59,13 +62,23 @@ interface ReportData {
   description: string;
   startMillis?: number | null;
   pauses?: string | null;
+  /** The lines on deadlocks, and on threads that another keeps waiting. */
+  blocked?: string[] | null;
   /** The sentence that says which packages count as the application's. */
   application: string;
   /** A sentence for each part of the input that was cut short or damaged. */
   flaws: string[];
   approximateLines?: string | null;
   leastShare: number;
-  opening: { tree: boolean; jit: boolean; reverse: boolean; upwards: boolean; search: string; regex: boolean };
+  opening: {
+    tree: boolean;
+    jit: boolean;
+    latency: boolean;
+    reverse: boolean;
+    upwards: boolean;
+    search: string;
+    regex: boolean;
+  };
   /** `pauses` has the nanoseconds of GC pauses in each time slot. */
   timeline?: { slotMillis: number; pauses: number[] } | null;
   tabs: EventTab[];
@@ -134,6 +147,7 @@ export interface Report extends ReportData {
   excerpts: SourceExcerpts;
   jit: PackedRun[];
   heap: Heap | null;
+  operations: Operation<EventTab["cells"]>[];
   /** The `NameRole` of each frame name. */
   roles: Uint8Array;
   /** The `CalleeRole` of each frame name. */
@@ -229,10 +243,19 @@ function readNames(
 export async function loadReport(): Promise<Report> {
   const [bytes, bulk] = [
     decompress("columns").arrayBuffer(),
-    decompress("bulk").json() as Promise<[SourceExcerpts, PackedRun[], Heap | null]>,
+    decompress("bulk").json() as Promise<[SourceExcerpts, PackedRun[], Heap | null, Report["operations"]]>,
   ];
   const data = JSON.parse(textOf("data")) as ReportData;
   const columns = readColumns(new Uint8Array(await bytes));
-  const [excerpts, jit, heap] = await bulk;
-  return { ...data, ...readNames(data, columns), columns, nodes: readNodes(data, columns), excerpts, jit, heap };
+  const [excerpts, jit, heap, operations] = await bulk;
+  return {
+    ...data,
+    ...readNames(data, columns),
+    columns,
+    nodes: readNodes(data, columns),
+    excerpts,
+    jit,
+    heap,
+    operations,
+  };
 }

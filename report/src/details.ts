@@ -62,8 +62,9 @@ function lineSections(model: Model, lines: Amounts): Child[] {
     );
   };
   const title = `Hot lines, by ${model.tab.unit === "nanoseconds" ? "total time" : "total"}`;
+  const [base, now] = model.showsLatency ? ["typical calls", "the chosen calls"] : ["the base", "the new run"];
   const sections = diff
-    ? [...ofSide(1, "lines", "Hot lines of the new run", source), ...ofSide(0, "base-lines", "Hot lines of the base")]
+    ? [...ofSide(1, "lines", `Hot lines of ${now}`, source), ...ofSide(0, "base-lines", `Hot lines of ${base}`)]
     : section(
         model,
         "lines",

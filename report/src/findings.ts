@@ -109,10 +109,11 @@ export function renderFindings(model: Model, update: Update): void {
       { id: "totals" },
       report.diff ? diffTotals(model) : totals(model),
     );
+    const holder = tab.holder && make("span", { id: "holder" }, `Holders were mostly in ${tab.holder}`);
     const pauses = report.pauses && make("span", { id: "pauses" }, swatch("var(--warning)"), report.pauses);
     const quality = make("span", { id: "quality", className: tab.isDoubtful ? "warning" : "" }, tab.quality);
     return [
-      make("div", {}, application, showsHottest && hottestFinding(model, update)),
+      make("div", {}, application, showsHottest && hottestFinding(model, update), holder),
       make("div", {}, selection, total, make("span", { id: "application", className: "faint" }, report.application)),
       make("div", { className: "faint" }, selection && make("span", {}, "In the whole recording:"), quality, pauses),
     ];

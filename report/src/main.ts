@@ -9,6 +9,7 @@ import { keepingFocus } from "./focus";
 import { renderHeader } from "./header";
 import { renderHeap } from "./heap";
 import { JitTab } from "./jit/tab";
+import { LatencyTab } from "./latency/tab";
 import { Model, type Update } from "./model";
 import { fromFragment, initialState, toFragment } from "./state";
 import { renderTable, scrollToSelectedRow } from "./table";
@@ -21,15 +22,19 @@ const NO_SAMPLES =
 
 function samplesView(model: Model, update: Update): () => void {
   const { timeline, heap } = model.report;
-  byId("timeline").hidden = !timeline;
+  let latency: LatencyTab | undefined;
   const components = [
     new Toolbar(model, update),
     timeline && new Timeline(model, timeline, update),
     new FlameGraph(model, update),
   ];
   return () => {
+    [byId("timeline").hidden, byId("latency").hidden] = [!timeline || model.showsLatency, !model.showsLatency];
     if (heap) renderHeap(model, heap, update);
-    else [renderFindings, renderTable].forEach((render) => render(model, update));
+    else if (model.showsLatency) {
+      (latency ??= new LatencyTab(model, update)).render();
+      renderTable(model, update);
+    } else [renderFindings, renderTable].forEach((render) => render(model, update));
     const isEmpty = model.root.total.every((amount) => amount === 0);
     const hasSamples = model.report.columns[model.tab.cells.nodeSteps].length > 0;
     byId("empty").hidden = !isEmpty;
@@ -68,7 +73,7 @@ function start(report: Report): void {
     if (!isSame) wasTyping = isTyping;
     render();
   };
-  const renderSamples = report.tabs.length > 0 ? samplesView(model, update) : null;
+  const renderSamples = report.tabs.length + report.operations.length > 0 ? samplesView(model, update) : null;
   let jit: JitTab | undefined;
   function render(): void {
     model.state = fromFragment(location.hash, initial);
@@ -88,7 +93,8 @@ function start(report: Report): void {
   matchMedia("(prefers-color-scheme: dark)").onchange = render;
   const lack = report.heap ? "The dump is incomplete, so objects" : "The recording is incomplete, so samples";
   const flaws = report.flaws.map((flaw) => `${lack} may be missing. ${flaw}.`);
-  showProblems(renderSamples || report.jit.length > 0 ? flaws : [...flaws, NO_SAMPLES]);
+  const problems = [...(report.blocked ?? []), ...flaws];
+  showProblems(renderSamples || report.jit.length > 0 ? problems : [...problems, NO_SAMPLES]);
   render();
   document.body.dataset.ready = "";
 }

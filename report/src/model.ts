@@ -12,6 +12,7 @@ import {
   sumOverNodes,
 } from "./call-tree";
 import { NameRole, ROOT_NAME, type Estimate, type Pair, type Report, type EventTab } from "./data";
+import { sumOfBars } from "./latency/data";
 import { type MethodRow, methodRows } from "./methods";
 import { RegexSearch, type SearchResult } from "./regex-search";
 import { ShortNames } from "./short-names";
@@ -42,7 +43,8 @@ export function isBeyondNoise({ change, margin }: Estimate): boolean {
   return Math.abs(change) > margin;
 }
 
-const FILTER_KEYS: (keyof ViewState)[] = ["tab", "range", "threads", "labels", "hideIdle"];
+const TAB_KEYS: (keyof ViewState)[] = ["tab", "latency", "operation", "versus"];
+const FILTER_KEYS: (keyof ViewState)[] = [...TAB_KEYS, "range", "threads", "labels", "hideIdle", "calls"];
 export const CALL_TREE_KEYS: (keyof ViewState)[] = [...FILTER_KEYS, "hidden"];
 export const GRAPH_KEYS: (keyof ViewState)[] = [...CALL_TREE_KEYS, "appOnly", "collapse", "reverse"];
 export const SEARCH_KEYS: (keyof ViewState)[] = ["search", "regex"];
@@ -56,12 +58,12 @@ export class Model {
   readonly shortNames: ShortNames;
 
   constructor(
-    readonly report: Report,
+    private readonly loaded: Report,
     public state: ViewState,
     onSearchResult: () => void,
   ) {
-    this.shortNames = new ShortNames([...report.calls.names, ...report.methods], true);
-    this.regexSearch = new RegexSearch(report.calls.names, () => {
+    this.shortNames = new ShortNames([...loaded.calls.names, ...loaded.methods], true);
+    this.regexSearch = new RegexSearch(loaded.calls.names, () => {
       this.searchesEnded++;
       onSearchResult();
     });
@@ -74,7 +76,50 @@ export class Model {
     return this.cache.get(cacheKey)?.[1] as T;
   }
 
+  /** When the Latency tab compares calls with typical ones, the report is a diff. */
+  get report(): Report {
+    if (!this.showsLatency || !this.state.versus) return this.loaded;
+    return this.memoize("comparison", FILTER_KEYS, () => {
+      const { interval } = this.operation;
+      const noise = { usual: [interval * this.typicalScale, interval] as Pair, sigmas: 3, drift: 0.15 };
+      const total = { base: 0, new: 0, change: 0, margin: 0 };
+      return { ...this.loaded, diff: { total, methods: [], byApplication: [], noise } };
+    });
+  }
+
+  get showsLatency(): boolean {
+    return this.loaded.operations.length > 0 && (this.state.latency || this.loaded.tabs.length === 0);
+  }
+
+  get operation(): Report["operations"][number] {
+    return this.loaded.operations.at(this.state.operation) ?? this.loaded.operations[0];
+  }
+
+  /** The chosen bars of the operation's histogram, as a half-open range. At first they are those of the slow calls. */
+  get chosenBars(): Pair {
+    const [{ firstSlowBar, counts }, [from, to]] = [this.operation, this.state.calls];
+    return from < to && to <= counts.length ? [from, to] : [firstSlowBar, counts.length];
+  }
+
+  /** The factor that turns the time of all typical calls into that of as many as are chosen. */
+  private get typicalScale(): number {
+    const { represented, lastTypicalBar } = this.operation;
+    return sumOfBars(represented, this.chosenBars) / (sumOfBars(represented, [0, lastTypicalBar + 1]) || Infinity);
+  }
+
   get tab(): EventTab {
+    if (this.showsLatency) {
+      const { cells } = this.operation;
+      return {
+        event: "",
+        title: "Latency",
+        kind: "latency",
+        unit: "nanoseconds",
+        quality: "",
+        isDoubtful: false,
+        cells,
+      };
+    }
     return this.report.tabs.find((tab) => tab.event === this.state.tab) ?? this.report.tabs[0];
   }
 
@@ -109,6 +154,17 @@ export class Model {
       cells.slots,
       ...cells.amounts,
     ].map((index) => columns[index]);
+    if (this.showsLatency) {
+      const [[from, to], { lastTypicalBar }, scale] = [this.chosenBars, this.operation, this.typicalScale];
+      for (let cell = 0, node = 0; cell < steps.length; cell++) {
+        node += steps[cell];
+        const [bar, time] = [slots[cell], first[cell]];
+        const [typical, chosen] = [bar <= lastTypicalBar ? time * scale : 0, bar >= from && bar < to ? time : 0];
+        if (this.state.versus && typical + chosen > 0) visit(node, 0, bar, [typical, chosen], 0, 0);
+        else if (chosen > 0) visit(node, 0, bar, [chosen, second[cell]], 0, 0);
+      }
+      return;
+    }
     const [from, to] = ignored === "range" ? [0, Infinity] : this.slotRange;
     const selectedThreads = new Set(ignored === "threads" ? [] : this.state.threads);
     const matchingSets = ignored === "labels" || this.state.labels.length === 0 ? null : this.matchingLabelSets;
@@ -127,7 +183,7 @@ export class Model {
   }
 
   get hasIdleWaits(): boolean {
-    return this.memoize("has idle", ["tab"], () => this.report.columns[this.tab.cells.parts].includes(this.idlePart));
+    return this.memoize("has idle", TAB_KEYS, () => this.report.columns[this.tab.cells.parts].includes(this.idlePart));
   }
 
   get selection(): Selection {
@@ -156,7 +212,7 @@ export class Model {
   get attributor(): Attributor {
     const create = (): Attributor =>
       new Attributor(this.report, this.tab.kind, new Set(this.state.hidden), this.widthOf);
-    return this.memoize("attributor", ["tab", "hidden"], create);
+    return this.memoize("attributor", [...TAB_KEYS, "hidden"], create);
   }
 
   /** The application's methods by their cost, or in a diff those that have changed beyond noise by their change. */
@@ -173,7 +229,7 @@ export class Model {
 
   private get isFiltered(): boolean {
     const { hideIdle, hidden, threads, labels } = this.state;
-    return (hideIdle && this.hasIdleWaits) || hidden.length + threads.length + labels.length > 0;
+    return this.showsLatency || (hideIdle && this.hasIdleWaits) || hidden.length + threads.length + labels.length > 0;
   }
 
   /** The change in an application method's cost. Until a filter applies, it is what `jvmprof diff` found. */

@@ -69,7 +69,8 @@ export class Picker {
   render(): void {
     const { model, kind } = this;
     const [selected, { threads, labels }] = [model.state[kind], model.report.calls];
-    this.element.hidden = (kind === "threads" ? threads.length < 2 : labels.length === 0) || !!model.report.diff;
+    this.element.hidden =
+      (kind === "threads" ? threads.length < 2 : labels.length === 0) || !!model.report.diff || model.showsLatency;
     this.summary.textContent =
       selected.length > 0 ? `${CAPTIONS[kind].title}: ${selected.length} selected` : `All ${kind}`;
     if (!this.element.open) return;

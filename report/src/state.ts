@@ -33,16 +33,27 @@ export interface ViewState {
   find: string;
   compiled: string;
   compilation: number;
+  /**
+   * Whether the Latency tab is open. The next fields are its operation, its chosen bars as a half-open range, whether those
+   * are compared with typical calls, and the index of the chosen call that has its timeline shown.
+   */
+  latency: boolean;
+  operation: number;
+  calls: number[];
+  versus: boolean;
+  call: number;
 }
 
 export function initialState(report: Report): ViewState {
   const filters = { range: [], threads: [], labels: [], hideIdle: false, hidden: [], collapse: false };
   const tab = report.tabs.at(0)?.event ?? "";
   const jitState = { find: "", compiled: "", compilation: 0 };
+  const latencyState = { operation: 0, calls: [], versus: false, call: 0 };
   return {
     tab,
     ...filters,
     ...jitState,
+    ...latencyState,
     appOnly: false,
     allMethods: !!report.diff,
     unfold: false,

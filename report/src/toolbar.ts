@@ -103,6 +103,7 @@ export class Toolbar {
     const { state, report } = model;
     if (this.search.value !== state.search) this.search.value = state.search;
     this.range.forEach((input, end) => (input.value = end in state.range ? String(state.range[end] / 1000) : ""));
+    this.range.forEach((input) => (input.hidden = model.showsLatency));
     this.pickers.forEach((picker) => picker.render());
     const switchButton = (
       key: "regex" | "appOnly" | "tree" | "reverse" | "collapse" | "upwards" | "unfold" | "hideIdle",
@@ -150,7 +151,17 @@ export class Toolbar {
       ],
       make(
         "button",
-        { id: "reset", onclick: () => update({ ...initialState(report), tab: state.tab, jit: false }) },
+        {
+          id: "reset",
+          onclick: () =>
+            update({
+              ...initialState(report),
+              tab: state.tab,
+              jit: false,
+              latency: state.latency,
+              operation: state.operation,
+            }),
+        },
         "Reset",
       ),
       hidden,

@@ -13,7 +13,7 @@ use jvmprof_jvm::java::ClearException;
 use jvmprof_options::{Action, Options};
 
 use super::execute::{agent, execute};
-use crate::engines::{spans, wall};
+use crate::engines::{async_profiler_spans, wall};
 use crate::sync::catch_panic;
 use crate::vm::Vm;
 
@@ -43,7 +43,7 @@ pub fn bind_loading_class(vm: &Vm, env: &mut JNIEnv) -> Option<()> {
     };
     methods.map(&mut bind)[0].then_some(())?;
     let recording = env.find_class(format!("{}/Recording", name.rsplit_once('/')?.0)).or_clear(env).ok()?;
-    spans::bind(env, recording.into())
+    async_profiler_spans::bind(env, recording.into())
 }
 
 /// Runs the body of a native method, and turns its error into the exception that async-profiler would throw.

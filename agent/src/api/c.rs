@@ -11,7 +11,7 @@ use jvmprof_sampler::record::MarkerKind;
 use jvmprof_sampler::{clock, sync_sample};
 
 use super::execute::execute;
-use crate::engines::spans;
+use crate::engines::async_profiler_spans;
 use crate::entry::{self, Failure};
 use crate::sync::{catch_panic, lock};
 
@@ -75,7 +75,7 @@ pub unsafe extern "C" fn asprof_execute(
 
 #[unsafe(no_mangle)]
 pub extern "C" fn asprof_get_thread_local_data() -> Option<&'static AtomicU64> {
-    catch_panic(spans::last_sample_time).flatten()
+    catch_panic(async_profiler_spans::last_sample_time).flatten()
 }
 
 /// # Safety

@@ -35,7 +35,7 @@ pub fn describe(options: &Options, sampler: &dyn Sampler) -> Description {
         settings.extend([("event", first.name.to_string()), ("interval", first.interval.to_string())]);
     }
     settings.extend(sampler.metrics().iter().filter_map(|metric| match metric.kind {
-        SampleKind::Execution | SampleKind::Trace | SampleKind::NativeLeak => None,
+        SampleKind::Execution | SampleKind::Trace | SampleKind::NativeLeak | SampleKind::LockHolder => None,
         SampleKind::Live => Some((metric.kind.name(), "true".into())),
         kind => Some((kind.name(), metric.interval.to_string())),
     }));
@@ -70,7 +70,8 @@ pub fn producer(sampler: &dyn Sampler) -> String {
 
 /// The list of engines that `status` shows.
 pub fn engine_names(sampler: &dyn Sampler) -> String {
-    let names = sampler.metrics().iter().map(|metric| match sampler.execution_engine() {
+    let metrics = sampler.metrics().iter().filter(|metric| metric.kind != SampleKind::LockHolder);
+    let names = metrics.map(|metric| match sampler.execution_engine() {
         Some(engine) if metric.is_cpu_time() => engine,
         _ => &metric.name,
     });

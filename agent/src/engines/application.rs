@@ -50,12 +50,13 @@ pub(super) fn prepare(_: &Options) -> Result<Option<Arc<dyn Engine>>> {
 }
 
 /// Whether classes from this URL path are a project's own: a class directory, also inside a Spring Boot jar or a war; a
-/// source file; or the application's folder in a Quarkus build.
+/// source file; or the application's folder in a Quarkus build. The bare `/` is the path of the OpenTelemetry agent's
+/// extensions.
 fn is_own_location(path: &str) -> bool {
     path.contains("-INF/classes")
         || path.contains("/quarkus-app/app/")
         || path.ends_with(".java")
-        || path.ends_with('/') && !path.contains('!')
+        || path.ends_with('/') && !path.contains('!') && path != "/"
 }
 
 /// A shaded jar holds libraries too, so only the packages that start like the main class count.
@@ -141,7 +142,8 @@ mod tests {
             "nested:/app.jar/!BOOT-INF/lib/h2.jar!/",
             "/shop/WEB-INF/lib/h2.jar",
             "/java.sql",
+            "/",
         ];
-        assert_eq!((own.map(is_own_location), others.map(is_own_location)), ([true; 5], [false; 4]));
+        assert_eq!((own.map(is_own_location), others.map(is_own_location)), ([true; 5], [false; 5]));
     }
 }

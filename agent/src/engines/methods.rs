@@ -19,6 +19,8 @@ use crate::vm::Vm;
 
 /// How often the running totals are written to the recording.
 const REPORT_PERIOD: Duration = Duration::from_secs(5);
+/// How often the histograms are written. Each hundred methods that have been called add this much again.
+const HISTOGRAM_PERIOD: Duration = Duration::from_secs(1);
 
 struct MethodTimer {
     rules: Vec<Rule>,
@@ -27,6 +29,7 @@ struct MethodTimer {
 
 struct ReportedTotals {
     time: Instant,
+    histograms_due: Instant,
     /// The totals that the files of earlier `loop` periods have already reported.
     earlier: HashMap<Method, Timing>,
 }
@@ -58,7 +61,11 @@ pub(super) fn prepare(vm: &'static Vm, options: &Options) -> Result<Option<Arc<d
         .context("cannot instrument classes")?;
     Ok(Some(Arc::new(MethodTimer {
         rules,
-        reported: Mutex::new(ReportedTotals { time: Instant::now(), earlier: HashMap::default() }),
+        reported: Mutex::new(ReportedTotals {
+            time: Instant::now(),
+            histograms_due: Instant::now(),
+            earlier: HashMap::default(),
+        }),
     })))
 }
 
@@ -104,6 +111,11 @@ impl Engine for MethodTimer {
 
     fn flush(&self, run: &RunContext, collector: &mut Collector, reason: FlushReason) {
         let mut reported = lock(&self.reported);
+        if reason != FlushReason::Poll || reported.histograms_due <= Instant::now() {
+            let histograms = run.probes.sites.take_histograms();
+            histograms.iter().for_each(|histogram| collector.report_histogram(histogram));
+            reported.histograms_due = Instant::now() + HISTOGRAM_PERIOD * (1 + histograms.len() as u32 / 100);
+        }
         if reason == FlushReason::Poll && reported.time.elapsed() < REPORT_PERIOD {
             return;
         }

@@ -2,6 +2,7 @@
 
 mod allocation;
 mod application;
+pub mod async_profiler_spans;
 mod denial;
 pub mod execution;
 mod fdtransfer;
@@ -14,7 +15,8 @@ mod native_memory;
 pub mod out_of_memory;
 pub mod perf;
 mod processes;
-pub mod spans;
+mod procfs;
+mod spans;
 mod thread_renames;
 pub mod wall;
 mod window;
@@ -48,8 +50,11 @@ const ALL: &[Prepare] = &[
     InJvm(allocation::prepare),
     // This follows the allocation engine, so that a dump for an `OutOfMemoryError` has the live objects.
     InJvm(out_of_memory::prepare),
+    // At the end of a run, the lock engine adds to this engine's last snapshot.
+    InJvm(locks::blocked::prepare),
     InJvm(locks::monitors::prepare),
     InJvm(locks::parks::prepare),
+    InJvm(locks::prepare_holders),
     InJvm(methods::prepare),
     InJvm(jit::prepare),
     Anywhere(native_memory::prepare),
@@ -60,6 +65,7 @@ const ALL: &[Prepare] = &[
     Anywhere(application::prepare),
     Anywhere(thread_renames::prepare),
     Anywhere(spans::prepare),
+    Anywhere(async_profiler_spans::prepare),
 ];
 
 /// The engines of one run. Dropping the set releases them, which may call the JVM.

@@ -1,147 +1,135 @@
-//! The native methods behind async-profiler's `Span`, and the state that tells that class whether a run is on.
+//! The native methods behind `jvmprof.Span` and the OpenTelemetry extension. Every span is counted in its operation's
+//! histogram. It is also recorded if it reaches the threshold, or else by chance.
 
-use std::ffi::c_void;
-use std::sync::atomic::AtomicU64;
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use jni::objects::{JClass, JObject, JString};
-use jni::sys::{jint, jlong, jobject};
-use jni::{JNIEnv, NativeMethod};
-use jvmprof_jvm::java::{ClearException, Weak};
+use jni::JNIEnv;
+use jni::objects::{JByteArray, JClass};
+use jni::sys::{jint, jlong};
+use jvmprof_collector::Collector;
+use jvmprof_model::{CallKind, OperationHistogram};
 use jvmprof_options::Options;
-use jvmprof_sampler::last_sample::LastSampleTimes;
-use jvmprof_sampler::record::MarkerKind;
-use jvmprof_sampler::sync_sample;
+use jvmprof_sampler::clock::{self, nanos};
 
-use crate::context::{Engine, RunContext};
-use crate::current_run;
+use crate::atomic_histogram::AtomicHistogram;
+use crate::bernoulli::bernoulli_trial;
+use crate::calls::{self, EndedCall};
+use crate::context::{Engine, FlushReason, RunContext};
 use crate::sync::{catch_panic, lock};
-use crate::vm::Vm;
 
-/// The values of `Recording.state`.
-const STOPPED: jint = 1;
-const RUNNING: jint = 2;
+/// The spans of any further names share one operation.
+const MAX_NAMES: usize = 1000;
+const OTHER_NAMES: &str = "[other spans]";
+const REPORT_PERIOD: Duration = Duration::from_secs(1);
+const NO_RUN: u64 = u64::MAX;
+const NOT_RECORDED: jlong = -1;
 
-/// The copies of the class `Recording` that are in use. This is a static because they outlive runs.
-static CLASSES: Mutex<Vec<Arc<Weak>>> = Mutex::new(Vec::new());
-
-struct Spans;
-
-pub(super) fn prepare(_: &Options) -> Result<Option<Arc<dyn Engine>>> {
-    Ok(Some(Arc::new(Spans)))
+struct Operation {
+    name: Box<str>,
+    durations: AtomicHistogram,
 }
 
-/// The word that holds the time of the calling thread's latest sample.
-pub fn last_sample_time() -> Option<&'static AtomicU64> {
-    /// This is a static because the application keeps pointers into it.
-    static TIMES: OnceLock<Option<&LastSampleTimes>> = OnceLock::new();
-    let make = || Some(&*Box::leak(Box::new(LastSampleTimes::new().ok()?))).inspect(|times| times.publish());
-    TIMES.get_or_init(make).and_then(LastSampleTimes::of_current_thread)
+/// These are statics because the application keeps the ids between runs, and finding the run would cost too much.
+static OPERATIONS: [OnceLock<Box<Operation>>; MAX_NAMES + 1] = [const { OnceLock::new() }; MAX_NAMES + 1];
+static IDS: Mutex<BTreeMap<Box<str>, usize>> = Mutex::new(BTreeMap::new());
+static THRESHOLD: AtomicU64 = AtomicU64::new(NO_RUN);
+
+fn operations() -> impl Iterator<Item = &'static Operation> {
+    OPERATIONS.iter().map_while(OnceLock::get).map(Box::as_ref)
 }
 
-fn current_state() -> jint {
-    if current_run::exists() { RUNNING } else { STOPPED }
+/// Whether the application has opened any span.
+pub fn are_in_use() -> bool {
+    operations().next().is_some()
 }
 
-fn set_state(env: &mut JNIEnv, class: JObject, state: jint) {
-    let class = JClass::from(class);
-    _ = env.set_static_field(&class, (&class, "state", "I"), state.into()).or_clear(env);
+struct Spans {
+    threshold: Duration,
+    reported: Mutex<Instant>,
 }
 
-fn known_classes<'local>(env: &JNIEnv<'local>) -> Vec<JObject<'local>> {
-    let known = lock(&CLASSES).clone();
-    known.iter().filter_map(|weak| weak.upgrade(env)).collect()
-}
-
-fn remember(env: &JNIEnv, class: &JObject) -> Option<()> {
-    let is_known = known_classes(env).iter().any(|known| env.is_same_object(known, class).unwrap_or(false));
-    let weak = Arc::new(Weak::new(&Vm::get().filter(|_| !is_known)?.java, env, class)?);
-    lock(&CLASSES).push(weak);
-    Some(())
-}
-
-/// Binds the native methods of `class` if it is a copy of `Recording`, under whatever package, and tells it the state.
-pub fn bind(env: &mut JNIEnv, class: JObject) -> Option<()> {
-    let method = |name: &str, sig: &str, function: *const ()| NativeMethod {
-        name: name.into(),
-        sig: sig.into(),
-        fn_ptr: function as *mut c_void,
-    };
-    let methods = [
-        method("emitSpan", "(JJLjava/lang/String;)V", Java_one_profiler_Recording_emitSpan as _),
-        method(
-            "getThreadLocalBuffer",
-            "()Ljava/nio/ByteBuffer;",
-            Java_one_profiler_Recording_getThreadLocalBuffer as _,
-        ),
-        method("registerNatives", "()I", Java_one_profiler_Recording_registerNatives as _),
-    ];
-    let class = JClass::from(class);
-    env.register_native_methods(&class, &methods).or_clear(env).ok()?;
-    remember(env, &class);
-    set_state(env, class.into(), current_state());
-    Some(())
+pub(super) fn prepare(options: &Options) -> Result<Option<Arc<dyn Engine>>> {
+    Ok(Some(Arc::new(Spans { threshold: options.span_threshold, reported: Mutex::new(Instant::now()) })))
 }
 
 impl Engine for Spans {
-    /// A copy that was initialised before the agent was loaded has found no native methods.
-    fn on_vm_init(&self, _: &Arc<RunContext>, env: &mut JNIEnv) -> Result<()> {
-        let jvmti = Vm::require()?.jvmti;
-        for class in jvmti.loaded_classes(env).unwrap_or_default() {
-            let may_be_copy = |name: &[u8]| name.ends_with(b"/Recording") && !name.starts_with(b"jdk/");
-            if jvmti.with_class_name(&class, may_be_copy) == Some(true) && jvmti.is_initialized(&class) {
-                bind(env, class);
-            }
-        }
+    fn start(&self, _: &Arc<RunContext>) -> Result<()> {
+        operations().for_each(|operation| drop(operation.durations.take()));
+        THRESHOLD.store(nanos(self.threshold), Ordering::Relaxed);
         Ok(())
     }
 
-    fn stop(&self, _: &RunContext) {
-        if let Some(vm) = Vm::get().filter(|vm| !vm.is_exiting() && !lock(&CLASSES).is_empty()) {
-            vm.with_attached(|env| {
-                known_classes(env).into_iter().for_each(|class| set_state(env, class, STOPPED))
-            });
+    fn flush(&self, _: &RunContext, collector: &mut Collector, reason: FlushReason) {
+        let mut reported = lock(&self.reported);
+        if reason == FlushReason::Poll && reported.elapsed() < REPORT_PERIOD {
+            return;
         }
+        *reported = Instant::now();
+        for Operation { name, durations } in operations() {
+            if let Some(histogram) = durations.take() {
+                collector.report_histogram(&OperationHistogram { operation: name.clone(), histogram });
+            }
+        }
+    }
+
+    fn stop(&self, _: &RunContext) {
+        THRESHOLD.store(NO_RUN, Ordering::Relaxed);
     }
 }
 
+fn id_of(name: &str) -> usize {
+    let mut ids = lock(&IDS);
+    let name = if ids.len() < MAX_NAMES || ids.contains_key(name) { name } else { OTHER_NAMES };
+    let next = ids.len();
+    let id = *ids.entry(name.into()).or_insert(next);
+    OPERATIONS[id].get_or_init(|| Box::new(Operation { name: name.into(), durations: Default::default() }));
+    id
+}
+
+/// Returns the id of the operation with this name, which is in UTF-8.
 #[unsafe(no_mangle)]
-pub extern "C" fn Java_one_profiler_Recording_registerNatives(env: JNIEnv, class: JClass) -> jint {
-    catch_panic(|| remember(&env, &class));
-    current_state()
+pub extern "C" fn Java_jvmprof_Agent_operation(env: JNIEnv, _: JClass, name: JByteArray) -> jint {
+    let id = || Some(id_of(&String::from_utf8_lossy(&env.convert_byte_array(name).ok()?)) as jint);
+    catch_panic(id).flatten().unwrap_or(-1)
+}
+
+/// Counts a span that ends now, and returns its duration if it is to be recorded. `start` is from `System.nanoTime`.
+#[unsafe(no_mangle)]
+pub extern "C" fn Java_jvmprof_Agent_countSpan(_: JNIEnv, _: JClass, id: jint, start: jlong) -> jlong {
+    let threshold = THRESHOLD.load(Ordering::Relaxed);
+    let operation = OPERATIONS.get(id as usize).and_then(OnceLock::get);
+    let Some(operation) = operation.filter(|_| threshold != NO_RUN) else { return NOT_RECORDED };
+    let now = clock::now();
+    let length = nanos(now).saturating_sub(start as u64);
+    operation.durations.add(length);
+    if bernoulli_trial(length, threshold, now) { length as jlong } else { NOT_RECORDED }
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn Java_one_profiler_Recording_getThreadLocalBuffer(mut env: JNIEnv, _: JClass) -> jobject {
-    // SAFETY: the word lives as long as the process.
-    let wrap =
-        |word: &AtomicU64| unsafe { env.new_direct_byte_buffer(word.as_ptr().cast(), size_of::<u64>()) }.ok();
-    catch_panic(last_sample_time)
-        .flatten()
-        .and_then(wrap)
-        .map_or(std::ptr::null_mut(), |buffer| buffer.into_raw())
-}
-
-/// The times are those of `System.nanoTime`, which is the sample clock.
-#[unsafe(no_mangle)]
-pub extern "C" fn Java_one_profiler_Recording_emitSpan(
-    env: JNIEnv,
+pub extern "C" fn Java_jvmprof_Agent_recordSpan(
+    mut env: JNIEnv,
     _: JClass,
+    id: jint,
+    kind: jint,
     start: jlong,
-    end: jlong,
-    tag: JString,
+    length: jlong,
+    ids: JByteArray,
 ) {
     catch_panic(|| {
-        // SAFETY: the method's signature makes the tag a string.
-        let tag = (!tag.is_null())
-            .then(|| unsafe { env.get_string_unchecked(&tag) }.ok())
-            .flatten()
-            .map(String::from);
-        let kind = if tag.is_some() { MarkerKind::Span } else { MarkerKind::UntaggedSpan };
-        let (time, duration) =
-            (Duration::from_nanos(start.max(0) as u64), end.saturating_sub(start).max(0) as u64);
-        sync_sample::mark(kind, time, duration, tag.unwrap_or_default().as_bytes());
+        let threshold = Some(THRESHOLD.load(Ordering::Relaxed)).filter(|&threshold| threshold != NO_RUN)?;
+        let call = EndedCall {
+            operation: &OPERATIONS.get(id as usize)?.get()?.name,
+            kind: CallKind::ALL.get(kind as usize)?.1,
+            start: Duration::from_nanos(start.max(0) as u64),
+            length: length as u64,
+            threshold: Duration::from_nanos(threshold),
+            ids: &if ids.is_null() { Vec::new() } else { env.convert_byte_array(ids).ok()? },
+        };
+        calls::record(&mut env, &call);
+        Some(())
     });
 }

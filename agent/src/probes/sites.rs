@@ -10,13 +10,15 @@ use jni::JNIEnv;
 use jni::objects::JClass;
 use jni::sys::{jint, jlong};
 use jvmprof_bytecode::{MethodInfo, Probe};
-use jvmprof_model::{Method, MethodKind, Timing};
+use jvmprof_model::{CallKind, Method, MethodKind, OperationHistogram, Timing, operation_of_method};
 use jvmprof_options::Methods;
 use jvmprof_sampler::clock::{self, nanos};
 use jvmprof_sampler::payload::{Object, Payload};
 use jvmprof_sampler::sync_sample::SampleRequest;
 
+use crate::atomic_histogram::AtomicHistogram;
 use crate::bernoulli::bernoulli_trial;
+use crate::calls::{self, EndedCall};
 use crate::own_stack;
 use crate::sync::{catch_panic, lock};
 use crate::warnings::Warnings;
@@ -26,6 +28,8 @@ const MAX_METHODS: usize = 1 << 15;
 const OWN_FRAMES: usize = 1;
 const NEVER: u64 = u64::MAX;
 const NO_ID: i32 = -1;
+/// Calls below a method's threshold are sampled as if the threshold were at least this many nanoseconds.
+const MIN_SAMPLING_THRESHOLD: u64 = 1_000_000;
 
 #[derive(Clone, Copy)]
 pub enum ProbeAction {
@@ -68,12 +72,34 @@ struct Site {
     /// This is null or a `&'static Callbacks`.
     callbacks: AtomicPtr<Callbacks>,
     totals: [Totals; 8],
+    /// This is allocated at the first call of a traced method.
+    durations: OnceLock<Box<AtomicHistogram>>,
+    operation: Mutex<Arc<str>>,
 }
 
 impl Site {
     fn callbacks(&self) -> Option<&'static Callbacks> {
         // SAFETY: only null and static references are stored there.
         unsafe { self.callbacks.load(Relaxed).as_ref() }
+    }
+
+    /// Counts a call of a traced method. A slow call is recorded with its stack. A quick one may be recorded without,
+    /// to show what typical calls do.
+    fn trace(&self, env: &mut JNIEnv, start: Duration, length: u64, threshold: u64) {
+        self.durations.get_or_init(Box::default).add(length);
+        let is_due =
+            |period| period == 1 || (self.slow_calls.fetch_add(1, Relaxed) + 1).is_multiple_of(period);
+        let sampling_threshold = threshold.max(MIN_SAMPLING_THRESHOLD);
+        if length >= threshold {
+            if is_due(self.slow_period.load(Relaxed)) {
+                record(Payload::Call(Object::default()), start, length);
+            }
+        } else if bernoulli_trial(length, sampling_threshold, start) {
+            let (operation, threshold) =
+                (&lock(&self.operation).clone(), Duration::from_nanos(sampling_threshold));
+            let call = EndedCall { operation, kind: CallKind::Method, start, length, threshold, ids: &[] };
+            catch_panic(|| calls::record(env, &call));
+        }
     }
 }
 
@@ -123,6 +149,8 @@ impl Sites {
         let probed = methods.entry(key).or_insert_with(|| {
             site.generation.fetch_add(1, Relaxed);
             site.slow_calls.store(0, Relaxed);
+            site.durations.get().map(|durations| durations.take());
+            *lock(&site.operation) = operation_of_method(&method.class, &method.name).into();
             for totals in &site.totals {
                 [&totals.calls, &totals.total, &totals.longest].iter().for_each(|sum| sum.store(0, Relaxed));
                 totals.shortest.store(NEVER, Relaxed);
@@ -151,6 +179,16 @@ impl Sites {
             .iter()
             .flatten()
             .any(|([class, name, descriptor], _)| methods.matches(class, name, descriptor))
+    }
+
+    /// Removes and returns the durations of each traced method that has been called since the last time.
+    pub fn take_histograms(&self) -> Vec<OperationHistogram> {
+        let of_method = |method: &ProbedMethod| {
+            let site = SITES[method.index].get()?;
+            let histogram = site.durations.get()?.take()?;
+            Some(OperationHistogram { operation: lock(&site.operation).as_ref().into(), histogram })
+        };
+        lock(&self.methods).iter().flat_map(BTreeMap::values).filter_map(of_method).collect()
     }
 
     /// Returns the totals of the timed methods that have been called.
@@ -211,9 +249,9 @@ pub(super) extern "C" fn exit(mut env: JNIEnv, _: JClass, start: jlong, id: jint
     if duration > totals.longest.load(Relaxed) {
         totals.longest.fetch_max(duration, Relaxed);
     }
-    let is_due = |period| period == 1 || (site.slow_calls.fetch_add(1, Relaxed) + 1).is_multiple_of(period);
-    if duration >= site.threshold.load(Relaxed) && is_due(site.slow_period.load(Relaxed)) {
-        record(Payload::Call(Object::default()), Duration::from_nanos(start as u64), duration);
+    let threshold = site.threshold.load(Relaxed);
+    if threshold != NEVER {
+        site.trace(&mut env, Duration::from_nanos(start as u64), duration, threshold);
     }
     if let Some(callbacks) = site.callbacks() {
         catch_panic(|| (callbacks.exit)(&mut env, OWN_FRAMES));

@@ -6,7 +6,8 @@ use jni::objects::{JObject, JString};
 use jvmprof_jvm::hotspot::object_address;
 use jvmprof_jvm::java::{LongField, ObjectField};
 use jvmprof_sampler::memory::GuardedMemory;
-use jvmprof_sampler::record::{Gap, PackedFrame, RawFrame, RecordBuilder, SampleBody};
+use jvmprof_sampler::record::{Gap, PackedFrame, RawFrame, RecordBuilder, SampleBody, SampleHeader};
+use jvmprof_sampler::remote_walker::RemoteWalker;
 use jvmprof_sampler::threads::{ThreadKey, Tid};
 
 use crate::process;
@@ -41,6 +42,13 @@ impl WalkedStack {
             user: &self.frames,
             ..SampleBody::default()
         }
+    }
+
+    /// Writes a sample with this stack and the name of a `class`, and returns whether the ring had room.
+    pub fn write_with_class(&self, walker: &RemoteWalker, header: &SampleHeader, class: &[u8]) -> bool {
+        let mut words = vec![0; 1 + class.len().div_ceil(8)];
+        RecordBuilder::new(&mut words).bytes(class);
+        walker.write(header, SampleBody { class: &words, ..self.body() })
     }
 }
 

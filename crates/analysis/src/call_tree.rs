@@ -5,6 +5,7 @@ use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 use jvmprof_model::{Execution, Frame, Method, MethodKind, frame_format};
 
+use crate::latency::StackTime;
 use crate::named_stacks::{NameId, NamedStacks};
 use crate::profile::{Account, Amount, Profile, Trace};
 use crate::roles;
@@ -25,6 +26,8 @@ pub enum FrameMode {
     Thread,
     /// The label values that stacks are grouped by.
     Group,
+    /// What the time of a call was spent on.
+    Cause,
 }
 
 impl FrameMode {
@@ -108,8 +111,17 @@ impl<'a> CallTree<'a> {
         })
     }
 
-    /// Adds a trace to the tree and returns its key, or `None` if the filters leave it out.
-    fn add(&mut self, account: &Account, trace: Trace) -> Option<CellKey> {
+    /// Adds the stack of a call's time below a frame with the title of its `cause`.
+    pub fn add_cause(&mut self, cause: &str, time: &StackTime) -> Option<CellKey> {
+        let name = self.named.intern(cause.into(), None);
+        let location = self.location(name, 0, FrameMode::Cause);
+        let root = self.tree.child(ROOT, location, true)?;
+        let node = time.leaf.map_or(Some(root), |leaf| self.add_stack(root, Trace::of_stack(leaf)))?;
+        Some(CellKey { node: u64::from(node) + 1, thread: 0, part: 0, labels: 0 })
+    }
+
+    /// Adds a trace's stack below `root` and returns its node, or `None` if the filters leave it out.
+    fn add_stack(&mut self, root: u32, trace: Trace) -> Option<u32> {
         let (stack, profile) = (self.named.name_stack(trace)?, self.named.profile);
         let mut path: Vec<_> =
             profile.frames(Trace { class: None, ..trace }).map(|frame| self.location_of(frame)).collect();
@@ -119,11 +131,14 @@ impl<'a> CallTree<'a> {
         );
         path.extend(stack.groups.into_iter().flatten().map(|name| self.location(name, 0, FrameMode::Group)));
         let class = trace.class.map(|class| self.location_of(Frame::of(class)));
-        let node = path
-            .into_iter()
+        path.into_iter()
             .rev()
             .chain(class)
-            .try_fold(ROOT, |parent, location| self.tree.child(parent, location, true))?;
+            .try_fold(root, |parent, location| self.tree.child(parent, location, true))
+    }
+
+    fn add(&mut self, account: &Account, trace: Trace) -> Option<CellKey> {
+        let (node, profile) = (self.add_stack(ROOT, trace)?, self.named.profile);
         // A virtual thread is one entry, whichever carriers it has run on.
         let thread = profile.thread(trace).and_then(|thread| frame_format::thread(thread).next_back());
         let thread = self.threads.insert_full(thread.unwrap_or_default()).0;

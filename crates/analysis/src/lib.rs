@@ -4,7 +4,8 @@
 //! Its [`Detail`] says what it tells apart besides methods. A [`View`] holds the view options, under which
 //! [`named_stacks`] names, filters and merges the profile's stacks. The other modules compute one result each from those:
 //! the [`summary`], the [`diff`] of two accounts, the [`jit`] findings, the [`flat`] rankings, the report's
-//! [`call_tree`] and the [`live`] ranking. [`gc`] works on garbage collections alone, and [`application`] tells
+//! [`call_tree`], the [`live`] ranking, the causes of [`latency`] and the holders of [`locks`].
+//! [`gc`] works on garbage collections alone, and [`application`] tells
 //! the application's own methods from the JDK's and from libraries'. [`heap`] has the figures of a heap dump.
 
 #![forbid(unsafe_code)]
@@ -17,14 +18,18 @@ pub mod flat;
 pub mod gc;
 pub mod heap;
 pub mod jit;
+pub mod latency;
 pub mod live;
+pub mod locks;
 pub mod named_stacks;
 mod profile;
 mod roles;
+mod sites;
 pub mod summary;
 mod tally;
 mod tree;
 mod view;
 
 pub use profile::{Account, Amount, Detail, Profile, Timeline, Trace};
+pub use sites::CallSite;
 pub use view::{Matcher, Sources, View};

@@ -106,7 +106,7 @@ impl<'a> NamedStacks<'a> {
         if self.view.options.total { amount.weight } else { amount.samples }
     }
 
-    fn intern(&mut self, text: String, frame: Option<Frame>) -> NameId {
+    pub(crate) fn intern(&mut self, text: String, frame: Option<Frame>) -> NameId {
         let View { options: view_options, matcher, .. } = &self.view;
         let by_patterns = |text: &str| {
             // Text output has dots in class names and collapsed stacks have slashes, so a pattern may use either.

@@ -13,6 +13,8 @@ pub(crate) enum Role {
     Kernel,
 }
 
+pub(crate) const ACC_NATIVE: u16 = 0x100;
+
 /// The prefixes of the HotSpot functions that identify compiler threads and, below, GC work.
 const COMPILER_PREFIXES: [&str; 4] =
     ["CompileBroker::", "C2Compiler::", "Compiler::compile_method", "Compile::"];

@@ -21,10 +21,14 @@ pub struct View<'a> {
 }
 
 impl View<'_> {
-    /// The accounts to show. Whoever asks for leaks does not want all native allocations beside them.
+    /// The accounts to show. Whoever asks for leaks does not want all native allocations beside them. The holders of
+    /// locks are a part of the lock event, and count as an event only where they stand alone.
     pub fn accounts<'p>(&self, profile: &'p Profile) -> Vec<&'p Account> {
-        let is_hidden =
-            |account: &&Account| self.options.leaks && account.metric.kind == SampleKind::NativeMemory;
+        let is_hidden = |account: &&Account| match account.metric.kind {
+            SampleKind::NativeMemory => self.options.leaks,
+            SampleKind::LockHolder => profile.accounts().len() > 1,
+            _ => false,
+        };
         profile.accounts().iter().filter(|account| !is_hidden(account)).collect()
     }
 

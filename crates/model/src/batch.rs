@@ -12,6 +12,7 @@ use crate::kind::SampleKind;
 use crate::labels::{Labels, LabelsId};
 use crate::marker::Marker;
 use crate::method::Method;
+use crate::operation::OperationHistogram;
 use crate::process::ProcessSample;
 use crate::sample::Metric;
 use crate::stack::Stack;
@@ -27,6 +28,7 @@ enum OwnedEvent {
     Labels(LabelsId, Labels),
     Metric(Metric),
     Marker(Marker),
+    Histogram(Duration, Box<OperationHistogram>),
     Process(Box<ProcessSample>),
     Application(Box<ApplicationHints>),
     Gc(Box<GcEvent>),
@@ -56,6 +58,7 @@ impl Batch {
             OwnedEvent::Labels(id, labels) => Event::Labels(*id, labels),
             OwnedEvent::Metric(metric) => Event::Metric(metric),
             OwnedEvent::Marker(marker) => Event::Marker(marker),
+            OwnedEvent::Histogram(time, histogram) => Event::Histogram(*time, histogram),
             OwnedEvent::Process(process) => Event::Process(process),
             OwnedEvent::Application(hints) => Event::Application(hints),
             OwnedEvent::Gc(gc) => Event::Gc(gc),
@@ -100,6 +103,10 @@ impl Sink for Batch {
                 (OwnedEvent::Jit(source, Box::new(event.clone())), size_of_val(event) + NAME_OVERHEAD)
             }
             Event::Marker(marker) => (OwnedEvent::Marker(marker.clone()), marker.text_len()),
+            Event::Histogram(time, it) => (
+                OwnedEvent::Histogram(time, Box::new(it.clone())),
+                it.operation.len() + NAME_OVERHEAD + 16 * it.histogram.counts.len(),
+            ),
             Event::Process(process) => (
                 OwnedEvent::Process(Box::new(process.clone())),
                 size_of_val(process) + process.command_line.len(),

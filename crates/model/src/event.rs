@@ -14,6 +14,7 @@ use crate::kind::SampleKind;
 use crate::labels::{Labels, LabelsId};
 use crate::marker::Marker;
 use crate::method::Method;
+use crate::operation::OperationHistogram;
 use crate::process::ProcessSample;
 use crate::sample::{Accounting, Metric, Sample, Timing};
 use crate::stack::Stack;
@@ -30,9 +31,11 @@ pub enum Event<'a> {
     /// Says what the samples of the metric's kind measure from now on.
     Metric(&'a Metric),
     Sample(Sample),
-    /// Begins a snapshot of this kind of sample, which replaces the snapshot before.
+    /// Begins a snapshot of this kind of sample, which replaces the snapshot before. For locks, it is a snapshot of
+    /// the blocked threads, and the waits that have ended stay.
     Snapshot(Duration, SampleKind),
     Marker(&'a Marker),
+    Histogram(Duration, &'a OperationHistogram),
     Process(&'a ProcessSample),
     /// Adds to what is known about the application's own classes.
     Application(&'a ApplicationHints),

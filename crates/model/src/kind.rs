@@ -16,11 +16,13 @@ pub enum SampleKind {
     /// The sampled blocks of native memory that have not been freed.
     NativeLeak,
     NativeLock,
+    /// The stack of a thread that holds a lock, weighted by the time that other threads wait for it meanwhile.
+    LockHolder,
 }
 
 impl SampleKind {
     /// Every kind, at the index that its discriminant gives.
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::Execution,
         Self::Wall,
         Self::Allocation,
@@ -30,6 +32,7 @@ impl SampleKind {
         Self::NativeMemory,
         Self::NativeLeak,
         Self::NativeLock,
+        Self::LockHolder,
     ];
     pub const COUNT: usize = Self::ALL.len();
 
@@ -46,6 +49,7 @@ impl SampleKind {
             Self::NativeMemory => ("nativemem", "Native memory", Unit::Bytes, "profiler.Malloc"),
             Self::NativeLeak => ("nativeleak", "Native leaks", Unit::Bytes, "jvmprof.NativeLeak"),
             Self::NativeLock => ("nativelock", "Native locks", Unit::Nanoseconds, "profiler.NativeLock"),
+            Self::LockHolder => ("lockholder", "Lock holders", Unit::Nanoseconds, "jvmprof.LockHolder"),
         };
         Row { name, title, unit, jfr_event }
     }
@@ -169,6 +173,9 @@ pub enum Payload<Class, Owner> {
     },
     Monitor(Wait<Class, Owner>),
     Park(Wait<Class, Owner>, ParkLimit),
+    /// A wait that is still under way, in a snapshot of the blocked threads. Its sample has a count of 0, and so adds
+    /// to no total. Its owner is the current one, and the name of its class is empty if that is not known.
+    Blocked(Wait<Class, Owner>),
     /// A call of this method, which took as long as the sample's weight.
     Call(Class),
     /// While the agent tracks the block, it knows it by `reference`. Otherwise that is 0.
@@ -198,7 +205,7 @@ impl<Class, Owner> Payload<Class, Owner> {
             Self::Wall { .. } => SampleKind::Wall,
             Self::Allocation { .. } => SampleKind::Allocation,
             Self::Live { .. } => SampleKind::Live,
-            Self::Monitor(_) | Self::Park(..) => SampleKind::Lock,
+            Self::Monitor(_) | Self::Park(..) | Self::Blocked(_) => SampleKind::Lock,
             Self::Call(_) => SampleKind::Trace,
             Self::NativeAllocation { .. } => SampleKind::NativeMemory,
             Self::NativeLeak { .. } => SampleKind::NativeLeak,
@@ -210,7 +217,7 @@ impl<Class, Owner> Payload<Class, Owner> {
     pub fn class(self) -> Option<Class> {
         match self {
             Self::Allocation { class, .. } | Self::Live { class, .. } => Some(class),
-            Self::Monitor(wait) | Self::Park(wait, _) => Some(wait.class),
+            Self::Monitor(wait) | Self::Park(wait, _) | Self::Blocked(wait) => Some(wait.class),
             _ => None,
         }
     }

@@ -20,6 +20,8 @@ pub mod frame_format;
 #[cfg(feature = "std")]
 mod gc;
 #[cfg(feature = "std")]
+mod histogram;
+#[cfg(feature = "std")]
 pub mod idle;
 #[cfg(feature = "std")]
 mod ids;
@@ -33,6 +35,8 @@ mod marker;
 #[cfg(feature = "std")]
 mod method;
 #[cfg(feature = "std")]
+mod operation;
+#[cfg(feature = "std")]
 mod process;
 #[cfg(feature = "std")]
 mod sample;
@@ -45,6 +49,6 @@ pub use kind::*;
 
 #[cfg(feature = "std")]
 pub use {
-    application::*, batch::*, event::*, frame_format::printable, gc::*, ids::*, labels::*, marker::*,
-    method::*, process::*, sample::*, stack::*, thread::*,
+    application::*, batch::*, event::*, frame_format::printable, gc::*, histogram::*, ids::*, labels::*,
+    marker::*, method::*, operation::*, process::*, sample::*, stack::*, thread::*,
 };

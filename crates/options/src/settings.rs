@@ -126,6 +126,8 @@ pub struct Options {
     pub window: Window,
     /// The most samples to keep in a second, by the name of the event.
     pub rate_limits: Vec<(&'static str, u32)>,
+    /// Spans of at least this length are all recorded, and shorter ones are sampled.
+    pub span_threshold: Duration,
     /// How often the machine's processes are sampled.
     pub process_interval: Option<Duration>,
     pub signal: i32,
@@ -210,6 +212,7 @@ impl Default for Options {
             target_cpu: None,
             window: Window::default(),
             rate_limits: Vec::new(),
+            span_threshold: Duration::from_millis(1),
             process_interval: None,
             signal: SIGPROF,
             wall_signal: SIGVTALRM,

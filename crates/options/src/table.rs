@@ -82,6 +82,8 @@ const TABLE: &[Spec] = table! {
         |o, text| o.requested.lock = Some(optional(text, values::threshold)?.or(o.requested.lock.flatten()));
     "trace" ["--trace"] Required("METHOD[:TIME]"), "Time every call of Class.method, and record the stacks of calls that take TIME or longer; may be repeated",
         |o, text| o.events.traces.push(events::trace(text)?);
+    "span" ["--span"] Required("TIME"), "Record every span that takes TIME or longer, and sample shorter ones (default 1ms)",
+        |o, text| o.span_threshold = values::threshold(text)?;
     "nativemem" ["--nativemem"] Optional("SIZE"), "Native memory profiling: take one sample per SIZE bytes of malloc, new and mmap (default 0: every call)",
         |o, text| o.requested.native_memory = Some(optional(text, values::allocation_interval)?.or(o.requested.native_memory.flatten()));
     "nofree" ["--nofree"] No, "With nativemem, do not track which blocks are freed", |o, _| o.requested.ignores_frees = true;

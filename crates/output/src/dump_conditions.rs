@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use jvmprof_model::{Event, GcEvent, Marker, MarkerKind, Payload, Sample, Sink};
+use jvmprof_model::{Event, GcEvent, Payload, Sample, Sink};
 use jvmprof_options::{DumpCondition, HeapLimit};
 use jvmprof_views::{bytes, time};
 
@@ -133,8 +133,10 @@ impl Sink for ConditionWatch {
             Event::Sample(Sample { payload: Payload::Call(_), weight, .. }) => {
                 self.read_latency("a traced call", Duration::from_nanos(weight), self.call_limit)
             }
-            Event::Marker(&Marker { kind: MarkerKind::Span { duration, .. }, .. }) => {
-                self.read_latency("a span", duration, self.span_limit)
+            Event::Marker(marker) => {
+                if let Some(duration) = marker.kind.span_duration() {
+                    self.read_latency("a span", duration, self.span_limit)
+                }
             }
             Event::Gc(&GcEvent { heap_after: Some(used), start, .. }) => self.read_heap(used as f64, start),
             _ => {}
@@ -144,7 +146,7 @@ impl Sink for ConditionWatch {
 
 #[cfg(test)]
 mod tests {
-    use jvmprof_model::ThreadId;
+    use jvmprof_model::{Marker, MarkerKind, ThreadId};
 
     use super::*;
 

@@ -66,7 +66,8 @@ unsafe extern "C" fn handle_signal(signal: c_int, info: *mut libc::siginfo_t, co
 /// What the handler found to be due for the signalled thread.
 #[derive(Default)]
 struct DueWork {
-    wall_samples: bool,
+    /// Whether an agent thread had asked for samples of the wall clock, or of the holder of a lock.
+    requested_samples: bool,
     /// The `si_fd` of the thread's counter, if that had overflowed.
     overflowed_fd: Option<c_int>,
 }
@@ -81,7 +82,7 @@ fn is_own_signal(signal: c_int, origin: Origin, found: DueWork) -> bool {
                 || signal != libc::SIGIO
                     && (disposition::previous(signal) <= libc::SIG_IGN || !origin::is_signalling(fd, signal))
         }
-        Origin::Unknown => found.wall_samples,
+        Origin::Unknown => found.requested_samples,
         // The application's SIGIO cannot be told from a counter's, and the two coalesce, so SIGIO is always forwarded.
         Origin::Kernel | Origin::Foreign => false,
     }
@@ -96,7 +97,12 @@ fn on_thread_signal(session: &Session, signal: c_int, context: &libc::ucontext_t
         let due = DueSamples::plain(count, session.wall_interval);
         let payload = Payload::Wall { is_running: true, is_of_subset: false, span: Duration::ZERO };
         record(session, thread, payload, &due, clock::now(), context);
-        found.wall_samples = true;
+        found.requested_samples = true;
+    }
+    if let weight @ 1.. = slot.take_holder_weight() {
+        let (payload, due) = (Payload::Plain(SampleKind::LockHolder), DueSamples::plain(1, weight));
+        record(session, thread, payload, &due, clock::now(), context);
+        found.requested_samples = true;
     }
     let is_for = |own: c_int| own == signal || signal == libc::SIGIO && is_real_time(own);
     // While another thread changes the trigger, its samples stay due.

@@ -10,16 +10,27 @@ use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use crate::Errno;
 use crate::memory::Memory;
 use crate::pages::Pages;
-use crate::record::RecordBuilder;
 use crate::sync::{AtomicU64, fence};
 
-/// The maximum size of one thread's labels, in bytes.
+/// The maximum size of one text of labels, in bytes.
 pub const MAX_LABEL_BYTES: usize = 1024;
-/// The maximum size of one thread's labels in a record, in words.
-pub const MAX_LABEL_WORDS: usize = 1 + MAX_LABEL_BYTES / 8;
+/// The maximum size of one thread's labels in a record, in words. That is room for the application's text and a tracer's.
+pub const MAX_LABEL_WORDS: usize = 1 + (MAX_LABEL_BYTES + 768) / 8;
+/// This byte, which UTF-8 never has, fills the last word of a text that another follows.
+pub const PADDING: u8 = 0xff;
 const BUCKET_BITS: u32 = 14;
+const LANE_SHIFT: u32 = 62;
 
-/// A Java thread id, and the address of its labels in the encoding of [`RecordBuilder::bytes`]. Zero means none.
+/// A thread has up to four texts of labels, each under a key of its own. A sample has them all.
+pub fn key(thread: u64, lane: u8) -> u64 {
+    thread | u64::from(lane) << LANE_SHIFT
+}
+
+fn thread_of(key: u64) -> u64 {
+    key & !(u64::MAX << LANE_SHIFT)
+}
+
+/// A [`key`], and the address of its labels in the encoding of `RecordBuilder::bytes`. Zero means none.
 type Entry = [AtomicU64; 2];
 
 /// A lock-free hash table from threads to labels, with room for over 100,000 threads.
@@ -40,23 +51,27 @@ impl LabelTable {
         TABLE.store(ptr::from_ref(self).cast_mut(), Release);
     }
 
-    fn bucket(&self, thread: u64) -> impl Iterator<Item = &Entry> {
+    fn bucket(&self, key: u64) -> impl Iterator<Item = &Entry> {
         // Fibonacci hashing spreads consecutive ids evenly.
-        let index = thread.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - BUCKET_BITS);
+        let index = thread_of(key).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - BUCKET_BITS);
         self.0.get(index as usize).into_iter().flatten()
     }
 
-    fn find(&self, thread: u64) -> Option<&Entry> {
-        self.bucket(thread).find(|[owner, _]| owner.load(Acquire) == thread)
+    fn find(&self, key: u64) -> Option<&Entry> {
+        self.bucket(key).find(|[owner, _]| owner.load(Acquire) == key)
     }
 
-    /// Sets the address of a thread's labels, and returns the previous address. An address of 0 removes the labels.
-    pub fn replace(&self, thread: u64, address: u64) -> Result<u64, Full> {
-        let claim = |[owner, _]: &&Entry| owner.compare_exchange(0, thread, AcqRel, Relaxed).is_ok();
-        let [owner, text] = match self.find(thread) {
+    pub fn contains(&self, key: u64) -> bool {
+        self.find(key).is_some()
+    }
+
+    /// Sets the address of one text of labels, and returns the previous address. An address of 0 removes the labels.
+    pub fn replace(&self, key: u64, address: u64) -> Result<u64, Full> {
+        let claim = |[owner, _]: &&Entry| owner.compare_exchange(0, key, AcqRel, Relaxed).is_ok();
+        let [owner, text] = match self.find(key) {
             Some(entry) => entry,
             None if address == 0 => return Ok(0),
-            None => self.bucket(thread).find(claim).ok_or(Full)?,
+            None => self.bucket(key).find(claim).ok_or(Full)?,
         };
         let earlier = text.swap(address, AcqRel);
         if address == 0 {
@@ -74,16 +89,28 @@ impl LabelTable {
         thread: u64,
         words: &'a mut [u64],
     ) -> Option<&'a [u64]> {
-        let ([owner, text], mut builder) = (self.find(thread)?, RecordBuilder::new(words));
-        let address = Some(text.load(Acquire)).filter(|&address| address != 0)?;
-        builder.copy(
-            memory,
-            address + 8,
-            memory.word(address).filter(|&len| len <= MAX_LABEL_BYTES as u64)?,
-        )?;
-        // Without the fence, the processor could read the text after it has made this check.
-        fence(Acquire);
-        (owner.load(Relaxed) == thread && text.load(Relaxed) == address).then(|| builder.finish())
+        let mut end = 0u64;
+        for [owner, text] in self.bucket(thread) {
+            let key = owner.load(Acquire);
+            let address = if thread_of(key) == thread { text.load(Acquire) } else { 0 };
+            if address == 0 {
+                continue;
+            }
+            let len = memory.word(address).filter(|&len| len <= MAX_LABEL_BYTES as u64)?;
+            let first = end.div_ceil(8);
+            for index in 0..len.div_ceil(8) {
+                let used = (len - index * 8).min(8);
+                let padding = u64::from_le_bytes([PADDING; 8]).checked_shl(8 * used as u32).unwrap_or(0);
+                *words.get_mut((1 + first + index) as usize)? =
+                    memory.bytes(address + 8 + index * 8, used)? | padding;
+            }
+            // Without the fence, the processor could read the text after it has made this check.
+            fence(Acquire);
+            (owner.load(Relaxed) == key && text.load(Relaxed) == address).then_some(())?;
+            end = if len == 0 { end } else { 8 * first + len };
+        }
+        *words.first_mut().filter(|_| end > 0)? = end;
+        words.get(..1 + end.div_ceil(8) as usize)
     }
 }
 

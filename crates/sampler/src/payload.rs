@@ -38,7 +38,9 @@ pub(crate) fn pack(payload: Payload) -> (u8, [u64; 4]) {
         [nanos(duration), owner, address, limit]
     };
     match payload {
-        Payload::Plain(kind) => (0, [kind as u64, 0, 0, 0]),
+        // A record with the tag 0 has no words for its payload.
+        Payload::EXECUTION => (0, [0; 4]),
+        Payload::Plain(kind) => (13, [kind as u64, 0, 0, 0]),
         Payload::Wall { is_running, is_of_subset, span } => {
             (1, [is_running.into(), is_of_subset.into(), nanos(span), 0])
         }
@@ -54,6 +56,7 @@ pub(crate) fn pack(payload: Payload) -> (u8, [u64; 4]) {
             (10, [block.address, block.size, nanos(allocated), is_in_tail.into()])
         }
         Payload::NativeLock { address, duration } => (11, [address, nanos(duration), 0, 0]),
+        Payload::Blocked(waited) => (12, wait(waited, 0)),
     }
 }
 
@@ -77,6 +80,7 @@ pub(crate) fn unpack(tag: u8, [a, b, c, d]: [u64; 4]) -> Payload {
         9 => Payload::NativeAllocation { block, reference: c },
         10 => Payload::NativeLeak { block, allocated: Duration::from_nanos(c), is_in_tail: d != 0 },
         11 => Payload::NativeLock { address: a, duration: Duration::from_nanos(b) },
+        12 => Payload::Blocked(wait),
         _ => SampleKind::ALL.get(a as usize).copied().map_or(Payload::EXECUTION, Payload::Plain),
     }
 }

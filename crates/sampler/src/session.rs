@@ -94,7 +94,7 @@ impl Shard {
 
 pub struct Session {
     pub(crate) walk: walk::WalkSettings,
-    pub(crate) threads: &'static ThreadTable,
+    pub threads: &'static ThreadTable,
     pub debug_frames: DebugFrames,
     pub(crate) definition_epoch: AtomicU64,
     /// The shards have their own mapping, because a session is created on a stack that may be as small as `-Xss`

@@ -1,4 +1,4 @@
-//! Asks another thread to take its wall-clock samples.
+//! Asks another thread to take its samples of the wall clock, or as the holder of a lock.
 
 pub use crate::disposition::Sigaction;
 use crate::disposition::{is_real_time, queue_with_cookie};

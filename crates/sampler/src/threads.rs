@@ -19,6 +19,8 @@ pub struct ThreadSlot {
     pub java_id: AtomicU64,
     /// How many wall-clock samples the thread has been asked to take.
     pub wall_due: AtomicU32,
+    /// The weight of the sample that the thread has been asked to take as the holder of a lock, or 0.
+    pub holder_weight: AtomicU64,
     /// Whether a real-time signal for those samples is pending.
     is_signalled: AtomicBool,
     pub(crate) trigger: TryLock<Trigger>,
@@ -34,6 +36,7 @@ impl Default for ThreadSlot {
             java_thread: AtomicU64::new(0),
             java_id: AtomicU64::new(0),
             wall_due: AtomicU32::new(0),
+            holder_weight: AtomicU64::new(0),
             is_signalled: AtomicBool::new(false),
             trigger: TryLock::new(Trigger::IDLE),
             next: AtomicPtr::new(ptr::null_mut()),
@@ -43,8 +46,8 @@ impl Default for ThreadSlot {
 }
 
 impl ThreadSlot {
-    /// Notes that a real-time signal is to be sent for what has been added to `wall_due`. Returns false if one is
-    /// pending already, whose handler will then take those samples too.
+    /// Notes that a real-time signal is to be sent for what has been added to `wall_due` or `holder_weight`. Returns
+    /// false if one is pending already, whose handler will then take those samples too.
     pub(crate) fn claim_signal(&self) -> bool {
         !self.is_signalled.swap(true, Ordering::Release)
     }
@@ -61,6 +64,12 @@ impl ThreadSlot {
             self.is_signalled.swap(false, Ordering::Acquire);
         }
         if self.wall_due.load(Ordering::Relaxed) > 0 { self.wall_due.swap(0, Ordering::Relaxed) } else { 0 }
+    }
+
+    /// Call this after [`Self::take_wall_due`].
+    pub(crate) fn take_holder_weight(&self) -> u64 {
+        let weight = &self.holder_weight;
+        if weight.load(Ordering::Relaxed) > 0 { weight.swap(0, Ordering::Relaxed) } else { 0 }
     }
 
     /// Changes the trigger from outside a handler. Returns `None` while the thread's handler holds the trigger's lock.
@@ -111,6 +120,7 @@ impl ThreadTable {
             self.slots.store(pointer, Ordering::Release);
         }
         slot.is_signalled.store(false, Ordering::Relaxed);
+        slot.holder_weight.store(0, Ordering::Relaxed);
         if let Some(entry) = self.by_tid.get(tid.0 as usize) {
             entry.store(pointer, Ordering::Release);
         }

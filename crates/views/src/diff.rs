@@ -5,7 +5,7 @@ use std::fmt::{self, Formatter};
 use jvmprof_analysis::diff::{Change, Diff, Estimate};
 use jvmprof_model::{Unit, printable};
 
-use crate::summary::describe_application;
+use crate::names::describe_application;
 use crate::units;
 
 const DEFAULT_ROWS: usize = 15;

@@ -1,8 +1,9 @@
 //! Formats the figures of `jvmprof-analysis` as text, collapsed stacks, HTML, pprof, OTLP and JSON.
 //!
-//! [`write_file`] writes a profile in one of the output formats, under the options of a [`View`]. [`SummaryText`] and
-//! [`DiffText`] display a summary and a comparison, and [`jit`], [`gc`] and [`heap`] format the findings of those
-//! names. [`write_comparison`], [`write_jit_report`] and [`write_heap_report`] write the special kinds of HTML report.
+//! [`write_file`] writes a profile in one of the output formats, under the options of a [`View`]. [`SummaryText`],
+//! [`DiffText`] and [`LatencyText`] display a summary, a comparison and the causes of slow calls, and [`jit`], [`gc`] and
+//! [`heap`] format the findings of those names. [`write_comparison`], [`write_jit_report`], [`write_latency_report`] and
+//! [`write_heap_report`] write the special kinds of HTML report.
 //! This crate computes no figures, so the text and the page cannot disagree.
 
 #![forbid(unsafe_code)]
@@ -13,6 +14,8 @@ mod file;
 pub mod gc;
 pub mod heap;
 pub mod jit;
+mod latency;
+mod names;
 pub mod otlp;
 mod pprof;
 mod proto_tables;
@@ -26,7 +29,9 @@ pub use collapsed::write_collapsed_pair;
 pub use diff::DiffText;
 pub use file::{write_file, write_heap_tree};
 pub use jvmprof_analysis::View;
-pub use report::{write_comparison, write_heap_report, write_jit_report};
-pub use summary::{SummaryText, describe_application, without_package};
+pub use latency::{HOW_TO_RECORD_OPERATIONS, LatencyText};
+pub use names::{describe_application, without_package};
+pub use report::{write_comparison, write_heap_report, write_jit_report, write_latency_report};
+pub use summary::{SummaryText, describe_blocked};
 pub use table::table;
 pub use units::{amount, bytes, percent, time};

@@ -3,7 +3,7 @@
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 use jvmprof_analysis::{Account, Profile, View};
-use jvmprof_model::Labels;
+use jvmprof_model::{Labels, SPAN_ID, TRACE_ID};
 use opentelemetry_proto::tonic::common::v1::any_value::Value;
 use opentelemetry_proto::tonic::common::v1::{AnyValue, InstrumentationScope, KeyValue};
 use opentelemetry_proto::tonic::profiles::v1development as otlp;
@@ -36,6 +36,15 @@ impl Resource {
 /// A table of the dictionary. Index 0 of each holds the zero value, which stands for none.
 fn table<T: Default>(entries: impl IntoIterator<Item = T>) -> Vec<T> {
     [T::default()].into_iter().chain(entries).collect()
+}
+
+/// The trace id and the span id in a sample's labels, if both are valid in W3C Trace Context.
+fn link_of(labels: &Labels) -> Option<(u128, u64)> {
+    let id = |key, digits| {
+        let text = labels.get(key).filter(|text| text.len() == digits && !text.starts_with('+'))?;
+        u128::from_str_radix(text, 16).ok().filter(|&id| id != 0)
+    };
+    Some((id(TRACE_ID, 32)?, id(SPAN_ID, 16)? as u64))
 }
 
 /// How the values of one event are named and counted.
@@ -74,6 +83,7 @@ pub fn encode(profile: &Profile, view: View, resource: Option<&Resource>) -> Vec
     let (accounts, mut tables) = (view.accounts(profile), ProtoTables::new(profile, view));
     let mut stacks: IndexSet<Vec<u32>, RandomState> = [Vec::new()].into_iter().collect();
     let mut attributes = IndexSet::<_, RandomState>::default();
+    let mut links: IndexSet<(u128, u64), RandomState> = [(0, 0)].into_iter().collect();
     let of_account = |account| {
         let ValueTypes { sample_type, period_type, period, counts_samples } =
             ValueTypes::of(account, &mut tables, resource.is_some());
@@ -86,6 +96,7 @@ pub fn encode(profile: &Profile, view: View, resource: Option<&Resource>) -> Vec
                 .flat_map(Labels::iter)
                 .map(|pair| attributes.insert_full(pair).0 as i32 + 1)
                 .collect(),
+            link_index: labels.and_then(link_of).map_or(0, |link| links.insert_full(link).0 as i32),
             stack_index: stacks.insert_full(stack).0 as i32,
             values: vec![if counts_samples { samples } else { weight }],
             ..Default::default()
@@ -115,12 +126,16 @@ pub fn encode(profile: &Profile, view: View, resource: Option<&Resource>) -> Vec
     let stack = |locations: Vec<u32>| otlp::Stack {
         location_indices: locations.into_iter().map(|index| index as i32).collect(),
     };
+    let link = |(trace, span): (u128, u64)| otlp::Link {
+        trace_id: trace.to_be_bytes().into(),
+        span_id: span.to_be_bytes().into(),
+    };
     let dictionary = otlp::ProfilesDictionary {
         attribute_table: table(attributes.into_iter().map(attribute)),
         location_table: table(tables.locations().into_iter().map(location)),
         function_table: table(tables.functions.iter().map(function)),
         mapping_table: table([]),
-        link_table: vec![otlp::Link { trace_id: vec![0; 16], span_id: vec![0; 8] }],
+        link_table: links.into_iter().map(link).collect(),
         string_table: tables.strings.into_iter().collect(),
         stack_table: stacks.into_iter().map(stack).collect(),
     };

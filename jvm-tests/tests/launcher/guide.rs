@@ -1,4 +1,4 @@
-//! The commands in `docs/guide.md` and `docs/leaks.md` work, and print what those guides show.
+//! The commands in `docs/guide.md`, `docs/leaks.md` and `docs/slow.md` work, and print what those guides show.
 
 use anyhow::{Context, Result, ensure};
 use jvm_tests::launcher::Program;
@@ -94,5 +94,19 @@ fn the_guide_finds_and_fixes_its_problem() -> Result<()> {
     );
     let diff = output_of("diff").context("the guide has no diff")?;
     ensure!(diff.lines().any(|line| line.contains("Invoices.isValid") && line.contains('-')), "{diff}");
+    Ok(())
+}
+
+#[test]
+fn the_guide_to_slow_requests_finds_the_lock_and_its_holder() -> Result<()> {
+    let outputs = follow("docs/slow.md")?;
+    let (_, output) =
+        outputs.iter().find(|(command, _)| command.starts_with("jvmprof slow")).context("no slow")?;
+    let first_cause = output.trim_start().lines().nth(2).unwrap_or_default();
+    ensure!(
+        first_cause.contains("a lock in Orders.priceOf:")
+            && first_cause.contains("holder was in Orders.fetchPrices:"),
+        "{output}"
+    );
     Ok(())
 }

@@ -174,3 +174,19 @@ fn the_key_l_turns_lock_profiling_on() -> Result<()> {
 fn top_needs_a_terminal() -> Result<()> {
     jvm_tests::launcher::jvmprof("top 1").fails(1, &["needs a terminal"]).map(drop)
 }
+
+#[test]
+fn top_names_a_deadlock_that_is_older_than_it() -> Result<()> {
+    let mut jvm = Jvm::new(Jdk::newest(), "Deadlock").arg("1").spawn()?;
+    jvm.wait_for("deadlocked")?;
+    let target = Target { pid: jvm.pid(), jvm };
+    let Some(mut terminal) = Terminal::open(&target)? else { return Ok(()) };
+    let cycle: [&[&str]; 3] = [
+        &["Deadlock: 2 threads"],
+        &["\"left\" waits in Deadlock.enterMonitor:", "\"right\" holds"],
+        &["\"right\" waits in Deadlock.takeLock:", "ReentrantLock"],
+    ];
+    terminal.expect(&[], &cycle)?;
+    terminal.expect(&["q"], &[&["ended with 0"]])?;
+    target.finish().map(drop)
+}

@@ -98,7 +98,10 @@ fn the_wall_clock_lists_running_and_waiting_methods_with_their_state() -> Result
         sites.iter().filter(is_in).filter_map(|site| site["amount"].as_u64()).sum()
     };
     let pause = waits_in(&["Cpu.pause"]);
-    ensure!(waits_in(&["java.", "jdk."]) < pause / 2 && split["idle"].as_u64() > Some(3 * pause), "{summary}");
+    ensure!(
+        waits_in(&["java.", "jdk."]) < pause / 2 && split["idle"].as_u64() > Some(3 * pause),
+        "{summary}"
+    );
     Ok(())
 }
 

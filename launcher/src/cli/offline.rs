@@ -31,6 +31,8 @@ pub enum Offline {
     Diff(Diff),
     /// Convert recordings or collapsed stacks to another format
     Convert(Convert),
+    /// Explain why the slowest requests were slow, from traced methods and spans
+    Slow(Slow),
     /// Show what the JIT compilers did: compilations, tiers and deoptimisations
     Jit(Jit),
     /// Show what fills the heap and who holds it, from a heap dump or a running JVM
@@ -67,6 +69,36 @@ pub struct Diff {
     pub base: PathBuf,
     /// The profile from after the change
     pub new: PathBuf,
+}
+
+#[derive(Args)]
+pub struct Slow {
+    /// Calls that take at least this long are slow, such as 30ms; by default the slowest 1% are
+    #[arg(long, value_name = "TIME", value_parser = millis)]
+    pub latency: Option<Duration>,
+    /// Only calls from this time on: 30s after the start, -30s before the end, hh:mm:ss, a date and time, or
+    /// milliseconds since 1970
+    #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
+    pub from: Option<TimeBound>,
+    /// Only calls before this time, in any form that --from takes
+    #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
+    pub to: Option<TimeBound>,
+    /// The number of operations to explain, and of their slowest calls to list (default 3)
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    pub top: Option<u16>,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+    /// Also write an HTML report
+    #[arg(short, long, value_name = "FILE.html", value_parser = html_file)]
+    pub file: Option<PathBuf>,
+    #[command(flatten)]
+    pub view: ViewFlags<{ APPLICATION | REPORT }>,
+    #[command(flatten)]
+    pub sources: SourceFlags,
+    /// Recordings of one run; - is standard input
+    #[arg(required = true, value_name = "FILE")]
+    pub files: Vec<PathBuf>,
 }
 
 #[derive(Args)]
@@ -261,6 +293,10 @@ fn label(text: &str) -> Result<(String, Pattern), &'static str> {
 }
 
 impl SampleFilter {
+    pub fn between(from: Option<TimeBound>, to: Option<TimeBound>) -> Self {
+        Self { from, to, ..Self::default() }
+    }
+
     pub fn event(&self) -> Option<String> {
         let flags = [
             (self.live, SampleKind::Live.name()),

@@ -30,7 +30,7 @@ pub struct Loader<'a> {
     detail: Detail,
     importer: Importer,
     /// The name that messages use for the files that were read last.
-    name: String,
+    pub name: String,
     /// Whether text that is not recognised is searched for compilations, instead of being read as collapsed stacks.
     pub expects_compilations: bool,
     /// Copies of the inputs that are needed twice but can be read only once, as pipes can.
@@ -184,7 +184,8 @@ impl<'a> Loader<'a> {
         Ok(())
     }
 
-    fn read_all(&mut self, files: &[PathBuf]) -> Result<()> {
+    /// Adds the files to the profile, whether or not they have samples.
+    pub fn read_all(&mut self, files: &[PathBuf]) -> Result<()> {
         self.resolve_window(files)?;
         self.importer.sample_counts.clear();
         self.importer.other_event_counts.clear();
@@ -291,6 +292,15 @@ impl<'a> Loader<'a> {
 
     /// Keeps only the first event of the files that were read last, and selects the same event in later files.
     pub fn keep_first_event(&mut self) -> Result<()> {
+        if self
+            .importer
+            .selection
+            .metric
+            .as_deref()
+            .is_none_or(|name| !name.to_lowercase().ends_with(SampleKind::LockHolder.name()))
+        {
+            self.profile.retain(|account| account.metric.kind != SampleKind::LockHolder);
+        }
         let mut candidates = self
             .profile
             .accounts()

@@ -1,4 +1,4 @@
-//! The commands that read files: `summary`, `diff`, `convert`, `jit`, `heap` and `jfr`.
+//! The commands that read files: `summary`, `diff`, `convert`, `slow`, `jit`, `heap` and `jfr`.
 
 mod compare;
 mod event_hints;
@@ -10,6 +10,7 @@ mod inspect;
 mod jit;
 mod load;
 mod output;
+mod slow;
 mod sources;
 mod stats;
 mod time_bound;
@@ -37,6 +38,7 @@ pub fn run(command: Offline, take_dump: heap::TakeDump) -> Result<ExitCode> {
         Offline::Summary { filter, view, json, files } => summary(&filter, &view.0, json, &files),
         Offline::Diff(diff) => compare::diff(&diff),
         Offline::Convert(convert) => self::convert(&convert),
+        Offline::Slow(slow) => slow::run(&slow),
         Offline::Jit(jit) => jit::run(&jit),
         Offline::Heap(heap) => heap::run(&heap, take_dump),
         Offline::Jfr(Jfr::Stats { json, file }) => stats::run(&file, json),

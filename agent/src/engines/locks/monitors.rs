@@ -6,7 +6,6 @@ use anyhow::{Context, Result};
 use jni::JNIEnv;
 use jni::objects::JObject;
 use jvmprof_collector::Collector;
-use jvmprof_jvm::hotspot::Monitors;
 use jvmprof_jvm::jvmti::Capability;
 use jvmprof_jvm::jvmti::Event::{self, *};
 use jvmprof_model::{Metric, SampleKind, Unit};
@@ -20,22 +19,16 @@ use crate::vm::Vm;
 
 const EVENTS: &[Event] = &[JVMTI_EVENT_MONITOR_CONTENDED_ENTER, JVMTI_EVENT_MONITOR_CONTENDED_ENTERED];
 
-struct MonitorWaits {
+pub(super) struct MonitorWaits {
     vm: &'static Vm,
-    /// This is `None` if the owners of this JVM's monitors cannot be read.
-    monitors: Option<Monitors>,
-    waits: Waits,
+    pub waits: Arc<Waits>,
 }
 
 pub fn prepare(vm: &'static Vm, options: &Options) -> Result<Option<Arc<dyn Engine>>> {
     let Some(threshold) = options.events.lock else { return Ok(None) };
     vm.with_jvmti(|jvmti| jvmti.add_capability(Capability::GenerateMonitorEvents))
         .context("cannot sample locks")?;
-    Ok(Some(Arc::new(MonitorWaits {
-        vm,
-        monitors: Monitors::of(&vm.hotspot).ok(),
-        waits: Waits::new(vm, threshold)?,
-    })))
+    Ok(Some(Arc::new(MonitorWaits { vm, waits: Arc::new(Waits::new(vm, threshold)?) })))
 }
 
 impl Engine for MonitorWaits {
@@ -62,14 +55,10 @@ impl Engine for MonitorWaits {
     }
 
     fn on_contended_enter(&self, env: &mut JNIEnv, thread: &JObject, object: &JObject) {
-        let env_address = env.get_raw() as u64;
-        let owner = |address| {
-            self.monitors.as_ref()?.owner(&self.vm.hotspot, &self.waits.memory, env_address, address)
-        };
-        self.waits.begin(env, thread, object, WaitKind::Monitor, owner);
+        self.waits.begin(env, thread, object, WaitKind::Monitor, None);
     }
 
     fn on_contended_entered(&self, env: &mut JNIEnv, thread: &JObject, _: &JObject) {
-        self.waits.end(env, thread, 0);
+        self.waits.end(env, thread, 0, |_| None);
     }
 }

@@ -10,10 +10,11 @@ use jni::JNIEnv;
 use jni::objects::JObject;
 use jni::sys::{self, jboolean, jlong, jobject};
 use jvmprof_collector::Collector;
-use jvmprof_jvm::java::{BootClass, ClearException, ObjectField, native_env};
+use jvmprof_jvm::java::{BootClass, ClearException, native_env};
 use jvmprof_options::{Methods, Options};
-use jvmprof_sampler::payload::{LockOwner, ParkLimit};
+use jvmprof_sampler::payload::ParkLimit;
 
+use super::park_fields::ParkFields;
 use super::unfinished;
 use super::waits::{WaitKind, Waits};
 use crate::context::{Engine, RunContext};
@@ -34,18 +35,17 @@ type Park = unsafe extern "C" fn(*mut sys::JNIEnv, jobject, jboolean, jlong);
 
 struct JavaHandles {
     the_unsafe: BootClass,
-    blocker: ObjectField,
-    owner: ObjectField,
+    fields: ParkFields,
     virtual_thread: Option<BootClass>,
 }
 
 /// The function that `Unsafe.park` was bound to. This is a static because our wrapper may be called after its run.
 static ORIGINAL_PARK: AtomicU64 = AtomicU64::new(0);
 
-struct Parks {
+pub(super) struct Parks {
     vm: &'static Vm,
     handles: OnceLock<Option<JavaHandles>>,
-    waits: Waits,
+    pub waits: Arc<Waits>,
     is_wrapped: AtomicBool,
     /// Whether the probes are still to be inserted. They deoptimise code, so only a program that has virtual threads
     /// gets them.
@@ -59,7 +59,7 @@ pub fn prepare(vm: &'static Vm, options: &Options) -> Result<Option<Arc<dyn Engi
     Ok(Some(Arc::new(Parks {
         vm,
         handles: OnceLock::new(),
-        waits: Waits::new(vm, threshold)?,
+        waits: Arc::new(Waits::new(vm, threshold)?),
         is_wrapped: AtomicBool::new(false),
         awaits_virtual_threads: AtomicBool::new(false),
         has_inserter: AtomicBool::new(false),
@@ -69,13 +69,10 @@ pub fn prepare(vm: &'static Vm, options: &Options) -> Result<Option<Arc<dyn Engi
 impl JavaHandles {
     fn find(vm: &Vm, env: &mut JNIEnv) -> Option<Self> {
         let class = |name| vm.boot_class(env, name);
-        let synchronizer = class(c"java/util/concurrent/locks/AbstractOwnableSynchronizer")?;
-        let thread = class(c"java/lang/Thread")?;
         Some(Self {
             the_unsafe: class(c"jdk/internal/misc/Unsafe").or_else(|| class(c"sun/misc/Unsafe"))?,
             virtual_thread: class(c"java/lang/VirtualThread"),
-            blocker: ObjectField::find(env, thread, "parkBlocker", "Ljava/lang/Object;").ok()?,
-            owner: ObjectField::find(env, synchronizer, "exclusiveOwnerThread", "Ljava/lang/Thread;").ok()?,
+            fields: ParkFields::find(vm, env)?,
         })
     }
 }
@@ -87,10 +84,18 @@ impl Parks {
 
     /// Returns `None` for a park without a blocker, which is a sleep.
     fn begin(&self, env: &mut JNIEnv, thread: &JObject, limit: ParkLimit) -> Option<()> {
-        let handles = self.handles()?;
-        let (blocker, id) = (handles.blocker.get(env, thread)?, self.vm.live()?.thread_id);
-        let owner = handles.owner.get(env, &blocker).map(|owner| LockOwner::JavaThread(id.get(env, &owner)));
-        self.waits.begin(env, thread, &blocker, WaitKind::Park(limit), |_| owner)
+        let fields = &self.handles()?.fields;
+        let blocker = fields.blocker(env, thread)?;
+        let owner = fields.owner(env, &blocker);
+        self.waits.begin(env, thread, &blocker, WaitKind::Park(limit), owner)
+    }
+
+    fn end(&self, env: &mut JNIEnv, thread: &JObject, agent_frames: usize) -> Option<()> {
+        let fields = &self.handles()?.fields;
+        self.waits.end(env, thread, agent_frames, |env| {
+            let blocker = fields.blocker(env, thread)?;
+            fields.owner(env, &blocker)
+        })
     }
 
     fn wrap_park(&self, env: &mut JNIEnv) -> Result<()> {
@@ -205,7 +210,7 @@ unsafe extern "C" fn park(raw_env: *mut sys::JNIEnv, this: jobject, is_absolute:
     // SAFETY: these are the JVM's arguments.
     unsafe { original(raw_env, this, is_absolute, time) };
     if let Some(thread) = waiter {
-        with_engine(|parks| parks.waits.end(&mut env, &thread, 0));
+        with_engine(|parks| parks.end(&mut env, &thread, 0));
     }
 }
 
@@ -214,5 +219,5 @@ fn before_virtual_park(env: &mut JNIEnv) {
 }
 
 fn after_virtual_park(env: &mut JNIEnv, agent_frames: usize) {
-    with_engine(|parks| parks.waits.end(env, &parks.vm.jvmti.current_thread(env)?, agent_frames));
+    with_engine(|parks| parks.end(env, &parks.vm.jvmti.current_thread(env)?, agent_frames));
 }

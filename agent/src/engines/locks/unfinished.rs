@@ -8,11 +8,12 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use jni::JNIEnv;
 use jvmprof_collector::Collector;
-use jvmprof_sampler::payload::SampleKind;
-use jvmprof_sampler::record::{RecordBuilder, SampleBody, SampleHeader};
+use jvmprof_sampler::payload::{Payload, SampleKind};
+use jvmprof_sampler::record::SampleHeader;
 use jvmprof_sampler::remote_walker::RemoteWalker;
 use jvmprof_sampler::threads::ThreadKey;
 
+use super::blocked::MIN_BLOCKED;
 use super::waits::{WaitKind, Waits};
 use crate::context::RunContext;
 use crate::support::Structures;
@@ -112,12 +113,16 @@ impl Recorder<'_> {
     fn write(&mut self, thread: u64, key: ThreadKey, walked: &WalkedStack) -> Option<()> {
         (!walked.body().user.is_empty()).then_some(())?;
         let wait = self.waits.take(thread)?;
-        let (payload, weight) = self.waits.sample(&wait)?;
-        let mut words = vec![0; 1 + wait.class.len().div_ceil(8)];
-        RecordBuilder::new(&mut words).bytes(&wait.class)?;
+        let ((payload, weight), blocked) = (self.waits.sample(&wait)?, self.waits.as_blocked(&wait));
         let header = SampleHeader { time: wait.start, thread: key, weight, count: 1, payload };
-        let body = SampleBody { class: &words, ..walked.body() };
-        if self.with_room(|walker| walker.write(&header, body).then_some(())).is_none() {
+        let mut write = |header| {
+            self.with_room(|walker| walked.write_with_class(walker, &header, &wait.class).then_some(()))
+        };
+        let is_written = write(header).is_some();
+        if blocked.duration >= MIN_BLOCKED {
+            write(SampleHeader { weight: 0, count: 0, payload: Payload::Blocked(blocked), ..header });
+        }
+        if !is_written {
             self.run.session.count_dropped(SampleKind::Lock, 1);
         }
         Some(())

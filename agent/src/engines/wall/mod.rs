@@ -1,8 +1,8 @@
 //! Wall-clock sampling. One agent thread samples the platform threads, and another the unmounted virtual threads.
 
 mod platform;
-mod procfs;
 mod sampler_thread;
+mod stalls;
 pub mod thread_filter;
 mod unmounted;
 
@@ -24,6 +24,7 @@ use crate::support::Feature;
 use crate::sync::lock;
 use crate::vm::Vm;
 use sampler_thread::SamplerHandle;
+use stalls::StallQueue;
 
 /// How long the collector waits for the sampler threads to write their batched samples.
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(5);
@@ -33,6 +34,8 @@ struct WallClock {
     signal: i32,
     filter: Option<Vec<RangeInclusive<u32>>>,
     samplers: Mutex<Vec<Arc<SamplerHandle>>>,
+    has_traced_methods: bool,
+    stalls: StallQueue,
 }
 
 pub(super) fn prepare(options: &Options) -> Result<Option<Arc<dyn Engine>>> {
@@ -45,7 +48,8 @@ pub(super) fn prepare(options: &Options) -> Result<Option<Arc<dyn Engine>>> {
         handler::is_installed(signal),
         "other code in the JVM has taken signal {signal}; choose another with signal="
     );
-    Ok(Some(Arc::new(WallClock { interval, signal, filter, samplers: Mutex::default() })))
+    let (has_traced_methods, (samplers, stalls)) = (!options.events.traces.is_empty(), Default::default());
+    Ok(Some(Arc::new(WallClock { interval, signal, filter, samplers, has_traced_methods, stalls })))
 }
 
 impl WallClock {
@@ -72,7 +76,12 @@ impl Engine for WallClock {
     }
 
     fn start(&self, run: &Arc<RunContext>) -> Result<()> {
-        let sampler = platform::PlatformSampler::new(self.signal, self.filter.clone());
+        let sampler = platform::PlatformSampler::new(
+            self.signal,
+            self.filter.clone(),
+            self.has_traced_methods,
+            self.stalls.clone(),
+        );
         let handle = sampler_thread::spawn("jvmprof-wall", run, self.interval, sampler)?;
         lock(&self.samplers).push(handle);
         Ok(())
@@ -94,6 +103,8 @@ impl Engine for WallClock {
     }
 
     fn flush(&self, run: &RunContext, collector: &mut Collector, reason: FlushReason) {
+        let stalls = std::mem::take(&mut *lock(&self.stalls));
+        stalls.into_iter().for_each(|(start, thread, stall)| collector.report_stall(start, thread, stall));
         if reason == FlushReason::Poll {
             return self.stop_if_failing();
         }

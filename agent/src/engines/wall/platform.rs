@@ -14,9 +14,13 @@ use jvmprof_sampler::record::{Gap, PackedFrame, RawFrame, SampleBody, SampleHead
 use jvmprof_sampler::threads::{ThreadKey, ThreadSlot};
 use jvmprof_sampler::{clock, last_sample, signal};
 
-use super::procfs::{self, ThreadState};
 use super::sampler_thread::{PeriodicSampler, SampleWriter};
+use super::stalls::{Reading, StallPoller, StallQueue};
 use super::thread_filter;
+use crate::engines::procfs::{self, ThreadState};
+use crate::engines::spans;
+use crate::process;
+use crate::vm::Vm;
 
 /// A sleeping thread's samples are written together, about this often.
 const BATCH_PERIOD: Duration = Duration::from_millis(400);
@@ -41,6 +45,7 @@ struct SampledThread {
     /// The thread's CPU time at the last tick.
     cpu: Option<Duration>,
     sleep: Option<SleepBatch>,
+    run_queue_delay: Reading,
 }
 
 pub(super) struct PlatformSampler {
@@ -49,19 +54,55 @@ pub(super) struct PlatformSampler {
     filter: Option<Vec<RangeInclusive<u32>>>,
     version: u64,
     sampled: Vec<SampledThread>,
+    has_traced_methods: bool,
+    stall_queue: StallQueue,
+    /// Stalls are polled from the time that the run has any operation.
+    stalls: Option<StallPoller>,
 }
 
 impl PlatformSampler {
-    pub fn new(signal: i32, filter: Option<Vec<RangeInclusive<u32>>>) -> Self {
-        Self { pid: std::process::id(), signal, filter, version: 0, sampled: Vec::new() }
+    pub fn new(
+        signal: i32,
+        filter: Option<Vec<RangeInclusive<u32>>>,
+        has_traced_methods: bool,
+        stall_queue: StallQueue,
+    ) -> Self {
+        Self {
+            pid: std::process::id(),
+            signal,
+            filter,
+            version: 0,
+            sampled: Vec::new(),
+            has_traced_methods,
+            stall_queue,
+            stalls: None,
+        }
+    }
+
+    fn poll_process_stalls(&mut self, writer: &SampleWriter, now: Duration) {
+        let has_operations = self.has_traced_methods || spans::are_in_use();
+        if self.stalls.is_none() && has_operations && Vm::get().and_then(Vm::live).is_some() {
+            let memory = process::guarded_memory().ok();
+            self.stalls = memory.map(|memory| StallPoller::new(self.stall_queue.clone(), memory));
+        }
+        if let Some(stalls) = &mut self.stalls {
+            stalls.poll_process(|tid| writer.run.session.threads.key(tid), now);
+        }
     }
 
     fn refresh(&mut self, writer: &mut SampleWriter) {
         let Some(current) = writer.run.threads.changed_since(&mut self.version) else { return };
         let mut earlier: HashMap<_, _> =
             self.sampled.drain(..).map(|sampled| (sampled.key, sampled)).collect();
-        let track =
-            |(key, slot)| earlier.remove(&key).unwrap_or(SampledThread { key, slot, cpu: None, sleep: None });
+        let track = |(key, slot)| {
+            earlier.remove(&key).unwrap_or(SampledThread {
+                key,
+                slot,
+                cpu: None,
+                sleep: None,
+                run_queue_delay: Reading::default(),
+            })
+        };
         self.sampled.extend(current.into_iter().map(track));
         earlier.values_mut().for_each(|ended| ended.flush(writer));
     }
@@ -73,6 +114,7 @@ impl PeriodicSampler for PlatformSampler {
     fn sample(&mut self, writer: &mut SampleWriter, ticks: u32) {
         self.refresh(writer);
         let now = clock::now();
+        self.poll_process_stalls(writer, now);
         for sampled in &mut self.sampled {
             if self
                 .filter
@@ -80,7 +122,11 @@ impl PeriodicSampler for PlatformSampler {
                 .is_none_or(|ids| thread_filter::covers(ids, sampled.key.tid, sampled.slot))
             {
                 last_sample::note(sampled.key.tid, now);
+                let cpu = sampled.cpu;
                 sampled.sample(writer, ticks, now, self.pid, self.signal);
+                if let Some(stalls) = &self.stalls {
+                    stalls.poll_thread(sampled.key, &mut sampled.run_queue_delay, sampled.cpu != cpu, now);
+                }
             } else {
                 sampled.flush(writer);
             }

@@ -20,6 +20,12 @@ pub struct Trace {
     pub is_asleep: bool,
 }
 
+impl Trace {
+    pub(crate) fn of_stack(leaf: u32) -> Self {
+        Self { leaf, class: None, thread: None, labels: None, is_asleep: false }
+    }
+}
+
 /// The samples of one metric, and the count of those that were lost.
 #[derive(Clone)]
 pub struct Account {

@@ -5,18 +5,20 @@ use std::time::{Duration, SystemTime};
 use foldhash::HashMap;
 use jvmprof_model::footprint::NAME_OVERHEAD;
 use jvmprof_model::{
-    ApplicationHints, Event, Frame, Labels, LabelsId, Method, Metric, Origin, Pause, Payload, Sample,
-    SampleKind, Sink, StackId, Thread, ThreadId, Timing, Unit,
+    ApplicationHints, Frame, Labels, LabelsId, Method, Metric, Origin, Pause, Payload, Sample, SampleKind,
+    StackId, Thread, ThreadId, Timing, Unit,
 };
 
 use super::account::{Account, Trace};
 use super::amount::Amount;
+use super::blocked::BlockedWaits;
 use super::detail::Detail;
 use super::durations::Durations;
 use super::intern::{IndexSet, intern, set_footprint};
 use super::jit_log::JitLog;
 use super::label_sets::LabelSets;
 use super::markers::MarkerTotals;
+use super::operations::{OperationLog, TraceContext};
 use super::stack_table::StackTable;
 use super::timeline::Timeline;
 use super::timings::MethodTimings;
@@ -25,30 +27,40 @@ use crate::tree::Tree;
 /// The timeline is coarsened when an account has more cells than this, beyond two for each trace.
 const MAX_SPARE_CELLS: usize = 1 << 20;
 
+fn is_of_holder(sample: &Sample) -> bool {
+    sample.payload.kind() == SampleKind::LockHolder
+}
+
 /// The profile's index for each id of the event stream. An id that found no room is missing.
 #[derive(Clone, Default)]
-struct StreamIds {
-    stacks: HashMap<StackId, u32>,
-    threads: HashMap<ThreadId, u32>,
-    labels: HashMap<LabelsId, u32>,
+pub(super) struct StreamIds {
+    pub stacks: HashMap<StackId, u32>,
+    pub threads: HashMap<ThreadId, u32>,
+    pub labels: HashMap<LabelsId, u32>,
+    /// With [`Detail::lock_owners`], every thread, whether or not the profile keeps threads apart.
+    pub described_threads: HashMap<ThreadId, Thread>,
+    pub contexts: HashMap<LabelsId, TraceContext>,
 }
 
 /// A sink that adds samples up by stack. What exceeds its memory limit is counted as dropped.
 #[derive(Clone)]
 pub struct Profile {
-    detail: Detail,
-    memory_limit: usize,
-    stacks: StackTable,
+    pub(super) detail: Detail,
+    pub(super) memory_limit: usize,
+    pub(super) stacks: StackTable,
     threads: IndexSet<Thread>,
     /// The heap bytes of the threads' names.
     thread_text_bytes: usize,
-    labels: LabelSets,
+    pub(super) labels: LabelSets,
     accounts: Vec<Account>,
-    timings: MethodTimings,
-    ids: StreamIds,
+    pub(super) timings: MethodTimings,
+    pub(super) ids: StreamIds,
     /// The garbage collector's pauses.
     pub(crate) pauses: Durations,
     pub(crate) markers: MarkerTotals,
+    pub(crate) operations: OperationLog,
+    /// The latest snapshot of the blocked threads, if there has been one.
+    pub(crate) blocked: Option<BlockedWaits>,
     pub origin: Origin,
     pub(crate) application_hints: ApplicationHints,
     /// The JIT events, which are kept only with [`Detail::times`].
@@ -71,6 +83,8 @@ impl Profile {
             ids: StreamIds::default(),
             pauses: Durations::default(),
             markers: MarkerTotals::default(),
+            operations: OperationLog::default(),
+            blocked: None,
             origin: Origin::default(),
             application_hints: ApplicationHints::default(),
             jit: JitLog::default(),
@@ -83,16 +97,17 @@ impl Profile {
         (self.detail, self.memory_limit) = (detail, memory_limit);
         self.forget_stream_ids();
         self.timings.begin_run();
+        self.operations.keep_calls_within(if detail.calls { memory_limit } else { 0 });
         self.accounts.iter_mut().for_each(|account| account.is_open = false);
         metrics.iter().for_each(|metric| self.open(metric));
     }
 
-    fn forget_stream_ids(&mut self) {
+    pub(super) fn forget_stream_ids(&mut self) {
         self.ids = StreamIds::default();
         self.stacks.forget_stream_ids();
     }
 
-    fn open(&mut self, metric: &Metric) {
+    pub(super) fn open(&mut self, metric: &Metric) {
         self.open_account(metric.kind).into_iter().for_each(|account| account.is_open = false);
         let is_match = |account: &&mut Account| {
             !account.is_base
@@ -130,12 +145,19 @@ impl Profile {
         &self.accounts
     }
 
-    fn open_account(&mut self, kind: SampleKind) -> Option<&mut Account> {
+    /// The samples of the holders of locks, if there are any.
+    pub fn lock_holders(&self) -> Option<&Account> {
+        let has_holders =
+            |it: &&Account| it.metric.kind == SampleKind::LockHolder && it.accounting().taken() > 0;
+        self.accounts.iter().find(has_holders)
+    }
+
+    pub(super) fn open_account(&mut self, kind: SampleKind) -> Option<&mut Account> {
         self.accounts.iter_mut().find(|account| account.is_open && account.metric.kind == kind)
     }
 
     /// Empties the open account of a kind whose samples are a snapshot, such as live objects.
-    fn clear(&mut self, kind: SampleKind) {
+    pub(super) fn clear(&mut self, kind: SampleKind) {
         if let Some(account) = self.open_account(kind) {
             *account = Account::new(account.metric.clone());
         }
@@ -145,7 +167,7 @@ impl Profile {
         self.timings.merged().into_iter().map(|(method, timing)| (Frame::of(method), timing))
     }
 
-    /// Starts a new profile with the same metrics, and returns the old one. Call this right after [`Event::EndChunk`].
+    /// Starts a new profile with the same metrics, and returns the old one. Call this right after `Event::EndChunk`.
     pub fn restart(&mut self, now: Duration) -> Self {
         let mut next = Self::empty();
         let open = self.accounts.iter().filter(|account| account.is_open);
@@ -172,7 +194,7 @@ impl Profile {
     }
 
     fn text_bytes(&self) -> usize {
-        self.stacks.text_bytes + self.thread_text_bytes
+        self.stacks.text_bytes + self.thread_text_bytes + self.operations.footprint()
     }
 
     pub fn footprint(&self) -> usize {
@@ -181,7 +203,7 @@ impl Profile {
 
     /// Whether the largest table can grow within the limit. Growing allocates twice its size while the old table still
     /// exists.
-    fn has_room(&self) -> bool {
+    pub(super) fn has_room(&self) -> bool {
         let (sum, largest) = self
             .table_sizes()
             .fold((self.text_bytes(), 0), |(sum, largest), size| (sum + size, size.max(largest)));
@@ -235,12 +257,24 @@ impl Profile {
         trace.thread.map(|index| &self.threads[index as usize])
     }
 
+    pub(crate) fn thread_at(&self, index: u32) -> &Thread {
+        &self.threads[index as usize]
+    }
+
+    pub(super) fn intern_thread(&mut self, id: ThreadId, thread: &Thread) {
+        let (has_room, known) = (self.has_room(), self.threads.len());
+        self.ids.threads.extend(intern(&mut self.threads, thread, has_room).map(|index| (id, index)));
+        self.thread_text_bytes += (self.threads.len() - known) * (thread.text_len() + NAME_OVERHEAD);
+    }
+
     pub fn labels(&self, index: Option<u32>) -> Option<&Labels> {
         index.map(|index| self.labels.get(index))
     }
 
     fn trace_of(&self, sample: &Sample) -> Option<Trace> {
-        let thread = if self.detail.threads { Some(*self.ids.threads.get(&sample.thread)?) } else { None };
+        let thread = self.ids.threads.get(&sample.thread).copied();
+        let thread =
+            if self.detail.threads { Some(thread?) } else { thread.filter(|_| is_of_holder(sample)) };
         let class =
             sample.payload.class().map_or(Some(None), |class| self.stacks.method_id(class).map(Some))?;
         let is_asleep = matches!(sample.payload, Payload::Wall { is_running: false, .. });
@@ -248,7 +282,12 @@ impl Profile {
         Some(Trace { leaf: *self.ids.stacks.get(&sample.stack)?, class, thread, labels, is_asleep })
     }
 
-    fn add_sample(&mut self, sample: &Sample) -> Option<()> {
+    pub(super) fn add_sample(&mut self, sample: &Sample) -> Option<()> {
+        if is_of_holder(sample)
+            && let Some(thread) = self.ids.described_threads.get(&sample.thread).cloned()
+        {
+            self.intern_thread(sample.thread, &thread);
+        }
         let (trace, has_room) = (self.trace_of(sample), self.has_room());
         let amount = Amount { samples: sample.count, weight: sample.weight.saturating_mul(sample.count) };
         let kind = sample.payload.kind();
@@ -305,55 +344,15 @@ impl Profile {
         self.timeline.spread(time, span, count)
     }
 
-    fn add_pause(&mut self, Pause { start, duration }: Pause) {
+    pub(super) fn add_pause(&mut self, Pause { start, duration }: Pause) {
         self.pauses.add(duration);
+        if self.operations.keeps_calls() {
+            self.operations.add_pause(Pause { start, duration });
+        }
         if self.detail.times {
             for (slot, weight) in self.spread(start, duration, duration.as_nanos() as u64) {
                 *self.timeline.pauses.entry((slot, 0)).or_default() += Amount { samples: 1, weight };
             }
-        }
-    }
-}
-
-impl Sink for Profile {
-    fn accept(&mut self, event: Event) {
-        match event {
-            Event::Method(id, method) => self.stacks.add_method(id, method, self.has_room()),
-            Event::Thread(id, thread) if self.detail.threads => {
-                let (has_room, known) = (self.has_room(), self.threads.len());
-                self.ids.threads.extend(intern(&mut self.threads, thread, has_room).map(|index| (id, index)));
-                self.thread_text_bytes += (self.threads.len() - known) * (thread.text_len() + NAME_OVERHEAD);
-            }
-            Event::Labels(id, labels) if self.detail.labels => {
-                // Labels may take only an eighth of the memory, so that they cannot crowd out stacks.
-                let has_room = self.has_room() && self.labels.footprint() < self.memory_limit / 8;
-                self.ids.labels.insert(id, self.labels.index(labels, has_room));
-            }
-            Event::Thread(..) | Event::Labels(..) => {}
-            Event::Stack(id, stack) => {
-                let leaf = self.stacks.add_stack(stack, self.detail, self.has_room());
-                self.ids.stacks.extend(leaf.map(|leaf| (id, leaf)));
-            }
-            Event::Sample(Sample { payload: Payload::NativeLeak { is_in_tail: true, .. }, .. }) => {}
-            Event::Snapshot(_, kind) => self.clear(kind),
-            Event::Marker(marker) => self.markers.add(marker),
-            Event::Process(process) => self.markers.add_process(process),
-            Event::Sample(sample) => _ = self.add_sample(&sample),
-            Event::Accounting(_, kind, accounting) => {
-                self.open_account(kind).into_iter().for_each(|account| account.add_accounting(accounting));
-            }
-            Event::Timing(_, method, timing) => {
-                if let Some(method) = self.stacks.method_id(method) {
-                    self.timings.set(method, timing);
-                }
-            }
-            Event::Start(time) => _ = self.timeline.start.get_or_insert(time),
-            Event::Application(hints) => self.application_hints.merge(hints),
-            Event::Metric(metric) => self.open(metric),
-            Event::Gc(collection) => collection.pauses.iter().for_each(|&pause| self.add_pause(pause)),
-            Event::Jit(source, event) if self.detail.times => self.jit.add(source, event, self.has_room()),
-            Event::Jit(..) => {}
-            Event::EndChunk => self.forget_stream_ids(),
         }
     }
 }

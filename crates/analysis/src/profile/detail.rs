@@ -12,6 +12,12 @@ pub struct Detail {
     pub labels: bool,
     /// Whether samples are matched with times to safepoint.
     pub safepoints: bool,
+    /// Whether the threads that hold locks, and those that are blocked on them, are named.
+    pub lock_owners: bool,
+    /// Whether calls and samples are kept with their exact times, to explain slow calls. This needs `threads` and `labels`.
+    pub calls: bool,
+    /// Whether trace ids and span ids are exempt from the limit on the values of a label.
+    pub trace_links: bool,
 }
 
 impl Detail {
@@ -22,12 +28,13 @@ impl Detail {
             lines: view_options.lines,
             bcis: view_options.bcis,
             tiers: view_options.annotate || view_options.classify,
-            times: false,
-            safepoints: false,
             labels: !view_options.groups.is_empty(),
+            ..Self::default()
         };
         formats.into_iter().fold(asked, |detail, format| match format {
-            Format::Summary => Self { lines: true, labels: true, safepoints: true, ..detail },
+            Format::Summary => {
+                Self { lines: true, labels: true, safepoints: true, lock_owners: true, ..detail }
+            }
             Format::Report { .. } => Self {
                 threads: true,
                 lines: true,
@@ -35,9 +42,12 @@ impl Detail {
                 times: true,
                 labels: true,
                 safepoints: true,
+                lock_owners: true,
+                calls: true,
                 ..detail
             },
-            Format::Pprof | Format::Otlp => Self { lines: true, labels: true, ..detail },
+            Format::Pprof => Self { lines: true, labels: true, ..detail },
+            Format::Otlp => Self { lines: true, labels: true, trace_links: true, ..detail },
             Format::Jfr | Format::Collapsed | Format::Text { .. } => detail,
         })
     }

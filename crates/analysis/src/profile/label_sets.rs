@@ -1,7 +1,7 @@
 //! The label sets of a profile. Keys and values beyond a limit are merged into `[other]`.
 
 use foldhash::{HashMap, HashSet};
-use jvmprof_model::Labels;
+use jvmprof_model::{Labels, SPAN_ID, TRACE_ID};
 
 use super::intern::{IndexSet, set_footprint};
 
@@ -30,8 +30,10 @@ impl LabelSets {
 
     /// Returns the index of a label set. If there is no room for a new set, a sample keeps its keys but not their
     /// values.
-    pub fn index(&mut self, labels: &Labels, has_room: bool) -> u32 {
-        let mut stored: Labels = labels.iter().map(|pair| self.limit_cardinality(pair)).collect();
+    pub fn index(&mut self, labels: &Labels, has_room: bool, has_room_for_links: bool) -> u32 {
+        let is_link = |key| has_room_for_links && [TRACE_ID, SPAN_ID].contains(&key);
+        let limit = |pair: (_, _)| if is_link(pair.0) { pair } else { self.limit_cardinality(pair) };
+        let mut stored: Labels = labels.iter().map(limit).collect();
         if !has_room && !self.sets.contains(&stored) {
             stored = stored.iter().map(|(key, _)| (key, OTHER)).collect();
         }

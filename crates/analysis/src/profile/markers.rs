@@ -43,7 +43,10 @@ impl MarkerTotals {
                     .or_default()
                     .add(duration);
             }
-            MarkerKind::Free { .. } | MarkerKind::User { .. } => {}
+            MarkerKind::Free { .. }
+            | MarkerKind::User { .. }
+            | MarkerKind::Call(_)
+            | MarkerKind::Stall(_) => {}
         }
     }
 

@@ -11,14 +11,18 @@ use super::figures::{EventSummary, PauseSummary, Site, Summary, TOP, TimedMethod
 use super::{hot_methods, labels, markers};
 use crate::application::{Application, CalleeRole, callee_roles};
 use crate::flat::timed_methods;
+use crate::latency;
+use crate::locks::{self, BlockedThreads};
 use crate::named_stacks::NamedStacks;
 use crate::profile::{Account, Amount, Profile, Trace};
 use crate::roles;
+use crate::sites::Sites;
 use crate::view::View;
 
 struct Summariser<'a> {
     profile: &'a Profile,
     named: NamedStacks<'a>,
+    sites: Sites<'a>,
     view_options: ViewOptions,
     /// Whether each method is the application's, by its id.
     is_own: &'a [bool],
@@ -104,6 +108,7 @@ impl Summariser<'_> {
         } else {
             Default::default()
         };
+        let holders = self.profile.lock_holders().filter(|_| metric.kind == SampleKind::Lock);
         EventSummary {
             event: metric.name.to_string(),
             kind: metric.kind,
@@ -123,6 +128,9 @@ impl Summariser<'_> {
             application_by_total,
             sites,
             labels: labels::split(self.profile, &by_labels, &self.view_options.groups),
+            holders: holders
+                .map_or(Vec::new(), |holders| locks::holders(&self.sites, holders, self.max_rows)),
+            holders_dropped: holders.map(|holders| holders.accounting().dropped),
         }
     }
 }
@@ -139,7 +147,15 @@ impl Summary {
         let top = view_options.top.map(usize::from);
         let accounts = view.accounts(profile);
         let (named, max_rows) = (NamedStacks::new(profile, view), top.unwrap_or(TOP));
-        let mut summariser = Summariser { profile, view_options, named, is_own, callee_roles, max_rows };
+        let mut summariser = Summariser {
+            profile,
+            view_options,
+            named,
+            sites: Sites::new(profile, &application),
+            is_own,
+            callee_roles,
+            max_rows,
+        };
         let nanos = |time: std::time::Duration| time.as_nanos() as u64;
         let timed = |(method, timing): (String, Timing)| TimedMethod {
             method,
@@ -154,6 +170,7 @@ impl Summary {
             producers: origin.producers.iter().cloned().collect(),
             start_unix_ns: origin.start.map(nanos),
             duration_ns: nanos(origin.duration),
+            blocked: BlockedThreads::of(profile, &application).unwrap_or_default(),
             application,
             approximate_lines: origin.has_approximate_lines,
             limitations: origin.limitations.iter().cloned().collect(),
@@ -164,6 +181,7 @@ impl Summary {
                 longest_ns: nanos(pauses.longest),
             },
             timed_methods,
+            operations: latency::percentiles(profile, max_rows),
             safepoints: markers::safepoints(profile, is_own, max_rows, |frame| {
                 summariser.format_frame(frame, true)
             }),

@@ -7,6 +7,8 @@ use serde::Serialize;
 
 use super::markers::{DurationSummary, ProcessSummary, SafepointSummary, SpanSummary};
 use crate::application::Application;
+use crate::latency::Percentiles;
+use crate::locks::{BlockedThreads, Holder};
 
 /// Each ranking has at most this many rows, unless `--top` asks for more.
 pub(super) const TOP: usize = 20;
@@ -27,6 +29,10 @@ pub struct Summary {
     pub events: Vec<EventSummary>,
     pub gc: PauseSummary,
     pub timed_methods: Vec<TimedMethod>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub operations: Vec<Percentiles>,
+    #[serde(flatten)]
+    pub blocked: BlockedThreads,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub safepoints: Option<SafepointSummary>,
     /// The windows between the functions `begin` and `end`.
@@ -93,6 +99,12 @@ pub struct EventSummary {
     pub sites: Vec<Site>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub labels: Vec<LabelSummary>,
+    /// For locks, where their holders were while other threads waited.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub holders: Vec<Holder>,
+    /// For locks, the number of samples of holders that could not be taken.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub holders_dropped: Option<u64>,
 }
 
 #[derive(Clone, Serialize)]

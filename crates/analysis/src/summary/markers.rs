@@ -7,10 +7,8 @@ use jvmprof_model::{Frame, Method, MethodKind};
 use serde::Serialize;
 
 use crate::profile::{Durations, Profile, SafepointWait};
-use crate::roles;
+use crate::roles::{self, ACC_NATIVE};
 use crate::tally::Tally;
-
-const ACC_NATIVE: u16 = 0x100;
 
 #[derive(Serialize)]
 pub struct DurationSummary {

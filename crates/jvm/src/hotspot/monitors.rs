@@ -21,10 +21,12 @@ const LOCK_STACK_CAPACITY: u64 = 8;
 pub struct Monitors {
     pending: u64,
     owner: u64,
-    /// Since JDK 24 the owner field holds a Java thread id. Before, it holds the `JavaThread` or an address in that
-    /// thread's stack.
-    has_ids: bool,
+    /// Since JDK 24 the owner field holds a Java thread id, and a `JavaThread` has that of the thread that it is running at
+    /// this offset. Before, the field holds the `JavaThread` or an address in that thread's stack.
+    id_of_thread: Option<u64>,
     stack_locker: Option<u64>,
+    /// The offset of the weak handle to the monitor's object. It is read only in JDKs that have lock stacks.
+    object: Option<u64>,
     threads: ThreadList,
     stack: [u64; 2],
     /// The offsets of `LockStack::_top` and `LockStack::_base` in a `JavaThread`.
@@ -39,8 +41,9 @@ impl Monitors {
         Ok(Self {
             pending: structs.required("JavaThread::_current_pending_monitor")?,
             owner: structs.required("ObjectMonitor::_owner")?,
-            has_ids: field("JavaThread::_monitor_owner_id").is_some(),
+            id_of_thread: field("JavaThread::_monitor_owner_id"),
             stack_locker: field("ObjectMonitor::_stack_locker"),
+            object: field("ObjectMonitor::_object"),
             threads: ThreadList::of(structs)?,
             stack: structs.all(["JavaThread::_stack_base", "JavaThread::_stack_size"])?,
             lock_stack: field("JavaThread::_lock_stack").and_then(lock_stack),
@@ -68,24 +71,52 @@ impl Monitors {
         })
     }
 
-    /// Returns the owner of `object`, for which the thread with the JNI environment `env` is about to wait.
-    pub fn owner(&self, hotspot: &HotSpot, memory: &impl Memory, env: u64, object: u64) -> Option<LockOwner> {
-        let jvm = Jvm::published()?;
+    /// The monitor that the thread with this `JavaThread` is waiting to enter.
+    pub fn pending(&self, memory: &impl Memory, thread: u64) -> Option<u64> {
+        memory.pointer(thread.wrapping_add(self.pending))
+    }
+
+    /// The monitor of `object`, for which the thread with the JNI environment `env` is about to wait. It stays valid
+    /// during that wait.
+    pub fn contended(&self, memory: &impl Memory, env: u64, object: u64) -> Option<u64> {
         let in_header =
             || memory.word(object).filter(|header| header & 3 == INFLATED).map(|header| header & !3);
-        let monitor = memory.pointer(env - jvm.env_offset + self.pending).or_else(in_header)?;
+        self.pending(memory, env - Jvm::published()?.env_offset).or_else(in_header)
+    }
+
+    /// Returns the owner of `monitor`. The caller may know the address of its `object`.
+    pub fn owner(
+        &self,
+        hotspot: &HotSpot,
+        memory: &impl Memory,
+        monitor: u64,
+        object: Option<u64>,
+    ) -> Option<LockOwner> {
+        let jvm = Jvm::published()?;
         let on_stack =
             |address| self.find_thread(memory, |&thread| self.has_on_stack(memory, thread, address));
         let thread = match memory.pointer(monitor.wrapping_add(self.owner))? {
             ANONYMOUS => match self.stack_locker.and_then(|field| memory.pointer(monitor + field)) {
                 Some(address) => on_stack(address)?,
-                None => self.find_thread(memory, |&thread| self.has_locked(memory, thread, object))?,
+                None => {
+                    let object =
+                        object.or_else(|| memory.pointer(memory.pointer(monitor + self.object?)?))?;
+                    self.find_thread(memory, |&thread| self.has_locked(memory, thread, object))?
+                }
             },
             ..FIRST_ID => return None,
-            id if self.has_ids => return Some(LockOwner::JavaThread(id)),
+            id if self.id_of_thread.is_some() => return Some(LockOwner::JavaThread(id)),
             thread if memory.word(thread.wrapping_add(jvm.env_offset)) == Some(jvm.jni_functions) => thread,
             address => on_stack(address)?,
         };
-        hotspot.tid_of(memory, JavaThread(thread)).map(LockOwner::Thread)
+        match self.id_of_thread {
+            Some(field) => memory.word(thread.wrapping_add(field)).map(LockOwner::JavaThread),
+            None => hotspot.tid_of(memory, JavaThread(thread)).map(LockOwner::Thread),
+        }
+    }
+
+    /// Whether the monitor still has the owner that held its object's lock when it was inflated.
+    pub fn has_first_owner(&self, memory: &impl Memory, monitor: u64) -> bool {
+        memory.word(monitor.wrapping_add(self.owner)) == Some(ANONYMOUS)
     }
 }

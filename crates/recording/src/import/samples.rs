@@ -39,7 +39,12 @@ enum EventRole {
     NativeAllocation,
     NativeLock,
     Marker,
+    Histogram,
     Process,
+    /// The owner of the lock in the park that follows.
+    LockOwner,
+    BlockedSnapshot,
+    Blocked,
     /// A sample of a metric that this event type has to itself, with the index of that metric.
     Separate(usize),
     Datadog(SampleKind),
@@ -96,6 +101,8 @@ struct ChunkImporter<'a, S> {
     /// The weight that the last `jvmprof.SampleWeight` event stated for each thread key and kind.
     weights: HashMap<(u64, SampleKind), u64>,
     labels: ThreadLabels,
+    /// The last `jvmprof.LockOwner` event, unless a park has followed it.
+    lock_owner: Option<Object<'a>>,
     /// Set if the selection keeps only the samples within slow calls.
     slow_calls: Option<SlowCalls>,
 }
@@ -129,6 +136,7 @@ pub(super) fn import(
         open: Default::default(),
         weights: HashMap::default(),
         labels: ThreadLabels::default(),
+        lock_owner: None,
         slow_calls: selection.latency.map(|latency| SlowCalls::of(chunk, latency)),
     };
     let roles: Vec<_> = chunk.types().iter().map(|kind| import.role_of(kind)).collect();
@@ -157,7 +165,10 @@ pub(super) fn import(
             let kind = import.open(index);
             import.sink.accept(Event::Accounting(to_duration(last_time), kind, accounting));
         }
-        if let (metric, count @ 1..) = &import.metrics[index] {
+        // The holders are a part of the lock event, so messages list them only if they were asked for.
+        if let (metric, count @ 1..) = &import.metrics[index]
+            && (metric.kind != SampleKind::LockHolder || selection.names(&metric.name))
+        {
             let sum = sample_counts.entry(metric.name.to_string()).or_default();
             *sum = sum.saturating_add(*count);
         }
@@ -213,6 +224,10 @@ impl<'a, S: Sink> ChunkImporter<'a, S> {
             "SampleWeight" => EventRole::Weight,
             "Labels" => EventRole::Labels,
             "Accounting" => EventRole::Accounting,
+            "OperationHistogram" => EventRole::Histogram,
+            "LockOwner" => EventRole::LockOwner,
+            "BlockedThreadsSnapshot" => EventRole::BlockedSnapshot,
+            "BlockedThread" => EventRole::Blocked,
             "ProcessSample" => EventRole::Process,
             name if markers::TYPES.contains(&name) => EventRole::Marker,
             name => {
@@ -230,7 +245,9 @@ impl<'a, S: Sink> ChunkImporter<'a, S> {
                 .any(|name| wanted.eq_ignore_ascii_case(name))
                 || name.strip_prefix("com.oracle.") == Some(wanted)
         };
-        (metric.is_none() || self.selection.names(name))
+        let is_of_wanted_locks = self.metrics[index].0.kind == SampleKind::LockHolder
+            && self.selection.names(SampleKind::Lock.name());
+        (metric.is_none() || self.selection.names(name) || is_of_wanted_locks)
             && (event_types.is_empty() || event_types.iter().any(is_type))
     }
 
@@ -281,7 +298,16 @@ impl<'a, S: Sink> ChunkImporter<'a, S> {
                     Timing { calls, total, shortest, longest },
                 ));
             }
-            EventRole::Marker | EventRole::Process if !self.selection.window.contains(&time) => {}
+            EventRole::LockOwner => self.lock_owner = Some(event),
+            EventRole::Blocked => self.blocked_thread(event, time)?,
+            EventRole::Marker | EventRole::Histogram | EventRole::Process | EventRole::BlockedSnapshot
+                if !self.selection.window.contains(&time) => {}
+            EventRole::BlockedSnapshot => {
+                self.sink.accept(Event::Snapshot(to_duration(time), SampleKind::Lock))
+            }
+            EventRole::Histogram => {
+                self.sink.accept(Event::Histogram(to_duration(time), &markers::histogram(event)?))
+            }
             EventRole::Marker => {
                 let (kind, thread) =
                     (markers::kind_of(event, self.producer)?, self.thread(event.get("eventThread").object()));
@@ -292,6 +318,28 @@ impl<'a, S: Sink> ChunkImporter<'a, S> {
             }
             _ => self.sample(event, role, time)?,
         }
+        Some(())
+    }
+
+    /// A blocked thread is as of the end of its event's duration, which is the time of its snapshot.
+    fn blocked_thread(&mut self, event: Object<'a>, time: i64) -> Option<()> {
+        let duration = event.span("duration")?;
+        self.selection.window.contains(&time.saturating_add(duration)).then_some(())?;
+        let stack = self.constants.stack(self.chunk, event, self.sink).id;
+        let class = self.constants.class(event.get("lockClass").object(), self.sink);
+        let thread = self.thread(event.get("eventThread").object());
+        let owner = event.get("owner").object().map(|owner| self.thread(Some(owner)));
+        let payload = Payload::Blocked(Wait { class, duration: to_duration(duration), owner, address: 0 });
+        let time = to_duration(time);
+        self.sink.accept(Event::Sample(Sample {
+            time,
+            thread,
+            stack,
+            labels: None,
+            weight: 0,
+            count: 0,
+            payload,
+        }));
         Some(())
     }
 
@@ -423,7 +471,14 @@ impl<'a, S: Sink> ChunkImporter<'a, S> {
                     class(if role == EventRole::Park { "parkedClass" } else { "monitorClass" }),
                     amount(event.span("duration")),
                 );
-                let owner = event.get("previousOwner").object().map(|owner| self.thread(Some(owner)));
+                let is_its_own = |stated: &Object| {
+                    (stated.key("eventThread"), stated.time("startTime"))
+                        == (event.key("eventThread"), event.time("startTime"))
+                };
+                let stated =
+                    self.lock_owner.take().filter(is_its_own).and_then(|it| it.get("owner").object());
+                let owner =
+                    stated.or(event.get("previousOwner").object()).map(|owner| self.thread(Some(owner)));
                 let wait = Wait { class, duration: Duration::from_nanos(nanos), owner, address: address() };
                 let payload = if role == EventRole::Park {
                     Payload::Park(wait, ParkLimit::None)

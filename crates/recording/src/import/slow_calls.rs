@@ -17,7 +17,7 @@ impl SlowCalls {
         for event in chunk
             .events()
             .map(|event| event.fields)
-            .filter(|event| matches!(event.kind.short_name(), "MethodTrace" | "Span"))
+            .filter(|event| matches!(event.kind.short_name(), "MethodTrace" | "Span" | "Call"))
         {
             let duration = event.span("duration").filter(|&duration| to_duration(duration) >= min_duration);
             if let Some(((start, duration), thread)) =

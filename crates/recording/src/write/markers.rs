@@ -1,9 +1,12 @@
-//! Writes the events that have no stack: markers and process samples. Their layouts are async-profiler's.
+//! Writes the events that have no stack: markers, histograms and process samples. The layouts of the events that
+//! async-profiler has are the same as there.
+
+use std::time::Duration;
 
 use jvmprof_jfr::Writer;
-use jvmprof_model::{Marker, MarkerKind, ProcessSample};
+use jvmprof_model::{CallKind, Marker, MarkerKind, OperationHistogram, ProcessSample, StallKind};
 
-use super::clock::TickClock;
+use super::clock::{TickClock, nanos};
 use super::constants::{Constants, NULL};
 use super::schema;
 
@@ -20,11 +23,41 @@ pub(super) fn write(writer: &mut Writer, clock: &TickClock, constants: &mut Cons
             let tag = tag.as_ref().map_or(NULL, |tag| constants.text(writer, schema::STRING, tag));
             writer.event(schema::SPAN, time, |fields| _ = fields.long(span(duration)).long(thread).long(tag));
         }
+        MarkerKind::Call(ref call) => {
+            let names = [&call.operation, CallKind::ALL[call.kind as usize].0];
+            let [operation, kind] = names.map(|name| constants.text(writer, schema::STRING, name));
+            writer.event(schema::CALL, time, |fields| {
+                fields.long(span(call.duration)).long(thread).long(operation).long(kind);
+                fields.long(nanos(call.threshold)).string(&call.trace_id).string(&call.span_id);
+            });
+        }
+        MarkerKind::Stall(stall) => {
+            let kind = constants.text(writer, schema::STRING, StallKind::ALL[stall.kind as usize].0);
+            writer.event(schema::STALL, time, |fields| {
+                fields.long(span(stall.window)).long(thread).long(kind).long(nanos(stall.length));
+            });
+        }
         MarkerKind::User { ref name, ref data } => {
             let name = constants.text(writer, schema::USER_EVENT_TYPE, name);
             writer.event(schema::USER_EVENT, time, |fields| _ = fields.long(thread).long(name).latin1(data));
         }
     }
+}
+
+pub(super) fn write_histogram(
+    writer: &mut Writer,
+    clock: &TickClock,
+    constants: &mut Constants,
+    time: Duration,
+    OperationHistogram { operation, histogram }: &OperationHistogram,
+) {
+    let (operation, counts) = (constants.text(writer, schema::STRING, operation), &histogram.counts);
+    writer.event(schema::HISTOGRAM, clock.ticks(time), |fields| {
+        fields.long(operation).long(nanos(histogram.longest)).long(counts.len() as u64);
+        counts.keys().for_each(|bucket| _ = fields.long(bucket.start()));
+        fields.long(counts.len() as u64);
+        counts.values().for_each(|&count| _ = fields.long(count));
+    });
 }
 
 pub(super) fn write_process(writer: &mut Writer, clock: &TickClock, process: &ProcessSample) {

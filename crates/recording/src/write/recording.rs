@@ -168,6 +168,12 @@ impl Sink for Recording {
             Event::Marker(marker) => {
                 markers::write(&mut self.writer, &self.clock, &mut self.constants, marker)
             }
+            Event::Histogram(time, histogram) => {
+                markers::write_histogram(&mut self.writer, &self.clock, &mut self.constants, time, histogram)
+            }
+            Event::Snapshot(time, SampleKind::Lock) => {
+                self.writer.event(schema::BLOCKED_SNAPSHOT, self.ticks(time), |_| ())
+            }
             Event::Process(process) => markers::write_process(&mut self.writer, &self.clock, process),
             Event::Snapshot(time, SampleKind::NativeLeak) => {
                 self.writer.event(schema::NATIVE_LEAK_SNAPSHOT, self.ticks(time), |_| ())

@@ -123,6 +123,14 @@ impl SampleWriter<'_> {
                     &[ticks(wait.duration), thread, stack, class, owner, wait.address],
                 );
             }
+            Payload::Blocked(wait) => {
+                let owner = wait.owner.map_or(NULL, |owner| self.constants.thread_key(owner));
+                self.longs(
+                    schema::BLOCKED_THREAD,
+                    time,
+                    &[ticks(wait.duration), thread, stack, class, owner],
+                );
+            }
             Payload::Park(wait, limit) => {
                 if let Some(owner) = wait.owner {
                     self.longs(schema::LOCK_OWNER, time, &[thread, self.constants.thread_key(owner)]);

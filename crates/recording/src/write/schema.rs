@@ -304,6 +304,40 @@ types! {
     ] [annotation!(LABEL "value" = "Native Block that Has Not Been Freed"), OWN_CATEGORY];
     NATIVE_LEAK_SNAPSHOT = 131 Event "jvmprof.NativeLeakSnapshot" [START_TIME]
         [annotation!(LABEL "value" = "Start of a Snapshot of Native Blocks"), OWN_CATEGORY];
+    CALL = 132 Event "jvmprof.Call" [
+        START_TIME,
+        DURATION,
+        EVENT_THREAD,
+        Field::pooled("operation", STRING),
+        Field::pooled("kind", STRING),
+        Field::new("threshold", LONG).with(NANOSECONDS),
+        Field::new("traceId", STRING),
+        Field::new("spanId", STRING),
+    ] [annotation!(LABEL "value" = "Call of an Operation"), OWN_CATEGORY];
+    HISTOGRAM = 133 Event "jvmprof.OperationHistogram" [
+        START_TIME,
+        Field::pooled("operation", STRING),
+        Field::new("longest", LONG).with(NANOSECONDS),
+        Field::array("bucketStarts", LONG),
+        Field::array("counts", LONG),
+    ] [annotation!(LABEL "value" = "Durations of an Operation's Calls"), OWN_CATEGORY];
+    STALL = 134 Event "jvmprof.Stall" [
+        START_TIME,
+        DURATION,
+        EVENT_THREAD,
+        Field::pooled("kind", STRING),
+        Field::new("length", LONG).with(NANOSECONDS),
+    ] [annotation!(LABEL "value" = "Window that Holds a Stall"), OWN_CATEGORY];
+    BLOCKED_THREAD = 135 Event "jvmprof.BlockedThread" [
+        START_TIME,
+        DURATION,
+        EVENT_THREAD,
+        STACK,
+        Field::pooled("lockClass", CLASS),
+        Field::pooled("owner", THREAD),
+    ] [annotation!(LABEL "value" = "Thread that Is Still Waiting for a Lock"), OWN_CATEGORY];
+    BLOCKED_SNAPSHOT = 136 Event "jvmprof.BlockedThreadsSnapshot" [START_TIME]
+        [annotation!(LABEL "value" = "Start of a Snapshot of Blocked Threads"), OWN_CATEGORY];
 }
 
 /// The fields of a setting in the JDKs in which every event has a duration, a thread and a stack.

@@ -14,19 +14,28 @@ pub(super) const MARKER: u8 = 2;
 pub enum MarkerKind {
     /// The value is the address of the block.
     Free,
-    /// The value of this kind and of the next three is the duration in nanoseconds.
+    /// The value of this kind and of the next four is the duration in nanoseconds.
     Window,
     TimeToSafepoint,
     UntaggedSpan,
     /// The text is the tag.
     Span,
+    /// The text describes a call of an operation, in the collector's encoding.
+    Call,
     /// The text is the event's name, whose length is the value, and then its data.
     User,
 }
 
 impl MarkerKind {
-    const ALL: [Self; 6] =
-        [Self::Free, Self::Window, Self::TimeToSafepoint, Self::UntaggedSpan, Self::Span, Self::User];
+    const ALL: [Self; 7] = [
+        Self::Free,
+        Self::Window,
+        Self::TimeToSafepoint,
+        Self::UntaggedSpan,
+        Self::Span,
+        Self::Call,
+        Self::User,
+    ];
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

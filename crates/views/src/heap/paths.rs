@@ -3,7 +3,7 @@
 use jvmprof_analysis::heap::{Link, Path, Step, Target};
 use jvmprof_model::printable;
 
-use crate::summary::without_package;
+use crate::names::without_package;
 
 /// Text for people cuts a longer name short.
 const MAX_NAME_BYTES: usize = 200;

@@ -70,6 +70,7 @@ fn describe(mode: FrameMode) -> Value {
         FrameMode::Native => ("native", "native".into()),
         FrameMode::Thread => ("other", "thread".into()),
         FrameMode::Group => ("other", "label".into()),
+        FrameMode::Cause => ("other", "cause".into()),
     };
     json!({ "kind": kind, "words": words })
 }

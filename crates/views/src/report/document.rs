@@ -6,6 +6,7 @@ use jvmprof_analysis::application::Application;
 use jvmprof_analysis::call_tree::{CallTree, Cell, CellKey};
 use jvmprof_analysis::diff::Diff;
 use jvmprof_analysis::heap::HeapSummary;
+use jvmprof_analysis::latency::{Latency, OperationLatency};
 use jvmprof_analysis::summary::Summary;
 use jvmprof_analysis::{Account, Profile, View};
 use jvmprof_model::Metric;
@@ -13,9 +14,11 @@ use jvmprof_options::ViewOptions;
 use serde_json::{Value, json};
 
 use super::page::{self, Columns};
-use super::{calls, heap, jit, sources};
+use super::{calls, heap, jit, latency, sources};
+use crate::names::describe_application;
 use crate::summary::{
-    APPROXIMATE_LINES, describe_application, description, pauses, quality, safepoint_sentence, title,
+    APPROXIMATE_LINES, describe_blocked, description, has_stuck_thread, holder, pauses, quality,
+    safepoint_sentence, title,
 };
 
 /// A cell as the page reads it: the key, the slot and two amounts. Those are the weight and the samples or, in a
@@ -27,6 +30,7 @@ enum InitialView {
     FlameGraph,
     Tree,
     Jit,
+    Latency,
 }
 
 struct Report<'a> {
@@ -36,6 +40,7 @@ struct Report<'a> {
     columns: Columns,
     jit: Vec<jit::Run>,
     heap: Value,
+    operations: Vec<Value>,
 }
 
 impl<'a> Report<'a> {
@@ -48,6 +53,7 @@ impl<'a> Report<'a> {
             columns: Columns::default(),
             jit: Vec::new(),
             heap: Value::Null,
+            operations: Vec::new(),
         }
     }
 
@@ -74,6 +80,29 @@ impl<'a> Report<'a> {
         )
     }
 
+    fn store_operation(&mut self, operation: &OperationLatency) {
+        let (bars, mut cells) = (latency::Bars::of(operation), Vec::new());
+        for stack in &operation.distribution.stacks {
+            let key = self.calls.add_cause(&format!("[{}]", crate::latency::title(stack.kind)), stack);
+            cells.extend(key.map(|key| (key, bars.index(stack.bar) as u64, [stack.nanos, stack.samples])));
+        }
+        let cells = self.store(cells);
+        self.operations.push(latency::encode(operation, &bars, cells));
+    }
+
+    /// The tab of the holders of locks, which are a part of the lock event in the summary.
+    fn store_holders(&mut self, account: &Account, is_timed: bool) -> Value {
+        let (Metric { name, kind, unit, .. }, counts) = (&account.metric, account.accounting());
+        let quality = format!(
+            "{} samples, {} dropped. A stack weighs the time that other threads waited for its lock",
+            counts.recorded, counts.dropped
+        );
+        json!({
+            "event": name, "title": kind.title(), "kind": kind.name(), "unit": unit,
+            "cells": self.store_account(account, is_timed), "quality": quality, "isDoubtful": account.has_many_drops(),
+        })
+    }
+
     fn timeline(&self) -> Value {
         let timeline = &self.profile.timeline;
         json!({ "slotMillis": timeline.slot_length().as_millis() as u64, "pauses": timeline.pauses_by_slot() })
@@ -86,6 +115,7 @@ impl<'a> Report<'a> {
         let opening = json!({
             "tree": opening == InitialView::Tree,
             "jit": opening == InitialView::Jit || data["tabs"] == json!([]) && !self.jit.is_empty(),
+            "latency": opening == InitialView::Latency || data["tabs"] == json!([]) && !self.operations.is_empty(),
             "reverse": view_options.reverse,
             "upwards": view_options.reverse && view_options.inverted,
             "search": view_options.highlight.as_deref().unwrap_or_default(),
@@ -98,26 +128,48 @@ impl<'a> Report<'a> {
         data["flaws"] = json!(origin.flaws.iter().chain(&origin.limitations).collect::<Vec<_>>());
         data["approximateLines"] = json!(origin.has_approximate_lines.then_some(APPROXIMATE_LINES));
         data["calls"] = calls::encode(&self.calls, &application, view_options, &mut self.columns);
-        page::write(&data, &self.columns, &(excerpts.unwrap_or_default(), self.jit, self.heap), out)
+        page::write(
+            &data,
+            &self.columns,
+            &(excerpts.unwrap_or_default(), self.jit, self.heap, self.operations),
+            out,
+        )
     }
 }
 
+fn own_compilations(profile: &Profile, view: &View) -> Vec<jit::Run> {
+    profile.has_compilations().then(|| jit::Run::of(profile, view.clone(), "")).into_iter().collect()
+}
+
 pub(crate) fn write(profile: &Profile, view: View, as_tree: bool, out: &mut impl Write) -> io::Result<()> {
-    let jit = profile.has_compilations().then(|| jit::Run::of(profile, view.clone(), ""));
+    let (jit, latency) = (own_compilations(profile, &view), Latency::of(profile, &view.options, None));
     write_with(
         profile,
         view,
-        jit.into_iter().collect(),
+        jit,
+        &latency,
         if as_tree { InitialView::Tree } else { InitialView::FlameGraph },
         out,
     )
+}
+
+/// Writes a report that opens on its Latency tab.
+pub fn write_latency_report(
+    profile: &Profile,
+    latency: &Latency,
+    view: View,
+    out: &mut impl Write,
+) -> io::Result<()> {
+    let jit = own_compilations(profile, &view);
+    write_with(profile, view, jit, latency, InitialView::Latency, out)
 }
 
 /// Writes a report that opens on its JIT tab. The report of a single run also has that run's samples.
 pub fn write_jit_report(runs: &[(&str, &Profile)], view: View, out: &mut impl Write) -> io::Result<()> {
     let jit = runs.iter().map(|(file, profile)| jit::Run::of(profile, view.clone(), file)).collect();
     if let [(_, profile)] = runs {
-        return write_with(profile, view, jit, InitialView::Jit, out);
+        let latency = Latency::of(profile, &view.options, None);
+        return write_with(profile, view, jit, &latency, InitialView::Jit, out);
     }
     let description = runs.iter().map(|&(file, _)| file).collect::<Vec<_>>().join(" and ");
     let mut profile = Profile::empty();
@@ -133,6 +185,7 @@ fn write_with(
     profile: &Profile,
     view: View,
     jit: Vec<jit::Run>,
+    latency: &Latency,
     opening: InitialView,
     out: &mut impl Write,
 ) -> io::Result<()> {
@@ -145,14 +198,24 @@ fn write_with(
         tabs.push(json!({
             "event": event.event, "title": title(event), "kind": event.kind.name(), "unit": event.unit,
             "cells": cells, "quality": quality(event), "isDoubtful": account.has_many_drops(),
+            "holder": event.holders.first().map(holder),
         }));
     }
+    let holders =
+        profile.lock_holders().filter(|_| summary.events.iter().any(|event| !event.holders.is_empty()));
+    tabs.extend(holders.map(|holders| report.store_holders(holders, is_timed)));
+    latency
+        .operations
+        .iter()
+        .take(latency::MAX_OPERATIONS)
+        .for_each(|operation| report.store_operation(operation));
     let pauses = [pauses(&summary), safepoint_sentence(&summary)].into_iter().flatten();
     let data = json!({
         "description": description(&summary),
         "startMillis": summary.start_unix_ns.map(|nanos| nanos / 1_000_000),
         "pauses": pauses.reduce(|a, b| format!("{a}. {b}")),
         "timeline": is_timed.then(|| report.timeline()),
+        "blocked": has_stuck_thread(&summary.blocked).then(|| describe_blocked(&summary.blocked, None)),
         "tabs": tabs,
     });
     report.write(data, opening, out)

@@ -4,8 +4,9 @@ mod calls;
 mod document;
 mod heap;
 mod jit;
+mod latency;
 mod page;
 mod sources;
 
 pub(crate) use document::write;
-pub use document::{write_comparison, write_heap_report, write_jit_report};
+pub use document::{write_comparison, write_heap_report, write_jit_report, write_latency_report};

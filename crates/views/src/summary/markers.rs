@@ -5,7 +5,7 @@ use std::fmt::{self, Formatter};
 use jvmprof_analysis::summary::{DurationSummary, SafepointSummary, Summary, TimeToSafepoint};
 use jvmprof_model::{Unit, printable};
 
-use super::phrases::without_package;
+use crate::names::without_package;
 use crate::units::{amount, time};
 
 /// A shorter wait harms nobody, and rarely holds a sample.

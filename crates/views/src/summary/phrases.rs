@@ -1,9 +1,9 @@
 //! The summary's sentences.
 
-use jvmprof_analysis::application::{Application, Basis};
 use jvmprof_analysis::summary::{Attribution, EventSummary, Summary};
 use jvmprof_model::{SampleKind, printable};
 
+use crate::names::without_package;
 use crate::units::{amount, percent, time};
 
 /// The parts of an event's total, by their JSON keys.
@@ -18,7 +18,6 @@ pub(crate) const PARTS: [(&str, &str); 9] = [
     ("waiting", "waiting"),
     ("idle", "idle threads"),
 ];
-const MAX_LISTED_PACKAGES: usize = 6;
 
 pub(crate) const APPROXIMATE_LINES: &str = "Line numbers are approximate: code that was compiled before profiling began \
     charges its time to the nearest safepoint, often a loop's first line. For exact lines, start the JVM with the agent, \
@@ -51,6 +50,9 @@ pub(crate) fn quality(event: &EventSummary) -> String {
         let (share, process) = (percent(event.total, process), time(process as f64));
         text += &format!("; they cover {share} of the process's {process} of CPU time");
     }
+    if let Some(dropped @ 1..) = event.holders_dropped {
+        text += &format!("; {dropped} samples of holders dropped, as are all of virtual threads");
+    }
     text + if event.has_few_samples() { "; too few samples for precise shares" } else { "" }
 }
 
@@ -74,39 +76,6 @@ pub(crate) fn description(summary: &Summary) -> String {
         (!summary.producers.is_empty()).then(|| format!("Source: {}", summary.producers.join(" and "))),
     ];
     printable(&Vec::from_iter(sentences.into_iter().flatten()).join(". "))
-}
-
-/// The line that says which packages count as the application's, and why.
-pub fn describe_application(Application { packages, basis }: &Application) -> String {
-    if packages.is_empty() {
-        return "No application code was recognised; name its package with --app".into();
-    }
-    let name =
-        |package: &String| if package.is_empty() { "the unnamed package".into() } else { printable(package) };
-    let mut names: Vec<_> = packages.iter().take(MAX_LISTED_PACKAGES).map(name).collect();
-    names
-        .extend((packages.len() > names.len()).then(|| format!("and {} more", packages.len() - names.len())));
-    let reason = match basis {
-        Basis::Named => "named with --app",
-        Basis::ClassLocations => "guessed from where classes were loaded; --app overrides",
-        Basis::MainClass => "guessed from the main class; --app overrides",
-        Basis::Elimination => "guessed, as neither the JDK nor a known library; --app overrides",
-    };
-    format!("Application code: {} ({reason})", names.join(", "))
-}
-
-/// A dotted Java name without its package. The names of native functions stay whole.
-pub fn without_package(name: &str) -> &str {
-    let mut rest = name;
-    while let Some((part, inner)) =
-        rest.split_once('.').filter(|(part, _)| part.starts_with(char::is_lowercase))
-    {
-        if !part.chars().all(|c| c.is_alphanumeric() || c == '_') {
-            break;
-        }
-        rest = inner;
-    }
-    if rest.starts_with(char::is_uppercase) { rest } else { name }
 }
 
 /// An application method with its hottest line, and what its cost is mostly spent in.
@@ -140,23 +109,4 @@ pub(crate) fn pauses(summary: &Summary) -> Option<String> {
     let (count, share) = (summary.gc.pauses, percent(summary.gc.total_ns, summary.duration_ns));
     (count > 0)
         .then(|| format!("GC pauses: {count}, total {total} ({share} of the duration), longest {longest}"))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_java_names_lose_their_package() {
-        let names = [
-            "java.util.Map$Entry.get",
-            "Main.run",
-            "byte[]",
-            "java.lang.String[]",
-            "f.constprop.0",
-            "a::b.C",
-        ];
-        let short = ["Map$Entry.get", "Main.run", "byte[]", "String[]", "f.constprop.0", "a::b.C"];
-        assert_eq!(names.map(without_package), short);
-    }
 }

@@ -5,8 +5,10 @@ use std::fmt::{self, Formatter};
 use jvmprof_analysis::summary::{Attribution, EventSummary, HotMethod, Summary};
 use jvmprof_model::{SampleKind, printable};
 
-use super::markers;
 use super::phrases::{self, APPROXIMATE_LINES, description, headline, pauses, quality, title};
+use super::{locks, markers};
+use crate::latency;
+use crate::names::describe_application;
 use crate::units::{amount, percent, time};
 
 /// The rows of each event's first table, and of every table if there is only one event.
@@ -154,7 +156,7 @@ impl fmt::Display for SummaryText<'_> {
         writeln!(out, "{}", description(summary))?;
         summary.limitations.iter().try_for_each(|line| writeln!(out, "{line}"))?;
         if summary.events.iter().any(|event| event.total > 0) {
-            writeln!(out, "{}", phrases::describe_application(&summary.application))?;
+            writeln!(out, "{}", describe_application(&summary.application))?;
         }
         let has_no_rows = summary.events.iter().all(|event| event.by_application.is_empty());
         if has_no_rows
@@ -162,6 +164,10 @@ impl fmt::Display for SummaryText<'_> {
             && summary.events.iter().any(|event| event.total > 0)
         {
             writeln!(out, "No sample is in the application's code, so the tables show all methods")?;
+        }
+        let has_stuck_thread = locks::has_stuck_thread(&summary.blocked);
+        if has_stuck_thread {
+            locks::write_blocked(&summary.blocked, out, summary.top)?;
         }
         let has_notable_wait = markers::has_notable_wait(summary);
         if has_notable_wait {
@@ -176,9 +182,15 @@ impl fmt::Display for SummaryText<'_> {
             if summary.is_grouped { (usize::MAX, ROWS_OF_GROUPS) } else { (1, ROWS_OF_FURTHER_TABLES) };
         for event in &summary.events {
             write_event(event, out, rows, is_only_event)?;
+            locks::write_holders(event, out, summary.top)?;
             write_labels(event, out, keys, summary.top.unwrap_or(values))?;
         }
+        if !has_stuck_thread {
+            locks::write_blocked(&summary.blocked, out, summary.top)?;
+        }
         write_timed_methods(summary, out, rows.first)?;
+        let heading = "Operations; jvmprof slow explains their slow calls";
+        latency::write_percentiles(out, heading, summary.operations.iter().take(rows.first))?;
         markers::write_others(summary, out, rows.first)?;
         if !has_notable_wait {
             markers::write_safepoints(summary, out, 0)?;

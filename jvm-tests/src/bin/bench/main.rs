@@ -1,5 +1,6 @@
 //! Measures jvmprof beside async-profiler and the JDK's JFR. `docs/benchmarks.md` describes the method.
 
+mod always_on;
 mod engines;
 mod heap;
 mod html_report;
@@ -41,8 +42,10 @@ enum Figure {
     Yield,
     /// CPU time that allocation, wall-clock, lock, perf event and method profiling add
     Engines,
-    /// The cost of a scope of labels
+    /// The cost of a scope of labels, and of a span
     Labels,
+    /// CPU time that the always-on options for slow add to a service's requests
+    AlwaysOn,
     /// CPU time and memory of convert, beside jfrconv
     Reading,
     /// Size and speed of the HTML report, beside jfrconv's flame graph
@@ -179,7 +182,8 @@ fn main() -> Result<ExitCode> {
             Figure::SampleCost => verdicts.extend(sample_cost::measure(&bench)?),
             Figure::Yield => verdicts.extend(yielding::measure(&bench)?),
             Figure::Engines => verdicts.extend(engines::measure(&bench)?),
-            Figure::Labels => verdicts.push(labels::measure(&bench)?),
+            Figure::Labels => verdicts.extend(labels::measure(&bench)?),
+            Figure::AlwaysOn => verdicts.push(always_on::measure(&bench)?),
             Figure::Reading => verdicts.extend(reading::measure(&bench)?),
             Figure::Report => verdicts.extend(html_report::measure(&bench)?),
             Figure::Jit => verdicts.push(jit::measure(&bench)?),

@@ -7,6 +7,7 @@ use std::io::{Read, Seek, SeekFrom, Write};
 use anyhow::{Context, Result};
 use jvmprof_analysis::application::Application;
 use jvmprof_analysis::live::{Samples, samples_of};
+use jvmprof_analysis::locks::BlockedThreads;
 use jvmprof_analysis::{Detail, Profile};
 use jvmprof_jfr::read::{Chunk, Header, Reader};
 use jvmprof_model::{Event, Sink};
@@ -31,6 +32,8 @@ pub struct Feed {
     view_options: ViewOptions,
     /// The application's packages, as of the latest tick that had any.
     pub application: Option<Application>,
+    /// The latest snapshot of the blocked threads.
+    pub blocked: BlockedThreads,
     /// The threads' names, by their id in the JVM's pid namespace.
     pub thread_names: HashMap<u32, Box<str>>,
 }
@@ -70,6 +73,7 @@ impl Feed {
             ticks: VecDeque::new(),
             view_options: view_options.clone(),
             application: None,
+            blocked: BlockedThreads::default(),
             thread_names: HashMap::new(),
         })
     }
@@ -81,7 +85,10 @@ impl Feed {
         }
         let (mut importer, mut tick) = (
             Importer::default(),
-            Tick(new_profile(Detail { lines: true, ..Detail::default() }), &mut self.thread_names),
+            Tick(
+                new_profile(Detail { lines: true, lock_owners: true, ..Detail::default() }),
+                &mut self.thread_names,
+            ),
         );
         while let Some((&offset, chunk)) =
             self.chunks.back().and_then(|offset| Some((offset, read_chunk(&self.file, *offset)?)))
@@ -94,6 +101,9 @@ impl Feed {
         }
         let application = Application::of(&tick.0, &self.view_options);
         self.ticks.push_back(samples_of(&tick.0, &application));
+        if let Some(blocked) = BlockedThreads::of(&tick.0, &application) {
+            self.blocked = blocked;
+        }
         if !application.packages.is_empty() {
             self.application = Some(application);
         }

@@ -2,7 +2,7 @@
 
 use jvmprof_analysis::live;
 use jvmprof_model::{SampleKind, printable};
-use jvmprof_views::{amount, bytes, describe_application, percent, time, without_package};
+use jvmprof_views::{amount, bytes, describe_application, describe_blocked, percent, time, without_package};
 use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
@@ -18,6 +18,7 @@ const KEYS: &str = "c CPU  a alloc  w wall  l locks  n native  o own/all code  t
 /// The keys for a terminal of 80 columns.
 const SHORT_KEYS: &str = "c CPU a alloc w wall l locks n native o own t sort ↵ open h heap s save q quit";
 const NUMBER_WIDTH: u16 = 9;
+const WAITING_THREADS: usize = 2;
 
 /// Shortens a name to `width` by cutting its start, because the end of a name says the most. A name with a remark
 /// after it loses the remark's end instead.
@@ -165,8 +166,12 @@ fn draw_threads(frame: &mut Frame, area: Rect, app: &App) {
 }
 
 pub fn draw(frame: &mut Frame, app: &App) {
-    let [head, main, threads, foot] =
-        Layout::vertical([Length(4), Fill(2), Fill(1), Length(1)]).areas(frame.area());
+    let blocked = describe_blocked(&app.feed.blocked, Some(WAITING_THREADS));
+    let blocked_height = blocked.len().min(usize::from(frame.area().height / 3)) as u16;
+    let [head, warning, main, threads, foot] =
+        Layout::vertical([Length(4), Length(blocked_height), Fill(2), Fill(1), Length(1)])
+            .areas(frame.area());
+    frame.render_widget(Text::from_iter(blocked).bold(), warning);
     let cpu: f64 = app.stats.threads.values().map(|thread| thread.cpu_share).sum();
     let state = if app.has_ended { "Profiling has ended".into() } else { format!("CPU {:.0}%", 100.0 * cpu) };
     let application = app.feed.application.as_ref().map(describe_application);

@@ -1,6 +1,5 @@
 package jvmprof;
 
-import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
@@ -20,29 +19,22 @@ import java.util.Map;
  * throws: a null key or value leaves that label out, and one of over 200 characters is cut.
  */
 public final class Labels implements AutoCloseable {
-    private static final int LONGEST = 200;
-    private static final Labels NONE = new Labels(null, null, new String[0]);
-    /** Between scopes it holds nothing of ours, so a pool's thread keeps no class loader alive. */
-    private static final ThreadLocal<Object[]> INNERMOST = new ThreadLocal<>();
+    private static final Labels NONE = new Labels(null, null, null, LabelWriter.NO_LABELS);
+    private static final ThreadLocal<Object[]> STATES = new ThreadLocal<>();
 
     private final Thread thread;
+    /** The thread's state, which holds its innermost scope and is the lock for changing that. */
+    private final Object[] state;
     private final Labels outer;
     /** Keys and values in turn, with those of the outer scopes. */
     private final String[] pairs;
-    private final byte[] text;
-    /** Holds the thread's innermost scope, and is the lock for changing that. */
-    private Object[] innermost;
     private boolean closed;
 
-    private Labels(Thread thread, Labels outer, String[] pairs) {
+    private Labels(Thread thread, Object[] state, Labels outer, String[] pairs) {
         this.thread = thread;
+        this.state = state;
         this.outer = outer;
         this.pairs = pairs;
-        StringBuilder joined = new StringBuilder();
-        for (String word : pairs) {
-            joined.append(word).append('\0');
-        }
-        text = joined.toString().getBytes(StandardCharsets.UTF_8);
     }
 
     /** Opens a scope with one label. */
@@ -71,17 +63,12 @@ public final class Labels implements AutoCloseable {
     }
 
     private static Labels open(String... added) {
-        Object[] innermost = INNERMOST.get();
-        if (innermost == null) {
-            innermost = new Object[1];
-            INNERMOST.set(innermost);
-        }
-        synchronized (innermost) {
-            Labels outer = innermost[0] == null ? NONE : (Labels) innermost[0];
-            Labels scope = new Labels(Thread.currentThread(), outer, merge(outer.pairs, added));
-            scope.innermost = innermost;
-            innermost[0] = scope;
-            Agent.label(scope.thread, scope.text);
+        Object[] state = LabelWriter.stateOf(STATES);
+        synchronized (state) {
+            Labels outer = state[LabelWriter.CURRENT] == null ? NONE : (Labels) state[LabelWriter.CURRENT];
+            Labels scope = new Labels(Thread.currentThread(), state, outer, merge(outer.pairs, added));
+            state[LabelWriter.CURRENT] = scope;
+            LabelWriter.write(state, scope.thread, false, scope.pairs);
             return scope;
         }
     }
@@ -91,21 +78,17 @@ public final class Labels implements AutoCloseable {
         int length = outer.length;
         for (int i = 0; i < added.length; i += 2) {
             if (added[i] != null && added[i + 1] != null) {
-                String key = fit(added[i]);
+                String key = added[i];
                 int at = 0;
                 while (at < length && !all[at].equals(key)) {
                     at += 2;
                 }
                 all[at] = key;
-                all[at + 1] = fit(added[i + 1]);
+                all[at + 1] = added[i + 1];
                 length = Math.max(length, at + 2);
             }
         }
         return length == all.length ? all : Arrays.copyOf(all, length);
-    }
-
-    private static String fit(String word) {
-        return (word.length() > LONGEST ? word.substring(0, LONGEST - 1) + '\u2026' : word).replace('\0', '\ufffd');
     }
 
     /** Ends the scope. One that is closed before its inner ones ends with them. Any thread may call this. */
@@ -114,15 +97,15 @@ public final class Labels implements AutoCloseable {
         if (this == NONE) {
             return;
         }
-        synchronized (innermost) {
+        synchronized (state) {
             closed = true;
-            if (innermost[0] == this) {
+            if (state[LabelWriter.CURRENT] == this) {
                 Labels open = outer;
                 while (open.closed) {
                     open = open.outer;
                 }
-                innermost[0] = open == NONE ? null : open;
-                Agent.label(thread, open.text);
+                state[LabelWriter.CURRENT] = open == NONE ? null : open;
+                LabelWriter.write(state, thread, false, open.pairs);
             }
         }
     }

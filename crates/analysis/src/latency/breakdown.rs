@@ -1,0 +1,223 @@
+//! Splits one call's time into parts. Where an exact pause or wait and a sample cover the same time, the exact one counts.
+
+use std::cell::RefCell;
+use std::ops::Range;
+
+use foldhash::HashMap;
+use jvmprof_model::{StallKind, count_before};
+
+use super::evidence::Evidence;
+use super::figures::CauseKind;
+use super::intervals::{intersect, length, without};
+use super::waits::{self, WaitFor};
+use crate::profile::{LoggedCall, Observation, Observed};
+
+/// What a part is known from, which decides what it yields to when the parts exceed the calls' durations.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Basis {
+    GcPause,
+    Stall,
+    /// A whole wait, or CPU samples. Neither includes the time of a stall.
+    Work,
+    /// Wall-clock samples, which cannot tell a stall from what the thread did before it.
+    WallClock,
+    /// A wait for a task, which may be the time of other threads' parts.
+    Delegation,
+}
+
+pub(super) struct Part {
+    pub kind: CauseKind,
+    pub basis: Basis,
+    pub leaf: Option<u32>,
+    /// The stack of the holder of the lock.
+    pub holder: Option<u32>,
+    pub thread: Option<u32>,
+    /// Where the part lies on the call's timeline.
+    pub time: Range<u64>,
+    pub nanos: u64,
+    /// The number of samples that `nanos` is estimated from, or 0 if it is exact.
+    pub samples: u64,
+}
+
+impl Part {
+    fn without_stack(
+        kind: CauseKind,
+        basis: Basis,
+        thread: Option<u32>,
+        time: Range<u64>,
+        nanos: u64,
+    ) -> Self {
+        Self { kind, basis, leaf: None, holder: None, thread, time, nanos, samples: 0 }
+    }
+}
+
+pub(super) struct Breakdown<'a> {
+    pub evidence: Evidence<'a>,
+    waits: RefCell<HashMap<(u32, bool), WaitFor>>,
+}
+
+fn samples_in(seen: &Observation, time: &Range<u64>) -> u64 {
+    let before = |limit: u64| {
+        count_before(i128::from(limit) - i128::from(seen.time.start), length(&seen.time), seen.count.into())
+    };
+    before(time.end).saturating_sub(before(time.start))
+}
+
+fn cause_of(wait: WaitFor, basis: Basis) -> Option<(CauseKind, Basis)> {
+    Some(match wait {
+        WaitFor::Io => (CauseKind::Io, basis),
+        WaitFor::Sleep => (CauseKind::Sleep, basis),
+        WaitFor::Lock => (CauseKind::Lock, basis),
+        WaitFor::Pool => (CauseKind::Pool, basis),
+        WaitFor::Task => (CauseKind::Pool, Basis::Delegation),
+        WaitFor::Jvm => return None,
+    })
+}
+
+impl<'a> Breakdown<'a> {
+    pub fn new(evidence: Evidence<'a>) -> Self {
+        Self { evidence, waits: RefCell::default() }
+    }
+
+    fn is_unmounted(&self, seen: &Observation) -> bool {
+        self.evidence.profile.thread_at(seen.thread).tid == 0
+    }
+
+    fn wait_of(&self, seen: &Observation) -> WaitFor {
+        // The stack of a whole park is taken as it ends, so a virtual thread's has no native method on top.
+        let has_yielded = self.is_unmounted(seen) || matches!(seen.observed, Observed::Wait { .. });
+        let classify = || waits::classify(self.evidence.profile, seen.leaf, has_yielded);
+        *self.waits.borrow_mut().entry((seen.leaf, has_yielded)).or_insert_with(classify)
+    }
+
+    /// Whether a thread of the call was in I/O or asleep from before `time` until after it. A pause then cost it nothing.
+    fn sleeps_through(&self, observations: &[&Observation], time: &Range<u64>) -> bool {
+        observations.iter().any(|seen| {
+            (seen.observed, seen.time.start <= time.start, seen.time.end >= time.end)
+                == (Observed::WallAsleep, true, true)
+                && matches!(self.wait_of(seen), WaitFor::Io | WaitFor::Sleep)
+        })
+    }
+
+    /// The parts of a call. They may add up to more or less than its duration.
+    pub fn of(&self, call: &LoggedCall) -> Vec<Part> {
+        let observations = self.evidence.observations(call);
+        let pauses =
+            self.evidence.pauses.during(&call.time).filter(|it| !self.sleeps_through(&observations, it));
+        let pauses: Vec<_> = pauses.map(|pause| intersect(pause, &call.time)).collect();
+        let as_part = |pause: &Range<u64>| {
+            Part::without_stack(CauseKind::Gc, Basis::GcPause, None, pause.clone(), length(pause))
+        };
+        let mut parts: Vec<_> = pauses.iter().map(as_part).collect();
+        let mut exact = HashMap::<_, Vec<_>>::default();
+        for seen in observations.iter().filter(|seen| matches!(seen.observed, Observed::Wait { .. })) {
+            exact.entry(self.evidence.identity(seen.thread)).or_default().push(seen.time.clone());
+            parts.extend(self.part_of_wait(seen, call, &pauses));
+        }
+        for holes in exact.values_mut() {
+            holes.extend(pauses.iter().cloned());
+            holes.sort_by_key(|hole| hole.start);
+        }
+        let unpaused = without(&call.time, pauses.iter().cloned());
+        let free: HashMap<_, _> =
+            exact.into_iter().map(|(thread, holes)| (thread, without(&call.time, holes))).collect();
+        for seen in &observations {
+            let free = free.get(&self.evidence.identity(seen.thread)).unwrap_or(&unpaused);
+            parts.extend(self.part_of_samples(seen, call, free));
+        }
+        self.add_stalls(call, &observations, unpaused.iter().map(length).sum(), &mut parts);
+        parts.retain(|part| part.nanos > 0);
+        parts
+    }
+
+    fn part_of_wait(&self, seen: &Observation, call: &LoggedCall, pauses: &[Range<u64>]) -> Option<Part> {
+        let Observed::Wait { is_monitor, owner } = seen.observed else { return None };
+        let wait = if is_monitor || owner.is_some() { WaitFor::Lock } else { self.wait_of(seen) };
+        let ((kind, basis), time) = (cause_of(wait, Basis::Work)?, intersect(&seen.time, &call.time));
+        Some(Part {
+            kind,
+            basis,
+            leaf: Some(seen.leaf),
+            holder: owner.and_then(|owner| self.evidence.holder(owner, &time)),
+            thread: Some(seen.thread),
+            nanos: without(&time, pauses.iter().cloned()).iter().map(length).sum(),
+            time,
+            samples: 0,
+        })
+    }
+
+    /// `free` has the sorted stretches of the call in which no pause or whole wait covers the thread.
+    fn part_of_samples(&self, seen: &Observation, call: &LoggedCall, free: &[Range<u64>]) -> Option<Part> {
+        let (kind, basis) = match seen.observed {
+            Observed::CpuSample => (CauseKind::Cpu, Basis::Work),
+            // A runnable virtual thread without a carrier is in the scheduler's queue.
+            Observed::WallRunning if self.is_unmounted(seen) => (CauseKind::RunQueue, Basis::WallClock),
+            Observed::WallRunning if self.evidence.cpu_interval.is_none() => {
+                (CauseKind::Cpu, Basis::WallClock)
+            }
+            Observed::WallAsleep => cause_of(self.wait_of(seen), Basis::WallClock)?,
+            _ => return None,
+        };
+        let free = &free[free.partition_point(|stretch| stretch.end < seen.time.start)..];
+        let stretches = free.iter().take_while(|stretch| stretch.start <= seen.time.end);
+        let samples = stretches.map(|stretch| samples_in(seen, stretch)).sum();
+        let margin = seen.weight / 2;
+        Some(Part {
+            kind,
+            basis,
+            leaf: Some(seen.leaf),
+            holder: None,
+            thread: Some(seen.thread),
+            time: intersect(
+                &(seen.time.start.saturating_sub(margin)..seen.time.end.saturating_add(margin)),
+                &call.time,
+            ),
+            nanos: seen.weight.saturating_mul(samples),
+            samples,
+        })
+    }
+
+    /// The stalls together get no more than `room`, less the exact waits, since a stall within a wait is a part of that.
+    fn add_stalls(&self, call: &LoggedCall, observations: &[&Observation], room: u64, parts: &mut Vec<Part>) {
+        let own = self.evidence.identity(call.thread);
+        let is_own_wait = |part: &&Part| {
+            part.basis == Basis::Work
+                && part.samples == 0
+                && part.thread.map(|it| self.evidence.identity(it)) == Some(own)
+        };
+        let mut room =
+            parts.iter().filter(is_own_wait).map(|part| part.nanos).fold(room, u64::saturating_sub);
+        let mut throttled = 0;
+        for stall in self.evidence.stalls(call) {
+            let window = intersect(&stall.window, &call.time);
+            let paused =
+                self.evidence.pauses.during(&stall.window).map(|it| length(&intersect(it, &stall.window)));
+            let (kind, whole) = match stall.kind {
+                StallKind::Safepoint => {
+                    (CauseKind::Safepoint, paused.fold(stall.length, u64::saturating_sub))
+                }
+                StallKind::Throttling => (CauseKind::Throttling, stall.length),
+                StallKind::RunQueue => (CauseKind::RunQueue, stall.length),
+            };
+            let latest = stall.window.end.saturating_sub(stall.length)..stall.window.end;
+            if kind != CauseKind::RunQueue && self.sleeps_through(observations, &latest) {
+                continue;
+            }
+            // A call that is too short to hold the stall gets its share of the window.
+            let share = length(&window) as f64 / length(&stall.window).max(1) as f64;
+            let mut nanos = if length(&window) >= whole { whole } else { (whole as f64 * share) as u64 };
+            if kind == CauseKind::RunQueue {
+                // Most kernels count a throttled thread as waiting on the run queue too.
+                let counted = nanos.min(throttled);
+                (nanos, throttled) = (nanos - counted, throttled - counted);
+            }
+            nanos = nanos.min(room);
+            room -= nanos;
+            throttled += if kind == CauseKind::Throttling { nanos } else { 0 };
+            let (middle, thread) =
+                (window.start.midpoint(window.end), (kind == CauseKind::RunQueue).then_some(call.thread));
+            let time = middle.saturating_sub(nanos / 2)..middle.saturating_add(nanos / 2);
+            parts.push(Part::without_stack(kind, Basis::Stall, thread, intersect(&time, &call.time), nanos));
+        }
+    }
+}

@@ -1,0 +1,17 @@
+//! Explains slow calls: the time that they spend on each cause, beyond what typical calls do.
+//!
+//! `evidence` finds the samples, waits, pauses and stalls of a call, and `breakdown` turns them into parts of its time.
+//! `totals` adds the parts of many calls up, and fits them into those calls' durations. `causes` compares slow calls
+//! with typical ones, and `operation` assembles the figures.
+
+mod breakdown;
+mod causes;
+mod evidence;
+mod figures;
+mod intervals;
+mod operation;
+mod totals;
+mod waits;
+
+pub use figures::*;
+pub(crate) use operation::percentiles;
