@@ -53,6 +53,8 @@ pub fn encode(operation: &OperationLatency, bars: &Bars, cells: Value) -> Value 
     }
     distribution.represented.iter().for_each(|&(bar, calls)| represented[bars.index(bar)] = calls);
     let edges = (bars.first..=bars.first + bars.count).map(|bar| Bucket(bar * BUCKETS_PER_BAR).start());
+    // The tab opens on the bars that have slow calls alone, or else on the last.
+    let first_slow = edges.clone().take_while(|&start| start < operation.slow_from_ns).count().min(counts.len() - 1);
     json!({
         "name": operation.percentiles.name,
         "distribution": latency::distribution(&operation.percentiles),
@@ -62,7 +64,7 @@ pub fn encode(operation: &OperationLatency, bars: &Bars, cells: Value) -> Value 
         "edges": edges.collect::<Vec<_>>(),
         "counts": counts,
         "represented": represented,
-        "firstSlowBar": bars.index(Bucket::of(operation.slow_from_ns)),
+        "firstSlowBar": first_slow,
         "lastTypicalBar": bars.index(Bucket::of(distribution.typical_until_ns.saturating_sub(1))),
         "interval": distribution.interval,
         "cells": cells,

@@ -7,6 +7,7 @@ import io.opentelemetry.api.trace.SpanContext;
 import io.opentelemetry.api.trace.StatusCode;
 import io.opentelemetry.context.Context;
 import io.opentelemetry.instrumentation.api.internal.HttpRouteState;
+import java.lang.reflect.Field;
 import java.util.concurrent.TimeUnit;
 
 /**
@@ -17,7 +18,8 @@ import java.util.concurrent.TimeUnit;
  * without it costs the route label and nothing else.
  */
 final class RouteWatcher implements Span {
-    private static volatile boolean isSupported = true;
+    /** This is null if the agent's class is not as expected. */
+    private static volatile Field spanField = findSpanField();
 
     private final Span span;
     private final LabellingStorage storage;
@@ -27,14 +29,27 @@ final class RouteWatcher implements Span {
         this.storage = storage;
     }
 
-    static void watch(Context context, LabellingStorage storage) {
+    /** The class's own setter leaves a span that is already there. */
+    private static Field findSpanField() {
         try {
-            HttpRouteState state = isSupported ? HttpRouteState.fromContextOrNull(context) : null;
+            Field field = HttpRouteState.class.getDeclaredField("span");
+            field.setAccessible(true);
+            return field;
+        } catch (ReflectiveOperationException | RuntimeException | LinkageError changed) {
+            giveUp(changed);
+            return null;
+        }
+    }
+
+    static void watch(Context context, LabellingStorage storage) {
+        Field field = spanField;
+        try {
+            HttpRouteState state = field != null ? HttpRouteState.fromContextOrNull(context) : null;
             Span server = state == null ? null : state.getSpan();
             if (server != null && !(server instanceof RouteWatcher)) {
-                HttpRouteState.updateSpan(context, new RouteWatcher(server, storage));
+                field.set(state, new RouteWatcher(server, storage));
             }
-        } catch (LinkageError changed) {
+        } catch (ReflectiveOperationException | RuntimeException | LinkageError changed) {
             giveUp(changed);
         }
     }
@@ -42,7 +57,7 @@ final class RouteWatcher implements Span {
     /** Returns null unless the context is that of an HTTP request whose route is known. */
     static String routeOf(Context context) {
         try {
-            HttpRouteState state = isSupported ? HttpRouteState.fromContextOrNull(context) : null;
+            HttpRouteState state = spanField != null ? HttpRouteState.fromContextOrNull(context) : null;
             return state == null ? null : state.getRoute();
         } catch (LinkageError changed) {
             giveUp(changed);
@@ -50,8 +65,8 @@ final class RouteWatcher implements Span {
         }
     }
 
-    private static void giveUp(LinkageError cause) {
-        isSupported = false;
+    private static void giveUp(Throwable cause) {
+        spanField = null;
         System.err.println("[jvmprof] samples get no route label with this version of the OpenTelemetry agent: " + cause);
     }
 
