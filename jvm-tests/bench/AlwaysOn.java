@@ -1,58 +1,50 @@
+import com.sun.management.OperatingSystemMXBean;
 import java.lang.management.ManagementFactory;
 import java.util.concurrent.atomic.LongAdder;
 import java.util.concurrent.locks.LockSupport;
-import jvmprof.Labels;
-import jvmprof.Profiler;
 import jvmprof.Span;
 
 /**
- * A service whose eight threads keep about one processor busy, and in which one request in 200 waits for 30 ms. It turns
- * profiling on and off in turn, and prints the process's CPU time for each request in each period. Arguments: the options
- * of the run, and the number of pairs of periods.
+ * A service whose seven threads keep most of a processor busy, and in which one request in 200 waits for 30 ms. It prints
+ * the process's nanoseconds of CPU time for each request, in each period. Argument: the number of periods.
  */
 @SuppressWarnings("try")
 public final class AlwaysOn {
-    private static final int PERIOD_MILLIS = 2000;
+    private static final int PERIOD_MILLIS = 3000;
+    private static final long WORK_NANOS = 700_000;
+    private static final long INTERRUPTION_NANOS = 1000;
     private static final Object STOCK = new Object();
     private static final LongAdder SERVED = new LongAdder();
     private static volatile long sink;
 
     public static void main(String[] args) throws Exception {
-        for (int i = 0; i < 8; i++) {
+        for (int i = 0; i < 7; i++) {
             Thread worker = new Thread(AlwaysOn::serve);
             worker.setDaemon(true);
             worker.start();
         }
-        for (int pair = -2; pair < Integer.parseInt(args[1]); pair++) {
-            long without = measure();
-            Profiler.start(args[0]);
-            long with = measure();
-            Profiler.stop();
-            if (pair >= 0) {
-                System.out.println("without" + pair + "=" + without + "\nwith" + pair + "=" + with);
-            }
+        // The JIT compilers take this long to finish.
+        measure(25_000);
+        for (int period = 0; period < Integer.parseInt(args[0]); period++) {
+            System.out.println("period" + period + "=" + measure(PERIOD_MILLIS));
         }
     }
 
     private static long processCpu() {
-        return ((com.sun.management.OperatingSystemMXBean) ManagementFactory.getOperatingSystemMXBean())
-                .getProcessCpuTime();
+        return ManagementFactory.getPlatformMXBean(OperatingSystemMXBean.class).getProcessCpuTime();
     }
 
-    /** The start of a run is left out, because an always-on run starts once. */
-    private static long measure() throws InterruptedException {
-        Thread.sleep(PERIOD_MILLIS / 4);
+    private static long measure(int millis) throws InterruptedException {
         long cpu = processCpu();
         long served = SERVED.sum();
-        Thread.sleep(PERIOD_MILLIS);
-        return (processCpu() - cpu) / (SERVED.sum() - served);
+        Thread.sleep(millis);
+        return (processCpu() - cpu) / Math.max(1, SERVED.sum() - served);
     }
 
     private static void serve() {
         for (long request = 0; ; request++) {
             String id = Long.toHexString(request);
-            try (Span span = Span.open("checkout", id);
-                    Labels labels = Labels.set("route", "/orders", "trace_id", id)) {
+            try (Span span = Span.open("checkout", id)) {
                 handle(request);
             }
             SERVED.increment();
@@ -61,13 +53,23 @@ public final class AlwaysOn {
     }
 
     private static void handle(long request) {
-        long x = sink;
-        for (int i = 0; i < 600_000; i++) {
-            x = x * 31 + (x >>> 7);
-        }
+        compute();
         synchronized (STOCK) {
-            sink = x;
+            sink++;
         }
         LockSupport.parkNanos(request % 200 == 0 ? 30_000_000 : 1_000_000);
+    }
+
+    /**
+     * Runs for a fixed time in which nothing interrupts it. A fixed number of instructions would vary more with the host's
+     * load than with profiling.
+     */
+    private static void compute() {
+        long last = System.nanoTime();
+        for (long done = 0; done < WORK_NANOS; ) {
+            long now = System.nanoTime();
+            done += now - last < INTERRUPTION_NANOS ? now - last : 0;
+            last = now;
+        }
     }
 }

@@ -25,7 +25,7 @@ impl ParkFields {
     }
 
     pub fn blocker<'local>(&self, env: &mut JNIEnv<'local>, thread: &JObject) -> Option<JObject<'local>> {
-        self.blocker.get(env, thread)
+        self.blocker.get_of_instance(env, thread)
     }
 
     pub fn owner(&self, env: &mut JNIEnv, blocker: &JObject) -> Option<LockOwner> {

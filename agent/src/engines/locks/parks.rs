@@ -82,10 +82,19 @@ impl Parks {
         self.handles.get()?.as_ref()
     }
 
-    /// Returns `None` for a park without a blocker, which is a sleep.
-    fn begin(&self, env: &mut JNIEnv, thread: &JObject, limit: ParkLimit) -> Option<()> {
+    /// Returns `None` for a park without a blocker, which is a sleep, and for a thread of the `skipped` class.
+    fn begin(
+        &self,
+        env: &mut JNIEnv,
+        thread: &JObject,
+        limit: ParkLimit,
+        skipped: Option<BootClass>,
+    ) -> Option<()> {
         let fields = &self.handles()?.fields;
         let blocker = fields.blocker(env, thread)?;
+        if skipped.is_some_and(|class| env.is_instance_of(thread, class).unwrap_or(false)) {
+            return None;
+        }
         let owner = fields.owner(env, &blocker);
         self.waits.begin(env, thread, &blocker, WaitKind::Park(limit), owner)
     }
@@ -201,10 +210,7 @@ unsafe extern "C" fn park(raw_env: *mut sys::JNIEnv, this: jobject, is_absolute:
     let waiter = with_engine(|parks| {
         // A virtual thread that is pinned parks its carrier here, within the probes.
         let thread = parks.vm.jvmti.current_thread(&env)?;
-        let virtual_thread = parks.handles()?.virtual_thread;
-        let is_virtual =
-            virtual_thread.is_some_and(|class| env.is_instance_of(&thread, class).unwrap_or(false));
-        (!is_virtual).then(|| parks.begin(&mut env, &thread, limit))??;
+        parks.begin(&mut env, &thread, limit, parks.handles()?.virtual_thread)?;
         Some(thread)
     });
     // SAFETY: these are the JVM's arguments.
@@ -215,7 +221,7 @@ unsafe extern "C" fn park(raw_env: *mut sys::JNIEnv, this: jobject, is_absolute:
 }
 
 fn before_virtual_park(env: &mut JNIEnv) {
-    with_engine(|parks| parks.begin(env, &parks.vm.jvmti.current_thread(env)?, ParkLimit::None));
+    with_engine(|parks| parks.begin(env, &parks.vm.jvmti.current_thread(env)?, ParkLimit::None, None));
 }
 
 fn after_virtual_park(env: &mut JNIEnv, agent_frames: usize) {

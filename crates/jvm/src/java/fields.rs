@@ -23,6 +23,15 @@ impl ObjectField {
     /// Returns `None` if the field is null, or if `object` is of another class.
     pub fn get<'local>(self, env: &mut JNIEnv<'local>, object: &JObject) -> Option<JObject<'local>> {
         env.is_instance_of(object, self.0).ok()?.then_some(())?;
+        self.get_of_instance(env, object)
+    }
+
+    /// As [`Self::get`], with one call less. `object` must be of the field's class.
+    pub fn get_of_instance<'local>(
+        self,
+        env: &mut JNIEnv<'local>,
+        object: &JObject,
+    ) -> Option<JObject<'local>> {
         env.get_field_unchecked(object, self.1, ReturnType::Object)
             .ok()?
             .l()

@@ -54,7 +54,8 @@ pub fn encode(operation: &OperationLatency, bars: &Bars, cells: Value) -> Value 
     distribution.represented.iter().for_each(|&(bar, calls)| represented[bars.index(bar)] = calls);
     let edges = (bars.first..=bars.first + bars.count).map(|bar| Bucket(bar * BUCKETS_PER_BAR).start());
     // The tab opens on the bars that have slow calls alone, or else on the last.
-    let first_slow = edges.clone().take_while(|&start| start < operation.slow_from_ns).count().min(counts.len() - 1);
+    let first_slow =
+        edges.clone().take_while(|&start| start < operation.slow_from_ns).count().min(counts.len() - 1);
     json!({
         "name": operation.percentiles.name,
         "distribution": latency::distribution(&operation.percentiles),

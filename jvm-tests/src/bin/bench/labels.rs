@@ -16,8 +16,12 @@ const TARGET_NANOS: f64 = 100.0;
 pub fn measure(bench: &Bench) -> Result<Vec<Verdict>> {
     let variants = [("no agent", Profiler::None), ("jvmprof", Profiler::Jvmprof)];
     let results = bench.interleave(DEFAULT_ROUNDS, &variants, |(_, profiler)| {
-        let run =
-            profiler.run(bench, DEFAULT_INTERVAL, bench.jvm("LabelCost").class_path(compile::api()?))?;
+        // A small young generation keeps the first touches of new pages out of the figure.
+        let run = profiler.run(
+            bench,
+            DEFAULT_INTERVAL,
+            bench.jvm("LabelCost").flag("-Xmn16m").class_path(compile::api()?),
+        )?;
         SCOPES.iter().map(|(name, _)| Ok(run.jvm.reported(name)? as f64 / 1e3)).collect::<Result<Vec<_>>>()
     })?;
     let mut verdicts = Vec::new();

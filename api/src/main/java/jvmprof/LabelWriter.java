@@ -19,12 +19,15 @@ final class LabelWriter {
 
     private static final int FLAGS = 1;
     private static final int BUFFER = 2;
-    private static final int SCRATCH = 3;
+    /** The words that the buffer holds, up to the first null, and the offset at which each ends. */
+    private static final int WORDS = 3;
+    private static final int ENDS = 4;
     /** The indices in the flags: the number of native calls, and whether the agent holds a copy of any labels. */
     private static final int CALLS = 0;
     private static final int HAS_COPY = 1;
 
     private static final int LONGEST = 200;
+    private static final int MAX_SHARED_WORDS = 32;
     /** Most virtual threads end before this many calls, and so never pay for a buffer. */
     private static final int CALLS_BEFORE_BUFFER = 64;
     /** A thread that was refused a buffer asks again after this many calls. */
@@ -35,7 +38,7 @@ final class LabelWriter {
     static Object[] stateOf(ThreadLocal<Object[]> states) {
         Object[] state = states.get();
         if (state == null) {
-            state = new Object[] {null, new int[2], null, null};
+            state = new Object[] {null, new int[2], null, null, null};
             states.set(state);
         }
         return state;
@@ -45,7 +48,7 @@ final class LabelWriter {
     static void write(Object[] state, Thread thread, boolean isTracer, String[] pairs) {
         int[] flags = (int[]) state[FLAGS];
         ByteBuffer buffer = (ByteBuffer) state[BUFFER];
-        boolean isShared = buffer != null && share(buffer, (byte[]) state[SCRATCH], pairs);
+        boolean isShared = buffer != null && share(state, buffer, pairs);
         if (!isShared || flags[HAS_COPY] != 0) {
             copy(state, thread, isTracer, isShared ? NO_LABELS : pairs);
         }
@@ -62,45 +65,49 @@ final class LabelWriter {
         if (state[BUFFER] == null && (++flags[CALLS] & CALLS_BETWEEN_REQUESTS - 1) == CALLS_BEFORE_BUFFER) {
             ByteBuffer buffer = Agent.labelBuffer(thread, isTracer);
             if (buffer != null) {
-                state[SCRATCH] = new byte[buffer.capacity() - Long.BYTES];
+                state[WORDS] = new String[MAX_SHARED_WORDS + 1];
+                state[ENDS] = new int[MAX_SHARED_WORDS];
                 state[BUFFER] = buffer.order(ByteOrder.nativeOrder());
             }
         }
     }
 
-    /** Leaves the buffer empty and returns false, unless the labels are ASCII and need no truncation. */
-    private static boolean share(ByteBuffer buffer, byte[] scratch, String[] pairs) {
+    /**
+     * Leaves the buffer empty and returns false if the labels do not fit. The first words are mostly the same strings as
+     * last time, and those are still in the buffer.
+     */
+    private static boolean share(Object[] state, ByteBuffer buffer, String[] pairs) {
         // A sample may interrupt the change, so the length is 0 until the text is whole.
         buffer.putLong(0, 0);
+        String[] words = (String[]) state[WORDS];
+        int[] ends = (int[]) state[ENDS];
+        if (pairs.length >= words.length) {
+            return false;
+        }
         int length = 0;
-        for (String word : pairs) {
-            int count = word.length();
-            if (count > LONGEST || length + count >= scratch.length) {
-                return false;
+        for (int i = 0; i < pairs.length; i++) {
+            if (words[i] != pairs[i]) {
+                byte[] text = fit(pairs[i]).getBytes(StandardCharsets.UTF_8);
+                if (Long.BYTES + length + text.length >= buffer.capacity()) {
+                    return false;
+                }
+                // Java 8 lacks the ByteBuffer method that newer compilers would choose.
+                ((Buffer) buffer).position(Long.BYTES + length);
+                buffer.put(text).put((byte) 0);
+                words[i] = pairs[i];
+                words[i + 1] = null;
+                ends[i] = length + text.length + 1;
             }
-            int bits = 0;
-            for (int i = 0; i < count; i++) {
-                char letter = word.charAt(i);
-                // A NUL sets the high bits too.
-                bits |= letter | letter - 1;
-                scratch[length + i] = (byte) letter;
-            }
-            if (bits >>> 7 != 0) {
-                return false;
-            }
-            scratch[length + count] = 0;
-            length += count + 1;
+            length = ends[i];
         }
-        if (length > 0) {
-            // Java 8 lacks the ByteBuffer method that newer compilers would choose.
-            ((Buffer) buffer).position(Long.BYTES);
-            buffer.put(scratch, 0, length).putLong(0, length);
-        }
+        buffer.putLong(0, length);
         return true;
     }
 
     /** Cuts a word to its limit, and replaces the character that ends words. */
     static String fit(String word) {
-        return (word.length() > LONGEST ? word.substring(0, LONGEST - 1) + '\u2026' : word).replace('\0', '\ufffd');
+        String cut = word.length() > LONGEST ? word.substring(0, LONGEST - 1) + '\u2026' : word;
+        // The JIT compiler has an intrinsic for indexOf, and none for replace.
+        return cut.indexOf(0) < 0 ? cut : cut.replace('\0', '\ufffd');
     }
 }

@@ -59,7 +59,7 @@ public final class Labels implements AutoCloseable {
 
     /** Opens a scope with the same labels on the current thread, for work that has been handed over. */
     public Labels copyHere() {
-        return this == NONE ? NONE : open(pairs);
+        return this == NONE ? NONE : open(pairs.clone());
     }
 
     private static Labels open(String... added) {
@@ -74,7 +74,8 @@ public final class Labels implements AutoCloseable {
     }
 
     private static String[] merge(String[] outer, String[] added) {
-        String[] all = Arrays.copyOf(outer, outer.length + added.length);
+        // The caller has made `added` for this call, so an outermost scope can take it.
+        String[] all = outer.length == 0 ? added : Arrays.copyOf(outer, outer.length + added.length);
         int length = outer.length;
         for (int i = 0; i < added.length; i += 2) {
             if (added[i] != null && added[i + 1] != null) {

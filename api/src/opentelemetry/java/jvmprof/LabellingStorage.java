@@ -52,7 +52,7 @@ final class LabellingStorage implements ContextStorage {
             String route = newRoute != null ? newRoute : RouteWatcher.routeOf(context);
             pairs = route == null
                     ? new String[] {"trace_id", span.getTraceId(), "span_id", span.getSpanId()}
-                    : new String[] {"trace_id", span.getTraceId(), "span_id", span.getSpanId(), "route", route};
+                    : new String[] {"route", route, "trace_id", span.getTraceId(), "span_id", span.getSpanId()};
         }
         LabelWriter.write(LabelWriter.stateOf(STATES), Thread.currentThread(), true, pairs);
     }
