@@ -7,9 +7,7 @@ use jvmprof_collector::CallText;
 use jvmprof_model::CallKind;
 use jvmprof_sampler::record::MarkerKind;
 use jvmprof_sampler::sync_sample;
-use jvmprof_sampler::threads::Tid;
 
-use crate::current_run;
 use crate::vm::Vm;
 
 pub struct EndedCall<'a> {
@@ -25,11 +23,9 @@ pub struct EndedCall<'a> {
 
 /// The id of the virtual thread that is running, if there is one.
 fn virtual_thread(env: &mut JNIEnv) -> Option<u64> {
-    let vm = Vm::get().filter(|vm| vm.may_have_virtual_threads())?;
-    let thread = vm.jvmti.current_thread(env)?;
-    let id = vm.live()?.thread_id.get(env, &thread);
-    let carrier = current_run::get()?.session.threads.java_id(Tid::current());
-    (carrier != 0 && carrier != id).then_some(id)
+    let vm = Vm::get()?;
+    let (class, thread) = (vm.virtual_threads_in_use()?, vm.jvmti.current_thread(env)?);
+    env.is_instance_of(&thread, class).ok()?.then_some(vm.live()?.thread_id.get(env, &thread))
 }
 
 pub fn record(env: &mut JNIEnv, &EndedCall { operation, kind, start, length, threshold, ids }: &EndedCall) {

@@ -7,14 +7,23 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use exercise::exercise;
+use jvmprof_analysis::latency::Latency;
+use jvmprof_analysis::{Detail, Profile};
 use jvmprof_model::*;
+use jvmprof_options::{Format, ViewOptions};
 use jvmprof_recording::{Description, Recording};
+use jvmprof_views::{LatencyText, write_latency_report};
 use proptest::collection::vec;
 use proptest::prelude::*;
-use proptest::sample::Index;
+use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 
 const SAMPLES: u64 = 60;
+
+fn call(kind: usize, duration: Duration, threshold: Duration, id: &str) -> MarkerKind {
+    let (operation, kind, trace_id, span_id) = ("job".into(), CallKind::ALL[kind].1, id.into(), id.into());
+    MarkerKind::Call(Box::new(Call { operation, kind, duration, threshold, trace_id, span_id }))
+}
 
 static RECORDING: LazyLock<Vec<u8>> = LazyLock::new(|| {
     let (mut file, second) = (tempfile::tempfile().unwrap(), Duration::from_secs(1));
@@ -59,6 +68,25 @@ static RECORDING: LazyLock<Vec<u8>> = LazyLock::new(|| {
             payload,
         }));
     }
+    let mut histogram = Histogram::default();
+    histogram.add(second);
+    recording.accept(Event::Histogram(second, &OperationHistogram { operation: "job".into(), histogram }));
+    for kind in [
+        call(0, second, second, "id"),
+        MarkerKind::Stall(Stall { kind: StallKind::RunQueue, window: second, length: second }),
+    ] {
+        recording.accept(Event::Marker(&Marker { time: second, thread, kind }));
+    }
+    let blocked = Payload::Blocked(wait);
+    recording.accept(Event::Sample(Sample {
+        time: second,
+        thread,
+        stack: StackId(1),
+        labels: None,
+        weight: 0,
+        count: 0,
+        payload: blocked,
+    }));
     recording.flush(second * 100).unwrap();
     let mut bytes = Vec::new();
     file.rewind().and_then(|()| file.read_to_end(&mut bytes)).unwrap();
@@ -88,6 +116,7 @@ const ELEMENTS: [&str; 20] = [
     "<failure reason='?'/>",
     "<code_cache free_code_cache='?'/>",
 ];
+const NANOS: [u64; 8] = [0, 1, 900, 1000, 1_000_000, 7_000_000_000, 1 << 62, i64::MAX as u64];
 const VALUES: [&str; 9] = ["1", "1", "1", "2", "-1", "18446744073709551615", "1e300", "\\u00&", "'<"];
 
 #[test]
@@ -105,6 +134,37 @@ proptest! {
         };
         let log: String = [(0, vec![0])].into_iter().chain(lines).map(line).collect();
         prop_assert_eq!(exercise(log.as_bytes()), 0);
+    }
+
+    #[test]
+    fn calls_and_what_explains_them_may_have_any_times(events in vec((0..9usize, 0..3u32, prop::array::uniform3(select(&NANOS[..]))), 0..40)) {
+        let (options, mut profile) = (ViewOptions::default(), Profile::empty());
+        let metrics = [SampleKind::Execution, SampleKind::Wall, SampleKind::Lock].map(|kind| Metric::of(kind, 1));
+        profile.begin_run(Detail::of(&options, [Format::FLAME_GRAPH]), &metrics, usize::MAX);
+        let (method, stack) = (MethodId(1), StackId(1));
+        profile.accept(Event::Method(method, &Method { modifiers: 0x100, ..Method::bare(MethodKind::Java, "read") }));
+        profile.accept(Event::Stack(stack, &Stack { frames: vec![Frame::of(method)], truncated: false }));
+        profile.accept(Event::Labels(LabelsId(1), &[(TRACE_ID, "id")].into_iter().collect()));
+        (0..3).for_each(|tid| profile.accept(Event::Thread(ThreadId(tid), &Thread::new(tid, "", None))));
+        for (what, choice, numbers @ [_, _, weight]) in events {
+            let ([time, duration, other], thread) = (numbers.map(Duration::from_nanos), ThreadId(choice));
+            let sample = |payload| Event::Sample(Sample { time, thread, stack, labels: Some(LabelsId(1)), weight, count: weight % 1000, payload });
+            let stall = MarkerKind::Stall(Stall { kind: StallKind::ALL[choice as usize].1, window: duration, length: other });
+            let histogram = Histogram { counts: [(Bucket::of(numbers[1]), weight.max(1))].into(), longest: time };
+            match what {
+                0..=2 => profile.accept(Event::Marker(&Marker { time, thread, kind: call(what + 1, duration, other, "id") })),
+                3 => profile.accept(Event::Marker(&Marker { time, thread, kind: stall })),
+                4 => profile.accept(Event::Histogram(time, &OperationHistogram { operation: "job".into(), histogram })),
+                5 => profile.accept(Event::Gc(&GcEvent { pauses: vec![Pause { start: time, duration }], ..GcEvent::default() })),
+                6 => profile.accept(sample(Payload::EXECUTION)),
+                7 => profile.accept(sample(Payload::Wall { is_running: choice == 0, is_of_subset: false, span: duration })),
+                _ => profile.accept(sample(Payload::Monitor(Wait { class: method, duration, owner: Some(ThreadId(1)), address: 0 }))),
+            }
+        }
+        let latency = Latency::of(&profile, &options, None);
+        let text = LatencyText { latency: &latency, top: None }.to_string();
+        prop_assert_eq!(text.starts_with("job: "), !latency.operations.is_empty());
+        write_latency_report(&profile, &latency, (&options).into(), &mut std::io::sink()).unwrap();
     }
 
     #[test]

@@ -16,7 +16,7 @@ fn list(value: &Value) -> &[Value] {
 }
 
 fn lock_samples_alone_show_the_holder_and_its_stack(jdk: &'static Jdk) -> Result<()> {
-    let run = Jvm::new(jdk, "Holders").agent("start,event=lock,file=out.jfr,file=out.collapsed").run()?;
+    let run = Jvm::new(jdk, "LockKeeper").agent("start,event=lock,file=out.jfr,file=out.collapsed").run()?;
     let on_file = |line: &str| jvmprof(line).arg(run.path("out.jfr"));
     let summary = on_file("summary --json").run()?.json()?;
     ensure!(list(&summary["events"]).len() == 1, "{summary}");
@@ -26,18 +26,21 @@ fn lock_samples_alone_show_the_holder_and_its_stack(jdk: &'static Jdk) -> Result
             |holder: &&Value| holder["thread"] == "keeper" && holder["stack"].to_string().contains(method);
         holders.iter().filter(has_it).filter_map(|holder| holder["amount"].as_u64()).sum::<u64>()
     };
-    for (lock, method) in [("monitor", "Holders.reload:"), ("lock", "Holders.rebuild:")] {
+    for (lock, method) in [("monitor", "LockKeeper.reload:"), ("lock", "LockKeeper.rebuild:")] {
         tolerance::near(in_method(method), run.reported(lock)?, 0.2)
             .with_context(|| format!("{lock}: {holders:?}"))?;
     }
-    ensure!(in_method("Holders.idleAbout") == 0, "{holders:?}");
+    ensure!(in_method("LockKeeper.idleAbout") == 0, "{holders:?}");
     let text = on_file("summary").run()?.stdout;
-    ensure!(text.contains("(Thread.sleep), on \"keeper\"") && text.contains("at Holders.reload:"), "{text}");
+    ensure!(
+        text.contains("(Thread.sleep), on \"keeper\"") && text.contains("at LockKeeper.reload:"),
+        "{text}"
+    );
 
     // Scripts that read the waits get no stack of a holder among them.
     let held = on_file("convert -e lockholder").arg("-").run()?.stacks()?;
     let waits = [run.collapsed("out.collapsed")?, on_file("convert").arg("-").run()?.stacks()?];
-    ensure!(held.count_in("Holders.rebuild") > 20, "{held}");
+    ensure!(held.count_in("LockKeeper.rebuild") > 20, "{held}");
     ensure!(waits.iter().all(|waits| waits.total() > 0 && waits.count_in("Cpu.burn") == 0), "{}", waits[0]);
     Ok(())
 }

@@ -183,6 +183,8 @@ fn a_span_on_a_virtual_thread_has_that_threads_samples(jdk: &'static Jdk) -> Res
         // A virtual thread has no clock for its CPU time, so both faults take 100 ms by the wall clock.
         ensure!((300_000_000..1_500_000_000).contains(&extra), "{method} in {causes:?}");
     }
+    let within = jvmprof("convert --cpu --latency 60ms").arg(run.path("out.jfr")).arg("-").run()?.stacks()?;
+    ensure!(within.count_in("Faults.price") > within.total() / 2, "{within}");
     Ok(())
 }
 

@@ -97,6 +97,7 @@ fn find_waits(vm: &Vm, env: &mut JNIEnv, memory: GuardedMemory) -> Option<(Vec<(
 impl BlockedThreads {
     fn scan(&self, run: &RunContext, collector: &mut Collector, state: &mut ScanState) -> Option<()> {
         let memory = self.memory;
+        state.next_scan = Some(Instant::now() + SCAN_PERIOD);
         let (waits, cost) = run.jvm_proxy.call(move |vm, env| find_waits(vm, env, memory))??;
         state.next_scan = Some(Instant::now() + SCAN_PERIOD.max(cost * BACKOFF_FACTOR));
         let (now, earlier) = (clock::now(), std::mem::take(&mut state.waiters));

@@ -135,7 +135,11 @@ impl Waits {
                     .insert(thread, PendingWait { start, class, kind, owner, address, monitor, latest });
             }
         })?;
-        self.holder_sampler.get().filter(|_| monitor.is_some() || owner != LockOwner::Unknown)?.wake();
+        if let Some(sampler) =
+            self.holder_sampler.get().filter(|_| monitor.is_some() || owner != LockOwner::Unknown)
+        {
+            sampler.wake();
+        }
         Some(())
     }
 

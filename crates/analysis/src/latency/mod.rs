@@ -5,6 +5,7 @@
 //! with typical ones, and `operation` assembles the figures.
 
 mod breakdown;
+mod call_detail;
 mod causes;
 mod evidence;
 mod figures;

@@ -7,21 +7,20 @@ use std::time::Duration;
 use jvmprof_model::{Bucket, Histogram};
 use jvmprof_options::ViewOptions;
 
-use super::breakdown::{Breakdown, Part};
-use super::causes;
+use super::breakdown::Breakdown;
 use super::evidence::Evidence;
 use super::figures::*;
 use super::intervals::length;
 use super::totals::{Calls, Group, Totals};
+use super::{call_detail, causes};
 use crate::application::Application;
 use crate::profile::{LoggedCall, Operation, Profile};
-use crate::sites::{Sites, thread_name};
+use crate::sites::Sites;
 
 /// The number of slowest calls that are listed, unless `--top` asks for another.
 const SLOWEST: usize = 10;
 /// The report has the timelines of this many of the slowest calls, and of one call in each bar.
 const SLOWEST_IN_REPORT: usize = 30;
-const MAX_SEGMENTS: usize = 300;
 /// A cause that takes a third of the extra time needs about this many samples of that time to stand out from noise.
 const ENOUGH_SAMPLES: u64 = 30;
 
@@ -45,49 +44,8 @@ fn start_of_slowest(durations: &Histogram, calls: &[&LoggedCall]) -> u64 {
 }
 
 impl Explainer<'_> {
-    fn timeline(&self, call: &LoggedCall) -> Vec<Segment> {
-        let (mut parts, identity) = (self.breakdown.of(call), |part: &Part| {
-            part.thread.map(|it| self.breakdown.evidence.identity(it))
-        });
-        let method = |part: &Part| part.leaf.and_then(|leaf| self.sites.method_of(leaf));
-        parts.sort_by_key(|part| (identity(part), part.time.start));
-        parts.dedup_by(|next, last| {
-            let gap = next.time.start.saturating_sub(last.time.end);
-            let is_same =
-                (identity(next), next.kind, method(next)) == (identity(last), last.kind, method(last));
-            // Samples come at irregular times, so a small gap between two is no break in the work.
-            let continues = is_same && next.samples > 0 && gap <= next.nanos / next.samples;
-            if continues {
-                last.time.end = last.time.end.max(next.time.end);
-            }
-            continues
-        });
-        parts.sort_by_key(|part| Reverse(length(&part.time)));
-        let segment = |part: Part| Segment {
-            thread: part.thread.map(|thread| thread_name(self.sites.profile.thread_at(thread))),
-            time: part.time.start - call.time.start..part.time.end - call.time.start,
-            kind: part.kind,
-            site: part.leaf.map(|leaf| self.sites.describe(leaf)).unwrap_or_default(),
-            holder: part.holder.map(|leaf| self.sites.describe(leaf)),
-        };
-        parts.into_iter().take(MAX_SEGMENTS).map(segment).collect()
-    }
-
     fn detail(&self, call: &LoggedCall) -> CallDetail {
-        let (profile, nanos) = (self.sites.profile, |time: Duration| time.as_nanos() as u64);
-        let offset_ns = call.time.start.saturating_sub(profile.timeline.start.map_or(0, nanos));
-        // The agent's own profile counts from boot, and an imported one from 1970.
-        let since_1970 = |start: u64| {
-            if call.time.start > start / 2 { call.time.start } else { start.saturating_add(offset_ns) }
-        };
-        CallDetail {
-            duration_ns: length(&call.time),
-            offset_ns,
-            start_unix_ns: profile.origin.start.map(nanos).map(since_1970),
-            thread: thread_name(profile.thread_at(call.thread)),
-            trace_id: (!call.trace_id.is_empty()).then(|| call.trace_id.to_string()),
-            timeline: self.timeline(call),
-        }
+        call_detail::describe(&self.sites, &self.breakdown, call)
     }
 
     fn caveats(

@@ -4,6 +4,7 @@ mod collapsed;
 mod compile_log;
 mod constants;
 mod datadog;
+mod event_role;
 mod gc;
 mod importer;
 mod interner;

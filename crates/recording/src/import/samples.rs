@@ -8,6 +8,7 @@ use jvmprof_jfr::read::{Chunk, Object, ValueType};
 
 use super::constants::Constants;
 use super::datadog;
+use super::event_role::EventRole;
 use super::labels::ThreadLabels;
 use super::markers;
 use super::producer::{Producer, Recorder};
@@ -21,70 +22,6 @@ use jvmprof_model::{
 
 /// The name of the metric of `jdk.CPUTimeSample` events.
 const CPU_TIME: &str = "cpu-time";
-
-/// How the importer treats the events of one type.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum EventRole {
-    None,
-    /// An event that may have a stack, but is not read as a sample. It is only counted.
-    Other,
-    /// A sample whose event has no more than a thread, a stack and perhaps a state.
-    Plain(SampleKind),
-    /// An allocation, with the name of the field that holds its weight in bytes.
-    Allocation(&'static str),
-    Live,
-    Monitor,
-    Park,
-    Call,
-    NativeAllocation,
-    NativeLock,
-    Marker,
-    Histogram,
-    Process,
-    /// The owner of the lock in the park that follows.
-    LockOwner,
-    BlockedSnapshot,
-    Blocked,
-    /// A sample of a metric that this event type has to itself, with the index of that metric.
-    Separate(usize),
-    Datadog(SampleKind),
-    /// A count of the `jdk.CPUTimeSample` events that the JDK has lost.
-    LostCpuTime,
-    Timing,
-    Weight,
-    Labels,
-    Accounting,
-}
-
-impl EventRole {
-    /// The meaning of the event type that [`SampleKind::jfr_event`] names.
-    fn of_event(kind: SampleKind) -> Self {
-        match kind {
-            SampleKind::Allocation => Self::Allocation("tlabSize"),
-            SampleKind::Live => Self::Live,
-            SampleKind::Lock => Self::Monitor,
-            SampleKind::Trace => Self::Call,
-            SampleKind::NativeMemory => Self::NativeAllocation,
-            SampleKind::NativeLock => Self::NativeLock,
-            // The `LeakAssembler` reads these.
-            SampleKind::NativeLeak => Self::None,
-            _ => Self::Plain(kind),
-        }
-    }
-
-    fn kind(self) -> Option<SampleKind> {
-        match self {
-            Self::Plain(kind) | Self::Datadog(kind) => Some(kind),
-            Self::Allocation(_) => Some(SampleKind::Allocation),
-            Self::Live => Some(SampleKind::Live),
-            Self::Monitor | Self::Park => Some(SampleKind::Lock),
-            Self::Call => Some(SampleKind::Trace),
-            Self::NativeAllocation => Some(SampleKind::NativeMemory),
-            Self::NativeLock => Some(SampleKind::NativeLock),
-            _ => None,
-        }
-    }
-}
 
 struct ChunkImporter<'a, S> {
     chunk: &'a Chunk,
@@ -216,24 +153,7 @@ impl<'a, S: Sink> ChunkImporter<'a, S> {
                 let period = self.producer.cpu_time_period.unwrap_or(0);
                 self.separate_metric(SampleKind::Execution, CPU_TIME, Unit::Nanoseconds, period)
             }
-            "CPUTimeSamplesLost" => EventRole::LostCpuTime,
-            "ObjectAllocationOutsideTLAB" => EventRole::Allocation("allocationSize"),
-            "ObjectAllocationSample" if !self.producer.has_tlab_events => EventRole::Allocation("weight"),
-            "ThreadPark" => EventRole::Park,
-            "MethodTiming" => EventRole::Timing,
-            "SampleWeight" => EventRole::Weight,
-            "Labels" => EventRole::Labels,
-            "Accounting" => EventRole::Accounting,
-            "OperationHistogram" => EventRole::Histogram,
-            "LockOwner" => EventRole::LockOwner,
-            "BlockedThreadsSnapshot" => EventRole::BlockedSnapshot,
-            "BlockedThread" => EventRole::Blocked,
-            "ProcessSample" => EventRole::Process,
-            name if markers::TYPES.contains(&name) => EventRole::Marker,
-            name => {
-                let is_its_event = |kind: &SampleKind| kind.jfr_event().rsplit('.').next() == Some(name);
-                SampleKind::ALL.into_iter().find(is_its_event).map_or(EventRole::None, EventRole::of_event)
-            }
+            name => EventRole::of_type(name, self.producer),
         }
     }
 
@@ -383,7 +303,7 @@ impl<'a, S: Sink> ChunkImporter<'a, S> {
         let is_wanted = self.is_wanted(index)
             && self.labels.match_all(event.key(thread), &self.selection.labels)
             && (states.is_empty() || state.as_deref().is_some_and(is_in_state))
-            && self.slow_calls.as_ref().is_none_or(|calls| calls.cover(event.key(thread), time));
+            && self.slow_calls.as_ref().is_none_or(|calls| calls.cover(event, thread, time));
         let count = Some(self.count_in_window(time, span, count)).filter(|&count| count > 0 && is_wanted)?;
 
         let kind = self.open(index);
