@@ -35,22 +35,23 @@ it("has the verdict and the causes of the command, and opens on the slow calls",
 
 it("chooses calls by a drag, and shows their difference from typical calls", async () => {
   const page = await showOperation("agent.html", "monitor+sleep");
+  const { x, y, width } = await page.locator("#histogram").boundingBox();
+  const drag = async (from, to) => {
+    await page.mouse.move(x + 1 + from * width, y + 40);
+    await page.mouse.down();
+    await page.mouse.move(x + to * (width - 1), y + 40);
+    await page.mouse.up();
+  };
+  await drag(0.8, 1);
   await page.click("#versus");
   const changed = await methodsOf(page);
   assert.ok(changed.includes("Faults.backOff") && changed.includes("Faults.reserve"), changed.join());
   assert.ok(!changed.includes("Cpu.spin"), changed.join());
 
   await page.click("#their-time");
-  const { x, y, width } = await page.locator("#histogram").boundingBox();
-  const drag = async (to) => {
-    await page.mouse.move(x + 1, y + 40);
-    await page.mouse.down();
-    await page.mouse.move(x + to * (width - 1), y + 40);
-    await page.mouse.up();
-  };
-  await drag(1);
+  await drag(0, 1);
   assert.match(await page.textContent("#chosen"), /^Chosen: 2000 calls, from /);
-  await drag(0.5);
+  await drag(0, 0.5);
   const quick = await methodsOf(page);
   assert.ok(quick.includes("Cpu.spin") && !quick.includes("Faults.backOff"), quick.join());
   await page.click("#tab-0");

@@ -168,7 +168,7 @@ fn a_cpu_profile_after_a_lock_profile_has_no_lock_event() -> Result<()> {
         );
         seen.push(format!("{accounts:?} {has_locks} {}", recording.settings["interval"]));
     }
-    let [alone, mixed] = ["[] false 100000", r#"["alloc", "lock"] true 100000"#];
+    let [alone, mixed] = ["[] false 100000", r#"["alloc", "lock", "lockholder"] true 100000"#];
     ensure!(seen == [alone, mixed, mixed, mixed, alone], "{seen:?}");
     Ok(())
 }

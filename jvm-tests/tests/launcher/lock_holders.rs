@@ -30,7 +30,9 @@ fn lock_samples_alone_show_the_holder_and_its_stack(jdk: &'static Jdk) -> Result
         tolerance::near(in_method(method), run.reported(lock)?, 0.2)
             .with_context(|| format!("{lock}: {holders:?}"))?;
     }
-    ensure!(in_method("LockKeeper.idleAbout") == 0, "{holders:?}");
+    // A signal that is sent just before a release arrives after it.
+    let inside = in_method("LockKeeper.reload:") + in_method("LockKeeper.rebuild:");
+    ensure!(in_method("LockKeeper.") - inside < inside / 20, "{holders:?}");
     let text = on_file("summary").run()?.stdout;
     ensure!(
         text.contains("(Thread.sleep), on \"keeper\"") && text.contains("at LockKeeper.reload:"),
@@ -59,7 +61,7 @@ fn a_deadlock_that_is_older_than_the_run_is_named(jdk: &'static Jdk) -> Result<(
     let mut jvm = Jvm::new(jdk, "Deadlock").arg("1").spawn()?;
     jvm.wait_for("deadlocked")?;
     let collect =
-        jvmprof("-d 1 -e lock -f out.jfr -f out.txt -o summary").arg(jvm.pid().to_string()).run()?;
+        jvmprof("-d 2 -e lock -f out.jfr -f out.txt -o summary").arg(jvm.pid().to_string()).run()?;
     jvm.wait()?.successful()?;
     has_the_cycle(&jvmprof("summary --json").arg(collect.path("out.jfr")).run()?.json()?)?;
     let text = collect.text("out.txt")?;

@@ -177,14 +177,17 @@ fn a_span_on_a_virtual_thread_has_that_threads_samples(jdk: &'static Jdk) -> Res
     let run = jvm.agent(&format!("{OPTIONS},wall=10ms")).arg("pool+cpu").run()?;
     let answer = slow(&run, "--json --latency 60ms")?.json()?;
     let causes = operation(&answer, "pool+cpu")?["causes"].as_array().context("no causes")?;
-    for (kind, method) in [("pool", "Faults.borrow"), ("cpu", "Faults.price")] {
+    let within =
+        jvmprof("convert --cpu --total --latency 60ms").arg(run.path("out.jfr")).arg("-").run()?.stacks()?;
+    // A virtual thread has no clock for its CPU time, so the samples of the fault's method stand in for that.
+    let all = jvmprof("convert --cpu --total").arg(run.path("out.jfr")).arg("-").run()?.stacks()?;
+    let priced = all.count_in("Faults.price");
+    ensure!(priced > 100_000_000 && within.count_in("Faults.price") == priced, "{within}");
+    for (kind, method, truth) in [("pool", "Faults.borrow", 1_000_000_000), ("cpu", "Faults.price", priced)] {
         let cause = causes.iter().find(|cause| cause["kind"] == kind && cause["method"] == method);
         let extra = cause.and_then(|cause| cause["extra_ns"].as_u64()).unwrap_or(0);
-        // A virtual thread has no clock for its CPU time, so both faults take 100 ms by the wall clock.
-        ensure!((300_000_000..1_500_000_000).contains(&extra), "{method} in {causes:?}");
+        tolerance::near(extra, truth, 0.2).with_context(|| format!("{method} in {causes:?}"))?;
     }
-    let within = jvmprof("convert --cpu --latency 60ms").arg(run.path("out.jfr")).arg("-").run()?.stacks()?;
-    ensure!(within.count_in("Faults.price") > within.total() / 2, "{within}");
     Ok(())
 }
 
@@ -198,7 +201,7 @@ fn too_few_samples_and_missing_events_are_said_with_the_options_that_help() -> R
     };
     let text = with("event=cpu,wall=100ms")?;
     ensure!(text.contains("Too few samples for a verdict") && text.contains("ms --wall "), "{text}");
-    ensure!(text.lines().nth(2).is_some_and(|line| line.ends_with("unexplained")), "{text}");
+    ensure!(text.contains("  unexplained") && !text.contains("Faults.backOff"), "{text}");
     let text = with("event=cpu")?;
     ensure!(text.contains("record with -e cpu,wall,lock"), "{text}");
     Ok(())

@@ -47,6 +47,8 @@ public final class Checkout {
             faults[i] = Faults.named(names[i]);
         }
         long[] durations = new long[SLOW_ONE_IN * SLOW_FOR_EACH_FAULT * faults.length];
+        long[] delays = new long[durations.length];
+        boolean plantsDelay = scenario.contains("run_queue");
         for (int request = 0; request < durations.length; request++) {
             boolean isSlow = request % SLOW_ONE_IN == SLOW_ONE_IN / 2;
             Faults.Fault fault = isSlow ? faults[request / SLOW_ONE_IN % faults.length] : null;
@@ -54,18 +56,27 @@ public final class Checkout {
                 fault.prepare();
             }
             currentId = "request-" + request;
+            long delay = plantsDelay ? Faults.runQueueDelay() : 0;
             long start = System.nanoTime();
             try (Span span = Span.open(scenario, currentId)) {
                 handle(fault);
             }
             durations[request] = System.nanoTime() - start;
+            delays[request] = plantsDelay ? Faults.runQueueDelay() - delay : 0;
+        }
+        long[] sorted = durations.clone();
+        Arrays.sort(sorted);
+        // A busy machine delays other requests too, so this fault's cost is the delay of all of the slowest 1%.
+        long delayOfSlowest = 0;
+        for (int request = 0; request < durations.length; request++) {
+            boolean isSlowest = durations[request] >= sorted[sorted.length * 99 / 100];
+            delayOfSlowest += isSlowest ? Math.min(delays[request], durations[request]) : 0;
         }
         for (int i = 0; i < names.length; i++) {
-            Cpu.report(scenario + ":" + names[i], faults[i].cost);
+            Cpu.report(scenario + ":" + names[i], names[i].equals("run_queue") ? delayOfSlowest : faults[i].cost);
         }
-        Arrays.sort(durations);
         for (int percent : new int[] {50, 90, 100}) {
-            Cpu.report(scenario + ":p" + percent, durations[durations.length * percent / 100 - 1]);
+            Cpu.report(scenario + ":p" + percent, sorted[sorted.length * percent / 100 - 1]);
         }
     }
 

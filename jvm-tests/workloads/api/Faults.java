@@ -58,7 +58,7 @@ public final class Faults {
         }
     }
 
-    private static long runQueueDelay() throws IOException {
+    static long runQueueDelay() throws IOException {
         byte[] line = Files.readAllBytes(Paths.get("/proc/thread-self/schedstat"));
         return Long.parseLong(new String(line, "US-ASCII").split(" ")[1]);
     }
@@ -97,7 +97,7 @@ public final class Faults {
                 dump.run();
                 return new Fault(Faults::asleep, nothing, () -> repeat(dump));
             case "run_queue":
-                return new Fault(Faults::runQueueDelay, nothing, Faults::yieldToCrowd);
+                return new Fault(System::nanoTime, nothing, Faults::yieldToCrowd);
             case "throttling":
                 Process freezer = startFreezer();
                 return new Fault(System::nanoTime, nothing, () -> freeze(freezer));

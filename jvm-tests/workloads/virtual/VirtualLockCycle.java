@@ -1,10 +1,10 @@
-import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.Phaser;
 import java.util.concurrent.locks.ReentrantLock;
 
 /** Three virtual threads each take a lock, and then wait for that of the next. The program then exits. */
 public final class VirtualLockCycle {
     private static final ReentrantLock[] LOCKS = {new ReentrantLock(), new ReentrantLock(), new ReentrantLock()};
-    private static final CountDownLatch TAKEN = new CountDownLatch(LOCKS.length);
+    private static final Phaser TAKEN = new Phaser(LOCKS.length);
 
     public static void main(String[] args) throws Exception {
         for (int i = 0; i < LOCKS.length; i++) {
@@ -21,10 +21,7 @@ public final class VirtualLockCycle {
 
     private static void dine(int own) {
         LOCKS[own].lock();
-        TAKEN.countDown();
-        while (TAKEN.getCount() > 0) {
-            Thread.yield();
-        }
+        TAKEN.arriveAndAwaitAdvance();
         LOCKS[(own + 1) % LOCKS.length].lock();
     }
 }

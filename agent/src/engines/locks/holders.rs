@@ -26,6 +26,7 @@ use crate::virtual_threads::WalkedStack;
 pub const INTERVAL: Duration = Duration::from_millis(10);
 /// A shorter wait is likely to end before the holder has handled its signal, so it gets no sample of its holder.
 pub const MIN_WAIT: Duration = Duration::from_millis(1);
+const MAX_AGE_OF_OWNER: Duration = Duration::from_millis(5);
 /// The sampler thread parks when it has found no holder for this long.
 const LINGER: Duration = Duration::from_millis(200);
 
@@ -90,7 +91,7 @@ impl HolderSampler {
                 }
                 let period = INTERVAL * (1 + (nanos(covered.elapsed()) / nanos(INTERVAL)) as u32);
                 covered += period;
-                let mut weights = HashMap::<_, u64>::default();
+                let (mut weights, read_at) = (HashMap::<_, u64>::default(), Instant::now());
                 for (holder, waited) in holders() {
                     last_found = Instant::now();
                     if waited >= MIN_WAIT && run.session.gate.is_open() {
@@ -98,7 +99,7 @@ impl HolderSampler {
                     }
                 }
                 for (holder, weight) in weights {
-                    if sample(run, memory, signal, holder, weight).is_none() {
+                    if sample(run, memory, signal, holder, weight, read_at).is_none() {
                         run.session.count_dropped(SampleKind::LockHolder, 1);
                     }
                 }
@@ -107,17 +108,21 @@ impl HolderSampler {
     }
 }
 
-/// Fails if the holder is a virtual thread, has ended or blocks the signal, or if the ring buffers have no room.
+/// Fails if the holder is a virtual thread, has ended or blocks the signal, or if the ring buffers have no room. It also
+/// fails if this thread has been held up since `read_at`, because the holder may have released the lock meanwhile.
 fn sample(
     run: &RunContext,
     memory: GuardedMemory,
     signal: i32,
     holder: LockOwner,
     weight: u64,
+    read_at: Instant,
 ) -> Option<()> {
     let key = run.threads.key_of(holder)?;
     let (slot, cpu) = (run.session.threads.get(key.tid)?, clock::thread_cpu(key.tid)?);
-    if let ThreadState::Asleep { pc, sp } = procfs::state(key.tid)? {
+    let state = procfs::state(key.tid)?;
+    (read_at.elapsed() < MAX_AGE_OF_OWNER).then_some(())?;
+    if let ThreadState::Asleep { pc, sp } = state {
         let mut walker = RemoteWalker::borrow_from_handlers(&run.session, memory)?;
         let walked = walker.walk_blocked(slot, pc, sp).map(WalkedStack::of)?;
         if clock::thread_cpu(key.tid) == Some(cpu) {

@@ -21,8 +21,9 @@ pub(super) enum Basis {
     Work,
     /// Wall-clock samples, which cannot tell a stall from what the thread did before it.
     WallClock,
-    /// A wait for a task, which may be the time of other threads' parts.
-    Delegation,
+    /// Time that counts only as far as nothing else explains it: a wait for a task, which other threads may be working
+    /// on, and run-queue delay that may belong to other calls.
+    Remainder,
 }
 
 pub(super) struct Part {
@@ -69,7 +70,7 @@ fn cause_of(wait: WaitFor, basis: Basis) -> Option<(CauseKind, Basis)> {
         WaitFor::Sleep => (CauseKind::Sleep, basis),
         WaitFor::Lock => (CauseKind::Lock, basis),
         WaitFor::Pool => (CauseKind::Pool, basis),
-        WaitFor::Task => (CauseKind::Pool, Basis::Delegation),
+        WaitFor::Task => (CauseKind::Pool, Basis::Remainder),
         WaitFor::Jvm => return None,
     })
 }
@@ -217,7 +218,13 @@ impl<'a> Breakdown<'a> {
             let (middle, thread) =
                 (window.start.midpoint(window.end), (kind == CauseKind::RunQueue).then_some(call.thread));
             let time = middle.saturating_sub(nanos / 2)..middle.saturating_add(nanos / 2);
-            parts.push(Part::without_stack(kind, Basis::Stall, thread, intersect(&time, &call.time), nanos));
+            // Between two polls, a thread may have waited briefly in many calls. Unless it has mostly waited, this call
+            // is sure of no more than its share.
+            let is_diffuse = kind == CauseKind::RunQueue && stall.length < length(&stall.window) / 2;
+            let sure = if is_diffuse { nanos.min((whole as f64 * share) as u64) } else { nanos };
+            for (basis, nanos) in [(Basis::Stall, sure), (Basis::Remainder, nanos - sure)] {
+                parts.push(Part::without_stack(kind, basis, thread, intersect(&time, &call.time), nanos));
+            }
         }
     }
 }

@@ -21,7 +21,7 @@ fn timeline(sites: &Sites, breakdown: &Breakdown, call: &LoggedCall) -> Vec<Segm
         let gap = next.time.start.saturating_sub(last.time.end);
         let is_same = (identity(next), next.kind, method(next)) == (identity(last), last.kind, method(last));
         // Samples come at irregular times, so a small gap between two is no break in the work.
-        let continues = is_same && next.samples > 0 && gap <= next.nanos / next.samples;
+        let continues = is_same && gap <= next.nanos.checked_div(next.samples).unwrap_or(0);
         if continues {
             last.time.end = last.time.end.max(next.time.end);
         }

@@ -71,14 +71,14 @@ fn stratum(group: Group, bar: Bucket) -> (Group, u32) {
 }
 
 /// Returns the factor for each [`Basis`], given the time of each and the `room` for all.
-fn factors([paused, stalled, work, wall, delegated]: [f64; 5], room: f64) -> [f64; 5] {
+fn factors([paused, stalled, work, wall, remainder]: [f64; 5], room: f64) -> [f64; 5] {
     let ratio = |wanted: f64, whole: f64| if whole > 0.0 { (wanted / whole).clamp(0.0, 1.0) } else { 1.0 };
     // A stall is known only within a window, and a thread that is late for a safepoint is at work during it.
     let stalls = ratio(room - paused - work, stalled);
     let room = room - paused - stalled * stalls;
     let unstalled = ratio(wall - (work + wall - room).min(stalled * stalls), wall);
     let fitted = ratio(room, work + wall * unstalled);
-    [1.0, stalls, fitted, fitted * unstalled, ratio(room - work - wall * unstalled, delegated)]
+    [1.0, stalls, fitted, fitted * unstalled, ratio(room - work - wall * unstalled, remainder)]
 }
 
 impl Totals {

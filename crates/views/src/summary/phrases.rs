@@ -51,7 +51,7 @@ pub(crate) fn quality(event: &EventSummary) -> String {
         text += &format!("; they cover {share} of the process's {process} of CPU time");
     }
     if let Some(dropped @ 1..) = event.holders_dropped {
-        text += &format!("; {dropped} samples of holders dropped, as are all of virtual threads");
+        text += &format!("; {dropped} samples of holders dropped");
     }
     text + if event.has_few_samples() { "; too few samples for precise shares" } else { "" }
 }
