@@ -1,18 +1,19 @@
 #!/usr/bin/env bash
-# Usage: scripts/test-kernels.sh [settings | containers | processors | 5.10]...
+# Usage: scripts/test-kernels.sh [settings | containers | throttling | processors | 5.10]...
 # Runs the tests that need a kernel of their own, in x86-64 guests under QEMU's emulation. The default is all of them.
 #   settings     perf_event_paranoid, kptr_restrict and setup-kernel.sh
 #   containers   Podman, rootful and rootless
+#   throttling   jvmprof slow under a CPU limit
 #   processors   64 processors with a busy thread on each
 #   5.10         the central tests, on Linux 5.10
 
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
 
-(($# > 0)) || set -- settings containers processors 5.10
+(($# > 0)) || set -- settings containers throttling processors 5.10
 for part; do
-    [[ $part =~ ^(settings|containers|processors|5\.10)$ ]] ||
-        fail "usage: scripts/test-kernels.sh [settings | containers | processors | 5.10]..."
+    [[ $part =~ ^(settings|containers|throttling|processors|5\.10)$ ]] ||
+        fail "usage: scripts/test-kernels.sh [settings | containers | throttling | processors | 5.10]..."
 done
 if [[ $(uname -m) != x86_64 ]]; then
     skip "the tests of kernels and containers" "they run only on x86-64"
@@ -48,6 +49,7 @@ for part; do
     case $part in
     settings) run_tests amd64 1 "$packages" guest kernel_settings:: || status=1 ;;
     containers) run_tests amd64 1 "$packages" guest podman:: || status=1 ;;
+    throttling) run_tests amd64 2 "$packages" guest throttling:: || status=1 ;;
     processors) run_tests amd64 64 "$packages" guest processors:: || status=1 ;;
     5.10)
         for program in jvm launcher; do

@@ -1,7 +1,7 @@
 //! The native methods behind async-profiler's `Span`, and the state that tells that class whether a run is on.
 
 use std::ffi::c_void;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
@@ -26,6 +26,14 @@ const RUNNING: jint = 2;
 
 /// The copies of the class `Recording` that are in use. This is a static because they outlive runs.
 static CLASSES: Mutex<Vec<Arc<Weak>>> = Mutex::new(Vec::new());
+
+/// This is a static because the native method that sets it has no other state.
+static HAS_HAD_SPAN: AtomicBool = AtomicBool::new(false);
+
+/// Whether the application has ended any span.
+pub fn are_in_use() -> bool {
+    HAS_HAD_SPAN.load(Ordering::Relaxed)
+}
 
 struct Spans;
 
@@ -133,6 +141,9 @@ pub extern "C" fn Java_one_profiler_Recording_emitSpan(
     end: jlong,
     tag: JString,
 ) {
+    if !are_in_use() {
+        HAS_HAD_SPAN.store(true, Ordering::Relaxed);
+    }
     catch_panic(|| {
         // SAFETY: the method's signature makes the tag a string.
         let tag = (!tag.is_null())

@@ -54,7 +54,7 @@ pub struct OperationHistogram {
 pub enum StallKind {
     /// The JVM had stopped its threads, for the garbage collector or for anything else.
     Safepoint,
-    /// The kernel had throttled the process's cgroup.
+    /// The kernel had throttled the process's cgroup. The length is the sum over all processors.
     Throttling,
     /// One thread was runnable, and waited for a processor.
     RunQueue,
@@ -67,6 +67,7 @@ impl StallKind {
 }
 
 /// Time in which a thread could not run. It is polled from a counter, so only a window that holds it is known.
+/// The window begins `length` before the previous poll, and ends at the poll that has seen the counter rise.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Stall {
     pub kind: StallKind,

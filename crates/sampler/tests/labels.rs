@@ -1,13 +1,45 @@
 //! Tests of the table of labels on one thread. `loom` has those with several.
 
 use std::collections::HashMap;
+use std::sync::LazyLock;
 
-use jvmprof_sampler::labels::{Full, LabelTable};
+use jvmprof_sampler::labels::{self, Full, LabelTable, MAX_LABEL_WORDS, PADDING};
+use jvmprof_sampler::memory::Memory;
+use jvmprof_sampler::record::RecordBuilder;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
+/// Each lane's text has this many words of fake memory, after as many that are unused.
+const WORDS_OF_LANE: usize = 1024;
+
+static PUBLISHED: LazyLock<LabelTable> = LazyLock::new(|| LabelTable::new().unwrap());
+
+struct Words(Vec<u64>);
+
+impl Memory for Words {
+    fn aligned(&self, address: u64) -> Option<u64> {
+        self.0.get(address as usize / 8).copied()
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 64, ..ProptestConfig::default() })]
+
+    #[test]
+    fn a_sample_has_the_texts_of_all_its_threads_lanes(texts in prop::array::uniform4(prop::collection::vec(0..128u8, 0..40))) {
+        PUBLISHED.publish();
+        let mut memory = Words(vec![u64::MAX; 5 * WORDS_OF_LANE]);
+        for (lane, text) in texts.iter().enumerate() {
+            let start = (lane + 1) * WORDS_OF_LANE;
+            RecordBuilder::new(&mut memory.0[start..]).bytes(text).unwrap();
+            PUBLISHED.replace(labels::key(7, lane as u8), 8 * start as u64).unwrap();
+        }
+        let mut words = [0; MAX_LABEL_WORDS];
+        let (&len, copied) = labels::of(&memory, 7, &[], &mut words).split_first().unwrap_or((&0, &[]));
+        let bytes = copied.iter().flat_map(|word| word.to_le_bytes()).take(len as usize);
+        prop_assert_eq!(Vec::from_iter(bytes.filter(|&byte| byte != PADDING)), texts.concat());
+        prop_assert!(labels::of(&memory, 8, &[], &mut words).is_empty());
+    }
 
     #[test]
     fn the_table_behaves_like_a_map(steps in prop::collection::vec((1..40u64, 0..4u64), 0..200)) {

@@ -85,7 +85,8 @@ pub(crate) fn verdict(operation: &OperationLatency) -> String {
 pub(crate) fn caveat(caveat: Caveat) -> String {
     match caveat {
         Caveat::OnlyRecordedCalls => {
-            "The recording has no histogram, so these figures leave out any calls below its threshold.".into()
+            "The recording has no histogram of this operation, so the figures cover only the recorded calls."
+                .into()
         }
         Caveat::NoSlowCallRecorded => {
             "No slow call was recorded; lower the threshold of --trace or --span.".into()

@@ -7,7 +7,5 @@ fn main() -> Result<()> {
     for package in [compile::PUBLISHED_PACKAGE, compile::SHADED_PACKAGE] {
         compile::embedders(package)?;
     }
-    compile::traced_service()?;
-    compile::open_telemetry_extension()?;
     compile::spring_service("jar").map(drop)
 }

@@ -7,3 +7,4 @@ mod machine;
 mod podman;
 mod processors;
 mod profile;
+mod throttling;

@@ -72,6 +72,17 @@ fn a_slow_span_writes_the_rolling_buffer() -> Result<()> {
     Ok(())
 }
 
+#[test]
+fn a_span_is_an_operation_whose_time_slow_explains() -> Result<()> {
+    let jvm = embedder(Jdk::newest(), PUBLISHED_PACKAGE, "embedders.SlowSpan")?;
+    let run = jvm.agent("start,wall=2ms,file=out.jfr").run()?;
+    let answer = jvmprof("slow --json").arg(run.path("out.jfr")).run()?.json()?;
+    let (operation, cause) = (&answer["operations"][0], &answer["operations"][0]["causes"][0]);
+    ensure!(operation["name"] == "request" && operation["count"] == 1, "{answer}");
+    ensure!(cause["kind"] == "sleep" && cause["method"] == "embedders.SlowSpan.main", "{answer}");
+    Ok(())
+}
+
 /// Runs the benchmark on two threads.
 fn jmh(settings: &str) -> Result<Finished> {
     let profiler = format!("async:libPath={};dir=.;{settings}", paths::agent().display());

@@ -223,3 +223,23 @@ fn recordings_without_histograms_are_explained_and_say_so() -> Result<()> {
     ensure!(text.contains("; p50 ") && text.contains("has no histogram"), "{text}");
     Ok(())
 }
+
+#[test]
+fn a_rate_limit_leaves_the_count_whole_and_a_slow_span_meets_dumpon() -> Result<()> {
+    let jvm = || anyhow::Ok(Jvm::with_api(Jdk::newest(), "Checkout")?.flag("-Dslow=2").arg("sleep"));
+    let run = jvm()?.agent("start,span=0,ratelimit=span:20,file=out.jfr").run()?;
+    let recorded = run.recording("out.jfr")?.counts.get("jvmprof.Call").copied().unwrap_or(0);
+    let answer = slow(&run, "--json")?.json()?;
+    ensure!(
+        recorded < 400 && operation(&answer, "sleep")?["count"] == 400,
+        "{recorded} are recorded: {answer}"
+    );
+
+    let run = jvm()?.agent("start,maxage=1m,dumpon=span:90ms,dumpfile=out.jfr").run()?;
+    let answer = slow(&run, "--json")?.json()?;
+    ensure!(
+        operation(&answer, "sleep")?["slowest"][0]["duration_ns"].as_u64() > Some(90_000_000),
+        "{answer}"
+    );
+    Ok(())
+}

@@ -18,7 +18,7 @@ use super::sampler_thread::{PeriodicSampler, SampleWriter};
 use super::stalls::{Reading, StallPoller, StallQueue};
 use super::thread_filter;
 use crate::engines::procfs::{self, ThreadState};
-use crate::engines::spans;
+use crate::engines::{async_profiler_spans, spans};
 use crate::process;
 use crate::vm::Vm;
 
@@ -80,7 +80,8 @@ impl PlatformSampler {
     }
 
     fn poll_process_stalls(&mut self, writer: &SampleWriter, now: Duration) {
-        let has_operations = self.has_traced_methods || spans::are_in_use();
+        let has_operations =
+            self.has_traced_methods || spans::are_in_use() || async_profiler_spans::are_in_use();
         if self.stalls.is_none() && has_operations && Vm::get().and_then(Vm::live).is_some() {
             let memory = process::guarded_memory().ok();
             self.stalls = memory.map(|memory| StallPoller::new(self.stall_queue.clone(), memory));

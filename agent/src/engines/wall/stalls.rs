@@ -31,12 +31,8 @@ impl Reading {
     /// A counter rises when a stall ends, so the stall began at most its own length before the previous reading.
     fn advance(&mut self, kind: StallKind, value: Duration, now: Duration) -> Option<(Duration, Stall)> {
         let (before, read_at) = self.0.replace((value, now))?;
-        let mut length = value.saturating_sub(before);
-        let mut start = read_at.saturating_sub(length);
-        if kind == StallKind::Throttling {
-            // The kernel adds up the time of all processors. The polling thread was throttled too, so its gap is the limit.
-            (length, start) = (length.min(now - read_at), read_at);
-        }
+        let length = value.saturating_sub(before);
+        let start = read_at.saturating_sub(length);
         (length >= MIN_LENGTH).then_some((start, Stall { kind, window: now - start, length }))
     }
 }

@@ -4,53 +4,15 @@ use std::cell::RefCell;
 use std::ops::Range;
 
 use foldhash::HashMap;
-use jvmprof_model::{StallKind, count_before};
+use jvmprof_model::count_before;
 
 use super::evidence::Evidence;
 use super::figures::CauseKind;
 use super::intervals::{intersect, length, without};
+use super::part::{Basis, Part};
+use super::stalls::StallShares;
 use super::waits::{self, WaitFor};
 use crate::profile::{LoggedCall, Observation, Observed};
-
-/// What a part is known from, which decides what it yields to when the parts exceed the calls' durations.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Basis {
-    GcPause,
-    Stall,
-    /// A whole wait, or CPU samples. Neither includes the time of a stall.
-    Work,
-    /// Wall-clock samples, which cannot tell a stall from what the thread did before it.
-    WallClock,
-    /// Time that counts only as far as nothing else explains it: a wait for a task, which other threads may be working
-    /// on, and run-queue delay that may belong to other calls.
-    Remainder,
-}
-
-pub(super) struct Part {
-    pub kind: CauseKind,
-    pub basis: Basis,
-    pub leaf: Option<u32>,
-    /// The stack of the holder of the lock.
-    pub holder: Option<u32>,
-    pub thread: Option<u32>,
-    /// Where the part lies on the call's timeline.
-    pub time: Range<u64>,
-    pub nanos: u64,
-    /// The number of samples that `nanos` is estimated from, or 0 if it is exact.
-    pub samples: u64,
-}
-
-impl Part {
-    fn without_stack(
-        kind: CauseKind,
-        basis: Basis,
-        thread: Option<u32>,
-        time: Range<u64>,
-        nanos: u64,
-    ) -> Self {
-        Self { kind, basis, leaf: None, holder: None, thread, time, nanos, samples: 0 }
-    }
-}
 
 pub(super) struct Breakdown<'a> {
     pub evidence: Evidence<'a>,
@@ -180,51 +142,20 @@ impl<'a> Breakdown<'a> {
 
     /// The stalls together get no more than `room`, less the exact waits, since a stall within a wait is a part of that.
     fn add_stalls(&self, call: &LoggedCall, observations: &[&Observation], room: u64, parts: &mut Vec<Part>) {
-        let own = self.evidence.identity(call.thread);
+        let own = Some(self.evidence.identity(call.thread));
         let is_own_wait = |part: &&Part| {
             part.basis == Basis::Work
                 && part.samples == 0
-                && part.thread.map(|it| self.evidence.identity(it)) == Some(own)
+                && part.thread.map(|it| self.evidence.identity(it)) == own
         };
-        let mut room =
-            parts.iter().filter(is_own_wait).map(|part| part.nanos).fold(room, u64::saturating_sub);
-        let mut throttled = 0;
+        let room = parts.iter().filter(is_own_wait).map(|part| part.nanos).fold(room, u64::saturating_sub);
+        let mut shares = StallShares::new(call, room);
         for stall in self.evidence.stalls(call) {
-            let window = intersect(&stall.window, &call.time);
+            let paused = self.evidence.pauses.during(&stall.window);
             let paused =
-                self.evidence.pauses.during(&stall.window).map(|it| length(&intersect(it, &stall.window)));
-            let (kind, whole) = match stall.kind {
-                StallKind::Safepoint => {
-                    (CauseKind::Safepoint, paused.fold(stall.length, u64::saturating_sub))
-                }
-                StallKind::Throttling => (CauseKind::Throttling, stall.length),
-                StallKind::RunQueue => (CauseKind::RunQueue, stall.length),
-            };
-            let latest = stall.window.end.saturating_sub(stall.length)..stall.window.end;
-            if kind != CauseKind::RunQueue && self.sleeps_through(observations, &latest) {
-                continue;
-            }
-            // A call that is too short to hold the stall gets its share of the window.
-            let share = length(&window) as f64 / length(&stall.window).max(1) as f64;
-            let mut nanos = if length(&window) >= whole { whole } else { (whole as f64 * share) as u64 };
-            if kind == CauseKind::RunQueue {
-                // Most kernels count a throttled thread as waiting on the run queue too.
-                let counted = nanos.min(throttled);
-                (nanos, throttled) = (nanos - counted, throttled - counted);
-            }
-            nanos = nanos.min(room);
-            room -= nanos;
-            throttled += if kind == CauseKind::Throttling { nanos } else { 0 };
-            let (middle, thread) =
-                (window.start.midpoint(window.end), (kind == CauseKind::RunQueue).then_some(call.thread));
-            let time = middle.saturating_sub(nanos / 2)..middle.saturating_add(nanos / 2);
-            // Between two polls, a thread may have waited briefly in many calls. Unless it has mostly waited, this call
-            // is sure of no more than its share.
-            let is_diffuse = kind == CauseKind::RunQueue && stall.length < length(&stall.window) / 2;
-            let sure = if is_diffuse { nanos.min((whole as f64 * share) as u64) } else { nanos };
-            for (basis, nanos) in [(Basis::Stall, sure), (Basis::Remainder, nanos - sure)] {
-                parts.push(Part::without_stack(kind, basis, thread, intersect(&time, &call.time), nanos));
-            }
+                paused.map(|pause| length(&intersect(pause, &stall.window))).fold(0, u64::saturating_add);
+            shares.add(stall, paused, |time| self.sleeps_through(observations, time));
         }
+        parts.extend(shares.parts);
     }
 }

@@ -3,9 +3,10 @@
 use std::cmp::Reverse;
 use std::time::Duration;
 
-use super::breakdown::{Breakdown, Part};
+use super::breakdown::Breakdown;
 use super::figures::{CallDetail, Segment};
 use super::intervals::length;
+use super::part::Part;
 use crate::profile::LoggedCall;
 use crate::sites::{Sites, thread_name};
 

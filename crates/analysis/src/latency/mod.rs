@@ -1,6 +1,6 @@
 //! Explains slow calls: the time that they spend on each cause, beyond what typical calls do.
 //!
-//! `evidence` finds the samples, waits, pauses and stalls of a call, and `breakdown` turns them into parts of its time.
+//! `evidence` finds the samples, waits, pauses and stalls of a call, and `breakdown` and `stalls` turn them into parts of its time.
 //! `totals` adds the parts of many calls up, and fits them into those calls' durations. `causes` compares slow calls
 //! with typical ones, and `operation` assembles the figures.
 
@@ -11,6 +11,8 @@ mod evidence;
 mod figures;
 mod intervals;
 mod operation;
+mod part;
+mod stalls;
 mod totals;
 mod waits;
 

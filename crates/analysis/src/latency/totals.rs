@@ -7,9 +7,9 @@
 use foldhash::HashMap;
 use jvmprof_model::{Bucket, Histogram};
 
-use super::breakdown::{Basis, Part};
 use super::figures::{CauseKind, bar_of};
 use super::intervals::length;
+use super::part::{Basis, Part};
 use crate::profile::LoggedCall;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
