@@ -1,7 +1,8 @@
 /**
  * Runs the steps that follow the first argument, which is a native library. Each step is {@code name=number}.
- * {@code burn}, {@code burn_in_thread} and {@code sleep} take milliseconds, {@code park} starts that many idle
- * threads, and {@code pause} waits for the test. Any other name is a function of the library, whose result is reported.
+ * {@code burn}, {@code burn_in_thread}, {@code spin} and {@code sleep} take milliseconds, and only the first two count
+ * towards the total. {@code park} starts that many idle threads, and {@code pause} waits for the test. Any other name is a
+ * function of the library, whose result is reported.
  */
 public final class Steps {
     private static volatile long burned;
@@ -20,6 +21,9 @@ public final class Steps {
         switch (name) {
             case "burn":
                 burned += Cpu.burn(number * Cpu.MILLISECOND);
+                break;
+            case "spin":
+                Cpu.repeat(number * Cpu.MILLISECOND, () -> Cpu.sink = Cpu.spin(500_000));
                 break;
             case "burn_in_thread":
                 Cpu.start("busy", () -> run(library, "burn", number)).join();

@@ -180,7 +180,8 @@ it("has a tab for each event, and hides idle waits", async () => {
     trace: "Traced calls",
     wall: "Wall clock",
   };
-  assert.equal(await page.locator("header nav button").count(), 9);
+  const titles = await page.locator("header nav button").allTextContents();
+  assert.deepEqual(titles.slice(9), ["Lock holders", "Latency"]);
   for (const [event, title] of Object.entries({ nativemem: "Native memory", leak: "Native leaks" })) {
     await page.click(`nav >> text=${title}`);
     assert.equal(await totalOf(page), collapsed("all.jfr", `--${event}`)(), event);

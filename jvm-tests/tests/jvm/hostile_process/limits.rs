@@ -52,7 +52,8 @@ fn the_last_descriptors_are_left_to_the_application(jdk: &'static Jdk) -> Result
     if !have_perf_events() {
         return Ok(());
     }
-    let calls = "sleep=300 burn=50 leave_descriptors=4 thread_id burn=2000 burn_in_thread=300";
+    // Tracing switches contexts so often that a counter misses a tenth of the CPU time, so the traced step does not count.
+    let calls = "sleep=300 burn=50 leave_descriptors=4 thread_id spin=1200 burn=800 burn_in_thread=300";
     let mut jvm = steps(jdk, "limits.c", calls)?.under(["prlimit", "--nofile=256"]).agent(JFR).spawn()?;
     // A counter is due for replacement after 512 samples.
     let calls = syscalls::during_signals(jvm.wait_for("thread_id=")?.parse()?, 600)?;
