@@ -52,7 +52,7 @@ pub struct BlockedThread {
     pub thread: String,
     /// The thread has waited for at least this long.
     pub waited_ns: u64,
-    /// The class of the lock. It is not known for a monitor whose wait began before the run.
+    /// The class of the lock. It is missing where only the wait is known, as for a monitor wait that began before the run.
     pub lock: Option<String>,
     /// The thread that holds the lock, if it has one owner.
     pub holder: Option<String>,

@@ -8,7 +8,7 @@ use crate::histogram::Histogram;
 pub const TRACE_ID: &str = "trace_id";
 pub const SPAN_ID: &str = "span_id";
 
-/// Where a call comes from, which decides the samples that belong to it.
+/// The source of a call, which decides how samples are attributed to it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CallKind {
     /// A call of a traced method. It has its thread's samples.
@@ -37,7 +37,7 @@ pub struct Call {
     pub operation: Box<str>,
     pub kind: CallKind,
     pub duration: Duration,
-    /// A shorter call than this was recorded with a probability in proportion to its duration.
+    /// Calls shorter than this are sampled, with a probability proportional to their duration.
     pub threshold: Duration,
     pub trace_id: Box<str>,
     pub span_id: Box<str>,
@@ -66,7 +66,7 @@ impl StallKind {
         [("safepoint", Self::Safepoint), ("throttling", Self::Throttling), ("run queue", Self::RunQueue)];
 }
 
-/// Time in which a thread could not run. It is polled from a counter, so only a window that holds it is known.
+/// Time in which a thread could not run. It is polled from a counter, so only a window that contains it is known.
 /// The window begins `length` before the previous poll, and ends at the poll that has seen the counter rise.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Stall {

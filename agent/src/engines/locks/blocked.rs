@@ -32,7 +32,7 @@ const SCAN_PERIOD: Duration = Duration::from_secs(1);
 const BACKOFF_FACTOR: u32 = 1000;
 /// A thread that has used more CPU time than this between two scans has not stayed in one wait.
 const MAX_CPU_OF_WAITER: Duration = Duration::from_millis(1);
-/// A snapshot has at most this many threads. Those that others wait for come first, so it has every cycle.
+/// A snapshot has at most this many threads. Lock owners come first, since every thread of a deadlock is one.
 const MAX_REPORTED: usize = 100;
 
 /// A thread's wait, as one scan has found it.

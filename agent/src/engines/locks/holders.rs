@@ -25,7 +25,8 @@ use crate::virtual_threads::WalkedStack;
 
 pub const INTERVAL: Duration = Duration::from_millis(10);
 /// A shorter wait is likely to end before the holder has handled its signal, so it gets no sample of its holder.
-pub const MIN_WAIT: Duration = Duration::from_millis(1);
+const MIN_WAIT: Duration = Duration::from_millis(1);
+/// A thread is sampled only within this time of being read as a lock's owner, since it may have released the lock.
 const MAX_AGE_OF_OWNER: Duration = Duration::from_millis(5);
 /// The sampler thread parks when it has found no holder for this long.
 const LINGER: Duration = Duration::from_millis(200);
