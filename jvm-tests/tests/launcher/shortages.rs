@@ -84,7 +84,9 @@ fn metrics_agree_with_the_recording_and_a_report_states_what_it_lacks() -> Resul
 
 #[test]
 fn a_chunk_that_is_larger_than_maxsize_is_kept_with_a_warning() -> Result<()> {
-    let options = "start,interval=200us,cstack=no,maxsize=64k,file=out.jfr";
+    // A batch of these stacks makes a chunk of over 130 KiB. The two chunks that follow the workload take about 10 KiB
+    // each, mostly for their types, and must stay under a quarter of the limit together.
+    let options = "start,interval=200us,cstack=no,maxsize=120k,file=out.jfr";
     let target = Target::start_paused(maze().agent(options).arg("1000"))?;
     // A dump ends the chunk, and the next one has no sample of the workload.
     target.jvmprof("dump -f copy.jfr").run()?;

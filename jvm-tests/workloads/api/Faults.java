@@ -1,5 +1,6 @@
 import java.io.IOException;
 import java.lang.management.ManagementFactory;
+import java.lang.management.ThreadMXBean;
 import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.net.Socket;
@@ -12,7 +13,6 @@ import java.util.concurrent.Executors;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.ReentrantLock;
-import java.util.function.LongSupplier;
 import jvmprof.Labels;
 
 /** The ways in which a request of {@link Checkout} can lose about 100 ms. */
@@ -109,10 +109,11 @@ public final class Faults {
     }
 
     private static void price() {
-        // A virtual thread has no clock for its CPU time.
-        LongSupplier clock = Cpu.now() < 0 ? System::nanoTime : Cpu::now;
-        long start = clock.getAsLong();
-        while (clock.getAsLong() - start < NANOS) {
+        // The scheduler often preempts a thread while it reads its clock, so no other method of ours may do that here.
+        ThreadMXBean threads = ManagementFactory.getThreadMXBean();
+        boolean isVirtual = threads.getCurrentThreadCpuTime() < 0;
+        long start = isVirtual ? System.nanoTime() : threads.getCurrentThreadCpuTime();
+        while ((isVirtual ? System.nanoTime() : threads.getCurrentThreadCpuTime()) - start < NANOS) {
             long x = Cpu.sink;
             for (int i = 0; i < 200_000; i++) {
                 x = x * 31 + (x >>> 7);
