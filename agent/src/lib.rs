@@ -9,6 +9,7 @@ mod api;
 mod atomic_histogram;
 mod bernoulli;
 mod calls;
+mod code_source;
 mod context;
 mod controller;
 mod current_run;

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use jvmprof_collector::Collector;
+use jvmprof_collector::{CodeSource, Collector};
 use jvmprof_control::Message;
 use jvmprof_control::fdtransfer::CounterSource;
 use jvmprof_jfr::Writer;
@@ -15,6 +15,7 @@ use jvmprof_recording::JdkClock;
 use jvmprof_sampler::session::Session;
 use jvmprof_symbols::{KernelSymbols, Symbols};
 
+use crate::code_source::JvmCode;
 use crate::context::FlushReason;
 use crate::controller::{JdkRecording, ProfiledJvm, Sampler};
 use crate::event_list::list_events;
@@ -57,6 +58,10 @@ impl ProfiledJvm for ThisProcess {
             has_gc_events: recorder.has_gc_events,
             chunks: Box::new(recorder),
         }))
+    }
+
+    fn code_source(&self) -> Result<Box<dyn CodeSource>> {
+        Ok(Box::new(JvmCode::new(Vm::require()?)?))
     }
 
     fn list_events(&self) -> String {

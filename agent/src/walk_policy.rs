@@ -47,6 +47,7 @@ impl WalkPolicy {
                 compilations: has(Feature::Compilations),
                 addresses: has(Feature::Addresses),
                 cross_check: has(Feature::CrossCheck),
+                sites: options.code,
             },
             loader: loaded::loader(),
         };

@@ -14,6 +14,7 @@ use jvmprof_sampler::ring::Ring;
 use jvmprof_sampler::session::Session;
 use jvmprof_symbols::Symbols;
 
+use crate::code::{CodeSaver, CodeSource, OmittedCode};
 use crate::java_methods::NameResolver;
 use crate::labels::LabelTable;
 use crate::live::LiveObjects;
@@ -43,6 +44,8 @@ pub struct Collector {
     pub(crate) stacks: StackTable,
     pub(crate) threads: ThreadNames,
     pub(crate) labels: LabelTable,
+    /// This is set with the option `code`.
+    pub(crate) code: Option<CodeSaver>,
     pub(crate) live: LiveObjects,
     pub(crate) native_blocks: LiveObjects,
     /// How many native allocations have been dropped since the run began, before they could be tracked.
@@ -86,6 +89,7 @@ impl Collector {
             stacks: StackTable::new(symbols),
             threads: ThreadNames::default(),
             labels: LabelTable::default(),
+            code: None,
             live: LiveObjects::new(limits.memory / 4),
             native_blocks: LiveObjects::new(limits.memory / 4),
             dropped_native_blocks: 0,
@@ -106,6 +110,24 @@ impl Collector {
         let limit = SampleKind::named(event)
             .map_or(&mut self.span_limit, |kind| &mut self.rate_limits[kind as usize]);
         *limit = Some(RateLimit::new(per_second, self.flushed));
+    }
+
+    /// Saves the code that samples are in. A chunk's code may take as much memory as a writer's queue.
+    pub fn save_code_from(&mut self, source: Box<dyn CodeSource>) {
+        self.code = Some(CodeSaver::new(source, self.limits.memory / 8));
+    }
+
+    /// The sampled code that the chunks so far have had no room for.
+    pub fn omitted_code(&self) -> OmittedCode {
+        self.code.as_ref().map(|code| code.omitted).unwrap_or_default()
+    }
+
+    fn save_code(&mut self, ends_chunk: bool) {
+        let Some(code) = &mut self.code else { return };
+        code.save(&mut self.stacks, &mut *self.resolver, &mut self.batch);
+        if ends_chunk {
+            code.end_chunk(&mut self.stacks, &mut self.batch);
+        }
     }
 
     /// Drains the ring buffers, and flushes if that is due.
@@ -157,6 +179,7 @@ impl Collector {
         }
         self.add_records(&mut staged, now);
         self.staged = staged;
+        self.save_code(false);
         self.threads.end_round(now);
         for kind in SampleKind::ALL {
             if let Some(accounting) = &mut self.accounting[kind as usize] {
@@ -185,7 +208,10 @@ impl Collector {
     /// Flushes a batch that is full, and ends a chunk whose ids take too much memory. No id may be held across this.
     pub(crate) fn make_room(&mut self) {
         // The ids share their quarter of the memory with the writers, and the next entry may double a table.
-        let ids = self.stacks.footprint() + self.threads.footprint() + self.labels.footprint();
+        let ids = self.stacks.footprint()
+            + self.threads.footprint()
+            + self.labels.footprint()
+            + self.code.as_ref().map_or(0, CodeSaver::footprint);
         let has_too_many_ids = ids > self.limits.memory / 10;
         if has_too_many_ids || self.batch.footprint() > MAX_BATCH_BYTES {
             self.flush(has_too_many_ids || self.is_chunk_over());
@@ -193,6 +219,7 @@ impl Collector {
     }
 
     pub(crate) fn flush(&mut self, ends_chunk: bool) {
+        self.save_code(ends_chunk);
         let process_cpu = clock::process_cpu();
         let elapsed_cpu = process_cpu - mem::replace(&mut self.process_cpu_at_flush, process_cpu);
         self.flushed = clock::now();

@@ -4,6 +4,7 @@
 //! Each stack, method, thread and set of labels is sent once in a chunk, and has an id from then on. The collector asks
 //! the JVM only through the [`NameResolver`] trait and does no file or network I/O, so its tests run against a fake JVM.
 
+mod code;
 mod collector;
 mod java_methods;
 mod labels;
@@ -17,6 +18,7 @@ mod stacks;
 mod staging;
 mod threads;
 
+pub use code::{Callee, CodeSource, NmethodCopy, OmittedCode};
 pub use collector::{Collector, Limits};
 pub use java_methods::{JavaMethod, NameResolver, Reference};
 pub use markers::CallText;

@@ -102,6 +102,7 @@ impl Collector {
             weight,
             count: count.into(),
             payload: self.payload(&raw, stack, now),
+            site: raw.site.and_then(|site| self.code.as_mut()?.add(site, raw.frames, count.into())),
         };
         self.add_sample(sample, stack);
         Some(())

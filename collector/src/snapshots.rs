@@ -78,8 +78,16 @@ impl Collector {
             let payload = payload(self, object);
             let thread = self.threads.intern_without_key(&object.thread, &mut self.batch);
             let labels = self.labels.id(&object.labels, &mut self.batch);
-            let sample =
-                Sample { time, thread, stack: stack.id, labels, weight: object.weight, count: 1, payload };
+            let sample = Sample {
+                time,
+                thread,
+                stack: stack.id,
+                labels,
+                weight: object.weight,
+                count: 1,
+                payload,
+                site: None,
+            };
             self.add_sample(sample, stack);
             self.make_room();
         }

@@ -5,6 +5,7 @@
 //! | `JVMPROF_JDKS` | JDK homes, separated by colons | Those under `.jdks`, else the `java` on `PATH` |
 //! | `JVMPROF_BUILD` | The folder that holds `libprofiler.so` | A fresh `cargo build --release` |
 
+pub mod annotation;
 pub mod collapsed;
 pub mod compile;
 pub mod heap;

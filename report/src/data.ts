@@ -1,5 +1,6 @@
 // The data that jvmprof embeds in the page. A `ColumnIndex` refers to one of the packed arrays in `Report.columns`.
 
+import type { Code } from "./code/data";
 import type { PackedRun } from "./jit/data";
 import type { Operation } from "./latency/data";
 
@@ -70,6 +71,8 @@ interface ReportData {
   flaws: string[];
   approximateLines?: string | null;
   leastShare: number;
+  /** The method on whose code the report opens, if any. */
+  opensCode: string | null;
   opening: {
     tree: boolean;
     jit: boolean;
@@ -147,6 +150,7 @@ export interface Report extends ReportData {
   excerpts: SourceExcerpts;
   jit: PackedRun[];
   heap: Heap | null;
+  code: Code | null;
   operations: Operation<EventTab["cells"]>[];
   /** The `NameRole` of each frame name. */
   roles: Uint8Array;
@@ -243,11 +247,11 @@ function readNames(
 export async function loadReport(): Promise<Report> {
   const [bytes, bulk] = [
     decompress("columns").arrayBuffer(),
-    decompress("bulk").json() as Promise<[SourceExcerpts, PackedRun[], Heap | null, Report["operations"]]>,
+    decompress("bulk").json() as Promise<[SourceExcerpts, PackedRun[], Heap | null, Report["operations"], Code | null]>,
   ];
   const data = JSON.parse(textOf("data")) as ReportData;
   const columns = readColumns(new Uint8Array(await bytes));
-  const [excerpts, jit, heap, operations] = await bulk;
+  const [excerpts, jit, heap, operations, code] = await bulk;
   return {
     ...data,
     ...readNames(data, columns),
@@ -257,5 +261,6 @@ export async function loadReport(): Promise<Report> {
     jit,
     heap,
     operations,
+    code,
   };
 }

@@ -1,5 +1,6 @@
 // The panel for the selected method: its hot lines, callers and callees.
 
+import { codeChoices } from "./code/view";
 import { ROOT_NAME, type Pair } from "./data";
 import { byId, type Child, setChildren, make, tableRow } from "./dom";
 import { makeOneTabStop } from "./focus";
@@ -93,6 +94,9 @@ export function renderDetails(model: Model, update: Update): void {
     element,
     heading,
     model.describeAmounts({ total, self }).map((line) => make("div", {}, line)),
+    codeChoices(model).length > 0 &&
+      make("button", { id: "show-code", onclick: () => update({ code: true, version: 0 }) }, "Source and machine code"),
+    " ",
     make("button", { id: "hide", onclick: () => update(model.stateHiding(method)) }, "Hide this frame"),
     " ",
     make("button", { id: "close", onclick: () => update({ method: ROOT_NAME }) }, "Close"),

@@ -1,5 +1,6 @@
 // The entry point. It loads the report, and renders the page again whenever the view state changes.
 
+import { codeChoices, renderCode } from "./code/view";
 import { loadReport, type Report } from "./data";
 import { renderDetails } from "./details";
 import { byId, make, setChildren } from "./dom";
@@ -80,8 +81,12 @@ function start(report: Report): void {
     keepingFocus(() => {
       renderHeader(model, update);
       const showsJit = model.state.jit && report.jit.length > 0;
-      [byId("jit").hidden, byId("samples").hidden] = [!showsJit, showsJit || !renderSamples];
+      const choices = model.state.code && !showsJit ? codeChoices(model) : [];
+      const showsCode = choices.length > 0;
+      [byId("jit").hidden, byId("samples").hidden] = [!showsJit, showsJit || showsCode || !renderSamples];
+      [byId("code").hidden, byId("findings").hidden] = [!showsCode, showsCode];
       if (showsJit) (jit ??= new JitTab(model, update)).render();
+      else if (report.code && showsCode) renderCode(model, report.code, choices, update);
       else renderSamples?.();
     });
   }

@@ -42,6 +42,15 @@ export interface ViewState {
   calls: number[];
   versus: boolean;
   call: number;
+  /** Whether the selected method's code is open, which of its versions, and whether cold instructions are shown. */
+  code: boolean;
+  version: number;
+  allCode: boolean;
+}
+
+/** The name of the method that `annotate` opens on: the one in which its hottest code is. */
+function openingMethod({ opensCode, methods, methodOf }: Report): number {
+  return opensCode === null ? ROOT_NAME : methodOf.indexOf(methods.indexOf(opensCode));
 }
 
 export function initialState(report: Report): ViewState {
@@ -58,7 +67,10 @@ export function initialState(report: Report): ViewState {
     allMethods: !!report.diff,
     unfold: false,
     zoom: [],
-    method: ROOT_NAME,
+    method: openingMethod(report),
+    code: report.opensCode !== null,
+    version: 0,
+    allCode: false,
     kind: "",
     sort: "self",
     ...report.opening,

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use jvmprof_collector::Collector;
+use jvmprof_collector::{Collector, OmittedCode};
 use jvmprof_control::{Message, Severity};
 use jvmprof_options::{Feature, Options, When};
 use jvmprof_output::{
@@ -192,6 +192,15 @@ impl CollectorThread {
             self.diagnostics.report(Message {
                 severity: Severity::Warning,
                 text: format!("ratelimit has dropped {dropped} spans"),
+            });
+        }
+        if let OmittedCode { count: count @ 1.., samples } = self.collector.omitted_code() {
+            self.diagnostics.report(Message {
+                severity: Severity::Warning,
+                text: format!(
+                    "the code of the {count} coldest methods and compilations, which have {samples} samples, was not \
+                     saved; raise memlimit= to keep it"
+                ),
             });
         }
         if options.features.contains(&Feature::Statistics) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use jvmprof_collector::Collector;
+use jvmprof_collector::{CodeSource, Collector};
 use jvmprof_control::Message;
 use jvmprof_control::fdtransfer::CounterSource;
 use jvmprof_model::Metric;
@@ -35,6 +35,9 @@ pub trait ProfiledJvm: Send + Sync {
 
     /// Starts the JDK's recorder, if the options ask for it.
     fn start_jdk_recorder(&self, options: &Options) -> Result<Option<JdkRecording>>;
+
+    /// What the option `code` reads the code from.
+    fn code_source(&self) -> Result<Box<dyn CodeSource>>;
 
     /// The answer to `list`.
     fn list_events(&self) -> String;

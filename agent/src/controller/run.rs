@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use jvmprof_analysis::{Detail, Profile};
 use jvmprof_collector::{Collector, Limits};
 use jvmprof_control::Message;
@@ -106,6 +106,12 @@ impl Run {
     ) -> Result<(Self, Vec<Message>)> {
         let defaults = plan_outputs(command)?;
         let (options, jvm) = (&command.options, &environment.jvm);
+        ensure!(
+            !options.code || !defaults.recordings.is_empty() || options.retention.is_set(),
+            "code is saved only in a JFR recording; record to a file such as out.jfr, and make a report of it with \
+             jvmprof annotate -f out.html out.jfr"
+        );
+        let code_source = options.code.then(|| jvm.code_source()).transpose()?;
         let has_counter_source = command.counter_source.is_some();
         let mut sampler = jvm.prepare(options, command.counter_source.take())?;
         let mut description = settings::describe(options, &*sampler);
@@ -154,6 +160,7 @@ impl Run {
         let (names, symbols) = sampler.resolvers();
         let mut collector = Collector::new(names, symbols, outputs.clone(), limits, sampler.metrics(), now);
         options.rate_limits.iter().for_each(|&(event, per_second)| collector.limit_rate(event, per_second));
+        code_source.into_iter().for_each(|source| collector.save_code_from(source));
         let abandon = |_: &anyhow::Error| outputs.abandon(Instant::now() + environment.timeouts.open);
         catch_panic(|| sampler.start()).inspect_err(abandon)?;
         messages.extend(settings::new_limitations(&*sampler, &outputs));

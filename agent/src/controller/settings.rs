@@ -46,12 +46,14 @@ pub fn describe(options: &Options, sampler: &dyn Sampler) -> Description {
     let window = [("begin", &options.window.begin), ("end", &options.window.end)];
     settings.extend(window.into_iter().filter_map(|(name, function)| Some((name, function.clone()?))));
     settings.extend(options.events.leak_tail.map(|tail| ("tail", tail.to_string())));
+    settings.extend(options.code.then(|| ("code", "true".into())));
     settings.extend(options.jdk_recorder.as_ref().map(|_| ("jfrsync", "true".into())));
     settings.extend(sampler.has_approximate_lines().then(|| ("approximateLines", "true".into())));
     Description {
         settings,
         metrics: sampler.metrics().into(),
         unbatched: options.unbatched,
+        has_code: options.code,
         ..Description::default()
     }
 }

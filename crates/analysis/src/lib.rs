@@ -6,13 +6,15 @@
 //! the [`summary`], the [`diff`] of two accounts, the [`jit`] findings, the [`flat`] rankings, the report's
 //! [`call_tree`], the [`live`] ranking, the causes of [`latency`] and the holders of [`locks`].
 //! [`gc`] works on garbage collections alone, and [`application`] tells
-//! the application's own methods from the JDK's and from libraries'. [`heap`] has the figures of a heap dump.
+//! the application's own methods from the JDK's and from libraries'. [`heap`] has the figures of a heap dump, and
+//! [`code`] those of annotated code.
 
 #![forbid(unsafe_code)]
 
 pub mod application;
 pub mod call_tree;
 mod categories;
+pub mod code;
 pub mod diff;
 pub mod flat;
 pub mod gc;
@@ -30,6 +32,6 @@ mod tally;
 mod tree;
 mod view;
 
-pub use profile::{Account, Amount, Detail, Profile, Timeline, Trace};
+pub use profile::{Account, Amount, CodeLog, Detail, Profile, Timeline, Trace};
 pub use sites::CallSite;
 pub use view::{Matcher, Sources, View};

@@ -1,8 +1,9 @@
-//! The view options, with the two callbacks that only the launcher supplies.
+//! The view options, with the parts of a view that only the launcher supplies.
 
 use jvmprof_model::SampleKind;
 use jvmprof_options::ViewOptions;
 
+use crate::code::Annotation;
 use crate::profile::{Account, Profile};
 
 /// Says whether a frame's name matches an include pattern, and whether it matches an exclude pattern.
@@ -18,6 +19,7 @@ pub struct View<'a> {
     /// Replaces the matching of the options' glob patterns, which then only say whether there is a filter.
     pub matcher: Option<Matcher<'a>>,
     pub sources: Option<Sources<'a>>,
+    pub code: Option<&'a Annotation>,
 }
 
 impl View<'_> {
@@ -44,6 +46,6 @@ impl View<'_> {
 
 impl From<&ViewOptions> for View<'_> {
     fn from(view_options: &ViewOptions) -> Self {
-        Self { options: view_options.clone(), matcher: None, sources: None }
+        Self { options: view_options.clone(), matcher: None, sources: None, code: None }
     }
 }

@@ -28,46 +28,48 @@ fn padding(offset: usize) -> usize {
     3 - offset % 4
 }
 
-pub(crate) fn split(code: &[u8]) -> Result<Vec<Instruction<'_>>> {
-    let (mut reader, mut all) = (Reader(code), Vec::new());
-    while !reader.0.is_empty() {
-        let (offset, opcode) = (code.len() - reader.0.len(), reader.u8()?);
-        if matches!(opcode, TABLESWITCH | LOOKUPSWITCH) {
-            reader.take(padding(offset))?;
+/// The instruction at `offset`.
+fn at(code: &[u8], offset: usize) -> Result<Instruction<'_>> {
+    let mut reader = Reader(code.get(offset..).ok_or(Error::Malformed)?);
+    let opcode = reader.u8()?;
+    if matches!(opcode, TABLESWITCH | LOOKUPSWITCH) {
+        reader.take(padding(offset))?;
+    }
+    let mut ahead = reader;
+    let len: i64 = match opcode {
+        0x10 | 0x12 | 0x15..=0x19 | 0x36..=0x3a | 0xa9 | 0xbc => 1,
+        0x11 | 0x13 | 0x14 | IINC | 0x99..=0xa8 | 0xb2..=0xb8 | NEW | 0xbd | 0xc0 | 0xc1 | 0xc6 | 0xc7 => 2,
+        0xc5 => 3,
+        0xb9 | 0xba | 0xc8 | 0xc9 => 4,
+        WIDE => {
+            if ahead.u8()? == IINC {
+                5
+            } else {
+                3
+            }
         }
-        let mut ahead = reader;
-        let len: i64 = match opcode {
-            0x10 | 0x12 | 0x15..=0x19 | 0x36..=0x3a | 0xa9 | 0xbc => 1,
-            0x11
-            | 0x13
-            | 0x14
-            | IINC
-            | 0x99..=0xa8
-            | 0xb2..=0xb8
-            | NEW
-            | 0xbd
-            | 0xc0
-            | 0xc1
-            | 0xc6
-            | 0xc7 => 2,
-            0xc5 => 3,
-            0xb9 | 0xba | 0xc8 | 0xc9 => 4,
-            WIDE => {
-                if ahead.u8()? == IINC {
-                    5
-                } else {
-                    3
-                }
-            }
-            TABLESWITCH => {
-                let (_default, low, high) = (ahead.i32()?, ahead.i32()?, ahead.i32()?);
-                12 + 4 * (i64::from(high) - i64::from(low) + 1).max(0)
-            }
-            LOOKUPSWITCH => 8 + 8 * i64::from(ahead.take(4).and_then(|_| ahead.i32())?.max(0)),
-            0xca.. => return Err(Error::Malformed),
-            _ => 0,
-        };
-        all.push(Instruction { offset, opcode, operands: reader.take(len as usize)? });
+        TABLESWITCH => {
+            let (_default, low, high) = (ahead.i32()?, ahead.i32()?, ahead.i32()?);
+            12 + 4 * (i64::from(high) - i64::from(low) + 1).max(0)
+        }
+        LOOKUPSWITCH => 8 + 8 * i64::from(ahead.take(4).and_then(|_| ahead.i32())?.max(0)),
+        0xca.. => return Err(Error::Malformed),
+        _ => 0,
+    };
+    Ok(Instruction { offset, opcode, operands: reader.take(len as usize)? })
+}
+
+/// The length of the instruction at `offset`, or `None` if that is malformed.
+pub fn instruction_len(code: &[u8], offset: usize) -> Option<usize> {
+    at(code, offset).ok().map(|instruction| instruction.len_at(offset))
+}
+
+pub(crate) fn split(code: &[u8]) -> Result<Vec<Instruction<'_>>> {
+    let (mut offset, mut all) = (0, Vec::new());
+    while offset < code.len() {
+        let instruction = at(code, offset)?;
+        offset += instruction.len_at(offset);
+        all.push(instruction);
     }
     Ok(all)
 }

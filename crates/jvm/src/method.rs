@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 
 use jvmprof_model::{Method, MethodKind};
-use jvmprof_sampler::record::MethodDefinition;
+use jvmprof_sampler::hotspot::method::MethodLayout;
+use jvmprof_sampler::memory::Memory;
+use jvmprof_sampler::record::{MethodDefinition, Record, RecordBuilder};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct JavaMethod {
@@ -35,6 +37,19 @@ impl From<MethodDefinition<'_>> for JavaMethod {
 }
 
 impl JavaMethod {
+    /// Reads the `Method` at `address` as a signal handler does. The `buffer` must have room for a definition.
+    pub fn read(
+        memory: &impl Memory,
+        methods: &MethodLayout,
+        address: u64,
+        buffer: &mut [u64],
+    ) -> Option<Self> {
+        let mut builder = RecordBuilder::new(buffer);
+        methods.define(memory, &methods.at(memory, address)?, 0, &mut builder)?;
+        let Record::Definition(definition) = Record::parse(builder.finish())? else { return None };
+        Some(definition.into())
+    }
+
     pub fn line_at(&self, bci: u16) -> u16 {
         self.lines
             .iter()

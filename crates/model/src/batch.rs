@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::application::ApplicationHints;
+use crate::code::CodeEvent;
 use crate::event::{Event, Sink};
 use crate::footprint::NAME_OVERHEAD;
 use crate::gc::GcEvent;
@@ -33,6 +34,7 @@ enum OwnedEvent {
     Application(Box<ApplicationHints>),
     Gc(Box<GcEvent>),
     Jit(jit::Source, Box<jit::JitEvent>),
+    Code(Box<CodeEvent>),
 }
 
 /// The events between two flushes of the collector. The batch's accounting events cover the batch's own samples.
@@ -63,6 +65,7 @@ impl Batch {
             OwnedEvent::Application(hints) => Event::Application(hints),
             OwnedEvent::Gc(gc) => Event::Gc(gc),
             OwnedEvent::Jit(source, event) => Event::Jit(*source, event),
+            OwnedEvent::Code(code) => Event::Code(code),
         })
     }
 
@@ -102,6 +105,7 @@ impl Sink for Batch {
             Event::Jit(source, event) => {
                 (OwnedEvent::Jit(source, Box::new(event.clone())), size_of_val(event) + NAME_OVERHEAD)
             }
+            Event::Code(code) => (OwnedEvent::Code(Box::new(code.clone())), code.footprint()),
             Event::Marker(marker) => (OwnedEvent::Marker(marker.clone()), marker.text_len()),
             Event::Histogram(time, it) => (
                 OwnedEvent::Histogram(time, Box::new(it.clone())),

@@ -7,6 +7,7 @@
 use std::time::Duration;
 
 use crate::application::ApplicationHints;
+use crate::code::CodeEvent;
 use crate::gc::GcEvent;
 use crate::ids::{MethodId, StackId, ThreadId};
 use crate::jit::{JitEvent, Source};
@@ -41,6 +42,8 @@ pub enum Event<'a> {
     Application(&'a ApplicationHints),
     Gc(&'a GcEvent),
     Jit(Source, &'a JitEvent),
+    /// Code that samples of the same chunk are in. It may come before or after them.
+    Code(&'a CodeEvent),
     /// The counts since the previous such event, with the time at which they were taken.
     Accounting(Duration, SampleKind, Accounting),
     /// A method's timing over the whole run so far, which replaces its earlier timings.

@@ -12,6 +12,8 @@ mod application;
 #[cfg(feature = "std")]
 mod batch;
 #[cfg(feature = "std")]
+pub mod code;
+#[cfg(feature = "std")]
 mod event;
 #[cfg(feature = "std")]
 pub mod footprint;

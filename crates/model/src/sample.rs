@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use crate::code::CodeSite;
 use crate::ids::{MethodId, StackId, ThreadId};
 use crate::kind::{Payload, SampleKind, Unit};
 use crate::labels::LabelsId;
@@ -40,6 +41,8 @@ pub struct Sample {
     pub weight: u64,
     pub count: u64,
     pub payload: Payload<MethodId, Option<ThreadId>>,
+    /// With the option `code`, an execution sample has this if it has a Java frame.
+    pub site: Option<CodeSite>,
 }
 
 /// How many samples of one kind were recorded and dropped in some period.

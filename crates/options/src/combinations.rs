@@ -23,6 +23,16 @@ impl Options {
                 "fdtransfer does not work with a real-time signal; use a signal below 32",
             ),
             (
+                self.code && (execution.is_none() || matches!(execution, Some(Event::Calls(_)))),
+                "code needs CPU samples or a perf event; add event=cpu",
+            ),
+            (
+                self.code
+                    && (self.stack_mode == Some(StackMode::FramePointer)
+                        || self.features.contains(&Feature::AsyncGetCallTrace)),
+                "code needs jvmprof's own stack walker; leave out cstack=fp and features=agct",
+            ),
+            (
                 self.view.leaks && !self.events.tracks_frees,
                 "leak needs to see which blocks are freed; leave out nofree",
             ),

@@ -112,6 +112,8 @@ pub struct Options {
     pub unbatched: bool,
     /// Whether the work of the JIT compilers is recorded.
     pub jit: bool,
+    /// Whether the machine code and the bytecode that execution samples are in are recorded.
+    pub code: bool,
     pub user_only: bool,
     /// Whether the launcher opens the perf_event counters, with its own privileges.
     pub fdtransfer: bool,
@@ -190,6 +192,7 @@ impl Options {
             || matches!(events.execution, Some(Event::Calls(_)))
             || !events.traces.is_empty()
             || self.jit
+            || self.code
             || self.dumps.conditions.iter().any(DumpCondition::needs_jvm)
             || self.jdk_recorder.is_some()
             || self.window.is_time_to_safepoint()
@@ -204,6 +207,7 @@ impl Default for Options {
             requested: RequestedEvents::default(),
             unbatched: false,
             jit: false,
+            code: false,
             user_only: false,
             fdtransfer: false,
             tracepoint_id: None,

@@ -106,6 +106,7 @@ const TABLE: &[Spec] = table! {
     "ratelimit" ["--ratelimit"] Required("EVENT:N;..."), "Keep at most N samples of each event in a second, and count the rest as dropped",
         |o, text| o.rate_limits.extend(values::rate_limits(text)?);
     "jit" ["--jit"] No, "Also record JIT compilations and deoptimisations", |o, _| o.jit = true;
+    "code" ["--code"] No, "Also record the machine code and bytecode that samples are in, for jvmprof annotate", |o, _| o.code = true;
     "alluser" ["--all-user"] No, "Sample only user mode, and leave out time in the kernel", |o, _| o.user_only = true;
     "fdtransfer" ["--fdtransfer"] No, "Open the perf_event counters in the launcher, so that an unprivileged JVM gets kernel stacks", |o, _| o.fdtransfer = true;
     "sched" ["--sched"] No, "Group stacks by their thread's scheduling policy", |o, _| o.records_policy = true;

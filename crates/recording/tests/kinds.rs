@@ -58,6 +58,7 @@ fn a_sample_of_each_kind_keeps_its_kind_and_weight() {
             weight: WEIGHT,
             count: 1,
             payload,
+            site: None,
         }));
     }
     recording.flush(time).unwrap();

@@ -178,14 +178,16 @@ fn record(
     };
     let Scratch { kernel, walk, root, .. } = &mut *scratch;
     let root = session.scheduling.root_frames(thread.tid, is_execution, root);
-    let WalkResult { frames: user, mounted, labels, needs_collector, is_ring_full } =
+    let WalkResult { frames: user, mounted, labels, site, needs_collector, is_ring_full } =
         walk.walk(&session.walk_context(shard, session.threads.java_id(thread.tid)), context);
     shard.count_walk(clock::now().saturating_sub(time));
-    let write = |count: u32, kernel: &[PackedFrame], user: &[PackedFrame]| {
+    let site = site.filter(|_| is_execution);
+    let write = |count: u32, kernel: &[PackedFrame], user: &[PackedFrame], site| {
         let header = SampleHeader { time, thread, weight: due.weight, count, payload };
         if count > 0
             && (is_ring_full
-                || !header.write(&shard.ring, SampleBody { class: &[], mounted, labels, kernel, user, root }))
+                || !header
+                    .write(&shard.ring, SampleBody { class: &[], mounted, labels, kernel, user, root, site }))
         {
             session.count_dropped(payload.kind(), count);
         }
@@ -196,14 +198,14 @@ fn record(
     let overflows = || due.records.iter().flat_map(|records| records.call_chains());
     let in_user_mode = overflows().filter(|chain| chain.clone().next().is_none()).count() as u32;
     if in_user_mode.min(due.count) > due.max_unhandled {
-        write(due.count, &[], &[RawFrame::Gap(Gap::SignalBlocked).pack()]);
+        write(due.count, &[], &[RawFrame::Gap(Gap::SignalBlocked).pack()], None);
     } else {
         let mut left = due.count;
         for chain in overflows().take(due.count as usize) {
-            write(1, pack_chain(chain, kernel, session.walk.native != NativeFrames::None), user);
+            write(1, pack_chain(chain, kernel, session.walk.native != NativeFrames::None), user, site);
             left -= 1;
         }
-        write(left, &[], user);
+        write(left, &[], user, site);
     }
     if needs_collector || shard.ring.is_above_watermark() {
         session.wake_collector();

@@ -156,6 +156,7 @@ fn write(
         kernel: &[],
         user,
         root: session.scheduling.root_frames(thread.tid, false, root),
+        site: None,
     };
     let is_written = !walked.is_ring_full
         && SampleHeader { time, thread, weight, count: 1, payload }.write(&shard.ring, body);

@@ -66,6 +66,7 @@ static RECORDING: LazyLock<Vec<u8>> = LazyLock::new(|| {
             weight: 5,
             count: 1,
             payload,
+            site: None,
         }));
     }
     let mut histogram = Histogram::default();
@@ -86,6 +87,7 @@ static RECORDING: LazyLock<Vec<u8>> = LazyLock::new(|| {
         weight: 0,
         count: 0,
         payload: blocked,
+        site: None,
     }));
     recording.flush(second * 100).unwrap();
     let mut bytes = Vec::new();
@@ -148,7 +150,7 @@ proptest! {
         (0..3).for_each(|tid| profile.accept(Event::Thread(ThreadId(tid), &Thread::new(tid, "", None))));
         for (what, choice, numbers @ [_, _, weight]) in events {
             let ([time, duration, other], thread) = (numbers.map(Duration::from_nanos), ThreadId(choice));
-            let sample = |payload| Event::Sample(Sample { time, thread, stack, labels: Some(LabelsId(1)), weight, count: weight % 1000, payload });
+            let sample = |payload| Event::Sample(Sample { time, thread, stack, labels: Some(LabelsId(1)), weight, count: weight % 1000, payload, site: None });
             let stall = MarkerKind::Stall(Stall { kind: StallKind::ALL[choice as usize].1, window: duration, length: other });
             let histogram = Histogram { counts: [(Bucket::of(numbers[1]), weight.max(1))].into(), longest: time };
             match what {

@@ -1,5 +1,6 @@
 //! Black-box tests of the commands that read recordings.
 
+mod annotate;
 mod application;
 mod compile_logs;
 mod convert;

@@ -35,6 +35,8 @@ pub enum Offline {
     Slow(Slow),
     /// Show what the JIT compilers did: compilations, tiers and deoptimisations
     Jit(Jit),
+    /// Show source, bytecode and machine code with their samples, from a recording made with --code
+    Annotate(Annotate),
     /// Show what fills the heap and who holds it, from a heap dump or a running JVM
     Heap(Heap),
     /// Inspect or repair a JFR recording
@@ -126,6 +128,34 @@ pub struct Jit {
 }
 
 #[derive(Args)]
+pub struct Annotate {
+    /// List each method whose name contains this text, in all its compilations and callers; * stands for any text
+    #[arg(short, long, value_name = "PATTERN")]
+    pub method: Option<String>,
+    /// The number of regions to list (default 3), or with --method that of methods and of compilations (default 10)
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    pub top: Option<u16>,
+    /// List cold instructions and bytecodes too
+    #[arg(long)]
+    pub unfold: bool,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+    /// Also write an HTML report
+    #[arg(short, long, value_name = "FILE.html", value_parser = html_file)]
+    pub file: Option<PathBuf>,
+    #[command(flatten)]
+    pub filter: SampleFilter,
+    #[command(flatten)]
+    pub view: ViewFlags<{ APPLICATION | REPORT }>,
+    #[command(flatten)]
+    pub sources: SourceFlags,
+    /// Recordings, and for the reasons of inlining decisions a -XX:+LogCompilation log of the same run; - is standard input
+    #[arg(required = true, value_name = "FILE")]
+    pub files: Vec<PathBuf>,
+}
+
+#[derive(Args)]
 pub struct Convert {
     /// html, tree, collapsed, text, flat[=N], traces[=N], summary, pprof, pb.gz or otlp; by default the extension decides
     #[arg(short, long, value_name = "FORMAT")]
@@ -209,12 +239,15 @@ pub struct SampleFilter {
     pub label: Vec<(String, Pattern)>,
 }
 
-/// Where an HTML report finds source files.
-#[derive(Args)]
+/// Where a report or a listing finds source files.
+#[derive(Args, Default)]
 pub struct SourceFlags {
     /// Show hot lines beside their source, from a folder or a ZIP file; may be repeated
     #[arg(long, value_name = "DIR|ZIP")]
     pub source: Vec<PathBuf>,
+    /// Leave out the source text that is otherwise looked for when the recording was made with --code
+    #[arg(long, conflicts_with = "source")]
+    pub no_source: bool,
 }
 
 #[derive(Subcommand)]

@@ -85,7 +85,7 @@ pub fn diff(
     offline::Diff { filter, fail_over, noise, sample_weight, json, file, view, sources, base, new }: &offline::Diff,
 ) -> Result<ExitCode> {
     let report = file.as_ref().map(|file| Output::open(file, &[base.clone(), new.clone()])).transpose()?;
-    let context = ViewContext::new(&view.0, &sources.source)?;
+    let context = ViewContext::new(&view.0, sources)?;
     let pair = Pair::load(
         filter,
         &context,

@@ -16,7 +16,7 @@ use crate::cli::offline::{Jit, SampleFilter};
 pub fn run(Jit { method, samples, json, file, view, sources, files }: &Jit) -> Result<ExitCode> {
     let report = file.as_ref().map(|file| Output::open(file, &[&files[..], samples].concat())).transpose()?;
     let filter = SampleFilter::default();
-    let context = ViewContext::new(&view.0, &sources.source)?;
+    let mut context = ViewContext::new(&view.0, sources)?;
     let mut profiles = Vec::new();
     for (index, file) in files.iter().enumerate() {
         let mut loader = Loader::new(&filter, &view.0, Format::FLAME_GRAPH);
@@ -25,6 +25,9 @@ pub fn run(Jit { method, samples, json, file, view, sources, files }: &Jit) -> R
         profiles.push((file.to_string_lossy(), loader.profile));
     }
     let profiles: Vec<_> = profiles.iter().map(|(name, profile)| (&**name, profile)).collect();
+    if let ([(_, profile)], Some(_)) = (&profiles[..], &report) {
+        context.annotate(profile, None);
+    }
     let find =
         |&(name, profile)| context.with_view(|view| Findings::of(profile, view, name, method.as_deref()));
     let runs: Vec<_> = profiles.iter().map(find).collect();

@@ -39,7 +39,8 @@ pub struct Loader<'a> {
 
 impl<'a> Loader<'a> {
     pub fn new(filter: &'a SampleFilter, view_options: &'a ViewOptions, format: Format) -> Self {
-        let detail = Detail::of(view_options, [format]);
+        let code = matches!(format, Format::Report { .. });
+        let detail = Detail { code, ..Detail::of(view_options, [format]) };
         let mut importer = Importer::default();
         importer.selection = Selection {
             metric: filter.event(),
@@ -47,6 +48,7 @@ impl<'a> Loader<'a> {
             latency: filter.latency,
             tiers: detail.tiers,
             jit: detail.times,
+            code,
             labels: filter.label.clone(),
             leak_tail: filter.tail,
             ..Selection::default()

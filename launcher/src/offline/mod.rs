@@ -1,5 +1,6 @@
-//! The commands that read files: `summary`, `diff`, `convert`, `slow`, `jit`, `heap` and `jfr`.
+//! The commands that read files: `summary`, `diff`, `convert`, `slow`, `jit`, `annotate`, `heap` and `jfr`.
 
+mod annotate;
 mod compare;
 mod event_hints;
 mod frame_patterns;
@@ -11,6 +12,7 @@ mod jit;
 mod load;
 mod output;
 mod slow;
+mod source_places;
 mod sources;
 mod stats;
 mod time_bound;
@@ -25,7 +27,7 @@ use jvmprof_model::printable;
 use jvmprof_options::{Format, ViewOptions};
 use jvmprof_views::{self as views, SummaryText};
 
-use crate::cli::offline::{Convert, GcFormat, Jfr, Offline, SampleFilter};
+use crate::cli::offline::{Convert, GcFormat, Jfr, Offline, SampleFilter, SourceFlags};
 use crate::console;
 pub use heap::OpenDump;
 use load::Loader;
@@ -40,6 +42,7 @@ pub fn run(command: Offline, take_dump: heap::TakeDump) -> Result<ExitCode> {
         Offline::Convert(convert) => self::convert(&convert),
         Offline::Slow(slow) => slow::run(&slow),
         Offline::Jit(jit) => jit::run(&jit),
+        Offline::Annotate(annotate) => annotate::run(&annotate),
         Offline::Heap(heap) => heap::run(&heap, take_dump),
         Offline::Jfr(Jfr::Stats { json, file }) => stats::run(&file, json),
         Offline::Jfr(Jfr::Dump { pool, file }) => inspect::dump(&pool, &file),
@@ -57,7 +60,7 @@ fn summary(
     json: bool,
     files: &[PathBuf],
 ) -> Result<ExitCode> {
-    let context = ViewContext::new(view_options, &[])?;
+    let context = ViewContext::new(view_options, &SourceFlags::default())?;
     let mut loader = Loader::new(filter, view_options, Format::Summary);
     loader.read(files)?;
     let summary = context.with_view(|view| Summary::of(&loader.profile, view));
@@ -78,7 +81,7 @@ fn convert(
 ) -> Result<ExitCode> {
     let (format, (output, inputs)) =
         (format.unwrap_or(Format::Collapsed), (&files[files.len() - 1], &files[..files.len() - 1]));
-    let (out, context) = (Output::open(output, inputs)?, ViewContext::new(&view.0, &sources.source)?);
+    let (out, mut context) = (Output::open(output, inputs)?, ViewContext::new(&view.0, sources)?);
     if *diff {
         return compare::convert(filter, &context, [&inputs[0], &inputs[1]], format, out);
     }
@@ -89,13 +92,14 @@ fn convert(
         loader.keep_first_event()?;
     }
     grain.iter().for_each(|&grain| loader.profile.round_to_grain(grain, view.0.total));
+    context.annotate(&loader.profile, None);
     let name = if *is_gzipped { ".gz".into() } else { output.to_string_lossy() };
     context.with_view(|view| out.write(|file| views::write_file(&loader.profile, format, view, &name, file)))
 }
 
 fn flamegraph(events: Vec<String>, view_options: &ViewOptions, file: PathBuf) -> Result<ExitCode> {
     let filter = SampleFilter::default();
-    let context = ViewContext::new(view_options, &[])?;
+    let context = ViewContext::new(view_options, &SourceFlags::default())?;
     let mut loader = Loader::new(&filter, view_options, Format::Collapsed);
     loader.read_event_types(file, events)?;
     let out = Output::open("-".as_ref(), &[])?;

@@ -15,7 +15,7 @@ use crate::console;
 
 pub fn run(Slow { latency, from, to, top, json, file, view, sources, files }: &Slow) -> Result<ExitCode> {
     let report = file.as_ref().map(|file| Output::open(file, files)).transpose()?;
-    let (filter, context) = (SampleFilter::between(*from, *to), ViewContext::new(&view.0, &sources.source)?);
+    let (filter, mut context) = (SampleFilter::between(*from, *to), ViewContext::new(&view.0, sources)?);
     let mut loader = Loader::new(&filter, &view.0, Format::FLAME_GRAPH);
     loader.read_all(files)?;
     let latency = Latency::of(&loader.profile, &ViewOptions { top: *top, ..view.0.clone() }, *latency);
@@ -26,6 +26,7 @@ pub fn run(Slow { latency, from, to, top, json, file, view, sources, files }: &S
         loader.name
     );
     if let Some(report) = report {
+        context.annotate(&loader.profile, None);
         context.with_view(|view| {
             report.write(|out| write_latency_report(&loader.profile, &latency, view, out))
         })?;

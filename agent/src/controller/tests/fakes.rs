@@ -138,6 +138,10 @@ impl ProfiledJvm for FakeJvm {
         Ok(None)
     }
 
+    fn code_source(&self) -> Result<Box<dyn jvmprof_collector::CodeSource>> {
+        anyhow::bail!("the fake JVM has no code")
+    }
+
     fn list_events(&self) -> String {
         String::new()
     }

@@ -72,7 +72,7 @@ pub struct History<'a> {
 }
 
 /// Returns a matcher for a pattern that may match any part of a method's name, with `*` for any text.
-fn matcher(pattern: &str) -> impl Fn(&str) -> bool + use<> {
+pub fn method_matcher(pattern: &str) -> impl Fn(&str) -> bool + use<> {
     let plain = |text: &str| text.replace("::", ".").replace('/', ".").to_lowercase();
     let pattern = Pattern(format!("*{}*", plain(pattern.trim())));
     // A descriptor names other classes, so it is matched only if the pattern has one too.
@@ -84,7 +84,7 @@ impl<'a> Findings<'a> {
     /// With a `pattern`, all figures but the queues and the CPU time cover only the methods that match it.
     pub fn of(profile: &'a Profile, view: View, file: &'a str, pattern: Option<&str>) -> Self {
         let (jit, origin) = (&profile.jit, profile.timeline.origin());
-        let matches = pattern.map(matcher);
+        let matches = pattern.map(method_matcher);
         let is_chosen = |name: &str| matches.as_ref().is_none_or(|matches| matches(name));
         let chosen = jit.compilations.iter().filter(|compilation| is_chosen(&compilation.method));
         let succession = Succession::of(jit);

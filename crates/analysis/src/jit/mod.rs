@@ -9,7 +9,7 @@ mod tiers;
 mod totals;
 
 pub use entries::{CompilationEntry, DeoptEntry};
-pub use findings::{Findings, History, Step, ranked_across};
+pub use findings::{Findings, History, Step, method_matcher, ranked_across};
 pub use notes::Note;
 pub use ranking::{Criterion, RankDetail, Ranked};
 pub use tiers::{PART_COUNT, Parts};

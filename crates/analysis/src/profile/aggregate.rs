@@ -4,6 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use foldhash::HashMap;
 use jvmprof_model::footprint::NAME_OVERHEAD;
+use jvmprof_model::jit::Compilation;
 use jvmprof_model::{
     ApplicationHints, Frame, Labels, LabelsId, Method, Metric, Origin, Pause, Payload, Sample, SampleKind,
     StackId, Thread, ThreadId, Timing, Unit,
@@ -12,6 +13,7 @@ use jvmprof_model::{
 use super::account::{Account, Trace};
 use super::amount::Amount;
 use super::blocked::BlockedWaits;
+use super::code_log::CodeLog;
 use super::detail::Detail;
 use super::durations::Durations;
 use super::intern::{IndexSet, intern, set_footprint};
@@ -65,6 +67,8 @@ pub struct Profile {
     pub(crate) application_hints: ApplicationHints,
     /// The JIT events, which are kept only with [`Detail::times`].
     pub(crate) jit: JitLog,
+    /// The sampled code, which is kept only with [`Detail::code`].
+    pub code: CodeLog,
     pub timeline: Timeline,
 }
 
@@ -88,6 +92,7 @@ impl Profile {
             origin: Origin::default(),
             application_hints: ApplicationHints::default(),
             jit: JitLog::default(),
+            code: CodeLog::default(),
             timeline: Timeline::default(),
         }
     }
@@ -220,6 +225,11 @@ impl Profile {
         !self.jit.compilations.is_empty()
     }
 
+    /// The compilations that a compile log or the option `jit` has reported.
+    pub fn compilations(&self) -> &[Compilation] {
+        &self.jit.compilations
+    }
+
     /// Whether samples were dropped for want of memory.
     pub fn overflowed(&self) -> bool {
         self.accounts.iter().any(|account| account.overflow.samples > 0)
@@ -325,6 +335,13 @@ impl Profile {
                 add(slot, Amount { samples, weight: sample.weight.saturating_mul(samples) });
             }
         }
+        Some(())
+    }
+
+    pub(super) fn add_code_site(&mut self, sample: &Sample) -> Option<()> {
+        let site = sample.site.filter(|_| self.detail.code)?;
+        let is_its_own = |account: &&Account| account.is_open && account.metric.kind == sample.payload.kind();
+        self.code.add_samples(&self.accounts.iter().find(is_its_own)?.metric.name, site, sample.count);
         Some(())
     }
 

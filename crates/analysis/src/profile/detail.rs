@@ -18,6 +18,8 @@ pub struct Detail {
     pub calls: bool,
     /// Whether trace ids and span ids are exempt from the limit on the values of a label.
     pub trace_links: bool,
+    /// Whether sampled code is kept. No format asks for it, because only the launcher has a disassembler.
+    pub code: bool,
 }
 
 impl Detail {

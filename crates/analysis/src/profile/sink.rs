@@ -49,6 +49,7 @@ impl Sink for Profile {
             Event::Sample(sample) => {
                 self.add_sample(&sample);
                 self.log_sample(&sample);
+                self.add_code_site(&sample);
             }
             Event::Accounting(_, kind, accounting) => {
                 self.open_account(kind).into_iter().for_each(|account| account.add_accounting(accounting));
@@ -63,7 +64,8 @@ impl Sink for Profile {
             Event::Metric(metric) => self.open(metric),
             Event::Gc(collection) => collection.pauses.iter().for_each(|&pause| self.add_pause(pause)),
             Event::Jit(source, event) if self.detail.times => self.jit.add(source, event, self.has_room()),
-            Event::Jit(..) => {}
+            Event::Code(event) if self.detail.code => self.code.add(event),
+            Event::Jit(..) | Event::Code(_) => {}
             Event::EndChunk => self.forget_stream_ids(),
         }
     }

@@ -5,7 +5,6 @@ use jvmprof_sampler::hotspot::Layout;
 use jvmprof_sampler::hotspot::method::MAX_DEFINITION_WORDS;
 use jvmprof_sampler::jvm::JavaThread;
 use jvmprof_sampler::memory::Memory;
-use jvmprof_sampler::record::{Record, RecordBuilder};
 
 use super::layout::{metadata_array, pointer};
 use super::structs::VmStructs;
@@ -46,14 +45,8 @@ pub(super) fn check(
 
     let array = pointer(structs, memory, pointer(structs, memory, 0, OBJECT_CLASS)?, METHODS)?;
     let mut words = vec![0; MAX_DEFINITION_WORDS];
-    let mut read = |address: u64| {
-        let method = layout.methods.at(memory, address)?;
-        let mut builder = RecordBuilder::new(&mut words);
-        layout.methods.define(memory, &method, 0, &mut builder)?;
-        let Record::Definition(definition) = Record::parse(builder.finish())? else { return None };
-        Some(JavaMethod::from(definition))
-    };
-    let methods: Option<Vec<_>> = metadata_array(memory, array).map(&mut read).collect();
+    let read = |address| JavaMethod::read(memory, &layout.methods, address, &mut words);
+    let methods: Option<Vec<_>> = metadata_array(memory, array).map(read).collect();
     methods
         .filter(|methods| !expected.is_empty() && expected.iter().all(|method| methods.contains(method)))
         .map(drop)

@@ -1,6 +1,7 @@
 //! Reads HotSpot's internal structures. The offsets come from the running JVM's VMStructs tables.
 
 mod check;
+pub mod code;
 mod compiled_check;
 pub mod compilers;
 mod flags;

@@ -141,6 +141,11 @@ impl VmStructs {
         Ok(Field { offset, size: self.required_size(kind)? })
     }
 
+    /// The constants whose names start with `prefix`, each with the rest of its name.
+    pub fn constants_with_prefix(&self, prefix: &str) -> impl Iterator<Item = (&'static str, i64)> {
+        self.constants.iter().filter_map(move |(name, &value)| Some((name.strip_prefix(prefix)?, value)))
+    }
+
     pub fn constant(&self, name: &'static str) -> Result<i64> {
         exported(name, names_of(name).find_map(|name| self.constants.get(name).copied()))
     }

@@ -152,6 +152,12 @@ impl Jvmti {
             && matches!(phase, jvmtiPhase::JVMTI_PHASE_LIVE)
     }
 
+    pub fn system_property(self, name: &CStr) -> Result<String> {
+        let mut value = null_mut::<c_char>();
+        // SAFETY: the name is a C string, and the function stores another in memory of JVMTI's.
+        unsafe { call!(self, GetSystemProperty, name.as_ptr(), &raw mut value).map(|()| self.string(value)) }
+    }
+
     /// Copies and frees an array that `get` has the JVM allocate.
     unsafe fn array<T: Copy>(self, get: impl FnOnce(*mut jint, *mut *mut T) -> Result<()>) -> Result<Vec<T>> {
         let (mut count, mut start) = (0, null_mut());

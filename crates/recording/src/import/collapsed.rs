@@ -193,6 +193,7 @@ pub fn read_collapsed(
                 weight: 1,
                 count,
                 payload,
+                site: None,
             }));
             accounting = Accounting {
                 recorded: count,

@@ -2,8 +2,8 @@
 
 use jvmprof_model::SampleKind;
 
-use super::markers;
 use super::producer::Producer;
+use super::{code, markers};
 
 /// How the importer treats the events of one type.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -26,6 +26,9 @@ pub(super) enum EventRole {
     Process,
     /// The owner of the lock in the park that follows.
     LockOwner,
+    /// The site of the execution sample that follows.
+    CodeSite,
+    Code,
     BlockedSnapshot,
     Blocked,
     /// A sample of a metric that this event type has to itself, with the index of that metric.
@@ -56,6 +59,8 @@ impl EventRole {
             "BlockedThreadsSnapshot" => Self::BlockedSnapshot,
             "BlockedThread" => Self::Blocked,
             "ProcessSample" => Self::Process,
+            "CodeSite" => Self::CodeSite,
+            name if code::TYPES.contains(&name) => Self::Code,
             name if markers::TYPES.contains(&name) => Self::Marker,
             name => {
                 let is_its_event = |kind: &SampleKind| kind.jfr_event().rsplit('.').next() == Some(name);

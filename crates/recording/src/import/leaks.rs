@@ -151,6 +151,7 @@ impl LeakAssembler {
                         allocated: to_duration(allocated),
                         is_in_tail: false,
                     },
+                    site: None,
                 };
                 samples.push((block.address, sample, stack.is_broken));
             }

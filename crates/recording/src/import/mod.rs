@@ -1,5 +1,6 @@
 //! Turns files into the event stream that a running agent produces.
 
+mod code;
 mod collapsed;
 mod compile_log;
 mod constants;

@@ -101,6 +101,7 @@ pub(super) fn import(
             weight: 1,
             count: 1,
             payload,
+            site: None,
         }));
         accounting += Accounting {
             recorded: 1,

@@ -6,6 +6,7 @@ use std::time::Duration;
 use foldhash::HashMap;
 use jvmprof_jfr::read::{Chunk, Object, ValueType};
 
+use super::code;
 use super::constants::Constants;
 use super::datadog;
 use super::event_role::EventRole;
@@ -40,6 +41,8 @@ struct ChunkImporter<'a, S> {
     labels: ThreadLabels,
     /// The last `jvmprof.LockOwner` event, unless a park has followed it.
     lock_owner: Option<Object<'a>>,
+    /// The last `jvmprof.CodeSite` event, unless a sample has followed it.
+    code_site: Option<Object<'a>>,
     /// Set if the selection keeps only the samples within slow calls.
     slow_calls: Option<SlowCalls>,
 }
@@ -74,6 +77,7 @@ pub(super) fn import(
         weights: HashMap::default(),
         labels: ThreadLabels::default(),
         lock_owner: None,
+        code_site: None,
         slow_calls: selection.latency.map(|latency| SlowCalls::of(chunk, latency)),
     };
     let roles: Vec<_> = chunk.types().iter().map(|kind| import.role_of(kind)).collect();
@@ -133,6 +137,7 @@ impl<'a, S: Sink> ChunkImporter<'a, S> {
         }
         match self.known_role_of(kind) {
             EventRole::None if has_stack && !kind.name.starts_with("jvmprof.") => EventRole::Other,
+            EventRole::Code | EventRole::CodeSite if !self.selection.code => EventRole::None,
             role => role,
         }
     }
@@ -219,6 +224,8 @@ impl<'a, S: Sink> ChunkImporter<'a, S> {
                 ));
             }
             EventRole::LockOwner => self.lock_owner = Some(event),
+            EventRole::CodeSite => self.code_site = Some(event),
+            EventRole::Code => self.sink.accept(Event::Code(&code::event(event)?)),
             EventRole::Blocked => self.blocked_thread(event, time)?,
             EventRole::Marker | EventRole::Histogram | EventRole::Process | EventRole::BlockedSnapshot
                 if !self.selection.window.contains(&time) => {}
@@ -259,6 +266,7 @@ impl<'a, S: Sink> ChunkImporter<'a, S> {
             weight: 0,
             count: 0,
             payload,
+            site: None,
         }));
         Some(())
     }
@@ -271,6 +279,10 @@ impl<'a, S: Sink> ChunkImporter<'a, S> {
     }
 
     fn sample(&mut self, event: Object<'a>, role: EventRole, time: i64) -> Option<()> {
+        let is_its_own = |site: &Object| {
+            (site.key("sampledThread"), site.time("startTime")) == (event.key("sampledThread"), Some(time))
+        };
+        let site = self.code_site.take().filter(is_its_own).and_then(code::site);
         let state = match role {
             EventRole::Datadog(kind) => datadog::state(event, kind).map(Into::into),
             _ => event.text("state"),
@@ -333,6 +345,7 @@ impl<'a, S: Sink> ChunkImporter<'a, S> {
             weight,
             count,
             payload,
+            site,
         }));
         let failed_walks = if stack.is_broken { count } else { 0 };
         *self.accounting[index].get_or_insert_default() += Accounting {

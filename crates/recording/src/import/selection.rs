@@ -22,6 +22,8 @@ pub struct Selection {
     /// Whether frames get their exact tiers, if the file has them.
     pub tiers: bool,
     pub jit: bool,
+    /// Whether the code that samples are in is imported.
+    pub code: bool,
     /// Keeps only samples that have these labels; see [`jvmprof_model::Labels::match_all`].
     pub labels: Vec<(String, Pattern)>,
     /// The share of a recording, at its end, whose blocks do not count as leaks. By default the recording decides.
@@ -61,6 +63,7 @@ impl Default for Selection {
             event_types: Vec::new(),
             tiers: false,
             jit: false,
+            code: false,
             labels: Vec::new(),
             leak_tail: None,
             events_seen: 0,

@@ -11,6 +11,8 @@ pub struct Description {
     pub metrics: Vec<Metric>,
     /// Whether each wall-clock sample is to be an event of its own.
     pub unbatched: bool,
+    /// Whether the recording declares the types of the option `code`.
+    pub has_code: bool,
     /// Set if chunks of the JDK's recorder go into the same file.
     pub jdk_clock: Option<JdkClock>,
     /// Whether garbage collections are left out, because the JDK's chunks have them.

@@ -1,6 +1,7 @@
 //! Writes the event stream as a JFR file.
 
 mod clock;
+mod code;
 mod constants;
 mod description;
 mod gc;

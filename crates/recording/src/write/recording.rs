@@ -13,7 +13,7 @@ use super::clock::{JdkClock, TickClock, nanos};
 use super::constants::{Constants, NULL};
 use super::description::Description;
 use super::samples::{SampleWriter, ThreadStates};
-use super::{gc, jit, markers, schema};
+use super::{code, gc, jit, markers, schema};
 
 /// A sink that writes the event stream to a JFR file, which is valid after each flush.
 pub struct Recording {
@@ -34,7 +34,8 @@ impl Recording {
         let omitted = [schema::GARBAGE_COLLECTION, schema::HEAP_SUMMARY];
         let mut types = schema::all_types();
         types.retain(|kind| !description.omits_gc_events || !omitted.contains(&kind.id));
-        // It keeps the events of only one layout for each name.
+        types.retain(|kind| description.has_code || !schema::is_of_code(kind.id));
+        // Mission Control keeps the events of only one layout for each name.
         for kind in
             types.iter_mut().filter(|kind| description.has_long_settings && kind.id == schema::ACTIVE_SETTING)
         {
@@ -165,6 +166,9 @@ impl Sink for Recording {
             Event::Gc(_) if self.description.omits_gc_events => {}
             Event::Gc(collection) => gc::write(&mut self.writer, &self.clock, collection),
             Event::Jit(_, jit_event) => jit::write(&mut self.writer, &self.clock, jit_event),
+            Event::Code(event) if self.description.has_code => {
+                code::write(&mut self.writer, self.clock.ticks(self.flushed), event)
+            }
             Event::Marker(marker) => {
                 markers::write(&mut self.writer, &self.clock, &mut self.constants, marker)
             }
@@ -178,7 +182,7 @@ impl Sink for Recording {
             Event::Snapshot(time, SampleKind::NativeLeak) => {
                 self.writer.event(schema::NATIVE_LEAK_SNAPSHOT, self.ticks(time), |_| ())
             }
-            Event::Start(_) | Event::Metric(_) | Event::Snapshot(..) => {}
+            Event::Start(_) | Event::Metric(_) | Event::Snapshot(..) | Event::Code(_) => {}
             Event::EndChunk => {
                 self.writer.start_chunk(self.clock.clock(self.flushed));
                 self.fill_new_chunk();

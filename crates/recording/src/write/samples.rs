@@ -7,6 +7,7 @@ use jvmprof_jfr::{TypeId, Writer};
 use jvmprof_model::{Labels, LabelsId, ParkLimit, Payload, Sample, SampleKind, footprint};
 
 use super::clock::{TickClock, nanos};
+use super::code;
 use super::constants::{Constants, NULL};
 use super::description::Description;
 use super::schema::{self, ThreadState};
@@ -85,6 +86,9 @@ impl SampleWriter<'_> {
                 self.write_weight(thread, &sample);
                 // Other readers count events, so each elapsed interval gets an event of its own.
                 for _ in 0..count {
+                    if let Some(site) = sample.site.filter(|_| self.description.has_code) {
+                        code::write_site(self.writer, self.clock.ticks(time), thread, site);
+                    }
                     self.longs(
                         schema::plain_event(kind),
                         time,

@@ -55,6 +55,9 @@ const PROFILING: Annotation =
 const METHOD_TRACING: Annotation =
     annotation!(CATEGORY "value-0" = "Java Virtual Machine" "value-1" = "Method Tracing");
 const GC: Annotation = annotation!(CATEGORY "value-0" = "Java Virtual Machine" "value-1" = "GC");
+const COMPILED: Field = Field::new("compiled", BOOLEAN);
+const CODE_ID: Field = Field::new("codeId", LONG);
+const METHOD_KEY: Field = Field::new("methodKey", LONG);
 const OWN_CATEGORY: Annotation = annotation!(CATEGORY "value-0" = "jvmprof");
 
 types! {
@@ -338,6 +341,63 @@ types! {
     ] [annotation!(LABEL "value" = "Thread that Is Still Waiting for a Lock"), OWN_CATEGORY];
     BLOCKED_SNAPSHOT = 136 Event "jvmprof.BlockedThreadsSnapshot" [START_TIME]
         [annotation!(LABEL "value" = "Start of a Snapshot of Blocked Threads"), OWN_CATEGORY];
+
+    CODE_SITE = 180 Event "jvmprof.CodeSite" [START_TIME, SAMPLED_THREAD, COMPILED, CODE_ID, Field::new("position", LONG)]
+        [annotation!(LABEL "value" = "Address or Bytecode Index of the Next Sample"), OWN_CATEGORY];
+    CODE_CONTEXT = 181 Event "jvmprof.CodeContext" [
+        START_TIME,
+        Field::new("architecture", STRING),
+        Field::new("tlabTopOffset", INT),
+        Field::array("trapReasons", STRING),
+        Field::new("javaHome", STRING),
+        Field::array("classPath", STRING),
+    ] [annotation!(LABEL "value" = "JVM that the Code Is From"), OWN_CATEGORY];
+    METHOD_CODE = 182 Event "jvmprof.MethodCode" [
+        START_TIME,
+        METHOD_KEY,
+        Field::new("className", STRING),
+        Field::new("methodName", STRING),
+        Field::new("descriptor", STRING),
+        Field::new("modifiers", INT),
+        Field::new("sourceFile", STRING),
+        Field::array("lines", LINE),
+        Field::array("bytecode", BYTE),
+        Field::array("constants", CONSTANT),
+    ] [annotation!(LABEL "value" = "Bytecode of a Method"), OWN_CATEGORY];
+    COMPILED_CODE = 183 Event "jvmprof.CompiledCode" [
+        START_TIME,
+        Field::new("compileId", LONG),
+        METHOD_KEY,
+        Field::new("compileLevel", INT),
+        Field::new("osrBci", INT),
+        ADDRESS,
+        Field::new("prologueEnd", INT),
+        Field::array("instructions", BYTE),
+        Field::array("scopes", SCOPE),
+        Field::array("pcDescs", PC_DESC),
+        Field::array("targets", BRANCH_TARGET),
+    ] [annotation!(LABEL "value" = "Machine Code of a Compilation"), OWN_CATEGORY];
+    OMITTED_CODE = 184 Event "jvmprof.OmittedCode" [
+        START_TIME,
+        COMPILED,
+        CODE_ID,
+        Field::new("methodName", STRING),
+        Field::new("freed", BOOLEAN),
+    ] [annotation!(LABEL "value" = "Sampled Code that Was Not Saved"), OWN_CATEGORY];
+    LINE = 185 Plain "jvmprof.types.Line" [Field::new("bci", INT), Field::new("line", INT)] [];
+    CONSTANT = 186 Plain "jvmprof.types.Constant" [Field::new("index", INT), Field::new("text", STRING)] [];
+    SCOPE = 187 Plain "jvmprof.types.Scope" [Field::new("caller", INT), METHOD_KEY, Field::new("bci", INT)] [];
+    PC_DESC = 188 Plain "jvmprof.types.PcDesc" [Field::new("end", INT), Field::new("scope", INT)] [];
+    BRANCH_TARGET = 189 Plain "jvmprof.types.BranchTarget" [
+        Field::new("end", INT),
+        Field::new("name", STRING),
+        Field::new("java", BOOLEAN),
+    ] [];
+}
+
+/// Whether a type is needed only with the option `code`. Each chunk repeats its types, so other runs leave these out.
+pub(super) fn is_of_code(id: TypeId) -> bool {
+    (CODE_SITE..=BRANCH_TARGET).contains(&id)
 }
 
 /// The fields of a setting in the JDKs in which every event has a duration, a thread and a stack.

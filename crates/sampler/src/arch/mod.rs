@@ -15,6 +15,7 @@ pub(crate) use processor::calls::{
     call_resumably, guarded_load, recover_load, resume_at, signal_entry, syscall, syscall_in_child,
     thread_pointer,
 };
+pub use processor::code::for_each_branch;
 pub(crate) use processor::detour::redirect_from_breakpoint;
 pub use processor::detour::{
     BREAKPOINT, DisplacedInstruction, IMPORT_RELOCATIONS, Instruction, write_instruction,

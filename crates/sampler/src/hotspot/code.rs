@@ -56,6 +56,15 @@ pub struct Blob {
     pub is_compiled_method: bool,
 }
 
+/// One scope of a compiled method's debug information.
+#[derive(Clone, Copy)]
+pub struct RawScope {
+    /// The offset of the scope that this one is inlined into, or 0.
+    pub caller: u64,
+    pub method: u64,
+    pub bci: u16,
+}
+
 /// The kind of an address in compiled code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Site {
@@ -146,6 +155,45 @@ impl CodeCacheLayout {
         field(low, self.pc_desc_scope).map(|scope| scope as u64)
     }
 
+    /// The code offset and the scope's offset of each `PcDesc`, or `None` for one that cannot be read.
+    pub fn pc_descs(
+        &self,
+        memory: &impl Memory,
+        blob: Blob,
+    ) -> Option<impl Iterator<Item = Option<(i32, u64)>>> {
+        let [first, end] = self.pc_descs.each_ref().map(|place| place.find(memory, blob.address));
+        let (first, count) = (first?, (end? - first?).checked_div(self.pc_desc_size)?);
+        Some((0..count).map(move |index| {
+            let field = |offset| memory.i32(first + index * self.pc_desc_size + offset);
+            Some((field(self.pc_desc_pc)?, field(self.pc_desc_scope)? as u64))
+        }))
+    }
+
+    /// The addresses of a compiled method's scopes and of its metadata.
+    #[inline]
+    fn scope_sections(&self, memory: &impl Memory, blob: Blob) -> Option<[u64; 2]> {
+        Some([self.scopes.find(memory, blob.address)?, self.metadata.find(memory, blob.address)?])
+    }
+
+    #[inline]
+    fn decode_scope(
+        &self,
+        memory: &impl Memory,
+        [scopes, metadata]: [u64; 2],
+        offset: u64,
+    ) -> Option<RawScope> {
+        let mut stream =
+            CompressedStream { memory, at: scopes + offset, avoids_zero: self.streams_avoid_zero };
+        let caller = stream.unsigned()?.into();
+        // Indices count from 1, and bytecodes from -1, which is the method's entry.
+        let method = memory.pointer(metadata + u64::from(stream.unsigned()?.checked_sub(1)?) * WORD)?;
+        Some(RawScope { caller, method, bci: stream.unsigned()?.saturating_sub(1) as u16 })
+    }
+
+    pub fn scope(&self, memory: &impl Memory, blob: Blob, offset: u64) -> Option<RawScope> {
+        self.decode_scope(memory, self.scope_sections(memory, blob)?, offset)
+    }
+
     /// Calls `each` for `scope` and for each scope that it is inlined into. The arguments are the method, the bytecode
     /// index, and whether the method is inlined.
     pub fn for_each_scope(
@@ -155,15 +203,11 @@ impl CodeCacheLayout {
         mut scope: u64,
         mut each: impl FnMut(u64, u16, bool) -> Option<()>,
     ) -> Option<()> {
-        let (scopes, metadata) =
-            (self.scopes.find(memory, blob.address)?, self.metadata.find(memory, blob.address)?);
+        let sections = self.scope_sections(memory, blob)?;
         for _ in 0..MAX_SCOPES {
-            let mut stream =
-                CompressedStream { memory, at: scopes + scope, avoids_zero: self.streams_avoid_zero };
-            scope = stream.unsigned()?.into();
-            // Indices count from 1, and bytecodes from -1, which is the method's entry.
-            let method = memory.pointer(metadata + u64::from(stream.unsigned()?.checked_sub(1)?) * WORD)?;
-            each(method, stream.unsigned()?.saturating_sub(1) as u16, scope != 0)?;
+            let RawScope { caller, method, bci } = self.decode_scope(memory, sections, scope)?;
+            scope = caller;
+            each(method, bci, scope != 0)?;
             if scope == 0 {
                 return (Some(method) == self.method_of(memory, blob)).then_some(());
             }

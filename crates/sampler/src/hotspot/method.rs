@@ -17,7 +17,7 @@ pub const MAX_DEFINITION_WORDS: usize = 5 + 3 * MAX_NAME_BYTES as usize / 8 + MA
 const MODIFIERS: u16 = 0x1dff;
 const NATIVE: u16 = 0x100;
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct MethodLayout {
     pub access_flags: u64,
     /// The offset of a method's `ConstMethod` pointer. The following fields describe the `ConstMethod`.
@@ -42,7 +42,7 @@ pub struct MethodLayout {
 pub struct Method {
     address: u64,
     const_method: u64,
-    pool: u64,
+    pub pool: u64,
     class_name: u64,
     name: u64,
 }
@@ -71,23 +71,24 @@ impl MethodLayout {
     }
 
     /// Mixes a symbol's identity into `sum`. A symbol's first word holds a random hash, which distinguishes it from
-    /// earlier symbols at the same address. The word also holds a reference count, and a change of that count only
-    /// causes the method to be defined again.
-    fn symbol_key(memory: &impl Memory, sum: u64, symbol: u64) -> Option<u64> {
-        Some(mix(mix(sum, symbol), memory.word(symbol)?))
+    /// earlier symbols at the same address. The word also holds a reference count, which changes and is left out.
+    fn symbol_key(&self, memory: &impl Memory, sum: u64, symbol: u64) -> Option<u64> {
+        // The count follows the length where that comes first, as until JDK 11, and otherwise comes first itself.
+        let reference_count = if self.symbol_length == 0 { 0xffff_0000 } else { 0xffff };
+        Some(mix(mix(sum, symbol), memory.word(symbol)? & !reference_count))
     }
 
     /// A key that identifies the method, and differs from that of a method that reuses its address after class
     /// unloading.
     #[inline]
-    pub(crate) fn key(&self, memory: &impl Memory, method: &Method) -> Option<u64> {
+    pub fn key(&self, memory: &impl Memory, method: &Method) -> Option<u64> {
         let sizes = memory.bytes(method.const_method + self.code_size, 8)?;
         let sum = [method.address, method.pool, method.name, sizes].into_iter().fold(0, mix);
-        Self::symbol_key(memory, sum, method.class_name)
+        self.symbol_key(memory, sum, method.class_name)
     }
 
     pub(crate) fn class_key(&self, memory: &impl Memory, class: u64) -> Option<u64> {
-        Self::symbol_key(memory, 0, memory.pointer(class + self.class_name)?)
+        self.symbol_key(memory, 0, memory.pointer(class + self.class_name)?)
     }
 
     /// The address range of a class's name.

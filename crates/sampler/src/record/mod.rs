@@ -3,6 +3,7 @@
 mod bytes;
 mod frame;
 mod marker;
+mod site;
 
 use core::time::Duration;
 
@@ -15,6 +16,7 @@ pub use bytes::PackedBytes;
 pub use frame::{CodeKind, Gap, HookedFunction, PackedFrame, RawFrame};
 use marker::MARKER;
 pub use marker::{MarkerHeader, MarkerKind};
+pub use site::RawSite;
 
 /// The fixed-size part of a sample.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +33,7 @@ pub struct SampleHeader {
 // The first byte of a record is one of these, or `MARKER`.
 const SAMPLE: u8 = 0;
 const DEFINITION: u8 = 1;
+const SAMPLE_WITH_SITE: u8 = 3;
 
 /// The parts of a sample's record that follow its header.
 #[derive(Clone, Copy, Default)]
@@ -45,6 +48,7 @@ pub struct SampleBody<'a> {
     pub user: &'a [PackedFrame],
     /// The frames below the thread's first frame, by which stacks are grouped.
     pub root: &'a [PackedFrame],
+    pub site: Option<RawSite>,
 }
 
 impl SampleHeader {
@@ -52,11 +56,11 @@ impl SampleHeader {
     pub(crate) fn write(
         &self,
         ring: &Ring,
-        SampleBody { class, mounted, labels, kernel, user, root }: SampleBody,
+        SampleBody { class, mounted, labels, kernel, user, root, site }: SampleBody,
     ) -> bool {
         let (tag, details) = payload::pack(self.payload);
         let header = [
-            u64::from(SAMPLE)
+            u64::from(if site.is_some() { SAMPLE_WITH_SITE } else { SAMPLE })
                 | u64::from(tag) << 8
                 | u64::from(mounted.len() as u8) << 16
                 | u64::from(labels.len() as u8) << 24
@@ -71,7 +75,18 @@ impl SampleHeader {
             _ => [&details, class],
         };
         let [kernel, user, root] = [kernel.as_flattened(), user.as_flattened(), root.as_flattened()];
-        ring.push(&[&header, details, class, mounted, labels, kernel, user, root])
+        let site = site.map(RawSite::pack);
+        ring.push(&[
+            &header,
+            site.as_slice().as_flattened(),
+            details,
+            class,
+            mounted,
+            labels,
+            kernel,
+            user,
+            root,
+        ])
     }
 }
 
@@ -163,6 +178,7 @@ pub struct RawSample<'a> {
     pub labels: PackedBytes<'a>,
     /// The frames, leaf first.
     pub frames: &'a [PackedFrame],
+    pub site: Option<RawSite>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -175,8 +191,12 @@ pub enum Record<'a> {
 impl<'a> Record<'a> {
     pub fn parse(words: &'a [u64]) -> Option<Self> {
         match *words {
-            [kind, time, thread, weight, ref rest @ ..] if kind as u8 == SAMPLE => {
+            [kind, time, thread, weight, ref rest @ ..]
+                if matches!(kind as u8, SAMPLE | SAMPLE_WITH_SITE) =>
+            {
                 let (mut rest, mut payload, mut class) = (rest, Payload::EXECUTION, PackedBytes::default());
+                let site = rest.split_off(..if kind as u8 == SAMPLE_WITH_SITE { 2 } else { 0 })?;
+                let site = site.first_chunk().copied().map(RawSite::unpack);
                 if let tag @ 1.. = (kind >> 8) as u8 {
                     payload = payload::unpack(tag, *rest.split_off(..4)?.first_chunk()?);
                     class = PackedBytes::take(&mut rest)?;
@@ -194,7 +214,14 @@ impl<'a> Record<'a> {
                 let mounted = mounted.split_first_chunk().and_then(|(&[id, coder], mut name)| {
                     Some(MountedThread { id, name_is_utf16: coder != 0, name: PackedBytes::take(&mut name)? })
                 });
-                Some(Self::Sample(RawSample { header, class, mounted, labels, frames: rest.as_chunks().0 }))
+                Some(Self::Sample(RawSample {
+                    header,
+                    class,
+                    mounted,
+                    labels,
+                    frames: rest.as_chunks().0,
+                    site,
+                }))
             }
             [kind, key, ref rest @ ..] if kind as u8 == DEFINITION => {
                 let mut rest = rest;

@@ -10,7 +10,7 @@ use crate::hotspot::Layout;
 use crate::hotspot::code::{Blob, Site};
 use crate::jvm::JavaThread;
 use crate::memory::Memory;
-use crate::record::{CodeKind, RawFrame};
+use crate::record::{CodeKind, RawFrame, RawSite};
 
 /// Stale data on a stack seldom forms a chain of this many frames. If a walk fails after that, no other guess is tried.
 const FRAMES_TO_COMMIT: u32 = 6;
@@ -54,7 +54,7 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
         let outcome = attempt(self);
         self.nesting -= 1;
         if outcome.is_none() && !self.is_committed {
-            self.walk.frames.truncate(len);
+            self.walk.truncate(len);
         }
         outcome
     }
@@ -151,6 +151,7 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
             None => methods.is_native(memory, address).then_some(0)?,
         };
         let method = self.walk.caches.definitions.of_method(memory, self.walk.ring, methods, &method)?;
+        self.walk.note_site(self.walk.frames.len(), RawSite::Interpreted { method: address });
         self.walk.frames.push(RawFrame::Java { method, bci, code: CodeKind::Interpreter });
         Some(())
     }
@@ -158,9 +159,11 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
     /// Pushes the cached frames for an address, and returns the size of their physical frame.
     #[inline]
     fn push_cached(&mut self, key: SiteKey) -> Option<u64> {
-        let (compilation, frames) = self.walk.caches.sites.get(key)?;
+        let (start, (compilation, frames)) = (self.walk.frames.len(), self.walk.caches.sites.get(key)?);
         (self.layout.code.compile_id_of(self.memory, compilation.blob)? == compilation.id).then_some(())?;
         self.walk.frames.extend(frames);
+        self.walk
+            .note_site(start, RawSite::Compiled { compile_id: compilation.id, address: key.instruction() });
         Some(compilation.frame_size.into())
     }
 
@@ -173,6 +176,7 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
         let (start, id) =
             (self.walk.frames.len(), self.layout.code.compile_id_of(self.memory, blob.address)?);
         self.decode(blob, pc, site)?;
+        self.walk.note_site(start, RawSite::Compiled { compile_id: id, address: key.instruction() });
         if !self.walk.frames.is_full() {
             let compilation = Compilation { blob: blob.address, id, frame_size: blob.frame_size as u32 };
             self.walk.caches.sites.insert(key, compilation, self.walk.frames.since(start));

@@ -23,6 +23,8 @@ pub struct WalkFeatures {
     pub addresses: bool,
     /// The frames from `AsyncGetCallTrace`, appended to those from the VMStructs walker for comparison.
     pub cross_check: bool,
+    /// The site of the top Java frame. It goes beside the frames, so that it does not multiply the stacks.
+    pub sites: bool,
 }
 
 #[derive(Clone, Copy, Debug)]

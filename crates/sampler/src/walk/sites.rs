@@ -32,6 +32,12 @@ pub(crate) struct SiteCache {
 }
 
 impl SiteKey {
+    /// An address inside the instruction, which for a return address is the call before it.
+    #[inline]
+    pub fn instruction(self) -> u64 {
+        if self.0 >> 63 == 1 { self.0 & !(1 << 63) } else { self.0 - 1 }
+    }
+
     fn slot(self) -> usize {
         (self.0.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - INDEX_BITS)) as usize
     }

@@ -10,7 +10,7 @@ use crate::hotspot::heap::ContinuationEntry;
 use crate::hotspot::method::MethodLayout;
 use crate::memory::Memory;
 use crate::pages::Pages;
-use crate::record::{CodeKind, RawFrame};
+use crate::record::{CodeKind, RawFrame, RawSite};
 use crate::ring::Ring;
 use crate::unwind::RuleCache;
 use crate::unwind::debug_frames::DebugFrames;
@@ -39,6 +39,8 @@ pub(super) struct Walk<'a, 'f, M> {
     pub compilation: Option<(u64, RawFrame)>,
     pub continuation: Option<ContinuationEntry>,
     pub mounted_len: usize,
+    /// The index of the top Java frame, and its site.
+    pub top_site: Option<(usize, RawSite)>,
 }
 
 impl<M: Memory> Walk<'_, '_, M> {
@@ -46,6 +48,20 @@ impl<M: Memory> Walk<'_, '_, M> {
     pub fn take_step(&mut self) -> Option<()> {
         self.steps_left = self.steps_left.checked_sub(1)?;
         Some(())
+    }
+
+    /// Notes the site of the Java frame at `index`, if no Java frame lies above it.
+    #[inline]
+    pub fn note_site(&mut self, index: usize, site: RawSite) {
+        if self.settings.features.sites && self.top_site.is_none() {
+            self.top_site = Some((index, site));
+        }
+    }
+
+    /// Takes back the frames from `len` on.
+    pub fn truncate(&mut self, len: usize) {
+        self.frames.truncate(len);
+        self.top_site.take_if(|(index, _)| *index >= len);
     }
 
     pub fn shows_native(&self) -> bool {

@@ -18,7 +18,7 @@ use crate::hotspot::thread::ThreadLayout;
 use crate::hotspot::{BlobSection, Field, Layout};
 use crate::jvm::{JavaThread, Jvm};
 use crate::memory::Memory;
-use crate::record::{CodeKind, Gap, RawFrame, Record};
+use crate::record::{CodeKind, Gap, RawFrame, RawSite, Record};
 use crate::ring::Ring;
 use crate::unwind::LinkMap;
 use crate::unwind::debug_frames::DebugFrames;
@@ -184,8 +184,13 @@ fn a_walk_of_garbage_ends_within_its_depth_and_defines_what_it_names() {
 
     let outcome = TestRunner::new(config).run(&cases, |(seed, (pc, sp, fp), native, moving, depth)| {
         let memory = Garbage { seed, reads: Cell::new(0) };
-        let features =
-            WalkFeatures { receivers: true, compilations: true, addresses: false, cross_check: false };
+        let features = WalkFeatures {
+            receivers: true,
+            compilations: true,
+            addresses: false,
+            cross_check: false,
+            sites: true,
+        };
         let loader = LinkMap { first: DATA.start, program: LIBRARY.start };
         let settings =
             WalkSettings { depth, truncated_depth: depth, native, uses_vm_structs: true, features, loader };
@@ -224,6 +229,13 @@ fn a_walk_of_garbage_ends_within_its_depth_and_defines_what_it_names() {
             defined.insert(definition.key);
         });
         prop_assert!(walked.frames.len() <= depth + 1);
+        let top_code = walked.frames.iter().find_map(|&frame| match RawFrame::unpack(frame) {
+            RawFrame::Java { code, .. } if code != CodeKind::None => Some(code),
+            _ => None,
+        });
+        if let Some((site, code)) = walked.site.zip(top_code) {
+            prop_assert_eq!(matches!(site, RawSite::Interpreted { .. }), code == CodeKind::Interpreter);
+        }
         for &frame in walked.frames {
             kinds_seen.set(kinds_seen.get() | 1 << (frame[0] as u8));
             if let RawFrame::Java { method: key, .. } | RawFrame::Class(key) = RawFrame::unpack(frame) {

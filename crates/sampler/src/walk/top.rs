@@ -9,7 +9,7 @@ use crate::arch::frames::{self, LINKAGE, METHOD, MethodEntry, SENDER_SP};
 use crate::arch::{CompiledFrame, EntryFrame, HAS_LINK_REGISTER, Register, Registers, WORD, code};
 use crate::hotspot::code::{Blob, Site};
 use crate::memory::Memory;
-use crate::record::{CodeKind, RawFrame};
+use crate::record::{CodeKind, RawFrame, RawSite};
 
 /// The most words that stubs and GC barriers spill to the stack: all vector registers, and some more.
 const MAX_SPILL_WORDS: u64 = 384;
@@ -269,8 +269,11 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
             self.register(cursor, frames::METHOD_REGISTER)
         };
         // Intrinsics use the register for other things.
-        method
-            .and_then(|method| self.walk.push_method(&self.layout.methods, method, 0, CodeKind::Interpreter));
+        if let Some(method) = method
+            && self.walk.push_method(&self.layout.methods, method, 0, CodeKind::Interpreter).is_some()
+        {
+            self.walk.note_site(self.walk.frames.len() - 1, RawSite::Interpreted { method });
+        }
         let caller = match state {
             EntryFrame::Absent => return self.walk_from_frameless_entry(cursor, sender_sp),
             EntryFrame::Unlinked => frames::caller_at(memory, at.sp + LINKAGE),

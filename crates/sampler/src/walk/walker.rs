@@ -16,7 +16,7 @@ use crate::hotspot::heap::MAX_MOUNTED_WORDS;
 use crate::jvm::{JavaThread, Jvm};
 use crate::memory::{GuardedMemory, Memory};
 use crate::pages::Pages;
-use crate::record::{Gap, PackedFrame, RawFrame};
+use crate::record::{Gap, PackedFrame, RawFrame, RawSite};
 use crate::ring::Ring;
 use crate::unwind::RuleCache;
 use crate::unwind::debug_frames::DebugFrames;
@@ -51,6 +51,7 @@ pub(crate) struct WalkResult<'a> {
     /// The id and name of the virtual thread that the frames belong to, if any.
     pub mounted: &'a [u64],
     pub labels: &'a [u64],
+    pub site: Option<RawSite>,
     /// Whether the collector should be woken, because the walk has requested a `.debug_frame` table.
     pub needs_collector: bool,
     /// Whether a method definition did not fit in the ring.
@@ -111,6 +112,7 @@ impl Walker {
                     frames,
                     mounted: &[],
                     labels: &[],
+                    site: None,
                     needs_collector: false,
                     is_ring_full: false,
                 };
@@ -189,14 +191,16 @@ impl Walker {
             compilation: None,
             continuation: None,
             mounted_len: 0,
+            top_site: None,
         };
         walk.walk_stack(jvm.and_then(|jvm| jvm.layout.as_ref()), thread, start, call_asgct);
-        let mounted_len = walk.mounted_len;
+        let (mounted_len, site) = (walk.mounted_len, walk.top_site.map(|(_, site)| site));
         let mounted = caches.mounted.get(..mounted_len).unwrap_or_default();
         WalkResult {
             frames: frames.finish(settings),
             mounted,
             labels: labels::of(memory, java_id, mounted, &mut caches.labels),
+            site,
             needs_collector: core::mem::take(&mut caches.rules.has_requested_table),
             is_ring_full: core::mem::take(&mut caches.definitions.is_ring_full),
         }

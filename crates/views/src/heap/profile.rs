@@ -79,6 +79,7 @@ pub fn of(summary: &HeapSummary, page_budget: usize) -> Profile {
                 weight,
                 count,
                 payload,
+                site: None,
             }));
         }
         accounting += Accounting { recorded: objects, weight: bytes, ..Accounting::default() };

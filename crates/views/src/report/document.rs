@@ -14,7 +14,7 @@ use jvmprof_options::ViewOptions;
 use serde_json::{Value, json};
 
 use super::page::{self, Columns};
-use super::{calls, heap, jit, latency, sources};
+use super::{calls, code, heap, jit, latency, sources};
 use crate::names::describe_application;
 use crate::summary::{
     APPROXIMATE_LINES, describe_blocked, description, has_stuck_thread, holder, pauses, quality,
@@ -31,6 +31,7 @@ enum InitialView {
     Tree,
     Jit,
     Latency,
+    Code,
 }
 
 struct Report<'a> {
@@ -110,6 +111,8 @@ impl<'a> Report<'a> {
 
     fn write(mut self, mut data: Value, opening: InitialView, out: &mut impl Write) -> io::Result<()> {
         let view_options = &self.view.options;
+        let code = self.view.code.filter(|_| opening == InitialView::Code);
+        data["opensCode"] = json!(code.and_then(code::opening_method));
         data["title"] = json!(view_options.title);
         data["leastShare"] = json!(view_options.min_width);
         let opening = json!({
@@ -131,7 +134,13 @@ impl<'a> Report<'a> {
         page::write(
             &data,
             &self.columns,
-            &(excerpts.unwrap_or_default(), self.jit, self.heap, self.operations),
+            &(
+                excerpts.unwrap_or_default(),
+                self.jit,
+                self.heap,
+                self.operations,
+                self.view.code.map(code::encode),
+            ),
             out,
         )
     }
@@ -142,15 +151,22 @@ fn own_compilations(profile: &Profile, view: &View) -> Vec<jit::Run> {
 }
 
 pub(crate) fn write(profile: &Profile, view: View, as_tree: bool, out: &mut impl Write) -> io::Result<()> {
+    write_opening_on(if as_tree { InitialView::Tree } else { InitialView::FlameGraph }, profile, view, out)
+}
+
+/// Writes a report that opens on the hottest method of the view's annotated code.
+pub fn write_code_report(profile: &Profile, view: View, out: &mut impl Write) -> io::Result<()> {
+    write_opening_on(InitialView::Code, profile, view, out)
+}
+
+fn write_opening_on(
+    opening: InitialView,
+    profile: &Profile,
+    view: View,
+    out: &mut impl Write,
+) -> io::Result<()> {
     let (jit, latency) = (own_compilations(profile, &view), Latency::of(profile, &view.options, None));
-    write_with(
-        profile,
-        view,
-        jit,
-        &latency,
-        if as_tree { InitialView::Tree } else { InitialView::FlameGraph },
-        out,
-    )
+    write_with(profile, view, jit, &latency, opening, out)
 }
 
 /// Writes a report that opens on its Latency tab.

@@ -16,6 +16,22 @@ pub fn call_before(memory: &impl Memory, pc: u64) -> Option<Call> {
     }
 }
 
+/// Calls `each` with the end offset and the target of every unconditional call or jump in `code`, which is a copy from
+/// `start`. A target in a register or behind a trampoline is read from `memory`.
+pub fn for_each_branch(memory: &impl Memory, code: &[u8], start: u64, mut each: impl FnMut(u32, u64)) {
+    for (pc, &word) in (start..).step_by(SIZE as usize).zip(code.as_chunks().0) {
+        let target = match Operation::decode(u32::from_le_bytes(word), pc) {
+            Operation::Call(target) => forwarded(memory, target).or(Some(target)),
+            Operation::Jump(target) => Some(target),
+            Operation::CallTo(register) | Operation::JumpTo(register) => {
+                constant_before(memory, pc, register)
+            }
+            _ => None,
+        };
+        target.into_iter().for_each(|target| each((pc + SIZE - start) as u32, target));
+    }
+}
+
 /// The target of HotSpot's `ldr x8, target; br x8` or of the PLT's `adrp x16; ldr x17; add x16; br x17` at `start`.
 fn forwarded(memory: &impl Memory, start: u64) -> Option<u64> {
     let at = |index: u64| Operation::at(memory, start + index * SIZE);

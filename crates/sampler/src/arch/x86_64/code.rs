@@ -25,6 +25,23 @@ pub fn call_before(memory: &impl Memory, pc: u64) -> Option<Call> {
     [2, 3, 4, 6, 7].iter().any(is_call).then_some(Call::Indirect)
 }
 
+/// Calls `each` with the end offset and the target of every far call or jump in `code`, which is a copy from `start`.
+/// The instructions are not decoded, so bytes that only look like one count too.
+pub fn for_each_branch(_: &impl Memory, code: &[u8], start: u64, mut each: impl FnMut(u32, u64)) {
+    for end in 1..=code.len() {
+        let target = match code.get(..end).unwrap_or_default() {
+            &[.., 0x49, 0xba, a, b, c, d, e, f, g, h, 0x41, 0xff, 0xd2 | 0xe2] => {
+                u64::from_le_bytes([a, b, c, d, e, f, g, h])
+            }
+            &[.., 0xe8 | 0xe9, a, b, c, d] | &[.., 0x0f, 0x80..=0x8f, a, b, c, d] => {
+                start + end as u64 + i32::from_le_bytes([a, b, c, d]) as u64
+            }
+            _ => continue,
+        };
+        each(end as u32, target);
+    }
+}
+
 /// Whether `pc` is in the stub at the end of a compiled method that the call before `return_address` leads to.
 pub fn is_in_called_stub(memory: &impl Memory, return_address: u64, pc: u64) -> bool {
     const MAX_STUB_BYTES: u64 = 24;
