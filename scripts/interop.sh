@@ -197,6 +197,9 @@ record "normal run" plain event=cpu,interval=1ms,file=out.pprof,file=out.otlp ex
 compare "$whole"
 compare_exports
 
+record "with code" plain event=cpu,interval=1ms,code exit
+compare "$whole"
+
 record "several chunks" plain event=cpu,interval=1ms,chunktime=1s exit
 compare "$whole"
 chunks=$(LC_ALL=C grep -aoP 'FLR\x00\x00\x02' "$folder/out.jfr" | wc -l)

@@ -1,13 +1,14 @@
 //! Whole also means right: no stack shows a call that the bytecode does not make.
 
 use anyhow::{Result, ensure};
-use jvm_tests::{Frame, FrameKind, Jdk, Recording, Stack, on_every_jdk};
+use jvm_tests::{Frame, FrameKind, Jdk, Jvm, Recording, Stack, on_every_jdk};
 
 use crate::support::bytecode::Bytecode;
 use crate::support::census::{Census, all_of, sketch_of};
-use crate::support::walking::{THREAD_FUNCTIONS, call_graph, is_failure, is_whole};
+use crate::support::walking::{THREAD_FUNCTIONS, call_graph, compile_only, is_failure, is_whole};
 
 on_every_jdk!(every_call_in_a_stack_exists);
+on_every_jdk!(ends: a_sample_in_a_prologue_has_its_interpreted_caller);
 
 fn record(jdk: &'static Jdk, cstack: &str) -> Result<Recording> {
     let options = format!("start,interval=200us,cstack={cstack},file=out.jfr");
@@ -91,6 +92,16 @@ fn every_call_in_a_stack_exists(jdk: &'static Jdk) -> Result<()> {
         ("broken stacks", stacks_are_whole(&recording)),
         ("coverage", hard_cases_were_met(&recording)),
     ])
+}
+
+fn a_sample_in_a_prologue_has_its_interpreted_caller(jdk: &'static Jdk) -> Result<()> {
+    let jvm = Jvm::new(jdk, "Prologues").flags(compile_only("Prologues::tiny")).flag("-Xbatch").arg("2000");
+    let recording = jvm.agent("start,interval=100us,file=out.jfr").run()?.recording("out.jfr")?;
+    let mut census = Census::default();
+    for stack in recording.samples.iter().map(|sample| &sample.stack).filter(|stack| stack.has("tiny")) {
+        census.add_stack(stack, stack.has("Prologues.drive") && is_whole(stack, "Prologues.main"));
+    }
+    census.none_among(50)
 }
 
 #[test]

@@ -126,7 +126,8 @@ fn run_start_stop_cycles(
         let flags =
             ["start", "-i", &interval, "--cstack", cstack, "-f", RECORDING, "-f", TEXT, "-o", "flat=1"];
         let others: &[&str] = if run % RUNS_PER_ALL_ENGINES_RUN == 1 { &ALL_ENGINE_FLAGS } else { &[] };
-        run_launcher(jvm, &[&flags, others].concat())
+        let code: &[&str] = if others.is_empty() || cstack == "fp" { &[] } else { &["--code"] };
+        run_launcher(jvm, &[&flags, others, code].concat())
     };
     if !is_running {
         start(0)?;

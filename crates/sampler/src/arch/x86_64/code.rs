@@ -88,8 +88,8 @@ pub fn frame_state(memory: &impl Memory, pc: u64) -> Option<FrameState> {
         _ if is_sub_rsp && (memory.matches(pc - 1, &[PUSH_RBP]) || memory.matches(pc - 4, &ENTER)) => {
             Some(FrameState::SavedFp)
         }
-        // `sub rsp, size` has run, and `mov [rsp + size - 8], rbp` is next.
-        _ if memory.matches(pc - 7, &[0x48, 0x81, 0xec])
+        // `sub rsp, size` has run, and `mov [rsp + size - 8], rbp` is next. The size has four bytes, or in recent JDKs one.
+        _ if (memory.matches(pc - 7, &[0x48, 0x81, 0xec]) || memory.matches(pc - 4, &[0x48, 0x83, 0xec]))
             && memory.bytes(pc, 4)? & 0xff3f_ffff == 0x242c_8948 =>
         {
             Some(FrameState::Allocated)
