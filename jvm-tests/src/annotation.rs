@@ -75,8 +75,8 @@ fn essence(instruction: &str) -> (String, BTreeSet<String>) {
             && word.contains(char::is_numeric);
         is_numbered || word.len() == 3 && word.starts_with(['r', 'e']) && *word != "rip"
     };
-    // These instructions have implicit operands, which only one disassembler shows.
-    match ["stos", "scas", "nop", "ret"].iter().find(|start| mnemonic.starts_with(**start)) {
+    // These instructions have implicit operands, or a range of registers, which only one disassembler spells out.
+    match ["stos", "scas", "nop", "ret", "ld1", "st1"].iter().find(|start| mnemonic.starts_with(**start)) {
         Some(start) => (start.to_string(), BTreeSet::new()),
         None => (mnemonic.into(), words.filter(is_register).map(String::from).collect()),
     }

@@ -69,9 +69,9 @@ public final class HotLoops {
         }
     }
 
-    /** Each division needs the result of the one before, so the processor cannot overlap them. */
+    /** Each division needs the result of the one before, so the processor cannot overlap them. C2 does not unroll the loop. */
     static long calledDivide(long x, int count) {
-        for (int i = 0; i < count; i++) {
+        for (double left = count; left > 0; left--) {
             long dividend = x | 1L << 62;
             x = dividend / (count | 3); // divides
         }
@@ -110,7 +110,6 @@ public final class HotLoops {
         return x;
     }
 
-    /** The loop is not counted, so it keeps its safepoint poll. */
     static long calledCaller(long x, int count) {
         for (double left = count; left > 0; left--) {
             x = inlinedMix(x); // inlines
@@ -119,8 +118,9 @@ public final class HotLoops {
         return x;
     }
 
+    /** C2 may merge arithmetic into the caller's, but the load keeps its own debug information. */
     static long inlinedMix(long x) {
-        return (x * x + 1) * (x ^ x >>> 29) * x * x + 11; // mixes
+        return RIGHT[(int) (x * x * x >>> 56)] * x * x + 11; // mixes
     }
 
     static long calledLeaf(long x) {

@@ -1,7 +1,7 @@
 //! Finds the loops in a graph of instructions.
 //!
 //! A backward jump is not enough, because compiled code puts its slow paths last and jumps back from them. A loop is a
-//! strongly connected component. Its inner loops are the components that remain without the edges into its entries.
+//! strongly connected component. Its inner loops are the components that remain without the edges into its entry.
 
 use foldhash::HashMap;
 use petgraph::Graph;
@@ -28,7 +28,8 @@ pub struct LoopNest {
 
 struct Finder<'a> {
     successors: &'a [Successors],
-    predecessors: Vec<Vec<usize>>,
+    /// The place of each instruction in the order in which control can first reach it.
+    order: Vec<usize>,
     /// The entries of the loops that have been found. The edges into them no longer count.
     is_entry: Vec<bool>,
     nest: LoopNest,
@@ -56,11 +57,7 @@ impl Finder<'_> {
             let index = Some(self.nest.cycles.len());
             self.nest.cycles.push(Cycle { parent, depth });
             component.iter().for_each(|&member| self.nest.innermost[member] = index);
-            let is_entered = |member: &usize| {
-                self.predecessors[*member].iter().any(|&from| self.nest.innermost[from] != index)
-            };
-            // Only an exception or a jump table enters a component that no edge enters.
-            let entry = component.iter().copied().find(is_entered).unwrap_or(component[0]);
+            let entry = component.iter().copied().min_by_key(|&member| self.order[member]).unwrap_or(0);
             self.is_entry[entry] = true;
             if depth < MAX_DEPTH {
                 self.search(&component, index, depth + 1);
@@ -69,14 +66,24 @@ impl Finder<'_> {
     }
 }
 
-pub fn find_loops(successors: &[Successors]) -> LoopNest {
-    let len = successors.len();
-    let mut predecessors = vec![Vec::new(); len];
-    for (from, targets) in successors.iter().enumerate() {
-        targets.iter().flatten().for_each(|&to| predecessors[to].push(from));
+/// Numbers the instructions from the method's entry on. Handlers, padding and the targets of jump tables come later, so
+/// padding before a loop is not taken for a way into it.
+fn discovery_order(successors: &[Successors]) -> Vec<usize> {
+    let (mut order, mut count) = (vec![usize::MAX; successors.len()], 0);
+    let mut next: Vec<_> = (0..successors.len()).rev().collect();
+    while let Some(index) = next.pop() {
+        if order[index] == usize::MAX {
+            (order[index], count) = (count, count + 1);
+            next.extend(successors[index].into_iter().flatten());
+        }
     }
+    order
+}
+
+pub fn find_loops(successors: &[Successors]) -> LoopNest {
+    let (len, order) = (successors.len(), discovery_order(successors));
     let nest = LoopNest { cycles: Vec::new(), innermost: vec![None; len] };
-    let mut finder = Finder { successors, predecessors, is_entry: vec![false; len], nest };
+    let mut finder = Finder { successors, order, is_entry: vec![false; len], nest };
     finder.search(&Vec::from_iter(0..len), None, 1);
     finder.nest
 }

@@ -117,6 +117,20 @@ fn a_loop_of_sve_instructions_is_vectorised() {
     assert_eq!(verdict, Vectorisation::Full);
 }
 
+#[test]
+fn padding_before_a_strip_mined_loop_does_not_turn_it_inside_out() {
+    // The method jumps to the outer loop's head at 5, which jumps into the inner loop at 3. Padding lies at 1.
+    let successors = [
+        [None, Some(5)],
+        [Some(2), None],
+        [Some(3), None],
+        [Some(4), Some(2)],
+        [Some(5), None],
+        [None, Some(3)],
+    ];
+    assert_eq!(find_loops(&successors).innermost, [None, None, Some(1), Some(1), Some(0), Some(0)]);
+}
+
 fn returns_to_itself(successors: &[Successors], start: usize) -> bool {
     let (mut seen, mut next) = (vec![false; successors.len()], vec![start]);
     while let Some(from) = next.pop() {

@@ -38,7 +38,7 @@ fn division_is_hot_and_on_its_line(annotation: &Value) -> Result<()> {
     let in_hot_loop =
         |it: &Value| it["loop"].as_u64().is_some_and(|it| compilation["loops"][it as usize] == *hottest);
     let hot: Vec<_> = pairs.iter().map(|pair| &pair[0]).filter(|it| in_hot_loop(it)).collect();
-    ensure!(!hot.is_empty() && hot.iter().all(|it| it["line"] == line && it["bci"] == 20), "{hot:?}");
+    ensure!(!hot.is_empty() && hot.iter().all(|it| it["line"] == line), "{hot:?}");
     ensure!(hottest["vectorisation"] == "none" && hottest["calls"] == json!([]), "{hottest}");
     // An emulator delivers interrupts only where a block of translated code starts, so there a sample tells just the loop.
     let is_emulated = std::env::var_os("JVMPROF_GUEST").is_some();

@@ -1,4 +1,4 @@
-//! The commands in `docs/guide.md`, `docs/leaks.md` and `docs/slow.md` work, and print what those guides show.
+//! The commands in the guides in `docs` work, and print what those guides show.
 
 use anyhow::{Context, Result, ensure};
 use jvm_tests::launcher::Program;
@@ -108,5 +108,17 @@ fn the_guide_to_slow_requests_finds_the_lock_and_its_holder() -> Result<()> {
             && first_cause.contains("holder was in Orders.fetchPrices:"),
         "{output}"
     );
+    Ok(())
+}
+
+#[test]
+fn the_guide_to_machine_code_finds_the_division() -> Result<()> {
+    let outputs = follow("docs/annotate.md")?;
+    let (_, output) =
+        outputs.iter().find(|(command, _)| command.starts_with("jvmprof annotate")).context("no annotate")?;
+    let first_line = output.trim_start().lines().next().unwrap_or_default();
+    let has_division = output.lines().any(|line| line.contains("div ") && line.contains("@11 lrem"));
+    ensure!(first_line.contains(" in Checksums.checksum:") && has_division, "{output}");
+    ensure!(output.contains("return (sum * 65_599 + value) % modulus;"), "{output}");
     Ok(())
 }

@@ -12,8 +12,6 @@ use crate::units::percent;
 /// The width of the columns before an instruction's label.
 const MARGIN: usize = 23;
 const INSTRUCTION_WIDTH: usize = 44;
-/// The bytecode of a method that is longer than this is folded too.
-const MAX_WHOLE_METHOD: usize = 120;
 
 pub struct Lister<'a, 'f> {
     pub out: &'a mut Formatter<'f>,
@@ -110,11 +108,17 @@ impl Lister<'_, '_> {
         Ok(())
     }
 
-    pub fn bytecode(&mut self, method: &MethodListing, samples_of: fn(&Bytecode) -> u64) -> fmt::Result {
+    /// Lines without samples are folded if the method has more than `max_whole` instructions.
+    pub fn bytecode(
+        &mut self,
+        method: &MethodListing,
+        max_whole: usize,
+        samples_of: fn(&Bytecode) -> u64,
+    ) -> fmt::Result {
         if method.bytecode.is_empty() {
             return self.line("  The method is native, or its bytecode could not be read, as under a debugger's breakpoint.");
         }
-        let folds = self.folds && method.bytecode.len() > MAX_WHOLE_METHOD;
+        let folds = self.folds && method.bytecode.len() > max_whole;
         let lines: Vec<_> = method.bytecode.chunk_by(|a, b| a.line == b.line).collect();
         let is_shown = |line: &[Bytecode]| !folds || line.iter().any(|it| samples_of(it) > 0);
         for stretch in lines.chunk_by(|a, b| is_shown(a) == is_shown(b)) {

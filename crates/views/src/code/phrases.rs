@@ -11,7 +11,7 @@ use crate::summary::APPROXIMATE_LINES;
 use crate::units::{grouped, percent};
 
 pub const SKID: &str =
-    "A sample usually lands just after the slow instruction, so look at the one before a hot one.";
+    "A sample usually lands just after the slow instruction, and on some processors on it.";
 const MAX_NAMED: usize = 3;
 
 pub fn counted(count: u64, noun: &str) -> String {

@@ -18,6 +18,8 @@ const LISTED_VERSIONS: usize = 10;
 const RANKED_REGIONS: usize = 10;
 /// A region outside loops is listed from this many instructions before its first sample.
 const LEAD_IN: usize = 3;
+/// The bytecode of a chosen method is folded only if it has more instructions than this.
+const MAX_WHOLE_METHOD: usize = 120;
 
 pub struct CodeText<'a> {
     pub annotation: &'a Annotation,
@@ -107,7 +109,7 @@ impl CodeText<'_> {
             ))?;
             match &region.code {
                 RegionCode::Interpreted { method } => {
-                    lister.bytecode(&methods[*method], |it| it.interpreted_samples)
+                    lister.bytecode(&methods[*method], 0, |it| it.interpreted_samples)
                 }
                 RegionCode::Compiled { compilation, loop_index, instructions, .. } => {
                     let lead_in = if loop_index.is_some() { 0 } else { LEAD_IN };
@@ -132,7 +134,7 @@ impl CodeText<'_> {
         write!(lister.out, "{}", table(&method.versions.iter().map(row).collect::<Vec<_>>()))?;
         lister.line("")?;
         lister.line("Bytecode, with the samples of all versions")?;
-        lister.bytecode(method, |it| it.samples)?;
+        lister.bytecode(method, MAX_WHOLE_METHOD, |it| it.samples)?;
         let compiled =
             method.versions.iter().filter_map(|it| Some((it, &annotation.compilations[it.compilation?])));
         for (version, listing) in compiled.take(self.top.unwrap_or(LISTED_VERSIONS)) {

@@ -1,6 +1,7 @@
 //! Measures jvmprof beside async-profiler and the JDK's JFR. `docs/benchmarks.md` describes the method.
 
 mod always_on;
+mod code;
 mod engines;
 mod heap;
 mod html_report;
@@ -52,6 +53,8 @@ enum Figure {
     Report,
     /// The cost of the option jit on javac, and the memory for reading a compile log
     Jit,
+    /// What the option code adds to a sample
+    Code,
     /// Time and memory of heap, beside hprof-analyzer
     Heap,
     /// Slow-down of javac compiling jdk.compiler (takes about 20 minutes)
@@ -187,6 +190,7 @@ fn main() -> Result<ExitCode> {
             Figure::Reading => verdicts.extend(reading::measure(&bench)?),
             Figure::Report => verdicts.extend(html_report::measure(&bench)?),
             Figure::Jit => verdicts.push(jit::measure(&bench)?),
+            Figure::Code => verdicts.push(code::measure(&bench)?),
             Figure::Heap => verdicts.extend(heap::measure(&bench)?),
             Figure::Javac => javac::measure(&bench)?,
         }

@@ -23,6 +23,7 @@ pub enum Profiler {
     Jfr,
     /// The other build of jvmprof that `--baseline` names.
     Baseline,
+    JvmprofWithCode,
 }
 
 impl fmt::Display for Profiler {
@@ -33,6 +34,7 @@ impl fmt::Display for Profiler {
             Self::AsyncProfiler => "async-profiler",
             Self::Jfr => "JDK's JFR",
             Self::Baseline => "baseline build",
+            Self::JvmprofWithCode => "jvmprof with code",
         })
     }
 }
@@ -66,6 +68,7 @@ impl Profiler {
                 Some(more) => jvm.agent(&format!("{options},{more}")),
                 None => jvm.agent(&options),
             },
+            Self::JvmprofWithCode => jvm.agent(&format!("{options},code")),
             Self::AsyncProfiler => {
                 jvm.flag(format!("-agentpath:{}={options}", bench.async_profiler.display()))
             }
