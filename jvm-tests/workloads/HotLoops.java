@@ -16,6 +16,7 @@ public final class HotLoops {
     private static final MethodHandle FACTOR = SITE.dynamicInvoker();
 
     private static Object kept;
+    private static int[] table = RIGHT;
 
     public static void main(String[] args) throws Exception {
         for (int i = 0; i < SIZE; i++) {
@@ -101,8 +102,9 @@ public final class HotLoops {
 
     static long calledScale(long x, int count) {
         try {
+            long factor = (long) FACTOR.invokeExact();
             for (int i = 0; i < count; i++) {
-                x = (x ^ x >>> 7) * (long) FACTOR.invokeExact() + i;
+                x = (x ^ x >>> 7) * factor + i;
             }
         } catch (Throwable failure) {
             throw new AssertionError(failure);
@@ -118,9 +120,9 @@ public final class HotLoops {
         return x;
     }
 
-    /** C2 may merge arithmetic into the caller's, but the load keeps its own debug information. */
+    /** C2 may merge arithmetic into the caller's, but the range check has debug information of its own. */
     static long inlinedMix(long x) {
-        return RIGHT[(int) (x * x * x >>> 56)] * x * x + 11; // mixes
+        return table[(int) (x * x * x >>> 56)] * x * x + 11; // mixes
     }
 
     static long calledLeaf(long x) {

@@ -120,11 +120,10 @@ fn bytes_are_those_that_the_jvm_printed(jdk: &Jdk, run: &Finished, annotation: &
     let instructions = items(&compilation["instructions"]);
     let len = instructions.iter().map(|it| text(&it["bytes"]).len() as u64 / 2).sum::<u64>();
     ensure!(range == (address(&instructions[0])..address(&instructions[0]) + len), "it printed {range:x?}");
-    // The JVM goes on patching the entry barrier in the prologue, and the no-op after a call.
+    // The JVM goes on patching the entry barrier, which is in the prologue and on aarch64 has a word of data, and the
+    // no-op after a call.
     let is_final = |it: &&Value| {
-        it["scope"] != 0
-            && !text(&it["text"]).starts_with("nop")
-            && !text(&it["text"]).starts_with("movk xzr")
+        it["scope"] != 0 && !["nop", "movk xzr", "udf"].iter().any(|name| text(&it["text"]).starts_with(name))
     };
     let is_same = |it: &&Value| {
         (address(it)..).zip(bytes(text(&it["bytes"]))).all(|(at, byte)| printed.get(&at) == Some(&byte))
@@ -181,10 +180,10 @@ fn the_listing_shows_what_c1_made(jdk: &'static Jdk) -> Result<()> {
     let (compilation, adding) = hottest_loop(annotation, "HotLoops.calledAdd")?;
     ensure!(compilation["tier"] == 1 && adding["vectorisation"] == "none", "{compilation}");
     ensure!(adding["has_safepoint_poll"] == true && adding["range_checks"] == 3, "{compilation}");
-    // The slow paths jump back, and are no loops of their own. The one inner loop clears the array.
+    // The slow paths jump back, and are no loops of their own. One more loop may clear the array.
     let (compilation, _) = hottest_loop(annotation, "HotLoops.calledAllocate")?;
-    let outermost: Vec<_> = items(&compilation["loops"]).iter().filter(|it| it["depth"] == 1).collect();
-    ensure!(matches!(outermost[..], [only] if only["allocates"] == true), "{}", compilation["loops"]);
+    let allocating = items(&compilation["loops"]).iter().filter(|it| it["allocates"] == true);
+    ensure!(allocating.count() == 1, "{}", compilation["loops"]);
     ensure!(items(&compilation["loops"]).len() <= 2, "{}", compilation["loops"]);
     agrees_with_objdump(annotation).map(drop)
 }
