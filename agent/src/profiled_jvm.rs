@@ -2,6 +2,7 @@
 
 use std::io;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use jvmprof_collector::{CodeSource, Collector};
@@ -25,6 +26,12 @@ use crate::sampling::Sampling;
 use crate::spawn::spawn;
 use crate::vm::Vm;
 
+/// Reading the kernel's symbols takes longer than a small program runs. So a run that starts with its JVM, and that
+/// samples CPU time at this interval or a longer one, reads them only after the delay. If it ends sooner, the kernel
+/// frames of its few samples stay unnamed.
+const SPARSE_INTERVAL: Duration = Duration::from_millis(10);
+const KERNEL_SYMBOLS_DELAY: Duration = Duration::from_millis(200);
+
 pub struct ThisProcess;
 
 impl ProfiledJvm for ThisProcess {
@@ -46,7 +53,11 @@ impl ProfiledJvm for ThisProcess {
         // The ring buffers have been mapped since the first check.
         memory::ensure_headroom()?;
         memory::reserve_for_run(options.memory_limit);
-        Ok(Box::new(JvmSampler { sampling, kernel: kernel.unwrap_or_default() }))
+        let is_sparse = options.events.interval >= SPARSE_INTERVAL
+            && options.events.execution.as_ref().is_some_and(|event| event.is_cpu_time());
+        let delay = if is_sparse && !self.is_live() { KERNEL_SYMBOLS_DELAY } else { Duration::ZERO };
+        let (kernel, kernel_due) = (kernel.unwrap_or_default(), Instant::now() + delay);
+        Ok(Box::new(JvmSampler { sampling, kernel, kernel_due }))
     }
 
     fn start_jdk_recorder(&self, options: &Options) -> Result<Option<JdkRecording>> {
@@ -99,6 +110,8 @@ impl ChunkSource for JdkRecorder {
 struct JvmSampler {
     sampling: Sampling,
     kernel: KernelSymbols,
+    /// When the kernel's symbols are to be read.
+    kernel_due: Instant,
 }
 
 impl Sampler for JvmSampler {
@@ -141,8 +154,11 @@ impl Sampler for JvmSampler {
             kernel.load();
         } else if self.sampling.has_kernel_frames() {
             // If no thread starts, the collector reads the symbols when it first needs them.
-            let kernel = kernel.clone();
-            _ = spawn("jvmprof-symbols", move || kernel.load());
+            let (kernel, due) = (kernel.clone(), self.kernel_due);
+            _ = spawn("jvmprof-symbols", move || {
+                std::thread::sleep(due.saturating_duration_since(Instant::now()));
+                kernel.load();
+            });
         }
         (Box::new(self.sampling.resolver()), Symbols::new(kernel))
     }
@@ -174,6 +190,12 @@ impl Sampler for JvmSampler {
 
     fn take_out_of_memory(&mut self) -> Option<&'static str> {
         self.sampling.take_out_of_memory()
+    }
+
+    fn before_last_round(&mut self) {
+        if Instant::now() < self.kernel_due {
+            self.kernel.forgo();
+        }
     }
 
     fn stop(&mut self, collector: &mut Collector) {

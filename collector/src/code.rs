@@ -74,10 +74,8 @@ fn name_target(
 ) -> Option<BranchTarget> {
     let (name, is_java) = match callee {
         Callee::Java(name) => ((*name).into(), true),
-        Callee::Other(address) => match stacks.symbols.library_at(address) {
-            Some(library) => (library.method(address).name, false),
-            None => (resolver.stub(address)?.into(), false),
-        },
+        Callee::Stub(address) => (resolver.stub(address)?.into(), false),
+        Callee::Native(address) => (stacks.symbols.library_at(address)?.method(address).name, false),
     };
     Some(BranchTarget { end, name, is_java })
 }

@@ -9,7 +9,7 @@
     <dependency>
       <groupId>tools.profiler</groupId>
       <artifactId>async-profiler</artifactId>
-      <version>4.5</version>
+      <version>4.6</version>
     </dependency>
     <dependency>
       <groupId>tools.profiler</groupId>

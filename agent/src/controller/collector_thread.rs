@@ -133,6 +133,9 @@ impl CollectorThread {
         while !schedule.is_over() && !self.mailbox.is_stop_requested() {
             let round = if self.sampler.uses_method_ids() { ROUND_WITH_METHOD_IDS } else { ROUND };
             session.wait_for_wakeup(round.min(schedule.time_to_next_event()));
+            if self.mailbox.is_stop_requested() {
+                self.sampler.before_last_round();
+            }
             self.collector.round(&session);
             self.sampler.end_round();
             let requests = lock(&self.mailbox.requests).as_mut().map(std::mem::take);

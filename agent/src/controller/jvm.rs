@@ -95,6 +95,9 @@ pub trait Sampler: Send {
     /// Says, at most once and only under `dumpon=oom`, that the JVM has run out of memory.
     fn take_out_of_memory(&mut self) -> Option<&'static str>;
 
+    /// The collector thread calls this when it learns that the run is to stop, before it drains the ring buffers again.
+    fn before_last_round(&mut self) {}
+
     /// Stops sampling. Names can still be resolved until the sampler is dropped.
     fn stop(&mut self, collector: &mut Collector);
 }

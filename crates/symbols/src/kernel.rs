@@ -27,6 +27,11 @@ impl KernelSymbols {
         self.table();
     }
 
+    /// Leaves kernel frames unnamed, unless the symbols have been read or are being read.
+    pub fn forgo(&self) {
+        self.0.get_or_init(KernelTable::default);
+    }
+
     pub(crate) fn is_loaded(&self) -> bool {
         self.0.get().is_some()
     }

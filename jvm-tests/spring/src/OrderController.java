@@ -5,7 +5,7 @@ import org.springframework.web.bind.annotation.GetMapping;
 import org.springframework.web.bind.annotation.PathVariable;
 import org.springframework.web.bind.annotation.RestController;
 
-/** The one endpoint. Jackson writes its result. */
+/** The endpoints. Jackson writes their results. */
 @RestController
 public class OrderController {
     private final OrderRepository repository;
@@ -22,6 +22,12 @@ public class OrderController {
         service.reserve();
         service.remember(id);
         return new Order(id, items, service.price(items), service.receipt(items).length());
+    }
+
+    /** Meets none of the planted problems, so that it can be benchmarked. */
+    @GetMapping("/items/{id}")
+    public List<OrderRepository.Item> items(@PathVariable int id) {
+        return repository.itemsOf(id);
     }
 
     /** The response. */

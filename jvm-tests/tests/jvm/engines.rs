@@ -111,6 +111,18 @@ fn timers_that_were_asked_for_are_named_and_used() -> Result<()> {
     Ok(())
 }
 
+/// At this interval, the kernel's symbols are read only once the run has lasted a while.
+#[test]
+fn kernel_frames_have_names_at_the_default_interval_too() -> Result<()> {
+    if !have_perf_events() {
+        return Ok(());
+    }
+    let recording =
+        Jvm::new(Jdk::newest(), "Syscalls").agent("start,file=out.jfr").run()?.recording("out.jfr")?;
+    ensure!(recording.count_in("vfs_read") > 10, "{recording}");
+    Ok(())
+}
+
 #[test]
 fn alluser_leaves_out_time_in_the_kernel() -> Result<()> {
     if !have_perf_events() {

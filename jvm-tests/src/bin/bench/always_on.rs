@@ -11,7 +11,7 @@ use crate::{Bench, table};
 
 const DEFAULT_ROUNDS: u16 = 20;
 /// `docs/slow.md` recommends these.
-const OPTIONS: &str = "start,event=ctimer,interval=50ms,wall=200ms,lock=1ms,span=20ms,maxage=10m";
+pub const OPTIONS: &str = "start,event=ctimer,interval=50ms,wall=200ms,lock=1ms,span=20ms,maxage=10m";
 const TARGET_PERCENT: f64 = 2.0;
 
 pub fn measure(bench: &Bench) -> Result<Verdict> {

@@ -27,10 +27,10 @@ fn print(title: &str, costs: [&[f64]; 2]) {
     );
 }
 
-fn in_a_hot_loop(bench: &Bench) -> Result<Verdict> {
+pub fn in_a_hot_loop(bench: &Bench) -> Result<Verdict> {
     let probe = Probe::new(bench, DEPTH)?;
     let variants = [Profiler::None, CONTENDERS[0], CONTENDERS[1]].map(|it| (Variant::Profiler(it), INTERVAL));
-    let rounds = bench.rounds(20).map(|_| probe.round(&variants)).collect::<Result<Vec<_>>>()?;
+    let rounds = bench.rounds(60).map(|_| probe.round(&variants)).collect::<Result<Vec<_>>>()?;
     let time = |result: &RoundResult| result.gaps + result.other_threads;
     let [without, with] = [1, 2].map(|index| {
         Vec::from_iter(
@@ -60,9 +60,8 @@ fn agent_time_per_sample(bench: &Bench, profiler: Profiler) -> Result<f64> {
     Ok(nanos.values().sum::<u64>() as f64 / 1e3 / samples as f64)
 }
 
-pub fn measure(bench: &Bench) -> Result<Verdict> {
-    let verdict = in_a_hot_loop(bench)?;
+pub fn on_javac(bench: &Bench) -> Result<()> {
     let times = bench.interleave(3, &CONTENDERS, |&profiler| agent_time_per_sample(bench, profiler))?;
     print("The agent's threads for each sample, in javac's first 8 s", [&times[0], &times[1]]);
-    Ok(verdict)
+    Ok(())
 }

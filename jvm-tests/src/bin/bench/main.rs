@@ -13,6 +13,7 @@ mod probe;
 mod profiler;
 mod reading;
 mod sample_cost;
+mod service;
 mod startup;
 mod statistics;
 mod table;
@@ -33,6 +34,8 @@ use crate::verdict::Verdict;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Figure {
+    /// CPU time added to a request of a Spring Boot service under wrk (takes about 12 minutes)
+    Service,
     /// Time added to hello world, start to exit
     Startup,
     /// Peak resident memory added
@@ -55,6 +58,8 @@ enum Figure {
     Jit,
     /// What the option code adds to a sample
     Code,
+    /// What the option code adds to the agent's threads while javac warms up
+    CodeJavac,
     /// Time and memory of heap, beside hprof-analyzer
     Heap,
     /// Slow-down of javac compiling jdk.compiler (takes about 20 minutes)
@@ -180,6 +185,7 @@ fn main() -> Result<ExitCode> {
         Figure::value_variants().iter().filter(|figure| chosen.is_empty() || chosen.contains(figure))
     {
         match figure {
+            Figure::Service => service::measure(&bench)?,
             Figure::Startup => verdicts.push(startup::measure(&bench)?),
             Figure::Memory => verdicts.push(memory::measure(&bench)?),
             Figure::SampleCost => verdicts.extend(sample_cost::measure(&bench)?),
@@ -190,7 +196,8 @@ fn main() -> Result<ExitCode> {
             Figure::Reading => verdicts.extend(reading::measure(&bench)?),
             Figure::Report => verdicts.extend(html_report::measure(&bench)?),
             Figure::Jit => verdicts.push(jit::measure(&bench)?),
-            Figure::Code => verdicts.push(code::measure(&bench)?),
+            Figure::Code => verdicts.push(code::in_a_hot_loop(&bench)?),
+            Figure::CodeJavac => code::on_javac(&bench)?,
             Figure::Heap => verdicts.extend(heap::measure(&bench)?),
             Figure::Javac => javac::measure(&bench)?,
         }

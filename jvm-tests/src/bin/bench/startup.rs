@@ -14,7 +14,7 @@ use crate::verdict::{Overhead, Verdict};
 const PAUSE: Duration = Duration::from_millis(1200);
 
 const FIGURE: Overhead =
-    Overhead { title: "Hello world, start to exit (ms)", default_rounds: 10, target: 0.33 };
+    Overhead { title: "Hello world, start to exit (ms)", default_rounds: 10, target: 0.12 };
 
 pub fn measure(bench: &Bench) -> Result<Verdict> {
     let run = |profiler: Profiler| profiler.run(bench, DEFAULT_INTERVAL, bench.jvm("Hello"));

@@ -22,8 +22,9 @@ const MAX_INLINING_DEPTH: usize = 256;
 
 pub enum Callee {
     Java(Text),
-    /// An address that may be in a stub or in a library.
-    Other(u64),
+    Stub(u64),
+    /// An address outside the code cache, which may be in a library.
+    Native(u64),
 }
 
 pub struct NmethodCopy {
@@ -91,9 +92,10 @@ impl<M: Memory> ScopeTable<'_, M> {
 }
 
 fn callee(memory: &impl Memory, layout: &Layout, target: u64) -> Option<Callee> {
-    let Some(blob) = layout.code.blob_at(memory, target).filter(|blob| blob.is_compiled_method) else {
-        return Some(Callee::Other(target));
-    };
+    let Some(blob) = layout.code.blob_at(memory, target) else { return Some(Callee::Native(target)) };
+    if !blob.is_compiled_method {
+        return Some(Callee::Stub(target));
+    }
     let method = layout.methods.at(memory, memory.pointer(blob.address + layout.code.method)?)?;
     let [class, name, descriptor] = (layout.methods.names(memory, &method)?)
         .map(|text| copy_bytes(memory, text.start, text.end.wrapping_sub(text.start)));
