@@ -93,16 +93,16 @@ fn on_thread_signal(session: &Session, signal: c_int, context: &libc::ucontext_t
     let (tid, mut found) = (Tid::current(), DueWork::default());
     let Some(slot) = session.threads.get(tid) else { return found };
     let thread = ThreadKey { tid, serial: slot.serial.load(Ordering::Relaxed) };
-    if let count @ 1.. = slot.take_wall_due() {
-        let due = DueSamples::plain(count, session.wall_interval);
-        let payload = Payload::Wall { is_running: true, is_of_subset: false, span: Duration::ZERO };
-        record(session, thread, payload, &due, clock::now(), context);
+    let mut record_requested = |payload, count, weight| {
+        record(session, thread, payload, &DueSamples::plain(count, weight), clock::now(), context);
         found.requested_samples = true;
+    };
+    if let count @ 1.. = slot.take_wall_due() {
+        let payload = Payload::Wall { is_running: true, is_of_subset: false, span: Duration::ZERO };
+        record_requested(payload, count, session.wall_interval);
     }
     if let weight @ 1.. = slot.take_holder_weight() {
-        let (payload, due) = (Payload::Plain(SampleKind::LockHolder), DueSamples::plain(1, weight));
-        record(session, thread, payload, &due, clock::now(), context);
-        found.requested_samples = true;
+        record_requested(Payload::Plain(SampleKind::LockHolder), 1, weight);
     }
     let is_for = |own: c_int| own == signal || signal == libc::SIGIO && is_real_time(own);
     // While another thread changes the trigger, its samples stay due.

@@ -59,6 +59,7 @@ impl SampleHeader {
         SampleBody { class, mounted, labels, kernel, user, root, site }: SampleBody,
     ) -> bool {
         let (tag, details) = payload::pack(self.payload);
+        let [site_details, site_address] = site.map_or([0; 2], RawSite::pack);
         let header = [
             u64::from(if site.is_some() { SAMPLE_WITH_SITE } else { SAMPLE })
                 | u64::from(tag) << 8
@@ -68,25 +69,17 @@ impl SampleHeader {
             nanos(self.time),
             u64::from(self.thread.tid.0) | u64::from(self.thread.serial) << 32,
             self.weight,
+            site_details,
+            site_address,
         ];
+        let header = if site.is_some() { &header[..] } else { &header[..4] };
         let [details, class]: [&[u64]; 2] = match (self.payload, class) {
             (Payload::EXECUTION, _) => [&[], &[]],
             (_, []) => [&details, &[0]],
             _ => [&details, class],
         };
         let [kernel, user, root] = [kernel.as_flattened(), user.as_flattened(), root.as_flattened()];
-        let site = site.map(RawSite::pack);
-        ring.push(&[
-            &header,
-            site.as_slice().as_flattened(),
-            details,
-            class,
-            mounted,
-            labels,
-            kernel,
-            user,
-            root,
-        ])
+        ring.push(&[header, details, class, mounted, labels, kernel, user, root])
     }
 }
 

@@ -5,7 +5,7 @@ use jvmprof_sampler::arch::WORD;
 use jvmprof_sampler::hotspot::method::MethodLayout;
 use jvmprof_sampler::memory::Memory;
 
-use super::copy_bytes;
+use super::bytes::copy_bytes;
 use crate::hotspot::structs::VmStructs;
 use crate::method::{class_name, java_text};
 

@@ -7,8 +7,8 @@ use jvmprof_sampler::hotspot::method::{MAX_DEFINITION_WORDS, MethodLayout};
 use jvmprof_sampler::memory::Memory;
 
 use super::bytecodes::{Opcodes, RewriterLayout};
+use super::bytes::copy_bytes;
 use super::constant_pool::{ConstantPool, PoolLayout};
-use super::copy_bytes;
 use crate::hotspot::structs::VmStructs;
 use crate::method::JavaMethod;
 

@@ -4,12 +4,12 @@
 //! identity afterwards.
 
 mod bytecodes;
+mod bytes;
 mod constant_pool;
 mod methods;
 mod nmethod;
 
 use anyhow::Result;
-use jvmprof_sampler::memory::Memory;
 
 use super::libjvm::HotSpot;
 pub use methods::MethodCopier;
@@ -17,15 +17,6 @@ pub use nmethod::{Callee, NmethodCopier, NmethodCopy};
 
 /// A trap's reason has five bits.
 const TRAP_REASONS: usize = 32;
-
-fn copy_bytes(memory: &impl Memory, start: u64, len: u64) -> Option<Vec<u8>> {
-    let mut bytes = Vec::with_capacity(len as usize + 8);
-    for offset in (0..len).step_by(8) {
-        bytes.extend(memory.bytes(start.wrapping_add(offset), (len - offset).min(8))?.to_le_bytes());
-    }
-    bytes.truncate(len as usize);
-    Some(bytes)
-}
 
 impl HotSpot {
     pub fn code_copiers(&self) -> Result<(NmethodCopier, MethodCopier)> {

@@ -9,7 +9,7 @@ use jvmprof_sampler::hotspot::Layout;
 use jvmprof_sampler::hotspot::code::Blob;
 use jvmprof_sampler::memory::Memory;
 
-use super::copy_bytes;
+use super::bytes::copy_bytes;
 use super::methods::key_at;
 use crate::hotspot::libjvm::HotSpot;
 use crate::hotspot::nmethods::NmethodReader;
