@@ -55,16 +55,16 @@ pub(crate) struct CodeSaver {
     pub omitted: OmittedCode,
 }
 
-/// The method and the bytecode index of the first physical Java frame.
+/// The method and the bytecode index of the first physical Java frame, or of an inlined one if the stack is cut before it.
 fn top_java_frame(frames: &[PackedFrame]) -> Option<(MethodKey, u16)> {
-    frames.iter().find_map(|&frame| match RawFrame::unpack(frame) {
-        RawFrame::Java {
-            method,
-            bci,
-            code: CodeKind::Interpreter | CodeKind::Compiled { inlined: false, .. },
-        } => Some((MethodKey(method), bci)),
+    let mut java = frames.iter().filter_map(|&frame| match RawFrame::unpack(frame) {
+        RawFrame::Java { method, bci, code } if code != CodeKind::None => {
+            Some((code, (MethodKey(method), bci)))
+        }
         _ => None,
-    })
+    });
+    let physical = java.clone().find(|(code, _)| !matches!(code, CodeKind::Compiled { inlined: true, .. }));
+    physical.or_else(|| java.next()).map(|(_, frame)| frame)
 }
 
 fn name_target(

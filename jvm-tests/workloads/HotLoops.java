@@ -70,11 +70,10 @@ public final class HotLoops {
         }
     }
 
-    /** Each division needs the result of the one before, so the processor cannot overlap them. C2 does not unroll the loop. */
+    /** Each division needs the result of the one before, so the processor cannot overlap them. */
     static long calledDivide(long x, int count) {
-        for (double left = count; left > 0; left--) {
-            long dividend = x | 1L << 62;
-            x = dividend / (count | 3); // divides
+        for (int i = 0; i < count; i++) {
+            x = (x | 1L << 62) / RIGHT[i]; // divides
         }
         return x;
     }

@@ -151,7 +151,7 @@ fn an_interpreted_method_has_its_samples_at_its_bytecodes() -> Result<()> {
             .is_some_and(|it| it.contains("HotLoops.calledDivide:") && it.ends_with(", interpreted")),
         "{output}"
     );
-    ensure!(output.contains(&line) && output.contains("20: ldiv"), "{output}");
+    ensure!(output.contains(&line) && output.contains(": ldiv"), "{output}");
     Ok(())
 }
 

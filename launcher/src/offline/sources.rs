@@ -103,7 +103,8 @@ impl Sources {
             Some(index) => read(&mut self.archives[*index].borrow_mut().by_name(path.to_str()?).ok()?),
             None => read(&mut File::open(path).ok()?),
         }?;
-        Some(String::from_utf8_lossy(&bytes).into())
+        // The line numbers in a class file count a lone carriage return as a line terminator too.
+        Some(String::from_utf8_lossy(&bytes).replace("\r\n", "\n").replace('\r', "\n"))
     }
 
     /// The files that may be a class's source. Without a recorded file name, the file is taken to be named after the class.
