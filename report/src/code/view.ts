@@ -22,7 +22,8 @@ export function codeChoices({ report, state }: Model): Choice[] {
 }
 
 function pane(id: string, title: string, rows: HTMLElement[]): HTMLElement {
-  const scroller = make("div", { id, className: "pane" }, make("table", {}, rows));
+  // Firefox would make the scrolling element a tab stop of its own, before that of its rows.
+  const scroller = make("div", { id, className: "pane", tabIndex: -1 }, make("table", {}, rows));
   return make("section", { ariaLabel: title }, make("h3", {}, title), scroller);
 }
 
