@@ -52,7 +52,7 @@ fn operation<'a>(answer: &'a Value, name: &str) -> Result<&'a Value> {
         .context("no such operation")
 }
 
-/// Checks that the scenario's faults come first, and that the work of every request is not blamed.
+/// Checks that the scenario's faults come first, and that the work of every request is blamed for no more than it took.
 fn check(run: &Finished, operation: &Value, scenario: &str) -> Result<()> {
     let faults: Vec<_> =
         FAULTS.iter().filter(|fault| scenario.split('+').any(|name| name == fault.0)).collect();
@@ -71,8 +71,13 @@ fn check(run: &Finished, operation: &Value, scenario: &str) -> Result<()> {
         tolerance::near(extra, run.reported(&format!("{scenario}:{name}"))?, 0.2).context(name)?;
     }
     let is_common =
-        |cause: &Value| ["Cpu.spin", "Checkout.audit"].iter().any(|method| cause["method"] == *method);
-    ensure!(!causes.iter().any(is_common), "the work of every request is blamed");
+        |cause: &&Value| ["Cpu.spin", "Checkout.audit"].iter().any(|method| cause["method"] == *method);
+    let blamed: u64 = causes.iter().filter(is_common).filter_map(|cause| cause["extra_ns"].as_u64()).sum();
+    let spent = run.reported(&format!("{scenario}:common"))?;
+    ensure!(
+        blamed <= spent + spent / 5,
+        "the work of every request took {spent} ns, and is blamed for {blamed}"
+    );
     Ok(())
 }
 

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use jvmprof_jvm::hotspot::PerfData;
 use jvmprof_model::{Stall, StallKind};
+use jvmprof_sampler::clock;
 use jvmprof_sampler::memory::{GuardedMemory, Memory};
 use jvmprof_sampler::threads::{ThreadKey, Tid};
 
@@ -29,11 +30,13 @@ pub(super) struct Reading(Option<(Duration, Duration)>);
 
 impl Reading {
     /// A counter rises when a stall ends, so the stall began at most its own length before the previous reading.
+    ///
+    /// `now` was taken before `value` was read. The polling thread may have stalled in between, so the window ends later.
     fn advance(&mut self, kind: StallKind, value: Duration, now: Duration) -> Option<(Duration, Stall)> {
         let (before, read_at) = self.0.replace((value, now))?;
         let length = value.saturating_sub(before);
         let start = read_at.saturating_sub(length);
-        (length >= MIN_LENGTH).then_some((start, Stall { kind, window: now - start, length }))
+        (length >= MIN_LENGTH).then(|| (start, Stall { kind, window: clock::now() - start, length }))
     }
 }
 
@@ -125,6 +128,15 @@ impl StallPoller {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_stall_between_the_tick_and_the_reading_lies_within_its_window() {
+        let (mut reading, tick) = (Reading::default(), clock::now());
+        reading.advance(StallKind::Throttling, Duration::ZERO, tick);
+        std::thread::sleep(MIN_LENGTH);
+        let (start, stall) = reading.advance(StallKind::Throttling, MIN_LENGTH, tick).expect("a stall");
+        assert!(start <= tick && start + stall.window >= tick + MIN_LENGTH);
+    }
 
     #[test]
     fn both_versions_of_cpu_stat_are_read_and_a_cgroup_without_a_limit_is_not() {
