@@ -12,6 +12,16 @@ pub trait Memory {
     /// The word at `address`, which is a multiple of 8.
     fn aligned(&self, address: u64) -> Option<u64>;
 
+    /// Hints that `address` is about to be read.
+    #[inline]
+    fn prefetch(&self, _address: u64) {}
+
+    /// Whether each address, which has been read before, still holds the value that follows it.
+    #[inline]
+    fn still_holds(&self, words: &[[u64; 2]]) -> bool {
+        words.iter().all(|&[address, value]| self.aligned(address) == Some(value))
+    }
+
     /// Reads a pointer or a stack slot. Fails if `address` is not aligned.
     #[inline]
     fn word(&self, address: u64) -> Option<u64> {
@@ -119,6 +129,12 @@ impl GuardedMemory {
         Self { load: self.load, stack_start: here, stack_len }
     }
 
+    #[inline]
+    fn load_function(&self) -> LoadFn {
+        // SAFETY: the statics hold only functions of this type.
+        unsafe { core::mem::transmute::<*mut (), LoadFn>(self.load.load(Relaxed)) }
+    }
+
     /// The address of the calling thread's control block in the C library, or 0.
     #[inline]
     pub(crate) fn thread_pointer(self) -> u64 {
@@ -143,11 +159,21 @@ impl Memory for GuardedMemory {
         if address < 0x10000 {
             return None;
         }
-        // SAFETY: the statics hold only functions of this type. The caller of the constructor promised the rest.
-        let value = unsafe {
-            core::mem::transmute::<*mut (), LoadFn>(self.load.load(Relaxed))(address, FAULT_SENTINEL)
-        };
+        // SAFETY: promised by the caller of the constructor.
+        let value = unsafe { self.load_function()(address, FAULT_SENTINEL) };
         (value != FAULT_SENTINEL).then_some(value)
+    }
+
+    #[inline]
+    fn prefetch(&self, address: u64) {
+        arch::prefetch(address);
+    }
+
+    #[inline]
+    fn still_holds(&self, words: &[[u64; 2]]) -> bool {
+        let load = self.load_function();
+        // SAFETY: promised by the caller of the constructor.
+        words.iter().all(|&[address, value]| unsafe { load(address, !value) } == value)
     }
 }
 

@@ -20,7 +20,7 @@ pub struct WritePosition(u64);
 pub struct Ring {
     words: Pages<OrderedWord>,
     /// The writer's and the reader's copies of the last record. Each record is aligned with the end of the copy.
-    pushed: Pages<OrderedWord>,
+    pushed: TryLock<Pages<u64>>,
     taken: TryLock<Pages<u64>>,
     written: Position,
     read: Position,
@@ -32,7 +32,7 @@ impl Ring {
         let len = words.next_power_of_two();
         Ok(Self {
             words: Pages::new(len)?,
-            pushed: Pages::new(len)?,
+            pushed: TryLock::new(Pages::new(len)?),
             taken: TryLock::new(Pages::new(len)?),
             written: Position(AtomicU64::new(0)),
             read: Position(AtomicU64::new(0)),
@@ -54,33 +54,24 @@ impl Ring {
         self.used() > self.words.len() / 4
     }
 
-    /// The length, in words, of the suffix that `parts` shares with the writer's copy.
-    fn unchanged(&self, parts: &[&[u64]]) -> usize {
-        let (mut earlier, mut unchanged) = (self.pushed.iter().rev(), 0);
-        for part in parts.iter().rev() {
-            for &word in part.iter().rev() {
-                if earlier.next().is_none_or(|earlier| earlier.load(Ordering::Relaxed) != word) {
-                    return unchanged;
-                }
-                unchanged += 1;
-            }
-        }
-        unchanged
-    }
-
-    /// Appends `parts` as one record, or returns false if there is no room. Calls must not overlap.
+    /// Appends `parts` as one record, or returns false if there is no room or another call is under way.
     pub fn push(&self, parts: &[&[u64]]) -> bool {
+        let Some(mut pushed) = self.pushed.try_lock() else { return false };
         let len: usize = parts.iter().map(|part| part.len()).sum();
-        let new = len - self.unchanged(parts);
-        let copy = self.pushed.len().checked_sub(len).and_then(|start| self.pushed.get(start..)?.get(..new));
-        let Some(copy) = copy.filter(|_| self.used() + new < self.words.len()) else { return false };
-        let (mut position, mut copy) = (self.written.0.load(Ordering::Relaxed), copy.iter());
+        let Some(copy) = pushed.len().checked_sub(len).and_then(|start| pushed.get_mut(start..)) else {
+            return false;
+        };
+        let new = len - common_suffix(parts, copy);
+        if self.used() + new >= self.words.len() {
+            return false;
+        }
+        let (mut position, mut copy) = (self.written.0.load(Ordering::Relaxed), copy.iter_mut().take(new));
         self.at(position).store((len as u64) << 32 | new as u64, Ordering::Relaxed);
         for part in parts {
             for (&word, copied) in part.iter().zip(&mut copy) {
                 position += 1;
                 self.at(position).store(word, Ordering::Relaxed);
-                copied.store(word, Ordering::Relaxed);
+                *copied = word;
             }
         }
         self.written.0.store(position + 1, Ordering::Release);
@@ -108,4 +99,26 @@ impl Ring {
             each(record);
         }
     }
+}
+
+/// How many words at the end of the concatenated `parts` are the same as those at the end of `earlier`.
+fn common_suffix(parts: &[&[u64]], earlier: &[u64]) -> usize {
+    const BLOCK_WORDS: usize = 8;
+    let mut len = 0;
+    for mut part in parts.iter().rev().copied() {
+        let mut earlier = earlier.get(..earlier.len() - len).unwrap_or_default();
+        while let Some((rest, block)) = part.split_last_chunk::<BLOCK_WORDS>()
+            && let Some((earlier_rest, earlier_block)) = earlier.split_last_chunk::<BLOCK_WORDS>()
+            && block.iter().zip(earlier_block).fold(0, |bits, (word, other)| bits | word ^ other) == 0
+        {
+            (part, earlier, len) = (rest, earlier_rest, len + BLOCK_WORDS);
+        }
+        let same =
+            part.iter().rev().zip(earlier.iter().rev()).take_while(|(word, other)| word == other).count();
+        len += same;
+        if same < part.len() {
+            break;
+        }
+    }
+    len
 }

@@ -12,7 +12,7 @@ use aarch64 as processor;
 pub(crate) use common::{Call, CompiledFrame, EntryFrame};
 pub use common::{Jump, Registers, WORD};
 pub(crate) use processor::calls::{
-    call_resumably, guarded_load, recover_load, resume_at, signal_entry, syscall, syscall_in_child,
+    call_resumably, guarded_load, prefetch, recover_load, resume_at, signal_entry, syscall, syscall_in_child,
     thread_pointer,
 };
 pub use processor::code::for_each_branch;
@@ -21,7 +21,7 @@ pub use processor::detour::{
     BREAKPOINT, DisplacedInstruction, IMPORT_RELOCATIONS, Instruction, write_instruction,
 };
 pub(crate) use processor::registers::{Register, SavedRegisters, argument, strip_signature};
-pub use processor::{BREAKPOINTS_CAN_SIGNAL, frames, page_size};
+pub use processor::{BREAKPOINTS_CAN_SIGNAL, CYCLE_COUNTER_CLOCKSOURCE, cycle_counter, frames, page_size};
 pub(crate) use processor::{HAS_LINK_REGISTER, code, uncolour};
 #[cfg(target_arch = "x86_64")]
 use x86_64 as processor;

@@ -26,7 +26,7 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
 
     /// The entry of the continuation that the frame at `sp` belongs to, or that it holds.
     #[inline]
-    fn entry_above(&self, sp: u64) -> Option<ContinuationEntry> {
+    pub fn entry_above(&self, sp: u64) -> Option<ContinuationEntry> {
         core::iter::successors(self.walk.continuation, |entry| entry.parent(self.memory))
             .take(MAX_NESTED_CONTINUATIONS)
             .find(|entry| entry.0 >= sp)

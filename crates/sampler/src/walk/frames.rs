@@ -1,6 +1,7 @@
 //! The buffer of frames that a walk fills.
 
 use core::ops::Range;
+use core::sync::atomic::{Ordering, compiler_fence};
 
 use super::settings::WalkSettings;
 use crate::record::{Gap, PackedFrame, RawFrame};
@@ -31,14 +32,14 @@ impl<'a> FrameBuffer<'a> {
 
     #[inline]
     pub fn extend(&mut self, frames: &[PackedFrame]) {
-        for &frame in frames {
-            let Some(free) = self.buffer.get_mut(self.len) else { return };
-            *free = frame;
-            self.len += 1;
-        }
+        self.fill(|free| {
+            copy_few(frames, free);
+            frames.len()
+        });
     }
 
     /// Lets `fill` write into the free space; it returns how many frames it wrote.
+    #[inline(always)]
     pub fn fill(&mut self, fill: impl FnOnce(&mut [PackedFrame]) -> usize) {
         let free = self.buffer.get_mut(self.len..).unwrap_or_default();
         self.len += fill(free).min(free.len());
@@ -67,5 +68,15 @@ impl<'a> FrameBuffer<'a> {
             self.push(RawFrame::Gap(Gap::Truncated));
         }
         self.buffer.get(..self.len).unwrap_or_default()
+    }
+}
+
+/// Copies as many frames as fit. There are mostly one or two, for which a call of `memcpy` would cost more than the copy.
+#[inline(always)]
+pub(super) fn copy_few(frames: &[PackedFrame], free: &mut [PackedFrame]) {
+    for (free, &frame) in free.iter_mut().zip(frames) {
+        // The fence emits no instruction. It keeps the compiler from replacing the loop with that call.
+        compiler_fence(Ordering::Release);
+        *free = frame;
     }
 }

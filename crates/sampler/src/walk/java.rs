@@ -1,8 +1,9 @@
 //! Walks Java frames from a known frame. Each frame leads exactly to its caller, and is validated on the way.
 
+use super::frames::copy_few;
 use super::native::{Cursor, NativeWalkEnd};
 use super::settings::NativeFrames;
-use super::sites::{Compilation, SiteKey};
+use super::sites::{CachedSite, GuardRecorder, SiteKey};
 use super::state::Walk;
 use crate::arch::frames::{self, BYTECODE_POINTER, LINKAGE, METHOD, SENDER_SP};
 use crate::arch::{Call, Registers, code};
@@ -67,6 +68,8 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
                 callee.is_none_or(|callee| self.evidence(at.pc, callee) != Evidence::Against).then_some(())?;
                 let blob = (at.sp < self.verify_below).then(|| self.layout.code.blob_at(self.memory, at.pc));
                 callee = blob.flatten().filter(|blob| blob.is_compiled_method);
+            } else {
+                steps += self.follow_expected(&mut at);
             }
             match self.walk.take_step().and_then(|()| self.step(at)) {
                 Some(Step::To(caller)) => at = caller,
@@ -79,6 +82,35 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
             steps += 1;
         }
         Some(())
+    }
+
+    /// Steps over the compiled frames that the cache expects next, and returns their number. This is the loop in which
+    /// a walk spends most of its time. It leaves every other case, and the frame that fills the buffer, to `step`.
+    #[inline(never)]
+    fn follow_expected(&mut self, at: &mut Registers) -> u32 {
+        if self.walk.lacks_site() {
+            return 0;
+        }
+        let (memory, end) = (self.memory, self.entry_above(at.sp).map_or(u64::MAX, |entry| entry.0));
+        let (mut entries, mut frame, mut steps) = (self.walk.caches.sites.expected(), *at, 0);
+        self.walk.frames.fill(|buffer| {
+            let mut len = 0;
+            while frame.sp < end
+                && let Some((site, rest)) = entries.split_first(memory, SiteKey::call(frame.pc))
+                && site.frame_size > 0
+                && let Some([free @ .., _]) = buffer.get_mut(len..len + site.frames.len() + 1)
+                && let Some(caller) = frames::caller_at(memory, frame.sp + u64::from(site.frame_size))
+            {
+                copy_few(site.frames, free);
+                (entries, frame, len, steps) = (rest, caller, len + site.frames.len(), steps + 1);
+            }
+            len
+        });
+        let position = entries.position();
+        self.walk.caches.sites.expect(position);
+        self.walk.steps_left = self.walk.steps_left.saturating_sub(steps as usize);
+        *at = frame;
+        steps
     }
 
     /// Whether the call that returns to `pc` led to `callee`.
@@ -95,6 +127,7 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
         }
     }
 
+    #[inline(always)]
     fn step(&mut self, at: Registers) -> Option<Step> {
         if self.layout.interpreter.contains(&at.pc) {
             return self.interpreted(at, None).map(Step::To);
@@ -105,9 +138,17 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
         if self.walk.continuation.is_some() && self.returns_to_entry(at) {
             return Some(Step::End);
         }
-        if let Some(size) = self.push_cached(SiteKey(at.pc & !(1 << 63))) {
-            return frames::caller_at(self.memory, at.sp + size).filter(|_| size > 0).map(Step::To);
+        match self.push_cached(SiteKey::call(at.pc)) {
+            Some((size, _)) => {
+                frames::caller_at(self.memory, at.sp + size).filter(|_| size > 0).map(Step::To)
+            }
+            None => self.step_by_blob(at),
         }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn step_by_blob(&mut self, at: Registers) -> Option<Step> {
         let blob = self.layout.code.blob_at(self.memory, at.pc)?;
         if self.is_thawing(blob) {
             return self.walk_below_thawed(at, false).map(|()| Step::End);
@@ -139,52 +180,80 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
     }
 
     pub fn push_interpreted(&mut self, fp: u64, register: Option<u64>) -> Option<()> {
-        let (memory, methods) = (self.memory, &self.layout.methods);
-        let address = memory.stack_slot(fp - METHOD)?;
-        let method = methods.at(memory, address)?;
-        let bytecodes = methods.bytecodes(memory, &method)?;
-        let mut pointers = register
-            .into_iter()
-            .chain(BYTECODE_POINTER.iter().filter_map(|slot| memory.stack_slot(fp - slot)));
-        let bci = match pointers.find(|pointer| bytecodes.contains(pointer)) {
-            Some(pointer) => (pointer - bytecodes.start) as u16,
-            None => methods.is_native(memory, address).then_some(0)?,
-        };
-        let method = self.walk.caches.definitions.of_method(memory, self.walk.ring, methods, &method)?;
-        self.walk.note_site(self.walk.frames.len(), RawSite::Interpreted { method: address });
-        self.walk.frames.push(RawFrame::Java { method, bci, code: CodeKind::Interpreter });
-        Some(())
-    }
-
-    /// Pushes the cached frames for an address, and returns the size of their physical frame.
-    #[inline]
-    fn push_cached(&mut self, key: SiteKey) -> Option<u64> {
-        let (start, (compilation, frames)) = (self.walk.frames.len(), self.walk.caches.sites.get(key)?);
-        (self.layout.code.compile_id_of(self.memory, compilation.blob)? == compilation.id).then_some(())?;
-        self.walk.frames.extend(frames);
-        self.walk
-            .note_site(start, RawSite::Compiled { compile_id: compilation.id, address: key.instruction() });
-        Some(compilation.frame_size.into())
-    }
-
-    /// Pushes the method that `blob` was compiled from and those inlined at `pc`.
-    pub fn push_compiled(&mut self, blob: Blob, pc: u64, site: Site) -> Option<()> {
-        let key = SiteKey(pc | u64::from(site == Site::Instruction) << 63);
-        if self.push_cached(key).is_some() {
-            return Some(());
+        let (memory, start) = (self.memory, self.walk.frames.len());
+        let method = memory.stack_slot(fp - METHOD)?;
+        // The top frame's slot may be out of date, so that frame is always decoded.
+        let is_cached = register.is_none()
+            && BYTECODE_POINTER.iter().filter_map(|slot| memory.stack_slot(fp - slot)).any(|pointer| {
+                let site = self.walk.caches.sites.get(memory, SiteKey::bytecode(pointer));
+                site.filter(|site| site.owner == method)
+                    .map(|site| self.walk.frames.extend(site.frames))
+                    .is_some()
+            });
+        if !is_cached {
+            self.decode_interpreted(method, fp, register)?;
         }
-        let (start, id) =
-            (self.walk.frames.len(), self.layout.code.compile_id_of(self.memory, blob.address)?);
-        self.decode(blob, pc, site)?;
-        self.walk.note_site(start, RawSite::Compiled { compile_id: id, address: key.instruction() });
-        if !self.walk.frames.is_full() {
-            let compilation = Compilation { blob: blob.address, id, frame_size: blob.frame_size as u32 };
-            self.walk.caches.sites.insert(key, compilation, self.walk.frames.since(start));
-        }
+        self.walk.note_site(start, RawSite::Interpreted { method });
         Some(())
     }
 
     #[inline(never)]
+    fn decode_interpreted(&mut self, address: u64, fp: u64, register: Option<u64>) -> Option<()> {
+        let (memory, methods, recorder) =
+            (self.memory, &self.layout.methods, GuardRecorder::new(self.memory));
+        let method = methods.at(&recorder, address)?;
+        let (bytecodes, key) = (methods.bytecodes(&recorder, &method)?, methods.key(&recorder, &method)?);
+        let pointer = register
+            .into_iter()
+            .chain(BYTECODE_POINTER.iter().filter_map(|slot| memory.stack_slot(fp - slot)))
+            .find(|pointer| bytecodes.contains(pointer));
+        let bci = match pointer {
+            Some(pointer) => (pointer - bytecodes.start) as u16,
+            None => methods.is_native(memory, address).then_some(0)?,
+        };
+        self.walk.caches.definitions.of_keyed_method(memory, self.walk.ring, methods, &method, key)?;
+        let frames = &[RawFrame::Java { method: key, bci, code: CodeKind::Interpreter }.pack()];
+        self.walk.frames.extend(frames);
+        if let Some(pointer) = pointer.filter(|_| register.is_none()) {
+            let site = CachedSite { owner: address, frame_size: 0, is_confirmed: false, frames };
+            self.walk.caches.sites.insert(SiteKey::bytecode(pointer), site, &recorder);
+        }
+        Some(())
+    }
+
+    /// Pushes the cached frames for an address in compiled code. Returns the size of their physical frame, and
+    /// [`CachedSite::is_confirmed`].
+    #[inline(never)]
+    pub fn push_cached(&mut self, key: SiteKey) -> Option<(u64, bool)> {
+        let start = self.walk.frames.len();
+        let CachedSite { owner, frame_size, is_confirmed, frames } =
+            self.walk.caches.sites.get(self.memory, key)?;
+        self.walk.frames.extend(frames);
+        let address = key.address_in_instruction();
+        self.walk.note_site(start, RawSite::Compiled { compile_id: owner as u32, address });
+        Some((frame_size.into(), is_confirmed))
+    }
+
+    /// Pushes the method that `blob` was compiled from and those inlined at `pc`.
+    pub fn push_compiled(&mut self, blob: Blob, pc: u64, site: Site) -> Option<()> {
+        let key = if site == Site::Call { SiteKey::call(pc) } else { SiteKey::instruction(pc) };
+        self.push_cached(key).map(drop).or_else(|| self.decode_and_cache(key, blob, pc, site))
+    }
+
+    #[inline(never)]
+    fn decode_and_cache(&mut self, key: SiteKey, blob: Blob, pc: u64, site: Site) -> Option<()> {
+        let (start, recorder) = (self.walk.frames.len(), GuardRecorder::new(self.memory));
+        let compile_id = self.layout.code.compile_id_of(&recorder, blob.address)?;
+        self.decode(blob, pc, site)?;
+        self.walk.note_site(start, RawSite::Compiled { compile_id, address: key.address_in_instruction() });
+        if !self.walk.frames.is_full() {
+            let (frame_size, frames) = (blob.frame_size as u32, self.walk.frames.since(start));
+            let site = CachedSite { owner: compile_id.into(), frame_size, is_confirmed: false, frames };
+            self.walk.caches.sites.insert(key, site, &recorder);
+        }
+        Some(())
+    }
+
     fn decode(&mut self, blob: Blob, pc: u64, site: Site) -> Option<()> {
         let (memory, Layout { code, methods, .. }) = (self.memory, self.layout);
         let (own, tier) = (code.method_of(memory, blob)?, memory.u8(blob.address + code.tier)?);

@@ -53,9 +53,14 @@ impl<M: Memory> Walk<'_, '_, M> {
     /// Notes the site of the Java frame at `index`, if no Java frame lies above it.
     #[inline]
     pub fn note_site(&mut self, index: usize, site: RawSite) {
-        if self.settings.features.sites && self.top_site.is_none() {
+        if self.lacks_site() {
             self.top_site = Some((index, site));
         }
+    }
+
+    #[inline]
+    pub fn lacks_site(&self) -> bool {
+        self.settings.features.sites && self.top_site.is_none()
     }
 
     /// Takes back the frames from `len` on.

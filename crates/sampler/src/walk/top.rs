@@ -5,6 +5,7 @@
 
 use super::java::{Evidence, JavaWalk};
 use super::native::{Cursor, NativeWalkEnd};
+use super::sites::SiteKey;
 use crate::arch::frames::{self, LINKAGE, METHOD, MethodEntry, SENDER_SP};
 use crate::arch::{CompiledFrame, EntryFrame, HAS_LINK_REGISTER, Register, Registers, WORD, code};
 use crate::hotspot::code::{Blob, Site};
@@ -24,11 +25,20 @@ const MAX_DEOPT_HANDLER_BYTES: u64 = 24;
 impl<M: Memory> JavaWalk<'_, '_, '_, M> {
     /// Walks from generated code that was interrupted, or that called native code without setting the frame anchor.
     pub fn start_at(&mut self, cursor: Cursor) -> Option<()> {
-        self.walk_from_partial_frame(cursor, true)
+        self.attempt(|this| this.walk_from_confirmed_site(cursor))
+            .or_else(|| self.walk_from_partial_frame(cursor, true))
+    }
+
+    /// Walks from an interrupted instruction whose frame an earlier walk has found complete.
+    fn walk_from_confirmed_site(&mut self, Cursor { at, saved }: Cursor) -> Option<()> {
+        (saved.is_some() && self.entry_above(at.sp).is_none_or(|entry| entry.0 != at.sp)).then_some(())?;
+        let (size, true) = self.push_cached(SiteKey::instruction(at.pc))? else { return None };
+        self.follow(frames::caller_at(self.memory, at.sp + size)?)
     }
 
     /// Walks from a frame that may be incomplete. If `is_sure`, it also searches past words that compiled code has
     /// pushed on top of its frame.
+    #[inline(never)]
     fn walk_from_partial_frame(&mut self, cursor: Cursor, is_sure: bool) -> Option<()> {
         let pc = cursor.at.pc;
         self.walk.take_step()?;
@@ -96,6 +106,10 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
             self.verify_calls_near(expected.map_or(0, |caller| caller.sp));
         }
         if self.try_caller(expected.filter(|_| is_likely)).is_some() {
+            // With a link register, the return address of a complete frame may still be in that register.
+            if state == CompiledFrame::Complete && cursor.saved.is_some() && !HAS_LINK_REGISTER {
+                self.walk.caches.sites.confirm(SiteKey::instruction(at.pc));
+            }
             return Some(());
         }
         for pushed in 0..if is_sure { MAX_SPILL_WORDS } else { 0 } {

@@ -179,6 +179,7 @@ impl Walker {
         if core::mem::replace(&mut caches.definitions.epoch, definition_epoch) != definition_epoch {
             caches.sites.clear();
         }
+        caches.sites.is_in_run = false;
         let mut walk = Walk {
             memory,
             settings,

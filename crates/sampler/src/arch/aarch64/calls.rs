@@ -24,6 +24,13 @@ pub(crate) unsafe fn syscall(number: c_long, [a, b, c, d, e, f]: [u64; 6]) -> i6
     result
 }
 
+/// Begins to load the cache line of `address`, which need not be mapped.
+#[inline]
+pub(crate) fn prefetch(address: u64) {
+    // SAFETY: the instruction never faults, and has no visible effect.
+    unsafe { asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags)) }
+}
+
 /// Starts a child process with these `clone` flags, which makes one system call and exits. Returns the raw result of
 /// `clone`. The child never touches the stack, so it can share the caller's.
 ///

@@ -26,3 +26,17 @@ pub fn page_size() -> usize {
 pub(crate) fn uncolour(reference: u64) -> u64 {
     reference >> 16
 }
+
+/// The kernel's name for [`cycle_counter`] as a clock source.
+pub const CYCLE_COUNTER_CLOCKSOURCE: &str = "arch_sys_counter";
+
+/// Reads the generic timer's virtual count, without waiting for earlier instructions.
+#[inline]
+pub fn cycle_counter() -> u64 {
+    let count;
+    // SAFETY: Linux lets user mode read the register, or else emulates the instruction.
+    unsafe {
+        core::arch::asm!("mrs {}, cntvct_el0", out(reg) count, options(nomem, nostack, preserves_flags))
+    };
+    count
+}

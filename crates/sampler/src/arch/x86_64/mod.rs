@@ -19,3 +19,13 @@ pub fn page_size() -> usize {
 pub(crate) fn uncolour(reference: u64) -> u64 {
     reference >> (13 + ((reference >> 12) as u8 | 8).trailing_zeros())
 }
+
+/// The kernel's name for [`cycle_counter`] as a clock source.
+pub const CYCLE_COUNTER_CLOCKSOURCE: &str = "tsc";
+
+/// Reads the time-stamp counter, without waiting for earlier instructions.
+#[inline]
+pub fn cycle_counter() -> u64 {
+    // SAFETY: every x86-64 processor has the instruction.
+    unsafe { core::arch::x86_64::_rdtsc() }
+}
