@@ -13,7 +13,7 @@ use jvmprof_options::{Event, Options};
 use jvmprof_sampler::clock::nanos;
 
 use crate::context::{Engine, FlushReason, RunContext};
-use crate::probes::{ProbeAction, Rule};
+use crate::probes::{self, ProbeAction, Rule};
 use crate::sync::lock;
 use crate::vm::Vm;
 
@@ -59,6 +59,7 @@ pub(super) fn prepare(vm: &'static Vm, options: &Options) -> Result<Option<Arc<d
     // deoptimise all compiled code.
     vm.with_jvmti(|jvmti| jvmti.add_capability(Capability::RetransformClasses))
         .context("cannot instrument classes")?;
+    probes::calibrate();
     Ok(Some(Arc::new(MethodTimer {
         rules,
         reported: Mutex::new(ReportedTotals {

@@ -94,7 +94,8 @@ fn record(function: HookedFunction, at: &Registers, address: u64, start: Duratio
     preserving_errno(|| {
         let (end, threshold) = (clock::now(), THRESHOLD.load(Relaxed));
         let duration = end.saturating_sub(start);
-        if threshold != OFF && bernoulli_trial(nanos(duration), threshold, end) && sample::is_wanted() {
+        if threshold != OFF && bernoulli_trial(nanos(duration), threshold, nanos(end)) && sample::is_wanted()
+        {
             let payload = Payload::NativeLock { address, duration };
             sample::record(function, at, payload, start, nanos(duration).max(threshold));
         }

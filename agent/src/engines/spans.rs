@@ -106,7 +106,7 @@ pub extern "C" fn Java_jvmprof_Agent_countSpan(_: JNIEnv, _: JClass, id: jint, s
     let now = clock::now();
     let length = nanos(now).saturating_sub(start as u64);
     operation.durations.add(length);
-    if bernoulli_trial(length, threshold, now) { length as jlong } else { NOT_RECORDED }
+    if bernoulli_trial(length, threshold, nanos(now)) { length as jlong } else { NOT_RECORDED }
 }
 
 #[unsafe(no_mangle)]

@@ -16,6 +16,7 @@ use jvmprof_sampler::clock::{self, nanos};
 use jvmprof_sampler::payload::{Object, Payload};
 use jvmprof_sampler::sync_sample::SampleRequest;
 
+use super::call_clock;
 use crate::atomic_histogram::AtomicHistogram;
 use crate::bernoulli::bernoulli_trial;
 use crate::calls::{self, EndedCall};
@@ -85,16 +86,18 @@ impl Site {
 
     /// Counts a call of a traced method. A slow call is recorded with its stack. A quick one may be recorded without,
     /// to show what typical calls do.
-    fn trace(&self, env: &mut JNIEnv, start: Duration, length: u64, threshold: u64) {
+    fn trace(&self, env: &mut JNIEnv, end_ticks: u64, length: u64, threshold: u64) {
+        let start = || clock::now().saturating_sub(Duration::from_nanos(length));
         self.durations.get_or_init(Box::default).add(length);
         let is_due =
             |period| period == 1 || (self.slow_calls.fetch_add(1, Relaxed) + 1).is_multiple_of(period);
         let sampling_threshold = threshold.max(MIN_SAMPLING_THRESHOLD);
         if length >= threshold {
             if is_due(self.slow_period.load(Relaxed)) {
-                record(Payload::Call(Object::default()), start, length);
+                record(Payload::Call(Object::default()), start(), length);
             }
-        } else if bernoulli_trial(length, sampling_threshold, start) {
+        } else if bernoulli_trial(length, sampling_threshold, end_ticks) {
+            let start = start();
             let (operation, threshold) =
                 (&lock(&self.operation).clone(), Duration::from_nanos(sampling_threshold));
             let call = EndedCall { operation, kind: CallKind::Method, start, length, threshold, ids: &[] };
@@ -164,7 +167,7 @@ impl Sites {
         site.callbacks.store(callbacks.cast_mut(), Relaxed);
         let id = i32::from(site.generation.load(Relaxed)) * MAX_METHODS as i32 + index as i32;
         site.id.store(id, Release);
-        Some(Probe { id, calls_enter: period != NEVER || !callbacks.is_null() })
+        Some(Probe { id })
     }
 
     /// Releases the sites. The probes that are still on a stack do nothing from now on.
@@ -221,23 +224,23 @@ fn record(payload: Payload, time: Duration, weight: u64) {
     });
 }
 
-/// Returns the time as `System.nanoTime` does.
+/// Returns the call's start, in the ticks of [`call_clock`].
 pub(super) extern "C" fn enter(mut env: JNIEnv, _: JClass, id: jint) -> jlong {
-    let now = clock::now();
-    let Some(site) = site(id) else { return nanos(now) as jlong };
-    if let Some(callbacks) = site.callbacks() {
-        catch_panic(|| (callbacks.enter)(&mut env));
+    if let Some(site) = site(id) {
+        if let Some(callbacks) = site.callbacks() {
+            catch_panic(|| (callbacks.enter)(&mut env));
+        }
+        let period = site.period.load(Relaxed);
+        if period != NEVER && bernoulli_trial(1, period, nanos(clock::now())) {
+            record(Payload::EXECUTION, clock::now(), period);
+        }
     }
-    let period = site.period.load(Relaxed);
-    if period == NEVER || !bernoulli_trial(1, period, now) {
-        return nanos(now) as jlong;
-    }
-    record(Payload::EXECUTION, now, period);
-    nanos(clock::now()) as jlong
+    call_clock::ticks() as jlong
 }
 
 pub(super) extern "C" fn exit(mut env: JNIEnv, _: JClass, start: jlong, id: jint) {
-    let duration = nanos(clock::now()).saturating_sub(start as u64);
+    let end = call_clock::ticks();
+    let duration = call_clock::to_nanos(end.saturating_sub(start as u64));
     let Some(site) = site(id) else { return };
     let totals = &site.totals[(env.get_raw() as usize).wrapping_mul(0x9e37_79b9_7f4a_7c15)
         >> (usize::BITS - site.totals.len().ilog2())];
@@ -251,7 +254,7 @@ pub(super) extern "C" fn exit(mut env: JNIEnv, _: JClass, start: jlong, id: jint
     }
     let threshold = site.threshold.load(Relaxed);
     if threshold != NEVER {
-        site.trace(&mut env, Duration::from_nanos(start as u64), duration, threshold);
+        site.trace(&mut env, end, duration, threshold);
     }
     if let Some(callbacks) = site.callbacks() {
         catch_panic(|| (callbacks.exit)(&mut env, OWN_FRAMES));

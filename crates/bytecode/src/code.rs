@@ -4,7 +4,7 @@ use crate::bytes::{Reader, Write, to_u16};
 use crate::context::MethodContext;
 use crate::frames::{self, Frame};
 use crate::instructions::{
-    self, ATHROW, INVOKESPECIAL, INVOKESTATIC, Instruction, LDC_W, LLOAD, LSTORE, NEW, POP, WIDE,
+    self, ATHROW, INVOKESPECIAL, INVOKESTATIC, Instruction, LDC_W, LLOAD, LSTORE, NEW, WIDE,
 };
 use crate::pool::Pool;
 use crate::{ENTER, EXIT, Error, PROBE_CLASS, Probe, Result};
@@ -14,21 +14,13 @@ const FRAMES: &[u8] = b"StackMapTable";
 const ADDED_STACK: usize = 3;
 
 /// Returns the probe's code for a method's entry and for each of its exits. The start time is kept in local `slot`.
-fn probe_code(probe: Probe, slot: u16, context: &MethodContext, pool: &mut Pool) -> Result<[Vec<u8>; 2]> {
+fn probe_code(probe: Probe, slot: u16, pool: &mut Pool) -> Result<[Vec<u8>; 2]> {
     let with_index = |opcode, index: u16| [&[opcode][..], &index.to_be_bytes()].concat();
     let on_slot = |opcode| {
         u8::try_from(slot).map_or([vec![WIDE], with_index(opcode, slot)].concat(), |slot| vec![opcode, slot])
     };
     let id = with_index(LDC_W, pool.add_integer(probe.id)?);
-    let start = if probe.calls_enter {
-        [id.clone(), with_index(INVOKESTATIC, pool.add_method(PROBE_CLASS, ENTER)?)].concat()
-    } else {
-        // The first use of the probe class calls the class loader, which must not be timed, so `ldc` resolves it first.
-        // Old class file versions cannot `ldc` a class.
-        let load = [with_index(LDC_W, pool.add_class(PROBE_CLASS)?), vec![POP]].concat();
-        let read_clock = with_index(INVOKESTATIC, pool.add_method("java/lang/System", ("nanoTime", "()J"))?);
-        [if context.has_frames { load } else { Vec::new() }, read_clock].concat()
-    };
+    let start = [id.clone(), with_index(INVOKESTATIC, pool.add_method(PROBE_CLASS, ENTER)?)].concat();
     let exit = with_index(INVOKESTATIC, pool.add_method(PROBE_CLASS, EXIT)?);
     Ok([[start, on_slot(LSTORE)].concat(), [on_slot(LLOAD), id, exit].concat()])
 }
@@ -81,7 +73,7 @@ pub(crate) fn add_probe(
     let old_attributes = reader.attributes()?;
     to_u16(old_code.len())?;
     let instructions = instructions::split(old_code)?;
-    let [entry, exit] = probe_code(probe, slot, context, pool)?;
+    let [entry, exit] = probe_code(probe, slot, pool)?;
 
     // A jump to a return goes to the probe before it.
     let (mut offsets, mut end) = (vec![None; old_code.len() + 1], entry.len());

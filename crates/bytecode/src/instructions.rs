@@ -6,7 +6,6 @@ use crate::{Error, Result};
 pub(crate) const LDC_W: u8 = 0x13;
 pub(crate) const LLOAD: u8 = 0x16;
 pub(crate) const LSTORE: u8 = 0x37;
-pub(crate) const POP: u8 = 0x57;
 pub(crate) const RETURN: u8 = 0xb1;
 pub(crate) const INVOKESPECIAL: u8 = 0xb7;
 pub(crate) const INVOKESTATIC: u8 = 0xb8;

@@ -22,7 +22,7 @@ fn class_with(code: &[u8], frames: &[u8]) -> Vec<u8> {
 }
 
 fn probed(class: &[u8]) -> Result<Rewritten, Error> {
-    rewrite(class, |_| Some(Probe { id: 7, calls_enter: false }))
+    rewrite(class, |_| Some(Probe { id: 7 }))
 }
 
 fn refusal(code: &[u8]) -> Option<Error> {

@@ -177,7 +177,7 @@ unsafe fn shorten_next_tlab(field: u64) -> Option<()> {
 /// JNI or JVMTI.
 fn record(class: u64, size: u64, bytes: u64) -> Option<()> {
     let (interval, time) = (current_interval()?, clock::now());
-    bernoulli_trial(bytes, interval, time).then_some(())?;
+    bernoulli_trial(bytes, interval, clock::nanos(time)).then_some(())?;
     // SAFETY: the fault handlers are installed before any run, and Java threads never block faults.
     let memory = unsafe { GuardedMemory::on_java_thread() };
     let name = Jvm::published()?.layout.as_ref()?.methods.name_of_class(&memory, class)?;

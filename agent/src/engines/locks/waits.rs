@@ -185,7 +185,8 @@ impl Waits {
             WaitKind::Monitor => Payload::Monitor(wait),
             WaitKind::Park(limit) => Payload::Park(wait, limit),
         };
-        bernoulli_trial(nanos(duration), threshold, end).then_some((payload, nanos(duration).max(threshold)))
+        bernoulli_trial(nanos(duration), threshold, nanos(end))
+            .then_some((payload, nanos(duration).max(threshold)))
     }
 
     /// A wait as a part of the snapshot of blocked threads.
