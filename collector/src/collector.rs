@@ -133,10 +133,20 @@ impl Collector {
     /// Drains the ring buffers, and flushes if that is due.
     pub fn round(&mut self, session: &Session) {
         self.drain(session);
-        let is_due = clock::now() >= self.flushed + FLUSH_PERIOD.min(self.limits.chunk_time);
-        if is_due || self.sink.wants_new_chunk() {
+        if self.is_flush_due() {
             self.flush(self.is_chunk_over());
         }
+    }
+
+    /// Whether the next round must not be put off. Code has to be copied before the JVM frees it, and a rate limit follows
+    /// the rate from round to round.
+    pub fn needs_round(&self) -> bool {
+        let has_rate_limit = self.rate_limits.iter().chain([&self.span_limit]).any(Option::is_some);
+        self.code.is_some() || has_rate_limit || self.is_flush_due()
+    }
+
+    fn is_flush_due(&self) -> bool {
+        clock::now() >= self.flushed + FLUSH_PERIOD.min(self.limits.chunk_time) || self.sink.wants_new_chunk()
     }
 
     /// Sends the outputs every sample that has been taken so far.

@@ -21,6 +21,8 @@ use crate::context::FlushReason;
 
 /// Waking up is most of what the collector costs. Signal handlers wake it early when a ring buffer fills.
 const ROUND: Duration = Duration::from_millis(240);
+/// Samples that need not be named promptly stay in the ring buffers until a flush, but for no longer than this.
+const MAX_TIME_BETWEEN_DRAINS: Duration = Duration::from_millis(700);
 /// A method id can be resolved only while its class is loaded.
 const ROUND_WITH_METHOD_IDS: Duration = Duration::from_millis(10);
 const POLL_PERIOD: Duration = Duration::from_millis(100);
@@ -130,14 +132,21 @@ impl CollectorThread {
     fn collect(&mut self, options: &Options) -> Result<()> {
         let (session, mut schedule, mut polled) =
             (self.sampler.session().clone(), Schedule::new(options), Instant::now());
+        let mut drained = polled;
         while !schedule.is_over() && !self.mailbox.is_stop_requested() {
-            let round = if self.sampler.uses_method_ids() { ROUND_WITH_METHOD_IDS } else { ROUND };
-            session.wait_for_wakeup(round.min(schedule.time_to_next_event()));
+            let uses_method_ids = self.sampler.uses_method_ids();
+            let round = if uses_method_ids { ROUND_WITH_METHOD_IDS } else { ROUND };
+            let is_woken = session.wait_for_wakeup(round.min(schedule.time_to_next_event()));
             if self.mailbox.is_stop_requested() {
                 self.sampler.before_last_round();
             }
-            self.collector.round(&session);
-            self.sampler.end_round();
+            let is_due =
+                schedule.time_to_next_event().is_zero() || drained.elapsed() > MAX_TIME_BETWEEN_DRAINS;
+            if is_woken || is_due || uses_method_ids || self.collector.needs_round() {
+                drained = Instant::now();
+                self.collector.round(&session);
+                self.sampler.end_round();
+            }
             let requests = lock(&self.mailbox.requests).as_mut().map(std::mem::take);
             requests.into_iter().flatten().for_each(|request| self.serve(request, &session));
             if schedule.take_period_end() {

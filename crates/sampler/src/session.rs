@@ -273,10 +273,11 @@ impl Session {
         }
     }
 
-    /// Sleeps until [`Self::wake_collector`] is called or `timeout` has passed. Only the collector may call this.
-    pub fn wait_for_wakeup(&self, timeout: Duration) {
+    /// Sleeps until [`Self::wake_collector`] is called or `timeout` has passed, and returns whether it was called. Only
+    /// the collector may call this.
+    pub fn wait_for_wakeup(&self, timeout: Duration) -> bool {
         self.futex(libc::FUTEX_WAIT, 0, &clock::timespec(nanos(timeout)));
-        self.wakeup.swap(0, Ordering::AcqRel);
+        self.wakeup.swap(0, Ordering::AcqRel) != 0
     }
 
     fn futex(&self, operation: i32, value: u32, timeout: *const libc::timespec) {
