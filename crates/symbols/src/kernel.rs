@@ -2,9 +2,10 @@
 
 use std::fs::File;
 use std::io::{BufRead, BufReader};
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use super::kallsyms_dictionary::{NameId, Names, NamesBuilder};
+use super::kallsyms_dictionary::{Dictionary, DictionaryBuilder};
 use super::table::{MAX_ALIASES, preferred_alias};
 
 const PATH: &str = "/proc/kallsyms";
@@ -49,18 +50,15 @@ impl KernelSymbols {
 /// Each function extends to the start of the next. An empty name marks the end of the code.
 #[derive(Default)]
 pub(super) struct KernelTable {
-    base: u64,
-    /// The offset from `base` and the name of each function, sorted by offset.
-    functions: Vec<(u32, NameId)>,
-    names: Names,
+    /// The addresses within [`REACH`] of the first function.
+    code: Range<u64>,
+    functions: Dictionary,
 }
 
 impl KernelTable {
     pub fn name_at(&self, address: u64) -> Option<String> {
-        let offset = u32::try_from(address.checked_sub(self.base)?).ok()?;
-        let before = &self.functions[..self.functions.partition_point(|&(start, _)| start <= offset)];
-        let aliases = before.chunk_by(|a, b| a.0 == b.0).next_back()?;
-        preferred_alias(aliases.iter().take(MAX_ALIASES).map(|&(_, name)| self.names.get(name)))
+        let aliases = self.code.contains(&address).then(|| self.functions.names_before(address))?;
+        preferred_alias(aliases.into_iter().take(MAX_ALIASES))
     }
 }
 
@@ -74,23 +72,21 @@ fn parse(line: &[u8]) -> Option<(u64, &[u8])> {
 }
 
 fn read(mut lines: impl BufRead) -> KernelTable {
-    let (mut functions, mut names, mut line) = (Vec::new(), NamesBuilder::default(), Vec::new());
-    let mut base = None;
+    let (mut functions, mut code, mut line) = (DictionaryBuilder::default(), None, Vec::new());
+    let around = |address: u64| address.saturating_sub(REACH)..address.saturating_add(REACH);
     while lines.read_until(b'\n', &mut line).is_ok_and(|len| len > 0) {
         // `__pfx_` names the padding before a function, which never runs. It is half of all symbols.
         let is_padding = line.get(NAME_COLUMN..).is_some_and(|name| name.starts_with(b"__pfx_"));
         if !is_padding
             && let Some((address, name)) = parse(&line)
-            && let Ok(start) =
-                u32::try_from(address.wrapping_sub(*base.get_or_insert(address.saturating_sub(REACH))))
+            && code.get_or_insert(around(address)).contains(&address)
         {
             let is_end = matches!(name, b"_etext" | b"_einittext");
-            functions.push((start, names.add(if is_end { b"" } else { name })));
+            functions.add(address, if is_end { b"" } else { name });
         }
         line.clear();
     }
-    functions.sort_unstable_by_key(|&(start, _)| start);
-    KernelTable { base: base.unwrap_or(0), functions, names: names.finish() }
+    KernelTable { code: code.unwrap_or_default(), functions: functions.finish() }
 }
 
 fn read_symbols() -> KernelTable {
