@@ -1,4 +1,5 @@
-//! Ends the launcher with one line when memory runs out. Rust's own handler would abort with a backtrace.
+//! The launcher's allocator. It asks for huge pages for large blocks, and ends the launcher with one line when memory runs
+//! out. Rust's own handler would abort with a backtrace.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 
@@ -7,7 +8,23 @@ const MESSAGE: &str = "[jvmprof] out of memory; raise the memory limit (ulimit -
 
 pub struct ExitWhenExhausted;
 
-fn checked(block: *mut u8) -> *mut u8 {
+/// Readers look into large tables at random, and spend a tenth of their time on page faults and TLB misses without this.
+#[cfg(target_os = "linux")]
+fn advise_huge_pages(block: *mut u8, size: usize) {
+    const HUGE_PAGE: usize = 2 << 20;
+    if size >= HUGE_PAGE {
+        // SAFETY: The call only reads a setting. The advice covers the block's own pages, and changes no contents.
+        unsafe {
+            let offset = block.addr() % libc::sysconf(libc::_SC_PAGESIZE) as usize;
+            libc::madvise(block.wrapping_sub(offset).cast(), size + offset, libc::MADV_HUGEPAGE);
+        }
+    }
+}
+
+fn checked(
+    block: *mut u8,
+    #[cfg_attr(not(target_os = "linux"), expect(unused_variables))] size: usize,
+) -> *mut u8 {
     if block.is_null() {
         // SAFETY: `write` reads only the bytes of `MESSAGE`, and neither call allocates.
         unsafe {
@@ -15,6 +32,8 @@ fn checked(block: *mut u8) -> *mut u8 {
             libc::_exit(libc::EXIT_FAILURE);
         }
     }
+    #[cfg(target_os = "linux")]
+    advise_huge_pages(block, size);
     block
 }
 
@@ -22,17 +41,17 @@ fn checked(block: *mut u8) -> *mut u8 {
 unsafe impl GlobalAlloc for ExitWhenExhausted {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: The caller keeps the same contract.
-        checked(unsafe { System.alloc(layout) })
+        checked(unsafe { System.alloc(layout) }, layout.size())
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         // SAFETY: The caller keeps the same contract.
-        checked(unsafe { System.alloc_zeroed(layout) })
+        checked(unsafe { System.alloc_zeroed(layout) }, layout.size())
     }
 
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         // SAFETY: The caller keeps the same contract, and `block` came from `System`.
-        checked(unsafe { System.realloc(block, layout, size) })
+        checked(unsafe { System.realloc(block, layout, size) }, size)
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {

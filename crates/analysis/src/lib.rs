@@ -34,4 +34,5 @@ mod view;
 
 pub use profile::{Account, Amount, CodeLog, Detail, Profile, Timeline, Trace};
 pub use sites::CallSite;
+pub use tree::Tree;
 pub use view::{Matcher, Sources, View};

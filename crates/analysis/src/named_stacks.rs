@@ -54,6 +54,16 @@ pub struct NamedStack {
     pub labels: Option<u32>,
 }
 
+impl NamedStack {
+    /// As [`NamedStacks::names`], from [`NamedStacks::paths`] alone, which threads can share.
+    pub fn names(self, paths: &Tree) -> impl Iterator<Item = NameId> {
+        (self.class.into_iter())
+            .chain(paths.path(self.path))
+            .chain(self.thread.into_iter().rev().flatten())
+            .chain(self.groups.into_iter().flatten())
+    }
+}
+
 pub struct Row {
     pub stack: NamedStack,
     pub amount: Amount,
@@ -65,7 +75,8 @@ fn either(a: Matches, b: Matches) -> Matches {
 
 impl<'a> NamedStacks<'a> {
     pub fn new(profile: &'a Profile, view: View<'a>) -> Self {
-        let (names, frames, paths, nodes, threads, groups) = Default::default();
+        let ((names, frames, nodes, threads, groups), paths) =
+            (Default::default(), Tree::sized_like(profile.calls()));
         let mut named =
             Self { profile, view, names, frames, paths, nodes, threads, groups, keeps_labels: false };
         // This caches the name of each frame, by the frame's index.
@@ -180,24 +191,25 @@ impl<'a> NamedStacks<'a> {
 
     /// The names of a stack's frames, leaf first and with its thread and group last.
     pub fn names(&self, stack: NamedStack) -> impl Iterator<Item = NameId> {
-        stack
-            .class
-            .into_iter()
-            .chain(self.paths.path(stack.path))
-            .chain(stack.thread.into_iter().rev().flatten())
-            .chain(stack.groups.into_iter().flatten())
+        stack.names(&self.paths)
+    }
+
+    pub fn paths(&self) -> &Tree {
+        &self.paths
     }
 
     /// The stacks that pass the filters, heaviest first.
     pub fn rows(&mut self, account: &Account) -> Vec<Row> {
-        let mut amounts = HashMap::<NamedStack, Amount>::default();
-        for (trace, amount) in account.traces() {
-            if let Some(stack) = self.name_stack(trace) {
-                *amounts.entry(stack).or_default() += amount;
-            }
-        }
-        let mut rows: Vec<_> = amounts.into_iter().map(|(stack, amount)| Row { stack, amount }).collect();
-        rows.sort_unstable_by_key(|row| (std::cmp::Reverse(row.amount.weight), row.stack));
+        let mut rows = Vec::with_capacity(account.traces().len());
+        rows.extend(
+            account
+                .traces()
+                .filter_map(|(trace, amount)| Some(Row { stack: self.name_stack(trace)?, amount })),
+        );
+        // Traces and paths are both numbered as they first occur, so the rows are nearly sorted already.
+        rows.sort_by(|a, b| a.stack.cmp(&b.stack));
+        rows.dedup_by(|next, row| (next.stack == row.stack).then(|| row.amount += next.amount).is_some());
+        rows.sort_by_key(|row| std::cmp::Reverse(row.amount.weight));
         rows
     }
 

@@ -21,9 +21,15 @@ pub struct Tree {
 }
 
 impl Tree {
+    /// An empty tree with room for as many nodes as `other` has.
+    pub(crate) fn sized_like(other: &Self) -> Self {
+        let branches = HashMap::with_capacity_and_hasher(other.branches.len(), Default::default());
+        Self { nodes: Vec::with_capacity(other.nodes.len()), branches }
+    }
+
     /// Returns the index of the child of `parent` that has `value`. A missing child is added only if the tree
     /// `may_grow`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn child(&mut self, parent: u32, value: u32, may_grow: bool) -> Option<u32> {
         let (node, next, end) = (Node { parent, value }, parent.wrapping_add(1), self.nodes.len() as u32);
         match self.nodes.get(next as usize) {

@@ -20,6 +20,8 @@ pub struct View<'a> {
     pub matcher: Option<Matcher<'a>>,
     pub sources: Option<Sources<'a>>,
     pub code: Option<&'a Annotation>,
+    /// Whether a view may start a second thread. In the agent, that would take a processor from the application.
+    pub is_parallel: bool,
 }
 
 impl View<'_> {
@@ -46,6 +48,6 @@ impl View<'_> {
 
 impl From<&ViewOptions> for View<'_> {
     fn from(view_options: &ViewOptions) -> Self {
-        Self { options: view_options.clone(), matcher: None, sources: None, code: None }
+        Self { options: view_options.clone(), matcher: None, sources: None, code: None, is_parallel: false }
     }
 }

@@ -16,6 +16,7 @@ use jvmprof_recording::import::{
 
 use super::event_hints::{list_counts, suggest_event};
 use super::input::{Input, Kind};
+use super::pipeline;
 use crate::cli::offline::SampleFilter;
 use crate::console;
 
@@ -145,9 +146,11 @@ impl<'a> Loader<'a> {
         let Self { profile, importer, filter, .. } = self;
         if input.kind == Kind::Recording || !importer.selection.event_types.is_empty() {
             profile.begin_run(self.detail, &[], usize::MAX);
-            let flaws = input.read_chunks(false, |chunk| {
-                importer.add(chunk, profile);
-                Ok(())
+            let flaws = pipeline::feed(profile, |pipe| {
+                input.read_chunks(false, |chunk| {
+                    importer.add(chunk, pipe);
+                    Ok(())
+                })
             })?;
             importer.origin.flaws.extend(flaws);
             importer.end_file(profile);

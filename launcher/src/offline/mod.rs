@@ -11,6 +11,7 @@ mod inspect;
 mod jit;
 mod load;
 mod output;
+mod pipeline;
 mod slow;
 mod source_places;
 mod sources;

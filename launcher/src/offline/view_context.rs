@@ -73,6 +73,7 @@ impl<'a> ViewContext<'a> {
             matcher: Some(&|name| self.patterns.test(name)),
             sources: Some(&|class| self.source_of(class)),
             code: self.annotation(),
+            is_parallel: true,
         });
         self.patterns.take_warnings().iter().for_each(|warning| console::error(warning));
         self.warn_of_unused_sources();

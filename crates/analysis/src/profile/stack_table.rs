@@ -9,7 +9,37 @@ use super::intern::{IndexSet, intern, set_footprint};
 use crate::tree::{ROOT, Tree};
 
 const TRUNCATED: MethodId = MethodId(0);
-const RECENT_FRAMES: usize = 1 << 12;
+const RECENT_FRAMES: usize = 1 << 13;
+
+/// A frame of the stream with only the details that the profile keeps, as two numbers that are quick to compare.
+#[derive(Clone, Copy, PartialEq)]
+struct FrameKey {
+    method_line_bci: u64,
+    execution: u16,
+}
+
+impl FrameKey {
+    const NONE: Self = Self { method_line_bci: 0, execution: u16::MAX };
+
+    #[inline]
+    fn of(frame: Frame) -> Self {
+        let (kind, tier) = match frame.execution {
+            Execution::Unknown => (0, 0),
+            Execution::Interpreted => (1, 0),
+            Execution::Compiled { tier } => (2, tier),
+            Execution::Inlined { tier } => (3, tier),
+            Execution::CompiledByC1 => (4, 0),
+            Execution::CompiledAtAnyTier => (5, 0),
+            Execution::InlinedAtAnyTier => (6, 0),
+        };
+        Self {
+            method_line_bci: u64::from(frame.method.0)
+                | u64::from(frame.line) << 32
+                | u64::from(frame.bci) << 48,
+            execution: u16::from_le_bytes([kind, tier]),
+        }
+    }
+}
 
 /// What the table knows of the event stream's ids. It is valid until the chunk ends.
 #[derive(Clone, Default)]
@@ -17,9 +47,10 @@ struct StreamIds {
     /// The table's own id for each of the stream's methods. A method that found no room is missing.
     methods: HashMap<MethodId, MethodId>,
     /// A direct-mapped cache from frames to their indices, which saves most frames two hash lookups.
-    recent_frames: Vec<Option<(Frame, u32)>>,
-    /// The previous stack, root first: each frame as it is stored, with its node and that node's parent.
-    last_path: Vec<(Frame, u32, u32)>,
+    recent_frames: Vec<(FrameKey, u32)>,
+    /// The previous stack, root first: each frame with its node.
+    last_path: Vec<(FrameKey, u32)>,
+    was_truncated: bool,
 }
 
 #[derive(Clone)]
@@ -65,7 +96,7 @@ impl StackTable {
     /// Returns the node of the stack's leaf, or `None` if the stack is new and there is no room for it.
     pub fn add_stack(&mut self, stack: &Stack, detail: Detail, has_room: bool) -> Option<u32> {
         let Detail { lines, bcis, tiers, .. } = detail;
-        self.ids.recent_frames.resize(RECENT_FRAMES, None);
+        self.ids.recent_frames.resize(RECENT_FRAMES, (FrameKey::NONE, 0));
         let mut caller = ROOT;
         if stack.truncated {
             caller = self.calls.child(
@@ -74,32 +105,30 @@ impl StackTable {
                 has_room,
             )?;
         }
-        for (height, frame) in stack.frames.iter().rev().enumerate() {
-            let stored = Frame {
-                method: frame.method,
-                line: if lines { frame.line } else { 0 },
-                bci: if bcis { frame.bci } else { 0 },
-                execution: if tiers { frame.execution } else { Execution::Unknown },
-            };
-            match self.ids.last_path.get(height) {
-                Some(&(last, node, parent)) if (last, parent) == (stored, caller) => {
-                    caller = node;
-                    continue;
-                }
-                _ => self.ids.last_path.truncate(height),
+        let stored = |frame: &Frame| Frame {
+            method: frame.method,
+            line: if lines { frame.line } else { 0 },
+            bci: if bcis { frame.bci } else { 0 },
+            execution: if tiers { frame.execution } else { Execution::Unknown },
+        };
+        let StreamIds { methods, recent_frames, last_path, was_truncated } = &mut self.ids;
+        if std::mem::replace(was_truncated, stack.truncated) != stack.truncated {
+            last_path.clear();
+        }
+        let pairs = stack.frames.iter().rev().zip(&*last_path);
+        last_path
+            .truncate(pairs.take_while(|(frame, (last, _))| FrameKey::of(stored(frame)) == *last).count());
+        caller = last_path.last().map_or(caller, |&(_, node)| node);
+        for frame in stack.frames.iter().rev().skip(last_path.len()) {
+            let (key, line) = (FrameKey::of(stored(frame)), stored(frame).line);
+            let recent =
+                &mut recent_frames[(frame.method.0 as usize + 251 * usize::from(line)) % RECENT_FRAMES];
+            if recent.0 != key {
+                let interned = Frame { method: *methods.get(&frame.method)?, ..stored(frame) };
+                *recent = (key, intern(&mut self.frames, &interned, has_room)?);
             }
-            let slot = (stored.method.0 as usize + 251 * usize::from(stored.line)) % RECENT_FRAMES;
-            let index = match self.ids.recent_frames[slot] {
-                Some((recent, index)) if recent == stored => index,
-                _ => {
-                    let interned = Frame { method: *self.ids.methods.get(&frame.method)?, ..stored };
-                    self.ids.recent_frames[slot]
-                        .insert((stored, intern(&mut self.frames, &interned, has_room)?))
-                        .1
-                }
-            };
-            let node = self.calls.child(caller, index, has_room)?;
-            self.ids.last_path.push((stored, node, std::mem::replace(&mut caller, node)));
+            caller = self.calls.child(caller, recent.1, has_room)?;
+            last_path.push((key, caller));
         }
         Some(caller)
     }

@@ -65,8 +65,9 @@ pub(super) struct Constants<'a> {
     threads: HashMap<Option<u32>, ThreadId>,
     classes: HashMap<Option<u32>, MethodId>,
     rows: RowReader<'a>,
-    /// The last two stacks that `rows` has read, the latest first. Each frame says whether it marks a failed walk.
-    frames: [Vec<(Frame, bool)>; 2],
+    /// The frames that `rows` has read last, and the height above their root of the lowest that marks a failed walk.
+    last_frames: Vec<Frame>,
+    last_failure: Option<usize>,
     stack: Stack,
     /// Whether C1's code has a frame type of its own.
     distinguishes_c1: bool,
@@ -150,12 +151,16 @@ impl<'a> Constants<'a> {
         self.define_method(&method_of(method, FrameType::Other), sink)
     }
 
-    #[inline]
+    #[inline(always)]
     fn frame_type(&mut self, chunk: &Chunk, field: &FieldType, key: u64) -> FrameType {
-        let slot = &mut self.frame_types[key as usize % FRAME_TYPES];
-        if let Some((_, known)) = slot.filter(|&(known, _)| known == key) {
-            return known;
+        match self.frame_types[key as usize % FRAME_TYPES] {
+            Some((known_key, known)) if known_key == key => known,
+            _ => self.read_frame_type(chunk, field, key),
         }
+    }
+
+    #[cold]
+    fn read_frame_type(&mut self, chunk: &Chunk, field: &FieldType, key: u64) -> FrameType {
         let frame_type = match &*chunk.constant(field, key).text().unwrap_or_default() {
             "Interpreted" => FrameType::Java(Execution::Interpreted),
             "C1 compiled" => FrameType::Java(Execution::CompiledByC1),
@@ -165,7 +170,7 @@ impl<'a> Constants<'a> {
             "C++" => FrameType::Cpp,
             _ => FrameType::Other,
         };
-        slot.insert((key, frame_type)).1
+        self.frame_types[key as usize % FRAME_TYPES].insert((key, frame_type)).1
     }
 
     /// Fills `self.stack`, and says whether frames are missing.
@@ -176,9 +181,7 @@ impl<'a> Constants<'a> {
             kind.position("method")?,
             ["lineNumber", "bytecodeIndex", "type"].map(|name| kind.position(name)),
         );
-        self.frames.swap(0, 1);
-        self.frames[0].clear();
-        let mut rows = std::mem::take(&mut self.rows);
+        let (mut rows, mut failure) = (std::mem::take(&mut self.rows), None);
         let shared = rows.read(frames, |row| {
             let frame_type =
                 of_type.map_or(FrameType::Other, |at| self.frame_type(chunk, &kind.fields[at], row[at]));
@@ -205,13 +208,15 @@ impl<'a> Constants<'a> {
             } else {
                 Execution::Unknown
             };
-            self.frames[0].push((Frame { method, line, bci, execution }, has_failed));
+            self.stack.frames.push(Frame { method, line, bci, execution });
+            if has_failed {
+                failure = Some(frames.len - self.stack.frames.len());
+            }
         })?;
         self.rows = rows;
-        let [frames, earlier] = &mut self.frames;
-        frames.extend_from_slice(&earlier[earlier.len() - shared..]);
-        self.stack.frames.extend(frames.iter().map(|&(frame, _)| frame));
-        let is_broken = frames.iter().any(|&(_, has_failed)| has_failed);
+        self.stack.frames.extend_from_slice(&self.last_frames[self.last_frames.len() - shared..]);
+        self.last_frames.clone_from(&self.stack.frames);
+        self.last_failure = self.last_failure.filter(|&height| height < shared).or(failure);
         let tiers =
             self.tiers.get(&stack.identity()).and_then(|event| event.text("tiers")).unwrap_or_default();
         for (frame, digit) in self.stack.frames.iter_mut().zip(tiers.bytes()) {
@@ -224,7 +229,7 @@ impl<'a> Constants<'a> {
             };
         }
         self.stack.truncated = matches!(stack.get("truncated"), Value::Boolean(true));
-        Some(is_broken)
+        Some(self.last_failure.is_some())
     }
 
     /// The stack of an event.
@@ -279,6 +284,9 @@ impl<'a> Constants<'a> {
     ) -> KnownStack {
         (self.stack.truncated, _) = (false, self.stack.frames.clear());
         let is_broken = stack.and_then(|stack| self.read_frames(chunk, stack, sink));
+        if is_broken.is_none() {
+            self.stack.frames.clear();
+        }
         if self.stack.frames.is_empty() {
             let label = Method::bare(
                 MethodKind::Label,

@@ -1,0 +1,57 @@
+//! Passes the event stream to a sink on a second thread, so that decoding a file overlaps with adding its samples up.
+
+use std::sync::mpsc::{SyncSender, sync_channel};
+use std::{mem, panic, thread};
+
+use anyhow::{Context, Result};
+use jvmprof_model::{Batch, Event, Sink};
+
+/// A batch of this size is still in the processors' shared cache when the other thread reads it.
+const BATCH_BYTES: usize = 256 << 10;
+/// The queue lets the sink go on while the next chunk is read and indexed.
+const MAX_QUEUED_BATCHES: usize = 32;
+
+pub struct Pipe {
+    batch: Batch,
+    queue: SyncSender<Batch>,
+}
+
+impl Pipe {
+    fn flush(&mut self) {
+        // This fails only if the sink has panicked, and `feed` passes that panic on.
+        _ = self.queue.send(mem::take(&mut self.batch));
+    }
+}
+
+impl Sink for Pipe {
+    fn accept(&mut self, event: Event) {
+        self.batch.accept(event);
+        if self.batch.ends_chunk || self.batch.footprint() > BATCH_BYTES {
+            self.flush();
+        }
+    }
+}
+
+/// Runs `produce`, and returns when `sink` has accepted all of its events, in their order.
+pub fn feed<R>(sink: &mut (impl Sink + Send), produce: impl FnOnce(&mut Pipe) -> Result<R>) -> Result<R> {
+    let (queue, batches) = sync_channel::<Batch>(MAX_QUEUED_BATCHES);
+    let consume = move || {
+        for batch in batches {
+            batch
+                .events()
+                .chain(batch.ends_chunk.then_some(Event::EndChunk))
+                .for_each(|event| sink.accept(event));
+        }
+    };
+    thread::scope(|scope| {
+        let consumer = thread::Builder::new()
+            .spawn_scoped(scope, consume)
+            .context("cannot start a thread; raise ulimit -u or ulimit -v")?;
+        let mut pipe = Pipe { batch: Batch::default(), queue };
+        let outcome = produce(&mut pipe);
+        pipe.flush();
+        drop(pipe);
+        consumer.join().unwrap_or_else(|panic| panic::resume_unwind(panic));
+        outcome
+    })
+}
