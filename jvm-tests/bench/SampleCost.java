@@ -9,10 +9,10 @@ import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 
 /**
- * Usage: SampleCost LEAD_IN SLICE [LIBRARY PERIOD], with times in nanoseconds. For each line of input, a
- * steady loop at the end of the generated class Chain runs for LEAD_IN on the main thread, then for SLICE on
- * a thread named "probe". At the end of input this prints how much time was taken from the probe, and how
- * much CPU the other threads used meanwhile.
+ * Usage: SampleCost SLICE STRETCH [LIBRARY PERIOD], with times in nanoseconds. For each line of input, a steady
+ * loop at the end of the generated class Chain runs for SLICE on a thread named "probe". At the end of input it
+ * runs for a whole STRETCH. Then this prints how much time was taken from the probe in the slices, and how
+ * much CPU the other threads used in the stretch.
  * With LIBRARY, a build of bare_signal.c, the probe also gets a signal that does nothing each period.
  */
 public class SampleCost {
@@ -50,25 +50,26 @@ public class SampleCost {
             }
         }).get();
 
-        long allGaps = 0;
-        long allLeftOut = 0;
-        long others = 0;
+        gaps = 0;
+        leftOut = 0;
+        duration = Long.parseLong(args[0]);
         for (System.out.println("ready"); System.in.read() >= 0; System.out.println("ready")) {
-            duration = Long.parseLong(args[0]);
-            chain.run();
-            duration = Long.parseLong(args[1]);
-            gaps = 0;
-            leftOut = 0;
-            Map<String, Long> before = cpuOfOtherThreads();
             probe.submit(chain).get();
-            for (Map.Entry<String, Long> after : cpuOfOtherThreads().entrySet()) {
-                others += after.getValue() - before.getOrDefault(after.getKey(), 0L);
-            }
-            allGaps += gaps;
-            allLeftOut += leftOut;
+        }
+        System.out.printf("gaps=%d%nleft_out=%d%n", gaps, leftOut);
+
+        // This gives a collector the backlog that it has in a steady run.
+        duration = Long.parseLong(args[1]) / 4;
+        chain.run();
+        duration = Long.parseLong(args[1]);
+        Map<String, Long> before = cpuOfOtherThreads();
+        probe.submit(chain).get();
+        long others = 0;
+        for (Map.Entry<String, Long> after : cpuOfOtherThreads().entrySet()) {
+            others += after.getValue() - before.getOrDefault(after.getKey(), 0L);
         }
         probe.shutdown();
-        System.out.printf("gaps=%d%nleft_out=%d%nother_threads=%d%n", allGaps, allLeftOut, others);
+        System.out.println("other_threads=" + others);
         System.out.println("signals=" + (bareSignals ? signalCount() : 0));
     }
 

@@ -30,11 +30,11 @@ fn print(title: &str, costs: [&[f64]; 2]) {
 pub fn in_a_hot_loop(bench: &Bench) -> Result<Verdict> {
     let probe = Probe::new(bench, DEPTH)?;
     let variants = [Profiler::None, CONTENDERS[0], CONTENDERS[1]].map(|it| (Variant::Profiler(it), INTERVAL));
-    let rounds = bench.rounds(60).map(|_| probe.round(&variants)).collect::<Result<Vec<_>>>()?;
+    let rounds = bench.rounds(12).map(|_| probe.round(&variants)).collect::<Result<Vec<_>>>()?;
     let time = |result: &RoundResult| result.gaps + result.other_threads;
     let [without, with] = [1, 2].map(|index| {
         Vec::from_iter(
-            rounds.iter().map(|round| (time(&round[index]) - time(&round[0])) / round[index].samples as f64),
+            rounds.iter().map(|round| (time(&round[index]) - time(&round[0])) / round[index].samples),
         )
     });
     print(&format!("One sample, {DEPTH} frames deep, every {INTERVAL:?}"), [&without, &with]);

@@ -79,7 +79,7 @@ struct Settings {
     #[arg(long)]
     jdk: Option<u32>,
     /// Stack depths for sample-cost
-    #[arg(long, value_delimiter = ',', default_value = "10,60,500", value_parser = clap::value_parser!(u16).range(10..=2000))]
+    #[arg(long, value_delimiter = ',', default_value = "60", value_parser = clap::value_parser!(u16).range(10..=2000))]
     depth: Vec<u16>,
     /// Intervals in milliseconds for sample-cost and javac
     #[arg(long, value_delimiter = ',', default_value = "1,10", value_parser = clap::value_parser!(u16).range(1..=100))]

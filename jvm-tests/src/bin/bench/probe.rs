@@ -13,12 +13,14 @@ use crate::{Bench, build_folder, rotated_order};
 /// In a virtual machine the cost of an interrupt drifts over seconds. Short slices spread the drift over all
 /// variants.
 const SLICE: Duration = Duration::from_millis(60);
-const SLICES: u32 = 10;
-/// Unmeasured work before each slice, so that the collector's backlog at a slice's start equals that at its
-/// end.
-const WARM_UP: Duration = Duration::from_millis(20);
-/// The measured time of each JVM in one round.
+const SLICES: u32 = 50;
+/// The time in which the gaps of each JVM are measured in one round.
 pub const MEASURED_TIME: Duration = SLICE.saturating_mul(SLICES);
+/// A profiler's threads work in bursts, long after a sample was taken. So they are measured in one stretch.
+const STRETCH: Duration = Duration::from_millis(2900);
+
+/// A JVM waits while all others of its round take their turns.
+const TIMEOUT: Duration = Duration::from_secs(600);
 
 /// The frames outside the generated chain: the executor's five, `Chain.run` and `SampleCost.spin`.
 const FRAMES_AROUND_CHAIN: u16 = 7;
@@ -38,13 +40,13 @@ impl fmt::Display for Variant {
     }
 }
 
-/// The measurements of one JVM in one round. Times are in microseconds.
+/// The measurements of one JVM in one round, all scaled to [`MEASURED_TIME`]. Times are in microseconds.
 pub struct RoundResult {
     pub gaps: f64,
     pub left_out: f64,
     pub other_threads: f64,
-    pub samples: u64,
-    pub complete_stacks: u64,
+    pub samples: f64,
+    pub complete_stacks: f64,
 }
 
 pub struct Probe<'a> {
@@ -72,31 +74,31 @@ impl<'a> Probe<'a> {
                 jvms[index].proceed()?;
                 // `wait_for` polls, which would disturb the measurement, so this thread sleeps through the
                 // slice.
-                thread::sleep(SLICE + WARM_UP);
+                thread::sleep(SLICE);
                 jvms[index].wait_for("ready")?;
             }
         }
         jvms.into_iter().zip(variants).map(|(jvm, &(variant, _))| finish(variant, jvm)).collect()
     }
 
-    /// The workload's JVM. It runs one warm-up and one slice for each line on its standard input.
-    pub fn jvm(&self, warm_up: Duration, slice: Duration) -> Jvm {
+    /// The workload's JVM. It runs one slice for each line on its standard input, and then the stretch.
+    pub fn jvm(&self, slice: Duration, stretch: Duration) -> Jvm {
         let never_inlined = ["Chain::called*", "SampleCost::spin"];
         self.bench
             .jvm("SampleCost")
             .class_path(&self.chain)
             .flags(["-Xbatch", "-XX:-TieredCompilation", "-XX:CompileCommand=quiet"])
             .flags(never_inlined.map(|name| format!("-XX:CompileCommand=dontinline,{name}")))
-            .args([warm_up, slice].map(|time| time.as_nanos().to_string()))
+            .args([slice, stretch].map(|time| time.as_nanos().to_string()))
     }
 
     fn start(&self, variant: Variant, interval: Duration) -> Result<Running> {
-        let jvm = self.jvm(WARM_UP, SLICE);
+        let jvm = self.jvm(SLICE, STRETCH);
         let jvm = match variant {
             Variant::Profiler(profiler) => profiler.add_to(self.bench, interval, jvm)?,
             Variant::BareSignal => jvm.arg(&self.bare_signal).arg(interval.as_nanos().to_string()),
         };
-        let mut running = jvm.spawn()?;
+        let mut running = jvm.timeout(TIMEOUT).spawn()?;
         running.wait_for("ready")?;
         Ok(running)
     }
@@ -116,12 +118,13 @@ fn finish(variant: Variant, jvm: Running) -> Result<RoundResult> {
         }
     };
     let micros = |name| jvm.reported(name).map(|nanos| nanos as f64 / 1e3);
+    let share_of_slices = MEASURED_TIME.div_duration_f64(MEASURED_TIME + STRETCH);
     Ok(RoundResult {
         gaps: micros("gaps")?,
         left_out: micros("left_out")?,
-        other_threads: micros("other_threads")?,
-        samples,
-        complete_stacks,
+        other_threads: micros("other_threads")? * MEASURED_TIME.div_duration_f64(STRETCH),
+        samples: samples as f64 * share_of_slices,
+        complete_stacks: complete_stacks as f64 * share_of_slices,
     })
 }
 

@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use jvm_tests::launcher::{Program, jvmprof};
@@ -34,6 +35,18 @@ pub fn cost(program: Program) -> Result<[f64; 2]> {
     let (cpu_time, peak_resident_kib) = usage_at_exit(running.pid())?;
     running.wait()?.successful()?;
     Ok([cpu_time.as_secs_f64(), peak_resident_kib as f64 / 1024.0])
+}
+
+/// The elapsed time of a conversion on two processors, as a share of that on one.
+fn speed_up(bench: &Bench, input: &Path) -> Result<Estimate> {
+    let times = bench.interleave(DEFAULT_ROUNDS, &["0,1", "0"], |processors| {
+        let convert = jvmprof("convert -o collapsed").arg(input).arg("/dev/null");
+        let (convert, start) = (convert.under(["taskset", "--cpu-list", processors]), Instant::now());
+        let running = convert.spawn()?;
+        let elapsed = usage_at_exit(running.pid()).map(|_| start.elapsed())?;
+        running.wait()?.successful().map(|_| elapsed.as_secs_f64())
+    })?;
+    Ok(Estimate::ratio(&times[0], &times[1]))
 }
 
 pub fn measure(bench: &Bench) -> Result<Vec<Verdict>> {
@@ -72,5 +85,6 @@ pub fn measure(bench: &Bench) -> Result<Vec<Verdict>> {
         check_target(ratio(0, 1, 0), 0.20, "jfrconv's CPU time"),
         check_target(ratio(0, 1, 1), 0.33, "jfrconv's memory"),
         check_target(ratio(2, 0, 0), 11.0, "the time for a tenth of the input"),
+        check_target(speed_up(bench, &once)?, 0.65, "the elapsed time on one processor"),
     ])
 }

@@ -7,54 +7,46 @@ use anyhow::Result;
 
 use crate::probe::{MEASURED_TIME, Probe, RoundResult, Variant};
 use crate::profiler::Profiler;
-use crate::statistics::Estimate;
+use crate::statistics::{Estimate, added};
 use crate::verdict::{self, RATIO_HEADING, Verdict};
 use crate::{Bench, table, walk_time};
 
-const DEFAULT_ROUNDS: u16 = 5;
+const DEFAULT_ROUNDS: u16 = 8;
 
-/// The target is for this depth, at the shortest interval measured, where noise matters least.
 const TARGET_DEPTH: u16 = 60;
-const TARGET: f64 = 0.8;
+/// For an interval, the most that a sample may cost above a bare signal, as a share of what async-profiler's does.
+const TARGETS: [(Duration, f64); 2] = [(Duration::from_millis(1), 0.3), (Duration::from_millis(10), 0.5)];
 
 pub fn measure(bench: &Bench) -> Result<Vec<Verdict>> {
-    let mut variants = vec![(Variant::Profiler(Profiler::None), Duration::ZERO)];
-    for interval in bench.intervals() {
-        variants.push((Variant::BareSignal, interval));
-        variants.extend(Profiler::active(bench).map(|profiler| (Variant::Profiler(profiler), interval)));
-    }
-
-    let shortest = bench.intervals().min().expect("there is an interval");
     let mut verdicts = Vec::new();
     for &depth in &bench.settings.depth {
         let probe = Probe::new(bench, depth)?;
-        let rounds =
-            bench.rounds(DEFAULT_ROUNDS).map(|_| probe.round(&variants)).collect::<Result<Vec<_>>>()?;
-        let results = |index: usize| rounds.iter().map(|round| &round[index]).collect();
-        let walks = bench.interleave(DEFAULT_ROUNDS, &walk_time::AGENTS, |&agent| {
-            walk_time::measure(bench, &probe, agent, shortest)
-        })?;
-        let walk = |(variant, interval)| {
-            let index = walk_time::AGENTS.iter().position(|&agent| variant == Variant::Profiler(agent))?;
-            (interval == shortest).then(|| Estimate::mean(&walks[index]))
-        };
         for interval in bench.intervals() {
-            let costs: Vec<Cost> = (0..variants.len())
-                .filter(|&index| variants[index].1 == interval)
-                .map(|index| Cost {
-                    variant: variants[index].0,
-                    results: results(index),
-                    baseline: results(0),
-                    walk: walk(variants[index]),
-                })
-                .collect();
-            let ratio = print(&format!("One sample, {depth} frames deep, every {interval:?} (µs)"), &costs);
-            if depth == TARGET_DEPTH && interval == shortest {
-                verdicts.push(verdict::check_target(ratio, TARGET, verdict::ASYNC_PROFILER_REFERENCE));
-            }
+            let ratio = compare(bench, &probe, depth, interval)?;
+            let target = TARGETS.iter().find(|target| (depth, interval) == (TARGET_DEPTH, target.0));
+            verdicts.extend(ratio.zip(target).map(|(ratio, &(_, target))| {
+                verdict::check_target(ratio, target, "async-profiler's cost above a bare signal")
+            }));
         }
     }
     Ok(verdicts)
+}
+
+fn compare(bench: &Bench, probe: &Probe, depth: u16, interval: Duration) -> Result<Option<Estimate>> {
+    let mut variants = vec![(Variant::Profiler(Profiler::None), interval), (Variant::BareSignal, interval)];
+    variants.extend(Profiler::active(bench).map(|profiler| (Variant::Profiler(profiler), interval)));
+    let rounds = bench.rounds(DEFAULT_ROUNDS).map(|_| probe.round(&variants)).collect::<Result<Vec<_>>>()?;
+    let results = |index: usize| rounds.iter().map(|round| &round[index]).collect();
+    let timed = if bench.intervals().min() == Some(interval) { &walk_time::AGENTS[..] } else { &[] };
+    let walks = bench
+        .interleave(DEFAULT_ROUNDS, timed, |&agent| walk_time::measure(bench, probe, agent, interval))?;
+    let cost = |(index, &(variant, _)): (usize, &(Variant, Duration))| {
+        let timed = timed.iter().position(|&agent| variant == Variant::Profiler(agent));
+        let walk = timed.map(|index| Estimate::mean(&walks[index]));
+        Cost { variant, results: results(index), baseline: results(0), walk }
+    };
+    let costs = Vec::from_iter(variants.iter().enumerate().skip(1).map(cost));
+    Ok(print(&format!("One sample, {depth} frames deep, every {interval:?} (µs)"), &costs))
 }
 
 /// A variant's results at one interval, with the unprofiled results of the same rounds.
@@ -72,7 +64,7 @@ impl Cost<'_> {
         self.results
             .iter()
             .zip(&self.baseline)
-            .map(|(measured, base)| (time(measured) - time(base)) / measured.samples as f64)
+            .map(|(measured, base)| (time(measured) - time(base)) / measured.samples)
             .collect()
     }
 
@@ -80,42 +72,50 @@ impl Cost<'_> {
         self.per_sample(|result| result.gaps + result.other_threads)
     }
 
-    fn row(&self, async_profiler: &Self) -> Vec<String> {
+    /// The cost above a bare signal, as a share of that of `other`.
+    fn ratio_above(&self, bare: &Self, other: &Self) -> Estimate {
+        Estimate::ratio(&added(&self.total(), &bare.total()), &added(&other.total(), &bare.total()))
+    }
+
+    fn row(&self, async_profiler: &Self, bare: Option<&Self>) -> Vec<String> {
         let mean = |value: fn(&RoundResult) -> f64| {
             self.results.iter().copied().map(value).sum::<f64>() / self.results.len() as f64
         };
-        let samples = mean(|result| result.samples as f64);
+        let samples = mean(|result| result.samples);
         vec![
             self.variant.to_string(),
             Estimate::mean(&self.per_sample(|result| result.gaps)).to_string(),
             Estimate::mean(&self.per_sample(|result| result.other_threads)).to_string(),
             Estimate::mean(&self.total()).to_string(),
             format!("{:.2}", Estimate::ratio(&self.total(), &async_profiler.total())),
+            bare.map_or_else(String::new, |bare| format!("{:.2}", self.ratio_above(bare, async_profiler))),
             self.walk.map_or_else(String::new, |walk| format!("{walk:.2}")),
             format!("{samples:.0}"),
             match self.variant {
                 Variant::BareSignal => String::new(),
-                _ => format!("{:.0}%", 100.0 * mean(|result| result.complete_stacks as f64) / samples),
+                _ => format!("{:.0}%", 100.0 * mean(|result| result.complete_stacks) / samples),
             },
             format!("{:.1}%", 100.0 * mean(|result| result.left_out) / MEASURED_TIME.as_micros() as f64),
         ]
     }
 }
 
-/// Prints one table, and returns the ratio of jvmprof's cost to async-profiler's.
-fn print(title: &str, costs: &[Cost]) -> Estimate {
+/// Prints one table, and returns the ratio of jvmprof's cost above a bare signal to async-profiler's.
+fn print(title: &str, costs: &[Cost]) -> Option<Estimate> {
     let [ours, async_profiler] = [Profiler::Jvmprof, Profiler::AsyncProfiler].map(|profiler| {
         costs.iter().find(|cost| cost.variant == Variant::Profiler(profiler)).expect("every profiler ran")
     });
     let (sampled, unsampled): (Vec<&Cost>, Vec<&Cost>) =
-        costs.iter().partition(|cost| cost.results[0].samples > 0);
-    let rows: Vec<_> = sampled.iter().map(|cost| cost.row(async_profiler)).collect();
+        costs.iter().partition(|cost| cost.results[0].samples > 0.0);
+    let bare = sampled.iter().copied().find(|cost| cost.variant == Variant::BareSignal);
+    let rows: Vec<_> = sampled.iter().map(|cost| cost.row(async_profiler, bare)).collect();
     let headings = [
         "Contender",
         "From the thread",
         "Other threads",
         "Whole",
         RATIO_HEADING,
+        "The same above a bare signal",
         "Walk alone",
         "Samples",
         "Whole stacks",
@@ -128,5 +128,5 @@ fn print(title: &str, costs: &[Cost]) -> Estimate {
     if let Some(baseline) = costs.iter().find(|cost| cost.variant == Variant::Profiler(Profiler::Baseline)) {
         verdict::print_baseline_ratio(Estimate::ratio(&ours.total(), &baseline.total()));
     }
-    Estimate::ratio(&ours.total(), &async_profiler.total())
+    bare.map(|bare| ours.ratio_above(bare, async_profiler))
 }

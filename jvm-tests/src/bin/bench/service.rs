@@ -1,9 +1,11 @@
 //! The CPU time that each profiler adds to a request of a Spring Boot service under `wrk`.
 //!
 //! Two JVMs never compile a service alike, and differ by more than a profiler costs. So one JVM serves all contenders,
-//! which are started and stopped in it in turn.
+//! which are started and stopped in it in turn. A machine's speed also drifts by more than that from second to second.
+//! So a second JVM, which is never profiled, serves the same load at the same time, and each figure is a ratio to it.
 
 use std::process::Command;
+use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -16,13 +18,23 @@ use nix::unistd::Pid;
 use crate::statistics::{Estimate, added};
 use crate::{Bench, always_on, profiler, table};
 
-const DEFAULT_ROUNDS: u16 = 60;
-const WARM_UP: Duration = Duration::from_secs(60);
+const DEFAULT_ROUNDS: u16 = 20;
+const WARM_UP: Duration = Duration::from_secs(90);
 /// Before each measured period, this much load lets a profiler meet the service's threads, methods and stacks.
-const SETTLING: Duration = Duration::from_millis(700);
-const PERIOD: Duration = Duration::from_secs(1);
+const SETTLING: Duration = Duration::from_secs(2);
+const PERIOD: Duration = Duration::from_secs(4);
 /// async-profiler takes this signal, so that the two agents leave each other's handlers alone.
 const OTHER_SIGNAL: i32 = 40;
+
+/// The young generation is small, so that each period has many collections and none weighs much.
+const FLAGS: [&str; 6] = [
+    "-Xms512m",
+    "-Xmx512m",
+    "-Xmn32m",
+    "-XX:+UseParallelGC",
+    "-XX:+UnlockDiagnosticVMOptions",
+    "-XX:+DebugNonSafepoints",
+];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Contender {
@@ -47,7 +59,15 @@ struct Service<'a> {
     url: String,
 }
 
-impl Service<'_> {
+impl<'a> Service<'a> {
+    fn start(bench: &'a Bench, timeout: Duration) -> Result<Self> {
+        let jvm = jvm_tests::Jvm::new(bench.jdk, "org.springframework.boot.loader.launch.JarLauncher");
+        let mut jvm =
+            jvm.class_path(compile::spring_service("jar")?).flags(FLAGS).timeout(timeout).spawn()?;
+        let url = format!("http://127.0.0.1:{}/items/7", jvm.wait_for("port=")?);
+        Ok(Self { bench, jvm, url })
+    }
+
     fn launcher(&self, action: &str, arguments: &[&str]) -> Result<()> {
         jvmprof(action).arg(self.jvm.pid().to_string()).args(arguments).run().map(drop)
     }
@@ -99,53 +119,51 @@ impl Service<'_> {
     }
 
     /// The CPU time of the whole process for each request, in microseconds.
-    fn measure(&self, contender: Contender) -> Result<f64> {
-        self.switch(contender, true)?;
-        self.load(SETTLING)?;
+    fn time_per_request(&self, duration: Duration) -> Result<f64> {
         let before = self.cpu_time()?;
-        let requests = self.load(PERIOD)?;
-        let used = self.cpu_time()? - before;
-        self.switch(contender, false)?;
-        Ok(used.as_secs_f64() * 1e6 / requests as f64)
+        let requests = self.load(duration)?;
+        Ok((self.cpu_time()? - before).as_secs_f64() * 1e6 / requests as f64)
     }
 }
 
-pub fn measure(bench: &Bench) -> Result<()> {
-    let rounds = bench.settings.rounds.unwrap_or(DEFAULT_ROUNDS);
-    let jvm = jvm_tests::Jvm::new(bench.jdk, "org.springframework.boot.loader.launch.JarLauncher")
-        .class_path(compile::spring_service("jar")?)
-        .flags([
-            "-Xms512m",
-            "-Xmx512m",
-            "-XX:+UseParallelGC",
-            "-XX:+UnlockDiagnosticVMOptions",
-            "-XX:+DebugNonSafepoints",
-        ])
-        .timeout(3 * WARM_UP + Duration::from_secs(30) * rounds.into());
-    let mut jvm = jvm.spawn()?;
-    let url = format!("http://127.0.0.1:{}/items/7", jvm.wait_for("port=")?);
-    let service = Service { bench, jvm, url };
-    // A profiler's first start may deoptimise code, so each has one before the warm-up.
-    CONTENDERS.iter().try_for_each(|&(contender, _)| service.measure(contender).map(drop))?;
-    service.load(WARM_UP)?;
+/// Loads both services at once, and returns their CPU times for each request.
+fn load_both([profiled, control]: &[Service; 2], duration: Duration) -> Result<[f64; 2]> {
+    thread::scope(|scope| {
+        let of_control = scope.spawn(|| control.time_per_request(duration));
+        Ok([profiled.time_per_request(duration)?, of_control.join().expect("the load does not panic")?])
+    })
+}
 
-    let micros =
-        bench.interleave(DEFAULT_ROUNDS, &CONTENDERS, |&(contender, _)| service.measure(contender))?;
-    let hundredths = Vec::from_iter(micros[0].iter().map(|micros| micros / 100.0));
-    let row = |((contender, name), times): ((Contender, &str), &Vec<f64>)| {
-        let percent =
-            (contender != Contender::None).then(|| Estimate::ratio(&added(times, &micros[0]), &hundredths));
+pub fn measure(bench: &Bench) -> Result<()> {
+    let timeout =
+        3 * WARM_UP + Duration::from_secs(60) * bench.settings.rounds.unwrap_or(DEFAULT_ROUNDS).into();
+    let services = [Service::start(bench, timeout)?, Service::start(bench, timeout)?];
+    let measure = |&(contender, _): &(Contender, &str)| {
+        services[0].switch(contender, true)?;
+        let times = load_both(&services, SETTLING).and_then(|_| load_both(&services, PERIOD))?;
+        services[0].switch(contender, false).map(|()| times)
+    };
+    // A profiler's first start may deoptimise code, so each has one before the warm-up.
+    CONTENDERS.iter().try_for_each(|contender| measure(contender).map(drop))?;
+    load_both(&services, WARM_UP)?;
+
+    let times = bench.interleave(DEFAULT_ROUNDS, &CONTENDERS, measure)?;
+    let to_control = |times: &[[f64; 2]]| Vec::from_iter(times.iter().map(|[own, control]| own / control));
+    let plain = to_control(&times[0]);
+    let hundredths = Vec::from_iter(plain.iter().map(|ratio| ratio / 100.0));
+    let row = |((contender, name), times): ((Contender, &str), &Vec<[f64; 2]>)| {
+        let percent = Estimate::ratio(&added(&to_control(times), &plain), &hundredths);
         vec![
             name.into(),
-            Estimate::mean(times).to_string(),
-            percent.map_or(String::new(), |it| it.to_string()),
+            Estimate::mean(&Vec::from_iter(times.iter().map(|[own, _]| *own))).to_string(),
+            if contender == Contender::None { String::new() } else { percent.to_string() },
         ]
     };
-    let rows: Vec<_> = CONTENDERS.into_iter().zip(&micros).map(row).collect();
+    let rows: Vec<_> = CONTENDERS.into_iter().zip(&times).map(row).collect();
     table::print(
         "CPU time for each request of a Spring Boot service",
         &["Contender", "µs", "Added (%)"],
         &rows,
     );
-    service.jvm.wait()?.successful().map(drop)
+    services.into_iter().try_for_each(|service| service.jvm.wait()?.successful().map(drop))
 }

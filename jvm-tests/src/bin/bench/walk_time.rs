@@ -24,7 +24,7 @@ pub fn measure(bench: &Bench, probe: &Probe, agent: Profiler, interval: Duration
         options.extend(bench.settings.options.iter().map(|more| format!(",{more}")));
         paths::agent()
     };
-    let jvm = probe.jvm(Duration::ZERO, interval * WALKS).flag(format!("-agentpath:{}", library.display()));
+    let jvm = probe.jvm(interval * WALKS, Duration::ZERO).flag(format!("-agentpath:{}", library.display()));
     let mut jvm = jvm.spawn()?;
     jvm.wait_for("ready")?;
 

@@ -2,6 +2,7 @@
 //! changed results. `docs/benchmarks.md` describes the method.
 
 mod counts;
+mod launches;
 mod plan;
 mod rotation;
 #[path = "../bench/table.rs"]
@@ -44,6 +45,9 @@ struct Settings {
     /// Instead, rotate files every second for this many minutes, and check that memory stays flat
     #[arg(long, value_name = "MINUTES", exclusive = true, value_parser = clap::value_parser!(u64).range(1..))]
     rotate: Option<u64>,
+    /// Instead, launch this many short programs under the agent, three at a time on each core
+    #[arg(long, value_name = "COUNT", exclusive = true, value_parser = clap::value_parser!(u64).range(1..))]
+    launches: Option<u64>,
     /// Only these JDKs, such as 8,25
     #[arg(long, value_delimiter = ',')]
     jdk: Vec<u32>,
@@ -130,20 +134,22 @@ fn row<'a>(name: String, outcomes: impl Iterator<Item = &'a Outcome<'a>>) -> Vec
 
 fn main() -> Result<ExitCode> {
     let settings = Settings::parse();
-    if let Some(minutes) = settings.rotate {
-        return Ok(if rotation::run(Duration::from_secs(60 * minutes))? {
-            ExitCode::SUCCESS
-        } else {
-            ExitCode::FAILURE
-        });
-    }
-    let trials = plan::trials(&settings)?;
+    let has_passed = match (settings.rotate, settings.launches) {
+        (Some(minutes), _) => rotation::run(Duration::from_secs(60 * minutes))?,
+        (_, Some(count)) => launches::run(count)?,
+        _ => soak(&settings)?,
+    };
+    Ok(if has_passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn soak(settings: &Settings) -> Result<bool> {
+    let trials = plan::trials(settings)?;
     ensure!(!trials.is_empty(), "no installed JDK has the chosen collectors and runs the chosen programs");
     let samples = settings.samples.unwrap_or(if settings.slice { SLICE_SAMPLES } else { FULL_SAMPLES });
     eprintln!("Soaking {} in {} JVMs", paths::build().display(), trials.len());
 
     let start = Instant::now();
-    let outcomes = run_all(&settings, &trials, samples)?;
+    let outcomes = run_all(settings, &trials, samples)?;
 
     let mut programs: Vec<Workload> = trials.iter().map(|trial| trial.workload).collect();
     programs.sort();
@@ -160,8 +166,7 @@ fn main() -> Result<ExitCode> {
     let failed: Vec<_> = outcomes.iter().filter(|(_, outcome)| outcome.is_err()).collect();
     if failed.is_empty() {
         println!("No crash, no hang, and every result as without the profiler.");
-        return Ok(ExitCode::SUCCESS);
     }
     failed.iter().for_each(|(trial, _)| println!("FAILED: {trial}"));
-    Ok(ExitCode::FAILURE)
+    Ok(failed.is_empty())
 }

@@ -12,7 +12,7 @@ use crate::Settings;
 use crate::counts::SampleCounts;
 use crate::workload::{self, Baselines, Workload};
 
-const INTERVAL: Duration = Duration::from_micros(100);
+pub const INTERVAL: Duration = Duration::from_micros(100);
 /// The durations of a JVM's successive profiling runs. The list repeats.
 const RUN_MILLIS: [u64; 5] = [1500, 10, 1000, 100, 2000];
 /// A step that takes longer than this counts as hung, even on a loaded machine.
@@ -39,8 +39,8 @@ const ALL_ENGINE_FLAGS: [&str; 13] = [
     "Payload.*:1ms",
 ];
 
-const RECORDING: &str = "out.jfr";
-const TEXT: &str = "out.txt";
+pub const RECORDING: &str = "out.jfr";
+pub const TEXT: &str = "out.txt";
 
 #[derive(Clone)]
 pub struct Trial {
@@ -88,28 +88,23 @@ impl Trial {
             Ok(_) => "at the end".to_owned(),
             Err(error) => format!("{error:#}"),
         })?;
-        self.check_for_a_crash(&run)?;
+        check_for_a_crash(&run, &format!("{}-{}-{}", self.workload, self.jdk.version, self.collector))?;
         let run = run.successful()?;
         let mut counts = cycled.with_context(|| run.to_string())?;
         counts += SampleCounts::take(&run.path(TEXT))?;
         ensure!(workload::results(&run) == [expected], "the result should be {expected}\n{run}");
         Ok(counts)
     }
+}
 
-    fn check_for_a_crash(&self, run: &Finished) -> Result<()> {
-        let Some(report) = run.crash_report()? else { return Ok(()) };
-        let folder = paths::target().join("soak");
-        let file = folder.join(format!(
-            "{}-{}-{}-{}.log",
-            self.workload,
-            self.jdk.version,
-            self.collector,
-            run.pid()
-        ));
-        fs::create_dir_all(folder)?;
-        fs::write(&file, report)?;
-        bail!("the JVM crashed; its report is in {}\n{run}", file.display())
-    }
+/// Fails if the JVM has crashed, and keeps its report under `name`.
+pub fn check_for_a_crash(run: &Finished, name: &str) -> Result<()> {
+    let Some(report) = run.crash_report()? else { return Ok(()) };
+    let folder = paths::target().join("soak");
+    let file = folder.join(format!("{name}-{}.log", run.pid()));
+    fs::create_dir_all(folder)?;
+    fs::write(&file, report)?;
+    bail!("the JVM crashed; its report is in {}\n{run}", file.display())
 }
 
 /// Stops and starts the profiler until there are enough samples, and leaves it running for the JVM's exit.
