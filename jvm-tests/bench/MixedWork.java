@@ -1,12 +1,15 @@
 import java.io.FileInputStream;
 import java.io.IOException;
 import java.io.InputStream;
+import java.nio.file.Files;
+import java.nio.file.Paths;
 import java.util.Map;
 import java.util.TreeMap;
 
 /**
  * Usage: MixedWork MILLIS. Spends that long in Java code, the garbage collector and the kernel, so that a
  * profiler has every kind of frame to name. It is small, so that the JIT compilers' memory varies little.
+ * It then prints its anonymous resident memory.
  */
 public class MixedWork {
     public static void main(String[] args) throws IOException {
@@ -21,5 +24,10 @@ public class MixedWork {
             }
         }
         System.out.println(live.size());
+        for (String line : Files.readAllLines(Paths.get("/proc/self/status"))) {
+            if (line.startsWith("RssAnon:")) {
+                System.out.println("anonymous_kib=" + line.substring(8, line.length() - 2).trim());
+            }
+        }
     }
 }

@@ -108,8 +108,10 @@ impl ElfFile {
             ));
         }
         let names = start..start.checked_add(len).filter(|_| len <= MAX_SECTION_BYTES)?;
-        let mut table = SymbolTable::with_names_in(self.file.try_clone().ok()?, names);
         let (start, len) = symbols.file_range(NativeEndian).filter(|&(_, len)| len <= MAX_SECTION_BYTES)?;
+        let count =
+            len.min(self.file.metadata().ok()?.len()) as usize / size_of::<elf::Sym64<NativeEndian>>();
+        let mut table = SymbolTable::with_names_in(self.file.try_clone().ok()?, names, count);
         for done in (0..len).step_by(SYMTAB_READ_BYTES as usize) {
             table.add_elf(
                 object::pod::slice_from_all_bytes(

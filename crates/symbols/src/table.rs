@@ -35,11 +35,13 @@ impl SymbolTable {
     pub fn of_elf(symbols: &[Sym64<NativeEndian>], names: Vec<u8>) -> Self {
         let mut table = Self { names, ..Self::default() };
         table.add_elf(symbols);
+        table.symbols.shrink_to_fit();
         table.sorted()
     }
 
-    pub fn with_names_in(file: File, names: Range<u64>) -> Self {
-        Self { names_in_file: Some((file, names)), ..Self::default() }
+    /// An empty table with room for `count` symbols. Growing would copy it, and room that stays unused is not resident.
+    pub fn with_names_in(file: File, names: Range<u64>, count: usize) -> Self {
+        Self { symbols: Vec::with_capacity(count), names: Vec::new(), names_in_file: Some((file, names)) }
     }
 
     pub fn add_elf(&mut self, symbols: &[Sym64<NativeEndian>]) {
@@ -58,9 +60,7 @@ impl SymbolTable {
     }
 
     pub fn sorted(mut self) -> Self {
-        self.symbols.sort_unstable_by_key(|symbol| (symbol.start, symbol.size));
-        self.symbols.shrink_to_fit();
-        self.names.shrink_to_fit();
+        self.symbols.sort_unstable_by_key(|symbol| u64::from(symbol.start) << 32 | u64::from(symbol.size));
         self
     }
 

@@ -3,6 +3,8 @@
 //! HotSpot does not export the function. But its handler compares the faulting address with it, so the handler's code
 //! refers to it, either directly or through a variable.
 
+use core::cell::Cell;
+
 pub(crate) use super::processor::safe_fetch::callable;
 use super::processor::safe_fetch::{ASSEMBLED, GENERATED, call_target, reference};
 use crate::memory::Memory;
@@ -18,9 +20,25 @@ pub(crate) struct SafeFetch {
     pub works_on_any_thread: bool,
 }
 
+/// Remembers the word that was read last. The search goes byte by byte, and each read costs a system call.
+struct LastWord<'a, M> {
+    memory: &'a M,
+    last: Cell<Option<(u64, Option<u64>)>>,
+}
+
+impl<M: Memory> Memory for LastWord<'_, M> {
+    fn aligned(&self, address: u64) -> Option<u64> {
+        let known = self.last.get().filter(|&(last, _)| last == address);
+        let word = known.map_or_else(|| self.memory.aligned(address), |(_, word)| word);
+        self.last.set(Some((address, word)));
+        word
+    }
+}
+
 impl SafeFetch {
     /// `handler` is the address of `JVM_handle_linux_signal`.
     pub fn find(memory: &impl Memory, handler: u64) -> Option<Self> {
+        let memory = &LastWord { memory, last: Cell::new(None) };
         let callees = (handler..handler + HANDLER_SCAN_BYTES)
             .filter_map(|at| call_target(memory, at))
             .flat_map(|start| start..start + CALLEE_SCAN_BYTES);

@@ -187,7 +187,7 @@ fn main() -> Result<ExitCode> {
         match figure {
             Figure::Service => service::measure(&bench)?,
             Figure::Startup => verdicts.push(startup::measure(&bench)?),
-            Figure::Memory => verdicts.push(memory::measure(&bench)?),
+            Figure::Memory => verdicts.extend(memory::measure(&bench)?),
             Figure::SampleCost => verdicts.extend(sample_cost::measure(&bench)?),
             Figure::Yield => verdicts.extend(yielding::measure(&bench)?),
             Figure::Engines => verdicts.extend(engines::measure(&bench)?),
