@@ -1,7 +1,8 @@
 //! Runs the workload `SampleCost` in one JVM for each profiler. The JVMs take turns, in short time slices.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{fmt, fs, thread};
 
 use anyhow::{Result, ensure};
@@ -16,8 +17,11 @@ const SLICE: Duration = Duration::from_millis(60);
 const SLICES: u32 = 50;
 /// The time in which the gaps of each JVM are measured in one round.
 pub const MEASURED_TIME: Duration = SLICE.saturating_mul(SLICES);
-/// A profiler's threads work in bursts, long after a sample was taken. So they are measured in one stretch.
-const STRETCH: Duration = Duration::from_millis(2900);
+/// A profiler's threads work in bursts, long after a sample was taken. So they are measured in one stretch, after
+/// a lead-in that gives a collector the backlog that it has in a steady run.
+const STRETCH: Duration = Duration::from_millis(3750);
+const LEAD_IN: Duration = Duration::from_millis(800);
+const MEASURED_IN_STRETCH: Duration = Duration::from_millis(2900);
 
 /// A JVM waits while all others of its round take their turns.
 const TIMEOUT: Duration = Duration::from_secs(600);
@@ -81,7 +85,7 @@ impl<'a> Probe<'a> {
         jvms.into_iter().zip(variants).map(|(jvm, &(variant, _))| finish(variant, jvm)).collect()
     }
 
-    /// The workload's JVM. It runs one slice for each line on its standard input, and then the stretch.
+    /// The workload's JVM. It runs a slice for each newline on its standard input, and a stretch for any other byte.
     pub fn jvm(&self, slice: Duration, stretch: Duration) -> Jvm {
         let never_inlined = ["Chain::called*", "SampleCost::spin"];
         self.bench
@@ -104,7 +108,39 @@ impl<'a> Probe<'a> {
     }
 }
 
-fn finish(variant: Variant, jvm: Running) -> Result<RoundResult> {
+/// The nanoseconds of CPU time of each thread, apart from the probe and the JIT compiler.
+fn cpu_of_other_threads(pid: u32) -> Result<HashMap<PathBuf, u64>> {
+    let mut times = HashMap::new();
+    for task in fs::read_dir(format!("/proc/{pid}/task"))? {
+        let task = task?.path();
+        // A thread may have ended since the folder was listed.
+        let [Ok(name), Ok(statistics)] =
+            ["comm", "schedstat"].map(|file| fs::read_to_string(task.join(file)))
+        else {
+            continue;
+        };
+        if name != "probe\n" && !name.starts_with("C2 Comp") {
+            times.insert(task, statistics.split(' ').next().unwrap_or_default().parse()?);
+        }
+    }
+    ensure!(!times.is_empty(), "threads have no schedstat; the kernel needs CONFIG_SCHED_INFO");
+    Ok(times)
+}
+
+/// Runs the stretch, and returns the share of one processor that the other threads use in it.
+fn load_of_other_threads(jvm: &mut Running) -> Result<f64> {
+    jvm.send("s")?;
+    thread::sleep(LEAD_IN);
+    let (start, before) = (Instant::now(), cpu_of_other_threads(jvm.pid())?);
+    thread::sleep(MEASURED_IN_STRETCH);
+    let (elapsed, after) = (start.elapsed(), cpu_of_other_threads(jvm.pid())?);
+    jvm.wait_for("ready")?;
+    let nanos = after.iter().map(|(task, time)| time - before.get(task).unwrap_or(&0)).sum();
+    Ok(Duration::from_nanos(nanos).div_duration_f64(elapsed))
+}
+
+fn finish(variant: Variant, mut jvm: Running) -> Result<RoundResult> {
+    let other_threads = load_of_other_threads(&mut jvm)? * MEASURED_TIME.as_micros() as f64;
     let jvm = jvm.wait()?.successful()?;
     let (samples, complete_stacks) = match variant {
         Variant::BareSignal | Variant::Profiler(Profiler::None) => (jvm.reported("signals")?, 0),
@@ -122,7 +158,7 @@ fn finish(variant: Variant, jvm: Running) -> Result<RoundResult> {
     Ok(RoundResult {
         gaps: micros("gaps")?,
         left_out: micros("left_out")?,
-        other_threads: micros("other_threads")? * MEASURED_TIME.div_duration_f64(STRETCH),
+        other_threads,
         samples: samples as f64 * share_of_slices,
         complete_stacks: complete_stacks as f64 * share_of_slices,
     })

@@ -12,7 +12,7 @@ use crate::profiler::{Profiler, RECORDING};
 
 pub const AGENTS: [Profiler; 2] = [Profiler::Jvmprof, Profiler::AsyncProfiler];
 
-const WALKS: u32 = 500;
+const WALKS: u32 = 2000;
 
 /// The mean time of a stack walk, in microseconds. Sampling starts after the warm-up, so that only the
 /// probe's stack is walked.
