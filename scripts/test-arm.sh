@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
-# Usage: scripts/test-arm.sh [--kernel arm64-16k] [--slice | --soak | ARGS...]
+# Usage: scripts/test-arm.sh [--kernel arm64-16k] [--slice [--no-run] | --soak | ARGS...]
 # Builds jvmprof for aarch64 and runs the Rust tests in an emulated guest, on JDK 8, 17, 21 and 25. ARGS select tests
-# as they do for `cargo test`. --slice runs a few tests on JDK 25 and 16 KiB pages, and --soak soaks for a
-# million samples.
+# as they do for `cargo test`. --slice runs a few tests on JDK 25 and 16 KiB pages, or with --no-run only builds
+# them. --soak soaks for a million samples.
 
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
@@ -52,8 +52,8 @@ cargo_test() {
 
 case ${1:-} in
 --slice)
-    cargo_test --package jvmprof-sampler --lib -- arch:: guarded_call:: unwind:: thread_specific::
-    cargo_test --workspace --test jvm -- every_kind_of_code_has_whole_stacks::newest
+    cargo_test --package jvmprof-sampler --lib "${@:2}" -- arch:: guarded_call:: unwind:: thread_specific::
+    cargo_test --workspace --test jvm "${@:2}" -- every_kind_of_code_has_whole_stacks::newest
     ;;
 --soak) "${guest[@]}" "$target/$arm_target/debug/soak" --slice --samples 1000000 ;;
 # The gate needs Cargo. It covers both processors when it runs outside the guest.

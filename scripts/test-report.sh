@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Tests the HTML report in headless Chromium and Firefox.
+# Usage: scripts/test-report.sh [--thorough]
+# Tests the HTML report in headless Chromium and Firefox. Without --thorough, Firefox runs only the tests of interaction.
 
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
@@ -16,5 +17,7 @@ make_scratch
 "$newest_jdk/bin/javac" -encoding UTF-8 -g -d "$scratch" api/src/main/java/jvmprof/*.java jvm-tests/workloads/{,api/}*.java
 for browser in "${browsers[@]}"; do
     echo "The report in $browser"
-    REPORT_BROWSER=$browser JAVA=$newest_jdk/bin/java WORKLOADS=$scratch npm test --silent --prefix report
+    script="test"
+    [[ $browser == chromium || ${1:-} == --thorough ]] || script=test-interaction
+    REPORT_BROWSER=$browser JAVA=$newest_jdk/bin/java WORKLOADS=$scratch npm run --silent --prefix report "$script"
 done

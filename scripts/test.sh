@@ -94,11 +94,15 @@ run_tests() {
 cross_build_when_idle() {
     have aarch64-linux-gnu-gcc || return 0
     chrt --idle --pid 0 "$BASHPID"
-    build_library "$arm_target"
+    scripts/test-arm.sh --slice --no-run
 }
 
-run_tests_and_cross_build() {
-    side_by_side run_tests cross_build_when_idle
+test_on_this_processor() {
+    in_turn run_tests test_report test_interop
+}
+
+test_and_cross_build() {
+    side_by_side test_on_this_processor cross_build_when_idle
 }
 
 run_quick_tests() {
@@ -115,7 +119,7 @@ run_quick_tests() {
 
 test_report() {
     step "The report"
-    scripts/test-report.sh
+    if [[ $mode == thorough ]]; then scripts/test-report.sh --thorough; else scripts/test-report.sh; fi
 }
 
 test_interop() {
@@ -126,6 +130,7 @@ test_interop() {
 soak_slice() {
     step "A slice of the soak"
     "$target/debug/soak" --slice
+    "$target/debug/soak" --launches 60
 }
 
 test_arm() {
@@ -158,7 +163,7 @@ run_checks() {
     if [[ $mode == quick ]]; then
         run_quick_tests
     else
-        in_turn run_tests_and_cross_build test_report test_interop soak_slice test_arm test_installing test_kernels
+        in_turn test_and_cross_build soak_slice test_arm test_installing test_kernels
     fi
 }
 
@@ -176,7 +181,8 @@ report_what_was_left_out() {
         echo "--quick ran $passed Rust tests. It left out $(($(count_tests all-tests) - left_to_thorough - passed))," \
             "the linters other than rustfmt, the report's tests, other projects' readers, the soak and aarch64."
     fi
-    echo "Left to --thorough: $left_to_thorough tests, the OpenTelemetry Collector, the installations, kernels and containers."
+    echo "Left to --thorough: $left_to_thorough tests, most of the report's in Firefox, the OpenTelemetry" \
+        "Collector, the installations, kernels and containers."
 }
 
 # Repeats the start of each failed Rust test's output, which the later steps have scrolled away.

@@ -246,7 +246,8 @@ impl Collector {
                 ));
             }
         }
-        let mut batch = mem::take(&mut self.batch);
+        let next = self.batch.sized_alike();
+        let mut batch = mem::replace(&mut self.batch, next);
         (batch.time, batch.ends_chunk) = (self.flushed, ends_chunk);
         self.batch.has_interim_live_objects = batch.has_interim_live_objects;
         self.sink.send(batch);

@@ -51,6 +51,11 @@ pub struct Batch {
 }
 
 impl Batch {
+    /// An empty batch with room for a few more events than this one has, so that it need not grow step by step.
+    pub fn sized_alike(&self) -> Self {
+        Self { events: Vec::with_capacity(self.events.len() + self.events.len() / 8), ..Self::default() }
+    }
+
     pub fn events(&self) -> impl Iterator<Item = Event<'_>> {
         self.events.iter().map(|event| match event {
             OwnedEvent::Plain(event) => *event,

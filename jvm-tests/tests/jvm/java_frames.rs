@@ -7,7 +7,7 @@ use crate::support::text::Text;
 use crate::support::{COLLAPSED, EVERY_FORMAT, JFR, Showing, is_burning, marked_line};
 
 on_every_jdk!(inlined_methods_and_their_lines_need_no_jvm_flags);
-on_every_jdk!(ends: stubs_have_their_names, unloaded_methods_keep_their_names);
+on_every_jdk!(ends: stubs_have_their_names, unloaded_methods_keep_their_names, a_class_in_reused_memory_has_its_own_samples);
 on_every_jdk!(newest: a_very_deep_stack_is_marked_as_truncated_in_every_format);
 
 fn inlined_methods_and_their_lines_need_no_jvm_flags(jdk: &'static Jdk) -> Result<()> {
@@ -52,6 +52,22 @@ fn unloaded_methods_keep_their_names(jdk: &'static Jdk) -> Result<()> {
             && sample.stack.frame("hot").is_some_and(|frame| frame.class.starts_with("Hot"))
     });
     tolerance::share_at_least(named, recording.count(is_burning), 0.99).showing(&recording)
+}
+
+/// Each class is unloaded before the next is defined, so its methods and its code take the place of the last one's.
+fn a_class_in_reused_memory_has_its_own_samples(jdk: &'static Jdk) -> Result<()> {
+    const CLASSES: usize = 16;
+    let compiled = ["-Xcomp", "-XX:CompileCommand=quiet", "-XX:CompileCommand=compileonly,Hot*::*"];
+    for flags in [&["-Xint"][..], &compiled] {
+        let jvm = Jvm::new(jdk, "Unloading").agent(JFR).flags(flags).flag("-XX:+UseSerialGC");
+        let recording = jvm.args([&CLASSES.to_string(), "1", "30000"]).run()?.recording("out.jfr")?;
+        let classes = recording.samples.iter().filter_map(|sample| Some(&sample.stack.frame("hot")?.class));
+        let mut in_order = Vec::from_iter(classes.cloned());
+        in_order.dedup();
+        let expected = Vec::from_iter((1..=CLASSES).map(|round| format!("Hot{round}_0")));
+        ensure!(in_order == expected, "with {flags:?} the samples are in {in_order:?}");
+    }
+    Ok(())
 }
 
 fn a_very_deep_stack_is_marked_as_truncated_in_every_format(jdk: &'static Jdk) -> Result<()> {

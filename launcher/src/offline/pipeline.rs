@@ -18,8 +18,9 @@ pub struct Pipe {
 
 impl Pipe {
     fn flush(&mut self) {
+        let next = self.batch.sized_alike();
         // This fails only if the sink has panicked, and `feed` passes that panic on.
-        _ = self.queue.send(mem::take(&mut self.batch));
+        _ = self.queue.send(mem::replace(&mut self.batch, next));
     }
 }
 
