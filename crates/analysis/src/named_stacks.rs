@@ -207,7 +207,7 @@ impl<'a> NamedStacks<'a> {
                 .filter_map(|(trace, amount)| Some(Row { stack: self.name_stack(trace)?, amount })),
         );
         // Traces and paths are both numbered as they first occur, so the rows are nearly sorted already.
-        rows.sort_by(|a, b| a.stack.cmp(&b.stack));
+        rows.sort_by_key(|row| row.stack);
         rows.dedup_by(|next, row| (next.stack == row.stack).then(|| row.amount += next.amount).is_some());
         rows.sort_by_key(|row| std::cmp::Reverse(row.amount.weight));
         rows

@@ -1,6 +1,8 @@
 import com.sun.management.ThreadMXBean;
 import java.lang.management.ManagementFactory;
 import java.lang.reflect.Method;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
@@ -13,12 +15,15 @@ import java.util.concurrent.locks.LockSupport;
  */
 public final class Multitude {
     private static final int SMALL = 8;
+    /** The JDK holds executors weakly, so a GC would take the threads of any other. */
+    private static final List<ExecutorService> EXECUTORS = new ArrayList<>();
     private static CountDownLatch started;
 
     public static void main(String[] args) throws Exception {
         int size = Integer.parseInt(args[0]);
         started = new CountDownLatch(5 * size);
         ExecutorService large = Executors.newVirtualThreadPerTaskExecutor();
+        EXECUTORS.add(large);
         for (int i = 0; i < size; i++) {
             Thread.startVirtualThread(Multitude::inRoot);
             large.execute(Multitude::inLargeExecutor);
@@ -26,6 +31,7 @@ public final class Multitude {
         }
         for (int i = 0; i < size / SMALL; i++) {
             ExecutorService small = Executors.newVirtualThreadPerTaskExecutor();
+            EXECUTORS.add(small);
             for (int j = 0; j < SMALL; j++) {
                 small.execute(Multitude::inSmallExecutor);
             }

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::ops::Range;
 
 use foldhash::HashMap;
-use jvmprof_model::count_before;
+use jvmprof_model::{StallKind, count_before};
 
 use super::evidence::Evidence;
 use super::figures::CauseKind;
@@ -87,6 +87,10 @@ impl<'a> Breakdown<'a> {
         for seen in &observations {
             let free = free.get(&self.evidence.identity(seen.thread)).unwrap_or(&unpaused);
             parts.extend(self.part_of_samples(seen, call, free));
+        }
+        if self.evidence.stalls(call).any(|stall| stall.kind == StallKind::Throttling) {
+            // The ticks that throttling made the wall clock miss all go to its next sample, which may be in a later call.
+            parts.iter_mut().for_each(|part| part.limit_wall_clock_samples(length(&call.time)));
         }
         self.add_stalls(call, &observations, unpaused.iter().map(length).sum(), &mut parts);
         parts.retain(|part| part.nanos > 0);

@@ -42,4 +42,31 @@ impl Part {
     ) -> Self {
         Self { kind, basis, leaf: None, holder: None, thread, time, nanos, samples: 0 }
     }
+
+    /// Keeps no more wall-clock samples than ticks can fall within `nanos`.
+    pub fn limit_wall_clock_samples(&mut self, nanos: u64) {
+        if self.basis == Basis::WallClock
+            && let Some(interval @ 1..) = self.nanos.checked_div(self.samples)
+        {
+            self.samples = self.samples.min(nanos.div_ceil(interval) + 1);
+            self.nanos = self.samples * interval;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_short_call_keeps_only_the_wall_clock_samples_that_fit_into_it() {
+        let limited = |basis, call_nanos| {
+            let mut part =
+                Part { samples: 25, ..Part::without_stack(CauseKind::Sleep, basis, None, 0..0, 100) };
+            part.limit_wall_clock_samples(call_nanos);
+            (part.samples, part.nanos)
+        };
+        assert_eq!([3, 100].map(|nanos| limited(Basis::WallClock, nanos)), [(2, 8), (25, 100)]);
+        assert_eq!(limited(Basis::Work, 3), (25, 100));
+    }
 }
