@@ -9,7 +9,7 @@ use crate::origin::{self, Origin};
 use crate::payload::{Payload, SampleKind};
 use crate::record::{Gap, PackedFrame, RawFrame, SampleBody, SampleHeader};
 use crate::session::{Scratch, Session};
-use crate::threads::{ThreadKey, Tid};
+use crate::threads::{ThreadKey, ThreadSlot, Tid};
 use crate::trigger::{CallChain, DueSamples, Trigger};
 use crate::walk::{NativeFrames, WalkResult};
 use crate::{Errno, arch, clock, last_sample};
@@ -93,30 +93,63 @@ fn on_thread_signal(session: &Session, signal: c_int, context: &libc::ucontext_t
     let (tid, mut found) = (Tid::current(), DueWork::default());
     let Some(slot) = session.threads.get(tid) else { return found };
     let thread = ThreadKey { tid, serial: slot.serial.load(Ordering::Relaxed) };
-    let mut record_requested = |payload, count, weight| {
-        record(session, thread, payload, &DueSamples::plain(count, weight), clock::now(), context);
+    let mut on_request = |payload, count, weight| {
+        record_requested(session, slot, thread, payload, (count, weight), context);
         found.requested_samples = true;
     };
     if let count @ 1.. = slot.take_wall_due() {
         let payload = Payload::Wall { is_running: true, is_of_subset: false, span: Duration::ZERO };
-        record_requested(payload, count, session.wall_interval);
+        on_request(payload, count, session.wall_interval);
     }
     if let weight @ 1.. = slot.take_holder_weight() {
-        record_requested(Payload::Plain(SampleKind::LockHolder), 1, weight);
+        on_request(Payload::Plain(SampleKind::LockHolder), 1, weight);
     }
     let is_for = |own: c_int| own == signal || signal == libc::SIGIO && is_real_time(own);
     // While another thread changes the trigger, its samples stay due.
     if let Some(mut trigger) = slot.trigger.try_lock().filter(|trigger| is_for(trigger.signal())) {
         let fd = trigger.signal_fd();
-        let samples = on_trigger(session, thread, &mut trigger, context);
+        let samples = on_trigger(session, slot, thread, &mut trigger, context);
         found.overflowed_fd = fd.filter(|_| samples > 0);
     }
     found
 }
 
+fn is_paused(slot: &ThreadSlot, now: Duration) -> bool {
+    clock::nanos(now) < slot.paused_until.load(Ordering::Relaxed)
+}
+
+/// If walks took longer than their period they would run back to back and starve the thread, so sampling pauses.
+fn pause_if_slow(slot: &ThreadSlot, walk_time: Duration, period: u64) {
+    if clock::nanos(walk_time) > period / 2 {
+        slot.paused_until.store(clock::nanos(clock::now()) + period / 2, Ordering::Relaxed);
+    }
+}
+
+/// Records samples that an agent thread has asked for. Their walk is timed by the CPU clock, because a pause after a
+/// preemption would drop samples for no reason.
+#[inline(never)]
+fn record_requested(
+    session: &Session,
+    slot: &ThreadSlot,
+    thread: ThreadKey,
+    payload: Payload,
+    (count, weight): (u32, u64),
+    context: &libc::ucontext_t,
+) {
+    let (start, cpu_time) = (clock::now(), || clock::thread_cpu(thread.tid).unwrap_or_default());
+    if !is_paused(slot, start) {
+        let before = cpu_time();
+        record(session, thread, payload, &DueSamples::plain(count, weight), start, context);
+        pause_if_slow(slot, cpu_time().saturating_sub(before), weight);
+    } else if is_wanted(session, false) {
+        session.count_dropped(payload.kind(), count);
+    }
+}
+
 /// Records the samples that are due on the thread's counter or timer, and returns their number.
 fn on_trigger(
     session: &Session,
+    slot: &ThreadSlot,
     thread: ThreadKey,
     trigger: &mut Trigger,
     context: &libc::ucontext_t,
@@ -124,7 +157,7 @@ fn on_trigger(
     let mut due = trigger.due();
     due.weight = trigger.weight_in_argument(context).unwrap_or(due.weight);
     let (count, period, start) = (due.count, trigger.period_in_time(), clock::now());
-    let is_paused = start < trigger.paused_until;
+    let is_paused = is_paused(slot, start);
     if !is_paused {
         record(session, thread, Payload::EXECUTION, &due, start, context);
     }
@@ -135,11 +168,7 @@ fn on_trigger(
     session.record_error(due.warning.map_or(Ok(()), Err));
     let handled = due.finish();
     if let Some(period) = period.filter(|_| !is_paused) {
-        // If walks took longer than the period they would run back to back and starve the thread, so sampling pauses.
-        let end = clock::now();
-        if clock::nanos(end.saturating_sub(start)) > period / 2 {
-            trigger.paused_until = end.saturating_add(Duration::from_nanos(period / 2));
-        }
+        pause_if_slow(slot, clock::now().saturating_sub(start), period);
     }
     session.record_error(trigger.advance(handled));
     count

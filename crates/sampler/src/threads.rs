@@ -23,6 +23,8 @@ pub struct ThreadSlot {
     pub holder_weight: AtomicU64,
     /// Whether a real-time signal for those samples is pending.
     is_signalled: AtomicBool,
+    /// After a slow walk, the thread's handler takes no sample of any kind until this many nanoseconds since boot.
+    pub(crate) paused_until: AtomicU64,
     pub(crate) trigger: TryLock<Trigger>,
     /// The next slot in the table's list of all slots, and whether this one is in that list.
     next: AtomicPtr<ThreadSlot>,
@@ -38,6 +40,7 @@ impl Default for ThreadSlot {
             wall_due: AtomicU32::new(0),
             holder_weight: AtomicU64::new(0),
             is_signalled: AtomicBool::new(false),
+            paused_until: AtomicU64::new(0),
             trigger: TryLock::new(Trigger::IDLE),
             next: AtomicPtr::new(ptr::null_mut()),
             is_listed: AtomicBool::new(false),
@@ -121,6 +124,7 @@ impl ThreadTable {
         }
         slot.is_signalled.store(false, Ordering::Relaxed);
         slot.holder_weight.store(0, Ordering::Relaxed);
+        slot.paused_until.store(0, Ordering::Relaxed);
         if let Some(entry) = self.by_tid.get(tid.0 as usize) {
             entry.store(pointer, Ordering::Release);
         }

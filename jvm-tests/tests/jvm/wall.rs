@@ -88,6 +88,17 @@ fn no_interval_disturbs_a_wait() -> Result<()> {
 }
 
 #[test]
+fn walks_that_outlast_the_interval_pause_sampling_and_the_thread_goes_on() -> Result<()> {
+    let options = "start,event=wall,interval=50us,jstackdepth=30000,file=out.txt,flat=1";
+    let run =
+        Jvm::new(Jdk::newest(), "Deep").agent(options).flags(["-Xss16m", "-Xint"]).arg("20000").run()?;
+    let text = run.text("out.txt")?;
+    let dropped = text.lines().find_map(|line| line.strip_prefix("Dropped samples")?.split_once(':'));
+    ensure!(dropped.context("no count of dropped samples")?.1.trim().parse::<u64>()? > 0, "{text}");
+    Ok(())
+}
+
+#[test]
 fn nobatch_writes_each_sample_at_its_time() -> Result<()> {
     let run = Jvm::new(Jdk::newest(), "Idlers")
         .agent("start,wall=5ms,nobatch,file=out.jfr")

@@ -45,8 +45,6 @@ pub struct Trigger {
     samples: u32,
     /// How many handlers in a row have caused an overflow themselves.
     self_triggered: u32,
-    /// After a walk that took over half a period, no sample is taken until this time since boot.
-    pub(crate) paused_until: Duration,
 }
 
 impl Trigger {
@@ -57,7 +55,6 @@ impl Trigger {
         progress: Progress::NONE,
         samples: 0,
         self_triggered: 0,
-        paused_until: Duration::ZERO,
     };
 
     /// Starts sampling `tid`, or moves it to another plan without losing its place in the period.

@@ -29,6 +29,8 @@ pub(super) struct JavaWalk<'w, 'a, 'f, M> {
     pub first_frame: usize,
     pub is_committed: bool,
     pub nesting: u8,
+    /// How many more stack slots the walk may scan for a return address.
+    pub slots_left: u64,
     /// Below this stack address a guess may have led into stale frames, so each call site is verified.
     pub verify_below: u64,
 }

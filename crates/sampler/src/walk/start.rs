@@ -5,6 +5,7 @@ use super::java::JavaWalk;
 use super::native::{Cursor, NativeWalkEnd};
 use super::settings::NativeFrames;
 use super::state::Walk;
+use super::top::MAX_SCANNED_SLOTS;
 use crate::arch::{HAS_LINK_REGISTER, Registers, frames};
 use crate::hotspot::Layout;
 use crate::hotspot::code::{Blob, Site};
@@ -74,6 +75,7 @@ impl<'a, M: Memory> Walk<'a, '_, M> {
             first_frame,
             is_committed: false,
             nesting: 0,
+            slots_left: MAX_SCANNED_SLOTS,
             verify_below: 0,
         };
         let outcome = match start {

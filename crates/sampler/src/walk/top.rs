@@ -20,6 +20,10 @@ const CALL_STUB_BYTES: u64 = 400;
 const VERIFIED_STACK_BYTES: u64 = 512;
 /// A return address whose call does not target the running code is accepted only within this many words of the top.
 const NEAR_TOP_WORDS: u64 = 6;
+/// A walk may scan this many stack slots in all. Scans nest, so without a limit a stack that is full of code addresses
+/// would take seconds. Following a slot counts as much as scanning [`CANDIDATE_COST`] more.
+pub(super) const MAX_SCANNED_SLOTS: u64 = 8 * MAX_SPILL_WORDS;
+const CANDIDATE_COST: u64 = 32;
 const MAX_DEOPT_HANDLER_BYTES: u64 = 24;
 
 impl<M: Memory> JavaWalk<'_, '_, '_, M> {
@@ -71,6 +75,11 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
         self.verify_below = sp + VERIFIED_STACK_BYTES;
     }
 
+    fn scan(&mut self, slots: u64) -> Option<()> {
+        self.slots_left = self.slots_left.checked_sub(slots)?;
+        Some(())
+    }
+
     fn try_caller(&mut self, caller: Option<Registers>) -> Option<()> {
         let caller = caller.filter(|caller| self.walk.code_cache.contains(&caller.pc))?;
         self.attempt(|this| this.follow(caller))
@@ -113,6 +122,7 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
             return Some(());
         }
         for pushed in 0..if is_sure { MAX_SPILL_WORDS } else { 0 } {
+            self.scan(1)?;
             let caller = frames::caller_at(memory, at.sp + pushed * WORD + blob.frame_size)?;
             let is_likely = self.walk.code_cache.contains(&caller.pc)
                 && self.evidence(caller.pc, blob) != Evidence::Against;
@@ -240,6 +250,7 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
     /// Scans the stack for the nearest plausible return address from which the walk succeeds.
     fn search(&mut self, at: Registers, callee: Option<Blob>) -> Option<()> {
         for sp in (1..=MAX_SPILL_WORDS).map(|slot| at.sp + slot * WORD) {
+            self.scan(1)?;
             let linked = frames::caller_at(self.memory, sp)?;
             if !self.walk.code_cache.contains(&linked.pc) {
                 continue;
@@ -249,6 +260,7 @@ impl<M: Memory> JavaWalk<'_, '_, '_, M> {
             if evidence != Evidence::For && sp - at.sp > NEAR_TOP_WORDS * WORD {
                 continue;
             }
+            self.scan(CANDIDATE_COST)?;
             self.verify_calls_near(sp);
             // The code has left the frame pointer alone, or has saved it next to the return address.
             for caller in [Registers { fp: at.fp, ..linked }, linked] {

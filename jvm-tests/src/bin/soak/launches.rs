@@ -12,13 +12,13 @@ use crate::counts::SampleCounts;
 use crate::trial::{INTERVAL, RECORDING, TEXT, check_for_a_crash};
 use crate::{plan, table};
 
-/// How the workload `Exit` ends, and the exit status that this gives.
+/// How the workload `ShortRun` ends, and the exit status that this gives.
 const ENDINGS: [(&str, i32); 4] =
     [("return", 0), ("exit", 3), ("halt", 4), ("signal", 128 + Signal::SIGTERM as i32)];
 /// The milliseconds for which the workload lives after `main` has begun.
 const LIFETIMES: [u64; 5] = [0, 0, 1, 5, 20];
 /// The options beside CPU time. The lengths of the three lists have no common factor, so all combinations occur.
-const ENGINES: [&str; 3] = ["", "all,wall=5ms,alloc=16k,lock=0", "cstack=vmx,code,jit,trace=Cpu.*:1ms"];
+const ENGINES: [&str; 3] = ["", "all,wall=5ms,alloc=16k,lock=0", "cstack=vmx,code,jit,trace=ShortRun.*:1ms"];
 /// More JVMs run than there are cores, so that threads are preempted at every step of start-up and exit.
 const JVMS_PER_CORE: usize = 3;
 
@@ -31,7 +31,7 @@ fn launch(number: u64, (jdk, collector, flags): &Platform) -> Result<SampleCount
     let (micros, engines) = (INTERVAL.as_micros(), ENGINES[pick(ENGINES.len())]);
     let options =
         format!("start,event=cpu,interval={micros}us,file={RECORDING},file={TEXT},flat=1,{engines}");
-    let jvm = Jvm::new(jdk, "Exit").flags(flags).flag("-Xmx64m").agent(options.trim_end_matches(','));
+    let jvm = Jvm::new(jdk, "ShortRun").flags(flags).flag("-Xmx64m").agent(options.trim_end_matches(','));
     let mut jvm = jvm.args([ending, &lifetime.to_string()]).spawn()?;
     // If the JVM has crashed, its report says more than this error.
     let signalled =
