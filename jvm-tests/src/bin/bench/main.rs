@@ -34,7 +34,7 @@ use crate::verdict::Verdict;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Figure {
-    /// CPU time added to a request of a Spring Boot service under wrk (takes about 12 minutes)
+    /// CPU time added to a request of a Spring Boot service under wrk (takes about 15 minutes)
     Service,
     /// Time added to hello world, start to exit
     Startup,

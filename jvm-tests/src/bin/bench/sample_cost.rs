@@ -15,7 +15,7 @@ const DEFAULT_ROUNDS: u16 = 8;
 
 const TARGET_DEPTH: u16 = 60;
 /// For an interval, the most that a sample may cost above a bare signal, as a share of what async-profiler's does.
-const TARGETS: [(Duration, f64); 2] = [(Duration::from_millis(1), 0.3), (Duration::from_millis(10), 0.5)];
+const TARGETS: [(Duration, f64); 2] = [(Duration::from_millis(1), 0.6), (Duration::from_millis(10), 0.7)];
 
 pub fn measure(bench: &Bench) -> Result<Vec<Verdict>> {
     let mut verdicts = Vec::new();

@@ -3,6 +3,7 @@
 //! Two JVMs never compile a service alike, and differ by more than a profiler costs. So one JVM serves all contenders,
 //! which are started and stopped in it in turn. A machine's speed also drifts by more than that from second to second.
 //! So a second JVM, which is never profiled, serves the same load at the same time, and each figure is a ratio to it.
+//! Both JVMs share one processor and `wrk` has another, because a request's cost depends on where its threads wake.
 
 use std::process::Command;
 use std::thread;
@@ -19,7 +20,7 @@ use crate::statistics::{Estimate, added};
 use crate::{Bench, always_on, profiler, table};
 
 const DEFAULT_ROUNDS: u16 = 20;
-const WARM_UP: Duration = Duration::from_secs(90);
+const WARM_UP: Duration = Duration::from_secs(100);
 /// Before each measured period, this much load lets a profiler meet the service's threads, methods and stacks.
 const SETTLING: Duration = Duration::from_secs(2);
 const PERIOD: Duration = Duration::from_secs(4);
@@ -27,7 +28,8 @@ const PERIOD: Duration = Duration::from_secs(4);
 const OTHER_SIGNAL: i32 = 40;
 
 /// The young generation is small, so that each period has many collections and none weighs much.
-const FLAGS: [&str; 6] = [
+const FLAGS: [&str; 7] = [
+    "-XX:ActiveProcessorCount=2",
     "-Xms512m",
     "-Xmx512m",
     "-Xmn32m",
@@ -62,8 +64,12 @@ struct Service<'a> {
 impl<'a> Service<'a> {
     fn start(bench: &'a Bench, timeout: Duration) -> Result<Self> {
         let jvm = jvm_tests::Jvm::new(bench.jdk, "org.springframework.boot.loader.launch.JarLauncher");
-        let mut jvm =
-            jvm.class_path(compile::spring_service("jar")?).flags(FLAGS).timeout(timeout).spawn()?;
+        let mut jvm = jvm
+            .class_path(compile::spring_service("jar")?)
+            .flags(FLAGS)
+            .under(["taskset", "-c", "0"])
+            .timeout(timeout)
+            .spawn()?;
         let url = format!("http://127.0.0.1:{}/items/7", jvm.wait_for("port=")?);
         Ok(Self { bench, jvm, url })
     }
@@ -103,7 +109,8 @@ impl<'a> Service<'a> {
 
     /// Sends requests for a while, and returns how many were answered.
     fn load(&self, duration: Duration) -> Result<u64> {
-        let mut wrk = Command::new("timeout");
+        let mut wrk = Command::new("taskset");
+        wrk.args(["-c", "1", "timeout"]);
         // wrk counts its duration in whole seconds, but prints its result at an interrupt too.
         wrk.args(["--preserve-status", "--signal=INT", &duration.as_secs_f64().to_string()]);
         let output =
